@@ -1,0 +1,18 @@
+/* common/base/memory.h: allocation that does not fail. Running out of memory aborts the process,
+ * as it does inside libev; limits and quotas keep clients from causing it. Release with free. */
+#pragma once
+
+#include <stddef.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define ARRAY_OF(type)                                                                             \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count;                                                                              \
+    }
+
+__attribute__((returns_nonnull, malloc)) void *memory_allocate(size_t size);
+__attribute__((returns_nonnull, malloc)) void *memory_zeroed(size_t size);
+__attribute__((returns_nonnull)) void *memory_resize(void *memory, size_t size);
+__attribute__((returns_nonnull, format(printf, 1, 2))) char *memory_format(const char *format, ...);

@@ -1,0 +1,213 @@
+#include "common/wire/codec.h"
+
+#include "common/base/invariant.h"
+
+/* Any ARRAY_OF. Copied in and out with memcpy, since its real type differs. */
+struct any_array {
+    char *items;
+    size_t count;
+};
+
+const struct schema u64_schema = SCHEMA(SCHEMA_BARE, uint64_t, {FIELD_U64, 0, NULL});
+const struct schema bytes_schema = SCHEMA(SCHEMA_BARE, struct bytes, {FIELD_BYTES, 0, NULL});
+const struct schema text_schema = SCHEMA(SCHEMA_BARE, struct text, {FIELD_TEXT, 0, NULL});
+
+static inline int append(void *out, const char *data, size_t size)
+{
+    buffer_append(out, data, size);
+    return 0;
+}
+
+msgpack_packer codec_packer(struct buffer *out)
+{
+    return (msgpack_packer){.data = out, .callback = append};
+}
+
+static void encode_array(struct buffer *out, const struct schema *schema, const void *place)
+{
+    struct any_array array;
+    memcpy(&array, place, sizeof array);
+    msgpack_packer packer = codec_packer(out);
+    msgpack_pack_array(&packer, array.count);
+    for (size_t i = 0; i < array.count; i++)
+        codec_encode(out, schema, array.items + i * schema->size);
+}
+
+static void encode_field(struct buffer *out, const struct field *field, const void *place)
+{
+    msgpack_packer packer = codec_packer(out);
+    const struct bytes *bytes = place;
+    const struct text *text = place;
+    switch (field->type) {
+    case FIELD_U64:
+        msgpack_pack_uint64(&packer, *(const uint64_t *)place);
+        break;
+    case FIELD_U32:
+        msgpack_pack_uint32(&packer, *(const uint32_t *)place);
+        break;
+    case FIELD_BOOL:
+        (void)(*(const bool *)place ? msgpack_pack_true(&packer) : msgpack_pack_false(&packer));
+        break;
+    case FIELD_BYTES:
+        msgpack_pack_bin(&packer, bytes->size);
+        buffer_append(out, bytes->data, bytes->size);
+        break;
+    case FIELD_TEXT:
+        msgpack_pack_str(&packer, text->size);
+        buffer_append(out, text->data, text->size);
+        break;
+    case FIELD_STRUCT:
+        codec_encode(out, field->schema, place);
+        break;
+    case FIELD_ARRAY:
+        encode_array(out, field->schema, place);
+        break;
+    }
+}
+
+void codec_encode(struct buffer *out, const struct schema *schema, const void *value)
+{
+    msgpack_packer packer = codec_packer(out);
+    if (schema->form != SCHEMA_BARE) msgpack_pack_array(&packer, schema->field_count);
+    for (size_t i = 0; i < schema->field_count; i++)
+        encode_field(out, &schema->fields[i], (const char *)value + schema->fields[i].offset);
+}
+
+void decoder_init(struct decoder *decoder)
+{
+    INVARIANT(msgpack_zone_init(&decoder->zone, MSGPACK_ZONE_CHUNK_SIZE));
+}
+
+void decoder_clear(struct decoder *decoder)
+{
+    msgpack_zone_clear(&decoder->zone);
+}
+
+void decoder_free(struct decoder *decoder)
+{
+    msgpack_zone_destroy(&decoder->zone);
+}
+
+void *decoder_allocate(struct decoder *decoder, size_t size)
+{
+    /* The zone aligns only to an int, which would misalign pointers after an odd size. */
+    char *memory = msgpack_zone_malloc(&decoder->zone, (size + 15) & ~(size_t)7);
+    INVARIANT(memory != NULL);
+    return memset(memory + (-(uintptr_t)memory & 7), 0, size);
+}
+
+bool decoder_unpack(struct decoder *decoder, struct bytes frame, msgpack_object *object)
+{
+    size_t offset = 0;
+    return msgpack_unpack((const char *)frame.data, frame.size, &offset, &decoder->zone, object) ==
+           MSGPACK_UNPACK_SUCCESS;
+}
+
+static bool is_unset(const msgpack_object *object)
+{
+    switch (object->type) {
+    case MSGPACK_OBJECT_NIL:
+        return true;
+    case MSGPACK_OBJECT_BOOLEAN:
+        return !object->via.boolean;
+    case MSGPACK_OBJECT_POSITIVE_INTEGER:
+        return object->via.u64 == 0;
+    case MSGPACK_OBJECT_STR:
+        return object->via.str.size == 0;
+    case MSGPACK_OBJECT_BIN:
+        return object->via.bin.size == 0;
+    case MSGPACK_OBJECT_ARRAY:
+        return object->via.array.size == 0;
+    default:
+        return false;
+    }
+}
+
+static bool convert(struct decoder *decoder, const msgpack_object *object,
+                    const struct schema *schema, char *value);
+
+static bool convert_array(struct decoder *decoder, const msgpack_object *object,
+                          const struct schema *schema, void *place)
+{
+    if (object->type != MSGPACK_OBJECT_ARRAY) return false;
+    struct any_array array = {.count = object->via.array.size};
+    /* A byte on the wire can stand for a whole struct here. */
+    if (array.count * schema->size > FRAME_MAX_ELEMENTS * sizeof(msgpack_object)) return false;
+    if (array.count > 0) array.items = decoder_allocate(decoder, array.count * schema->size);
+    memcpy(place, &array, sizeof array);
+    for (size_t i = 0; i < array.count; i++)
+        if (!convert(decoder, &object->via.array.ptr[i], schema, array.items + i * schema->size))
+            return false;
+    return true;
+}
+
+static bool convert_field(struct decoder *decoder, const msgpack_object *object,
+                          const struct field *field, void *place)
+{
+    msgpack_object_type type = object->type;
+    if (type == MSGPACK_OBJECT_NIL) return true;
+    switch (field->type) {
+    case FIELD_U64:
+        if (type != MSGPACK_OBJECT_POSITIVE_INTEGER) return false;
+        *(uint64_t *)place = object->via.u64;
+        return true;
+    case FIELD_U32:
+        if (type != MSGPACK_OBJECT_POSITIVE_INTEGER || object->via.u64 > UINT32_MAX) return false;
+        *(uint32_t *)place = (uint32_t)object->via.u64;
+        return true;
+    case FIELD_BOOL:
+        if (type != MSGPACK_OBJECT_BOOLEAN) return false;
+        *(bool *)place = object->via.boolean;
+        return true;
+    case FIELD_BYTES:
+        if (type != MSGPACK_OBJECT_BIN && type != MSGPACK_OBJECT_STR) return false;
+        *(struct bytes *)place = type == MSGPACK_OBJECT_BIN
+                                     ? bytes_of(object->via.bin.ptr, object->via.bin.size)
+                                     : bytes_of(object->via.str.ptr, object->via.str.size);
+        return true;
+    case FIELD_TEXT:
+        if (type != MSGPACK_OBJECT_STR) return false;
+        *(struct text *)place = (struct text){object->via.str.ptr, object->via.str.size};
+        return true;
+    case FIELD_STRUCT:
+        return convert(decoder, object, field->schema, place);
+    case FIELD_ARRAY:
+        return convert_array(decoder, object, field->schema, place);
+    }
+    return false;
+}
+
+static bool convert(struct decoder *decoder, const msgpack_object *object,
+                    const struct schema *schema, char *value)
+{
+    if (schema->form == SCHEMA_BARE) return convert_field(decoder, object, schema->fields, value);
+    if (object->type != MSGPACK_OBJECT_ARRAY) return false;
+    for (size_t i = 0; i < object->via.array.size; i++) {
+        const msgpack_object *item = &object->via.array.ptr[i];
+        if (i < schema->field_count) {
+            const struct field *field = &schema->fields[i];
+            if (!convert_field(decoder, item, field, value + field->offset)) return false;
+        } else if (schema->form == SCHEMA_CLOSED && !is_unset(item)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool decoder_convert(struct decoder *decoder, const msgpack_object *object,
+                     const struct schema *schema, void *value)
+{
+    memset(value, 0, schema->size);
+    return convert(decoder, object, schema, value);
+}
+
+bool decoder_read(struct decoder *decoder, struct bytes input, const struct schema *schema,
+                  void *value)
+{
+    struct frame_scanner scanner = {0};
+    size_t size = 0;
+    msgpack_object object;
+    return frame_scan(&scanner, input, input.size, &size) == FRAME_COMPLETE && size == input.size &&
+           decoder_unpack(decoder, input, &object) &&
+           decoder_convert(decoder, &object, schema, value);
+}
