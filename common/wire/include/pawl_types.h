@@ -1,0 +1,182 @@
+/* pawl_types.h: the numbers and plain types that programs, the wire and the cell share. pawl.h
+ * includes it. Values never change and are only appended, so expect ones that are not listed. */
+#ifndef PAWL_TYPES_H
+#define PAWL_TYPES_H
+
+#include <stdint.h>
+
+enum pawl_status {
+    PAWL_OK = 0,
+
+    /* The cell's answers. The request changed nothing. */
+    PAWL_NOT_FOUND = 1,
+    PAWL_EXISTS = 2,
+    PAWL_NOT_EMPTY = 3,
+    PAWL_NOT_DIRECTORY = 4,
+    PAWL_WRONG_REVISION = 5,  /* A compare-and-set found another revision. */
+    PAWL_STALE_SEQUENCER = 6, /* That grant no longer stands. */
+    PAWL_LOCK_HELD = 7,
+    PAWL_NOT_HOLDER = 8,
+    PAWL_LOCK_MISMATCH = 9, /* Holders or waiters use another limit. */
+    PAWL_NO_LEADER = 10,
+    PAWL_NODE_DELETED = 11, /* The handle is stale for good, as with the next two. */
+    PAWL_HANDLE_CLOSED = 12,
+    PAWL_SESSION_EXPIRED = 13,
+    PAWL_SESSION_EVICTED = 14,
+    PAWL_WRONG_MODE = 15, /* The handle was not opened for that. */
+    PAWL_DENIED = 16,
+    PAWL_OVER_LIMIT = 17,
+    PAWL_INVALID = 18,
+    PAWL_HISTORY_GONE = 19,
+    PAWL_UNSAFE = 20, /* A membership change that the cell might not survive. */
+    PAWL_UNSUPPORTED = 21,
+    PAWL_WRONG_CELL = 22,
+
+    /* Answers that the library acts on by itself. */
+    PAWL_NOT_MASTER = 40,
+    PAWL_WRONG_EPOCH = 41,
+    PAWL_NOT_ATTACHED = 42,
+    PAWL_OUT_OF_ORDER = 43,
+
+    /* The library's own. */
+    PAWL_NOT_SENT = 60,        /* The deadline passed, and the request will never take effect. */
+    PAWL_PENDING = 61,         /* The deadline passed; the result can still be collected. */
+    PAWL_OUTCOME_UNKNOWN = 62, /* The session ended with the request in flight. */
+    PAWL_TIMED_OUT = 63,       /* A wait for a lock or an event ran out. */
+    PAWL_IN_DOUBT = 64,        /* The session is in jeopardy. */
+    PAWL_POISONED = 65,
+    PAWL_FORKED = 66,
+    PAWL_BAD_CONFIG = 67,
+    PAWL_BAD_CERTIFICATE = 68,
+    PAWL_SYSTEM_ERROR = 69
+};
+
+enum pawl_limit {
+    PAWL_MAX_CONTENTS = 1024 * 1024,
+    PAWL_MAX_PATH = 1024,
+    PAWL_MAX_SEQUENCER = 3 * PAWL_MAX_PATH + 128,
+    PAWL_MAX_NAME = 64,   /* Of a principal or an ACL. */
+    PAWL_MAX_LABEL = 256, /* And a host name. */
+    PAWL_MAX_TRANSACTION_BYTES = 4 * 1024 * 1024,
+    PAWL_MAX_TRANSACTION_OPERATIONS = 10000,
+    PAWL_MIN_LEASE_MS = 1000,
+    PAWL_DEFAULT_LEASE_MS = 12000,
+    PAWL_MAX_CACHING_LEASE_MS = 12000,
+    PAWL_MAX_LEASE_MS = 60000,
+    PAWL_DEFAULT_GRACE_MS = 45000,
+    PAWL_MAX_LOCK_DELAY_MS = 60000
+};
+
+/* One set for every call; each call refuses those that it has no use for. */
+enum pawl_flag {
+    /* What a handle is for. */
+    PAWL_READ = 1 << 0,
+    PAWL_WRITE = 1 << 1, /* Locking too. */
+    PAWL_CHANGE_ACL = 1 << 2,
+    PAWL_CACHE = 1 << 3,
+    PAWL_CONFLICTS = 1 << 4, /* Tell a holder when another handle asks for its lock. */
+
+    /* Making a node. */
+    PAWL_CREATE = 1 << 5,
+    PAWL_MUST_CREATE = 1 << 6, /* PAWL_EXISTS if it is there. Implies PAWL_CREATE. */
+    PAWL_DIRECTORY = 1 << 7,
+    PAWL_PARENTS = 1 << 8, /* Missing parents too: ephemeral ones for an ephemeral node. */
+    PAWL_SEQUENTIAL = 1 << 9,
+
+    /* Locking and writing. */
+    PAWL_TRY = 1 << 10,
+    PAWL_IF_HOLDING = 1 << 11, /* Only if this handle holds the lock. */
+    PAWL_PUBLISH = 1 << 12,    /* The contents are also the grant's value. Implies the above. */
+
+    /* Listing and watching. */
+    PAWL_CHILDREN = 1 << 13,
+    PAWL_RECURSIVE = 1 << 14,
+    PAWL_WITH_CONTENTS = 1 << 15,
+    PAWL_LEADERS = 1 << 16 /* Watch for changes of leader rather than of nodes. */
+};
+
+enum pawl_kind {
+    PAWL_KIND_FILE = 0,
+    PAWL_KIND_DIRECTORY = 1
+};
+
+enum pawl_lifetime {
+    PAWL_PERMANENT = 0,
+    PAWL_EPHEMERAL = 1,    /* Goes when no handle is open on it and it has no children. */
+    PAWL_WITH_SESSION = 2, /* Goes with the session that made it. */
+};
+
+enum pawl_lock_mode {
+    PAWL_EXCLUSIVE = 0,
+    PAWL_SHARED = 1
+};
+
+enum pawl_claim_state {
+    PAWL_CLAIM_HOLDING = 0,
+    PAWL_CLAIM_WAITING = 1,
+    PAWL_CLAIM_DELAY = 2
+};
+
+enum pawl_change_type {
+    PAWL_CREATED = 0,
+    PAWL_CHANGED = 1,
+    PAWL_DELETED = 2,
+    PAWL_ELECTED = 3, /* An exclusive holder published a value. */
+    PAWL_VACATED = 4  /* That grant ended. */
+};
+
+enum pawl_condition_type {
+    PAWL_IF_EXISTS = 0,
+    PAWL_IF_ABSENT = 1,
+    PAWL_IF_REVISION = 2,
+    PAWL_IF_CONTENTS = 3,
+    PAWL_IF_SEQUENCER = 4
+};
+
+enum pawl_operation_type {
+    PAWL_DO_CREATE = 0,
+    PAWL_DO_SET = 1,
+    PAWL_DO_DELETE = 2,
+    PAWL_DO_GET = 3
+};
+
+enum pawl_role {
+    PAWL_ROLE_UNKNOWN = 0,
+    PAWL_ROLE_MASTER = 1,
+    PAWL_ROLE_FOLLOWER = 2,
+    PAWL_ROLE_CANDIDATE = 3,
+    PAWL_ROLE_LEARNER = 4, /* Catching up; does not vote yet. */
+    PAWL_ROLE_FORMING = 5  /* Waiting for every founder's first start. */
+};
+
+struct pawl_stat {
+    uint32_t kind;              /* enum pawl_kind */
+    uint32_t lifetime;          /* enum pawl_lifetime */
+    uint64_t owner;             /* The session of a PAWL_WITH_SESSION node. */
+    uint64_t instance;          /* The revision that created it. */
+    uint64_t revision;          /* Of its last write; what a compare-and-set compares. */
+    uint64_t children_revision; /* Of the last create or delete of a child. */
+    uint64_t content_generation;
+    uint64_t lock_generation;
+    uint64_t acl_generation;
+    uint64_t length;
+    uint64_t checksum; /* XXH3 of the contents, 64 bits. */
+    uint64_t child_count;
+    uint64_t children_created;
+    uint64_t created_ms; /* Since 1970, by the master's clock; for information only. */
+    uint64_t modified_ms;
+    uint64_t reserved[4];
+};
+
+/* A principal's limits, or its use of them. */
+struct pawl_quota {
+    uint64_t nodes;
+    uint64_t bytes;
+    uint64_t sessions;
+    uint64_t handles;
+    uint64_t watches;
+    uint64_t connections;
+    uint64_t reserved[4];
+};
+
+#endif

@@ -1,0 +1,227 @@
+#include "common/wire/validate.h"
+
+#include "common/wire/methods.h"
+#include "common/wire/path.h"
+#include "common/wire/sequencer.h"
+
+#define CHECK(call)                                                                                \
+    do {                                                                                           \
+        enum pawl_status checked = (call);                                                         \
+        if (checked != PAWL_OK) return checked;                                                    \
+    } while (0)
+
+bool name_is_valid(struct text name)
+{
+    if (name.size == 0 || name.size > PAWL_MAX_NAME) return false;
+    for (size_t i = 0; i < name.size; i++) {
+        char byte = name.data[i];
+        bool plain = (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') ||
+                     (byte >= '0' && byte <= '9') || byte == '_' || byte == '@';
+        if (!plain && (i == 0 || (byte != '.' && byte != '-'))) return false;
+    }
+    return true;
+}
+
+static enum pawl_status check_name(struct text name, bool optional, struct refusal *refusal)
+{
+    if ((optional && name.size == 0) || name_is_valid(name)) return PAWL_OK;
+    return refuse(refusal, PAWL_INVALID,
+                  "a principal's or an ACL's name is 1 to %d letters, digits and \"._@-\", and "
+                  "does not start with \".\" or \"-\"",
+                  PAWL_MAX_NAME);
+}
+
+static enum pawl_status check_path(struct text path, uint32_t flags, struct refusal *refusal)
+{
+    const char *problem = path_problem(path, (flags & PAWL_SEQUENTIAL) != 0);
+    if (problem == NULL) return PAWL_OK;
+    if (path.size > PAWL_MAX_PATH) return refuse(refusal, PAWL_OVER_LIMIT, "the path %s", problem);
+    if (!text_is_printable(path)) return refuse(refusal, PAWL_INVALID, "the path %s", problem);
+    return refuse(refusal, PAWL_INVALID, "the path \"%.*s\" %s", TEXT_ARGUMENTS(path), problem);
+}
+
+static enum pawl_status check_sequencer(struct text text, struct refusal *refusal)
+{
+    struct sequencer sequencer;
+    char path[PAWL_MAX_PATH];
+    if (sequencer_parse(text, &sequencer, path)) return PAWL_OK;
+    return refuse(refusal, PAWL_INVALID,
+                  "that is not a sequencer: pass the whole text that came with the grant, which "
+                  "starts with \"pawl1:\"");
+}
+
+static enum pawl_status check_contents(struct bytes contents, struct refusal *refusal)
+{
+    if (contents.size <= PAWL_MAX_CONTENTS) return PAWL_OK;
+    return refuse(refusal, PAWL_OVER_LIMIT,
+                  "contents of %zu bytes are over the limit of 1 MiB: split them, or store them "
+                  "elsewhere and keep a pointer here",
+                  contents.size);
+}
+
+static enum pawl_status check_flags(uint32_t flags, uint32_t accepted, enum pawl_lifetime lifetime,
+                                    struct refusal *refusal)
+{
+    if ((flags & ~accepted) != 0)
+        return refuse(refusal, PAWL_INVALID, "flags 0x%x do not apply to this call",
+                      flags & ~accepted);
+    if (lifetime > PAWL_WITH_SESSION)
+        return refuse(refusal, PAWL_INVALID, "unknown lifetime %u", lifetime);
+    if (lifetime == PAWL_WITH_SESSION && (flags & PAWL_DIRECTORY) != 0)
+        return refuse(refusal, PAWL_INVALID,
+                      "a node that goes with its session cannot be a directory: make it ephemeral");
+    return PAWL_OK;
+}
+
+static enum pawl_status check_condition(const struct condition *condition, struct refusal *refusal)
+{
+    if (condition->type > PAWL_IF_SEQUENCER)
+        return refuse(refusal, PAWL_INVALID, "unknown condition %u", condition->type);
+    if (condition->type == PAWL_IF_SEQUENCER) return check_sequencer(condition->sequencer, refusal);
+    CHECK(check_path(condition->path, 0, refusal));
+    return check_contents(condition->contents, refusal);
+}
+
+static enum pawl_status check_operation(const struct operation *operation, struct refusal *refusal)
+{
+    if (operation->type > PAWL_DO_GET)
+        return refuse(refusal, PAWL_INVALID, "unknown operation %u", operation->type);
+    uint32_t accepted = 0;
+    if (operation->type == PAWL_DO_CREATE) accepted = methods[METHOD_CREATE].flags;
+    if (operation->type == PAWL_DO_SET) accepted = PAWL_CREATE | PAWL_PARENTS;
+    CHECK(check_flags(operation->flags, accepted, operation->lifetime, refusal));
+    CHECK(check_path(operation->path, operation->flags, refusal));
+    return check_contents(operation->contents, refusal);
+}
+
+static enum pawl_status check_operations(operation_array operations, size_t *size,
+                                         struct refusal *refusal)
+{
+    for (size_t i = 0; i < operations.count; i++) {
+        *size += operations.items[i].path.size + operations.items[i].contents.size;
+        if (check_operation(&operations.items[i], refusal) == PAWL_OK) continue;
+        refusal->failure.detail = i + 1;
+        return refusal->failure.status;
+    }
+    return PAWL_OK;
+}
+
+static enum pawl_status check_transaction(const struct request *request, struct refusal *refusal)
+{
+    size_t count = request->conditions.count + request->then.count + request->otherwise.count;
+    if (count > PAWL_MAX_TRANSACTION_OPERATIONS)
+        return refuse(
+            refusal, PAWL_OVER_LIMIT,
+            "a transaction of %zu conditions and operations is over the limit of %d: split it",
+            count, PAWL_MAX_TRANSACTION_OPERATIONS);
+    size_t size = 0;
+    for (size_t i = 0; i < request->conditions.count; i++) {
+        const struct condition *condition = &request->conditions.items[i];
+        size += condition->path.size + condition->contents.size + condition->sequencer.size;
+        CHECK(check_condition(condition, refusal));
+    }
+    CHECK(check_operations(request->then, &size, refusal));
+    CHECK(check_operations(request->otherwise, &size, refusal));
+    if (size <= PAWL_MAX_TRANSACTION_BYTES) return PAWL_OK;
+    return refuse(refusal, PAWL_OVER_LIMIT,
+                  "a transaction of %zu bytes is over the limit of 4 MiB: split it", size);
+}
+
+static enum pawl_status check_session(const struct request *request, struct refusal *refusal)
+{
+    const struct origin *origin = &request->origin;
+    if (request->nonce.size != NONCE_SIZE)
+        return refuse(refusal, PAWL_INVALID, "a session's nonce is %d random bytes", NONCE_SIZE);
+    if (request->lease_ms != 0 &&
+        (request->lease_ms < PAWL_MIN_LEASE_MS || request->lease_ms > PAWL_MAX_LEASE_MS))
+        return refuse(refusal, PAWL_INVALID, "a lease is between 1s and 60s");
+    if (origin->host.size > PAWL_MAX_LABEL || origin->label.size > PAWL_MAX_LABEL)
+        return refuse(refusal, PAWL_OVER_LIMIT, "a label or a host name is at most %d bytes",
+                      PAWL_MAX_LABEL);
+    if (!text_is_utf8(origin->host) || !text_is_utf8(origin->label))
+        return refuse(refusal, PAWL_INVALID, "a label or a host name must be UTF-8");
+    return PAWL_OK;
+}
+
+static enum pawl_status check_open(const struct request *request, struct refusal *refusal)
+{
+    if (request->handle == 0) return refuse(refusal, PAWL_INVALID, "handle numbers start at 1");
+    if (request->lock_delay_ms > PAWL_MAX_LOCK_DELAY_MS)
+        return refuse(refusal, PAWL_INVALID, "a lock-delay is at most 60s");
+    return check_path(request->path, request->flags, refusal);
+}
+
+static enum pawl_status check_acquire(const struct request *request, struct refusal *refusal)
+{
+    if (request->mode > PAWL_SHARED)
+        return refuse(refusal, PAWL_INVALID, "unknown lock mode %u", request->mode);
+    if (request->mode == PAWL_EXCLUSIVE && request->limit != 0)
+        return refuse(refusal, PAWL_INVALID, "only a shared lock can have a limit");
+    if (request->mode == PAWL_SHARED && (request->flags & PAWL_PUBLISH) != 0)
+        return refuse(refusal, PAWL_INVALID, "only an exclusive holder can publish a value");
+    return PAWL_OK;
+}
+
+/* A handle or a path. A cached read may give both, to ask after a child of the handle's node. */
+static enum pawl_status check_node(const struct request *request, struct refusal *refusal)
+{
+    bool caching = (request->flags & PAWL_CACHE) != 0;
+    if (request->handle == 0 &&
+        (request->flags & (PAWL_CACHE | PAWL_IF_HOLDING | PAWL_PUBLISH)) != 0)
+        return refuse(refusal, PAWL_INVALID, "those flags need a handle");
+    if (caching && (request->revision != 0 || request->flags != PAWL_CACHE))
+        return refuse(refusal, PAWL_INVALID, "only a plain read of the present can be cached");
+    if (request->handle != 0 && request->path.size == 0) return PAWL_OK;
+    if (request->handle != 0 && (!caching || request->method == METHOD_LIST))
+        return refuse(refusal, PAWL_INVALID, "give a handle or a path, not both");
+    return check_path(request->path, 0, refusal);
+}
+
+static enum pawl_status check_particulars(const struct request *request, struct refusal *refusal)
+{
+    switch (request->method) {
+    case METHOD_CREATE_SESSION:
+        return check_session(request, refusal);
+    case METHOD_OPEN:
+        return check_open(request, refusal);
+    case METHOD_ACQUIRE:
+        return check_acquire(request, refusal);
+    case METHOD_TRANSACT:
+        return check_transaction(request, refusal);
+    case METHOD_CHECK:
+        return check_sequencer(request->sequencer, refusal);
+    case METHOD_SET_QUOTA:
+    case METHOD_REVOKE:
+    case METHOD_QUOTAS:
+        return check_name(request->principal, request->method == METHOD_QUOTAS, refusal);
+    case METHOD_CREATE:
+    case METHOD_LEADER:
+    case METHOD_LOCKS:
+    case METHOD_WATCH:
+        return check_path(request->path, request->flags, refusal);
+    case METHOD_SET_ACL:
+        CHECK(check_name(request->acl.read, true, refusal));
+        CHECK(check_name(request->acl.write, true, refusal));
+        CHECK(check_name(request->acl.change, true, refusal));
+        return check_node(request, refusal);
+    case METHOD_SET:
+    case METHOD_DELETE:
+    case METHOD_GET:
+    case METHOD_STAT:
+    case METHOD_LIST:
+    case METHOD_GET_ACL:
+        return check_node(request, refusal);
+    default:
+        return PAWL_OK;
+    }
+}
+
+enum pawl_status request_validate(const struct request *request, struct refusal *refusal)
+{
+    CHECK(check_flags(request->flags, methods[request->method].flags, request->lifetime, refusal));
+    CHECK(check_contents(request->contents, refusal));
+    if (request->sequencer.size > 0) CHECK(check_sequencer(request->sequencer, refusal));
+    if (request->after.size > (size_t)2 * PAWL_MAX_PATH)
+        return refuse(refusal, PAWL_INVALID, "pass the cursor that the previous page gave");
+    return check_particulars(request, refusal);
+}

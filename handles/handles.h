@@ -1,0 +1,150 @@
+/* handles/handles.h: everything that a handle reaches: the tree of nodes, handles, locks,
+ * transactions, history, ACLs and each principal's account. It is a deterministic state machine:
+ * the same calls in the same order give the same results, notices and records on every replica,
+ * across any restart. It does no I/O, reads no clock, and knows a session only as a number.
+ *
+ * Requests must have passed request_validate. A refused change alters nothing. Results and notices
+ * borrow from the module, and last until the next call that is given a non-const pointer to it.
+ * One thread only. */
+#pragma once
+
+#include "common/base/records.h"
+#include "common/wire/status.h"
+
+struct handles;
+
+struct handles_settings {
+    size_t history_bytes; /* Local to a replica: no change's result may depend on it. */
+};
+
+struct caller {
+    uint64_t session;
+    struct text principal;
+    uint64_t time_ms;     /* The master's wall clock, from the log; for stats and ages only. */
+    size_t result_budget; /* A transaction whose result would be larger is refused. */
+};
+
+/* A lock-delay that has begun. The master times it and proposes its end. */
+struct delay {
+    struct text path; /* Empty for the pause on all grants that follows a restore. */
+    uint64_t token;   /* Of the expired grant; no two delays share one. */
+    uint32_t length_ms;
+};
+
+/* What a change did besides its result. */
+struct consequences {
+    ARRAY_OF(const struct notice) notices; /* Granted, conflict and invalid, in order. */
+    ARRAY_OF(const struct delay) delays;
+};
+
+typedef void path_visitor(void *context, struct text path);
+
+/* Lifetime and storage. A new one is empty: found it, or load it. */
+
+struct handles *handles_create(const struct handles_settings *settings);
+void handles_destroy(struct handles *handles);
+/* Makes the root, /pawl and the first ACLs; revisions start above `revision`. */
+void handles_found(struct handles *handles, uint64_t cell, uint64_t revision);
+/* Takes a stored record; they come in key order. Either returns false if the records are damaged,
+ * after which only handles_destroy may be called. */
+bool handles_load(struct handles *handles, struct bytes key, struct bytes value);
+bool handles_finish_load(struct handles *handles);
+/* Writes the records that have changed since the last save, each once. */
+void handles_save(struct handles *handles, struct record_sink *sink);
+/* About how many bytes that would write, and how many records. */
+size_t handles_unsaved_bytes(const struct handles *handles);
+size_t handles_unsaved_records(const struct handles *handles);
+/* False for history, whose records may differ between replicas; all others are a function of the
+ * state alone, whenever it was saved. */
+bool handles_record_is_replicated(struct bytes key);
+/* Becomes a new cell's state, once every session has been ended and swept: takes the new id, lifts
+ * the revision to at least `revision`, forgets the history, and grants nothing for `pause_ms`. */
+void handles_restore(struct handles *handles, uint64_t cell, uint64_t revision, uint32_t pause_ms);
+
+/* Changes. Each replaces the consequences of the one before. */
+
+/* Any change but close_session and evict. */
+enum pawl_status handles_change(struct handles *handles, const struct caller *caller,
+                                const struct request *request, struct result *result,
+                                struct refusal *refusal);
+/* Uses up a revision, as the id of a new session. */
+uint64_t handles_take_revision(struct handles *handles);
+/* From now on the session is granted nothing: it loses its places in queues as it reaches their
+ * heads. What it holds stands. */
+void handles_bar_session(struct handles *handles, uint64_t session);
+/* Bars it, and makes its sequencers stale, in constant time. Lock-delays apply if it `expired`. */
+void handles_end_session(struct handles *handles, uint64_t session, bool expired);
+/* Closes an ended session's handles and deletes its nodes, `budget` of them at most. Returns
+ * whether nothing of it is left. */
+bool handles_sweep(struct handles *handles, uint64_t session, uint32_t budget, uint64_t time_ms);
+/* Does nothing if that delay has already ended. */
+void handles_end_delay(struct handles *handles, struct text path, uint64_t token, uint64_t time_ms);
+struct consequences handles_consequences(const struct handles *handles);
+
+/* Reads. */
+
+/* Get, stat, list, get_acl, check, leader, locks and quotas; and for a watch, whether it may begin.
+ * Its work is bounded by a page. The cell fills in what only it knows: `cacheable`, a claim's
+ * origin and delay left, and the use of sessions, watches and connections. */
+enum pawl_status handles_read(struct handles *handles, const struct caller *caller,
+                              const struct request *request, struct result *result,
+                              struct refusal *refusal);
+uint64_t handles_revision(const struct handles *handles);
+uint64_t handles_node_count(const struct handles *handles);
+/* In one session, or with zero in all. */
+uint64_t handles_handle_count(const struct handles *handles, uint64_t session);
+uint64_t handles_waiter_count(const struct handles *handles);
+/* Makes the consequences a report of the session's present state, for a re-attach: a grant for
+ * each lock held, a conflict where one is wanted and waits, and each invalid handle. */
+void handles_report_session(struct handles *handles, uint64_t session);
+/* Makes the consequences a report of every running delay, for a new master. */
+void handles_report_delays(struct handles *handles);
+
+/* Watches. A watch is a cursor into the history, which the cell keeps. */
+
+struct watch_filter {
+    struct text principal;
+    struct text path;
+    uint32_t flags;
+};
+
+/* Fills the notice's changes with those after revision `after` that match and that the principal
+ * may read, and its revision with how far it looked. It stops near `max_bytes`, or after a bounded
+ * amount of history, but never within one revision. Sets the notice's status to PAWL_HISTORY_GONE,
+ * with the oldest revision kept, or to PAWL_DENIED if the watch can go no further. */
+void handles_changes_after(struct handles *handles, const struct watch_filter *filter,
+                           uint64_t after, size_t max_bytes, struct notice *notice);
+/* Visits the path of each entry of the history after revision `after`, so that the cell can wake
+ * only the watches that care. False, having visited nothing, if some have left the history. */
+bool handles_visit_changed(const struct handles *handles, uint64_t after, path_visitor *visit,
+                           void *context);
+
+/* The cache. What a session caches under a path is that node's stat and contents, and its
+ * children's names; so a write, a grant or an ACL change touches a node's path, and a create or a
+ * delete its parent's too. */
+
+/* Whether any handle in the cell is a caching one. Usually none is, and the rest can be skipped. */
+bool handles_any_caching(const struct handles *handles);
+/* The path of the session's caching handle; empty if it is not that, or is stale. */
+struct text handles_caching_path(const struct handles *handles, uint64_t session, uint64_t handle);
+void handles_visit_caching(const struct handles *handles, uint64_t session, path_visitor *visit,
+                           void *context);
+enum reach {
+    REACH_VISITED,
+    REACH_UNKNOWN,    /* It goes through a handle that is not open, or not yet. */
+    REACH_EVERYTHING, /* It could change an ACL file, and so who may read anything. */
+};
+/* Visits every path that the change could touch if it were applied to this state, whichever branch
+ * it takes and whichever handles are open by then: parents made, and ephemeral ones removed. */
+enum reach handles_visit_reach(const struct handles *handles, uint64_t session,
+                               const struct request *request, path_visitor *visit, void *context);
+/* The same for the next handles_sweep, or for the end of a restore's pause (session zero). */
+void handles_visit_sweep(const struct handles *handles, uint64_t session, uint32_t budget,
+                         path_visitor *visit, void *context);
+
+/* Principals. */
+
+/* The principal "admin" always is one; so is any that /pawl/acl/admin lists. */
+bool handles_is_administrator(const struct handles *handles, struct text principal);
+bool handles_is_revoked(const struct handles *handles, struct text principal, uint64_t issued_us);
+struct pawl_quota handles_quota(const struct handles *handles, struct text principal);
