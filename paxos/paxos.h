@@ -1,0 +1,314 @@
+/* paxos/paxos.h: Multi-Paxos over opaque values; docs/consensus.md explains why it is safe.
+ *
+ * It does no I/O, reads no clock and belongs to one thread. `now_ms` is any clock that never runs
+ * backwards. Arguments are copied; what is returned is borrowed until the next call that takes a
+ * non-const `paxos`. One turn of the owner's loop goes:
+ *
+ *   1. events:   paxos_receive, paxos_link_*, paxos_written, paxos_stored, paxos_snapshot_*
+ *   2. apply:    paxos_next, as often as the turn allows; then look at paxos_mastership,
+ *                paxos_confirmed and paxos_stopped, any of which any call may change
+ *   3. requests: paxos_propose while paxos_may_propose; paxos_start_round; changes of membership
+ *   4. paxos_flush, which does the sending and says when the next turn is due at the latest
+ *   5. if the disk is idle and paxos_wants_write, or the owner has records of its own: paxos_write
+ *
+ * The owner keeps at most one ordered connection to each other replica. It may reset, lose its
+ * tail or deliver late. Dial the members; and accept any number that the cell's authority vouches
+ * for, since a replica that was away knows nothing of newer members, and a removed one must be
+ * told.
+ */
+#pragma once
+
+#include "common/base/records.h"
+#include "common/wire/rpc.h"
+
+#define PAXOS_MAX_VOTERS 7  /* One more for a moment, while a member is replaced. */
+#define PAXOS_MAX_MEMBERS 8 /* Learners included. */
+#define PAXOS_MAX_ADDRESS_BYTES 300
+#define PAXOS_MAX_VALUE_BYTES ((size_t)8 << 20)
+#define PAXOS_MAX_MESSAGE_BYTES ((size_t)16 << 20)
+/* The method of every notification that paxos sends starts with this. */
+#define PAXOS_METHOD_PREFIX "px."
+
+struct paxos;
+
+/* ---- Creation ---- */
+
+/* Zero selects the default, which is in brackets. */
+struct paxos_settings {
+    uint64_t suspect_ms;   /* Silence after which a peer counts as gone [400]. */
+    uint64_t heartbeat_ms; /* [suspect_ms / 8] */
+    uint64_t stagger_ms;   /* Between one candidate's turn and the next one's [suspect_ms / 20]. */
+    uint64_t hedge_ms;     /* A round asks a bare majority, and after this everyone [3]. */
+    uint64_t stall_ms;     /* A write that takes longer means a stalled disk [3000]. */
+    size_t flight_bytes; /* Proposed and not applied; also sent to a peer and not synced [8 MiB]. */
+    size_t flight_slots; /* The same, in slots [256]. */
+    size_t message_bytes; /* Entries in one message; a larger entry goes alone [1 MiB]. */
+    size_t keep_bytes;    /* Log kept although the stored state reflects it [2 MiB]. */
+    size_t retain_bytes;  /* The same, while a live follower or a snapshot needs it [64 MiB]. */
+    size_t trim_slots;    /* Old votes erased in one batch, beyond the number written [1024]. */
+    uint32_t version;     /* The highest cell version that this build supports [1]. */
+};
+
+/* Callbacks only take note; none may call back into paxos. */
+struct paxos_effects {
+    /* Where to append messages for `peer`, or NULL if the link is down. Sets `backlog` to the bytes
+     * that wait to be sent to it, those in the buffer included. */
+    struct buffer *(*output)(void *context, uint32_t peer, size_t *backlog);
+    /* `peer` cannot catch up from the log. Repeated now and then until paxos_snapshot_began. */
+    void (*need_snapshot)(void *context, uint32_t peer);
+    /* One line for the operator, such as a change of role and its reason. */
+    void (*log)(void *context, const char *line);
+    void *context;
+};
+
+struct paxos_founder {
+    uint32_t number;
+    struct text address;
+};
+
+struct paxos_options {
+    uint32_t number; /* This replica's; not 0. */
+    uint64_t
+        incarnation; /* Random and not 0; drawn and stored before all else at the first start. */
+    uint64_t seed;   /* For jitter; a new one at each start. */
+    /* The same 1 to PAXOS_MAX_VOTERS on every founder, this one among them. None for a replica that
+     * joins later. Needed at every start until a state has been stored, and ignored after that. */
+    const struct paxos_founder *founders;
+    size_t founder_count;
+    uint32_t founding_version; /* The cell version at slot 0, the same on every founder [1]. */
+    struct paxos_settings settings;
+    struct paxos_effects effects;
+};
+
+/* What has been durable here. Neither field ever falls, so a copy kept outside the store, however
+ * old, exposes a store that lost its end. */
+struct paxos_mark {
+    uint64_t promise;
+    uint64_t slot;
+};
+
+/* Start-up is create, paxos_load for each record in key order, paxos_start; nothing else is allowed
+ * before that. Those two return NULL, or what is wrong: then the replica must not run. */
+struct paxos *paxos_create(const struct paxos_options *options);
+const char *paxos_load(struct paxos *paxos, struct bytes key, struct bytes value);
+/* `state` is the paxos_encode_state stored with the owner's state, or empty if none was ever
+ * stored. `mark` is the outside copy, or zero. paxos_next then replays what was known to be chosen.
+ */
+const char *paxos_start(struct paxos *paxos, struct bytes state, struct paxos_mark mark,
+                        uint64_t now_ms);
+void paxos_destroy(struct paxos *paxos);
+
+enum paxos_stop {
+    PAXOS_RUNNING,
+    PAXOS_STOP_INCARNATION, /* The cell knows another replica by this number. */
+    PAXOS_STOP_REMOVED,
+    PAXOS_STOP_VERSION, /* The cell's version is beyond this build. */
+};
+
+/* Once stopped, paxos does nothing more, and the process should end with paxos_stop_text. */
+enum paxos_stop paxos_stopped(const struct paxos *paxos);
+const char *paxos_stop_text(enum paxos_stop stop); /* Cause and remedy. */
+
+/* ---- The network and time ---- */
+
+/* Also when a new connection replaces an old one. */
+void paxos_link_up(struct paxos *paxos, uint32_t peer, uint64_t now_ms);
+void paxos_link_down(struct paxos *paxos, uint32_t peer, uint64_t now_ms);
+/* A dial was refused, so the process is gone. For a fast fail-over, redial at once whenever a link
+ * goes down, whichever side made it. */
+void paxos_link_refused(struct paxos *paxos, uint32_t peer, uint64_t now_ms);
+/* `peer` is authenticated. False if the message is malformed: close the connection. An unknown
+ * method is ignored, as a later release may have sent it. */
+bool paxos_receive(struct paxos *paxos, uint32_t peer, const struct rpc_message *message,
+                   uint64_t now_ms);
+/* Runs timers and sends. Returns the time of the next turn at the latest: `now_ms` if entries wait
+ * for paxos_next. Take a turn as well when a peer's backlog has drained. */
+uint64_t paxos_flush(struct paxos *paxos, uint64_t now_ms);
+
+/* ---- The disk: one atomic, synced batch at a time ---- */
+
+bool paxos_wants_write(const struct paxos *paxos);
+/* Call for EVERY batch, wanted or not: lazy records ride along, and stalls are timed. */
+void paxos_write(struct paxos *paxos, struct record_sink *sink, uint64_t now_ms);
+/* That batch is durable. */
+void paxos_written(struct paxos *paxos, uint64_t now_ms);
+struct paxos_mark paxos_durable_mark(const struct paxos *paxos);
+/* Appends the replicated state of paxos (slot, epoch, members, version) as of paxos_applied. Equal
+ * on all replicas at equal slots. Store it atomically with the owner's state, and put it in
+ * snapshots. Not before paxos_applied is above 0. */
+void paxos_encode_state(const struct paxos *paxos, struct buffer *out);
+/* The owner's durable state now reflects `slot`. The log is trimmed no further than this, so store
+ * the state when paxos_unstored_bytes, which a restart would replay, grows large. */
+void paxos_stored(struct paxos *paxos, uint64_t slot);
+size_t paxos_unstored_bytes(const struct paxos *paxos);
+
+/* ---- The log ---- */
+
+enum paxos_kind {
+    PAXOS_NOTHING, /* A no-op, or an entry that is void. */
+    PAXOS_EPOCH,   /* A new master's epoch begins. */
+    PAXOS_VALUE,
+    PAXOS_MEMBERS, /* paxos_members has changed. */
+    PAXOS_VERSION, /* paxos_version has risen. */
+};
+
+struct paxos_chosen {
+    uint64_t slot;
+    enum paxos_kind kind;
+    uint64_t epoch;     /* In force after this slot. */
+    struct bytes value; /* Of a PAXOS_VALUE. Lasts until paxos_flush or paxos_snapshot_installed. */
+};
+
+/* Hands out the next chosen slot, which counts as applied from then on; false if there is none. */
+bool paxos_next(struct paxos *paxos, struct paxos_chosen *chosen);
+uint64_t paxos_applied(const struct paxos *paxos);
+uint32_t paxos_version(const struct paxos *paxos); /* As of paxos_applied. */
+
+/* This replica's epoch while it is master, from when paxos_next hands out its epoch entry; else 0.
+ * It can go from one epoch to another between two looks: compare the number. */
+uint64_t paxos_mastership(const struct paxos *paxos);
+
+struct paxos_master {
+    uint32_t number; /* 0 unless this replica is the master or hears it. */
+    uint64_t epoch;
+};
+struct paxos_master paxos_master(const struct paxos *paxos);
+
+/* False while the last batch syncs, so that the next forms from what arrives meanwhile; and while
+ * too much is in flight, or the members or the master are changing. */
+bool paxos_may_propose(const struct paxos *paxos);
+/* Only when paxos_may_propose. Returns the slot. The values of an epoch that are delivered are a
+ * prefix of those proposed in it, and all come before the next PAXOS_EPOCH. */
+uint64_t paxos_propose(struct paxos *paxos, struct bytes value);
+
+/* Only on the master; cheap enough to call for every read. Returns the number of a round that has
+ * not begun yet. Numbers never fall. Forget waiting rounds when paxos_mastership changes. */
+uint64_t paxos_start_round(struct paxos *paxos);
+/* For each round up to this one, a majority followed this master after it began, and everything
+ * chosen before it began has been applied. 0 when not master. */
+uint64_t paxos_confirmed(const struct paxos *paxos);
+
+/* ---- Snapshots, which the owner streams. The sender need not be the master. ---- */
+
+/* A transfer of the state at `slot` (the stored slot or any later one) began: keep the log after.
+ */
+void paxos_snapshot_began(struct paxos *paxos, uint32_t peer, uint64_t slot);
+/* The peer has installed it, or the transfer failed. Call once for each that began. */
+void paxos_snapshot_ended(struct paxos *paxos, uint32_t peer, uint64_t now_ms);
+/* Whether a snapshot with this paxos_encode_state is well formed and ahead of paxos_applied. Ask
+ * just before replacing the state, and do not call paxos_next from then until it is installed. */
+bool paxos_snapshot_acceptable(struct paxos *paxos, struct bytes state);
+/* That snapshot is now the owner's durable state. The records of paxos must have been left alone.
+ */
+void paxos_snapshot_installed(struct paxos *paxos, struct bytes state, uint64_t now_ms);
+
+/* ---- Membership ---- */
+
+struct paxos_member {
+    uint32_t number;
+    uint64_t incarnation; /* 0 until its first contact. */
+    bool voter;           /* Else a learner. */
+    bool founder;
+    bool leaving;      /* About to be removed. */
+    uint32_t replaces; /* Or 0. Stays after that member has gone. */
+    char address[PAXOS_MAX_ADDRESS_BYTES + 1];
+};
+
+struct paxos_members {
+    size_t count; /* 0 on a newcomer that has had no snapshot yet. */
+    struct paxos_member items[PAXOS_MAX_MEMBERS]; /* By rising number. */
+    uint32_t next_number; /* A lower number that is not among them was removed. */
+};
+
+/* The latest known to be chosen, which may be ahead of paxos_applied: for dialling and for telling
+ * clients, not for the state machine. */
+const struct paxos_members *paxos_members(const struct paxos *paxos);
+
+enum paxos_change {
+    PAXOS_CHANGE_DONE,
+    PAXOS_CHANGE_PENDING,    /* Make the same call again in a later turn. */
+    PAXOS_CHANGE_NOT_MASTER, /* Make the same call on the master. */
+    PAXOS_CHANGE_UNFINISHED, /* Refused, like all below: an earlier newcomer is not yet in place. */
+    PAXOS_CHANGE_NO_SUCH_MEMBER,
+    PAXOS_CHANGE_BAD_ADDRESS,
+    PAXOS_CHANGE_ADDRESS_IN_USE,
+    PAXOS_CHANGE_TOO_MANY,
+    PAXOS_CHANGE_NO_MAJORITY,
+    PAXOS_CHANGE_NO_SUCCESSOR,
+};
+
+const char *paxos_change_text(enum paxos_change change); /* Cause and remedy. */
+/* These three are idempotent. Adding is done, and sets `number`, once the learner is a member; the
+ * cell promotes it when it has caught up, and then removes `replaces` (if not 0). */
+enum paxos_change paxos_add_member(struct paxos *paxos, struct text address, uint32_t replaces,
+                                   uint32_t *number);
+/* Removing a learner undoes its addition. A master hands over before it is removed. */
+enum paxos_change paxos_remove_member(struct paxos *paxos, uint32_t number);
+/* To `successor`, or with 0 the best follower. DONE if that is this master. After PENDING do not
+ * call again, but watch paxos_master: an attempt is given up after twice suspect_ms. */
+enum paxos_change paxos_hand_over(struct paxos *paxos, uint32_t successor);
+/* Before a shutdown: never stand for election again. */
+void paxos_retire(struct paxos *paxos);
+
+/* ---- Status ---- */
+
+enum paxos_role {
+    PAXOS_FORMING, /* A founder that waits for the others, or a newcomer for its snapshot. */
+    PAXOS_LEARNER,
+    PAXOS_FOLLOWER,
+    PAXOS_CANDIDATE,
+    PAXOS_MASTER,
+};
+
+struct paxos_member_status {
+    uint32_t number;
+    bool linked;
+    bool live;        /* Heard from lately. Only the master hears everyone. */
+    uint64_t match;   /* It holds the log up to here. Only the master knows. */
+    uint32_t version; /* The highest that it supports, or 0 if unknown. */
+};
+
+struct paxos_status {
+    enum paxos_role role;
+    uint64_t ballot; /* Promised: the round in the high half, the replica in the low. */
+    uint64_t epoch;  /* As of `chosen`. */
+    uint64_t first;  /* The oldest slot in the log. */
+    uint64_t last;
+    uint64_t chosen;
+    uint64_t applied;
+    size_t log_bytes;
+    bool disk_stalled;
+    bool changing;       /* A change of membership is unfinished. */
+    size_t member_count; /* As paxos_members, in its order, this replica included. */
+    struct paxos_member_status members[PAXOS_MAX_MEMBERS];
+};
+
+void paxos_status(const struct paxos *paxos, struct paxos_status *status);
+const char *paxos_role_name(enum paxos_role role);
+
+/* How often this process took each of the rarer paths. */
+enum paxos_counter {
+    PAXOS_COUNT_ELECTION,
+    PAXOS_COUNT_MASTERSHIP,
+    PAXOS_COUNT_DUEL,
+    PAXOS_COUNT_PREVOTE_WITHHELD,
+    PAXOS_COUNT_FAST_SUSPICION,
+    PAXOS_COUNT_VOTE_RECOVERED,
+    PAXOS_COUNT_PROMISE_PAGED,
+    PAXOS_COUNT_PREFIX_LEARNED,
+    PAXOS_COUNT_VOID_ENTRY,
+    PAXOS_COUNT_GAP_RESENT,
+    PAXOS_COUNT_ROUND_HEDGED,
+    PAXOS_COUNT_MAJORITY_LOST,
+    PAXOS_COUNT_DISK_STALL,
+    PAXOS_COUNT_OWN_STALL,
+    PAXOS_COUNT_SNAPSHOT_NEEDED,
+    PAXOS_COUNT_SNAPSHOT_INSTALLED,
+    PAXOS_COUNT_MEMBERS_CHANGED,
+    PAXOS_COUNT_HANDOVER,
+    PAXOS_COUNT_PEER_REFUSED,
+    PAXOS_COUNTERS,
+};
+
+uint64_t paxos_count(const struct paxos *paxos, enum paxos_counter counter);
+const char *paxos_counter_name(enum paxos_counter counter); /* In lower_case. */
