@@ -1,0 +1,112 @@
+/* tools/pawl/frame/command.h: what a command is. Parsing, checks on operands, --help, suggestions,
+ * the man page and completion all come from these tables, so a command's `run` starts with
+ * arguments that are already valid. A folder of commands exports one group, which
+ * tools/pawl/commands.c lists. Every list here ends with a zeroed entry. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum argument_type {
+    ARGUMENT_FLAG, /* An option with no value. */
+    ARGUMENT_TEXT,
+    ARGUMENT_NUMBER,   /* Decimal, 64 bits. */
+    ARGUMENT_DURATION, /* In milliseconds once parsed, as are its bounds. */
+    ARGUMENT_CHOICE,   /* One of the words of its placeholder, such as "stop|continue". */
+    ARGUMENT_PATH,     /* In the cell. */
+    ARGUMENT_PREFIX,   /* A path, or the start of a sequential name. */
+    ARGUMENT_NAME,     /* Of a principal or an ACL. */
+    ARGUMENT_SEQUENCER,
+    ARGUMENT_FILE /* A local file or folder. */
+};
+
+struct command_option {
+    const char *name; /* Without the dashes. */
+    enum argument_type type;
+    const char *placeholder; /* NULL for a flag. */
+    const char *help;        /* A phrase with no full stop; name the default in it. */
+    char letter;
+    bool required;
+    uint64_t minimum;
+    uint64_t maximum; /* Zero for none. */
+};
+
+struct command_operand {
+    const char *placeholder;
+    enum argument_type type;
+    bool optional;
+    bool repeats; /* Only the last. */
+};
+
+#define OPTIONS(...) ((const struct command_option[]){__VA_ARGS__, {0}})
+#define OPERANDS(...) ((const struct command_operand[]){__VA_ARGS__, {0}})
+
+/* Each brings options, or a part of the command line, that many commands share. */
+enum command_trait {
+    COMMAND_CONNECTS = 1 << 0, /* --config, --timeout */
+    COMMAND_REPORTS = 1 << 1,  /* --json */
+    COMMAND_WRITES = 1 << 2,   /* --if-revision, --sequencer */
+    COMMAND_RUNS = 1 << 3,     /* -- COMMAND... */
+    COMMAND_MAY_RUN = 1 << 4,  /* [-- COMMAND...] */
+    COMMAND_HIDDEN = 1 << 5    /* For scripts of our own; left out of help and completion. */
+};
+
+struct invocation;
+
+struct command {
+    const char *name;    /* One word, or two for a sub-command: "cert issue". */
+    const char *summary; /* One short line, with no full stop. */
+    const char *details; /* Optional. Sentences, wrapped for you; "\n" starts a paragraph. */
+    const char *example; /* Shell lines, separated by "\n". */
+    unsigned traits;
+    const struct command_operand *operands;
+    const struct command_option *options;
+    int (*run)(struct invocation *call); /* Returns the exit status. */
+};
+
+struct command_group {
+    const char *title;
+    const struct command *const *commands;
+};
+
+#define COMMANDS(...) ((const struct command *const[]){__VA_ARGS__, NULL})
+
+/* Every group, in the order of --help. */
+extern const struct command_group *const command_groups[];
+
+enum {
+    COMMAND_MAX_OPTIONS = 32
+};
+
+struct option_value {
+    const struct command_option *option;
+    const char *text; /* NULL if it was not given. */
+    uint64_t number;
+};
+
+struct invocation {
+    const struct command *command;
+    char **operands; /* Ends with NULL, so an optional one that is missing reads as NULL. */
+    size_t operand_count;
+    char **program; /* What followed "--", ready for execvp; NULL if nothing did. */
+    bool json;
+    uint64_t timeout_ms;
+
+    /* The frame's own. */
+    struct option_value values[COMMAND_MAX_OPTIONS];
+    size_t value_count;
+};
+
+/* An option that the command does not have reads as not given, so commands can share code. */
+bool option_given(const struct invocation *call, const char *name);
+/* NULL if it was not given. */
+const char *option_text(const struct invocation *call, const char *name);
+/* A number, or a duration in milliseconds. */
+uint64_t option_number(const struct invocation *call, const char *name, uint64_t otherwise);
+/* Of an ARGUMENT_NUMBER operand. */
+uint64_t operand_number(const struct invocation *call, size_t index, uint64_t otherwise);
+
+/* Fills `options` with the command's own and those of its traits; returns how many. */
+size_t command_options(const struct command *command,
+                       const struct command_option *options[COMMAND_MAX_OPTIONS]);

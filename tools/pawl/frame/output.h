@@ -1,0 +1,46 @@
+/* tools/pawl/frame/output.h: standard output. Nothing that came from a cell or a user can move a
+ * terminal's cursor or forge a line. Output is buffered: the frame flushes it when the command
+ * returns and fails the command if any of it could not be written. One thread at a time. */
+#pragma once
+
+#include "common/base/bytes.h"
+
+#include <jansson.h>
+
+/* One line; the newline is added and control characters are escaped. */
+__attribute__((format(printf, 1, 2))) void output_line(const char *format, ...);
+/* A value on a line of its own, escaped where it is not printable UTF-8. */
+void output_value_line(struct bytes value);
+/* The exact bytes; but on a terminal, escaped apart from newlines and tabs, and ending a line. */
+void output_contents(struct bytes contents);
+/* One line of JSON. Takes over the reference. */
+void output_json(json_t *value);
+/* For whatever follows: EXIT_DONE, or else a failure that has been reported and ends the command.
+ */
+int output_flush(void);
+
+/* Columns, aligned when printed. Zeroed, a table is empty and ready. */
+struct table {
+    char **rows;
+    size_t count;
+};
+
+/* Tabs separate the cells, so pass anything that could hold a tab through `escaped` first. */
+__attribute__((format(printf, 2, 3))) void table_row(struct table *table, const char *format, ...);
+/* Prints it and frees it. */
+void table_print(struct table *table);
+
+/* A printable copy, for the caller to free. */
+char *escaped(struct bytes bytes);
+
+/* Returned by value, to be used within one statement: `output_line("%s", age_words(ms).text)`. */
+struct words {
+    char text[32];
+};
+
+/* Such as "350ms", "12s", "3m20s", "5h02m" or "41d". */
+struct words age_words(uint64_t duration_ms);
+/* Such as "2031-04-09T17:03:22Z". */
+struct words time_words(uint64_t since_1970_s);
+/* 16 hex digits. */
+struct words hex_words(uint64_t number);
