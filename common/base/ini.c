@@ -1,0 +1,216 @@
+#include "common/base/ini.h"
+
+#include "common/base/duration.h"
+#include "common/base/escape.h"
+#include "common/base/file.h"
+#include "common/base/memory.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <ini.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    MAX_FILE_BYTES = 1 << 20
+};
+
+static const char spaces[] = " \t";
+
+struct reader {
+    const char *path;
+    const struct ini_key *keys;
+    size_t key_count;
+    char *settings;
+    int *first_lines; /* Where each key was set, or zero. */
+    char *unread;
+    char *line;
+    int line_number;
+    char *problem; /* The first one found by us rather than by inih. */
+};
+
+/* Feeds inih a line without its indentation, which it would take for a continuation. It has room
+ * only for the start of a long line, which is all it needs: values come from `reader->line`. */
+static char *next_line(char *room, int room_size, void *context)
+{
+    struct reader *reader = context;
+    if (*reader->unread == '\0' || reader->problem != NULL) return NULL;
+    char *end = reader->unread + strcspn(reader->unread, "\r\n");
+    reader->line = reader->unread + strspn(reader->unread, spaces);
+    reader->unread = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
+    *end = '\0';
+    reader->line_number++;
+    snprintf(room, (size_t)room_size, "%.*s\n", room_size - 3, reader->line);
+    return room;
+}
+
+static bool starts_comment(char character)
+{
+    return character == '#' || character == ';';
+}
+
+/* Cuts the value out of a line in which inih has found a separator. */
+static char *cut_value(char *line)
+{
+    char *value = line + strcspn(line, "=:") + 1;
+    value += strspn(value, spaces);
+    char *quote = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+    const char *after = quote != NULL ? quote + 1 + strspn(quote + 1, spaces) : NULL;
+    if (after != NULL && (*after == '\0' || starts_comment(*after))) {
+        *quote = '\0';
+        return value + 1;
+    }
+    char *end = value;
+    while (*end != '\0' && !(starts_comment(*end) && isblank((unsigned char)end[-1]))) end++;
+    while (end > value && isblank((unsigned char)end[-1])) end--;
+    *end = '\0';
+    return value;
+}
+
+static bool is_same_name(const char *known, const char *typed)
+{
+    for (; *known != '\0'; known++, typed++)
+        if (*known != (*typed == '-' ? '_' : tolower((unsigned char)*typed))) return false;
+    return *typed == '\0';
+}
+
+static char *describe_unknown(const struct reader *reader, const char *name)
+{
+    struct buffer message = {0};
+    buffer_format(&message, "unknown key '%s'; the keys are", name);
+    for (size_t i = 0; i < reader->key_count; i++)
+        buffer_format(&message, "%s %s", i > 0 ? "," : "", reader->keys[i].name);
+    return (char *)message.data;
+}
+
+static struct quantity_text format_number(uint64_t number)
+{
+    struct quantity_text result;
+    snprintf(result.text, sizeof result.text, "%" PRIu64, number);
+    return result;
+}
+
+static char *store_number(const struct ini_key *key, const char *value, uint64_t *field)
+{
+    static const struct {
+        bool (*parse)(const char *string, uint64_t *result);
+        struct quantity_text (*format)(uint64_t value);
+        const char *examples;
+    } kinds[] = {
+        [INI_NUMBER] = {number_parse, format_number, "a whole number"},
+        [INI_DURATION] = {duration_parse, duration_format, DURATION_EXAMPLES},
+        [INI_SIZE] = {size_parse, size_format, SIZE_EXAMPLES},
+    };
+    if (!kinds[key->kind].parse(value, field))
+        return memory_format("%s is '%.200s'; expected %s", key->name, value,
+                             kinds[key->kind].examples);
+    bool is_low = *field < key->minimum;
+    if (!is_low && (key->maximum == 0 || *field <= key->maximum)) return NULL;
+    return memory_format("%s is '%.200s'; it must be at %s %s", key->name, value,
+                         is_low ? "least" : "most",
+                         kinds[key->kind].format(is_low ? key->minimum : key->maximum).text);
+}
+
+static char *store(const struct reader *reader, const struct ini_key *key, const char *value)
+{
+    void *field = reader->settings + key->offset;
+    if (*value == '\0') return memory_format("%s has no value; give one or remove it", key->name);
+    const char *flaw = key->check != NULL ? key->check(value) : NULL;
+    if (flaw != NULL) return memory_format("%s is '%.200s': %s", key->name, value, flaw);
+
+    if (key->kind == INI_TEXT) {
+        *(char **)field = text_copy(text_of(value));
+    } else if (key->kind == INI_PATH) {
+        *(char **)field = file_path_beside(reader->path, value);
+    } else if (key->kind == INI_LIST) {
+        struct ini_list *list = field;
+        list->items = memory_resize(list->items, (list->count + 1) * sizeof *list->items);
+        list->items[list->count++] = text_copy(text_of(value));
+    } else {
+        return store_number(key, value, field);
+    }
+    return NULL;
+}
+
+static char *take_setting(struct reader *reader, const char *name)
+{
+    for (size_t i = 0; i < reader->key_count; i++) {
+        const struct ini_key *key = &reader->keys[i];
+        if (!is_same_name(key->name, name)) continue;
+        if (reader->first_lines[i] != 0 && key->kind != INI_LIST)
+            return memory_format("%s is already set on line %d; remove one of the two", key->name,
+                                 reader->first_lines[i]);
+        reader->first_lines[i] = reader->line_number;
+        return store(reader, key, cut_value(reader->line));
+    }
+    return describe_unknown(reader, name);
+}
+
+static int on_setting(void *context, const char *section, const char *name, const char *cut_short)
+{
+    (void)section;
+    (void)cut_short;
+    struct reader *reader = context;
+    reader->problem = take_setting(reader, name);
+    return 1;
+}
+
+static char *parse(struct reader *reader, struct buffer *contents)
+{
+    const struct bytes byte_order_mark = text_bytes(TEXT("\xef\xbb\xbf"));
+    if (memchr(contents->data, '\0', contents->size) != NULL)
+        return memory_format("%s is UTF-16 or not text; save it as UTF-8", reader->path);
+    reader->unread = (char *)contents->data;
+    if (bytes_start_with(buffer_bytes(contents), byte_order_mark))
+        reader->unread += byte_order_mark.size;
+
+    int bad_line = ini_parse_stream(next_line, reader, on_setting, reader);
+    if (bad_line != 0)
+        return memory_format("%s:%d: expected a line like 'key = value'", reader->path, bad_line);
+    if (reader->problem != NULL)
+        return memory_format("%s:%d: %s", reader->path, reader->line_number, reader->problem);
+    for (size_t i = 0; i < reader->key_count; i++)
+        if (reader->keys[i].required && reader->first_lines[i] == 0)
+            return memory_format("%s: %s is missing; add a line '%s = ...'", reader->path,
+                                 reader->keys[i].name, reader->keys[i].name);
+    return NULL;
+}
+
+char *ini_read(const char *path, const struct ini_key *keys, size_t key_count, void *settings)
+{
+    struct reader reader = {path, keys, key_count, settings,
+                            memory_zeroed(key_count * sizeof(int))};
+    struct buffer contents = {0};
+    int error = file_read(path, MAX_FILE_BYTES, &contents);
+    char *message = NULL;
+    if (error == EFBIG)
+        message = memory_format("%s is over 1 MiB, too large for a config file", path);
+    else if (error != 0)
+        message = memory_format("cannot read the config file %s: %s", path, strerror(error));
+    else
+        message = parse(&reader, &contents);
+
+    char *safe = message != NULL ? escape_copy(text_of(message)) : NULL;
+    free(message);
+    free(reader.problem);
+    free(reader.first_lines);
+    buffer_free(&contents);
+    return safe;
+}
+
+void ini_release(const struct ini_key *keys, size_t key_count, void *settings)
+{
+    for (size_t i = 0; i < key_count; i++) {
+        void *field = (char *)settings + keys[i].offset;
+        if (keys[i].kind == INI_TEXT || keys[i].kind == INI_PATH) {
+            free(*(char **)field);
+            *(char **)field = NULL;
+        } else if (keys[i].kind == INI_LIST) {
+            struct ini_list *list = field;
+            for (size_t item = 0; item < list->count; item++) free(list->items[item]);
+            free(list->items);
+            *list = (struct ini_list){0};
+        }
+    }
+}
