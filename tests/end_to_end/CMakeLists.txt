@@ -1,0 +1,10 @@
+# Each C file in programs/ is a client of libpawl that a test runs, as tests/bin/NAME.
+file(GLOB sources CONFIGURE_DEPENDS programs/*.c)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(program-${name} ${source})
+  set_target_properties(program-${name} PROPERTIES
+    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/bin)
+  target_include_directories(program-${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(program-${name} PRIVATE pawl_static Threads::Threads)
+endforeach()
