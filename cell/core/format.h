@@ -1,0 +1,49 @@
+/* cell/core/format.h: the records of a new data folder: a founder's, a joiner's, or one restored
+ * from a backup or from a stopped replica's records. They go to a sink, where a later put or erase
+ * overrides an earlier one. Equal inputs give every founder the same state. No I/O. */
+#pragma once
+
+#include "paxos/paxos.h"
+
+struct format_plan {
+    uint64_t cell;
+    uint64_t lineage; /* Zero for the cell's own id, or in a restore for the source's. */
+    uint32_t replica;
+    /* All founders, this one among them; for a joiner, some members to dial at first. */
+    const struct paxos_founder *members;
+    size_t member_count;
+    bool join;
+    uint64_t revision;     /* Revisions start above this; in a restore, the floor. */
+    uint32_t cell_version; /* Zero for the highest supported. A restore keeps the source's. */
+};
+
+/* What is wrong with it, as a phrase; NULL if nothing is. The functions below need a sound one. */
+const char *format_plan_problem(const struct format_plan *plan);
+void format_new(const struct format_plan *plan, struct record_sink *sink);
+
+/* What a backup, or a stopped replica's data, holds. */
+struct backup_header {
+    uint32_t format;
+    uint32_t cell_version;
+    uint64_t cell;
+    uint64_t lineage;
+    uint64_t revision;
+    uint64_t nodes;
+    uint64_t taken_ms; /* Since 1970; zero for a replica's data. */
+};
+
+/* A restore reads one source and then finishes. The functions that read return NULL, or what is
+ * wrong as a phrase that lasts until restore_destroy; then discard all that the sink was given. */
+struct restore;
+
+/* With a NULL sink it only checks the source, and cannot finish. */
+struct restore *restore_create(struct record_sink *sink);
+void restore_destroy(struct restore *restore);
+/* The source is a whole backup file; */
+const char *restore_read_backup(struct restore *restore, struct bytes file);
+/* or a stopped replica's records, in key order, with the log that it knew to be chosen. */
+const char *restore_load(struct restore *restore, struct bytes key, struct bytes value);
+const char *restore_finish_load(struct restore *restore);
+struct backup_header restore_source(const struct restore *restore);
+/* With `wait`, the new cell grants no lock until the old one's must have lapsed. */
+void restore_finish(struct restore *restore, const struct format_plan *plan, bool wait);
