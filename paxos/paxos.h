@@ -117,12 +117,15 @@ void paxos_link_down(struct paxos *paxos, uint32_t peer, uint64_t now_ms);
 /* A dial was refused, so the process is gone. For a fast fail-over, redial at once whenever a link
  * goes down, whichever side made it. */
 void paxos_link_refused(struct paxos *paxos, uint32_t peer, uint64_t now_ms);
+/* Part of a message has arrived. Keeps a master in office while a large value crosses a slow link.
+ */
+void paxos_link_busy(struct paxos *paxos, uint32_t peer, uint64_t now_ms);
 /* `peer` is authenticated. False if the message is malformed: close the connection. An unknown
  * method is ignored, as a later release may have sent it. */
 bool paxos_receive(struct paxos *paxos, uint32_t peer, const struct rpc_message *message,
                    uint64_t now_ms);
-/* Runs timers and sends. Returns the time of the next turn at the latest: `now_ms` if entries wait
- * for paxos_next. Take a turn as well when a peer's backlog has drained. */
+/* Runs timers and sends. Returns the time of the next turn at the latest: `now_ms` if there is
+ * news for step 2. Take a turn as well when a peer's backlog has drained. */
 uint64_t paxos_flush(struct paxos *paxos, uint64_t now_ms);
 
 /* ---- The disk: one atomic, synced batch at a time ---- */

@@ -1,0 +1,86 @@
+#include "paxos/slots.h"
+
+#include "common/base/invariant.h"
+
+#include <stdlib.h>
+
+enum {
+    RECORD_HEADER_BYTES = 32
+};
+
+/* slots_put relies on the value being last. */
+const struct schema paxos_entry_schema =
+    SCHEMA(SCHEMA_OPEN, struct entry, FIELD(struct entry, ballot), FIELD(struct entry, kind),
+           FIELD(struct entry, epoch), FIELD(struct entry, value));
+
+static struct held_slot *find(const struct slots *log, uint64_t slot)
+{
+    INVARIANT(slot >= log->first && slot - log->first < log->count);
+    return &log->ring[slot & (log->capacity - 1)];
+}
+
+const struct entry *slots_entry(const struct slots *log, uint64_t slot)
+{
+    return &find(log, slot)->entry;
+}
+
+struct bytes slots_record(const struct slots *log, uint64_t slot)
+{
+    return buffer_bytes(&find(log, slot)->record);
+}
+
+size_t slots_cost(const struct slots *log, uint64_t after, uint64_t through)
+{
+    size_t cost = 0;
+    for (uint64_t slot = through; slot > after && slot >= log->first; slot--)
+        cost += paxos_entry_cost(slots_entry(log, slot));
+    return cost;
+}
+
+static void grow(struct slots *log)
+{
+    size_t capacity = log->capacity > 0 ? 2 * log->capacity : 16;
+    struct held_slot *ring = memory_zeroed(capacity * sizeof *ring);
+    for (uint64_t slot = log->first; slot <= slots_last(log); slot++)
+        ring[slot & (capacity - 1)] = *find(log, slot);
+    free(log->ring);
+    log->ring = ring;
+    log->capacity = capacity;
+}
+
+static void release(struct slots *log, struct held_slot *held)
+{
+    log->bytes -= paxos_entry_cost(&held->entry);
+    buffer_free(&held->record);
+}
+
+void slots_put(struct slots *log, uint64_t slot, const struct entry *entry)
+{
+    struct held_slot copy = {.entry = *entry};
+    buffer_grow(&copy.record, RECORD_HEADER_BYTES + entry->value.size);
+    codec_encode(&copy.record, &paxos_entry_schema, entry);
+    copy.entry.value.data = copy.record.data + copy.record.size - entry->value.size;
+
+    if (slot == slots_last(log) + 1) {
+        if (log->count == log->capacity) grow(log);
+        log->count++;
+    } else {
+        release(log, find(log, slot));
+    }
+    *find(log, slot) = copy;
+    log->bytes += paxos_entry_cost(&copy.entry);
+}
+
+void slots_drop_through(struct slots *log, uint64_t slot)
+{
+    for (; log->count > 0 && log->first <= slot; log->first++, log->count--)
+        release(log, find(log, log->first));
+    if (log->first <= slot) log->first = slot + 1;
+}
+
+void slots_reset(struct slots *log, uint64_t first)
+{
+    if (log->count > 0) slots_drop_through(log, slots_last(log));
+    free(log->ring);
+    *log = (struct slots){.first = first};
+}
