@@ -1,0 +1,164 @@
+/* pawl_calls.h: the one way in which the library asks the cell for anything. Include pawl.h.
+ *
+ * Each such function ends with `options` and `call`, and either may be NULL. It blocks and returns
+ * the outcome. If `call` is given it always receives an object, which holds the result and which
+ * you free:
+ *
+ *     struct pawl_call *call;
+ *     if (pawl_node_get(session, "/motd", PAWL_OPTIONS(.timeout_ms = 500), &call) == PAWL_OK)
+ *         puts(pawl_call_result(call)->contents);
+ *     pawl_call_free(call);
+ *
+ * With `pipelined` or `on_done` it does not block. PAWL_PENDING then says that the call is under
+ * way, and `on_done` will run exactly once. Anything else is a refusal, and `on_done` never runs.
+ * A session's calls take effect exactly once, and end, in the order in which they were made; only
+ * waits for a lock or a change, and calls cut short, end out of turn.
+ *
+ * When the timeout passes:
+ *   - a read, or a change that has not left, ends with PAWL_NOT_SENT and never takes effect;
+ *   - a change that has left goes on. If you were blocked you get PAWL_PENDING, and can collect
+ *     the result with pawl_call_wait;
+ *   - a wait for a lock or a change ends with PAWL_TIMED_OUT. A lock that comes later is released.
+ */
+#ifndef PAWL_CALLS_H
+#define PAWL_CALLS_H
+
+#include <pawl_types.h>
+#include <stddef.h>
+
+#define PAWL_API __attribute__((visibility("default")))
+/* As a timeout. */
+#define PAWL_FOREVER UINT64_MAX
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct pawl_client;
+struct pawl_session;
+struct pawl_handle;
+struct pawl_watch;
+struct pawl_call;
+struct pawl_event;
+
+/* A client's callbacks run one at a time, in order, on a thread that does nothing else. They may
+ * block and may call the library. `call` and `event` last until the callback returns. */
+typedef void pawl_done_callback(void *context, struct pawl_call *call);
+typedef void pawl_event_callback(void *context, const struct pawl_event *event);
+
+/* Zero always means the default. Fields are only appended. A guard, a revision or a flag that a
+ * call cannot honour is refused with PAWL_INVALID. */
+struct pawl_options {
+    size_t size;         /* sizeof(struct pawl_options), as the caller was compiled. */
+    uint64_t timeout_ms; /* Zero for the client's; waits for a lock or a change then have none. */
+    pawl_done_callback *on_done;
+    void *context; /* For on_done. */
+    uint32_t pipelined;
+    uint32_t flags; /* enum pawl_flag */
+
+    /* Guards on a change: the node's last write (its parent's, for a create), and a grant. */
+    uint64_t if_revision;
+    const char *sequencer;
+
+    /* Reading. */
+    uint64_t revision; /* To read at, or to watch from. */
+    const char *after; /* The `next` of the previous page. */
+    const char *child; /* Through a caching handle, read its child of this name instead. */
+    uint32_t limit;    /* Entries in a page; or holders of a shared lock, making it a semaphore. */
+
+    /* Locking, opening and creating. */
+    uint32_t mode;          /* enum pawl_lock_mode */
+    uint32_t lifetime;      /* enum pawl_lifetime */
+    uint32_t lock_delay_ms; /* How long the lock stays free if this session expires holding it. */
+    const void *contents;   /* Of a node that an open creates; with PAWL_PUBLISH, the value. */
+    size_t contents_size;
+    uint64_t events;               /* The handle's, as enum pawl_event_type. */
+    pawl_event_callback *on_event; /* NULL for the session's. */
+    void *event_context;
+};
+
+/* For C. In C++, zero a struct and set its `size`. */
+#define PAWL_OPTIONS(...) (&(struct pawl_options){.size = sizeof(struct pawl_options), __VA_ARGS__})
+
+/* The library makes the structs below and may append to them, so lists are arrays of pointers.
+ * No string is NULL, and contents are followed by a zero byte that their size leaves out. */
+
+struct pawl_node {
+    const char *path;
+    const char *name; /* Its last part. */
+    const char *contents;
+    size_t contents_size;
+    struct pawl_stat stat;
+};
+
+struct pawl_change {
+    uint64_t revision;
+    uint32_t type; /* enum pawl_change_type */
+    uint32_t kind; /* enum pawl_kind */
+    const char *path;
+    const char *contents; /* New ones, or a leader's value; only with PAWL_WITH_CONTENTS. */
+    size_t contents_size;
+    uint64_t token; /* Of the grant that began or ended. */
+};
+
+struct pawl_claim;
+struct pawl_session_entry;
+struct pawl_account;
+struct pawl_cell;
+struct pawl_acl;
+
+/* Each function says which fields it fills; the rest are zero or empty. */
+struct pawl_result {
+    uint32_t status;     /* enum pawl_status */
+    uint32_t created;    /* The node was made by this call. */
+    const char *message; /* Of a failure: the cause and the remedy. */
+    /* PAWL_WRONG_REVISION: the node's revision. PAWL_HISTORY_GONE: the oldest one kept. In a
+     * transaction: the place of the operation that failed, from 1. */
+    uint64_t detail;
+    uint64_t revision; /* Of the change, or the one that was read at. Every success has it. */
+    const char *path;
+    const char *contents;
+    size_t contents_size;
+    const struct pawl_stat *stat; /* Never NULL. */
+    uint64_t token;
+    const char *sequencer;
+    uint64_t position;
+    uint32_t succeeded;
+    uint32_t more; /* Another page follows: pass `next` as `after`. A page may be empty. */
+    const char *next;
+
+    size_t count; /* Of whichever list the call fills. */
+    const struct pawl_node *const *nodes;
+    const struct pawl_change *const *changes;
+    const struct pawl_claim *const *claims;
+    const struct pawl_session_entry *const *sessions;
+    const struct pawl_account *const *accounts;
+    const struct pawl_cell *cell;
+    const struct pawl_acl *acl;
+};
+
+/* The call's outcome, or PAWL_PENDING if it has none within the timeout. Zero only looks. */
+PAWL_API enum pawl_status pawl_call_wait(struct pawl_call *call, uint64_t timeout_ms);
+/* Acts as if its timeout had passed, and returns its outcome: the real one if it had ended, and
+ * PAWL_PENDING for a change that has left. */
+PAWL_API enum pawl_status pawl_call_cancel(struct pawl_call *call);
+/* Lasts as long as the call, which may outlive its client. Until the call ends this gives an empty
+ * result whose status is PAWL_PENDING. */
+PAWL_API const struct pawl_result *pawl_call_result(const struct pawl_call *call);
+/* Accepts NULL. A call that is under way goes on without you; cancel it first to stop it. */
+PAWL_API void pawl_call_free(struct pawl_call *call);
+
+/* Why this thread's last failed call failed, and what to do; it lasts until the next failure. */
+PAWL_API const char *pawl_message(void);
+/* Such as "not_found", and "no such node". */
+PAWL_API const char *pawl_status_name(enum pawl_status status);
+PAWL_API const char *pawl_status_description(enum pawl_status status);
+/* The library's release, such as "1.0.0". */
+PAWL_API const char *pawl_version(void);
+/* CLOCK_BOOTTIME, the clock of leases. */
+PAWL_API uint64_t pawl_now_ms(void);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,142 @@
+/* pawl_operations.h: finding out who holds what, and operating a cell. Include pawl.h. */
+#ifndef PAWL_OPERATIONS_H
+#define PAWL_OPERATIONS_H
+
+#include "pawl_calls.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A holder, a waiter or a lock-delay. The host, pid and label are the session's own account. */
+struct pawl_claim {
+    const char *path;
+    uint32_t state; /* enum pawl_claim_state */
+    uint32_t mode;  /* enum pawl_lock_mode */
+    uint32_t limit;
+    uint32_t delay_left_ms;
+    uint64_t token;
+    uint64_t session;
+    uint64_t since_ms; /* Since 1970. */
+    const char *principal;
+    const char *host;
+    const char *label;
+    uint64_t pid;
+};
+
+struct pawl_session_entry {
+    uint64_t session;
+    uint64_t since_ms;
+    uint32_t lease_ms;
+    uint32_t lease_left_ms;
+    uint64_t handles;
+    const char *principal;
+    const char *host;
+    const char *label;
+    uint64_t pid;
+    uint32_t evicted;
+};
+
+struct pawl_account {
+    const char *principal;
+    struct pawl_quota limit;
+    struct pawl_quota used;
+};
+
+struct pawl_replica {
+    uint32_t id;     /* Zero for an address in client.conf, if no replica answered. */
+    uint32_t status; /* PAWL_OK if it answered; else why not, with a message. */
+    const char *address;
+    const char *message;
+    /* As the master sees it, or failing that the best informed replica. */
+    uint32_t voting;
+    uint32_t replaces;
+    uint32_t linked;
+    /* Its own report. */
+    uint32_t role; /* enum pawl_role */
+    uint64_t epoch;
+    uint64_t slot;
+    uint64_t revision;
+    uint64_t sessions;
+    uint64_t nodes;
+    uint32_t cell_version;
+    uint32_t supported_version;
+    const char *release;
+    uint64_t certificate_expires_s; /* Since 1970. */
+    uint64_t authority_expires_s;
+    uint64_t checksum; /* Only from pawl_cell_verify. */
+};
+
+struct pawl_cell {
+    uint64_t id;
+    uint64_t lineage; /* The `cell` of client.conf: the first cell's id, which a restore keeps. */
+    uint64_t epoch;
+    uint32_t master;   /* Zero if there is none. */
+    uint32_t changing; /* A membership change is unfinished. */
+    size_t count;
+    const struct pawl_replica *const *replicas;
+};
+
+/* Each gives a page. Options: after, limit. Result: more, next, and the list named. */
+
+/* Flags: PAWL_RECURSIVE. Result: claims. */
+PAWL_API enum pawl_status pawl_list_locks(struct pawl_session *session, const char *path,
+                                          const struct pawl_options *options,
+                                          struct pawl_call **call);
+/* Result: sessions. */
+PAWL_API enum pawl_status pawl_list_sessions(struct pawl_session *session,
+                                             const struct pawl_options *options,
+                                             struct pawl_call **call);
+/* Of one principal, or with NULL of all. Result: accounts. */
+PAWL_API enum pawl_status pawl_list_quotas(struct pawl_session *session, const char *principal,
+                                           const struct pawl_options *options,
+                                           struct pawl_call **call);
+
+/* Bars that session's renewals and tells it; its locks pass on when it closes or its lease ends. */
+PAWL_API enum pawl_status pawl_evict(struct pawl_session *session, uint64_t evicted_session,
+                                     const struct pawl_options *options, struct pawl_call **call);
+/* A zero leaves that limit as it is. */
+PAWL_API enum pawl_status pawl_set_quota(struct pawl_session *session, const char *principal,
+                                         const struct pawl_quota *quota,
+                                         const struct pawl_options *options,
+                                         struct pawl_call **call);
+/* Refuses the principal's certificates that were issued before that time, counted from 1970. */
+PAWL_API enum pawl_status pawl_revoke(struct pawl_session *session, const char *principal,
+                                      uint64_t issued_before_us, const struct pawl_options *options,
+                                      struct pawl_call **call);
+
+/* The rest need no session. A change that has left when its timeout passes ends with
+ * PAWL_OUTCOME_UNKNOWN, and is safe to ask for again. */
+
+/* Asks every replica at once, and needs no quorum. PAWL_OK if any answered; the rest then have a
+ * second more. Result, even after a failure to reach them: cell. */
+PAWL_API enum pawl_status pawl_cell_status(struct pawl_client *client,
+                                           const struct pawl_options *options,
+                                           struct pawl_call **call);
+/* Has every replica sum its state at one revision. Result: cell; succeeded, if all answered and
+ * agree; position, the slot. */
+PAWL_API enum pawl_status pawl_cell_verify(struct pawl_client *client,
+                                           const struct pawl_options *options,
+                                           struct pawl_call **call);
+/* `replaces` may be zero. Result: position, the newcomer's number; and as with the next two, cell,
+ * without the replicas' own reports. */
+PAWL_API enum pawl_status pawl_cell_add(struct pawl_client *client, const char *address,
+                                        uint32_t replaces, const struct pawl_options *options,
+                                        struct pawl_call **call);
+PAWL_API enum pawl_status pawl_cell_remove(struct pawl_client *client, uint32_t replica,
+                                           const struct pawl_options *options,
+                                           struct pawl_call **call);
+/* To that replica, or with zero to any. */
+PAWL_API enum pawl_status pawl_cell_handover(struct pawl_client *client, uint32_t replica,
+                                             const struct pawl_options *options,
+                                             struct pawl_call **call);
+/* One part of a backup, from part zero; joined, they are the file. Result: contents, more, and
+ * position, the next part. If the connection is lost it gives PAWL_NOT_SENT: start again. */
+PAWL_API enum pawl_status pawl_cell_backup(struct pawl_client *client, uint64_t part,
+                                           const struct pawl_options *options,
+                                           struct pawl_call **call);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
