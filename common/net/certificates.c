@@ -1,0 +1,258 @@
+#include "common/net/certificates.h"
+
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/invariant.h"
+#include "common/base/memory.h"
+#include "common/base/random.h"
+#include "common/net/x509.h"
+
+#include <inttypes.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/x509v3.h>
+
+/* The end of the year 9999, the last time that X.509 can express. */
+#define LATEST_EXPIRY_S UINT64_C(253402300799)
+
+struct authority {
+    STACK_OF(X509) *certificates;
+    X509 *certificate; /* The one that matches the key. */
+    EVP_PKEY *key;
+};
+
+/* For OpenSSL calls on values that we built, which fail only without memory. */
+static void require(bool succeeded)
+{
+    INVARIANT(succeeded);
+}
+
+static char *load_certificates(const char *path, const char *what, STACK_OF(X509) **certificates)
+{
+    struct pem_file file;
+    char *error = pem_read(&file, path, what);
+    if (error == NULL) error = pem_parse_certificates(&file, certificates);
+    pem_free(&file);
+    return error;
+}
+
+static char *load_authority(const struct certificate_files *files, struct authority *authority)
+{
+    struct pem_file key_file;
+    char *error = pem_read(&key_file, files->key, "CA's key");
+    if (error == NULL) error = pem_parse_key(&key_file, &authority->key);
+    pem_free(&key_file);
+    if (error == NULL)
+        error = load_certificates(files->certificate, "CA file", &authority->certificates);
+    if (error != NULL) return error;
+
+    for (int i = 0; i < sk_X509_num(authority->certificates); i++) {
+        X509 *candidate = sk_X509_value(authority->certificates, i);
+        if (X509_check_ca(candidate) == 1 && X509_check_private_key(candidate, authority->key) == 1)
+            authority->certificate = candidate;
+    }
+    ERR_clear_error();
+    if (authority->certificate != NULL) return NULL;
+    return memory_format("%s is not the key of a CA in %s; use the CA folder that 'pawl init' made",
+                         files->key, files->certificate);
+}
+
+static void free_authority(struct authority *authority)
+{
+    x509_free_all(authority->certificates);
+    EVP_PKEY_free(authority->key);
+}
+
+static EVP_PKEY *make_key(void)
+{
+    EVP_PKEY *key = EVP_EC_gen("P-256");
+    require(key != NULL);
+    return key;
+}
+
+static X509 *start_certificate(EVP_PKEY *key, uint64_t expires_s)
+{
+    uint64_t now_us = clock_wall_us();
+    struct buffer digits = {0};
+    buffer_append_u64(&digits, now_us);
+    buffer_append_u64(&digits, random_u64());
+    BIGNUM *serial = BN_bin2bn(digits.data, (int)digits.size, NULL);
+
+    /* Valid from a day earlier, for hosts whose clocks are behind. */
+    if (expires_s > LATEST_EXPIRY_S) expires_s = LATEST_EXPIRY_S;
+    time_t start_s = (time_t)(now_us / 1000000 - SECONDS_PER_DAY);
+    X509 *certificate = X509_new();
+    require(serial != NULL && certificate != NULL &&
+            X509_set_version(certificate, X509_VERSION_3) &&
+            BN_to_ASN1_INTEGER(serial, X509_get_serialNumber(certificate)) &&
+            ASN1_TIME_set(X509_getm_notBefore(certificate), start_s) &&
+            ASN1_TIME_set(X509_getm_notAfter(certificate), (time_t)expires_s) &&
+            X509_set_pubkey(certificate, key));
+    BN_free(serial);
+    buffer_free(&digits);
+    return certificate;
+}
+
+static void add_field(X509 *certificate, int field, const char *value)
+{
+    require(X509_NAME_add_entry_by_NID(X509_get_subject_name(certificate), field, MBSTRING_UTF8,
+                                       (const unsigned char *)value, -1, -1, 0));
+}
+
+static void add_extension(X509 *certificate, X509 *issuer, int kind, const char *value)
+{
+    X509V3_CTX context = {0};
+    X509V3_set_ctx(&context, issuer, certificate, NULL, NULL, 0);
+    X509_EXTENSION *extension = X509V3_EXT_conf_nid(NULL, &context, kind, value);
+    require(extension != NULL && X509_add_ext(certificate, extension, -1));
+    X509_EXTENSION_free(extension);
+}
+
+static char *write_pem(const char *path, BIO *pem, mode_t mode)
+{
+    char *text = NULL;
+    long size = BIO_get_mem_data(pem, &text);
+    int error = file_write(path, bytes_of(text, (size_t)size), mode);
+    BIO_free(pem);
+    return error == 0 ? NULL : memory_format("cannot write %s: %s", path, strerror(error));
+}
+
+static char *write_key(const char *path, const EVP_PKEY *key)
+{
+    BIO *pem = BIO_new(BIO_s_mem());
+    require(pem != NULL && PEM_write_bio_PrivateKey(pem, key, NULL, NULL, 0, NULL, NULL));
+    return write_pem(path, pem, 0600);
+}
+
+static char *sign_and_write(const char *path, X509 *certificate, const struct authority *authority)
+{
+    add_extension(certificate, authority->certificate, NID_subject_key_identifier, "hash");
+    require(X509_set_issuer_name(certificate, X509_get_subject_name(authority->certificate)));
+    if (X509_sign(certificate, authority->key, EVP_sha256()) == 0)
+        return memory_format("the CA's key cannot sign with SHA-256; use a P-256 key");
+    BIO *pem = BIO_new(BIO_s_mem());
+    require(pem != NULL && PEM_write_bio_X509(pem, certificate));
+    return write_pem(path, pem, 0644);
+}
+
+static char *certify(const struct authority *authority, const struct identity *subject,
+                     EVP_PKEY *key, const char *path)
+{
+    X509 *certificate = start_certificate(key, subject->expires_s);
+    if (subject->is_replica) {
+        char value[32];
+        snprintf(value, sizeof value, "%016" PRIx64, subject->cell);
+        add_field(certificate, NID_organizationName, value);
+        add_field(certificate, NID_organizationalUnitName, X509_UNIT_REPLICA);
+        snprintf(value, sizeof value, "replica-%" PRIu32, subject->replica);
+        add_field(certificate, NID_commonName, value);
+    } else {
+        add_field(certificate, NID_organizationalUnitName, X509_UNIT_CLIENT);
+        add_field(certificate, NID_commonName, subject->name);
+    }
+    X509 *issuer = authority->certificate;
+    add_extension(certificate, issuer, NID_basic_constraints, "critical,CA:FALSE");
+    add_extension(certificate, issuer, NID_key_usage, "critical,digitalSignature");
+    add_extension(certificate, issuer, NID_ext_key_usage,
+                  subject->is_replica ? "serverAuth,clientAuth" : "clientAuth");
+    add_extension(certificate, issuer, NID_authority_key_identifier, "keyid,issuer");
+    char *error = sign_and_write(path, certificate, authority);
+    X509_free(certificate);
+    return error;
+}
+
+char *certificate_make_authority(const struct certificate_files *authority, uint64_t expires_s)
+{
+    EVP_PKEY *key = make_key();
+    X509 *certificate = start_certificate(key, expires_s);
+    /* A name of its own tells this CA from the next when both are trusted. */
+    char name[32];
+    snprintf(name, sizeof name, "Pawl CA %016" PRIx64, random_u64());
+    add_field(certificate, NID_commonName, name);
+    add_extension(certificate, certificate, NID_basic_constraints, "critical,CA:TRUE,pathlen:0");
+    add_extension(certificate, certificate, NID_key_usage, "critical,keyCertSign");
+
+    char *error = write_key(authority->key, key);
+    if (error == NULL)
+        error = sign_and_write(authority->certificate, certificate,
+                               &(struct authority){.certificate = certificate, .key = key});
+    X509_free(certificate);
+    EVP_PKEY_free(key);
+    return error;
+}
+
+char *certificate_issue(const struct certificate_files *authority, const struct identity *subject,
+                        const struct certificate_files *files)
+{
+    struct text name = {subject->name, strnlen(subject->name, sizeof subject->name)};
+    if (!subject->is_replica &&
+        (name.size == 0 || name.size == sizeof subject->name || !text_is_printable(name)))
+        return memory_format("a principal's name must be 1 to 64 bytes of printable UTF-8");
+
+    struct authority signer = {0};
+    EVP_PKEY *key = make_key();
+    char *error = load_authority(authority, &signer);
+    if (error == NULL) error = write_key(files->key, key);
+    if (error == NULL) error = certify(&signer, subject, key, files->certificate);
+    EVP_PKEY_free(key);
+    free_authority(&signer);
+    return error;
+}
+
+char *certificate_renew(const struct certificate_files *authority, const char *certificate,
+                        uint64_t expires_s)
+{
+    STACK_OF(X509) *old = NULL;
+    char *error = load_certificates(certificate, "certificate", &old);
+    if (error != NULL) return error;
+
+    struct authority signer = {0};
+    struct identity subject;
+    EVP_PKEY *key = X509_get0_pubkey(sk_X509_value(old, 0));
+    error = x509_require_identity(sk_X509_value(old, 0), certificate, &subject);
+    subject.expires_s = expires_s;
+    if (error == NULL && key == NULL)
+        error = memory_format("%s holds a damaged public key; issue a new one", certificate);
+    if (error == NULL) error = load_authority(authority, &signer);
+    if (error == NULL) error = certify(&signer, &subject, key, certificate);
+    free_authority(&signer);
+    x509_free_all(old);
+    return error;
+}
+
+char *certificate_read_identity(const char *certificate, struct identity *identity)
+{
+    STACK_OF(X509) *found = NULL;
+    char *error = load_certificates(certificate, "certificate", &found);
+    if (error == NULL)
+        error = x509_require_identity(sk_X509_value(found, 0), certificate, identity);
+    x509_free_all(found);
+    return error;
+}
+
+char *certificate_read_expiry(const char *certificate, uint64_t *expires_s)
+{
+    STACK_OF(X509) *found = NULL;
+    char *error = load_certificates(certificate, "certificate", &found);
+    if (error == NULL) *expires_s = x509_expires_s(sk_X509_value(found, 0));
+    x509_free_all(found);
+    return error;
+}
+
+char *certificate_verify(const char *ca, const char *certificate)
+{
+    STACK_OF(X509) *authorities = NULL;
+    STACK_OF(X509) *found = NULL;
+    char *error = load_certificates(ca, "CA file", &authorities);
+    if (error == NULL) error = load_certificates(certificate, "certificate", &found);
+    if (error == NULL) {
+        X509_STORE *store = x509_make_store(authorities);
+        int code = x509_verify(store, sk_X509_value(found, 0), NULL);
+        if (code != X509_V_OK)
+            error = memory_format("the certificate %s %s", certificate, x509_explain(code));
+        X509_STORE_free(store);
+    }
+    x509_free_all(authorities);
+    x509_free_all(found);
+    return error;
+}

@@ -1,0 +1,35 @@
+/* common/net/certificates.h: a cell's private certificate authority. Keys are P-256.
+ *
+ *   client:  CN=principal, OU=client; usable only by the end that dials
+ *   replica: CN=replica-N, OU=replica, O=the cell id in 16 hex digits; usable by both ends
+ *
+ * A serial number is the time of issue in microseconds, followed by 64 random bits. Each file is
+ * replaced atomically and durably; keys get mode 0600. Every call returns NULL, or a message for
+ * the caller to escape and free. */
+#pragma once
+
+#include "common/wire/identity.h"
+
+#define SECONDS_PER_DAY UINT64_C(86400)
+
+struct certificate_files {
+    const char *certificate;
+    const char *key;
+};
+
+/* Times are in seconds since 1970. */
+char *certificate_make_authority(const struct certificate_files *authority, uint64_t expires_s);
+/* Makes a key and its certificate. Of `subject` it uses `expires_s`, and `name` for a client or
+ * `replica` and `cell` for a replica. The authority's certificate file may hold other CAs too. */
+char *certificate_issue(const struct certificate_files *authority, const struct identity *subject,
+                        const struct certificate_files *files);
+/* Replaces a certificate, expired or not and whoever signed it, with one for the same holder and
+ * key. Only that one file changes, so a reader never sees a mismatched pair. */
+char *certificate_renew(const struct certificate_files *authority, const char *certificate,
+                        uint64_t expires_s);
+/* Reads without verifying. */
+char *certificate_read_identity(const char *certificate, struct identity *identity);
+/* When the first certificate in a file expires; it may be a CA's. */
+char *certificate_read_expiry(const char *certificate, uint64_t *expires_s);
+/* Whether it is in date and was signed by one of the CAs in the file `ca`. */
+char *certificate_verify(const char *ca, const char *certificate);

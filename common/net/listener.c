@@ -1,0 +1,241 @@
+#include "common/net/listener.h"
+
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/net/channel.h"
+#include "common/net/lookup.h"
+
+#include <bsd/sys/queue.h>
+#include <errno.h>
+#include <ev.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    BUDGET_PER_TURN_US = 2000,
+    ACCEPTS_PER_TURN = 64
+};
+static const double sweep_interval_s = 0.05;
+
+struct handshake {
+    struct listener *listener;
+    struct channel *channel;
+    uint64_t accepted_ms;
+    uint64_t waiting_since_ms;
+    ev_io ready; /* Stopped while it is in the listener's ready list. */
+    TAILQ_ENTRY(handshake) link;
+};
+
+TAILQ_HEAD(handshake_list, handshake);
+
+struct listener {
+    struct ev_loop *loop;
+    struct listener_options options;
+    struct handshake_list waiting; /* For the other end, longest first. */
+    struct handshake_list ready;   /* For us, first come first served. */
+    size_t count;
+    ev_io incoming; /* Stopped while there is no room; the sweep starts it again. */
+    ev_timer work;
+    ev_timer sweep;
+};
+
+static void wait_for_other_end(struct handshake *handshake)
+{
+    struct listener *listener = handshake->listener;
+    int events = EV_READ | (channel_backlog(handshake->channel) > 0 ? EV_WRITE : 0);
+    ev_io_set(&handshake->ready, handshake->channel->descriptor, events);
+    ev_io_start(listener->loop, &handshake->ready);
+    handshake->waiting_since_ms = clock_now_ms();
+    TAILQ_INSERT_TAIL(&listener->waiting, handshake, link);
+}
+
+/* Frees a handshake that is in neither list, and returns its channel. */
+static struct channel *release(struct handshake *handshake)
+{
+    struct listener *listener = handshake->listener;
+    struct channel *channel = handshake->channel;
+    ev_io_stop(listener->loop, &handshake->ready);
+    free(handshake);
+    listener->count--;
+    ev_io_start(listener->loop, &listener->incoming);
+    return channel;
+}
+
+static void fail(struct handshake *handshake, const struct net_failure *failure)
+{
+    const struct listener_options *options = &handshake->listener->options;
+    options->on_failure(options->owner, handshake->channel->remote, failure);
+    channel_close(release(handshake));
+}
+
+static void on_work(struct ev_loop *loop, ev_timer *watcher, int events)
+{
+    (void)events;
+    struct listener *listener = CONTAINER_OF(watcher, struct listener, work);
+    uint64_t end_us = clock_now_us() + BUDGET_PER_TURN_US;
+    struct handshake *handshake;
+    while ((handshake = TAILQ_FIRST(&listener->ready)) != NULL) {
+        TAILQ_REMOVE(&listener->ready, handshake, link);
+        struct net_failure failure;
+        enum handshake_state state = channel_handshake(handshake->channel, &failure);
+        if (state == HANDSHAKE_WAITING)
+            wait_for_other_end(handshake);
+        else if (state == HANDSHAKE_FAILED)
+            fail(handshake, &failure);
+        else
+            listener->options.on_stream(listener->options.owner,
+                                        stream_adopt(loop, release(handshake)));
+        if (clock_now_us() >= end_us) break;
+    }
+    if (!TAILQ_EMPTY(&listener->ready)) ev_timer_start(loop, &listener->work);
+}
+
+static void on_handshake_ready(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)events;
+    struct handshake *handshake = CONTAINER_OF(watcher, struct handshake, ready);
+    struct listener *listener = handshake->listener;
+    ev_io_stop(loop, watcher);
+    TAILQ_REMOVE(&listener->waiting, handshake, link);
+    TAILQ_INSERT_TAIL(&listener->ready, handshake, link);
+    if (ev_is_pending(&listener->work) || ev_is_active(&listener->work)) return;
+    ev_timer_set(&listener->work, 0, 0);
+    ev_timer_start(loop, &listener->work);
+}
+
+static void on_sweep(struct ev_loop *loop, ev_timer *watcher, int events)
+{
+    (void)events;
+    struct listener *listener = CONTAINER_OF(watcher, struct listener, sweep);
+    uint64_t now_ms = clock_now_ms();
+    uint64_t timeout_ms = listener->options.handshake_timeout_ms;
+    bool is_full = listener->count >= listener->options.max_handshakes;
+    struct net_failure failure;
+    net_fail(&failure, NET_UNREACHABLE, "it did not finish its TLS handshake in time");
+
+    struct handshake *handshake;
+    struct handshake *next;
+    TAILQ_FOREACH_SAFE (handshake, &listener->waiting, link, next) {
+        bool is_in_the_way = is_full && now_ms - handshake->waiting_since_ms >= timeout_ms / 10;
+        if (!is_in_the_way && now_ms - handshake->accepted_ms < timeout_ms) continue;
+        TAILQ_REMOVE(&listener->waiting, handshake, link);
+        fail(handshake, &failure);
+    }
+    ev_io_start(loop, &listener->incoming);
+    if (listener->count == 0) ev_timer_stop(loop, watcher);
+}
+
+/* False when there is nothing more to accept for now. */
+static bool accept_one(struct listener *listener)
+{
+    if (listener->count >= listener->options.max_handshakes) {
+        ev_io_stop(listener->loop, &listener->incoming);
+        return false;
+    }
+    struct sockaddr_storage remote;
+    socklen_t size = sizeof remote;
+    int descriptor = accept4(listener->incoming.fd, (struct sockaddr *)&remote, &size,
+                             SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (descriptor < 0) {
+        /* These leave the socket readable, so going on watching it would spin. */
+        if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
+            struct net_failure failure;
+            net_fail_with_errno(&failure, errno);
+            ev_io_stop(listener->loop, &listener->incoming);
+            listener->options.on_failure(listener->options.owner, NULL, &failure);
+        }
+        return false;
+    }
+    struct handshake *handshake = memory_zeroed(sizeof *handshake);
+    handshake->listener = listener;
+    handshake->channel =
+        channel_open(descriptor, (struct sockaddr *)&remote, size, listener->options.tls, true);
+    handshake->accepted_ms = clock_now_ms();
+    ev_init(&handshake->ready, on_handshake_ready);
+    listener->count++;
+    wait_for_other_end(handshake);
+    return true;
+}
+
+static void on_incoming(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)events;
+    struct listener *listener = CONTAINER_OF(watcher, struct listener, incoming);
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++)
+        if (!accept_one(listener)) break;
+    if (!ev_is_active(&listener->sweep)) ev_timer_again(loop, &listener->sweep);
+}
+
+/* Returns a descriptor, or an errno value negated. */
+static int listen_on(const struct addrinfo *local)
+{
+    int descriptor = socket(local->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (descriptor < 0) return -errno;
+    channel_tune_socket(descriptor);
+    if (bind(descriptor, local->ai_addr, local->ai_addrlen) == 0 &&
+        listen(descriptor, SOMAXCONN) == 0)
+        return descriptor;
+    int error = errno;
+    close(descriptor);
+    return -error;
+}
+
+static const char *remedy_for(int error)
+{
+    if (error == EADDRINUSE) return "stop the program that has the port, or choose another port";
+    if (error == EACCES) return "choose a port above 1023";
+    return "listen on an address of this host, or on 0.0.0.0";
+}
+
+int listener_bind(const struct address *address, char **error)
+{
+    struct addrinfo *found = NULL;
+    int code = lookup_now(address, 0, &found);
+    if (code != 0) {
+        *error = memory_format("cannot listen on %s: %s; %s", address_format(address).text,
+                               gai_strerror(code), remedy_for(EADDRNOTAVAIL));
+        return -1;
+    }
+    /* A port in use is final: on the name's next address we would share the name with a stranger.
+     */
+    int result = -EADDRNOTAVAIL;
+    for (const struct addrinfo *local = found; local != NULL; local = local->ai_next) {
+        result = listen_on(local);
+        if (result >= 0 || result == -EADDRINUSE) break;
+    }
+    freeaddrinfo(found);
+    if (result >= 0) return result;
+    *error = memory_format("cannot listen on %s: %s; %s", address_format(address).text,
+                           strerror(-result), remedy_for(-result));
+    return -1;
+}
+
+struct listener *listener_start(struct ev_loop *loop, int descriptor,
+                                const struct listener_options *options)
+{
+    struct listener *listener = memory_zeroed(sizeof *listener);
+    listener->loop = loop;
+    listener->options = *options;
+    TAILQ_INIT(&listener->waiting);
+    TAILQ_INIT(&listener->ready);
+    ev_timer_init(&listener->work, on_work, 0, 0);
+    ev_timer_init(&listener->sweep, on_sweep, 0, sweep_interval_s);
+    ev_io_init(&listener->incoming, on_incoming, descriptor, EV_READ);
+    ev_io_start(loop, &listener->incoming);
+    return listener;
+}
+
+void listener_close(struct listener *listener)
+{
+    if (listener == NULL) return;
+    TAILQ_CONCAT(&listener->waiting, &listener->ready, link);
+    struct handshake *handshake;
+    struct handshake *next;
+    TAILQ_FOREACH_SAFE (handshake, &listener->waiting, link, next)
+        channel_close(release(handshake));
+    ev_io_stop(listener->loop, &listener->incoming);
+    ev_timer_stop(listener->loop, &listener->work);
+    ev_timer_stop(listener->loop, &listener->sweep);
+    close(listener->incoming.fd);
+    free(listener);
+}

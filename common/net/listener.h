@@ -1,0 +1,32 @@
+/* common/net/listener.h: accepts connections and hands over those that show a good certificate.
+ * Strangers cost a bounded amount: unfinished handshakes are capped and timed out, and each turn of
+ * the loop spends about two milliseconds on them at most. With no descriptor left, it waits. */
+#pragma once
+
+#include "common/net/address.h"
+#include "common/net/stream.h"
+
+struct listener;
+struct ev_loop;
+
+struct listener_options {
+    const struct tls *tls;
+    /* When this many are unfinished, newcomers wait in the kernel, and any handshake that has kept
+     * us waiting for a tenth of the timeout gives up its place. */
+    size_t max_handshakes;
+    uint64_t handshake_timeout_ms;
+    /* The owner starts or closes the stream. Neither callback may close the listener. */
+    void (*on_stream)(void *owner, struct stream *stream);
+    /* A handshake failed; or, if `remote` is NULL, accepting did. */
+    void (*on_failure)(void *owner, const char *remote, const struct net_failure *failure);
+    void *owner;
+};
+
+/* A non-blocking socket that listens on the first of the host's addresses that can be bound. It
+ * blocks while it looks a name up. Returns -1 and a message to free on failure. */
+int listener_bind(const struct address *address, char **error);
+/* Takes over such a socket. */
+struct listener *listener_start(struct ev_loop *loop, int descriptor,
+                                const struct listener_options *options);
+/* Drops unfinished handshakes; streams already handed over live on. Accepts NULL. */
+void listener_close(struct listener *listener);

@@ -1,0 +1,236 @@
+#include "common/net/stream.h"
+
+#include "common/base/memory.h"
+#include "common/net/channel.h"
+#include "common/net/x509.h"
+
+#include <ev.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <openssl/ssl.h>
+
+/* A peer that keeps asking for new TLS keys and never reads would grow the backlog for ever. */
+enum {
+    MAX_UNASKED_OUTPUT_BYTES = 64 * 1024
+};
+
+enum stream_state {
+    STREAM_OPEN,
+    STREAM_FINISHING,
+    STREAM_ENDED,
+};
+
+struct stream {
+    struct ev_loop *loop;
+    struct channel *channel;
+    const struct stream_callbacks *callbacks;
+    void *owner;
+    struct buffer input;
+    size_t unasked_output_bytes; /* Written by OpenSSL itself since the backlog was last empty. */
+    ev_io readable;
+    ev_io writable;
+    ev_timer later; /* For work that a call finds but must leave to the loop. */
+    enum stream_state state;
+    bool is_paused;
+    bool *was_closed; /* Set while on_input runs, so that its caller learns of a stream_close. */
+};
+
+static void run_later(struct stream *stream, uint64_t delay_ms)
+{
+    ev_timer_stop(stream->loop, &stream->later);
+    ev_timer_set(&stream->later, (double)delay_ms / 1000, 0);
+    ev_timer_start(stream->loop, &stream->later);
+}
+
+static void stop_watching(struct stream *stream)
+{
+    ev_io_stop(stream->loop, &stream->readable);
+    ev_io_stop(stream->loop, &stream->writable);
+    ev_timer_stop(stream->loop, &stream->later);
+}
+
+static void end(struct stream *stream, const struct net_failure *failure)
+{
+    stop_watching(stream);
+    stream->state = STREAM_ENDED;
+    stream->callbacks->on_closed(stream->owner, failure);
+}
+
+static void flush(struct stream *stream)
+{
+    channel_flush(stream->channel);
+    if (channel_backlog(stream->channel) > 0) {
+        ev_io_start(stream->loop, &stream->writable);
+        return;
+    }
+    ev_io_stop(stream->loop, &stream->writable);
+    stream->unasked_output_bytes = 0;
+    if (stream->channel->error != 0 || stream->state == STREAM_FINISHING) run_later(stream, 0);
+}
+
+/* False if the owner closed the stream. */
+static bool deliver(struct stream *stream)
+{
+    if (stream->input.size > 0 && !stream->is_paused) {
+        bool was_closed = false;
+        stream->was_closed = &was_closed;
+        struct buffer input = stream->input;
+        stream->input = (struct buffer){0};
+        size_t consumed = stream->callbacks->on_input(stream->owner, buffer_bytes(&input));
+        if (was_closed) {
+            buffer_free(&input);
+            return false;
+        }
+        stream->was_closed = NULL;
+        if (consumed > 0) buffer_consume(&input, consumed);
+        stream->input = input;
+    }
+    if (stream->input.size == 0) buffer_free(&stream->input);
+    return true;
+}
+
+static void receive(struct stream *stream)
+{
+    struct channel *channel = stream->channel;
+    struct net_failure failure;
+    size_t backlog = channel_backlog(channel);
+    bool is_alive = channel_read(channel, &stream->input, &failure);
+    if (is_alive && channel_backlog(channel) > backlog) {
+        stream->unasked_output_bytes += channel_backlog(channel) - backlog;
+        ev_io_start(stream->loop, &stream->writable);
+        is_alive = stream->unasked_output_bytes <= MAX_UNASKED_OUTPUT_BYTES;
+        if (!is_alive) net_fail(&failure, NET_CLOSED, "it floods us with TLS requests");
+    }
+    if (!deliver(stream)) return;
+    if (!is_alive) end(stream, &failure);
+}
+
+static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)loop;
+    (void)events;
+    receive(CONTAINER_OF(watcher, struct stream, readable));
+}
+
+static void on_writable(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)loop;
+    (void)events;
+    struct stream *stream = CONTAINER_OF(watcher, struct stream, writable);
+    flush(stream);
+    if (stream_backlog(stream) == 0 && stream->channel->error == 0 &&
+        stream->state == STREAM_OPEN && stream->callbacks->on_drained != NULL)
+        stream->callbacks->on_drained(stream->owner);
+}
+
+static void on_later(struct ev_loop *loop, ev_timer *watcher, int events)
+{
+    (void)loop;
+    (void)events;
+    struct stream *stream = CONTAINER_OF(watcher, struct stream, later);
+    struct channel *channel = stream->channel;
+    struct net_failure failure;
+    if (stream->state == STREAM_FINISHING) {
+        net_fail(&failure, NET_CLOSED, "we closed the connection");
+        end(stream, &failure);
+    } else if (channel->error != 0 && (stream->is_paused || channel->is_spoiled)) {
+        net_fail_with_errno(&failure, channel->error);
+        end(stream, &failure);
+    } else if (!stream->is_paused) {
+        /* After a failed send this reads the other end's last words, and then meets the error. */
+        receive(stream);
+    }
+}
+
+struct stream *stream_adopt(struct ev_loop *loop, struct channel *channel)
+{
+    struct stream *stream = memory_zeroed(sizeof *stream);
+    stream->loop = loop;
+    stream->channel = channel;
+    ev_io_init(&stream->readable, on_readable, channel->descriptor, EV_READ);
+    ev_io_init(&stream->writable, on_writable, channel->descriptor, EV_WRITE);
+    ev_init(&stream->later, on_later);
+    return stream;
+}
+
+void stream_start(struct stream *stream, const struct stream_callbacks *callbacks, void *owner)
+{
+    stream->callbacks = callbacks;
+    stream->owner = owner;
+    ev_io_start(stream->loop, &stream->readable);
+    flush(stream);
+    /* The first message may have been read along with the end of the handshake. */
+    if (SSL_has_pending(stream->channel->ssl)) run_later(stream, 0);
+}
+
+void stream_close(struct stream *stream)
+{
+    if (stream == NULL) return;
+    if (stream->was_closed != NULL) *stream->was_closed = true;
+    stop_watching(stream);
+    channel_close(stream->channel);
+    buffer_free(&stream->input);
+    free(stream);
+}
+
+void stream_finish(struct stream *stream, uint64_t timeout_ms)
+{
+    if (stream->state != STREAM_OPEN) return;
+    stream_pause(stream);
+    stream->state = STREAM_FINISHING;
+    run_later(stream, stream_backlog(stream) > 0 ? timeout_ms : 0);
+}
+
+size_t stream_send(struct stream *stream, struct bytes bytes)
+{
+    if (stream->state != STREAM_OPEN) return stream_backlog(stream);
+    channel_encrypt(stream->channel, bytes);
+    /* With a backlog the kernel is known to be full, and the loop says when it no longer is. */
+    if (!ev_is_active(&stream->writable) || stream->channel->error != 0) flush(stream);
+    return stream_backlog(stream);
+}
+
+size_t stream_backlog(const struct stream *stream)
+{
+    return channel_backlog(stream->channel);
+}
+
+void stream_pause(struct stream *stream)
+{
+    stream->is_paused = true;
+    ev_io_stop(stream->loop, &stream->readable);
+}
+
+void stream_resume(struct stream *stream)
+{
+    if (!stream->is_paused || stream->state != STREAM_OPEN) return;
+    stream->is_paused = false;
+    ev_io_start(stream->loop, &stream->readable);
+    run_later(stream, 0);
+}
+
+const struct identity *stream_identity(const struct stream *stream)
+{
+    return &stream->channel->identity;
+}
+
+const char *stream_remote(const struct stream *stream)
+{
+    return stream->channel->remote;
+}
+
+const char *stream_verify_again(const struct stream *stream, const struct tls *tls)
+{
+    int code = x509_verify(SSL_CTX_get_cert_store(tls_context(tls)),
+                           SSL_get0_peer_certificate(stream->channel->ssl), NULL);
+    return code == X509_V_OK ? NULL : x509_explain(code);
+}
+
+void stream_limit_silence(struct stream *stream, unsigned silence_ms)
+{
+    const int probe_interval_s = 1;
+    int descriptor = stream->channel->descriptor;
+    setsockopt(descriptor, IPPROTO_TCP, TCP_KEEPIDLE, &probe_interval_s, sizeof probe_interval_s);
+    setsockopt(descriptor, IPPROTO_TCP, TCP_KEEPINTVL, &probe_interval_s, sizeof probe_interval_s);
+    setsockopt(descriptor, IPPROTO_TCP, TCP_USER_TIMEOUT, &silence_ms, sizeof silence_ms);
+}

@@ -1,0 +1,53 @@
+/* common/net/stream.h: an authenticated, encrypted byte stream on a libev loop. It knows nothing of
+ * messages. Streams come from dial.h and listener.h, and belong to their loop's thread.
+ *
+ * Callbacks come only from the loop, never from inside a call, and may make any call, stream_close
+ * included. Nothing in this folder prints, handles a signal or raises SIGPIPE, and every descriptor
+ * closes on exec. An idle stream holds no buffers. */
+#pragma once
+
+#include "common/base/bytes.h"
+#include "common/net/failure.h"
+#include "common/net/tls.h"
+
+struct stream;
+
+struct stream_callbacks {
+    /* Gets all input not yet consumed and returns how much of it is now. What is left comes again,
+     * with whatever follows it, so the owner must close a stream whose message grows too large. One
+     * turn of the loop reads a bounded amount from each stream. */
+    size_t (*on_input)(void *owner, struct bytes input);
+    /* Optional. The backlog has fallen to zero. */
+    void (*on_drained)(void *owner);
+    /* The last callback; the owner still has to call stream_close. A replica's refusal of our
+     * certificate shows up here, as NET_REJECTED: in TLS 1.3 it comes after the handshake. */
+    void (*on_closed)(void *owner, const struct net_failure *failure);
+};
+
+/* Begins delivery. `callbacks` must outlive the stream. */
+void stream_start(struct stream *stream, const struct stream_callbacks *callbacks, void *owner);
+/* Frees it, dropping any backlog. No callback follows. Accepts NULL. */
+void stream_close(struct stream *stream);
+/* Reads no more, and calls on_closed once the backlog is sent or `timeout_ms` has passed. */
+void stream_finish(struct stream *stream, uint64_t timeout_ms);
+
+/* Takes all of `bytes` and offers them to the kernel in one system call, so gather a turn's
+ * messages first. Returns the backlog: the bytes that the kernel has not yet taken, which the
+ * caller must keep bounded. A failure is reported later, through on_closed. */
+size_t stream_send(struct stream *stream, struct bytes bytes);
+size_t stream_backlog(const struct stream *stream);
+
+/* No on_input until stream_resume, after which unconsumed input is offered again. */
+void stream_pause(struct stream *stream);
+void stream_resume(struct stream *stream);
+
+/* The other end, from its verified certificate. */
+const struct identity *stream_identity(const struct stream *stream);
+/* The other end's numeric address, for logs. */
+const char *stream_remote(const struct stream *stream);
+/* Would `tls` accept the other end's certificate now? NULL if so, else a constant reason. It costs
+ * about a third of a handshake. */
+const char *stream_verify_again(const struct stream *stream, const struct tls *tls);
+/* Has the kernel end the stream once the other host has acknowledged nothing for about this long,
+ * whether or not there is traffic. Without it, an idle stream to a dead host lasts a minute. */
+void stream_limit_silence(struct stream *stream, unsigned silence_ms);

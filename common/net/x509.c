@@ -1,0 +1,219 @@
+#include "common/net/x509.h"
+
+#include "common/base/duration.h"
+#include "common/base/file.h"
+#include "common/base/invariant.h"
+#include "common/base/memory.h"
+
+#include <errno.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/x509v3.h>
+#include <time.h>
+
+enum {
+    MAX_PEM_BYTES = 1 << 20
+};
+
+/* OpenSSL copes with CRLF, but passes over an indented certificate without a word. */
+static void remove_indentation(struct buffer *text)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < text->size; i++) {
+        bool starts_line = kept == 0 || text->data[kept - 1] == '\n';
+        if (!starts_line || (text->data[i] != ' ' && text->data[i] != '\t'))
+            text->data[kept++] = text->data[i];
+    }
+    text->size = kept;
+}
+
+char *pem_read(struct pem_file *file, const char *path, const char *what)
+{
+    *file = (struct pem_file){.path = path};
+    int error = file_read(path, MAX_PEM_BYTES, &file->text);
+    if (error != 0)
+        return memory_format("cannot read the %s %s: %s; check its path and permissions", what,
+                             path, strerror(error));
+    remove_indentation(&file->text);
+    return NULL;
+}
+
+void pem_free(struct pem_file *file)
+{
+    if (file->text.data != NULL) OPENSSL_cleanse(file->text.data, file->text.capacity);
+    buffer_free(&file->text);
+}
+
+static BIO *open_text(const struct pem_file *file)
+{
+    BIO *input = BIO_new_mem_buf(file->text.data, (int)file->text.size);
+    INVARIANT(input != NULL);
+    ERR_clear_error();
+    return input;
+}
+
+/* Given as the passphrase, it keeps OpenSSL from asking for one on the terminal. */
+static char no_passphrase[] = "";
+
+char *pem_parse_certificates(const struct pem_file *file, STACK_OF(X509) **certificates)
+{
+    BIO *input = open_text(file);
+    STACK_OF(X509) *found = sk_X509_new_null();
+    for (X509 *next; (next = PEM_read_bio_X509(input, NULL, NULL, no_passphrase)) != NULL;)
+        sk_X509_push(found, next);
+    bool is_whole = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
+    ERR_clear_error();
+    BIO_free(input);
+    if (is_whole && sk_X509_num(found) > 0) {
+        *certificates = found;
+        return NULL;
+    }
+    x509_free_all(found);
+    return memory_format("%s holds %s; copy it again from where it was issued", file->path,
+                         is_whole ? "no PEM certificate" : "a damaged certificate");
+}
+
+char *pem_parse_key(const struct pem_file *file, EVP_PKEY **key)
+{
+    BIO *input = open_text(file);
+    *key = PEM_read_bio_PrivateKey(input, NULL, NULL, no_passphrase);
+    ERR_clear_error();
+    BIO_free(input);
+    if (*key != NULL) return NULL;
+    return memory_format("%s holds no unencrypted PEM private key; copy it again from where it was "
+                         "issued",
+                         file->path);
+}
+
+void x509_free_all(STACK_OF(X509) *certificates)
+{
+    sk_X509_pop_free(certificates, X509_free);
+}
+
+X509_STORE *x509_make_store(STACK_OF(X509) *authorities)
+{
+    X509_STORE *store = X509_STORE_new();
+    INVARIANT(store != NULL);
+    for (int i = 0; i < sk_X509_num(authorities); i++)
+        X509_STORE_add_cert(store, sk_X509_value(authorities, i));
+    return store;
+}
+
+/* The field must occur exactly once, be printable and fit. */
+static bool read_field(const X509 *certificate, int field, char *value, size_t room)
+{
+    const X509_NAME *subject = X509_get_subject_name(certificate);
+    int index = X509_NAME_get_index_by_NID(subject, field, -1);
+    if (index < 0 || X509_NAME_get_index_by_NID(subject, field, index) >= 0) return false;
+    unsigned char *utf8 = NULL;
+    int size =
+        ASN1_STRING_to_UTF8(&utf8, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index)));
+    bool is_good = size > 0 && (size_t)size < room &&
+                   text_is_printable(bytes_text(bytes_of(utf8, (size_t)size)));
+    if (is_good) snprintf(value, room, "%.*s", size, utf8);
+    OPENSSL_free(utf8);
+    return is_good;
+}
+
+static uint64_t to_seconds(const ASN1_TIME *time)
+{
+    struct tm parts;
+    time_t seconds = ASN1_TIME_to_tm(time, &parts) == 1 ? timegm(&parts) : 0;
+    return seconds > 0 ? (uint64_t)seconds : 0;
+}
+
+uint64_t x509_expires_s(const X509 *certificate)
+{
+    return to_seconds(X509_get0_notAfter(certificate));
+}
+
+/* Another tool's serial number is no time, and must not let its holder outrun a revocation. */
+static uint64_t read_issued_us(const X509 *certificate)
+{
+    const ASN1_INTEGER *serial = X509_get0_serialNumber(certificate);
+    int time_size = ASN1_STRING_length(serial) - 8;
+    uint64_t issued_us = 0;
+    for (int i = 0; i < time_size && time_size <= 8; i++)
+        issued_us = issued_us << 8 | ASN1_STRING_get0_data(serial)[i];
+    uint64_t start_us = to_seconds(X509_get0_notBefore(certificate)) * 1000000;
+    bool is_time = issued_us >= start_us && issued_us / 1000000 <= x509_expires_s(certificate);
+    return is_time ? issued_us : start_us;
+}
+
+static bool read_replica(X509 *certificate, struct identity *identity)
+{
+    static const char prefix[] = "replica-";
+    char cell[17];
+    uint64_t number = 0;
+    if (strncmp(identity->name, prefix, strlen(prefix)) != 0 ||
+        !number_parse(identity->name + strlen(prefix), &number) || number == 0 ||
+        number > UINT32_MAX || !read_field(certificate, NID_organizationName, cell, sizeof cell) ||
+        strspn(cell, "0123456789abcdefABCDEF") != 16 ||
+        (X509_get_extended_key_usage(certificate) & XKU_SSL_SERVER) == 0)
+        return false;
+    identity->is_replica = true;
+    identity->replica = (uint32_t)number;
+    identity->cell = strtoull(cell, NULL, 16);
+    return true;
+}
+
+bool x509_identity(X509 *certificate, struct identity *identity)
+{
+    *identity = (struct identity){.issued_us = read_issued_us(certificate),
+                                  .expires_s = x509_expires_s(certificate)};
+    char unit[16];
+    if (!read_field(certificate, NID_commonName, identity->name, sizeof identity->name) ||
+        !read_field(certificate, NID_organizationalUnitName, unit, sizeof unit))
+        return false;
+    return strcmp(unit, X509_UNIT_CLIENT) == 0 ||
+           (strcmp(unit, X509_UNIT_REPLICA) == 0 && read_replica(certificate, identity));
+}
+
+char *x509_require_identity(X509 *certificate, const char *path, struct identity *identity)
+{
+    if (x509_identity(certificate, identity)) return NULL;
+    return memory_format("%s is neither a Pawl client's certificate nor a replica's; use one from "
+                         "'pawl init' or 'pawl cert issue'",
+                         path);
+}
+
+int x509_verify(X509_STORE *store, X509 *certificate, uint64_t *authority_expires_s)
+{
+    X509_STORE_CTX *check = X509_STORE_CTX_new();
+    bool is_ready = check != NULL && X509_STORE_CTX_init(check, store, certificate, NULL) == 1;
+    INVARIANT(is_ready);
+    int code = X509_V_OK;
+    if (X509_verify_cert(check) != 1) {
+        code = X509_STORE_CTX_get_error(check);
+        if (code == X509_V_OK) code = X509_V_ERR_UNSPECIFIED;
+    } else if (authority_expires_s != NULL) {
+        STACK_OF(X509) *chain = X509_STORE_CTX_get0_chain(check);
+        *authority_expires_s = x509_expires_s(sk_X509_value(chain, sk_X509_num(chain) - 1));
+    }
+    X509_STORE_CTX_free(check);
+    ERR_clear_error();
+    return code;
+}
+
+const char *x509_explain(long code)
+{
+    switch (code) {
+    case X509_V_ERR_CERT_HAS_EXPIRED:
+        return "has expired, or its CA has; renew it with 'pawl cert renew'";
+    case X509_V_ERR_CERT_NOT_YET_VALID:
+        return "is not valid yet; check the clocks";
+    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT:
+    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
+    case X509_V_ERR_UNABLE_TO_VERIFY_LEAF_SIGNATURE:
+    case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
+    case X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN:
+    case X509_V_ERR_CERT_SIGNATURE_FAILURE:
+        return "was signed by another cell's CA; check that the addresses, the CA file and the "
+               "certificate all belong to one cell";
+    case X509_V_ERR_INVALID_PURPOSE:
+    case X509_V_ERR_CERT_REJECTED:
+        return "was not issued for this role; use the one that 'pawl' made for it";
+    default:
+        return "does not verify; issue a new one";
+    }
+}
