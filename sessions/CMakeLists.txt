@@ -1,0 +1,1 @@
+pawl_part(pawl_sessions . pawl_wire)

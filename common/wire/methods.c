@@ -129,7 +129,7 @@ const struct method_info methods[METHOD_COUNT] = {
         TAKES(IN(target)), GIVES(OUT(revision), OUT(contents), OUT(more), OUT(position))},
     [METHOD_CREATE_SESSION] = {NAME("create_session"), CLASS_LEASE, 0,
         TAKES(IN(epoch), IN(nonce), IN(lease_ms), IN(origin.host), IN(origin.pid),
-              IN(origin.label)),
+              IN(origin.label), IN(number)),
         GIVES(OUT(session), OUT(epoch), OUT(lease_ms))},
     [METHOD_ATTACH] = {NAME("attach"), CLASS_LEASE, 0,
         TAKES(IN(session), IN(epoch), IN(confirmed), IN(attempt)),

@@ -132,6 +132,8 @@ static enum pawl_status check_session(const struct request *request, struct refu
     const struct origin *origin = &request->origin;
     if (request->nonce.size != NONCE_SIZE)
         return refuse(refusal, PAWL_INVALID, "a session's nonce is %d random bytes", NONCE_SIZE);
+    if (request->number > INT64_MAX)
+        return refuse(refusal, PAWL_INVALID, "a session's numbers must start below 2^63");
     if (request->lease_ms != 0 &&
         (request->lease_ms < PAWL_MIN_LEASE_MS || request->lease_ms > PAWL_MAX_LEASE_MS))
         return refuse(refusal, PAWL_INVALID, "a lease is between 1s and 60s");

@@ -1,0 +1,58 @@
+#include "sessions/leases.h"
+
+#include "common/base/memory.h"
+
+/* Clocks are read in whole milliseconds, here and at the client. */
+#define ROUNDING_MS 2
+/* Long enough to read every socket that became ready during a stall. */
+#define DRAIN_MS 100
+
+static uint64_t running_ms(const struct leases *leases, uint64_t now_ms)
+{
+    return now_ms > leases->stalled_ms ? now_ms - leases->stalled_ms : 0;
+}
+
+void lease_start(struct leases *leases, struct lease *lease, uint32_t length_ms, uint64_t now_ms)
+{
+    uint64_t end_ms = running_ms(leases, now_ms) + length_ms + ROUNDING_MS;
+    if (end_ms > lease->end.due_ms) deadlines_set(&leases->ends, &lease->end, end_ms);
+}
+
+bool lease_renew(struct leases *leases, struct lease *lease, uint32_t length_ms, uint64_t now_ms)
+{
+    if (lease->end.order == 0) return false;
+    lease_start(leases, lease, length_ms, now_ms);
+    return true;
+}
+
+void lease_cancel(struct leases *leases, struct lease *lease)
+{
+    deadlines_cancel(&leases->ends, &lease->end);
+}
+
+uint64_t lease_left_ms(const struct leases *leases, const struct lease *lease, uint64_t now_ms)
+{
+    uint64_t elapsed_ms = running_ms(leases, now_ms);
+    return lease->end.due_ms > elapsed_ms ? lease->end.due_ms - elapsed_ms : 0;
+}
+
+void leases_on_stall(struct leases *leases, uint64_t stalled_ms, uint64_t now_ms)
+{
+    leases->stalled_ms += stalled_ms;
+    leases->drained_ms = now_ms + DRAIN_MS;
+}
+
+struct lease *leases_take_lapsed(struct leases *leases, uint64_t now_ms)
+{
+    if (now_ms < leases->drained_ms) return NULL;
+    struct deadline *end = deadlines_take_due(&leases->ends, running_ms(leases, now_ms));
+    return end != NULL ? CONTAINER_OF(end, struct lease, end) : NULL;
+}
+
+uint64_t leases_next_ms(const struct leases *leases)
+{
+    uint64_t next_ms = deadlines_next_ms(&leases->ends);
+    if (next_ms == UINT64_MAX) return next_ms;
+    next_ms += leases->stalled_ms;
+    return next_ms > leases->drained_ms ? next_ms : leases->drained_ms;
+}

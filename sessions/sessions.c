@@ -1,0 +1,205 @@
+#include "common/base/hash.h"
+#include "common/base/invariant.h"
+#include "common/wire/validate.h"
+#include "sessions/table.h"
+
+#include <stdlib.h>
+
+struct session_tally {
+    UT_hash_handle hh;
+    struct session_use use;
+    char principal[];
+};
+
+static int compare_ids(const struct session *left, const struct session *right)
+{
+    return (left->id > right->id) - (left->id < right->id);
+}
+
+static int compare_nonces(const struct session *left, const struct session *right)
+{
+    int order = bytes_compare(left->nonce, right->nonce);
+    if (order != 0) return order;
+    return bytes_compare(text_bytes(left->origin.principal), text_bytes(right->origin.principal));
+}
+
+RB_GENERATE_INTERNAL(session_ids, session, by_id, compare_ids, __attribute__((unused)) static)
+RB_GENERATE_INTERNAL(session_nonces, session, by_nonce, compare_nonces,
+                     __attribute__((unused)) static)
+
+bool session_terms_are_valid(const struct session_terms *terms)
+{
+    return terms->nonce.size == NONCE_SIZE && name_is_valid(terms->origin.principal) &&
+           terms->lease_ms >= PAWL_MIN_LEASE_MS && terms->lease_ms <= PAWL_MAX_LEASE_MS;
+}
+
+struct sessions *sessions_create(void)
+{
+    struct sessions *sessions = memory_zeroed(sizeof *sessions);
+    TAILQ_INIT(&sessions->unsaved);
+    decoder_init(&sessions->decoder);
+    return sessions;
+}
+
+void sessions_destroy(struct sessions *sessions)
+{
+    while (sessions->count > 0) sessions_remove(sessions, RB_ROOT(&sessions->by_id));
+    buffer_free(&sessions->removed);
+    decoder_free(&sessions->decoder);
+    free(sessions);
+}
+
+static struct session_tally *find_tally(const struct sessions *sessions, struct text principal)
+{
+    struct session_tally *tally = NULL;
+    HASH_FIND(hh, sessions->tallies, principal.data, principal.size, tally);
+    return tally;
+}
+
+static struct session_tally *join_tally(struct sessions *sessions, struct text principal)
+{
+    struct session_tally *tally = find_tally(sessions, principal);
+    if (tally == NULL) {
+        tally = memory_zeroed(sizeof *tally + principal.size);
+        memcpy(tally->principal, principal.data, principal.size);
+        HASH_ADD_KEYPTR(hh, sessions->tallies, tally->principal, principal.size, tally);
+    }
+    tally->use.sessions++;
+    return tally;
+}
+
+static void leave_tally(struct sessions *sessions, struct session *session)
+{
+    struct session_tally *tally = session->tally;
+    tally->use.outcome_bytes -= window_kept(&session->window).size;
+    if (--tally->use.sessions > 0) return;
+    HASH_DEL(sessions->tallies, tally);
+    free(tally);
+}
+
+static void mark_unsaved(struct sessions *sessions, struct session *session)
+{
+    if (session->unsaved) return;
+    session->unsaved = true;
+    sessions->unsaved_count++;
+    TAILQ_INSERT_TAIL(&sessions->unsaved, session, unsaved_link);
+}
+
+void table_mark_saved(struct sessions *sessions, struct session *session)
+{
+    if (!session->unsaved) return;
+    session->unsaved = false;
+    sessions->unsaved_count--;
+    TAILQ_REMOVE(&sessions->unsaved, session, unsaved_link);
+}
+
+void table_adopt_window(struct session *session, struct window window)
+{
+    session->window = window;
+    session->tally->use.outcome_bytes += window_kept(&window).size;
+}
+
+static struct text place(char **room, struct text text)
+{
+    struct text copy = {*room, text.size};
+    if (text.size > 0) memcpy(*room, text.data, text.size);
+    *room += text.size;
+    return copy;
+}
+
+struct session *sessions_add(struct sessions *sessions, uint64_t id,
+                             const struct session_terms *terms, uint64_t since_ms)
+{
+    const struct origin *origin = &terms->origin;
+    struct session *session =
+        memory_zeroed(sizeof *session + terms->nonce.size + origin->principal.size +
+                      origin->host.size + origin->label.size);
+    char *room = (char *)(session + 1);
+    session->id = id;
+    session->window.applied = session->window.confirmed = terms->last_number;
+    session->nonce = text_bytes(place(&room, bytes_text(terms->nonce)));
+    session->origin.principal = place(&room, origin->principal);
+    session->origin.host = place(&room, origin->host);
+    session->origin.label = place(&room, origin->label);
+    session->origin.pid = origin->pid;
+    session->lease_ms = terms->lease_ms;
+    session->since_ms = since_ms;
+    session->tally = join_tally(sessions, origin->principal);
+
+    INVARIANT(RB_INSERT(session_ids, &sessions->by_id, session) == NULL);
+    INVARIANT(RB_INSERT(session_nonces, &sessions->by_nonce, session) == NULL);
+    sessions->count++;
+    mark_unsaved(sessions, session);
+    return session;
+}
+
+void sessions_set_state(struct sessions *sessions, struct session *session,
+                        enum session_state state)
+{
+    INVARIANT(state >= session->state);
+    session->state = state;
+    if (state == SESSION_ENDED) sessions_confirm(sessions, session, session->window.applied);
+    mark_unsaved(sessions, session);
+}
+
+void sessions_record(struct sessions *sessions, struct session *session, struct bytes outcome)
+{
+    size_t before = window_kept(&session->window).size;
+    window_record(&session->window, outcome);
+    session->tally->use.outcome_bytes += window_kept(&session->window).size - before;
+    mark_unsaved(sessions, session);
+}
+
+void sessions_confirm(struct sessions *sessions, struct session *session, uint64_t number)
+{
+    if (number <= session->window.confirmed) return;
+    size_t before = window_kept(&session->window).size;
+    window_confirm(&session->window, number);
+    session->tally->use.outcome_bytes -= before - window_kept(&session->window).size;
+    mark_unsaved(sessions, session);
+}
+
+void sessions_remove(struct sessions *sessions, struct session *session)
+{
+    if (session->stored) buffer_append_u64(&sessions->removed, session->id);
+    table_mark_saved(sessions, session);
+    RB_REMOVE(session_ids, &sessions->by_id, session);
+    RB_REMOVE(session_nonces, &sessions->by_nonce, session);
+    sessions->count--;
+    leave_tally(sessions, session);
+    window_free(&session->window);
+    free(session);
+}
+
+struct session *sessions_find(struct sessions *sessions, uint64_t id)
+{
+    /* By hand: RB_FIND would need a whole session zeroed as its key, on every request. */
+    struct session *session = RB_ROOT(&sessions->by_id);
+    while (session != NULL && session->id != id)
+        session = id < session->id ? RB_LEFT(session, by_id) : RB_RIGHT(session, by_id);
+    return session;
+}
+
+struct session *sessions_find_nonce(struct sessions *sessions, struct text principal,
+                                    struct bytes nonce)
+{
+    struct session key = {.nonce = nonce, .origin.principal = principal};
+    return RB_FIND(session_nonces, &sessions->by_nonce, &key);
+}
+
+struct session *sessions_after(struct sessions *sessions, uint64_t id)
+{
+    struct session key = {.id = id + 1};
+    return id < UINT64_MAX ? RB_NFIND(session_ids, &sessions->by_id, &key) : NULL;
+}
+
+uint64_t sessions_count(const struct sessions *sessions)
+{
+    return sessions->count;
+}
+
+struct session_use sessions_use(const struct sessions *sessions, struct text principal)
+{
+    const struct session_tally *tally = find_tally(sessions, principal);
+    return tally != NULL ? tally->use : (struct session_use){0};
+}

@@ -1,0 +1,78 @@
+/* sessions/sessions.h: the replicated table of sessions. It is deterministic, does no I/O and reads
+ * no clock. Callers may read a session's fields, and change them only through these functions, so
+ * that every change is saved. One thread only. */
+#pragma once
+
+#include "common/base/records.h"
+#include "common/wire/messages.h"
+#include "sessions/window.h"
+
+#include <bsd/sys/queue.h>
+#include <bsd/sys/tree.h>
+
+enum session_state {
+    SESSION_LIVE,
+    SESSION_EVICTED, /* Never renewed again, but it keeps what it holds until it ends. */
+    SESSION_ENDED,   /* Kept until its handles and nodes have been swept. */
+};
+
+/* What is fixed when a session is made. */
+struct session_terms {
+    struct bytes nonce;
+    struct origin origin;
+    uint32_t lease_ms;
+    uint64_t last_number; /* Its first change has the number after this. */
+};
+
+struct session {
+    uint64_t id;
+    enum session_state state;
+    struct window window;
+    struct bytes nonce;
+    struct origin origin;
+    uint32_t lease_ms;
+    uint64_t since_ms;
+    struct attachment *attachment; /* The master's own; not replicated, and free to change. */
+
+    struct session_tally *tally;
+    RB_ENTRY(session) by_id;
+    RB_ENTRY(session) by_nonce;
+    TAILQ_ENTRY(session) unsaved_link;
+    bool unsaved;
+    bool stored;
+};
+
+/* One principal's sessions together. */
+struct session_use {
+    uint64_t sessions;
+    size_t outcome_bytes;
+};
+
+bool session_terms_are_valid(const struct session_terms *terms);
+
+struct sessions *sessions_create(void);
+void sessions_destroy(struct sessions *sessions);
+
+/* Copies the terms, which must be valid. The id and the principal's nonce must be new. */
+struct session *sessions_add(struct sessions *sessions, uint64_t id,
+                             const struct session_terms *terms, uint64_t since_ms);
+/* Ending a session forgets its outcomes. */
+void sessions_set_state(struct sessions *sessions, struct session *session,
+                        enum session_state state);
+void sessions_record(struct sessions *sessions, struct session *session, struct bytes outcome);
+void sessions_confirm(struct sessions *sessions, struct session *session, uint64_t number);
+void sessions_remove(struct sessions *sessions, struct session *session);
+
+/* Each gives NULL if there is none. */
+struct session *sessions_find(struct sessions *sessions, uint64_t id);
+struct session *sessions_find_nonce(struct sessions *sessions, struct text principal,
+                                    struct bytes nonce);
+struct session *sessions_after(struct sessions *sessions, uint64_t id);
+uint64_t sessions_count(const struct sessions *sessions);
+struct session_use sessions_use(const struct sessions *sessions, struct text principal);
+
+/* Writes the records that have changed since the last save. */
+void sessions_save(struct sessions *sessions, struct record_sink *sink);
+size_t sessions_unsaved_records(const struct sessions *sessions);
+/* False if the record is damaged. */
+bool sessions_load(struct sessions *sessions, struct bytes key, struct bytes value);
