@@ -1,0 +1,98 @@
+#include "cell/core/service/attachments.h"
+
+#include "cell/core/service/changes.h"
+#include "cell/core/service/reads.h"
+#include "cell/core/service/renewals.h"
+#include "cell/core/service/watches.h"
+
+#include <stdlib.h>
+
+struct attachment *attachment_create(struct service *service, struct session *session)
+{
+    struct attachment *attachment = memory_zeroed(sizeof *attachment);
+    attachment->session = session;
+    TAILQ_INIT(&attachment->held);
+    TAILQ_INIT(&attachment->reads);
+    TAILQ_INIT(&attachment->awake);
+    TAILQ_INIT(&attachment->cache.invalidated);
+    if (session->state != SESSION_ENDED)
+        lease_start(&service->leases, &attachment->lease, session->lease_ms, service->now_ms);
+    session->attachment = attachment;
+    return attachment;
+}
+
+void attachment_destroy(struct service *service, struct attachment *attachment)
+{
+    attachment_detach(service, attachment);
+    lease_cancel(&service->leases, &attachment->lease);
+    cache_forget(service, attachment);
+    cache_release(service, &attachment->hold);
+    attachment_set_stalled(service, attachment, false);
+    if (attachment->unswept) TAILQ_REMOVE(&service->unswept, attachment, unswept_link);
+    buffer_free(&attachment->owed);
+    attachment->session->attachment = NULL;
+    free(attachment);
+}
+
+/* With PAWL_OK, they go unanswered. */
+static void drop_requests(struct service *service, struct attachment *attachment,
+                          enum pawl_status status)
+{
+    changes_drop(service, attachment, status);
+    reads_drop(attachment, status);
+    renewals_drop(service, attachment, status);
+    watches_drop(service, attachment);
+    attachment_set_asking(service, attachment, false);
+}
+
+void attachment_attach(struct service *service, struct attachment *attachment, struct guest *guest)
+{
+    attachment_detach(service, attachment);
+    attachment->guest = guest;
+    LIST_INSERT_HEAD(&guest->attachments, attachment, guest_link);
+}
+
+void attachment_detach(struct service *service, struct attachment *attachment)
+{
+    if (attachment->guest == NULL) return;
+    drop_requests(service, attachment, PAWL_OK);
+    attachment->closing = false;
+    LIST_REMOVE(attachment, guest_link);
+    attachment->guest = NULL;
+}
+
+void attachment_end(struct service *service, struct attachment *attachment)
+{
+    if (attachment->guest != NULL) drop_requests(service, attachment, PAWL_SESSION_EXPIRED);
+    lease_cancel(&service->leases, &attachment->lease);
+    cache_forget(service, attachment);
+}
+
+void attachment_notify(struct attachment *attachment, struct notice notice)
+{
+    notice.session = attachment->session->id;
+    if (attachment->guest != NULL) guest_notify(attachment->guest, &notice);
+}
+
+void attachment_set_stalled(struct service *service, struct attachment *attachment, bool stalled)
+{
+    if (attachment->stalled == stalled) return;
+    attachment->stalled = stalled;
+    if (stalled)
+        TAILQ_INSERT_TAIL(&service->stalled, attachment, stalled_link);
+    else
+        TAILQ_REMOVE(&service->stalled, attachment, stalled_link);
+}
+
+void attachment_set_asking(struct service *service, struct attachment *attachment, bool asking)
+{
+    if (attachment->asking == asking) return;
+    attachment->asking = asking;
+    if (asking) {
+        TAILQ_INSERT_TAIL(&service->asking, attachment, asking_link);
+        service->asking_count++;
+    } else {
+        TAILQ_REMOVE(&service->asking, attachment, asking_link);
+        service->asking_count--;
+    }
+}

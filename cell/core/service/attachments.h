@@ -1,0 +1,20 @@
+/* cell/core/service/attachments.h: the master's state for each session, and which connection it is
+ * attached to. While an epoch lasts, every session in the table has an attachment. */
+#pragma once
+
+#include "cell/core/service/guests.h"
+
+/* Gives a session that has not ended a full lease. */
+struct attachment *attachment_create(struct service *service, struct session *session);
+void attachment_destroy(struct service *service, struct attachment *attachment);
+void attachment_attach(struct service *service, struct attachment *attachment, struct guest *guest);
+/* Drops all that waited to be answered on its connection; the client will send it again. */
+void attachment_detach(struct service *service, struct attachment *attachment);
+/* Its session has ended: refuses all that waited. It stays attached until it is swept. */
+void attachment_end(struct service *service, struct attachment *attachment);
+/* Does nothing if it is not attached: the next attach repeats what matters. */
+void attachment_notify(struct attachment *attachment, struct notice notice);
+
+/* Puts it in the service's queue of that name, or takes it out. */
+void attachment_set_stalled(struct service *service, struct attachment *attachment, bool stalled);
+void attachment_set_asking(struct service *service, struct attachment *attachment, bool asking);

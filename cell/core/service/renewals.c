@@ -1,0 +1,123 @@
+#include "cell/core/service/renewals.h"
+
+#include "cell/core/service/attachments.h"
+#include "cell/core/service/watches.h"
+
+#include <stdlib.h>
+
+/* An idle session's results are worth a log entry to forget once they are this large. */
+#define IDLE_OUTCOME_BYTES 4096
+
+struct renewal {
+    TAILQ_ENTRY(renewal) link;
+    LIST_ENTRY(renewal) attachment_link;
+    struct attachment *attachment;
+    uint64_t ticket;
+    uint32_t id;
+    enum method method;
+    uint32_t lease_ms;
+};
+
+uint32_t renewals_extend(struct service *service, struct attachment *attachment)
+{
+    const struct session *session = attachment->session;
+    bool renewed =
+        session->state == SESSION_LIVE &&
+        lease_renew(&service->leases, &attachment->lease, session->lease_ms, service->now_ms);
+    return renewed ? session->lease_ms : 0;
+}
+
+static void confirm_results(struct service *service, struct attachment *attachment, uint64_t number)
+{
+    const struct window *window = &attachment->session->window;
+    if (number <= window->confirmed || number > window->applied ||
+        number <= attachment->confirming || window_kept(window).size < IDLE_OUTCOME_BYTES)
+        return;
+    attachment->confirming = number;
+    batches_enter(
+        &service->batches,
+        &(struct entry){ENTRY_CONFIRM, .session = attachment->session->id, .number = number});
+}
+
+static void renew(struct service *service, struct attachment *attachment, uint32_t id,
+                  const struct request *request)
+{
+    struct renewal *renewal = memory_allocate(sizeof *renewal);
+    *renewal = (struct renewal){
+        .attachment = attachment,
+        .ticket = rounds_take_ticket(&service->rounds),
+        .id = id,
+        .method = request->method,
+        .lease_ms = renewals_extend(service, attachment),
+    };
+    TAILQ_INSERT_TAIL(&service->renewals, renewal, link);
+    LIST_INSERT_HEAD(&attachment->renewals, renewal, attachment_link);
+    guest_charge(attachment->guest, sizeof *renewal);
+    confirm_results(service, attachment, request->confirmed);
+    service->statistics.keepalives++;
+}
+
+void renewals_on_attach(struct service *service, struct attachment *attachment, struct guest *guest,
+                        uint32_t id, const struct request *request)
+{
+    if (request->attempt <= attachment->attempt) {
+        struct refusal refusal;
+        refuse(&refusal, PAWL_NOT_ATTACHED, "a later attach has been seen: raise the attempt");
+        refusal.failure.detail = attachment->attempt;
+        guest_refuse(service, guest, id, &refusal.failure);
+        return;
+    }
+    attachment->attempt = request->attempt;
+    attachment_attach(service, attachment, guest);
+    cache_forget(service, attachment);
+    renew(service, attachment, id, request);
+}
+
+void renewals_on_keepalive(struct service *service, struct attachment *attachment, uint32_t id,
+                           const struct request *request)
+{
+    cache_on_acknowledged(service, attachment, request->invalidation);
+    renew(service, attachment, id, request);
+}
+
+static void remove_renewal(struct service *service, struct renewal *renewal)
+{
+    guest_refund(renewal->attachment->guest, sizeof *renewal);
+    TAILQ_REMOVE(&service->renewals, renewal, link);
+    LIST_REMOVE(renewal, attachment_link);
+    free(renewal);
+}
+
+static void repeat_notices(struct service *service, struct attachment *attachment)
+{
+    handles_report_session(service->handles, attachment->session->id);
+    struct consequences report = handles_consequences(service->handles);
+    for (size_t i = 0; i < report.notices.count; i++)
+        attachment_notify(attachment, report.notices.items[i]);
+}
+
+void renewals_answer(struct service *service)
+{
+    struct renewal *renewal = NULL;
+    struct renewal *next = NULL;
+    TAILQ_FOREACH_SAFE (renewal, &service->renewals, link, next) {
+        if (!rounds_honour(&service->rounds, renewal->ticket)) break;
+        struct attachment *attachment = renewal->attachment;
+        struct result result = {.lease_ms = renewal->lease_ms,
+                                .evicted = attachment->session->state == SESSION_EVICTED};
+        watches_report_progress(service, attachment);
+        guest_answer(attachment->guest, renewal->id, renewal->method, &result);
+        if (renewal->method == METHOD_ATTACH) repeat_notices(service, attachment);
+        remove_renewal(service, renewal);
+    }
+}
+
+void renewals_drop(struct service *service, struct attachment *attachment, enum pawl_status status)
+{
+    struct renewal *renewal = NULL;
+    struct renewal *next = NULL;
+    LIST_FOREACH_SAFE (renewal, &attachment->renewals, attachment_link, next) {
+        if (status != PAWL_OK) guest_refuse_plainly(attachment->guest, renewal->id, status, 0);
+        remove_renewal(service, renewal);
+    }
+}

@@ -1,0 +1,114 @@
+/* cell/core/service/state.h: the service's layout, private to this folder. A guest is a client's
+ * connection; an attachment is what the master keeps for a session during one epoch. */
+#pragma once
+
+#include "cell/core/observer.h"
+#include "cell/core/service.h"
+#include "cell/core/service/audit.h"
+#include "cell/core/service/batches.h"
+#include "cell/core/service/cache.h"
+#include "cell/core/service/rounds.h"
+#include "common/base/hash.h"
+#include "sessions/leases.h"
+
+/* One principal's guests together, on this replica. */
+struct party {
+    UT_hash_handle hh;
+    uint64_t connections;
+    uint64_t watches;
+    size_t waiting_bytes;
+    char principal[PAWL_MAX_NAME + 1];
+};
+
+struct guest {
+    struct connection *connection;
+    struct party *party;
+    uint64_t serial; /* Later connections have higher ones. */
+    TAILQ_ENTRY(guest) link;
+    LIST_HEAD(, attachment) attachments;
+    LIST_HEAD(, creation) creations;
+    size_t waiting_bytes;   /* Of its reads, renewals and held changes. */
+    uint64_t last_position; /* Of its latest entry among the batches. */
+    bool served;            /* It has made a request in this epoch. */
+};
+
+/* A change that has been given to the batches and has not applied. */
+struct owed_reply {
+    uint64_t arrived_ms;
+    uint32_t id;
+    uint32_t size;
+    bool wanted; /* False from a re-attach until the client sends it again. */
+};
+
+struct attachment {
+    struct session *session;
+    struct lease lease;
+    struct guest *guest; /* NULL while it is not attached; then nothing below waits. */
+    LIST_ENTRY(attachment) guest_link;
+    uint64_t attempt;
+
+    struct buffer owed; /* From `owed_start`, a struct owed_reply for each number past `applied`. */
+    size_t owed_start;
+    TAILQ_HEAD(, held_change) held;
+    uint32_t held_count;
+    size_t change_bytes; /* Owed and held. */
+    uint64_t confirming; /* The highest number in a confirm entry. */
+
+    TAILQ_HEAD(, waiting_read) reads;
+    uint32_t read_count;
+    LIST_HEAD(, renewal) renewals;
+    RB_HEAD(watch_tree, watch) watches;
+    TAILQ_HEAD(, watch) awake; /* Watches that may have changes to send. */
+    struct cache_client cache;
+    struct cache_hold hold; /* For the first held change, or the next sweep. */
+
+    bool closing; /* Owes the reply to close_session, which waits for the last sweep. */
+    uint32_t closing_id;
+    bool sweeping; /* A sweep is among the batches. */
+    bool unswept;  /* In the service's queue of that name. */
+    TAILQ_ENTRY(attachment) unswept_link;
+    bool stalled; /* Likewise. */
+    TAILQ_ENTRY(attachment) stalled_link;
+    bool asking; /* Likewise. */
+    TAILQ_ENTRY(attachment) asking_link;
+};
+
+struct service {
+    struct service_settings settings;
+    struct service_statistics statistics;
+    struct machine *machine;
+    struct handles *handles;
+    struct sessions *sessions;
+    struct machine_observer observer;
+    struct audit audit;
+    struct decoder decoder;
+    uint64_t now_ms;
+
+    TAILQ_HEAD(, guest) guests;
+    struct party *parties;
+    uint64_t last_serial;
+
+    /* The rest is the epoch's, and empty while `epoch` is zero. */
+    uint64_t epoch;
+    struct batches batches;
+    struct rounds rounds;
+    struct leases leases;
+    struct cache *cache;
+    TAILQ_HEAD(, creation) creations;
+    TAILQ_HEAD(, renewal) renewals;
+
+    TAILQ_HEAD(, attachment) stalled; /* Those whose next change or sweep is held back. */
+    bool stalled_may_move;
+    TAILQ_HEAD(, attachment) asking; /* Those with reads, or awake watches. */
+    size_t asking_count;
+    bool asking_may_move;
+
+    TAILQ_HEAD(, attachment) unswept;
+    uint32_t sweeps_in_flight;
+    struct timed_delay *delays;
+    struct deadlines delay_ends;
+    TAILQ_HEAD(, timed_delay) lapsed_delays; /* Waiting for the cache. */
+
+    struct watched_path *watched_paths;
+    uint64_t watched_revision; /* Every watch that a change up to this concerns was woken. */
+};

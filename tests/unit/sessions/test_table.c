@@ -1,0 +1,116 @@
+#include "sessions/sessions.h"
+
+#include <criterion/criterion.h>
+
+TestSuite(table, .timeout = 120);
+
+/* Keeps the last record put, and counts. */
+struct tray {
+    struct record_sink sink;
+    struct buffer key;
+    struct buffer value;
+    int puts;
+    int erases;
+};
+
+static void put(struct record_sink *sink, struct bytes key, struct bytes value)
+{
+    struct tray *tray = (struct tray *)sink;
+    tray->key.size = tray->value.size = 0;
+    buffer_append(&tray->key, key.data, key.size);
+    buffer_append(&tray->value, value.data, value.size);
+    tray->puts++;
+}
+
+static void erase(struct record_sink *sink, struct bytes key)
+{
+    (void)key;
+    ((struct tray *)sink)->erases++;
+}
+
+static struct sessions *table;
+static struct tray tray = {{put, erase}};
+
+static struct session *add(uint64_t id, const char *principal, uint64_t last_number)
+{
+    if (table == NULL) table = sessions_create();
+    struct session_terms terms = {text_bytes(TEXT("0123456789abcdef")),
+                                  {text_of(principal), TEXT("host"), 7, TEXT("label")},
+                                  12000,
+                                  last_number};
+    return sessions_add(table, id, &terms, 99);
+}
+
+static bool outcome_is(const struct session *session, uint64_t number, const char *expected)
+{
+    return bytes_equal(window_outcome(&session->window, number), text_bytes(text_of(expected)));
+}
+
+Test(table, an_outcome_is_kept_until_it_is_confirmed)
+{
+    struct session *session = add(1, "alice", 0);
+    sessions_record(table, session, text_bytes(TEXT("one")));
+    sessions_record(table, session, text_bytes(TEXT("second")));
+    sessions_confirm(table, session, 1);
+
+    cr_assert(outcome_is(session, 1, ""));
+    cr_assert(outcome_is(session, 2, "second"));
+    cr_assert(outcome_is(session, 3, ""));
+
+    sessions_confirm(table, session, UINT64_MAX);
+    cr_assert_eq(session->window.confirmed, 2);
+    cr_assert_eq(sessions_use(table, TEXT("alice")).outcome_bytes, 0);
+}
+
+Test(table, a_nonce_finds_only_its_own_principals_session)
+{
+    struct session *alices = add(1, "alice", 0);
+    struct session *bobs = add(2, "bob", 0);
+
+    cr_assert_eq(sessions_find_nonce(table, TEXT("alice"), bobs->nonce), alices);
+    cr_assert_null(sessions_find_nonce(table, TEXT("carol"), bobs->nonce));
+}
+
+Test(table, a_loaded_session_replays_what_the_saved_one_would)
+{
+    struct session *session = add(5, "alice", UINT32_MAX);
+    sessions_record(table, session, text_bytes(TEXT("kept")));
+    sessions_set_state(table, session, SESSION_EVICTED);
+    sessions_save(table, &tray.sink);
+
+    struct sessions *loaded = sessions_create();
+    cr_assert(sessions_load(loaded, buffer_bytes(&tray.key), buffer_bytes(&tray.value)));
+    struct session *copy = sessions_find(loaded, 5);
+    cr_assert(outcome_is(copy, (uint64_t)UINT32_MAX + 1, "kept"));
+    cr_assert_eq(copy->state, SESSION_EVICTED);
+    cr_assert(text_equal(copy->origin.label, TEXT("label")));
+    cr_assert_eq(sessions_unsaved_records(loaded), 0);
+    cr_assert_eq(sessions_use(loaded, TEXT("alice")).outcome_bytes,
+                 sessions_use(table, TEXT("alice")).outcome_bytes);
+    sessions_destroy(loaded);
+}
+
+Test(table, a_cut_record_is_refused)
+{
+    struct session *session = add(5, "alice", 0);
+    sessions_record(table, session, text_bytes(TEXT("kept")));
+    sessions_save(table, &tray.sink);
+
+    struct sessions *loaded = sessions_create();
+    for (size_t size = 0; size < tray.value.size; size++)
+        cr_assert_not(
+            sessions_load(loaded, buffer_bytes(&tray.key), bytes_of(tray.value.data, size)));
+    sessions_destroy(loaded);
+}
+
+Test(table, a_session_that_comes_and_goes_between_saves_writes_nothing)
+{
+    struct session *stored = add(1, "alice", 0);
+    sessions_save(table, &tray.sink);
+    sessions_remove(table, add(2, "bob", 0));
+    sessions_remove(table, stored);
+    sessions_save(table, &tray.sink);
+
+    cr_assert_eq(tray.puts, 1);
+    cr_assert_eq(tray.erases, 1);
+}
