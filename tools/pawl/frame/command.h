@@ -12,6 +12,7 @@ enum argument_type {
     ARGUMENT_FLAG, /* An option with no value. */
     ARGUMENT_TEXT,
     ARGUMENT_NUMBER,   /* Decimal, 64 bits. */
+    ARGUMENT_SIZE,     /* In bytes once parsed. */
     ARGUMENT_DURATION, /* In milliseconds once parsed, as are its bounds. */
     ARGUMENT_CHOICE,   /* One of the words of its placeholder, such as "stop|continue". */
     ARGUMENT_PATH,     /* In the cell. */
@@ -96,6 +97,8 @@ struct invocation {
     /* The frame's own. */
     struct option_value values[COMMAND_MAX_OPTIONS];
     size_t value_count;
+    struct pawl_client *client;
+    struct pawl_session *session;
 };
 
 /* An option that the command does not have reads as not given, so commands can share code. */
@@ -110,3 +113,9 @@ uint64_t operand_number(const struct invocation *call, size_t index, uint64_t ot
 /* Fills `options` with the command's own and those of its traits; returns how many. */
 size_t command_options(const struct command *command,
                        const struct command_option *options[COMMAND_MAX_OPTIONS]);
+/* The commands of all groups, in order; NULL past the last. */
+const struct command *command_at(size_t index);
+/* The second word of its name if the first is `family`, else NULL. */
+const char *command_within(const struct command *command, const char *family);
+/* What the operand at that place is; NULL if the command takes no more. */
+const struct command_operand *command_operand_at(const struct command *command, size_t index);

@@ -1,0 +1,50 @@
+#include "tools/pawl/frame/json.h"
+
+#include "common/base/escape.h"
+#include "common/base/invariant.h"
+#include "common/base/memory.h"
+
+#include <inttypes.h>
+#include <openssl/evp.h>
+#include <stdlib.h>
+
+static void put(json_t *object, const char *key, json_t *value)
+{
+    int failed = json_object_set_new(object, key, value);
+    INVARIANT(!failed);
+}
+
+void json_put_number(json_t *object, const char *key, uint64_t number)
+{
+    put(object, key,
+        number <= INT64_MAX ? json_integer((json_int_t)number) : json_sprintf("%" PRIu64, number));
+}
+
+void json_put_text(json_t *object, const char *key, const char *text)
+{
+    if (text == NULL || text_is_utf8(text_of(text))) {
+        put(object, key, text != NULL ? json_string(text) : json_null());
+        return;
+    }
+    char *safe = escape_copy(text_of(text));
+    put(object, key, json_string(safe));
+    free(safe);
+}
+
+void json_put_flag(json_t *object, const char *key, bool flag)
+{
+    put(object, key, json_boolean(flag));
+}
+
+void json_put_value(json_t *object, struct bytes contents)
+{
+    if (text_is_utf8(bytes_text(contents))) {
+        put(object, "value",
+            json_stringn(contents.size > 0 ? (const char *)contents.data : "", contents.size));
+        return;
+    }
+    unsigned char *encoded = memory_allocate((contents.size + 2) / 3 * 4 + 1);
+    EVP_EncodeBlock(encoded, contents.data, (int)contents.size);
+    put(object, "value_base64", json_string((const char *)encoded));
+    free(encoded);
+}

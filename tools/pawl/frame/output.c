@@ -1,0 +1,185 @@
+#include "tools/pawl/frame/output.h"
+
+#include "common/base/escape.h"
+#include "common/base/invariant.h"
+#include "common/base/memory.h"
+#include "tools/pawl/frame/report.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    MAX_COLUMNS = 16
+};
+
+/* stdio remembers that a write failed, but not why. */
+static int write_error;
+
+static void put(const void *data, size_t size)
+{
+    if (size > 0 && fwrite(data, 1, size, stdout) != size && write_error == 0) write_error = errno;
+}
+
+static void put_escaped(struct text text)
+{
+    char *safe = escape_copy(text);
+    put(safe, strlen(safe));
+    free(safe);
+}
+
+char *escaped(struct bytes bytes)
+{
+    return escape_copy(bytes_text(bytes));
+}
+
+void output_value_line(struct bytes value)
+{
+    put_escaped(bytes_text(value));
+    put("\n", 1);
+}
+
+void output_line(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *line;
+    int size = vasprintf(&line, format, arguments);
+    va_end(arguments);
+    INVARIANT(size >= 0);
+    output_value_line(bytes_of(line, (size_t)size));
+    free(line);
+}
+
+void output_contents(struct bytes contents)
+{
+    if (!isatty(STDOUT_FILENO)) {
+        put(contents.data, contents.size);
+        return;
+    }
+    size_t start = 0;
+    for (size_t i = 0; i < contents.size; i++) {
+        if (contents.data[i] != '\n' && contents.data[i] != '\t') continue;
+        put_escaped(bytes_text(bytes_of(contents.data + start, i - start)));
+        put(&contents.data[i], 1);
+        start = i + 1;
+    }
+    if (contents.size > 0 && contents.data[contents.size - 1] != '\n')
+        output_value_line(bytes_after(contents, start));
+}
+
+void output_json(json_t *value)
+{
+    char *line = json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+    INVARIANT(line != NULL);
+    /* jansson leaves only one control character as it is. */
+    for (const char *rest = line; *rest != '\0';) {
+        size_t size = strcspn(rest, "\x7f");
+        put(rest, size);
+        if (rest[size] != '\0') put("\\u007F", 6);
+        rest += size + (rest[size] != '\0');
+    }
+    put("\n", 1);
+    free(line);
+    json_decref(value);
+}
+
+int output_flush(void)
+{
+    static bool reported;
+    if (fflush(stdout) != 0 && write_error == 0) write_error = errno;
+    if (!ferror(stdout)) return EXIT_DONE;
+    if (reported) return EXIT_NO;
+    reported = true;
+    return report(EXIT_NO, "cannot write to standard output: %s",
+                  strerror(write_error != 0 ? write_error : EIO));
+}
+
+void table_row(struct table *table, const char *format, ...)
+{
+    table->rows = memory_resize((void *)table->rows, (table->count + 1) * sizeof(char *));
+    va_list arguments;
+    va_start(arguments, format);
+    int size = vasprintf(&table->rows[table->count++], format, arguments);
+    va_end(arguments);
+    INVARIANT(size >= 0);
+}
+
+/* Moves `row` past its first cell, or to NULL after the last. The caller frees the result. */
+static char *take_cell(const char **row, size_t column, size_t *width)
+{
+    size_t size = column + 1 < MAX_COLUMNS ? strcspn(*row, "\t") : strlen(*row);
+    char *cell = escape_copy((struct text){*row, size});
+    *row = (*row)[size] != '\0' ? *row + size + 1 : NULL;
+    *width = 0;
+    for (const char *byte = cell; *byte != '\0'; byte++) *width += (*byte & 0xC0) != 0x80;
+    return cell;
+}
+
+void table_print(struct table *table)
+{
+    size_t widths[MAX_COLUMNS] = {0};
+    size_t width;
+    for (size_t i = 0; i < table->count; i++) {
+        const char *row = table->rows[i];
+        for (size_t column = 0; row != NULL; column++) {
+            free(take_cell(&row, column, &width));
+            widths[column] = MAX(widths[column], width);
+        }
+    }
+    for (size_t i = 0; i < table->count; i++) {
+        const char *row = table->rows[i];
+        for (size_t column = 0; row != NULL; column++) {
+            char *cell = take_cell(&row, column, &width);
+            put(cell, strlen(cell));
+            free(cell);
+            while (row != NULL && *row != '\0' && width++ < widths[column] + 2) put(" ", 1);
+        }
+        put("\n", 1);
+        free(table->rows[i]);
+    }
+    free((void *)table->rows);
+    *table = (struct table){0};
+}
+
+struct words age_words(uint64_t duration_ms)
+{
+    struct words words;
+    uint64_t seconds = duration_ms / 1000;
+    uint64_t minutes = seconds / 60;
+    uint64_t hours = minutes / 60;
+    size_t size = sizeof words.text;
+    if (seconds == 0)
+        snprintf(words.text, size, "%" PRIu64 "ms", duration_ms);
+    else if (minutes == 0)
+        snprintf(words.text, size, "%" PRIu64 "s", seconds);
+    else if (hours == 0)
+        snprintf(words.text, size, "%" PRIu64 "m%02" PRIu64 "s", minutes, seconds % 60);
+    else if (hours < 48)
+        snprintf(words.text, size, "%" PRIu64 "h%02" PRIu64 "m", hours, minutes % 60);
+    else
+        snprintf(words.text, size, "%" PRIu64 "d", hours / 24);
+    return words;
+}
+
+struct words time_words(uint64_t since_1970_s)
+{
+    struct words words = {"?"};
+    time_t time = (time_t)since_1970_s;
+    struct tm parts;
+    if (gmtime_r(&time, &parts) != NULL)
+        strftime(words.text, sizeof words.text, "%Y-%m-%dT%H:%M:%SZ", &parts);
+    return words;
+}
+
+struct words hex_words(uint64_t number)
+{
+    struct words words;
+    snprintf(words.text, sizeof words.text, "%016" PRIx64, number);
+    return words;
+}

@@ -1,0 +1,104 @@
+#include "tools/pawl/setup/pawld.h"
+
+#include "common/base/file.h"
+#include "common/base/invariant.h"
+#include "common/base/memory.h"
+#include "tools/pawl/frame/report.h"
+#include "tools/pawl/setup/interruption.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    MAX_ARGUMENTS = 32
+};
+
+static char *find_program(void)
+{
+    char *self = realpath("/proc/self/exe", NULL);
+    char *beside = self != NULL ? file_path_beside(self, "pawld") : NULL;
+    free(self);
+    if (beside != NULL && access(beside, X_OK) == 0) return beside;
+    free(beside);
+    return text_copy(TEXT("pawld"));
+}
+
+static _Noreturn void become_pawld(char **words, pid_t parent, int output, int errors, int failure)
+{
+    /* A parent that died before the prctl sends no signal. */
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent && setpgid(0, 0) == 0 &&
+        dup2(output, STDOUT_FILENO) >= 0 && dup2(errors, STDERR_FILENO) >= 0) {
+        /* In the background, it may still have a message for the terminal. */
+        signal(SIGTTOU, SIG_IGN);
+        execvp(words[0], words);
+    }
+    int error = errno;
+    file_write_descriptor(failure, bytes_of(&error, sizeof error));
+    _exit(EXIT_CANNOT_RUN);
+}
+
+/* Returns 0 once the program is running, or an errno value. */
+static int spawn(char **words, int output, int errors, pid_t *pid)
+{
+    int failure[2];
+    if (pipe2(failure, O_CLOEXEC) != 0) return errno;
+    pid_t parent = getpid();
+    *pid = fork();
+    if (*pid == 0) become_pawld(words, parent, output, errors, failure[1]);
+    int error = *pid < 0 ? errno : 0;
+    close(failure[1]);
+    if (TEMP_FAILURE_RETRY(read(failure[0], &error, sizeof error)) > 0) waitpid(*pid, NULL, 0);
+    close(failure[0]);
+    return error;
+}
+
+int pawld_start(const char *const *arguments, int output, int errors, pid_t *pid)
+{
+    char *words[MAX_ARGUMENTS] = {find_program()};
+    for (size_t i = 0; arguments[i] != NULL; i++) {
+        INVARIANT(i + 2 < MAX_ARGUMENTS);
+        words[i + 1] = (char *)arguments[i];
+    }
+    int error = spawn(words, output, errors, pid);
+    free(words[0]);
+    if (error == 0) return EXIT_DONE;
+    *pid = 0;
+    return report(EXIT_USAGE, "cannot run pawld: %s; this command needs it beside pawl or on PATH",
+                  strerror(error));
+}
+
+static int finish(pid_t pid, int output_pipe, struct buffer *output)
+{
+    uint8_t chunk[512];
+    ssize_t count = 1;
+    while (count != 0) {
+        if (interruption_signal() != 0) kill(pid, SIGKILL);
+        count = read(output_pipe, chunk, sizeof chunk);
+        if (count > 0 && output != NULL) buffer_append(output, chunk, (size_t)count);
+        if (count < 0 && errno != EINTR) break;
+    }
+    int outcome = 0;
+    if (TEMP_FAILURE_RETRY(waitpid(pid, &outcome, 0)) < 0)
+        return report(EXIT_NO, "cannot wait for pawld: %s", strerror(errno));
+    if (interruption_signal() != 0) return EXIT_SIGNAL + interruption_signal();
+    if (WIFEXITED(outcome)) return WEXITSTATUS(outcome);
+    return report(EXIT_NO, "pawld was ended by a signal: %s", strsignal(WTERMSIG(outcome)));
+}
+
+int pawld_run(const char *const *arguments, struct buffer *output)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return report(EXIT_NO, "cannot run pawld: %s", strerror(errno));
+    signal(SIGCHLD, SIG_DFL); /* Inherited as ignored, it would hide pawld's status. */
+    pid_t pid = 0;
+    int status = pawld_start(arguments, ends[1], STDERR_FILENO, &pid);
+    close(ends[1]);
+    if (status == EXIT_DONE) status = finish(pid, ends[0], output);
+    close(ends[0]);
+    return status;
+}
