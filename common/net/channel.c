@@ -87,6 +87,7 @@ struct channel *channel_open(int descriptor, const struct sockaddr *remote, sock
 {
     struct channel *channel = memory_zeroed(sizeof *channel);
     channel->descriptor = descriptor;
+    channel->trust_checksum = tls_trust_checksum(tls);
     char host[63] = "";
     char port[6] = "";
     getnameinfo(remote, remote_size, host, sizeof host, port, sizeof port,

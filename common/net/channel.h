@@ -18,6 +18,7 @@ struct channel {
     int descriptor;
     struct ssl_st *ssl;
     struct identity identity; /* Set when the handshake is done. */
+    uint64_t trust_checksum;  /* Of the CA file that last vouched for the other end. */
     char remote[72];
     struct buffer output;
     size_t output_sent;

@@ -1,12 +1,11 @@
 #include "common/net/stream.h"
 
+#include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "common/net/channel.h"
 #include "common/net/x509.h"
 
 #include <ev.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <openssl/ssl.h>
 
 /* A peer that keeps asking for new TLS keys and never reads would grow the backlog for ever. */
@@ -219,18 +218,15 @@ const char *stream_remote(const struct stream *stream)
     return stream->channel->remote;
 }
 
-const char *stream_verify_again(const struct stream *stream, const struct tls *tls)
+const char *stream_verify_again(struct stream *stream, const struct tls *tls)
 {
+    struct channel *channel = stream->channel;
+    if (channel->trust_checksum == tls_trust_checksum(tls) &&
+        clock_wall_ms() / 1000 <= channel->identity.expires_s)
+        return NULL;
     int code = x509_verify(SSL_CTX_get_cert_store(tls_context(tls)),
-                           SSL_get0_peer_certificate(stream->channel->ssl), NULL);
-    return code == X509_V_OK ? NULL : x509_explain(code);
-}
-
-void stream_limit_silence(struct stream *stream, unsigned silence_ms)
-{
-    const int probe_interval_s = 1;
-    int descriptor = stream->channel->descriptor;
-    setsockopt(descriptor, IPPROTO_TCP, TCP_KEEPIDLE, &probe_interval_s, sizeof probe_interval_s);
-    setsockopt(descriptor, IPPROTO_TCP, TCP_KEEPINTVL, &probe_interval_s, sizeof probe_interval_s);
-    setsockopt(descriptor, IPPROTO_TCP, TCP_USER_TIMEOUT, &silence_ms, sizeof silence_ms);
+                           SSL_get0_peer_certificate(channel->ssl), NULL);
+    if (code != X509_V_OK) return x509_explain(code);
+    channel->trust_checksum = tls_trust_checksum(tls);
+    return NULL;
 }

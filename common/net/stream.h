@@ -45,9 +45,6 @@ void stream_resume(struct stream *stream);
 const struct identity *stream_identity(const struct stream *stream);
 /* The other end's numeric address, for logs. */
 const char *stream_remote(const struct stream *stream);
-/* Would `tls` accept the other end's certificate now? NULL if so, else a constant reason. It costs
- * about a third of a handshake. */
-const char *stream_verify_again(const struct stream *stream, const struct tls *tls);
-/* Has the kernel end the stream once the other host has acknowledged nothing for about this long,
- * whether or not there is traffic. Without it, an idle stream to a dead host lasts a minute. */
-void stream_limit_silence(struct stream *stream, unsigned silence_ms);
+/* Would `tls` accept the other end's certificate now? NULL if so, else a constant reason. It checks
+ * a signature only the first time after the CA file has changed. */
+const char *stream_verify_again(struct stream *stream, const struct tls *tls);

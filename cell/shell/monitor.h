@@ -1,0 +1,25 @@
+/* cell/shell/monitor.h: /metrics, /livez and /readyz over plain HTTP. It runs on the replica's own
+ * loop, so an answer also proves that the loop turns. */
+#pragma once
+
+#include "common/base/buffer.h"
+#include "common/net/address.h"
+
+#include <ev.h>
+
+#define MONITOR_MAX_CONNECTIONS 32
+
+struct monitor;
+
+struct monitor_source {
+    void *context;
+    void (*write_metrics)(void *context, struct buffer *page);
+    /* NULL when ready; else why not, as a constant string. */
+    const char *(*unreadiness)(void *context);
+};
+
+/* Returns NULL and a message to free on failure. */
+struct monitor *monitor_start(struct ev_loop *loop, const struct address *address,
+                              const struct monitor_source *source, char **error);
+/* Accepts NULL. */
+void monitor_stop(struct monitor *monitor);
