@@ -61,6 +61,8 @@ static bool has_leader(const struct paxos *paxos)
 
 void election_on_canvass(struct paxos *paxos, struct peer *peer, const struct message *canvass)
 {
+    if (peer->number == paxos->follower.leader && canvass->header.ballot >= paxos->promised)
+        election_suspect(paxos, "it is looking for a master itself");
     /* Kept for a while: the sender may just have seen the master die a moment sooner. */
     peer->asked_nonce = canvass->nonce;
     peer->asked_until_ms = paxos->now_ms + 2 * paxos->settings.heartbeat_ms;

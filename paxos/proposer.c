@@ -118,12 +118,12 @@ void proposer_resign(struct paxos *paxos, const char *reason)
 static void resume(struct paxos *paxos, struct peer *peer, const struct message *accepted)
 {
     struct progress *progress = &peer->progress;
-    if (progress->next > accepted->received + 1) paxos->counts[PAXOS_COUNT_GAP_RESENT]++;
     /* Whatever else is on the way will meet the same gap, and those answers must not count. */
     peer->stream++;
     bool reachable = !accepted->blank && accepted->received + 1 >= paxos->log.first;
     progress->next = reachable ? accepted->received + 1 : 0;
     if (!reachable) catch_up_need_snapshot(paxos, peer);
+    if (reachable && accepted->received < paxos->match) paxos->counts[PAXOS_COUNT_GAP_RESENT]++;
 }
 
 void proposer_on_accepted(struct paxos *paxos, struct peer *peer, const struct message *accepted)

@@ -37,9 +37,8 @@ size_t slots_cost(const struct slots *log, uint64_t after, uint64_t through)
     return cost;
 }
 
-static void grow(struct slots *log)
+static void resize(struct slots *log, size_t capacity)
 {
-    size_t capacity = log->capacity > 0 ? 2 * log->capacity : 16;
     struct held_slot *ring = memory_zeroed(capacity * sizeof *ring);
     for (uint64_t slot = log->first; slot <= slots_last(log); slot++)
         ring[slot & (capacity - 1)] = *find(log, slot);
@@ -62,7 +61,7 @@ void slots_put(struct slots *log, uint64_t slot, const struct entry *entry)
     copy.entry.value.data = copy.record.data + copy.record.size - entry->value.size;
 
     if (slot == slots_last(log) + 1) {
-        if (log->count == log->capacity) grow(log);
+        if (log->count == log->capacity) resize(log, log->count > 0 ? 2 * log->count : 16);
         log->count++;
     } else {
         release(log, find(log, slot));
@@ -76,6 +75,7 @@ void slots_drop_through(struct slots *log, uint64_t slot)
     for (; log->count > 0 && log->first <= slot; log->first++, log->count--)
         release(log, find(log, log->first));
     if (log->first <= slot) log->first = slot + 1;
+    if (log->capacity > 1024 && log->count < log->capacity / 4) resize(log, log->capacity / 2);
 }
 
 void slots_reset(struct slots *log, uint64_t first)
