@@ -1,0 +1,42 @@
+/* tools/pawl/run/signals.h: signals as input. Once they are caught, those that would end pawl wait
+ * in a queue instead, to be passed to a command or to end a wait tidily. All but signals_wake are
+ * for the main thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define NEVER UINT64_MAX
+
+struct caught_signal {
+    int number;
+    bool from_terminal; /* So the whole process group has had it. */
+    bool fatal;         /* It would have ended pawl; false for one that nohup had us ignore. */
+    bool asks_to_end;   /* Fatal, and one of SIGHUP, SIGINT, SIGQUIT and SIGTERM. */
+};
+
+/* Call it before starting a thread that does not block signals. A second call does nothing. */
+void signals_catch(void);
+/* In a new process: puts the mask and dispositions back as pawl was given them. */
+void signals_restore(void);
+
+bool signals_next(struct caught_signal *caught);
+/* Empties the queue, and returns the first fatal signal in it, or zero. */
+int signals_next_fatal(void);
+
+/* Sleeps until a signal is queued, signals_wake has been called, one of up to four descriptors is
+ * readable (-1 is skipped), or clock_now_ms reaches `until_ms`. It may return sooner. */
+void signals_sleep(const int *descriptors, size_t count, uint64_t until_ms);
+void signals_wake(void);
+
+static inline uint64_t earlier_of(uint64_t one_ms, uint64_t other_ms)
+{
+    return one_ms < other_ms ? one_ms : other_ms;
+}
+
+/* A sum that stops at NEVER. */
+static inline uint64_t later_by(uint64_t time_ms, uint64_t duration_ms)
+{
+    return duration_ms > NEVER - time_ms ? NEVER : time_ms + duration_ms;
+}
