@@ -1,5 +1,6 @@
 """Starting programs so that none outlives its test, and their output is shown if it fails."""
 
+import contextlib
 import functools
 import os
 import shlex
@@ -82,6 +83,9 @@ class Process(subprocess.Popen):
 
     def kill_tree(self):
         """SIGKILL for it and for everything that it started."""
+        for process in [psutil.Process(self.pid), *psutil.Process(self.pid).children(True)]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
         janitor.kill_sessions([self.session])
         self.wait()
 

@@ -1,0 +1,42 @@
+"""Holders and waiters for the tests of `pawl lock` and `pawl elect`."""
+
+import psutil
+
+from .waiting import wait_until
+
+# Prints its pid, token and sequencer, and stays.
+HOLD = ["sh", "-c", 'echo $$; echo "$PAWL_TOKEN"; echo "$PAWL_SEQUENCER"; exec sleep 600']
+
+
+def claims(cell, path, state=None):
+    listed = cell.pawl_json("locks", path)["locks"]
+    return [claim for claim in listed if state in (None, claim["state"])]
+
+
+def await_grant(process):
+    """Waits until a process that runs HOLD has started it, and notes what it printed."""
+    pid, token, process.sequencer = process.wait_for_lines(3)[:3]
+    process.command_pid, process.token = int(pid), int(token)
+    return process
+
+
+def start_holder(cell, path, *options, verb="lock"):
+    return await_grant(cell.spawn_pawl(verb, path, *options, "--", *HOLD))
+
+
+def start_waiter(cell, path, *options, command=HOLD, verb="lock"):
+    """Returns once it has its place in the queue."""
+    process = cell.spawn_pawl(verb, path, *options, "--", *command)
+    wait_until(lambda: process.pid in [claim["pid"] for claim in claims(cell, path, "waiting")])
+    return process
+
+
+def supervisor_of(process):
+    (supervisor,) = psutil.Process(process.pid).children()
+    return supervisor
+
+
+def survivors_among(pids):
+    """A command that prints which of these processes exist, and then "checked"."""
+    script = 'for pid; do [ ! -e "/proc/$pid" ] || echo "$pid"; done; echo checked'
+    return ["sh", "-c", script, "sh", *pids]
