@@ -47,7 +47,7 @@ def test_a_limit_of_three_admits_three_and_never_four(shared_cell, path):
 
 def test_another_limit_is_refused(shared_cell, path):
     start_holder(shared_cell, path, "--limit", 3)
-    assert "limit" in shared_cell.pawl("lock", path, "--limit", 4, "--", "true", status=1).stderr
+    assert "limit" in shared_cell.pawl("lock", path, "--limit", 4, "--", "true", status=2).stderr
 
 
 def test_shared_holders_do_not_starve_an_exclusive_waiter(shared_cell, path):

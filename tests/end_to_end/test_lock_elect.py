@@ -90,9 +90,11 @@ def test_follow_reports_each_leader_and_vacancy_through_a_fail_over(cell):
     follower = cell.spawn_pawl("leader", "/a/b", "--follow", "--json")
     follower.wait_for_lines(1)
     red = start_leader(cell, "/a/b", "red")
+    follower.wait_for_lines(2)
     green = start_standby(cell, "/a/b", "green")
     cell.kill(cell.master())
     red.terminate()
+    follower.wait_for_lines(4)
     await_grant(green).terminate()
     seen = [json.loads(line) for line in follower.wait_for_lines(5)]
     assert [each["value"] for each in seen] == [None, "red", None, "green", None]

@@ -53,6 +53,13 @@ void signals_restore(void)
     sigprocmask(SIG_SETMASK, &original_mask, NULL);
 }
 
+void signals_die_by(int number)
+{
+    signals_restore();
+    raise(number);
+    exit(EXIT_SIGNAL + number);
+}
+
 bool signals_next(struct caught_signal *caught)
 {
     struct signalfd_siginfo info;

@@ -20,6 +20,8 @@ struct caught_signal {
 void signals_catch(void);
 /* In a new process: puts the mask and dispositions back as pawl was given them. */
 void signals_restore(void);
+/* Ends pawl as that signal would have, which tells a shell to abandon its loop or script. */
+_Noreturn void signals_die_by(int number);
 
 bool signals_next(struct caught_signal *caught);
 /* Empties the queue, and returns the first fatal signal in it, or zero. */

@@ -77,8 +77,8 @@ static _Noreturn void become_command(const struct child_plan *plan, int gate)
     if (plan->input != NULL && !replace_input(*plan->input)) fail_to_run(gate, errno);
     for (char *const *setting = plan->environment; setting != NULL && *setting != NULL; setting++)
         if (putenv(*setting) != 0) fail_to_run(gate, errno);
-    signals_restore();
     if (clock_now_ms() >= start_by_ms) finish(gate, (struct child_outcome){CHILD_TOO_LATE});
+    signals_restore();
     execvp(plan->program[0], plan->program);
     fail_to_run(gate, errno);
 }

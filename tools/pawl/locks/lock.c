@@ -1,0 +1,175 @@
+/* `pawl lock` and `pawl elect`. */
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "tools/pawl/frame/connect.h"
+#include "tools/pawl/frame/report.h"
+#include "tools/pawl/locks/locks.h"
+#include "tools/pawl/locks/tenure.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct reign {
+    struct tenure tenure;
+    struct pawl_call *publication; /* Of an election's value, once --ready has succeeded. */
+    const char *refusal;           /* The cell's, of that publication. */
+    bool evicted;
+};
+
+static void publish_once(struct reign *reign)
+{
+    const char *value = reign->tenure.settings->value;
+    if (reign->publication == NULL)
+        pawl_set_contents(
+            reign->tenure.handles[0], value, strlen(value),
+            PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER, .on_done = tenure_wake, .flags = PAWL_PUBLISH),
+            &reign->publication);
+    enum pawl_status status = pawl_call_wait(reign->publication, 0);
+    if (status != PAWL_OK && status != PAWL_PENDING)
+        reign->refusal = pawl_call_result(reign->publication)->message;
+}
+
+static struct job_permit review(void *context, bool ready)
+{
+    struct reign *reign = context;
+    struct job_permit permit = tenure_permit(&reign->tenure);
+    reign->evicted |= pawl_session_state(reign->tenure.session) == PAWL_SESSION_EVICTED;
+    if (ready && !permit.revoked && reign->tenure.settings->probes.ready != NULL)
+        publish_once(reign);
+    /* A leader that nobody can find is in the way. */
+    permit.revoked |= reign->refusal != NULL;
+    return permit;
+}
+
+static struct job_result run_command(struct reign *reign, char *const *program)
+{
+    const struct lock_settings *settings = reign->tenure.settings;
+    char *environment[] = {memory_format("PAWL_TOKEN=%" PRIu64, reign->tenure.token),
+                           memory_format("PAWL_SEQUENCER=%s", reign->tenure.sequencer), NULL};
+    struct job_result result = job_run(&(struct job){
+        .plan = {.program = program,
+                 .environment = environment,
+                 .kind = settings->leave_daemons ? CHILD_LEAVES_DAEMONS : CHILD_WHOLE_TREE,
+                 .kill_after_ms = settings->kill_after_ms},
+        .probes = &settings->probes,
+        .review = review,
+        .context = reign,
+    });
+    for (char **setting = environment; *setting != NULL; setting++) free(*setting);
+    return result;
+}
+
+static void keep_until(struct tenure *tenure, uint64_t until_ms)
+{
+    while (clock_now_ms() < until_ms && signals_next_fatal() == 0) {
+        enum pawl_status state = tenure_state(tenure);
+        if (state != PAWL_OK && state != PAWL_IN_DOUBT) return;
+        signals_sleep(NULL, 0, until_ms);
+    }
+}
+
+static int report_loss(struct reign *reign, const char *program)
+{
+    const char *cause = "its lease ran out, as the cell was out of reach or pawl was not running";
+    if (reign->refusal != NULL) cause = reign->refusal;
+    if (reign->evicted) cause = "this session was evicted";
+    return report(EXIT_LOCK_LOST, "lost the lock on %s and stopped %s: %s",
+                  reign->tenure.settings->first_path, program, cause);
+}
+
+static int run_under_lock(struct reign *reign, char *const *program)
+{
+    struct tenure *tenure = &reign->tenure;
+    struct job_result result;
+    do {
+        pawl_call_free(reign->publication);
+        reign->publication = NULL;
+        reign->refusal = NULL;
+        if (!tenure_acquire(tenure)) return tenure->exit_status;
+        result = run_command(reign, program);
+    } while (result.ending == CHILD_TOO_LATE);
+
+    if (result.gave_way) return EXIT_LOCK_LOST;
+    if (result.ending == CHILD_STOPPED) return report_loss(reign, program[0]);
+    if (!result.interrupted)
+        keep_until(tenure, later_by(tenure->granted_ms, tenure->settings->hold_ms));
+    return result.status;
+}
+
+static int run_lock(struct invocation *call)
+{
+    struct lock_settings settings;
+    int status = lock_settings_read(call, &settings);
+    if (status != EXIT_DONE) return status;
+
+    struct reign reign = {.tenure = {.settings = &settings, .began_ms = clock_now_ms()}};
+    status = connect_client(call, &reign.tenure.client);
+    if (status != EXIT_DONE) return status;
+    signals_catch();
+    status = run_under_lock(&reign, call->program);
+    tenure_release(&reign.tenure);
+    pawl_call_free(reign.publication);
+    if (reign.tenure.signal != 0) signals_die_by(reign.tenure.signal);
+    return status;
+}
+
+// clang-format off
+#define HOLDER_OPTIONS                                                                             \
+    {"try", ARGUMENT_FLAG, NULL, "exit 75 at once if the lock is busy"},                           \
+    {"wait", ARGUMENT_DURATION, "DUR", "exit 75 if it is still busy after this (default: never)"}, \
+    {"busy-exit", ARGUMENT_NUMBER, "N", "exit with N instead of 75; with 0, silently",             \
+     .maximum = 255},                                                                              \
+    {"hold", ARGUMENT_DURATION, "DUR", "keep the lock at least this long from the grant"},         \
+    {"label", ARGUMENT_TEXT, "TEXT", "shown by `pawl locks` (default: the command's name)"},       \
+    {"lease", ARGUMENT_DURATION, "DUR", "how long the cell may go unheard (default 12s)",          \
+     .minimum = PAWL_MIN_LEASE_MS, .maximum = PAWL_MAX_LEASE_MS},                                  \
+    {"grace", ARGUMENT_DURATION, "DUR",                                                            \
+     "how long after the lease to give the session up (default 45s)",                              \
+     .minimum = 1, .maximum = UINT32_MAX},                                                         \
+    {"kill-after", ARGUMENT_DURATION, "DUR", "the time from SIGTERM to SIGKILL (default 5s)"},     \
+    {"lock-delay", ARGUMENT_DURATION, "DUR",                                                       \
+     "how long nobody gets the lock if this session expires; less brings SIGKILL forward "         \
+     "(default: --kill-after plus 1s)", .maximum = PAWL_MAX_LOCK_DELAY_MS},                        \
+    {"on-doubt", ARGUMENT_CHOICE, "stop|continue",                                                 \
+     "when the lease runs out (default stop); continue weakens the promise: the command runs on "  \
+     "until the session expires, maybe beside the next holder, so fence its writes"},              \
+    {"leave-daemons", ARGUMENT_FLAG, NULL,                                                         \
+     "release as soon as the command exits; this weakens the promise: what it started runs on "    \
+     "without the lock"}
+// clang-format on
+
+const struct command lock_command = {
+    .name = "lock",
+    .summary = "Run a command under a lock",
+    .details = "Waits for the lock, even for a cell that is down, runs the command, and releases "
+               "the lock once the command and all its descendants have gone. A path that is "
+               "missing is made, and goes again with the lock. The command gets the first path's "
+               "PAWL_TOKEN and PAWL_SEQUENCER.\n"
+               "The command never outlives its lock. If the lease runs out, or pawl is killed, the "
+               "command and all its descendants get SIGTERM, and then SIGKILL before anyone else "
+               "can have the lock. The exit status is then 79; otherwise it is the command's.",
+    .example = "pawl lock /deploy -- ./deploy.sh\n"
+               "pawl lock /cron/backup --try --hold 5m --busy-exit 0 -- backup --all",
+    .traits = COMMAND_CONNECTS | COMMAND_RUNS,
+    .operands = OPERANDS({"PATH", ARGUMENT_PATH, .repeats = true}),
+    .options = OPTIONS({"shared", ARGUMENT_FLAG, NULL, "hold it alongside other shared holders"},
+                       {"limit", ARGUMENT_NUMBER, "N", "a semaphore: at most N holders at once",
+                        .minimum = 1, .maximum = UINT32_MAX},
+                       HOLDER_OPTIONS),
+    .run = run_lock,
+};
+
+const struct command elect_command = {
+    .name = "elect",
+    .summary = "Run a command as the one leader, or stand by",
+    .details = "As `pawl lock`, and publishes a value for `pawl leader` to find: with the grant, "
+               "or once --ready succeeds. A leader whose --health keeps failing is stopped and "
+               "gives way, with exit status 79.",
+    .example = "pawl elect /db/primary --as \"$(hostname):5432\" --ready pg_isready -- postgres",
+    .traits = COMMAND_CONNECTS | COMMAND_RUNS,
+    .operands = OPERANDS({"PATH", ARGUMENT_PATH}),
+    .options = OPTIONS(
+        {"as", ARGUMENT_TEXT, "VALUE", "what to publish, such as an address", .required = true},
+        READY_OPTIONS, HEALTH_OPTIONS, HOLDER_OPTIONS),
+    .run = run_lock,
+};

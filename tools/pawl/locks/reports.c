@@ -1,0 +1,197 @@
+/* `pawl locks`, `pawl sessions` and `pawl evict`: who is holding things up, and ending that. */
+#include "common/base/buffer.h"
+#include "common/base/memory.h"
+#include "tools/pawl/frame/connect.h"
+#include "tools/pawl/frame/json.h"
+#include "tools/pawl/frame/output.h"
+#include "tools/pawl/frame/report.h"
+#include "tools/pawl/locks/locks.h"
+#include "tools/pawl/locks/rivals.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* The columns that both reports end with. */
+struct owner {
+    uint64_t session;
+    const char *principal;
+    const char *host;
+    uint64_t pid;
+    uint64_t since_ms;
+    const char *label;
+};
+
+#define OWNER_HEADINGS "SESSION\tPRINCIPAL\tHOST\tPID\tAGE\tLABEL"
+
+struct sheet {
+    const struct invocation *call;
+    struct pawl_session *session;
+    const char *headings;
+    json_t *entries;
+    struct table table;
+};
+
+/* An entry of the report, in both forms. Takes over `object` and `cells`. */
+static void add_entry(struct sheet *sheet, json_t *object, char *cells, struct owner owner)
+{
+    uint64_t age_ms = age_since(owner.since_ms);
+    json_put_number(object, "session", owner.session);
+    json_put_text(object, "principal", owner.principal);
+    json_put_text(object, "host", owner.host);
+    json_put_number(object, "pid", owner.pid);
+    json_put_number(object, "age_ms", age_ms);
+    json_put_text(object, "label", owner.label);
+    if (sheet->call->json) {
+        json_array_append(sheet->entries, object);
+    } else {
+        char *host = escaped(text_bytes(text_of(owner.host)));
+        char *label = escaped(text_bytes(text_of(owner.label)));
+        if (sheet->table.count == 0) table_row(&sheet->table, "%s", sheet->headings);
+        table_row(&sheet->table, "%s\t%" PRIu64 "\t%s\t%s\t%" PRIu64 "\t%s\t%s", cells,
+                  owner.session, owner.principal, host, owner.pid, age_words(age_ms).text, label);
+        free(host);
+        free(label);
+    }
+    json_decref(object);
+    free(cells);
+}
+
+static void add_claim(struct sheet *sheet, const struct pawl_claim *claim)
+{
+    bool delayed = claim->state == PAWL_CLAIM_DELAY, waiting = claim->state == PAWL_CLAIM_WAITING;
+    const char *state = delayed ? "delayed" : waiting ? "waiting" : "holding";
+    const char *mode = claim->mode == PAWL_SHARED ? "shared" : "exclusive";
+    json_t *object = json_object();
+    json_put_text(object, "path", claim->path);
+    json_put_text(object, "state", state);
+    json_put_text(object, "mode", mode);
+    json_put_number(object, "limit", claim->limit);
+    json_put_number(object, "token", claim->token);
+    json_put_number(object, "delay_left_ms", claim->delay_left_ms);
+
+    struct buffer cells = {0};
+    buffer_format(&cells, "%s\t%s", claim->path, state);
+    if (delayed) buffer_format(&cells, " %s more", age_words(claim->delay_left_ms).text);
+    buffer_format(&cells, "\t%s", mode);
+    if (claim->limit != 0) buffer_format(&cells, " by %" PRIu32, claim->limit);
+    buffer_format(&cells, waiting ? "\t-" : "\t%" PRIu64, claim->token);
+    add_entry(sheet, object, (char *)cells.data,
+              (struct owner){claim->session, claim->principal, claim->host, claim->pid,
+                             claim->since_ms, claim->label});
+}
+
+static void add_session(struct sheet *sheet, const struct pawl_session_entry *entry)
+{
+    json_t *object = json_object();
+    json_put_flag(object, "evicted", entry->evicted);
+    json_put_number(object, "lease_ms", entry->lease_ms);
+    json_put_number(object, "lease_left_ms", entry->lease_left_ms);
+    json_put_number(object, "handles", entry->handles);
+    char *cells = memory_format("%s\t%s of %s\t%" PRIu64, entry->evicted ? "evicted" : "live",
+                                age_words(entry->lease_left_ms).text,
+                                age_words(entry->lease_ms).text, entry->handles);
+    add_entry(sheet, object, cells,
+              (struct owner){entry->session, entry->principal, entry->host, entry->pid,
+                             entry->since_ms, entry->label});
+}
+
+typedef enum pawl_status page_reader(struct sheet *sheet, const char *after,
+                                     struct pawl_call **page);
+
+static enum pawl_status read_claims(struct sheet *sheet, const char *after, struct pawl_call **page)
+{
+    const char *path = sheet->call->operand_count > 0 ? sheet->call->operands[0] : "/";
+    enum pawl_status status = pawl_list_locks(
+        sheet->session, path, PAWL_OPTIONS(.flags = PAWL_RECURSIVE, .after = after), page);
+    const struct pawl_result *result = pawl_call_result(*page);
+    for (size_t i = 0; i < result->count; i++) add_claim(sheet, result->claims[i]);
+    /* A lock that nobody wants usually has no node. */
+    return status == PAWL_NOT_FOUND ? PAWL_OK : status;
+}
+
+static enum pawl_status read_sessions(struct sheet *sheet, const char *after,
+                                      struct pawl_call **page)
+{
+    enum pawl_status status =
+        pawl_list_sessions(sheet->session, PAWL_OPTIONS(.after = after), page);
+    const struct pawl_result *result = pawl_call_result(*page);
+    uint64_t own = pawl_session_id(sheet->session);
+    for (size_t i = 0; i < result->count; i++)
+        if (result->sessions[i]->session != own) add_session(sheet, result->sessions[i]);
+    return status;
+}
+
+static int print_report(struct invocation *call, const char *headings, page_reader *read_page)
+{
+    struct sheet sheet = {.call = call, .headings = headings};
+    int exit_status = connect_session(call, &sheet.session);
+    if (exit_status != EXIT_DONE) return exit_status;
+
+    sheet.entries = json_array();
+    struct pawl_call *page = NULL;
+    enum pawl_status status;
+    do {
+        struct pawl_call *previous = page;
+        status =
+            read_page(&sheet, previous != NULL ? pawl_call_result(previous)->next : NULL, &page);
+        pawl_call_free(previous);
+    } while (status == PAWL_OK && pawl_call_result(page)->more);
+    pawl_call_free(page);
+
+    table_print(&sheet.table);
+    if (call->json && status == PAWL_OK)
+        output_json(json_pack("{sO}", call->command->name, sheet.entries));
+    json_decref(sheet.entries);
+    return report_status(status);
+}
+
+static int run_locks(struct invocation *call)
+{
+    return print_report(call, "PATH\tSTATE\tMODE\tTOKEN\t" OWNER_HEADINGS, read_claims);
+}
+
+static int run_sessions(struct invocation *call)
+{
+    return print_report(call, "STATE\tLEASE LEFT\tHANDLES\t" OWNER_HEADINGS, read_sessions);
+}
+
+static int run_evict(struct invocation *call)
+{
+    struct pawl_session *session;
+    int status = connect_session(call, &session);
+    if (status != EXIT_DONE) return status;
+    return report_status(pawl_evict(session, operand_number(call, 0, 0), NULL, NULL));
+}
+
+const struct command locks_command = {
+    .name = "locks",
+    .summary = "List holders, waiters and lock-delays",
+    .details = "Shows the locks at and under PATH, or all of them, with waiters in the order of "
+               "their queue. The principal is proven by a certificate; the host, pid and label are "
+               "what each client says of itself.",
+    .example = "pawl locks /cron",
+    .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
+    .operands = OPERANDS({"PATH", ARGUMENT_PATH, .optional = true}),
+    .run = run_locks,
+};
+
+const struct command sessions_command = {
+    .name = "sessions",
+    .summary = "List the cell's sessions",
+    .details = "The session that this command opens to ask is left out.",
+    .example = "pawl sessions --json",
+    .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
+    .run = run_sessions,
+};
+
+const struct command evict_command = {
+    .name = "evict",
+    .summary = "End a session, so that its locks pass on",
+    .details = "The session is told, and is never renewed again. `pawl lock` then stops its "
+               "command and lets go. A holder that does not let go loses its locks when its lease "
+               "and lock-delay have run out, so an eviction never makes two holders.",
+    .example = "pawl locks /deploy\npawl evict 1042",
+    .traits = COMMAND_CONNECTS,
+    .operands = OPERANDS({"SESSION", ARGUMENT_NUMBER}),
+    .run = run_evict,
+};

@@ -1,0 +1,243 @@
+#include "tools/pawl/locks/tenure.h"
+
+#include "common/base/clock.h"
+#include "tools/pawl/frame/report.h"
+#include "tools/pawl/locks/rivals.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    /* SIGKILL leaves this long before the lock can pass on, and 2% of the lock-delay for drift. */
+    KILL_MARGIN_MS = 100,
+    /* A command is not started with less of its lease than this ahead of it. */
+    START_MARGIN_MS = 50,
+    MENTION_SILENCE_MS = 2000,
+    RETRY_PAUSE_MS = 100,
+    RELEASE_MS = 5000,
+    DOUBTFUL_RELEASE_MS = 300
+};
+
+void tenure_wake(void *context, struct pawl_call *call)
+{
+    (void)context;
+    (void)call;
+    signals_wake();
+}
+
+static void on_event(void *context, const struct pawl_event *event)
+{
+    struct tenure *tenure = context;
+    if (event->type == PAWL_EVENT_QUEUED) tenure->place = event->ahead + 1;
+    signals_wake();
+}
+
+enum pawl_status tenure_state(struct tenure *tenure)
+{
+    enum pawl_status status = pawl_session_state(tenure->session);
+    for (size_t i = 0; i < tenure->settings->path_count && status == PAWL_OK; i++)
+        status = pawl_holding(tenure->handles[i], NULL);
+    return status;
+}
+
+struct job_permit tenure_permit(struct tenure *tenure)
+{
+    const struct lock_settings *settings = tenure->settings;
+    uint64_t lease_end_ms = pawl_session_lease_end_ms(tenure->session);
+    if (lease_end_ms != 0) tenure->lease_end_ms = lease_end_ms;
+    lease_end_ms = tenure->lease_end_ms;
+
+    uint64_t passes_on_ms = lease_end_ms + settings->lock_delay_ms - settings->lock_delay_ms / 50;
+    uint64_t kill_by_ms = passes_on_ms > KILL_MARGIN_MS ? passes_on_ms - KILL_MARGIN_MS : 0;
+    uint64_t stop_at_ms = earlier_of(lease_end_ms, kill_by_ms);
+    enum pawl_status state = tenure_state(tenure);
+    struct job_permit permit = {state != PAWL_OK, stop_at_ms, {stop_at_ms, kill_by_ms}, NEVER};
+    if (settings->continue_in_doubt) {
+        permit.revoked = state != PAWL_OK && state != PAWL_IN_DOUBT;
+        permit.deadline = (struct child_deadline){lease_end_ms + settings->grace_ms, NEVER};
+    }
+    return permit;
+}
+
+void tenure_release(struct tenure *tenure)
+{
+    if (tenure->session == NULL) return;
+    enum pawl_status state = pawl_session_state(tenure->session);
+    bool answering = state == PAWL_OK || state == PAWL_SESSION_EVICTED;
+    pawl_session_close(tenure->session,
+                       PAWL_OPTIONS(.timeout_ms = answering ? RELEASE_MS : DOUBTFUL_RELEASE_MS),
+                       NULL);
+    tenure->session = NULL;
+    memset(tenure->handles, 0, sizeof tenure->handles);
+}
+
+/* Each step below gives PAWL_OK; PAWL_SESSION_EXPIRED, to start again; or GAVE_UP, once it has
+ * filled in the signal or the exit status. */
+#define GAVE_UP PAWL_POISONED
+
+static enum pawl_status give_up(struct tenure *tenure, int exit_status)
+{
+    tenure->exit_status = exit_status;
+    return GAVE_UP;
+}
+
+static enum pawl_status give_up_on_cell(struct tenure *tenure)
+{
+    return give_up(tenure, report(EXIT_UNREACHABLE,
+                                  "the cell is not answering, so the command was not run; see "
+                                  "`pawl status`"));
+}
+
+static enum pawl_status give_up_on_rivals(struct tenure *tenure, const char *path)
+{
+    int status = tenure->settings->busy_status;
+    /* Whoever calls a busy lock a success does not want mail from cron about it. */
+    if (status != EXIT_DONE || isatty(STDERR_FILENO)) {
+        char *rivals = rivals_describe(tenure->session, path);
+        report_note("%s %s", path, rivals);
+        free(rivals);
+    }
+    return give_up(tenure, status);
+}
+
+static enum pawl_status give_up_after(struct tenure *tenure, enum pawl_status status,
+                                      const char *message)
+{
+    if (status == PAWL_SESSION_EVICTED)
+        return give_up(tenure, report(EXIT_BUSY, "this session was evicted while it waited, so "
+                                                 "the command was not run"));
+    return give_up(tenure, report(exit_status_of(status), "%s", message));
+}
+
+/* One sleep of a wait that has joined `queue`, or with NULL is waiting for the cell. */
+static enum pawl_status doze(struct tenure *tenure, const char *queue)
+{
+    const struct lock_settings *settings = tenure->settings;
+    enum pawl_status state = pawl_session_state(tenure->session);
+    if (state == PAWL_SESSION_EVICTED) return give_up_after(tenure, state, NULL);
+    uint64_t patience_ms = settings->reach_ms;
+    /* --timeout is for the first answer; after that an outage only uses up the wait. */
+    if (queue != NULL || (tenure->lease_end_ms != 0 && settings->wait_ms > patience_ms))
+        patience_ms = settings->wait_ms;
+    uint64_t until_ms = later_by(tenure->began_ms, patience_ms), now_ms = clock_now_ms();
+    if (now_ms >= until_ms)
+        return queue != NULL && state == PAWL_OK ? give_up_on_rivals(tenure, queue)
+                                                 : give_up_on_cell(tenure);
+
+    if (state != PAWL_OK && now_ms >= tenure->began_ms + MENTION_SILENCE_MS &&
+        !tenure->cell_was_silent) {
+        tenure->cell_was_silent = true;
+        if (isatty(STDERR_FILENO)) report_note("waiting for the cell to answer");
+    }
+    signals_sleep(NULL, 0, until_ms);
+    tenure->signal = signals_next_fatal();
+    return tenure->signal != 0 ? GAVE_UP : PAWL_OK;
+}
+
+static void mention_wait(struct tenure *tenure, const char *path, unsigned long long ahead)
+{
+    char *rivals = rivals_describe(tenure->session, path);
+    report_note("waiting: %s %s; %llu %s ahead", path, rivals, ahead,
+                ahead == 1 ? "waiter is" : "waiters are");
+    free(rivals);
+}
+
+/* Waits for a call on `path` (NULL for the session's opening), and frees it. */
+static enum pawl_status await(struct tenure *tenure, struct pawl_call *call, const char *path)
+{
+    enum pawl_status status, waiting = PAWL_OK;
+    const char *queue = NULL;
+    while (waiting == PAWL_OK && (status = pawl_call_wait(call, 0)) == PAWL_PENDING) {
+        if (queue == NULL && path != NULL && tenure->place != 0) {
+            queue = path;
+            if (isatty(STDERR_FILENO)) mention_wait(tenure, path, tenure->place - 1);
+        }
+        waiting = doze(tenure, queue);
+    }
+    if (waiting != PAWL_OK)
+        status = waiting;
+    else if (status == PAWL_LOCK_HELD)
+        status = give_up_on_rivals(tenure, path);
+    else if (status == PAWL_OUTCOME_UNKNOWN || status == PAWL_NODE_DELETED)
+        status = PAWL_SESSION_EXPIRED;
+    else if (status != PAWL_OK && status != PAWL_SESSION_EXPIRED)
+        status = give_up_after(tenure, status, pawl_call_result(call)->message);
+    pawl_call_free(call);
+    return status;
+}
+
+static enum pawl_status open_session(struct tenure *tenure)
+{
+    const struct lock_settings *settings = tenure->settings;
+    struct pawl_call *call;
+    pawl_session_open(
+        tenure->client,
+        PAWL_SESSION_OPTIONS(.lease_ms = settings->lease_ms, .grace_ms = settings->grace_ms,
+                             .label = settings->label, .events = PAWL_EVENT_RENEWED,
+                             .on_event = on_event, .event_context = tenure),
+        PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER, .on_done = tenure_wake), &tenure->session, &call);
+    enum pawl_status status = await(tenure, call, NULL);
+    if (status == PAWL_OK) tenure->lease_end_ms = pawl_session_lease_end_ms(tenure->session);
+    return status;
+}
+
+static enum pawl_status take_lock(struct tenure *tenure, size_t index)
+{
+    const struct lock_settings *settings = tenure->settings;
+    struct pawl_options *options =
+        PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER, .on_done = tenure_wake,
+                     .flags = settings->wait_ms == 0 ? PAWL_TRY : 0, .mode = settings->mode,
+                     .limit = settings->limit, .lock_delay_ms = settings->lock_delay_ms,
+                     .events = PAWL_EVENT_QUEUED | PAWL_EVENT_INVALID);
+    const char *path = settings->paths[index], *value = settings->value;
+    struct pawl_handle **handle = &tenure->handles[index];
+    struct pawl_call *call;
+    tenure->place = 0;
+    if (value != NULL && settings->probes.ready == NULL)
+        pawl_elect(tenure->session, path, value, strlen(value), options, handle, &call);
+    else
+        pawl_lock(tenure->session, path, options, handle, &call);
+    enum pawl_status status = await(tenure, call, path);
+    tenure->granted_ms = clock_now_ms();
+    return status;
+}
+
+static bool copy_grant(struct tenure *tenure)
+{
+    size_t index = 0;
+    while (tenure->settings->paths[index] != tenure->settings->first_path) index++;
+    struct pawl_handle *handle = tenure->handles[index];
+    return pawl_holding(handle, &tenure->token) == PAWL_OK &&
+           pawl_get_sequencer(handle, tenure->sequencer, sizeof tenure->sequencer) == PAWL_OK;
+}
+
+/* A grant may have lain unread while we were stopped, and passed on since. Only a lease that is
+ * running by our own clock shows that it has not. */
+static enum pawl_status await_certainty(struct tenure *tenure)
+{
+    for (;;) {
+        enum pawl_status status = tenure_state(tenure);
+        if (status == PAWL_SESSION_EVICTED) return give_up_after(tenure, status, NULL);
+        if (status != PAWL_OK && status != PAWL_IN_DOUBT) return PAWL_SESSION_EXPIRED;
+        if (status == PAWL_OK && copy_grant(tenure) &&
+            tenure_permit(tenure).start_by_ms > clock_now_ms() + START_MARGIN_MS)
+            return PAWL_OK;
+        if (doze(tenure, NULL) != PAWL_OK) return GAVE_UP;
+    }
+}
+
+bool tenure_acquire(struct tenure *tenure)
+{
+    for (;;) {
+        enum pawl_status status = tenure->session == NULL ? open_session(tenure) : PAWL_OK;
+        for (size_t i = 0; i < tenure->settings->path_count && status == PAWL_OK; i++)
+            if (tenure->handles[i] == NULL) status = take_lock(tenure, i);
+        if (status == PAWL_OK) status = await_certainty(tenure);
+        if (status != PAWL_SESSION_EXPIRED) return status == PAWL_OK;
+
+        tenure_release(tenure);
+        signals_sleep(NULL, 0, clock_now_ms() + RETRY_PAUSE_MS);
+        tenure->signal = signals_next_fatal();
+        if (tenure->signal != 0) return false;
+    }
+}
