@@ -1,0 +1,204 @@
+/* The loads: sessions, each on a connection of its own, that keep some operations in flight. Each
+ * such stream makes its next call from the callback of its last. */
+#include "common/base/memory.h"
+#include "tools/bench/meter.h"
+
+#include <semaphore.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct load {
+    struct bench *bench;
+    struct meter meter;
+    sem_t stopped; /* Posted by each stream as it ends. */
+};
+
+struct lock_state {
+    atomic_bool held;
+    _Atomic uint64_t token;
+};
+
+struct worker {
+    struct load *load;
+    struct pawl_session *session;
+    struct pawl_handle *handle;
+    struct lock_state *lock;
+    struct lock_state own_lock;
+    uint64_t revision; /* Of its last result. */
+    struct samples samples;
+};
+
+struct stream {
+    struct worker *worker;
+    size_t node;
+    uint64_t began_ns;
+};
+
+enum locking {
+    LOCK_NONE,
+    LOCK_EACH,
+    LOCK_SAME,
+};
+
+struct shape {
+    void (*start)(struct stream *stream);
+    size_t sessions;
+    size_t depth;
+    enum locking locking;
+};
+
+static void finish(struct stream *stream, void (*start)(struct stream *stream))
+{
+    struct worker *worker = stream->worker;
+    stream->node = (stream->node + 1) % BENCH_NODES;
+    if (meter_note(&worker->load->meter, &worker->samples, &stream->began_ns))
+        start(stream);
+    else
+        sem_post(&worker->load->stopped);
+}
+
+static void start_write(struct stream *stream);
+
+static void on_written(void *context, struct pawl_call *call)
+{
+    struct stream *stream = context;
+    uint64_t revision = bench_result(call, "a write")->revision;
+    if (revision <= stream->worker->revision)
+        bench_fail("a session's writes took effect out of order");
+    stream->worker->revision = revision;
+    finish(stream, start_write);
+}
+
+static void start_write(struct stream *stream)
+{
+    const struct bench *bench = stream->worker->load->bench;
+    bench_expect(pawl_node_set(stream->worker->session, bench->paths[stream->node],
+                               bench->values[stream->node], BENCH_VALUE_SIZE,
+                               PAWL_OPTIONS(.on_done = on_written, .context = stream), NULL),
+                 PAWL_PENDING, "a write");
+}
+
+static void start_read(struct stream *stream);
+
+static void on_read(void *context, struct pawl_call *call)
+{
+    struct stream *stream = context;
+    const struct pawl_result *result = bench_result(call, "a read");
+    if (result->contents_size != BENCH_VALUE_SIZE ||
+        memcmp(result->contents, stream->worker->load->bench->values[stream->node],
+               BENCH_VALUE_SIZE) != 0)
+        bench_fail("a read gave the wrong contents");
+    finish(stream, start_read);
+}
+
+static void start_read(struct stream *stream)
+{
+    const struct bench *bench = stream->worker->load->bench;
+    bench_expect(pawl_node_get(stream->worker->session, bench->paths[stream->node],
+                               PAWL_OPTIONS(.on_done = on_read, .context = stream), NULL),
+                 PAWL_PENDING, "a read");
+}
+
+static void start_lock(struct stream *stream);
+
+static void on_released(void *context, struct pawl_call *call)
+{
+    bench_result(call, "a release");
+    finish(context, start_lock);
+}
+
+static void on_granted(void *context, struct pawl_call *call)
+{
+    struct stream *stream = context;
+    struct lock_state *lock = stream->worker->lock;
+    if (atomic_exchange(&lock->held, true)) bench_fail("a lock had two holders");
+    uint64_t token = bench_result(call, "an acquire")->token;
+    if (atomic_exchange(&lock->token, token) >= token) bench_fail("a lock's token did not rise");
+    lock->held = false;
+    bench_expect(pawl_release(stream->worker->handle,
+                              PAWL_OPTIONS(.on_done = on_released, .context = stream), NULL),
+                 PAWL_PENDING, "a release");
+}
+
+static void start_lock(struct stream *stream)
+{
+    bench_expect(pawl_acquire(stream->worker->handle,
+                              PAWL_OPTIONS(.on_done = on_granted, .context = stream), NULL),
+                 PAWL_PENDING, "an acquire");
+}
+
+static void open_lock(struct worker *worker, struct worker *owner, size_t number)
+{
+    char *path = memory_format("%s/lock-%zu", worker->load->bench->root, number);
+    bench_expect(
+        pawl_open(worker->session, path,
+                  PAWL_OPTIONS(.flags = PAWL_WRITE | PAWL_CREATE, .lifetime = PAWL_EPHEMERAL),
+                  &worker->handle, NULL),
+        PAWL_OK, "opening a lock");
+    worker->lock = &owner->own_lock;
+    free(path);
+}
+
+static json_t *run(struct bench *bench, struct shape shape)
+{
+    struct load load = {.bench = bench};
+    sem_init(&load.stopped, 0, 0);
+    struct worker *workers = memory_zeroed(shape.sessions * sizeof *workers);
+    for (size_t i = 0; i < shape.sessions; i++) {
+        size_t owner = shape.locking == LOCK_SAME ? 0 : i;
+        workers[i].load = &load;
+        workers[i].session = bench_connect(bench);
+        if (shape.locking != LOCK_NONE) open_lock(&workers[i], &workers[owner], owner);
+    }
+
+    size_t count = shape.sessions * shape.depth;
+    struct stream *streams = memory_zeroed(count * sizeof *streams);
+    for (size_t i = 0; i < count; i++) {
+        streams[i] = (struct stream){&workers[i / shape.depth], i % BENCH_NODES, bench_now_ns()};
+        shape.start(&streams[i]);
+    }
+    meter_run(&load.meter, bench);
+    for (size_t i = 0; i < count; i++) sem_wait(&load.stopped);
+
+    struct samples samples = {0};
+    for (size_t i = 0; i < shape.sessions; i++) {
+        bench_disconnect(workers[i].session);
+        samples_add(&samples, &workers[i].samples);
+    }
+    sem_destroy(&load.stopped);
+    free(streams);
+    free(workers);
+    return meter_report(&load.meter, bench, &samples);
+}
+
+json_t *workload_write(struct bench *bench)
+{
+    return run(bench, (struct shape){start_write, 16, 64});
+}
+
+json_t *workload_write_serial(struct bench *bench)
+{
+    return run(bench, (struct shape){start_write, 1, 1});
+}
+
+json_t *workload_read(struct bench *bench)
+{
+    json_t *line = run(bench, (struct shape){start_read, 16, 64});
+    json_object_set_new(line, "reads", json_string("linearizable"));
+    return line;
+}
+
+json_t *workload_lock(struct bench *bench)
+{
+    return run(bench, (struct shape){start_lock, 64, 1, LOCK_EACH});
+}
+
+json_t *workload_lock_serial(struct bench *bench)
+{
+    return run(bench, (struct shape){start_lock, 1, 1, LOCK_EACH});
+}
+
+json_t *workload_handoff(struct bench *bench)
+{
+    return run(bench, (struct shape){start_lock, 64, 1, LOCK_SAME});
+}
