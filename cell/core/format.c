@@ -1,0 +1,226 @@
+#include "cell/core/format.h"
+
+#include "cell/core/layout.h"
+#include "cell/core/replica/parts.h"
+#include "common/base/invariant.h"
+
+#include <stdlib.h>
+
+/* A new cell has no history to keep, so any bound will do; but it must be the same everywhere. */
+static const struct machine_settings machine_settings = {.history_bytes = DEFAULT_HISTORY_BYTES};
+
+struct restore {
+    struct record_sink *sink;
+    struct backup_header source;
+    struct state_loader loader; /* Of a backup. */
+    struct replica *replica;    /* Of a stopped replica's data. */
+    struct machine *machine;    /* Whichever of theirs, once it is whole. */
+};
+
+/* Puts a machine's records under the first generation. */
+struct state_sink {
+    struct record_sink sink;
+    struct record_sink *target;
+    struct buffer key;
+};
+
+static struct bytes full_key(struct state_sink *state, struct bytes key)
+{
+    struct state_prefix prefix = state_prefix(FIRST_GENERATION);
+    state->key.size = 0;
+    buffer_append(&state->key, prefix.data, sizeof prefix.data);
+    buffer_append(&state->key, key.data, key.size);
+    return buffer_bytes(&state->key);
+}
+
+static void state_put(struct record_sink *sink, struct bytes key, struct bytes value)
+{
+    struct state_sink *state = CONTAINER_OF(sink, struct state_sink, sink);
+    state->target->put(state->target, full_key(state, key), value);
+}
+
+static void state_erase(struct record_sink *sink, struct bytes key)
+{
+    struct state_sink *state = CONTAINER_OF(sink, struct state_sink, sink);
+    state->target->erase(state->target, full_key(state, key));
+}
+
+static void write_folder(const struct format_plan *plan, struct machine *machine,
+                         struct record_sink *sink)
+{
+    struct state_sink state = {{state_put, state_erase}, sink};
+    machine_save(machine, &state.sink);
+    buffer_free(&state.key);
+
+    struct folder_record folder = {
+        .format = STORAGE_FORMAT,
+        .cell = plan->cell,
+        .lineage = plan->lineage != 0 ? plan->lineage : plan->cell,
+        .replica = plan->replica,
+        .founding_version = plan->cell_version != 0 ? plan->cell_version : REPLICA_CELL_VERSION,
+        .joined = plan->join,
+        .members = {(struct paxos_founder *)plan->members, plan->member_count},
+    };
+    struct buffer value = {0};
+    codec_encode(&value, &folder_schema, &folder);
+    sink->put(sink, KEY_OF(KEY_FOLDER), buffer_bytes(&value));
+    buffer_free(&value);
+    layout_put_number(sink, KEY_OF(KEY_GENERATION), FIRST_GENERATION);
+}
+
+const char *format_plan_problem(const struct format_plan *plan)
+{
+    if (plan->cell == 0) return "the cell's id is zero";
+    if (plan->replica == 0) return "replicas are numbered from 1";
+    if (plan->member_count == 0) return "no member is named";
+    if (plan->member_count > (plan->join ? PAXOS_MAX_MEMBERS : PAXOS_MAX_VOTERS))
+        return "a cell has at most 7 replicas";
+    if (plan->revision > INT64_MAX) return "the revision is above 2^63";
+    bool listed = plan->join;
+    for (size_t i = 0; i < plan->member_count; i++) {
+        const struct paxos_founder *member = &plan->members[i];
+        if (member->number == 0 || member->number > INT32_MAX)
+            return "a member's number is not between 1 and 2^31";
+        if (member->address.size == 0 || member->address.size > PAXOS_MAX_ADDRESS_BYTES ||
+            !text_is_printable(member->address))
+            return "a member's address is empty, too long or not printable";
+        for (size_t j = 0; j < i; j++) {
+            if (plan->members[j].number == member->number) return "two members have one number";
+            if (!plan->join && text_equal(plan->members[j].address, member->address))
+                return "two members have one address";
+        }
+        listed |= member->number == plan->replica;
+    }
+    return listed ? NULL : "this replica is not among the members";
+}
+
+/* A joiner's state only stands in until its first snapshot. */
+void format_new(const struct format_plan *plan, struct record_sink *sink)
+{
+    struct machine *machine = machine_create(&machine_settings);
+    machine_found(machine, plan->cell, plan->revision);
+    write_folder(plan, machine, sink);
+    machine_destroy(machine);
+}
+
+struct restore *restore_create(struct record_sink *sink)
+{
+    struct restore *restore = memory_zeroed(sizeof *restore);
+    restore->sink = sink;
+    return restore;
+}
+
+void restore_destroy(struct restore *restore)
+{
+    if (restore->replica != NULL) replica_destroy(restore->replica);
+    state_loader_free(&restore->loader);
+    free(restore);
+}
+
+/* A machine saves only what has changed, so the source's records are copied as they pass. */
+static void copy_record(struct restore *restore, struct bytes state_key, struct bytes value)
+{
+    if (restore->sink == NULL || !bytes_start_with(state_key, KEY_OF(STATE_MACHINE))) return;
+    struct state_sink state = {.target = restore->sink};
+    state_put(&state.sink, bytes_after(state_key, 1), value);
+    buffer_free(&state.key);
+}
+
+static const char *read_header(struct restore *restore, struct bytes *body, uint64_t *digest)
+{
+    struct record record;
+    struct decoder decoder;
+    decoder_init(&decoder);
+    bool sound = record_list_next(body, &record) &&
+                 bytes_equal(record.key, KEY_OF(STATE_BACKUP_HEADER)) &&
+                 decoder_read(&decoder, record.value, &backup_header_schema, &restore->source);
+    decoder_free(&decoder);
+    if (!sound) return "its header is cut short or damaged";
+    if (restore->source.format != STORAGE_FORMAT ||
+        restore->source.cell_version > REPLICA_CELL_VERSION)
+        return "it was made by a later release of Pawl";
+    *digest = digest_add(0, record.key, record.value);
+    return NULL;
+}
+
+const char *restore_read_backup(struct restore *restore, struct bytes file)
+{
+    if (!bytes_start_with(file, BACKUP_MAGIC)) return "it is not a Pawl backup";
+    struct bytes body = bytes_after(file, BACKUP_MAGIC.size);
+    uint64_t digest = 0;
+    const char *problem = read_header(restore, &body, &digest);
+    if (problem != NULL) return problem;
+
+    restore->loader = state_loader(&machine_settings);
+    struct record record;
+    for (;;) {
+        if (!record_list_next(&body, &record) || record.erased)
+            return "it is cut short, or a record fails its checksum";
+        if (bytes_equal(record.key, KEY_OF(STATE_BACKUP_TRAILER))) break;
+        if (!state_loader_add(&restore->loader, record.key, record.value))
+            return "a record is malformed or out of place";
+        digest = digest_add(digest, record.key, record.value);
+        copy_record(restore, record.key, record.value);
+    }
+    if (record.value.size != sizeof digest || buffer_read_u64(record.value.data) != digest)
+        return "it fails its checksum";
+    if (body.size > 0) return "something follows its end";
+    if (!machine_finish_load(restore->loader.machine)) return "its records do not fit together";
+    restore->machine = restore->loader.machine;
+    return NULL;
+}
+
+static void ignore_line(void *context, const char *line)
+{
+    (void)context;
+    (void)line;
+}
+
+const char *restore_load(struct restore *restore, struct bytes key, struct bytes value)
+{
+    if (restore->replica == NULL) {
+        restore->replica = replica_create(&(struct replica_options){
+            .incarnation = 1, .effects = {.log = ignore_line, .stop = ignore_line}});
+    }
+    const char *problem = replica_load(restore->replica, key, value);
+    struct state_prefix prefix = state_prefix(restore->replica->storage.generation);
+    if (problem == NULL && bytes_start_with(key, state_prefix_bytes(&prefix)))
+        copy_record(restore, bytes_after(key, GENERATION_PREFIX_SIZE), value);
+    return problem;
+}
+
+const char *restore_finish_load(struct restore *restore)
+{
+    struct replica *replica = restore->replica;
+    if (replica == NULL) return "it holds no records";
+    const char *problem = replica_start(replica, 0);
+    if (problem != NULL) return problem;
+
+    struct paxos_chosen chosen;
+    while (paxos_next(replica->paxos, &chosen)) {
+        if (chosen.kind == PAXOS_VALUE && !checksum_is_marker(chosen.value) &&
+            !machine_apply(replica->machine, chosen.value, NULL))
+            return "its log holds an entry that this release cannot read";
+    }
+    if (paxos_stopped(replica->paxos) == PAXOS_STOP_VERSION)
+        return paxos_stop_text(PAXOS_STOP_VERSION);
+    if (paxos_applied(replica->paxos) == 0) return "this replica never received the cell's state";
+    restore->source = backup_describe(replica, 0);
+    restore->machine = replica->machine;
+    return NULL;
+}
+
+struct backup_header restore_source(const struct restore *restore)
+{
+    return restore->source;
+}
+
+void restore_finish(struct restore *restore, const struct format_plan *plan, bool wait)
+{
+    INVARIANT(restore->machine != NULL && restore->sink != NULL);
+    struct format_plan restored = *plan;
+    restored.cell_version = restore->source.cell_version;
+    if (restored.lineage == 0) restored.lineage = restore->source.lineage;
+    machine_restore(restore->machine, plan->cell, plan->revision, wait);
+    write_folder(&restored, restore->machine, restore->sink);
+}

@@ -1,0 +1,436 @@
+/* LevelDB can lose the end or the middle of its log without a word. So batches are numbered, and
+ * each puts a record with its own number and erases its predecessor's: a hole leaves two such
+ * records. A file outside LevelDB has the last number that was reported durable: a lost end leaves
+ * the record behind it. That file is not synced, as it may lag but must never lead. */
+#include "cell/shell/store_folder.h"
+
+#include "common/base/file.h"
+#include "common/base/hash.h"
+#include "common/base/invariant.h"
+#include "common/base/memory.h"
+
+#include <dirent.h>
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <leveldb/c.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MARK_FILE "mark"
+#define DATABASE_FOLDER "leveldb"
+#define DIARY_FILE DATABASE_FOLDER "/LOG"
+#define MAX_DIARY_BYTES (1 << 20)
+#define KEY_BATCH '#'
+/* Two of these can be in memory at once. */
+#define WRITE_BUFFER_BYTES ((size_t)16 << 20)
+#define OPEN_FILES 100
+#define BLOCK_BYTES ((size_t)32 << 10)
+#define LOAD_PAGE_BYTES ((size_t)256 << 10)
+#define KEEP_BATCH_BYTES ((size_t)1 << 20)
+
+struct folder {
+    char *path;
+    char *database_path;
+    bool made; /* By folder_create, rather than found empty. */
+    int descriptor;
+    int database_descriptor;
+    int mark_descriptor;
+    leveldb_t *database;
+    leveldb_writeoptions_t *synced;
+    leveldb_writebatch_t *batch;
+    uint64_t last_batch;
+};
+
+struct folder_cursor {
+    struct folder *folder;
+    leveldb_iterator_t *iterator;
+    struct buffer prefix;
+};
+
+struct mark {
+    uint64_t batch; /* Both big-endian. */
+    uint64_t checksum;
+};
+
+char *folder_damaged(const char *path, const char *cause)
+{
+    return memory_format(
+        "the data folder %s cannot be used: %s. Replace this replica with `pawl cell replace`. Do "
+        "not format it again or put back an older copy: it would forget what it has promised.",
+        path, cause);
+}
+
+static char *unusable(const struct folder *folder, const char *action, const char *cause)
+{
+    return memory_format("cannot %s the data folder %s: %s. Free some space, or repair the disk or "
+                         "the permissions, and try again; nothing acknowledged has been lost.",
+                         action, folder->path, cause);
+}
+
+static char *failed_call(const struct folder *folder, const char *action)
+{
+    return unusable(folder, action, strerror(errno));
+}
+
+static struct folder *allocate(const char *path)
+{
+    struct folder *folder = memory_allocate(sizeof *folder);
+    *folder = (struct folder){.path = text_copy(text_of(path)),
+                              .database_path = memory_format("%s/" DATABASE_FOLDER, path),
+                              .descriptor = -1,
+                              .database_descriptor = -1,
+                              .mark_descriptor = -1,
+                              .synced = leveldb_writeoptions_create(),
+                              .batch = leveldb_writebatch_create()};
+    leveldb_writeoptions_set_sync(folder->synced, true);
+    return folder;
+}
+
+static void close_database(struct folder *folder)
+{
+    if (folder->database != NULL) leveldb_close(folder->database);
+    folder->database = NULL;
+}
+
+void folder_close(struct folder *folder)
+{
+    close_database(folder);
+    leveldb_writeoptions_destroy(folder->synced);
+    leveldb_writebatch_destroy(folder->batch);
+    if (folder->mark_descriptor >= 0) close(folder->mark_descriptor);
+    if (folder->database_descriptor >= 0) close(folder->database_descriptor);
+    if (folder->descriptor >= 0) close(folder->descriptor);
+    free(folder->database_path);
+    free(folder->path);
+    free(folder);
+}
+
+/* LevelDB's own lock is dropped by any close of its file, so the folder itself is locked. */
+static char *lock(struct folder *folder)
+{
+    folder->descriptor = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder->descriptor < 0 && errno == ENOENT) {
+        return memory_format(
+            "the data folder %s does not exist. If it was moved, or its disk is not mounted, put "
+            "that right. If it is lost, replace this replica with `pawl cell replace`.",
+            folder->path);
+    }
+    if (folder->descriptor < 0) return failed_call(folder, "open");
+    if (flock(folder->descriptor, LOCK_EX | LOCK_NB) == 0) return NULL;
+    if (errno != EWOULDBLOCK) return failed_call(folder, "lock");
+    return memory_format("the data folder %s is in use by another pawld. Stop that one first.",
+                         folder->path);
+}
+
+/* Returns LevelDB's error, for leveldb_free. */
+static char *open_database(struct folder *folder, bool create, bool paranoid)
+{
+    leveldb_options_t *options = leveldb_options_create();
+    leveldb_options_set_create_if_missing(options, create);
+    leveldb_options_set_error_if_exists(options, create);
+    leveldb_options_set_paranoid_checks(options, paranoid);
+    leveldb_options_set_compression(options, leveldb_no_compression);
+    leveldb_options_set_write_buffer_size(options, WRITE_BUFFER_BYTES);
+    leveldb_options_set_max_open_files(options, OPEN_FILES);
+    leveldb_options_set_block_size(options, BLOCK_BYTES);
+    char *error = NULL;
+    folder->database = leveldb_open(options, folder->database_path, &error);
+    leveldb_options_destroy(options);
+    return error;
+}
+
+static bool starts_with(const char *string, const char *start)
+{
+    return strncmp(string, start, strlen(start)) == 0;
+}
+
+/* A paranoid open refuses a torn last record, which a power cut can leave. A lenient one drops it,
+ * and anything else in the log that is unreadable; the batch numbers then tell which it was. */
+static char *recover_database(struct folder *folder)
+{
+    char *error = open_database(folder, false, true);
+    if (error != NULL && starts_with(error, "Corruption")) {
+        leveldb_free(error);
+        error = open_database(folder, false, false);
+        close_database(folder);
+        if (error == NULL) error = open_database(folder, false, true);
+    }
+    if (error == NULL) return NULL;
+    char *problem = starts_with(error, "IO error") ? unusable(folder, "open", error)
+                                                   : folder_damaged(folder->path, error);
+    leveldb_free(error);
+    return problem;
+}
+
+/* Opening renames and deletes files, and syncs no directory. */
+static char *sync_names(struct folder *folder)
+{
+    folder->database_descriptor = open(folder->database_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder->database_descriptor < 0 || fsync(folder->database_descriptor) != 0 ||
+        fsync(folder->descriptor) != 0)
+        return failed_call(folder, "sync");
+    return NULL;
+}
+
+static struct mark mark_of(uint64_t batch)
+{
+    struct mark mark = {htobe64(batch)};
+    mark.checksum = htobe64(hash_checksum(bytes_of(&mark.batch, sizeof mark.batch)));
+    return mark;
+}
+
+static char *read_mark(struct folder *folder, uint64_t *batch)
+{
+    folder->mark_descriptor = openat(folder->descriptor, MARK_FILE, O_RDWR | O_CLOEXEC);
+    if (folder->mark_descriptor < 0 && errno == ENOENT)
+        return folder_damaged(folder->path, "it was never formatted, or has lost its file `mark`");
+    if (folder->mark_descriptor < 0) return failed_call(folder, "open");
+    struct mark mark = {0};
+    ssize_t size = pread(folder->mark_descriptor, &mark, sizeof mark, 0);
+    if (size < 0) return failed_call(folder, "read");
+    *batch = be64toh(mark.batch);
+    if (size != sizeof mark || mark.checksum != mark_of(*batch).checksum)
+        return folder_damaged(folder->path, "its file `mark` is damaged");
+    return NULL;
+}
+
+static char *write_mark(struct folder *folder)
+{
+    struct mark mark = mark_of(folder->last_batch);
+    ssize_t size = pwrite(folder->mark_descriptor, &mark, sizeof mark, 0);
+    if (size == sizeof mark) return NULL;
+    return size < 0 ? failed_call(folder, "write to") : unusable(folder, "write to", "short write");
+}
+
+/* Batch records sort before all others, so a loss is found before the core sees its effects. */
+static const char *load_record(struct folder *folder, const struct record *record, uint64_t marked,
+                               record_loader *load, void *context)
+{
+    if (record->key.size == 1 + sizeof(uint64_t) && record->key.data[0] == KEY_BATCH) {
+        if (folder->last_batch != 0) return "writes are missing from the middle of its log";
+        folder->last_batch = buffer_read_u64(record->key.data + 1);
+        return NULL;
+    }
+    if (folder->last_batch < marked) return "its latest writes are missing";
+    return load(context, record->key, record->value);
+}
+
+static char *load_all(struct folder *folder, uint64_t marked, record_loader *load, void *context)
+{
+    struct folder_cursor *cursor = folder_cursor_open(folder, (struct bytes){0});
+    struct buffer page = {0};
+    char *problem = NULL;
+    for (bool last = false; !last && problem == NULL;) {
+        page.size = 0;
+        problem = folder_cursor_read(cursor, LOAD_PAGE_BYTES, &page, &last);
+        struct bytes records = buffer_bytes(&page);
+        struct record record;
+        while (problem == NULL && record_list_next(&records, &record)) {
+            const char *cause = load_record(folder, &record, marked, load, context);
+            if (cause != NULL) problem = folder_damaged(folder->path, cause);
+        }
+    }
+    buffer_free(&page);
+    folder_cursor_close(cursor);
+    if (problem == NULL && folder->last_batch < marked)
+        problem = folder_damaged(folder->path, "its records are missing");
+    return problem;
+}
+
+char *folder_open(const char *path, record_loader *load, void *context, struct folder **opened)
+{
+    struct folder *folder = allocate(path);
+    uint64_t marked = 0;
+    char *problem = lock(folder);
+    if (problem == NULL) problem = read_mark(folder, &marked);
+    if (problem == NULL) problem = recover_database(folder);
+    if (problem == NULL) problem = sync_names(folder);
+    if (problem == NULL) problem = load_all(folder, marked, load, context);
+    if (problem == NULL) problem = write_mark(folder);
+    if (problem != NULL) folder_close(folder);
+    if (problem == NULL) *opened = folder;
+    return problem;
+}
+
+static char *require_empty(const struct folder *folder)
+{
+    DIR *listing = opendir(folder->path);
+    if (listing == NULL) return failed_call(folder, "read");
+    const struct dirent *entry = NULL;
+    bool empty = true;
+    while (empty && (entry = readdir(listing)) != NULL)
+        empty = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
+    closedir(listing);
+    if (empty) return NULL;
+    return memory_format("the folder %s is not empty, so it was not formatted. Choose a new one.",
+                         folder->path);
+}
+
+char *folder_create(const char *path, struct folder **created)
+{
+    struct folder *folder = allocate(path);
+    folder->made = mkdir(path, S_IRWXU) == 0;
+    char *problem = folder->made || errno == EEXIST ? lock(folder) : failed_call(folder, "make");
+    if (problem == NULL) problem = require_empty(folder);
+    if (problem != NULL) {
+        folder_close(folder);
+        return problem;
+    }
+    char *error = open_database(folder, true, true);
+    problem = error != NULL ? unusable(folder, "make", error) : sync_names(folder);
+    leveldb_free(error);
+    if (problem != NULL) folder_discard(folder);
+    if (problem == NULL) *created = folder;
+    return problem;
+}
+
+char *folder_commit(struct folder *folder)
+{
+    struct mark mark = mark_of(folder->last_batch);
+    char *path = memory_format("%s/" MARK_FILE, folder->path);
+    int error = file_write(path, bytes_of(&mark, sizeof mark), S_IRUSR | S_IWUSR);
+    free(path);
+    if (error == 0) error = file_sync_parent(folder->path);
+    return error == 0 ? NULL : unusable(folder, "write to", strerror(error));
+}
+
+/* Whatever this cannot remove has no mark, and so can never be started. */
+void folder_discard(struct folder *folder)
+{
+    close_database(folder);
+    unlinkat(folder->descriptor, MARK_FILE, 0);
+    leveldb_options_t *options = leveldb_options_create();
+    char *error = NULL;
+    leveldb_destroy_db(options, folder->database_path, &error);
+    leveldb_free(error);
+    leveldb_options_destroy(options);
+    if (folder->made) rmdir(folder->path);
+    folder_close(folder);
+}
+
+static void add_records(leveldb_writebatch_t *batch, struct bytes records)
+{
+    struct record record;
+    while (record_list_next(&records, &record)) {
+        const char *key = (const char *)record.key.data;
+        if (record.erased) {
+            leveldb_writebatch_delete(batch, key, record.key.size);
+        } else {
+            leveldb_writebatch_put(batch, key, record.key.size, (const char *)record.value.data,
+                                   record.value.size + RECORD_CHECKSUM_SIZE);
+        }
+    }
+    INVARIANT(records.size == 0);
+}
+
+static void add_number(struct folder *folder)
+{
+    struct buffer records = {0};
+    struct record_writer writer = record_writer(&records, bytes_of(&(const char){KEY_BATCH}, 1));
+    uint64_t numbers[] = {htobe64(folder->last_batch), htobe64(folder->last_batch + 1)};
+    writer.sink.erase(&writer.sink, bytes_of(&numbers[0], sizeof numbers[0]));
+    writer.sink.put(&writer.sink, bytes_of(&numbers[1], sizeof numbers[1]), (struct bytes){0});
+    add_records(folder->batch, buffer_bytes(&records));
+    buffer_free(&records);
+    folder->last_batch++;
+}
+
+char *folder_write(struct folder *folder, struct bytes batch)
+{
+    add_number(folder);
+    add_records(folder->batch, batch);
+    char *error = NULL;
+    leveldb_write(folder->database, folder->synced, folder->batch, &error);
+    if (batch.size > KEEP_BATCH_BYTES) {
+        leveldb_writebatch_destroy(folder->batch);
+        folder->batch = leveldb_writebatch_create();
+    } else {
+        leveldb_writebatch_clear(folder->batch);
+    }
+    if (error != NULL) {
+        /* A compaction that met a damaged table fails the writes after it. */
+        char *problem = starts_with(error, "Corruption") ? folder_damaged(folder->path, error)
+                                                         : unusable(folder, "write to", error);
+        leveldb_free(error);
+        return problem;
+    }
+    /* The write may have gone to a new log file, whose name LevelDB does not sync. */
+    if (fsync(folder->database_descriptor) != 0) return failed_call(folder, "sync");
+    return folder->mark_descriptor >= 0 ? write_mark(folder) : NULL;
+}
+
+uint64_t folder_inspect(struct folder *folder)
+{
+    struct stat diary;
+    if (fstatat(folder->descriptor, DIARY_FILE, &diary, 0) == 0 &&
+        diary.st_size > MAX_DIARY_BYTES) {
+        int emptied = openat(folder->descriptor, DIARY_FILE, O_WRONLY | O_TRUNC | O_CLOEXEC);
+        if (emptied >= 0) close(emptied);
+    }
+    char *files = leveldb_property_value(folder->database, "leveldb.num-files-at-level0");
+    uint64_t count = files != NULL ? strtoull(files, NULL, 10) : 0;
+    leveldb_free(files);
+    return count;
+}
+
+struct folder_cursor *folder_cursor_open(struct folder *folder, struct bytes prefix)
+{
+    leveldb_readoptions_t *options = leveldb_readoptions_create();
+    leveldb_readoptions_set_verify_checksums(options, true);
+    leveldb_readoptions_set_fill_cache(options, false);
+    struct folder_cursor *cursor = memory_allocate(sizeof *cursor);
+    *cursor = (struct folder_cursor){folder, leveldb_create_iterator(folder->database, options)};
+    leveldb_readoptions_destroy(options);
+    buffer_append(&cursor->prefix, prefix.data, prefix.size);
+    leveldb_iter_seek(cursor->iterator, prefix.size > 0 ? (const char *)prefix.data : "",
+                      prefix.size);
+    return cursor;
+}
+
+/* False past the last. */
+static bool cursor_key(const struct folder_cursor *cursor, struct bytes *key)
+{
+    if (!leveldb_iter_valid(cursor->iterator)) return false;
+    key->data = (const uint8_t *)leveldb_iter_key(cursor->iterator, &key->size);
+    return bytes_start_with(*key, buffer_bytes(&cursor->prefix));
+}
+
+static bool copy_record(const struct folder_cursor *cursor, struct bytes key, struct buffer *page)
+{
+    size_t size = 0;
+    const char *value = leveldb_iter_value(cursor->iterator, &size);
+    if (size < RECORD_CHECKSUM_SIZE) return false;
+    size -= RECORD_CHECKSUM_SIZE;
+    record_list_put(page, key, bytes_of(value, size));
+    const uint8_t *checksum = page->data + page->size - RECORD_CHECKSUM_SIZE;
+    return memcmp(checksum, value + size, RECORD_CHECKSUM_SIZE) == 0;
+}
+
+char *folder_cursor_read(struct folder_cursor *cursor, size_t bytes, struct buffer *page,
+                         bool *last)
+{
+    struct bytes key = {0};
+    while (page->size <= bytes && cursor_key(cursor, &key)) {
+        if (!copy_record(cursor, key, page))
+            return folder_damaged(cursor->folder->path, "a record fails its checksum");
+        leveldb_iter_next(cursor->iterator);
+    }
+    *last = !cursor_key(cursor, &key);
+    /* An iterator steps over a bad block and stays valid. */
+    char *error = NULL;
+    leveldb_iter_get_error(cursor->iterator, &error);
+    char *problem = error != NULL ? folder_damaged(cursor->folder->path, error) : NULL;
+    leveldb_free(error);
+    return problem;
+}
+
+void folder_cursor_close(struct folder_cursor *cursor)
+{
+    leveldb_iter_destroy(cursor->iterator);
+    buffer_free(&cursor->prefix);
+    free(cursor);
+}

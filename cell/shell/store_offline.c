@@ -1,0 +1,249 @@
+/* pawld's offline modes: formatting a data folder, restoring into one, and checking a backup. */
+#include "cell/core/format.h"
+#include "cell/shell/store.h"
+#include "cell/shell/store_folder.h"
+#include "common/base/escape.h"
+#include "common/net/address.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define STATUS_DAMAGED 1
+#define STATUS_USAGE 2
+#define BATCH_BYTES ((size_t)4 << 20)
+
+/* Writes to a new folder in batches of bounded size. */
+struct filler {
+    struct record_sink sink;
+    struct folder *folder;
+    struct buffer batch;
+    char *problem;
+};
+
+struct plan {
+    struct format_plan format;
+    struct paxos_founder members[PAXOS_MAX_MEMBERS];
+    char *member_text; /* Which the addresses point into. */
+};
+
+/* Prints and frees `problem`, if there is one. */
+static int conclude(char *problem, int failure_status)
+{
+    if (problem == NULL) return EXIT_SUCCESS;
+    char *shown = escape_copy(text_of(problem));
+    (void)fprintf(stderr, "pawld: %s\n", shown);
+    free(shown);
+    free(problem);
+    return failure_status;
+}
+
+static void filler_flush(struct filler *filler)
+{
+    if (filler->problem == NULL)
+        filler->problem = folder_write(filler->folder, buffer_bytes(&filler->batch));
+    filler->batch.size = 0;
+}
+
+static void filler_put(struct record_sink *sink, struct bytes key, struct bytes value)
+{
+    struct filler *filler = CONTAINER_OF(sink, struct filler, sink);
+    record_list_put(&filler->batch, key, value);
+    if (filler->batch.size >= BATCH_BYTES) filler_flush(filler);
+}
+
+static void filler_erase(struct record_sink *sink, struct bytes key)
+{
+    struct filler *filler = CONTAINER_OF(sink, struct filler, sink);
+    struct record_writer writer = record_writer(&filler->batch, (struct bytes){0});
+    writer.sink.erase(&writer.sink, key);
+    if (filler->batch.size >= BATCH_BYTES) filler_flush(filler);
+}
+
+static bool parse_number(const char *string, int base, uint64_t limit, uint64_t *number)
+{
+    size_t digits = strspn(string, base == 16 ? "0123456789abcdefABCDEF" : "0123456789");
+    if (digits == 0 || string[digits] != '\0') return false;
+    errno = 0;
+    *number = strtoull(string, NULL, base);
+    return errno == 0 && *number <= limit;
+}
+
+static char *parse_members(const char *flag, struct plan *plan)
+{
+    plan->member_text = text_copy(text_of(flag));
+    plan->format.members = plan->members;
+    for (char *rest = plan->member_text; rest != NULL;) {
+        char *address = strsep(&rest, ",");
+        const char *digits = strsep(&address, "=");
+        uint64_t number = 0;
+        if (address == NULL || !parse_number(digits, 10, UINT32_MAX, &number))
+            return memory_format("--members takes 1=HOST:PORT,2=HOST:PORT,..., not \"%s\"", flag);
+        const char *problem = address_check(address);
+        if (problem != NULL) return memory_format("--members: \"%s\": %s", address, problem);
+        if (plan->format.member_count == PAXOS_MAX_MEMBERS)
+            return memory_format("--members: a cell has at most %d replicas", PAXOS_MAX_VOTERS);
+        plan->members[plan->format.member_count++] =
+            (struct paxos_founder){(uint32_t)number, text_of(address)};
+    }
+    return NULL;
+}
+
+static const char *flags_problem(const struct store_format_flags *flags)
+{
+    if (flags->cell == NULL || flags->replica == NULL || flags->members == NULL)
+        return "--format needs --cell, --replica and --members";
+    if (flags->restore == NULL && (flags->revision_floor != NULL || flags->no_wait))
+        return "--revision-floor and --no-wait go with --restore";
+    if (flags->restore != NULL && flags->revision_floor == NULL)
+        return "--restore needs --revision-floor: the time in microseconds since 1970, the same "
+               "for every replica";
+    if (flags->restore != NULL && (flags->join || flags->first_revision != NULL))
+        return "--restore goes with neither --join nor --first-revision";
+    return NULL;
+}
+
+static char *parse_plan(const struct store_format_flags *flags, struct plan *plan)
+{
+    const char *problem = flags_problem(flags);
+    if (problem != NULL) return memory_format("%s", problem);
+    struct format_plan *format = &plan->format;
+    if (!parse_number(flags->cell, 16, UINT64_MAX, &format->cell))
+        return memory_format("--cell takes up to 16 hex digits, not \"%s\"", flags->cell);
+    if (flags->lineage != NULL && !parse_number(flags->lineage, 16, UINT64_MAX, &format->lineage))
+        return memory_format("--lineage takes up to 16 hex digits, not \"%s\"", flags->lineage);
+    uint64_t replica = 0;
+    if (!parse_number(flags->replica, 10, UINT32_MAX, &replica))
+        return memory_format("--replica takes a number from 1, not \"%s\"", flags->replica);
+    const char *revision = flags->restore != NULL ? flags->revision_floor : flags->first_revision;
+    if (revision != NULL && !parse_number(revision, 10, INT64_MAX, &format->revision))
+        return memory_format("a revision is a number below 2^63, not \"%s\"", revision);
+    format->replica = (uint32_t)replica;
+    format->join = flags->join;
+
+    char *bad_members = parse_members(flags->members, plan);
+    if (bad_members != NULL) return bad_members;
+    problem = format_plan_problem(format);
+    return problem != NULL ? memory_format("cannot format %s: %s", flags->folder, problem) : NULL;
+}
+
+/* Sets `damaged` if the file could be read but is no sound backup. */
+static char *read_backup(struct restore *restore, const char *path, bool *damaged)
+{
+    struct stat status = {0};
+    void *contents = NULL;
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int error = descriptor < 0 || fstat(descriptor, &status) != 0 ? errno : 0;
+    size_t size = S_ISREG(status.st_mode) ? (size_t)status.st_size : 0;
+    if (size > 0) contents = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (contents == MAP_FAILED) error = errno;
+    if (descriptor >= 0) close(descriptor);
+    if (error != 0) return memory_format("cannot read the backup %s: %s", path, strerror(error));
+    if (!S_ISREG(status.st_mode))
+        return memory_format("cannot read the backup %s: it is not a regular file", path);
+
+    const char *cause = restore_read_backup(restore, bytes_of(contents, size));
+    if (size > 0) munmap(contents, size);
+    *damaged = cause != NULL;
+    if (cause == NULL) return NULL;
+    return memory_format("the backup %s cannot be used: %s. Use another copy.", path, cause);
+}
+
+static const char *load_into_restore(void *context, struct bytes key, struct bytes value)
+{
+    return restore_load(context, key, value);
+}
+
+static char *read_source(struct restore *restore, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+        return read_backup(restore, path, &(bool){false});
+
+    struct folder *folder = NULL;
+    char *problem = folder_open(path, load_into_restore, restore, &folder);
+    if (problem != NULL) return problem;
+    folder_close(folder);
+    const char *cause = restore_finish_load(restore);
+    if (cause == NULL) return NULL;
+    return memory_format("cannot restore from %s: %s. Use another replica's data, or a backup.",
+                         path, cause);
+}
+
+static char *fill_from_source(const struct store_format_flags *flags,
+                              const struct format_plan *plan, struct record_sink *sink)
+{
+    struct restore *restore = restore_create(sink);
+    char *problem = read_source(restore, flags->restore);
+    if (problem == NULL && restore_source(restore).cell == plan->cell)
+        problem = memory_format("a restored cell needs a new id, but --cell names the old one");
+    if (problem == NULL) restore_finish(restore, plan, !flags->no_wait);
+    restore_destroy(restore);
+    return problem;
+}
+
+static char *make_folder(const struct store_format_flags *flags, const struct format_plan *plan)
+{
+    struct filler filler = {.sink = {filler_put, filler_erase}};
+    char *problem = folder_create(flags->folder, &filler.folder);
+    if (problem != NULL) return problem;
+
+    if (flags->restore != NULL) {
+        problem = fill_from_source(flags, plan, &filler.sink);
+    } else {
+        format_new(plan, &filler.sink);
+    }
+    if (problem == NULL) {
+        filler_flush(&filler);
+        problem = filler.problem != NULL ? filler.problem : folder_commit(filler.folder);
+    } else {
+        free(filler.problem);
+    }
+    buffer_free(&filler.batch);
+    if (problem != NULL) {
+        folder_discard(filler.folder);
+    } else {
+        folder_close(filler.folder);
+    }
+    return problem;
+}
+
+int store_format(const struct store_format_flags *flags)
+{
+    struct plan plan = {0};
+    char *problem = parse_plan(flags, &plan);
+    if (problem == NULL) problem = make_folder(flags, &plan.format);
+    free(plan.member_text);
+    return conclude(problem, STATUS_USAGE);
+}
+
+int store_check_backup(const char *file)
+{
+    struct restore *restore = restore_create(NULL);
+    bool damaged = false;
+    char *problem = read_backup(restore, file, &damaged);
+    if (problem == NULL) {
+        struct backup_header header = restore_source(restore);
+        printf("{\"cell\": \"%016" PRIx64 "\", \"lineage\": \"%016" PRIx64
+               "\", \"revision\": %" PRIu64 ", \"nodes\": %" PRIu64 ", \"cell_version\": %" PRIu32
+               ", \"taken_ms\": %" PRIu64 "}\n",
+               header.cell, header.lineage, header.revision, header.nodes, header.cell_version,
+               header.taken_ms);
+    }
+    restore_destroy(restore);
+    return conclude(problem, damaged ? STATUS_DAMAGED : STATUS_USAGE);
+}
+
+int store_print_lineage(const char *source)
+{
+    struct restore *restore = restore_create(NULL);
+    char *problem = read_source(restore, source);
+    if (problem == NULL) printf("%016" PRIx64 "\n", restore_source(restore).lineage);
+    restore_destroy(restore);
+    return conclude(problem, STATUS_USAGE);
+}
