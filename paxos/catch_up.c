@@ -122,7 +122,8 @@ bool paxos_snapshot_acceptable(struct paxos *paxos, struct bytes state)
         return false;
     self_stop(paxos, self_verdict(paxos, &decoded));
     /* A stored state without a promise beside it would look like damage. */
-    return paxos->stop == PAXOS_RUNNING && paxos->disk.has_promise;
+    paxos->installing = paxos->stop == PAXOS_RUNNING && paxos->disk.has_promise;
+    return paxos->installing;
 }
 
 void paxos_snapshot_installed(struct paxos *paxos, struct bytes state, uint64_t now_ms)
@@ -132,6 +133,7 @@ void paxos_snapshot_installed(struct paxos *paxos, struct bytes state, uint64_t 
     INVARIANT(ledger_decode(state, &decoded) && decoded.slot >= paxos->applied.slot);
     /* First, while the chosen mark in its resignation is still its own ballot's. */
     proposer_resign(paxos, "it has installed a snapshot");
+    paxos->installing = false;
     paxos->applied = decoded;
     paxos->disk.stored = decoded.slot;
     paxos->disk.unstored_bytes = 0;

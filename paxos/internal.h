@@ -151,6 +151,7 @@ struct paxos {
     struct slots log;
     struct ledger chosen;
     struct ledger applied;
+    bool installing; /* The owner has accepted a snapshot, and has pulled no entry since. */
 
     TAILQ_HEAD(, peer) peers;
     struct disk disk;

@@ -167,6 +167,7 @@ struct page self_page(struct paxos *paxos, uint64_t first, uint64_t last)
 
 bool paxos_next(struct paxos *paxos, struct paxos_chosen *chosen)
 {
+    paxos->installing = false;
     if (paxos->stop != PAXOS_RUNNING || paxos->applied.slot == paxos->chosen.slot) return false;
     const struct entry *entry = slots_entry(&paxos->log, paxos->applied.slot + 1);
     enum paxos_kind kind = ledger_apply(&paxos->applied, entry);
@@ -238,7 +239,8 @@ uint64_t paxos_flush(struct paxos *paxos, uint64_t now_ms)
     uint64_t confirmed = paxos_confirmed(paxos);
     bool unblocked = proposer_unblocked(paxos);
     take_turn(paxos);
-    bool news = paxos->applied.slot < paxos->chosen.slot || epoch != paxos_master(paxos).epoch ||
+    bool entries = paxos->applied.slot < paxos->chosen.slot && !paxos->installing;
+    bool news = entries || epoch != paxos_master(paxos).epoch ||
                 confirmed != paxos_confirmed(paxos) || unblocked != proposer_unblocked(paxos);
     return news ? paxos->now_ms : paxos->wake_ms;
 }

@@ -332,8 +332,6 @@ bool node_step(struct node *node)
     check_mastership(node);
     propose(node);
     node->wake_ms = paxos_flush(node->paxos, cluster->now_ms);
-    /* Entries wait for the install, however eager paxos is. */
-    if (node->incoming.slot != 0) node->wake_ms = cluster->now_ms + 1;
     network_send(node);
     if (node->batch_due_ms == 0) start_batch(node);
     node->stopped = paxos_stopped(node->paxos);

@@ -34,6 +34,7 @@ struct storm {
     struct cluster *cluster;
     uint64_t faults;  /* A bit for each that this seed uses. */
     uint64_t calm_ms; /* The mean time between faults. */
+    bool erratic;
     uint32_t next_number;
     struct node *copied; /* It runs on an empty folder for now. */
     struct folder original;
@@ -86,9 +87,10 @@ static void revive(struct storm *storm, struct node *node)
         storm->copied = NULL;
     }
     node->paused = node->disk_stalled = false;
-    CHECK(storm->cluster, node->stopped == PAXOS_RUNNING || node->stopped == PAXOS_STOP_REMOVED);
-    if (node->paxos != NULL || node->stopped == PAXOS_STOP_REMOVED) return;
-    CHECK(storm->cluster, node_start(node) == NULL || node->stopped == PAXOS_STOP_REMOVED);
+    /* A removed replica may stop for its version too; all_agree checks that no member stops. */
+    CHECK(storm->cluster, node->stopped != PAXOS_STOP_INCARNATION);
+    if (node->paxos != NULL || node->stopped != PAXOS_RUNNING) return;
+    CHECK(storm->cluster, node_start(node) == NULL || node->stopped != PAXOS_RUNNING);
 }
 
 static void start_copy(struct storm *storm, struct node *node)
@@ -137,6 +139,7 @@ static void strike(struct storm *storm, enum fault fault)
     switch (fault) {
     case FAULT_CRASH:
         node_crash(node, cluster_random(cluster, 2));
+        if (cluster_random(cluster, 2) == 0) revive(storm, node);
         break;
     case FAULT_POWER_CUT:
         for (uint32_t i = 1; i <= cluster->highest; i++) node_crash(&cluster->nodes[i], false);
@@ -205,7 +208,11 @@ static void mend(struct storm *storm, struct node *node)
 static void rage(struct storm *storm)
 {
     struct cluster *cluster = storm->cluster;
+    uint64_t jitter_ms = cluster->options.jitter_ms;
     for (uint64_t ms = 0; ms < STORM_MS; ms++) {
+        /* Delays near the time-outs, so that masters and candidates overlap. */
+        if (storm->erratic)
+            cluster->options.jitter_ms = cluster_random(cluster, 25) == 0 ? 3 * SUSPECT_MS : 2;
         enum fault fault = cluster_random(cluster, FAULTS);
         if (cluster_random(cluster, storm->calm_ms) == 0 && (storm->faults >> fault & 1))
             strike(storm, fault);
@@ -214,6 +221,7 @@ static void rage(struct storm *storm)
         use(storm);
         cluster_run(cluster, 1);
     }
+    cluster->options.jitter_ms = jitter_ms;
 }
 
 /* Runs under load until a fresh value is chosen and a fresh round confirmed. */
@@ -269,6 +277,7 @@ static void weather(uint64_t seed, uint64_t counts[PAXOS_COUNTERS])
     storm.faults = cluster_random(cluster, 1 << FAULTS);
     storm.faults |= cluster_random(cluster, 1 << FAULTS);
     storm.calm_ms = pick(cluster, 10, 40);
+    storm.erratic = cluster_random(cluster, 2) == 0;
     rage(&storm);
 
     if (cluster->trace) (void)fprintf(stderr, "the faults stop\n");
