@@ -83,9 +83,12 @@ bool founding_admit(struct paxos *paxos, struct peer *peer, const struct header 
 
 void founding_on_refuse(struct paxos *paxos, const struct message *refuse)
 {
-    const struct paxos_member *self = members_find(&paxos->chosen.members, paxos->number);
+    const struct paxos_members *members = &paxos->chosen.members;
+    const struct paxos_member *self = members_find(members, paxos->number);
     /* Then it is the sender that was misled: a copy, which met another copy first. */
-    bool recorded = paxos->founding.formed && self != NULL && self->incarnation != 0;
+    bool recorded =
+        paxos->founding.formed &&
+        (self != NULL ? self->incarnation != 0 : members_were_left_by(members, paxos->number));
     if (refuse->removed)
         self_stop(paxos, PAXOS_STOP_REMOVED);
     else if (refuse->yours == paxos->incarnation && !recorded)

@@ -220,3 +220,23 @@ Test(race, votes_that_a_snapshot_overtook_are_not_taught_after_a_crash)
     cr_assert_eq(status_of(node).ballot, ballot(1, 1));
     cluster_destroy(node->cluster);
 }
+
+Test(race, a_misled_copy_cannot_stop_a_true_replica_even_while_that_is_being_removed)
+{
+    struct node *node = master();
+    struct message refuse = {.type = MESSAGE_REFUSE, .yours = node->folder.incarnation};
+    say(node, 3, 0, 0, refuse);
+    cr_assert_eq(node->stopped, PAXOS_RUNNING);
+
+    struct paxos_members members = *paxos_members(node->paxos);
+    members_remove(&members, 1);
+    struct buffer value = {0};
+    members_encode(&value, &members);
+    struct entry removal = {0, ENTRY_MEMBERS, 1, buffer_bytes(&value)};
+    say(node, 2, ballot(2, 2), 2, page_of(MESSAGE_ACCEPT, 2, &removal, 1));
+    cr_assert_eq(paxos_members(node->paxos)->count, 2);
+    say(node, 3, 0, 0, refuse);
+    cr_assert_eq(node->stopped, PAXOS_RUNNING);
+    buffer_free(&value);
+    cluster_destroy(node->cluster);
+}
