@@ -18,6 +18,9 @@ enum {
 /* OpenSSL copes with CRLF, but passes over an indented certificate without a word. */
 static void remove_indentation(struct buffer *text)
 {
+    const struct bytes byte_order_mark = text_bytes(TEXT("\xef\xbb\xbf"));
+    if (bytes_start_with(buffer_bytes(text), byte_order_mark))
+        buffer_consume(text, byte_order_mark.size);
     size_t kept = 0;
     for (size_t i = 0; i < text->size; i++) {
         bool starts_line = kept == 0 || text->data[kept - 1] == '\n';
