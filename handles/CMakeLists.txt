@@ -1,0 +1,1 @@
+pawl_part(pawl_handles . pawl_wire)

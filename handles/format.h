@@ -1,0 +1,98 @@
+/* handles/format.h: the stored form of each record. docs/data-model.md lists the keys. Fields are
+ * only ever appended. */
+#pragma once
+
+#include "handles/state.h"
+
+struct stored_cell {
+    uint64_t cell;
+    uint64_t revision;
+};
+
+struct stored_account {
+    struct pawl_quota limit;
+    uint64_t revoked_before_us;
+};
+
+struct stored_delay {
+    struct text path;
+    uint32_t length_ms;
+    uint64_t session;
+    uint64_t since_ms;
+    enum pawl_lock_mode mode;
+    struct acl_names acl;
+};
+
+/* `bytes` is empty if the contents are stored apart. */
+struct stored_contents {
+    uint32_t size;
+    struct bytes bytes;
+};
+
+/* What a node has from its creation, and its ACL. */
+struct stored_identity {
+    enum pawl_kind kind;
+    enum pawl_lifetime lifetime;
+    uint64_t owner;
+    uint64_t instance;
+    uint64_t created_ms;
+    struct acl_names acl;
+};
+
+/* Only the numbers of a version or a claim are stored. */
+struct stored_node {
+    struct stored_identity identity;
+    struct version version;
+    struct text creator;
+    struct text writer;
+    struct stored_contents contents;
+};
+
+struct stored_tenant {
+    struct text principal;
+    uint64_t last_handle;
+    bool barred;
+    bool ended;
+    bool expired;
+};
+
+struct stored_handle {
+    uint64_t session;
+    uint64_t number;
+    struct text path; /* Empty if it is stale. */
+    uint32_t flags;
+    uint32_t lock_delay_ms;
+    struct fence fence;
+    struct claim claim;
+    struct stored_contents value;
+};
+
+struct stored_history_start {
+    uint64_t first;
+    uint64_t floor;
+};
+
+/* A chunk is these, one after another. */
+struct stored_event {
+    uint64_t revision;
+    enum event_type type;
+    struct text path;
+    struct version prior;
+    struct bytes prior_contents; /* Only if the event replaced or deleted them. */
+    uint64_t token;
+    ARRAY_OF(struct stored_identity) identity; /* One for a deletion or a new ACL; else none. */
+};
+
+extern const struct schema stored_cell_schema;
+extern const struct schema stored_account_schema;
+extern const struct schema stored_delay_schema;
+extern const struct schema stored_node_schema;
+extern const struct schema stored_tenant_schema;
+extern const struct schema stored_handle_schema;
+extern const struct schema stored_history_start_schema;
+extern const struct schema stored_event_schema;
+
+struct stored_identity format_identity(const struct node *node, const struct acl *acl);
+/* An unlinked node with no contents or creator; NULL if the fields make no sense. */
+struct node *format_make_node(struct handles *handles, struct node *parent, struct text path,
+                              const struct stored_identity *identity, struct version version);

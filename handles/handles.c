@@ -1,0 +1,110 @@
+/* The module's lifetime, and its counters. */
+#include "handles/account.h"
+#include "handles/acl.h"
+#include "handles/claim.h"
+#include "handles/delay.h"
+#include "handles/edit.h"
+#include "handles/events.h"
+#include "handles/load.h"
+#include "handles/tenant.h"
+#include "handles/tree.h"
+
+struct handles *handles_create(const struct handles_settings *settings)
+{
+    struct handles *handles = memory_zeroed(sizeof *handles);
+    handles->history = (struct history){.first = 1, .end = 1, .max_bytes = settings->history_bytes};
+    decoder_init(&handles->arena);
+    acl_start(handles);
+    return handles;
+}
+
+void handles_destroy(struct handles *handles)
+{
+    if (handles == NULL) return;
+    load_discard(handles);
+    events_free(handles);
+    claim_free_locks(handles);
+    delay_free_all(handles);
+    tenant_free_all(handles);
+    tree_free_all(handles);
+    acl_stop(handles);
+    account_free_all(handles);
+    decoder_free(&handles->arena);
+    buffer_free(&handles->notices);
+    buffer_free(&handles->delays_begun);
+    buffer_free(&handles->rows);
+    buffer_free(&handles->text);
+    buffer_free(&handles->erasures);
+    free(handles);
+}
+
+static struct node *found_node(struct handles *handles, struct node *parent, struct text path,
+                               struct text contents)
+{
+    struct new_node plan = {
+        .path = path,
+        .kind = contents.size > 0 ? PAWL_KIND_FILE : PAWL_KIND_DIRECTORY,
+        .creator = account_of(handles, TEXT(ADMINISTRATOR)),
+        .contents = text_bytes(contents),
+    };
+    return edit_create(handles, parent, &plan);
+}
+
+void handles_found(struct handles *handles, uint64_t cell, uint64_t revision)
+{
+    INVARIANT(handles->root == NULL);
+    handles->cell = cell;
+    handles->history.floor = revision;
+    handles->revision = revision + 1;
+    edit_begin(handles, 0);
+    struct node *root = found_node(handles, NULL, TEXT("/"), TEXT(""));
+    struct node *own = found_node(handles, root, TEXT("/pawl"), TEXT(""));
+    struct acl_names guarded = {TEXT("everyone"), TEXT(ADMINISTRATOR), TEXT(ADMINISTRATOR)};
+    edit_set_acl(handles, own, acl_make(handles, guarded));
+    struct node *acls = found_node(handles, own, TEXT(ACL_DIRECTORY), TEXT(""));
+    found_node(handles, acls, TEXT(ACL_DIRECTORY "/" ADMINISTRATOR), TEXT(ADMINISTRATOR "\n"));
+    found_node(handles, acls, TEXT(ACL_DIRECTORY "/everyone"), TEXT("*\n"));
+    edit_commit(handles);
+}
+
+void handles_restore(struct handles *handles, uint64_t cell, uint64_t revision, uint32_t pause_ms)
+{
+    edit_begin(handles, 0);
+    handles->cell = cell;
+    handles->revision = revision > handles->revision ? revision : handles->revision + 1;
+    events_trim(handles, handles->history.end, 0);
+    handles->history.floor = handles->revision;
+    handles->history.saved_first = 0;
+    delay_pause_all(handles, pause_ms);
+}
+
+uint64_t handles_take_revision(struct handles *handles)
+{
+    edit_begin(handles, 0);
+    return ++handles->revision;
+}
+
+struct consequences handles_consequences(const struct handles *handles)
+{
+    return (struct consequences){
+        .notices = {(const struct notice *)handles->notices.data,
+                    handles->notices.size / sizeof(struct notice)},
+        .delays = {(const struct delay *)handles->delays_begun.data,
+                   handles->delays_begun.size / sizeof(struct delay)},
+    };
+}
+
+uint64_t handles_revision(const struct handles *handles)
+{
+    return handles->revision;
+}
+
+uint64_t handles_node_count(const struct handles *handles)
+{
+    return handles->node_count;
+}
+
+uint64_t handles_waiter_count(const struct handles *handles)
+{
+    return handles->waiter_count;
+}
