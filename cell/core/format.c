@@ -203,7 +203,8 @@ const char *restore_finish_load(struct restore *restore)
             return "its log holds an entry that this release cannot read";
     }
     if (paxos_stopped(replica->paxos) == PAXOS_STOP_VERSION)
-        return paxos_stop_text(PAXOS_STOP_VERSION);
+        return "it was written by a later release of Pawl";
+    if (paxos_stopped(replica->paxos) != PAXOS_RUNNING) return "this replica had left the cell";
     if (paxos_applied(replica->paxos) == 0) return "this replica never received the cell's state";
     restore->source = backup_describe(replica, 0);
     restore->machine = replica->machine;

@@ -89,7 +89,8 @@ struct replica_options {
 };
 
 /* Start-up is create, replica_load for each stored record in key order, then replica_start. Those
- * two return NULL, or what is wrong as a phrase; then only replica_destroy may be called. */
+ * two return NULL, or what is wrong as a phrase; then only replica_destroy may be called. The
+ * start may cause the `stop` effect. */
 struct replica *replica_create(const struct replica_options *options);
 const char *replica_load(struct replica *replica, struct bytes key, struct bytes value);
 const char *replica_start(struct replica *replica, uint64_t now_ms);

@@ -153,6 +153,7 @@ __attribute__((format(printf, 2, 3))) void replica_log(struct replica *replica, 
                                                        ...);
 /* For what an outsider can cause at will: true at most once a second. */
 bool replica_may_log_refusal(struct replica *replica);
+void replica_stop(struct replica *replica, const char *message);
 void replica_wake_by(struct replica *replica, uint64_t time_ms);
 /* Whether `deadline_ms` has passed, allowing for this replica's own stalls. If not, wakes then. */
 bool replica_overdue(struct replica *replica, uint64_t deadline_ms);

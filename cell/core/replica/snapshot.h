@@ -13,6 +13,7 @@ struct snapshot_part {
     uint64_t index;       /* From zero. */
     struct bytes records; /* A record list, with the sender's generation in its keys. */
     bool last;
+    bool cut; /* The list goes on in the next part: one record can be larger than a message. */
 };
 
 struct snapshot_progress {

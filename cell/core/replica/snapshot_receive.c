@@ -11,6 +11,9 @@ const struct schema snapshot_progress_schema =
            FIELD(struct snapshot_progress, stored), FIELD(struct snapshot_progress, installed),
            FIELD(struct snapshot_progress, refused));
 
+/* Well above the largest record, which is a session with a full window of results. */
+#define MAX_PAGE_BYTES ((size_t)64 << 20)
+
 enum incoming_step {
     INCOMING_RECEIVING,
     INCOMING_WHOLE,
@@ -23,6 +26,7 @@ struct incoming {
     uint64_t transfer;
     uint64_t generation;
     struct state_loader loader;
+    struct buffer page;
     uint64_t received; /* Parts. */
     uint64_t written;  /* Those in the batch in flight or an earlier one. */
     uint64_t reported;
@@ -39,7 +43,9 @@ static void report(struct replica *replica, uint32_t peer, struct snapshot_progr
 
 void incoming_destroy(struct replica *replica)
 {
-    if (replica->incoming != NULL) state_loader_free(&replica->incoming->loader);
+    if (replica->incoming == NULL) return;
+    state_loader_free(&replica->incoming->loader);
+    buffer_free(&replica->incoming->page);
     free(replica->incoming);
     replica->incoming = NULL;
 }
@@ -80,23 +86,30 @@ static void begin(struct replica *replica, uint32_t peer, uint64_t transfer)
                                            .loader = state_loader(&replica->settings.machine)};
 }
 
-static bool take_part(struct replica *replica, const struct snapshot_part *part)
+static bool take_page(struct replica *replica, struct bytes records)
 {
     struct incoming *incoming = replica->incoming;
-    if (part->index != incoming->received) return false;
     struct state_prefix prefix = state_prefix(incoming->generation);
     struct record_writer writer =
         record_writer(&replica->storage.pending, state_prefix_bytes(&prefix));
-    struct bytes records = part->records;
     struct record record;
     while (record_list_next(&records, &record)) {
         struct bytes key = bytes_after(record.key, GENERATION_PREFIX_SIZE);
         if (record.erased || !state_loader_add(&incoming->loader, key, record.value)) return false;
         writer.sink.put(&writer.sink, key, record.value);
     }
-    if (records.size > 0) return false;
-    incoming->received++;
+    return records.size == 0;
+}
+
+static bool take_part(struct replica *replica, const struct snapshot_part *part)
+{
+    struct incoming *incoming = replica->incoming;
+    if (part->index != incoming->received++) return false;
     incoming->moved_ms = replica->now_ms;
+    buffer_append(&incoming->page, part->records.data, part->records.size);
+    if (part->cut) return incoming->page.size <= MAX_PAGE_BYTES;
+    if (!take_page(replica, buffer_bytes(&incoming->page))) return false;
+    incoming->page.size = 0;
     if (!part->last) return true;
     incoming->step = INCOMING_WHOLE;
     return machine_finish_load(incoming->loader.machine);

@@ -8,7 +8,7 @@
 const struct schema snapshot_part_schema =
     SCHEMA(SCHEMA_OPEN, struct snapshot_part, FIELD(struct snapshot_part, transfer),
            FIELD(struct snapshot_part, index), FIELD(struct snapshot_part, records),
-           FIELD(struct snapshot_part, last));
+           FIELD(struct snapshot_part, last), FIELD(struct snapshot_part, cut));
 
 struct outgoing {
     struct scan scan;
@@ -66,9 +66,18 @@ static void on_open(struct replica *replica, struct scan *scan)
 static void on_page(struct replica *replica, struct scan *scan, struct bytes page)
 {
     struct outgoing *outgoing = CONTAINER_OF(scan, struct outgoing, scan);
-    struct snapshot_part part = {outgoing->transfer, outgoing->sent++, page, scan->finished};
-    rpc_write_notification(connection_output(&mesh_find(replica, outgoing->peer)->connection),
-                           SNAPSHOT_PART_METHOD, &snapshot_part_schema, &part);
+    struct buffer *output = connection_output(&mesh_find(replica, outgoing->peer)->connection);
+    size_t limit = 2 * replica->settings.page_bytes;
+    do {
+        bool cut = page.size > limit;
+        struct snapshot_part part = {.transfer = outgoing->transfer,
+                                     .index = outgoing->sent++,
+                                     .records = bytes_of(page.data, cut ? limit : page.size),
+                                     .last = scan->finished && !cut,
+                                     .cut = cut};
+        rpc_write_notification(output, SNAPSHOT_PART_METHOD, &snapshot_part_schema, &part);
+        page = bytes_after(page, limit);
+    } while (page.size > 0);
     read_ahead(replica, outgoing);
 }
 

@@ -100,7 +100,7 @@ static const char *load_folder(struct replica *replica, struct bytes value)
     struct folder_record folder;
     if (!decoder_read(&replica->decoder, value, &folder_schema, &folder)) return malformed;
     if (folder.format != STORAGE_FORMAT)
-        return "it was written by a later release of Pawl, which can still run it";
+        return "it was written by a later release of Pawl; run that release if you can";
     struct format_plan plan = {.cell = folder.cell,
                                .replica = folder.replica,
                                .members = folder.members.items,
@@ -169,7 +169,13 @@ const char *replica_start(struct replica *replica, uint64_t now_ms)
     /* The store has checked its own high-water mark, which covers every record. */
     const char *problem = paxos_start(made_paxos(replica), buffer_bytes(&replica->loader.consensus),
                                       (struct paxos_mark){0}, now_ms);
-    if (problem != NULL) return problem;
+    /* Nothing is wrong with the folder of a replica that was removed, or whose cell has moved on.
+     */
+    if (paxos_stopped(replica->paxos) != PAXOS_RUNNING) {
+        replica_stop(replica, problem);
+    } else if (problem != NULL) {
+        return problem;
+    }
 
     replica->machine = replica->loader.machine;
     replica->loader.machine = NULL;

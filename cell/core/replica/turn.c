@@ -43,7 +43,7 @@ bool replica_overdue(struct replica *replica, uint64_t deadline_ms)
     return false;
 }
 
-static void stop(struct replica *replica, const char *message)
+void replica_stop(struct replica *replica, const char *message)
 {
     if (replica->stopped) return;
     replica->stopped = true;
@@ -90,8 +90,9 @@ static void apply_one(struct replica *replica, const struct paxos_chosen *chosen
     } else if (chosen->kind == PAXOS_VALUE) {
         batch = chosen->value;
         if (!service_apply(replica->service, batch, replica->now_ms)) {
-            stop(replica, "the log holds an entry that this release cannot read. Run the release "
-                          "that the other replicas run; if it is this one, replace this replica.");
+            replica_stop(replica,
+                         "the log holds an entry that this release cannot read. Run the release "
+                         "that the other replicas run; if it is this one, replace this replica.");
             return;
         }
     }
@@ -200,7 +201,7 @@ uint64_t replica_flush(struct replica *replica, uint64_t now_ms, uint64_t wall_m
     replica_wake_by(replica, service_deadline_ms(replica->service));
     if (may_propose_batch(replica) || wants_round(replica)) replica_wake_by(replica, now_ms);
     enum paxos_stop cause = paxos_stopped(replica->paxos);
-    if (cause != PAXOS_RUNNING) stop(replica, paxos_stop_text(cause));
+    if (cause != PAXOS_RUNNING) replica_stop(replica, paxos_stop_text(cause));
     return replica->due_ms;
 }
 

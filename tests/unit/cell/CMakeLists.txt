@@ -1,0 +1,1 @@
+pawl_unit_tests(cell pawl_cell_core)

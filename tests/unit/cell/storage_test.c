@@ -1,0 +1,152 @@
+#include "cell/core/layout.h"
+#include "tests/unit/cell/rig.h"
+
+TestSuite(storage, .timeout = 120);
+
+static uint64_t count_of(const struct node *node, enum replica_counter counter)
+{
+    return node_statistics(node).counters[counter];
+}
+
+static bool has_caught_up(struct rig *rig, const struct node *node)
+{
+    return node_statistics(node).revision == node_statistics(rig_master(rig)).revision;
+}
+
+static bool has_one_generation(const struct node *node)
+{
+    for (uint64_t generation = 1; generation < 16; generation++) {
+        struct state_prefix prefix = state_prefix(generation);
+        size_t count = node_count_records(node, state_prefix_bytes(&prefix));
+        if (count > 0) return count == node_count_records(node, KEY_OF(KEY_STATE));
+    }
+    return false;
+}
+
+/* Returns a follower that is down, and whose place in the log has been trimmed away. */
+static struct node *leave_behind(struct rig *rig, size_t file_bytes)
+{
+    struct node *follower = rig_follower(rig);
+    struct client client = client_with_session(rig);
+    client_fill(&client, 2, 10);
+    node_crash(follower);
+    rig_run(rig, 1000);
+    client_fill(&client, 16, file_bytes);
+    rig_run(rig, 1000);
+    return follower;
+}
+
+Test(storage, a_write_costs_one_batch_and_its_records_follow_when_idle)
+{
+    struct rig *rig = rig_start(3);
+    struct client client = client_with_session(rig);
+    struct node *master = rig_master(rig);
+    rig_run(rig, 1000);
+    uint64_t writes = master->writes;
+    size_t records = node_count_records(master, KEY_OF(KEY_STATE));
+    client_fill(&client, 5, 10);
+    cr_assert_eq(master->writes, writes + 5);
+    cr_assert_eq(node_count_records(master, KEY_OF(KEY_STATE)), records);
+    rig_run(rig, 5000);
+    cr_assert_eq(master->writes, writes + 6);
+    cr_assert_geq(node_count_records(master, KEY_OF(KEY_STATE)), records + 5);
+    rig_destroy(rig);
+}
+
+Test(storage, acknowledged_writes_survive_a_crash_of_all_before_any_is_saved)
+{
+    struct rig *rig = rig_start(3);
+    struct client client = client_with_session(rig);
+    client_fill(&client, 3, 10);
+    for (int number = 1; number <= 3; number++) {
+        cr_assert_eq(count_of(&rig->nodes[number], REPLICA_COUNT_SAVE), 0);
+        node_crash(&rig->nodes[number]);
+    }
+    for (int number = 1; number <= 3; number++) cr_assert_null(node_start(&rig->nodes[number]));
+    client = client_with_session(rig);
+    cr_assert_eq(client_call(&client, (struct request){METHOD_GET, .path = TEXT("/2")}), PAWL_OK);
+    rig_verify(rig);
+    rig_destroy(rig);
+}
+
+Test(storage, the_disk_stays_bounded_under_endless_writes)
+{
+    struct rig *rig = rig_start(1);
+    struct client client = client_with_session(rig);
+    for (int i = 0; i < 100; i++) client_fill(&client, 4, 100);
+    cr_assert_lt(rig->nodes[1].disk.size, 10000);
+    rig_destroy(rig);
+}
+
+Test(storage, a_snapshot_carries_records_larger_than_its_parts)
+{
+    struct rig *rig = rig_start(3);
+    struct node *follower = leave_behind(rig, 5000);
+    cr_assert_null(node_start(follower));
+    RIG_UNTIL(rig, has_caught_up(rig, follower));
+    cr_assert_eq(count_of(follower, REPLICA_COUNT_SNAPSHOT_INSTALLED), 1);
+    rig_verify(rig);
+    rig_destroy(rig);
+}
+
+Test(storage, a_crash_at_any_write_of_a_snapshot_leaves_a_whole_state_and_no_garbage)
+{
+    bool finished = false;
+    for (uint64_t writes = 1; !finished; writes++) {
+        struct rig *rig = rig_start(3);
+        struct node *follower = leave_behind(rig, 200);
+        cr_assert_null(node_start(follower));
+        uint64_t crash_at = follower->writes + writes;
+        RIG_UNTIL(rig, follower->writes == crash_at);
+        finished = count_of(follower, REPLICA_COUNT_GARBAGE_ERASED) > 0;
+        node_crash(follower);
+
+        cr_assert_null(node_start(follower));
+        RIG_UNTIL(rig, has_caught_up(rig, follower) && has_one_generation(follower));
+        rig_verify(rig);
+        rig_destroy(rig);
+    }
+}
+
+Test(storage, a_snapshot_starts_again_when_its_sender_dies)
+{
+    struct rig *rig = rig_start(3);
+    struct node *follower = leave_behind(rig, 200);
+    struct node *sender = rig_master(rig);
+    cr_assert_null(node_start(follower));
+    RIG_UNTIL(rig, node_logged(follower, "receiving a snapshot"));
+    node_crash(sender);
+    RIG_UNTIL(rig, has_caught_up(rig, follower) && has_one_generation(follower));
+    cr_assert_eq(count_of(follower, REPLICA_COUNT_SNAPSHOT_ABANDONED), 1);
+    rig_verify(rig);
+    rig_destroy(rig);
+}
+
+Test(storage, a_folder_that_lacks_one_of_its_own_records_is_refused)
+{
+    const uint8_t keys[] = {KEY_FOLDER, KEY_GENERATION, KEY_INCARNATION};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        struct rig *rig = rig_start(1);
+        node_crash(&rig->nodes[1]);
+        struct buffer batch = {0};
+        struct record_writer writer = record_writer(&batch, (struct bytes){0});
+        writer.sink.erase(&writer.sink, bytes_of(&keys[i], 1));
+        node_store(&rig->nodes[1], buffer_bytes(&batch));
+        cr_assert_not_null(node_start(&rig->nodes[1]), "it started without %c", keys[i]);
+        buffer_free(&batch);
+        rig_destroy(rig);
+    }
+}
+
+Test(storage, a_folder_that_was_formatted_again_cannot_vote)
+{
+    struct rig *rig = rig_start(3);
+    struct node *follower = rig_follower(rig);
+    node_crash(follower);
+    struct format_plan plan = rig_plan(3, follower->number);
+    node_format(follower, &plan);
+    cr_assert_null(node_start(follower));
+    RIG_UNTIL(rig, follower->stopped != NULL);
+    cr_assert_str_eq(follower->stopped, paxos_stop_text(PAXOS_STOP_INCARNATION));
+    rig_destroy(rig);
+}
