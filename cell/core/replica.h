@@ -122,6 +122,8 @@ struct replica_peer {
  * is no link: at once if one that had lasted a while has just gone, else after a short, jittered
  * pause. The replica keeps one connection to each, and closes the other when two dials cross. */
 size_t replica_peers(const struct replica *replica, struct replica_peer peers[PAXOS_MAX_MEMBERS]);
+/* Its own, as its folder was formatted; NULL for a joiner that was not told. */
+const char *replica_address(const struct replica *replica);
 /* Nothing listens at that peer's address (ECONNREFUSED; not a time-out). */
 void replica_on_dial_refused(struct replica *replica, uint32_t peer, uint64_t now_ms);
 

@@ -234,20 +234,11 @@ static char *check_identity(const struct server *server)
     return NULL;
 }
 
-static const char *own_address(const struct server *server)
-{
-    if (server->config.listen != NULL) return server->config.listen;
-    const struct paxos_members *members = paxos_members(replica_paxos(server->replica));
-    for (size_t i = 0; i < members->count; i++)
-        if (members->items[i].number == tls_identity(server->tls)->replica)
-            return members->items[i].address;
-    return NULL;
-}
-
 static char *open_ports(struct server *server)
 {
     struct address address;
-    const char *listen = own_address(server);
+    const char *listen = server->config.listen;
+    if (listen == NULL) listen = replica_address(server->replica);
     if (listen == NULL || address_parse(listen, &address) != NULL)
         return memory_format("%s does not say where this replica listens; add a line "
                              "'listen = HOST:PORT' to pawld.conf",
@@ -271,7 +262,6 @@ static char *start(struct server *server, const char *config_path)
     struct tls_options files = {config->ca, config->certificate, config->key, .is_replica = true};
     server->tls = tls_open(&files, &error);
     if (error == NULL) error = load_replica(server);
-    /* A replica that knows it was removed has said so, and has no address left. */
     if (error != NULL || server->is_over) return error;
     error = check_identity(server);
     if (error != NULL) return error;

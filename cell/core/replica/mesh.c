@@ -57,6 +57,14 @@ size_t replica_peers(const struct replica *replica, struct replica_peer peers[PA
     return count;
 }
 
+const char *replica_address(const struct replica *replica)
+{
+    for (size_t i = 0; i < replica->first_members.count; i++)
+        if (replica->first_members.items[i].number == replica->number)
+            return replica->first_members.items[i].address;
+    return NULL;
+}
+
 void replica_on_dial_refused(struct replica *replica, uint32_t peer, uint64_t now_ms)
 {
     replica->now_ms = now_ms;
