@@ -1,5 +1,6 @@
 #include "cell/shell/monitor.h"
 
+#include "cell/shell/on_demand.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/net/listener.h"
@@ -19,6 +20,32 @@ struct monitor {
     ev_io ready;
     ev_timer due;
 };
+
+static struct {
+    __typeof__(&MHD_start_daemon) start_daemon;
+    __typeof__(&MHD_stop_daemon) stop_daemon;
+    __typeof__(&MHD_get_daemon_info) get_daemon_info;
+    __typeof__(&MHD_get_timeout) get_timeout;
+    __typeof__(&MHD_run) run;
+    __typeof__(&MHD_create_response_from_buffer) create_response_from_buffer;
+    __typeof__(&MHD_add_response_header) add_response_header;
+    __typeof__(&MHD_queue_response) queue_response;
+    __typeof__(&MHD_destroy_response) destroy_response;
+} http;
+
+static void load_library(char **error)
+{
+    const char *library = "libmicrohttpd.so.12";
+    http.start_daemon = ON_DEMAND(library, MHD_start_daemon, error);
+    http.stop_daemon = ON_DEMAND(library, MHD_stop_daemon, error);
+    http.get_daemon_info = ON_DEMAND(library, MHD_get_daemon_info, error);
+    http.get_timeout = ON_DEMAND(library, MHD_get_timeout, error);
+    http.run = ON_DEMAND(library, MHD_run, error);
+    http.create_response_from_buffer = ON_DEMAND(library, MHD_create_response_from_buffer, error);
+    http.add_response_header = ON_DEMAND(library, MHD_add_response_header, error);
+    http.queue_response = ON_DEMAND(library, MHD_queue_response, error);
+    http.destroy_response = ON_DEMAND(library, MHD_destroy_response, error);
+}
 
 static unsigned write_page(const struct monitor_source *source, const char *method,
                            const char *path, struct buffer *page)
@@ -57,24 +84,24 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     struct buffer page = {0};
     unsigned status = write_page(&monitor->source, method, path, &page);
     struct MHD_Response *response =
-        MHD_create_response_from_buffer(page.size, page.data, MHD_RESPMEM_MUST_COPY);
+        http.create_response_from_buffer(page.size, page.data, MHD_RESPMEM_MUST_COPY);
     buffer_free(&page);
     if (response == NULL) return MHD_NO;
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
-                            "text/plain; version=0.0.4; charset=utf-8");
-    MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
-    enum MHD_Result result = MHD_queue_response(connection, status, response);
-    MHD_destroy_response(response);
+    http.add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+                             "text/plain; version=0.0.4; charset=utf-8");
+    http.add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+    enum MHD_Result result = http.queue_response(connection, status, response);
+    http.destroy_response(response);
     return result;
 }
 
 static void serve(struct monitor *monitor)
 {
-    MHD_run(monitor->daemon);
+    http.run(monitor->daemon);
     /* At its connection limit it stops listening, and starts again only in a later run that it does
      * not ask for. So never wait without a bound. */
     MHD_UNSIGNED_LONG_LONG wait_ms = 0;
-    if (MHD_get_timeout(monitor->daemon, &wait_ms) != MHD_YES || wait_ms > MAX_WAIT_MS)
+    if (http.get_timeout(monitor->daemon, &wait_ms) != MHD_YES || wait_ms > MAX_WAIT_MS)
         wait_ms = MAX_WAIT_MS;
     ev_timer_stop(monitor->loop, &monitor->due);
     ev_timer_set(&monitor->due, (double)wait_ms / 1000, 0);
@@ -98,11 +125,13 @@ static void on_due(struct ev_loop *loop, ev_timer *watcher, int events)
 struct monitor *monitor_start(struct ev_loop *loop, const struct address *address,
                               const struct monitor_source *source, char **error)
 {
-    int descriptor = listener_bind(address, error);
+    *error = NULL;
+    load_library(error);
+    int descriptor = *error == NULL ? listener_bind(address, error) : -1;
     if (descriptor < 0) return NULL;
     struct monitor *monitor = memory_allocate(sizeof *monitor);
     *monitor = (struct monitor){loop, *source};
-    monitor->daemon = MHD_start_daemon(
+    monitor->daemon = http.start_daemon(
         MHD_USE_EPOLL, 0, NULL, NULL, on_request, monitor, MHD_OPTION_LISTEN_SOCKET, descriptor,
         MHD_OPTION_CONNECTION_LIMIT, MONITOR_MAX_CONNECTIONS, MHD_OPTION_PER_IP_CONNECTION_LIMIT,
         MONITOR_MAX_CONNECTIONS / 4, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, MHD_OPTION_END);
@@ -112,7 +141,7 @@ struct monitor *monitor_start(struct ev_loop *loop, const struct address *addres
         free(monitor);
         return NULL;
     }
-    int events = MHD_get_daemon_info(monitor->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    int events = http.get_daemon_info(monitor->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
     ev_io_init(&monitor->ready, on_ready, events, EV_READ);
     ev_io_start(loop, &monitor->ready);
     ev_init(&monitor->due, on_due);
@@ -126,6 +155,6 @@ void monitor_stop(struct monitor *monitor)
     if (monitor == NULL) return;
     ev_io_stop(monitor->loop, &monitor->ready);
     ev_timer_stop(monitor->loop, &monitor->due);
-    MHD_stop_daemon(monitor->daemon);
+    http.stop_daemon(monitor->daemon);
     free(monitor);
 }

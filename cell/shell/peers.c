@@ -23,6 +23,7 @@ struct peer {
     struct address address;
     struct dial *dial;
     bool is_linked;
+    bool was_missed; /* We have warned that it cannot be reached. */
     uint64_t linked_ms;
     uint64_t pause_ms;
     uint64_t next_dial_ms;
@@ -48,6 +49,7 @@ static void warn(struct peer *peer, const struct net_failure *failure, uint64_t 
 {
     if (now_ms < peer->next_warning_ms[failure->cause]) return;
     peer->next_warning_ms[failure->cause] = now_ms + WARNING_INTERVAL_MS;
+    peer->was_missed = true;
     log_warning("cannot reach replica %" PRIu32 " at %s: %s", peer->number,
                 address_format(&peer->address).text, failure->message);
 }
@@ -89,6 +91,8 @@ static void note_link(struct peer *peer, bool is_linked, uint64_t now_ms)
     if (is_linked) {
         peer->linked_ms = now_ms;
         stop_dialing(peer);
+        if (peer->was_missed) log_info("reached replica %" PRIu32, peer->number);
+        peer->was_missed = false;
     } else if (now_ms - peer->linked_ms >= STEADY_LINK_MS) {
         peer->pause_ms = 0;
         peer->next_dial_ms = now_ms;

@@ -4,6 +4,7 @@
 #include "cell/shell/credentials.h"
 #include "cell/shell/metrics.h"
 #include "cell/shell/monitor.h"
+#include "cell/shell/on_demand.h"
 #include "cell/shell/peers.h"
 #include "common/base/clock.h"
 #include "common/base/hash.h"
@@ -40,6 +41,18 @@ static void finish(struct server *server, enum server_exit status)
     if (!server->is_over) server->status = status;
     server->is_over = true;
     ev_break(server->loop, EVBREAK_ALL);
+}
+
+static void notify_systemd(const char *state)
+{
+    if (getenv("NOTIFY_SOCKET") == NULL) return;
+    char *error = NULL;
+    __typeof__(&sd_notify) notify = ON_DEMAND("libsystemd.so.0", sd_notify, &error);
+    if (notify != NULL)
+        notify(0, state);
+    else
+        log_warning("cannot notify systemd: %s", error);
+    free(error);
 }
 
 /* ---- The core's effects, and the store's events ---- */
@@ -143,7 +156,7 @@ static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events)
         credentials_reload(&server->credentials);
     } else if (!server->is_shutting_down) {
         log_info("shutting down on %s", watcher->signum == SIGINT ? "SIGINT" : "SIGTERM");
-        sd_notify(0, "STOPPING=1");
+        notify_systemd("STOPPING=1");
         server->is_shutting_down = true;
         replica_shut_down(server->replica, clock_now_ms());
     }
@@ -313,7 +326,7 @@ enum server_exit server_run(const char *config_path)
         ev_prepare_init(&server.turn, on_turn);
         ev_prepare_start(server.loop, &server.turn);
         /* Not once there is a master: the first replica of a cell would never finish starting. */
-        sd_notify(0, "READY=1");
+        notify_systemd("READY=1");
         ev_run(server.loop, 0);
     }
     stop(&server);
