@@ -79,6 +79,10 @@ int argument_check(const struct invocation *call, const char *label,
     case ARGUMENT_NUMBER:
     case ARGUMENT_SIZE:
         return check_number(call, label, rule, text, number);
+    case ARGUMENT_REPLICA:
+        return check_number(call, label,
+                            &(struct command_option){.minimum = 1, .maximum = UINT32_MAX}, text,
+                            number);
     case ARGUMENT_DURATION:
         return check_duration(call, label, rule, text, number);
     case ARGUMENT_CHOICE:

@@ -18,6 +18,7 @@ enum argument_type {
     ARGUMENT_PATH,     /* In the cell. */
     ARGUMENT_PREFIX,   /* A path, or the start of a sequential name. */
     ARGUMENT_NAME,     /* Of a principal or an ACL. */
+    ARGUMENT_REPLICA,  /* Its number. */
     ARGUMENT_SEQUENCER,
     ARGUMENT_FILE /* A local file or folder. */
 };
@@ -107,7 +108,7 @@ bool option_given(const struct invocation *call, const char *name);
 const char *option_text(const struct invocation *call, const char *name);
 /* A number, or a duration in milliseconds. */
 uint64_t option_number(const struct invocation *call, const char *name, uint64_t otherwise);
-/* Of an ARGUMENT_NUMBER operand. */
+/* Of an operand that is a number. */
 uint64_t operand_number(const struct invocation *call, size_t index, uint64_t otherwise);
 
 /* Fills `options` with the command's own and those of its traits; returns how many. */

@@ -54,6 +54,16 @@ int folder_write(const char *folder, const char *name, struct bytes contents, mo
     return error == 0 ? EXIT_DONE : EXIT_NO;
 }
 
+int folder_copy(const char *folder, const char *name, const char *source, mode_t mode)
+{
+    struct buffer contents = {0};
+    int error = file_read(source, (size_t)1024 * 1024, &contents);
+    int status = error == 0 ? folder_write(folder, name, buffer_bytes(&contents), mode)
+                            : report(EXIT_USAGE, "cannot read %s: %s", source, strerror(error));
+    buffer_free(&contents);
+    return status;
+}
+
 /* A parent that cannot be made shows when the draft itself cannot. */
 static void make_parents(char *path)
 {
@@ -92,6 +102,12 @@ static int remove_entry(const char *path, const struct stat *facts, int kind, st
     (void)facts, (void)kind, (void)place;
     if (remove(path) != 0) report_note("cannot remove %s: %s", path, strerror(errno));
     return 0;
+}
+
+void folder_remove(const char *folder)
+{
+    const int open_folders = 16;
+    nftw(folder, remove_entry, open_folders, FTW_DEPTH | FTW_PHYS);
 }
 
 static int move_entry(const char *from_folder, const char *to_folder, const char *name)
@@ -135,8 +151,7 @@ int draft_end(struct draft *draft, int status)
     if (interruption_signal() != 0) status = EXIT_SIGNAL + interruption_signal();
     int error = status == EXIT_DONE ? put_in_place(draft) : 0;
     if (error != 0) status = report(EXIT_NO, "cannot make %s: %s", draft->target, strerror(error));
-    const int open_folders = 16;
-    if (status != EXIT_DONE) nftw(draft->folder, remove_entry, open_folders, FTW_DEPTH | FTW_PHYS);
+    if (status != EXIT_DONE) folder_remove(draft->folder);
     free(draft->folder);
     interruption_resume();
     return status;

@@ -24,3 +24,7 @@ int folder_make(const char *path, mode_t mode);
 /* Replaces the file `name` in `folder`, durably. */
 int folder_write(const char *folder, const char *name, struct bytes contents, mode_t mode);
 bool folder_has(const char *folder, const char *name);
+/* The same as folder_write, with the contents of the small file `source`. */
+int folder_copy(const char *folder, const char *name, const char *source, mode_t mode);
+/* With all that it holds. */
+void folder_remove(const char *folder);

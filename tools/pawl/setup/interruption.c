@@ -11,12 +11,17 @@ static void remember(int number)
     received = number;
 }
 
+bool hangups_are_ignored(void)
+{
+    struct sigaction action;
+    return sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 void interruption_defer(void)
 {
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         sigaction(signals[i], NULL, &before[i]);
-        /* Under nohup, a hang-up stays ignored. */
-        if (signals[i] == SIGHUP && before[i].sa_handler == SIG_IGN) continue;
+        if (signals[i] == SIGHUP && hangups_are_ignored()) continue;
         sigaction(signals[i], &(struct sigaction){.sa_handler = remember}, NULL);
     }
 }

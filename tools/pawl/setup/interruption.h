@@ -11,3 +11,5 @@ void interruption_defer(void);
 int interruption_signal(void);
 /* Lets them end the process again, and at once if one has come. */
 void interruption_resume(void);
+/* As under nohup, which should keep its meaning. */
+bool hangups_are_ignored(void);

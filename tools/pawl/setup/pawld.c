@@ -34,6 +34,9 @@ static _Noreturn void become_pawld(char **words, pid_t parent, int output, int e
         dup2(output, STDOUT_FILENO) >= 0 && dup2(errors, STDERR_FILENO) >= 0) {
         /* In the background, it may still have a message for the terminal. */
         signal(SIGTTOU, SIG_IGN);
+        sigset_t none;
+        sigemptyset(&none);
+        sigprocmask(SIG_SETMASK, &none, NULL);
         execvp(words[0], words);
     }
     int error = errno;

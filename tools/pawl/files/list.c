@@ -1,0 +1,79 @@
+/* ls and tree. */
+#include "tools/pawl/files/files.h"
+#include "tools/pawl/frame/connect.h"
+#include "tools/pawl/frame/json.h"
+#include "tools/pawl/frame/listing.h"
+#include "tools/pawl/frame/output.h"
+#include "tools/pawl/frame/report.h"
+
+static int depth_of(const char *path)
+{
+    int depth = 0;
+    for (; *path != '\0'; path++) depth += path[0] == '/' && path[1] != '\0';
+    return depth;
+}
+
+static void print_entry(const struct invocation *call, const struct listing *listing,
+                        const struct pawl_node *node)
+{
+    if (call->json) {
+        json_t *object = node_json(node->path, &node->stat);
+        json_put_text(object, "name", node->name);
+        json_put_number(object, "cell_revision", listing->revision);
+        output_json(object);
+    } else if ((listing->flags & PAWL_RECURSIVE) != 0) {
+        output_line("%*s%s%s", 2 * (depth_of(node->path) - depth_of(listing->path)), "", node->name,
+                    node->stat.kind == PAWL_KIND_DIRECTORY ? "/" : "");
+    } else {
+        output_line("%s", node->name);
+    }
+}
+
+static int list(struct invocation *call, uint32_t flags)
+{
+    struct listing listing = {
+        .path = call->operands[0] != NULL ? call->operands[0] : "/",
+        .flags = flags,
+        .revision = option_number(call, "at", 0),
+    };
+    int status = connect_session(call, &listing.session);
+    if (status != EXIT_DONE) return status;
+    const struct pawl_node *node = listing_next(&listing);
+    if (listing.status == PAWL_OK && flags != 0 && !call->json) output_line("%s", listing.path);
+    for (; node != NULL; node = listing_next(&listing)) print_entry(call, &listing, node);
+    return report_status(listing_end(&listing));
+}
+
+static int run_ls(struct invocation *call)
+{
+    return list(call, 0);
+}
+
+const struct command ls_command = {
+    .name = "ls",
+    .summary = "List a directory, a name a line, in byte order",
+    .details =
+        "However long it is, the list is the state at one revision. JSON is an object a line.",
+    .example = "pawl ls /services",
+    .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
+    .operands = OPERANDS({"PATH", ARGUMENT_PATH, .optional = true}),
+    .options = OPTIONS(OPTION_AT),
+    .run = run_ls,
+};
+
+static int run_tree(struct invocation *call)
+{
+    return list(call, PAWL_RECURSIVE);
+}
+
+const struct command tree_command = {
+    .name = "tree",
+    .summary = "List everything under a directory",
+    .details =
+        "However large it is, the tree is the state at one revision. JSON is an object a line.",
+    .example = "pawl tree /services",
+    .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
+    .operands = OPERANDS({"PATH", ARGUMENT_PATH, .optional = true}),
+    .options = OPTIONS(OPTION_AT),
+    .run = run_tree,
+};

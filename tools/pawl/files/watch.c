@@ -1,0 +1,163 @@
+#include "tools/pawl/files/files.h"
+#include "tools/pawl/frame/connect.h"
+#include "tools/pawl/frame/json.h"
+#include "tools/pawl/frame/listing.h"
+#include "tools/pawl/frame/output.h"
+#include "tools/pawl/frame/report.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct watcher {
+    const struct invocation *call;
+    const char *path;
+    uint32_t flags;
+    uint64_t position; /* The first revision not printed; zero until the cell has named one. */
+    int output_status;
+
+    /* For --initial, which a new session takes up where the last left off. */
+    bool owes_state;
+    uint64_t state_printed;
+};
+
+static const char *change_name(uint32_t type)
+{
+    if (type == PAWL_CREATED) return "created";
+    return type == PAWL_DELETED ? "deleted" : "changed";
+}
+
+static void print_change(const struct watcher *watcher, const struct pawl_change *change)
+{
+    struct bytes contents = bytes_of(change->contents, change->contents_size);
+    if (watcher->call->json) {
+        json_t *object = json_object();
+        json_put_number(object, "revision", change->revision);
+        json_put_text(object, "type", change_name(change->type));
+        json_put_text(object, "path", change->path);
+        json_put_text(object, "kind", kind_name(change->kind));
+        if (change->type != PAWL_DELETED) json_put_value(object, contents);
+        if (watcher->owes_state) json_put_flag(object, "initial", true);
+        output_json(object);
+        return;
+    }
+    char *value = escaped(contents);
+    output_line("%" PRIu64 " %s %s%s%s", change->revision, change_name(change->type), change->path,
+                contents.size > 0 ? " " : "", value);
+    free(value);
+}
+
+/* `place` counts the nodes of the state, so that none is printed twice. */
+static void print_state(struct watcher *watcher, const struct pawl_node *node, uint64_t place)
+{
+    if (place < watcher->state_printed) return;
+    watcher->state_printed++;
+    print_change(watcher,
+                 &(struct pawl_change){watcher->position - 1, PAWL_CREATED, node->stat.kind,
+                                       node->path, node->contents, node->contents_size});
+}
+
+static enum pawl_status print_descendants(struct watcher *watcher, struct pawl_session *session)
+{
+    struct listing listing = {session, watcher->path, watcher->flags & ~(uint32_t)PAWL_CHILDREN,
+                              watcher->position - 1};
+    const struct pawl_node *node;
+    for (uint64_t place = 1; (node = listing_next(&listing)) != NULL; place++)
+        print_state(watcher, node, place);
+    return listing_end(&listing);
+}
+
+static enum pawl_status print_initial_state(struct watcher *watcher, struct pawl_session *session)
+{
+    struct pawl_call *answer;
+    enum pawl_status status = pawl_node_get(
+        session, watcher->path, PAWL_OPTIONS(.revision = watcher->position - 1), &answer);
+    const struct pawl_result *result = pawl_call_result(answer);
+    if (status == PAWL_OK) {
+        print_state(watcher,
+                    &(struct pawl_node){watcher->path, "", result->contents, result->contents_size,
+                                        *result->stat},
+                    0);
+    }
+    bool descends = result->stat->kind == PAWL_KIND_DIRECTORY &&
+                    (watcher->flags & (PAWL_CHILDREN | PAWL_RECURSIVE)) != 0;
+    pawl_call_free(answer);
+    if (status == PAWL_OK && descends) status = print_descendants(watcher, session);
+    if (status != PAWL_OK && status != PAWL_NOT_FOUND) return status;
+    watcher->owes_state = false;
+    watcher->output_status = output_flush();
+    return PAWL_OK;
+}
+
+static enum pawl_status print_next_changes(struct watcher *watcher, struct pawl_watch *watch)
+{
+    struct pawl_call *answer;
+    enum pawl_status status =
+        pawl_watch_next(watch, PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER), &answer);
+    const struct pawl_result *result = pawl_call_result(answer);
+    for (size_t i = 0; i < result->count; i++) print_change(watcher, result->changes[i]);
+    pawl_call_free(answer);
+    watcher->output_status = output_flush();
+    return status;
+}
+
+/* Until the session or the watch ends, or output fails. */
+static enum pawl_status follow(struct watcher *watcher, struct pawl_session *session)
+{
+    struct pawl_watch *watch;
+    enum pawl_status status = pawl_watch_open(
+        session, watcher->path,
+        PAWL_OPTIONS(.flags = watcher->flags, .revision = watcher->position), &watch, NULL);
+    if (status != PAWL_OK) return status;
+    if (watcher->position == 0) watcher->position = pawl_watch_position(watch);
+    if (watcher->owes_state) status = print_initial_state(watcher, session);
+    while (status == PAWL_OK && watcher->output_status == EXIT_DONE) {
+        status = print_next_changes(watcher, watch);
+        watcher->position = pawl_watch_position(watch);
+    }
+    pawl_watch_close(watch);
+    return status;
+}
+
+static int run_watch(struct invocation *call)
+{
+    if (option_given(call, "initial") && option_given(call, "from"))
+        return report_usage(call, "--initial starts from the present, so it cannot go with --from");
+    uint32_t reach = option_given(call, "children") ? PAWL_CHILDREN : 0;
+    struct watcher watcher = {
+        .call = call,
+        .path = call->operands[0],
+        .flags = PAWL_WITH_CONTENTS | (option_given(call, "recursive") ? PAWL_RECURSIVE : reach),
+        .position = option_number(call, "from", 0),
+        .owes_state = option_given(call, "initial"),
+    };
+    /* To libpawl zero is the present; here it is the beginning. */
+    if (option_given(call, "from") && watcher.position == 0) watcher.position = 1;
+    for (;;) {
+        struct pawl_session *session;
+        int status = connect_patiently(call, NULL, &session);
+        if (status != EXIT_DONE) return status;
+        enum pawl_status ended = follow(&watcher, session);
+        if (watcher.output_status != EXIT_DONE) return watcher.output_status;
+        if (!status_is_outage(ended)) return report_status(ended);
+    }
+}
+
+const struct command watch_command = {
+    .name = "watch",
+    .summary = "Print each change to a node, as it happens",
+    .details =
+        "The node need not exist. A line has the revision, what happened (created, changed or "
+        "deleted), the path and the new contents. No change is missed or repeated, through "
+        "an outage of any length; if the cell no longer has one, the exit status is 76 and "
+        "the message names the oldest revision kept.",
+    .example = "pawl watch --recursive --initial --json /app",
+    .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
+    .operands = OPERANDS({"PATH", ARGUMENT_PATH}),
+    .options = OPTIONS(
+        {"recursive", ARGUMENT_FLAG, NULL, "and everything under it", 'r'},
+        {"children", ARGUMENT_FLAG, NULL, "and its children"},
+        {"from", ARGUMENT_NUMBER, "REV", "start with that revision, which may be past or future"},
+        {"initial", ARGUMENT_FLAG, NULL, "first print what is there now, as created"}),
+    .run = run_watch,
+};

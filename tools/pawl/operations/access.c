@@ -1,0 +1,145 @@
+/* acl get, acl set and cert revoke. */
+#include "common/base/clock.h"
+#include "tools/pawl/files/files.h"
+#include "tools/pawl/frame/connect.h"
+#include "tools/pawl/frame/json.h"
+#include "tools/pawl/frame/output.h"
+#include "tools/pawl/frame/report.h"
+#include "tools/pawl/frame/sweep.h"
+#include "tools/pawl/operations/operations.h"
+
+static void print_acl(const struct invocation *call, const struct pawl_acl *acl)
+{
+    if (!call->json) {
+        output_line("read    %s", acl->read);
+        output_line("write   %s", acl->write);
+        output_line("change  %s", acl->change);
+        return;
+    }
+    json_t *object = json_object();
+    json_put_text(object, "path", call->operands[0]);
+    json_put_text(object, "read", acl->read);
+    json_put_text(object, "write", acl->write);
+    json_put_text(object, "change", acl->change);
+    output_json(object);
+}
+
+static int run_acl_get(struct invocation *call)
+{
+    struct pawl_session *session;
+    int status = connect_session(call, &session);
+    if (status != EXIT_DONE) return status;
+    struct pawl_call *answer;
+    status = report_status(pawl_node_get_acl(session, call->operands[0], NULL, &answer));
+    if (status == EXIT_DONE) print_acl(call, pawl_call_result(answer)->acl);
+    pawl_call_free(answer);
+    return status;
+}
+
+const struct command acl_get_command = {
+    .name = "acl get",
+    .summary = "Show who may read a node, write it, and change that",
+    .details = "Each name is that of a file in /pawl/acl, which lists principals, one a line.",
+    .example = "pawl acl get /billing\npawl get /pawl/acl/billing",
+    .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
+    .operands = OPERANDS({"PATH", ARGUMENT_PATH}),
+    .run = run_acl_get,
+};
+
+static struct pawl_call *set_one(struct sweep *sweep, const char *path,
+                                 const struct pawl_options *options)
+{
+    struct pawl_call *sent;
+    pawl_node_set_acl(sweep->session, path, sweep->context, options, &sent);
+    return sent;
+}
+
+static int set_root(const struct invocation *call, struct sweep *sweep, const char *path)
+{
+    struct pawl_options options = guard_options(call);
+    struct pawl_call *answer = set_one(sweep, path, &options);
+    int status = report_status(pawl_call_result(answer)->status);
+    if (status == EXIT_DONE && call->json) {
+        json_t *object = json_object();
+        json_put_text(object, "path", path);
+        json_put_number(object, "cell_revision", pawl_call_result(answer)->revision);
+        json_put_number(object, "changed", sweep->pipeline.applied + 1);
+        output_json(object);
+    }
+    pawl_call_free(answer);
+    return status;
+}
+
+static int run_acl_set(struct invocation *call)
+{
+    const char *path = call->operands[0];
+    struct pawl_acl acl = {option_text(call, "read"), option_text(call, "write"),
+                           option_text(call, "change")};
+    if (acl.read == NULL && acl.write == NULL && acl.change == NULL)
+        return report_usage(call, "give at least one of --read, --write and --change");
+    bool recursive = option_given(call, "recursive");
+    struct sweep sweep = {NULL,
+                          option_text(call, "sequencer"),
+                          set_one,
+                          &acl,
+                          {.timeout_ms = call->timeout_ms, .tolerated = PAWL_NOT_FOUND}};
+    int status = connect_session(call, &sweep.session);
+    if (status == EXIT_DONE && (recursive || guards_require_absence(call)))
+        status = require_revision(call, sweep.session, path);
+    if (status == EXIT_DONE && recursive) status = sweep_descendants(&sweep, path);
+    if (status == EXIT_DONE) status = set_root(call, &sweep, path);
+    if (status == EXIT_DONE || sweep.pipeline.applied == 0) return status;
+    return report(status == EXIT_UNREACHABLE ? EXIT_OUTCOME_UNKNOWN : status,
+                  "only part of %s was changed; run this again to change the rest", path);
+}
+
+const struct command acl_set_command = {
+    .name = "acl set",
+    .summary = "Choose who may read a node, write it, and change that",
+    .details = "Each NAME is that of a file in /pawl/acl, which lists principals, one a line; "
+               "\"admin\" and \"everyone\" are there from the start. A new node takes its parent's "
+               "names. Locking needs write permission.",
+    .example = "printf 'alice\\nbob\\n' | pawl set /pawl/acl/billing -\n"
+               "pawl acl set -r /billing --read billing --write billing",
+    .traits = COMMAND_CONNECTS | COMMAND_REPORTS | COMMAND_WRITES,
+    .operands = OPERANDS({"PATH", ARGUMENT_PATH}),
+    .options = OPTIONS({"read", ARGUMENT_NAME, "NAME", "who may read, list and watch it"},
+                       {"write", ARGUMENT_NAME, "NAME", "who may write and lock it"},
+                       {"change", ARGUMENT_NAME, "NAME", "who may change these names"},
+                       {"recursive", ARGUMENT_FLAG, NULL, "and everything under it", 'r'}),
+    .run = run_acl_set,
+};
+
+static int run_cert_revoke(struct invocation *call)
+{
+    const char *principal = call->operands[0];
+    struct pawl_session *session;
+    int status = connect_session(call, &session);
+    uint64_t now_us = clock_wall_us();
+    if (status == EXIT_DONE)
+        status = report_status(pawl_revoke(session, principal, now_us, NULL, NULL));
+    if (status != EXIT_DONE) return status;
+    struct words now = time_words(now_us / 1000000);
+    if (!call->json) {
+        output_line("Certificates issued to %s up to %s are refused from now on.", principal,
+                    now.text);
+        return EXIT_DONE;
+    }
+    json_t *object = json_object();
+    json_put_text(object, "principal", principal);
+    json_put_text(object, "issued_before", now.text);
+    output_json(object);
+    return EXIT_DONE;
+}
+
+const struct command cert_revoke_command = {
+    .name = "cert revoke",
+    .summary = "Refuse every certificate that a principal has now",
+    .details = "Its sessions are no longer renewed, so its locks pass on when their leases end. A "
+               "certificate issued afterwards works; if the key may have been stolen, use \"cert "
+               "issue\", because \"cert renew\" keeps the key. \"Now\" is by this host's clock.",
+    .example = "pawl cert revoke alice",
+    .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
+    .operands = OPERANDS({"NAME", ARGUMENT_NAME}),
+    .run = run_cert_revoke,
+};

@@ -1,0 +1,157 @@
+#include "common/base/duration.h"
+#include "common/base/file.h"
+#include "tools/pawl/frame/connect.h"
+#include "tools/pawl/frame/json.h"
+#include "tools/pawl/frame/output.h"
+#include "tools/pawl/frame/report.h"
+#include "tools/pawl/operations/operations.h"
+#include "tools/pawl/setup/interruption.h"
+#include "tools/pawl/setup/pawld.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    MAX_ATTEMPTS = 3
+};
+
+struct backup {
+    const char *file;
+    int descriptor; /* Of a draft beside it. */
+    uint64_t size;
+    uint64_t revision;
+    int write_error;
+};
+
+static void show_progress(const struct backup *backup, bool is_over)
+{
+    if (!isatty(STDERR_FILENO)) return;
+    fputs("\r\033[K", stderr);
+    if (!is_over)
+        fprintf(stderr, "Copying revision %" PRIu64 ": %s", backup->revision,
+                size_format(backup->size).text);
+}
+
+static enum pawl_status copy_parts(struct backup *backup, struct pawl_client *client)
+{
+    backup->size = 0;
+    if (ftruncate(backup->descriptor, 0) != 0) backup->write_error = errno;
+    enum pawl_status status = PAWL_OK;
+    bool more = true;
+    for (uint64_t part = 0; more && backup->write_error == 0 && interruption_signal() == 0;) {
+        struct pawl_call *answer;
+        status = pawl_cell_backup(client, part, NULL, &answer);
+        const struct pawl_result *result = pawl_call_result(answer);
+        backup->write_error = file_write_descriptor(
+            backup->descriptor, bytes_of(result->contents, result->contents_size));
+        backup->size += result->contents_size;
+        if (part == 0) backup->revision = result->revision;
+        more = status == PAWL_OK && result->more;
+        part = result->position;
+        pawl_call_free(answer);
+        show_progress(backup, false);
+    }
+    show_progress(backup, true);
+    return status;
+}
+
+static int copy(struct backup *backup, struct pawl_client *client, const char *draft)
+{
+    enum pawl_status status = copy_parts(backup, client);
+    for (int attempt = 1; attempt < MAX_ATTEMPTS && status_is_outage(status) && backup->size > 0;
+         attempt++) {
+        report_note("the master was lost during the backup; starting again");
+        status = copy_parts(backup, client);
+    }
+    if (interruption_signal() != 0) return EXIT_SIGNAL + interruption_signal();
+    if (status != PAWL_OK) return report_status(status);
+    int error = backup->write_error;
+    if (error == 0 && (fsync(backup->descriptor) != 0 || rename(draft, backup->file) != 0))
+        error = errno;
+    if (error == 0) error = file_sync_parent(backup->file);
+    if (error == 0) return EXIT_DONE;
+    return report(EXIT_NO, "cannot write %s: %s; no backup was made", backup->file,
+                  strerror(error));
+}
+
+static void print_backup(const struct invocation *call, const struct backup *backup)
+{
+    if (!call->json) {
+        output_line("Wrote revision %" PRIu64 " to %s (%s).", backup->revision, backup->file,
+                    size_format(backup->size).text);
+        return;
+    }
+    json_t *object = json_object();
+    json_put_text(object, "file", backup->file);
+    json_put_number(object, "revision", backup->revision);
+    json_put_number(object, "bytes", backup->size);
+    output_json(object);
+}
+
+static int take_backup(struct invocation *call, const char *file)
+{
+    struct stat facts;
+    if (strcmp(file, "-") == 0 || (stat(file, &facts) == 0 && !S_ISREG(facts.st_mode)))
+        return report_usage(
+            call, "%s is not an ordinary file, which a backup needs in order to appear whole",
+            file);
+    struct pawl_client *client;
+    int status = connect_client(call, &client);
+    if (status != EXIT_DONE) return status;
+    signal(SIGXFSZ, SIG_IGN);
+    interruption_defer();
+    char *draft = file_path_beside(file, ".pawl-backup-XXXXXX");
+    struct backup backup = {file, mkostemp(draft, O_CLOEXEC | O_APPEND)};
+    if (backup.descriptor < 0) {
+        status = report(EXIT_USAGE, "cannot write %s: %s", file, strerror(errno));
+    } else {
+        status = copy(&backup, client, draft);
+        if (status != EXIT_DONE) unlink(draft);
+        close(backup.descriptor);
+    }
+    free(draft);
+    interruption_resume();
+    if (status == EXIT_DONE) print_backup(call, &backup);
+    return status;
+}
+
+static int check_backup(const struct invocation *call, const char *file)
+{
+    if (access(file, R_OK) != 0)
+        return report(EXIT_USAGE, "cannot read %s: %s", file, strerror(errno));
+    struct buffer said = {0};
+    int status = pawld_run(PAWLD_ARGUMENTS("--check-backup", file), &said);
+    if (call->json && (status == EXIT_DONE || status == EXIT_NO)) {
+        json_t *object = json_object();
+        json_put_text(object, "file", file);
+        json_put_flag(object, "whole", status == EXIT_DONE);
+        output_json(object);
+    } else {
+        output_contents(buffer_bytes(&said));
+    }
+    buffer_free(&said);
+    return status;
+}
+
+static int run_backup(struct invocation *call)
+{
+    const char *file = call->operands[0];
+    return option_given(call, "check") ? check_backup(call, file) : take_backup(call, file);
+}
+
+const struct command backup_command = {
+    .name = "backup",
+    .summary = "Copy one revision of the whole cell to a file, while it runs",
+    .details = "FILE appears whole or not at all, and only its owner can read it. \"pawl init "
+               "--restore FILE\" makes a new cell from it.",
+    .example = "pawl backup monday.pawl\npawl backup --check monday.pawl",
+    .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
+    .operands = OPERANDS({"FILE", ARGUMENT_FILE}),
+    .options = OPTIONS({"check", ARGUMENT_FLAG, NULL,
+                        "only test that FILE is whole and unaltered; needs pawld, but no cell"}),
+    .run = run_backup,
+};

@@ -1,0 +1,39 @@
+#include "tools/pawl/operations/operations.h"
+
+#include "tools/pawl/frame/connect.h"
+#include "tools/pawl/frame/report.h"
+#include "tools/pawl/setup/setup.h"
+
+const struct command_group operations_commands = {
+    "Operations",
+    COMMANDS(&status_command, &backup_command, &cell_add_command, &cell_replace_command,
+             &cell_remove_command, &cell_handover_command, &cell_verify_command,
+             &cell_config_command, &cert_issue_command, &cert_renew_command, &cert_revoke_command,
+             &cert_rotate_command, &acl_get_command, &acl_set_command, &quota_get_command,
+             &quota_set_command),
+};
+
+const struct pawl_replica *cell_member(const struct pawl_cell *cell, uint32_t id)
+{
+    for (size_t i = 0; i < cell->count && id != 0; i++) {
+        if (cell->replicas[i]->id == id) return cell->replicas[i];
+    }
+    return NULL;
+}
+
+void cell_roster(const struct pawl_cell *cell, struct roster *roster)
+{
+    roster->lineage = cell->lineage;
+    for (size_t i = 0; i < cell->count; i++) {
+        const char *address = cell->replicas[i]->address;
+        if (!roster_has(roster, address)) roster_add(roster, address);
+    }
+}
+
+int cell_ask(struct invocation *call, struct pawl_call **answer)
+{
+    struct pawl_client *client;
+    *answer = NULL;
+    int status = connect_client(call, &client);
+    return status == EXIT_DONE ? report_status(pawl_cell_status(client, NULL, answer)) : status;
+}

@@ -1,0 +1,169 @@
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "tools/pawl/frame/connect.h"
+#include "tools/pawl/frame/json.h"
+#include "tools/pawl/frame/output.h"
+#include "tools/pawl/frame/report.h"
+#include "tools/pawl/operations/health.h"
+#include "tools/pawl/operations/operations.h"
+
+#include <inttypes.h>
+
+static const char *role_name(const struct pawl_replica *replica)
+{
+    static const char *const names[] = {
+        [PAWL_ROLE_UNKNOWN] = "unknown",   [PAWL_ROLE_MASTER] = "master",
+        [PAWL_ROLE_FOLLOWER] = "follower", [PAWL_ROLE_CANDIDATE] = "candidate",
+        [PAWL_ROLE_LEARNER] = "learner",   [PAWL_ROLE_FORMING] = "forming",
+    };
+    if (replica->status != PAWL_OK) return "unreachable";
+    return names[replica->role < COUNT_OF(names) ? replica->role : PAWL_ROLE_UNKNOWN];
+}
+
+static void put_number_or_null(json_t *object, const char *key, uint64_t number)
+{
+    if (number != 0)
+        json_put_number(object, key, number);
+    else
+        json_put_text(object, key, NULL);
+}
+
+static json_t *replica_json(const struct pawl_replica *replica, const struct health *health)
+{
+    json_t *object = json_object();
+    put_number_or_null(object, "id", replica->id);
+    json_put_text(object, "address", replica->address);
+    json_put_text(object, "role", role_name(replica));
+    json_put_flag(object, "reachable", replica->status == PAWL_OK);
+    json_put_flag(object, "voting", replica->voting);
+    if (replica->replaces != 0) json_put_number(object, "replaces", replica->replaces);
+    if (replica->status != PAWL_OK) {
+        json_put_text(object, "error", replica->message);
+        return object;
+    }
+    json_put_number(object, "epoch", replica->epoch);
+    json_put_number(object, "slot", replica->slot);
+    json_put_number(object, "revision", replica->revision);
+    json_put_number(object, "lag", health->revision - replica->revision);
+    json_put_number(object, "sessions", replica->sessions);
+    json_put_number(object, "nodes", replica->nodes);
+    json_put_text(object, "release", replica->release);
+    json_put_number(object, "cell_version", replica->cell_version);
+    json_put_number(object, "supported_version", replica->supported_version);
+    json_put_text(object, "certificate_expires_at",
+                  time_words(replica->certificate_expires_s).text);
+    json_put_text(object, "ca_expires_at", time_words(replica->authority_expires_s).text);
+    return object;
+}
+
+static void print_json(const struct pawl_cell *cell, const struct health *health)
+{
+    json_t *replicas = json_array();
+    for (size_t i = 0; i < cell->count; i++)
+        json_array_append_new(replicas, replica_json(cell->replicas[i], health));
+    json_t *object = json_object();
+    json_put_text(object, "cell", cell->lineage != 0 ? hex_words(cell->lineage).text : NULL);
+    json_put_text(object, "cell_id", cell->id != 0 ? hex_words(cell->id).text : NULL);
+    put_number_or_null(object, "master", cell->master);
+    json_put_number(object, "epoch", cell->epoch);
+    json_put_number(object, "revision", health->revision);
+    json_put_flag(object, "healthy", cell->master != 0 && json_array_size(health->problems) == 0);
+    json_put_number(object, "failures_tolerated", health->spare);
+    json_put_flag(object, "changing", cell->changing);
+    json_object_set(object, "problems", health->problems);
+    json_object_set(object, "warnings", health->warnings);
+    json_object_set_new(object, "replicas", replicas);
+    output_json(object);
+}
+
+static void print_headline(const struct pawl_cell *cell, const struct health *health)
+{
+    struct words name = hex_words(cell->lineage);
+    const struct pawl_replica *master = cell_member(cell, cell->master);
+    if (master == NULL) {
+        output_line("Cell %s has NO MASTER: %zu of its %zu voters answer, and it needs %zu.",
+                    name.text, health->live_voters, health->voters, health->voters / 2 + 1);
+        return;
+    }
+    const char *state = json_array_size(health->problems) == 0 ? "healthy" : "DEGRADED";
+    if (health->spare == 0)
+        output_line("Cell %s is %s, and one more failure would stop it.", name.text, state);
+    else
+        output_line("Cell %s is %s, and can take %zu more failure%s.", name.text, state,
+                    health->spare, health->spare == 1 ? "" : "s");
+    output_line("Master %" PRIu32 ", epoch %" PRIu64 ", revision %" PRIu64 ", %" PRIu64
+                " nodes, %" PRIu64 " sessions.",
+                cell->master, cell->epoch, health->revision, master->nodes, master->sessions);
+}
+
+static void print_replicas(const struct pawl_cell *cell, const struct health *health)
+{
+    struct table table = {0};
+    table_row(&table, "ID\tADDRESS\tROLE\tLAG\tRELEASE\tCERTIFICATE ENDS");
+    for (size_t i = 0; i < cell->count; i++) {
+        const struct pawl_replica *replica = cell->replicas[i];
+        if (replica->status != PAWL_OK) {
+            table_row(&table, "%" PRIu32 "\t%s\t%s", replica->id, replica->address,
+                      role_name(replica));
+            continue;
+        }
+        table_row(&table, "%" PRIu32 "\t%s\t%s\t%" PRIu64 "\t%s\t%.10s", replica->id,
+                  replica->address, role_name(replica), health->revision - replica->revision,
+                  replica->release, time_words(replica->certificate_expires_s).text);
+    }
+    table_print(&table);
+}
+
+static void print_findings(const char *label, json_t *findings)
+{
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        output_line("%s: %s", label, json_string_value(json_array_get(findings, i)));
+}
+
+static void print_text(const struct pawl_cell *cell, const struct health *health)
+{
+    if (cell->id != 0) {
+        print_headline(cell, health);
+        output_line("%s", "");
+        print_replicas(cell, health);
+        if (json_array_size(health->problems) + json_array_size(health->warnings) > 0)
+            output_line("%s", "");
+    }
+    print_findings("Problem", health->problems);
+    print_findings("Warning", health->warnings);
+}
+
+static int run_status(struct invocation *call)
+{
+    struct pawl_client *client;
+    int status = connect_client(call, &client);
+    if (status != EXIT_DONE) return status;
+    struct pawl_call *answer;
+    enum pawl_status asked = pawl_cell_status(client, NULL, &answer);
+    const struct pawl_cell *cell = pawl_call_result(answer)->cell;
+    if (asked != PAWL_OK) status = report(exit_status_of(asked), "%s", pawl_message());
+    if (cell != NULL) {
+        struct health health = health_assess(cell, 0, clock_wall_ms() / 1000);
+        (call->json ? print_json : print_text)(cell, &health);
+        if (status == EXIT_DONE && cell->master == 0) status = EXIT_UNREACHABLE;
+        if (status == EXIT_DONE && option_given(call, "check") &&
+            json_array_size(health.problems) > 0)
+            status = EXIT_NO;
+        health_free(&health);
+    }
+    pawl_call_free(answer);
+    return status;
+}
+
+const struct command status_command = {
+    .name = "status",
+    .summary = "Show the cell's health, and how many more failures it can take",
+    .details = "Asks every replica, so it works without a quorum. LAG is in revisions. It warns 30 "
+               "days before a certificate expires. The exit status is 69 if there is no master.",
+    .example = "pawl status\npawl status --check > /dev/null && systemctl restart pawld",
+    .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
+    .options =
+        OPTIONS({"check", ARGUMENT_FLAG, NULL,
+                 "exit 1 if a member is unreachable or not yet voting, or a change is unfinished"}),
+    .run = run_status,
+};

@@ -1,0 +1,274 @@
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/base/random.h"
+#include "common/net/address.h"
+#include "tools/pawl/frame/json.h"
+#include "tools/pawl/frame/output.h"
+#include "tools/pawl/frame/report.h"
+#include "tools/pawl/setup/draft.h"
+#include "tools/pawl/setup/layout.h"
+#include "tools/pawl/setup/pawld.h"
+#include "tools/pawl/setup/setup.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    MAX_FOUNDERS = 7
+};
+
+struct plan {
+    const struct invocation *call;
+    uint64_t cell;
+    struct roster roster;
+    struct buffer members;
+    const char *more[8]; /* For pawld --format; the same for every replica. */
+    char revision_floor[24];
+};
+
+static int add_founder(struct plan *plan, const char *item)
+{
+    struct address address;
+    const char *problem = address_parse(item, &address);
+    if (problem != NULL) return report_usage(plan->call, "\"%s\" in --replicas: %s", item, problem);
+    struct address_text spelling = address_format(&address);
+    if (roster_has(&plan->roster, spelling.text))
+        return report_usage(plan->call,
+                            "%s is in --replicas twice; each replica needs an address of its own",
+                            spelling.text);
+    if (strcmp(address.host, "0.0.0.0") == 0 || strcmp(address.host, "::") == 0)
+        return report_usage(plan->call,
+                            "others cannot dial %s; give the host's name or address, and set "
+                            "\"listen\" in its pawld.conf",
+                            spelling.text);
+    roster_add(&plan->roster, spelling.text);
+    size_t number = plan->roster.addresses.count;
+    buffer_format(&plan->members, "%s%zu=%s", number > 1 ? "," : "", number, spelling.text);
+    return EXIT_DONE;
+}
+
+static int plan_founders(struct plan *plan, const char *replicas)
+{
+    char *list = text_copy(text_of(replicas));
+    char *rest = list;
+    int status = EXIT_DONE;
+    for (char *item; status == EXIT_DONE && (item = strtok_r(rest, ", \t\r\n", &rest)) != NULL;)
+        status = add_founder(plan, item);
+    free(list);
+    size_t count = plan->roster.addresses.count;
+    if (status != EXIT_DONE || (count > 0 && count <= MAX_FOUNDERS)) return status;
+    return report_usage(plan->call, "--replicas takes 1 to %d addresses, not %zu; five is usual",
+                        MAX_FOUNDERS, count);
+}
+
+static int read_lineage(const char *source, uint64_t *lineage)
+{
+    if (access(source, R_OK) != 0)
+        return report(EXIT_USAGE, "cannot read %s: %s", source, strerror(errno));
+    struct buffer output = {0};
+    int status = pawld_run(PAWLD_ARGUMENTS("--lineage-of", source), &output);
+    char *line = text_copy(bytes_text(buffer_bytes(&output)));
+    line[strcspn(line, "\n")] = '\0';
+    if (status == EXIT_DONE && !cell_id_parse(line, lineage))
+        status = report(EXIT_NO, "pawld named no cell for %s; use a pawld of this release", source);
+    free(line);
+    buffer_free(&output);
+    return status;
+}
+
+static int plan_state(struct plan *plan)
+{
+    const struct invocation *call = plan->call;
+    const char *source = option_text(call, "restore");
+    const char **more = plan->more;
+    plan->roster.lineage = plan->cell;
+    if (option_given(call, "first-revision")) {
+        if (source != NULL) return report_usage(call, "a restore chooses its own first revision");
+        *more++ = "--first-revision";
+        *more++ = option_text(call, "first-revision");
+    }
+    if (source == NULL) {
+        if (!option_given(call, "ca") && !option_given(call, "no-wait")) return EXIT_DONE;
+        return report_usage(
+            call, "--ca and --no-wait go only with --restore; a new cell needs a CA of its own");
+    }
+    snprintf(plan->revision_floor, sizeof plan->revision_floor, "%" PRIu64, clock_wall_us());
+    *more++ = "--restore";
+    *more++ = source;
+    *more++ = "--revision-floor";
+    *more++ = plan->revision_floor;
+    if (option_given(call, "no-wait")) *more = "--no-wait";
+    return read_lineage(source, &plan->roster.lineage);
+}
+
+static int keep_authority(const struct plan *plan, const struct authority *authority)
+{
+    struct authority old;
+    int status = authority_open(plan->call, &old);
+    if (status == EXIT_DONE && old.roster.lineage != plan->roster.lineage) {
+        status = report(EXIT_USAGE,
+                        "%s is the CA of cell %s, but the backup is of cell %s; give that cell's "
+                        "CA, or leave out --ca",
+                        old.folder, hex_words(old.roster.lineage).text,
+                        hex_words(plan->roster.lineage).text);
+    }
+    const char *files[] = {FILE_TRUSTED, "ca.key", FILE_NEXT_CERTIFICATE, FILE_NEXT_KEY};
+    for (size_t i = 0; i < COUNT_OF(files) && status == EXIT_DONE; i++) {
+        char *source = memory_format("%s/%s", old.folder, files[i]);
+        if (folder_has(old.folder, files[i]))
+            status = folder_copy(authority->folder, files[i], source,
+                                 strstr(files[i], ".key") ? 0600 : 0644);
+        free(source);
+    }
+    authority_free(&old);
+    return status;
+}
+
+static int make_authority(const struct plan *plan, const struct authority *authority)
+{
+    int status = folder_make(authority->folder, 0700);
+    if (status == EXIT_DONE) status = authority_save_roster(authority);
+    if (status != EXIT_DONE) return status;
+    if (option_given(plan->call, "ca")) return keep_authority(plan, authority);
+    struct certificate_files files = {authority->certificate, authority->key};
+    return report_problem(EXIT_NO,
+                          certificate_make_authority(&files, days_from_now_s(AUTHORITY_DAYS)));
+}
+
+static int make_replica(const struct plan *plan, const char *folder,
+                        const struct authority *authority, uint32_t number)
+{
+    char *own = memory_format("%s/replica-%" PRIu32, folder, number);
+    int status = folder_make(own, 0700);
+    if (status == EXIT_DONE) status = layout_replica(own, authority, plan->cell, number);
+    if (status == EXIT_DONE)
+        status = layout_data(own, plan->cell, plan->roster.lineage, number,
+                             (const char *)plan->members.data, plan->more);
+    free(own);
+    return status;
+}
+
+static int fill(const struct plan *plan, const char *folder)
+{
+    char *ca_folder = memory_format("%s/ca", folder);
+    struct authority authority = authority_at(plan->call, ca_folder);
+    authority.roster.lineage = plan->roster.lineage;
+    const struct ini_list *addresses = &plan->roster.addresses;
+    for (size_t i = 0; i < addresses->count; i++)
+        roster_add(&authority.roster, addresses->items[i]);
+    int status = make_authority(plan, &authority);
+    for (uint32_t number = 1; number <= addresses->count && status == EXIT_DONE; number++)
+        status = make_replica(plan, folder, &authority, number);
+    if (status == EXIT_DONE) status = layout_client(folder, &authority, "admin");
+    authority_free(&authority);
+    free(ca_folder);
+    return status;
+}
+
+void print_export(const char *indent, const char *folder)
+{
+    char *absolute = realpath(folder, NULL);
+    char *file = memory_format("%s/" FILE_CLIENT_CONFIG, absolute != NULL ? absolute : folder);
+    const char *plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+,@";
+    const char *quote = file[strspn(file, plain)] != '\0' ? "'" : "";
+    struct buffer word = {0};
+    for (const char *byte = file; *byte != '\0'; byte++) {
+        if (*byte == '\'') buffer_format(&word, "'\\'");
+        buffer_format(&word, "%c", *byte);
+    }
+    output_line("%sexport PAWL_CONFIG=%s%s%s", indent, quote, (const char *)word.data, quote);
+    buffer_free(&word);
+    free(file);
+    free(absolute);
+}
+
+static void print_json(const struct plan *plan, const char *folder)
+{
+    json_t *replicas = json_array();
+    for (size_t i = 0; i < plan->roster.addresses.count; i++) {
+        json_t *replica = json_object();
+        char *own = memory_format("%s/replica-%zu", folder, i + 1);
+        json_put_number(replica, "id", i + 1);
+        json_put_text(replica, "address", plan->roster.addresses.items[i]);
+        json_put_text(replica, "folder", own);
+        json_array_append_new(replicas, replica);
+        free(own);
+    }
+    json_t *object = json_object();
+    json_put_text(object, "cell", hex_words(plan->roster.lineage).text);
+    json_object_set_new(object, "replicas", replicas);
+    output_json(object);
+}
+
+static void print_next_steps(const struct plan *plan, const char *folder)
+{
+    bool restored = option_given(plan->call, "restore");
+    output_line("%s cell %s in %s.", restored ? "Restored" : "Made",
+                hex_words(plan->roster.lineage).text, folder);
+    if (restored)
+        output_line("First make sure that every replica of the old cell is stopped for good.");
+    output_line("Move each replica's folder to its host, and start it there:");
+    struct table table = {0};
+    for (size_t i = 0; i < plan->roster.addresses.count; i++) {
+        table_row(&table, "  %s\tpawld --config %s/replica-%zu/" FILE_REPLICA_CONFIG,
+                  plan->roster.addresses.items[i], folder, i + 1);
+    }
+    table_print(&table);
+    output_line("The cell forms once all have started. Then, as its administrator:");
+    print_export("  ", folder);
+    output_line("  pawl status");
+    if (restored && !option_given(plan->call, "no-wait"))
+        output_line("It grants no lock for the first two minutes, while the old cell's run out.");
+    output_line("Keep %s/ca offline: whoever has it can do anything to the cell.", folder);
+}
+
+int init_cell(const struct invocation *call, const char *folder, const char *replicas)
+{
+    struct plan plan = {.call = call, .cell = random_u64()};
+    struct draft draft;
+    int status = plan_founders(&plan, replicas);
+    if (status == EXIT_DONE) status = plan_state(&plan);
+    if (status == EXIT_DONE) status = draft_begin(&draft, folder);
+    if (status == EXIT_DONE) status = draft_end(&draft, fill(&plan, draft.folder));
+    if (status == EXIT_DONE && call->command == &init_command)
+        (call->json ? print_json : print_next_steps)(&plan, folder);
+    roster_free(&plan.roster);
+    buffer_free(&plan.members);
+    return status;
+}
+
+static int run_init(struct invocation *call)
+{
+    return init_cell(call, call->operands[0], option_text(call, "replicas"));
+}
+
+const struct command init_command = {
+    .name = "init",
+    .summary = "Make a cell, or restore one from a backup",
+    .details =
+        "DIR, which must be absent or empty, gets the CA (DIR/ca), the administrator's "
+        "client.conf, "
+        "and a folder for each replica to be moved to its host. One port serves clients and peers. "
+        "Five replicas survive the loss of two; three, of one.\n"
+        "A restore ends every session, and its tokens are larger than any that the old cell "
+        "granted. Stop the old cell first. With the old CA and addresses, clients need no change.",
+    .example = "pawl init cell --replicas a:7400,b:7400,c:7400,d:7400,e:7400\n"
+               "pawl init new --replicas a:7400,b:7400,c:7400 --restore monday.pawl --ca cell/ca",
+    .traits = COMMAND_REPORTS,
+    .operands = OPERANDS({"DIR", ARGUMENT_FILE}),
+    .options =
+        OPTIONS({"replicas", ARGUMENT_TEXT, "HOST:PORT,...",
+                 "where clients and peers reach each replica", .required = true},
+                OPTION_DAYS,
+                {"restore", ARGUMENT_FILE, "FILE",
+                 "start from a backup, or from a stopped replica's data folder"},
+                {"ca", ARGUMENT_FILE, "OLD/ca", "with --restore, keep the old CA"},
+                {"no-wait", ARGUMENT_FLAG, NULL,
+                 "with --restore, grant locks at once: only if no old holder can still be running"},
+                {"first-revision", ARGUMENT_NUMBER, "N",
+                 "count revisions and tokens from N, to stay above another service's", .minimum = 1,
+                 .maximum = UINT64_C(1) << 62}),
+    .run = run_init,
+};

@@ -1,0 +1,197 @@
+/* cert rotate. The files in the CA's folder say how far a rotation has come:
+ *
+ *                  ca.crt     ca.key   also
+ *   before         old        old
+ *   after start    old, new   old      next.crt, next.key
+ *   after switch   old, new   new      next.crt
+ *   after finish   new        new
+ *
+ * Each step ends with one rename, so an interrupted step has either happened or can be run again.
+ */
+#include "common/base/file.h"
+#include "common/base/memory.h"
+#include "tools/pawl/frame/json.h"
+#include "tools/pawl/frame/output.h"
+#include "tools/pawl/frame/report.h"
+#include "tools/pawl/setup/draft.h"
+#include "tools/pawl/setup/layout.h"
+#include "tools/pawl/setup/setup.h"
+
+#include <errno.h>
+#include <pawl.h>
+#include <stdlib.h>
+
+#define MAX_CA_BYTES ((size_t)1024 * 1024)
+
+enum step {
+    STEP_START,
+    STEP_SWITCH,
+    STEP_FINISH,
+    STEP_COUNT
+};
+
+static const struct {
+    const char *name;
+    const char *outcome;
+} steps[STEP_COUNT] = {
+    {"start", "There is a new CA. The old one still signs, and both are to be trusted."},
+    {"switch", "The new CA signs from now on. Both are still to be trusted."},
+    {"finish", "Only the new CA is to be trusted."},
+};
+
+struct rotation {
+    const struct invocation *call;
+    struct authority authority;
+    char *next_certificate;
+    char *next_key;
+};
+
+static enum step step_due(const char *folder)
+{
+    if (!folder_has(folder, FILE_NEXT_CERTIFICATE)) return STEP_START;
+    return folder_has(folder, FILE_NEXT_KEY) ? STEP_SWITCH : STEP_FINISH;
+}
+
+static int move_file(const char *from, const char *to)
+{
+    int error = rename(from, to) == 0 ? file_sync_parent(to) : errno;
+    return error == 0 ? EXIT_DONE : report(EXIT_NO, "cannot write %s: %s", to, strerror(error));
+}
+
+static int start(const struct rotation *rotation)
+{
+    const struct authority *authority = &rotation->authority;
+    char *draft = memory_format("%s.draft", rotation->next_certificate);
+    struct buffer both = {0};
+    int status = report_problem(
+        EXIT_NO, certificate_make_authority(&(struct certificate_files){draft, rotation->next_key},
+                                            days_from_now_s(AUTHORITY_DAYS)));
+    int error = file_read(authority->certificate, MAX_CA_BYTES, &both);
+    if (error == 0 && both.size > 0 && both.data[both.size - 1] != '\n') buffer_format(&both, "\n");
+    if (error == 0) error = file_read(draft, MAX_CA_BYTES, &both);
+    if (status == EXIT_DONE && error != 0)
+        status =
+            report(EXIT_NO, "cannot read the CAs in %s: %s", authority->folder, strerror(error));
+    if (status == EXIT_DONE)
+        status = folder_write(authority->folder, FILE_TRUSTED, buffer_bytes(&both), 0644);
+    if (status == EXIT_DONE) status = move_file(draft, rotation->next_certificate);
+    buffer_free(&both);
+    free(draft);
+    return status;
+}
+
+static int require_every_answer(const struct invocation *call, const char *folder)
+{
+    char *config = memory_format("%s/" FILE_CLIENT_CONFIG, folder);
+    struct pawl_client *client = NULL;
+    struct pawl_call *answer = NULL;
+    int status = report_status(pawl_client_open(
+        PAWL_CLIENT_OPTIONS(.config = config, .timeout_ms = call->timeout_ms), &client));
+    const struct pawl_cell *cell = NULL;
+    if (status == EXIT_DONE) {
+        if (pawl_cell_status(client, NULL, &answer) != PAWL_OK) status = EXIT_NO;
+        cell = pawl_call_result(answer)->cell;
+    }
+    for (size_t i = 0; cell != NULL && i < cell->count; i++) {
+        const struct pawl_replica *replica = cell->replicas[i];
+        if (replica->status != PAWL_OK)
+            status = report(EXIT_NO, "%s is not ready: %s", replica->address, replica->message);
+    }
+    pawl_call_free(answer);
+    pawl_client_close(client);
+    free(config);
+    return status;
+}
+
+/* Dials every replica with the files that a client would have after the step. */
+static int rehearse(const struct rotation *rotation, enum step step)
+{
+    if (option_given(rotation->call, "force")) return EXIT_DONE;
+    struct authority after = rotation->authority;
+    if (step == STEP_SWITCH)
+        after.key = rotation->next_key;
+    else
+        after.certificate = rotation->next_certificate;
+    after.expires_s = days_from_now_s(1);
+    char *folder = memory_format("%s/rehearsal-XXXXXX", after.folder);
+    int status = mkdtemp(folder) != NULL
+                     ? layout_client(folder, &after, "rotation-rehearsal")
+                     : report(EXIT_USAGE, "cannot write in %s: %s", after.folder, strerror(errno));
+    if (status == EXIT_DONE) status = require_every_answer(rotation->call, folder);
+    folder_remove(folder);
+    free(folder);
+    if (status != EXIT_NO) return status;
+    return report(EXIT_NO,
+                  "nothing was changed; run \"pawl cert renew\" on every replica's folder and send "
+                  "it SIGHUP first. If the cell cannot be reached from here, add --force");
+}
+
+static int take_step(const struct rotation *rotation, enum step step)
+{
+    if (step == STEP_START) return start(rotation);
+    int status = rehearse(rotation, step);
+    if (status != EXIT_DONE) return status;
+    return step == STEP_SWITCH
+               ? move_file(rotation->next_key, rotation->authority.key)
+               : move_file(rotation->next_certificate, rotation->authority.certificate);
+}
+
+static void print_outcome(const struct invocation *call, enum step step)
+{
+    const char *next = step != STEP_FINISH ? steps[step + 1].name : NULL;
+    if (call->json) {
+        json_t *object = json_object();
+        json_put_text(object, "done", steps[step].name);
+        json_put_text(object, "next", next);
+        output_json(object);
+        return;
+    }
+    output_line("%s", steps[step].outcome);
+    output_line("Now run \"pawl cert renew\" on EVERY client's and replica's folder, and send each "
+                "pawld SIGHUP.");
+    if (next != NULL) output_line("Then run \"pawl cert rotate %s\".", next);
+}
+
+static int run_rotate(struct invocation *call)
+{
+    enum step step = STEP_START;
+    while (step < STEP_FINISH && strcmp(steps[step].name, call->operands[0]) != 0) step++;
+    const char *folder = option_text(call, "ca");
+    struct rotation rotation = {
+        .call = call,
+        .next_certificate = memory_format("%s/" FILE_NEXT_CERTIFICATE, folder),
+        .next_key = memory_format("%s/" FILE_NEXT_KEY, folder),
+    };
+    int status = authority_open(call, &rotation.authority);
+    enum step due = step_due(folder);
+    bool is_repeat = (step + 1) % STEP_COUNT == due;
+    if (status == EXIT_DONE && step == due)
+        status = take_step(&rotation, step);
+    else if (status == EXIT_DONE && !is_repeat)
+        status = report(EXIT_NO, "the next step is \"pawl cert rotate %s\"; nothing was changed",
+                        steps[due].name);
+    if (status == EXIT_DONE) print_outcome(call, step);
+    authority_free(&rotation.authority);
+    free(rotation.next_certificate);
+    free(rotation.next_key);
+    return status;
+}
+
+const struct command cert_rotate_command = {
+    .name = "cert rotate",
+    .summary = "Replace the CA in three steps, with no lock lost",
+    .details =
+        "\"start\" makes a new CA, to be trusted beside the old. \"switch\" has it sign. "
+        "\"finish\" drops the old one. After each step, run \"cert renew\" on every client's "
+        "and replica's folder, and send each pawld SIGHUP.\n"
+        "The last two steps first check that every replica is ready. They cannot check "
+        "clients: one that missed a step is shut out until it is renewed.",
+    .example = "pawl cert rotate start --ca cell/ca\npawl cert renew cell cell/replica-* alice "
+               "--ca cell/ca",
+    .traits = COMMAND_REPORTS,
+    .operands = OPERANDS({"start|switch|finish", ARGUMENT_CHOICE}),
+    .options = OPTIONS(
+        OPTION_CA, {"force", ARGUMENT_FLAG, NULL, "without checking the replicas"},
+        {"timeout", ARGUMENT_DURATION, "DUR", "how long to try to reach them (10s)", .minimum = 1}),
+    .run = run_rotate,
+};
