@@ -120,7 +120,7 @@ void restore_destroy(struct restore *restore)
 /* A machine saves only what has changed, so the source's records are copied as they pass. */
 static void copy_record(struct restore *restore, struct bytes state_key, struct bytes value)
 {
-    if (restore->sink == NULL || !bytes_start_with(state_key, KEY_OF(STATE_MACHINE))) return;
+    if (restore->sink == NULL || !state_key_is_shared(state_key)) return;
     struct state_sink state = {.target = restore->sink};
     state_put(&state.sink, bytes_after(state_key, 1), value);
     buffer_free(&state.key);

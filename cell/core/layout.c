@@ -52,6 +52,12 @@ struct bytes state_prefix_machine(const struct state_prefix *prefix)
     return bytes_of(prefix->data, sizeof prefix->data);
 }
 
+bool state_key_is_shared(struct bytes state_key)
+{
+    return bytes_start_with(state_key, KEY_OF(STATE_MACHINE)) &&
+           machine_record_is_replicated(bytes_after(state_key, 1));
+}
+
 uint64_t digest_add(uint64_t digest, struct bytes key, struct bytes value)
 {
     uint64_t parts[] = {htobe64(digest), htobe64(hash_checksum(key)),

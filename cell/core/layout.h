@@ -58,6 +58,9 @@ struct state_prefix state_prefix(uint64_t generation);
 struct bytes state_prefix_bytes(const struct state_prefix *prefix);
 struct bytes state_prefix_machine(const struct state_prefix *prefix);
 
+/* Whether it is one of the machine's, and the same on every replica: not history. */
+bool state_key_is_shared(struct bytes state_key);
+
 /* Extends a checksum over a sequence of records. It starts at zero. */
 uint64_t digest_add(uint64_t digest, struct bytes key, struct bytes value);
 

@@ -58,7 +58,7 @@ static void on_page(struct replica *replica, struct scan *scan, struct bytes pag
     struct record record;
     while (record_list_next(&page, &record)) {
         struct bytes key = bytes_after(record.key, GENERATION_PREFIX_SIZE);
-        if (key.data[0] == STATE_MACHINE) add_record(backup, key, record.value);
+        if (state_key_is_shared(key)) add_record(backup, key, record.value);
     }
     if (!scan->finished) return;
     struct record_writer writer = record_writer(&backup->unsent, (struct bytes){0});

@@ -26,7 +26,7 @@ static void on_page(struct replica *replica, struct scan *scan, struct bytes pag
     struct record record;
     while (record_list_next(&page, &record)) {
         struct bytes key = bytes_after(record.key, GENERATION_PREFIX_SIZE);
-        if (key.data[0] != STATE_MACHINE || machine_record_is_replicated(bytes_after(key, 1)))
+        if (state_key_is_shared(key) || bytes_equal(key, KEY_OF(STATE_CONSENSUS)))
             checksum->digest = digest_add(checksum->digest, key, record.value);
     }
     scan_read(replica, scan);

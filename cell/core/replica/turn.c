@@ -143,6 +143,16 @@ static void propose(struct replica *replica)
         service_on_round_started(replica->service, paxos_start_round(replica->paxos));
 }
 
+/* When a whole cell is stopped at once, there is no successor to wait for. */
+static bool majority_is_linked(const struct replica *replica)
+{
+    const struct paxos_members *members = paxos_members(replica->paxos);
+    size_t linked = 1;
+    for (size_t i = 0; i < members->count; i++)
+        linked += mesh_find(replica, members->items[i].number) != NULL;
+    return 2 * linked >= members->count;
+}
+
 static void advance_shutdown(struct replica *replica)
 {
     if (replica->shutdown == SHUTDOWN_ASKED && replica->serving != 0 &&
@@ -151,7 +161,8 @@ static void advance_shutdown(struct replica *replica)
     if (replica->shutdown == SHUTDOWN_HANDING_OVER) {
         uint32_t master = paxos_master(replica->paxos).number;
         bool succeeded = master != 0 && master != replica->number;
-        if (!succeeded && replica->now_ms < replica->shutdown_deadline_ms) {
+        if (!succeeded && majority_is_linked(replica) &&
+            replica->now_ms < replica->shutdown_deadline_ms) {
             replica_wake_by(replica, replica->shutdown_deadline_ms);
             return;
         }
