@@ -90,6 +90,11 @@ def test_pawl_kills_the_children_if_the_supervisor_is_stopped(shared_cell, path)
     assert_rival_found_nobody(rival)
 
 
+def test_the_supervisor_does_not_go_by_pawls_name(shared_cell, path):
+    supervisor = supervisor_of(start_holder(shared_cell, path))
+    assert supervisor.name() == "".join(supervisor.cmdline()) == "lock-supervisor"
+
+
 def test_pawl_spares_children_that_it_was_born_with(shared_cell, path):
     script = f"sleep 120 & echo $!; exec pawl lock {path} -- sh -c 'echo $PPID; exec sleep 120'"
     holder = shared_cell.spawn("sh", "-c", script)

@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -20,7 +21,8 @@
 #include <unistd.h>
 
 enum {
-    KILL_AGAIN_MS = 20
+    KILL_AGAIN_MS = 20,
+    MAX_ARGUMENT_BYTES = 8 << 20
 };
 
 struct supervisor {
@@ -93,6 +95,20 @@ static void close_all_but(int one, int other)
     close_range(high + 1, ~0U, 0);
 }
 
+/* So that `killall -9 pawl` and `pkill -9 -f "pawl lock"` leave someone to clean up. This
+ * overwrites our copy of the arguments, and with them the plan's program. */
+static void take_own_name(void)
+{
+    static const char name[] = "lock-supervisor";
+    prctl(PR_SET_NAME, name);
+    struct buffer arguments = {0};
+    if (file_read("/proc/self/cmdline", MAX_ARGUMENT_BYTES, &arguments) == 0) {
+        memset(program_invocation_name, 0, arguments.size);
+        snprintf(program_invocation_name, arguments.size, "%s", name);
+    }
+    buffer_free(&arguments);
+}
+
 static void start_command(struct supervisor *self, uint64_t start_by_ms)
 {
     int gate[2];
@@ -108,6 +124,7 @@ static void start_command(struct supervisor *self, uint64_t start_by_ms)
     self->gate = gate[0];
     close(gate[1]);
     close_all_but(self->link, self->gate);
+    take_own_name();
 
     sigset_t child_signal;
     sigemptyset(&child_signal);
@@ -222,8 +239,6 @@ void supervisor_run(int link, const struct child_plan *plan, uint64_t start_by_m
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    /* So that `killall -9 pawl` leaves someone to clean up. */
-    prctl(PR_SET_NAME, "lock-supervisor");
 
     struct supervisor self = {
         .plan = plan, .deadline = deadline, .link = link, .group = getpgrp(), .kill_at_ms = NEVER};
