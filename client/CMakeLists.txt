@@ -1,0 +1,32 @@
+pawl_part(pawl_client_core core pawl_wire)
+target_include_directories(pawl_client_core PUBLIC include)
+
+# The library, built once: static for our own programs, and shared for everyone else's.
+file(GLOB library_sources CONFIGURE_DEPENDS shell/*.c recipes/*.c)
+set(library_needs pawl_client_core pawl_net Threads::Threads)
+add_library(pawl_objects OBJECT ${library_sources})
+target_link_libraries(pawl_objects PRIVATE ${library_needs})
+
+add_library(pawl_static STATIC $<TARGET_OBJECTS:pawl_objects>)
+target_link_libraries(pawl_static PUBLIC ${library_needs})
+
+add_library(pawl_shared SHARED $<TARGET_OBJECTS:pawl_objects>)
+target_link_libraries(pawl_shared PRIVATE ${library_needs})
+target_include_directories(pawl_shared INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/common/wire/include>)
+# It is never unloaded, because an abandoned look-up's thread may still be inside it.
+target_link_options(pawl_shared PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
+set_target_properties(pawl_shared PROPERTIES
+  OUTPUT_NAME pawl VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+if(BUILD_TESTING)
+  file(GLOB examples CONFIGURE_DEPENDS examples/*.c)
+  foreach(source ${examples})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(example-${name} ${source})
+    target_link_libraries(example-${name} PRIVATE pawl_shared)
+    set_target_properties(example-${name} PROPERTIES
+      OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/examples)
+  endforeach()
+endif()

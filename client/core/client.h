@@ -108,6 +108,8 @@ void client_on_closed(struct client *client, struct client_link *link, enum pawl
 void client_flush(struct client *client, uint64_t now_ms);
 /* When client_flush is next needed, as of the last one. */
 uint64_t client_deadline_ms(const struct client *client);
+/* Whether calls since then have made it needed sooner. */
+bool client_needs_flush(const struct client *client);
 
 /* Acts as if the call's deadline had passed. */
 void client_cancel(struct client *client, struct client_call *call, uint64_t now_ms);
@@ -121,6 +123,7 @@ struct session_settings {
     uint32_t lease_ms; /* Zero for the default, as below. */
     uint32_t grace_ms;
     struct text label;
+    uint64_t number; /* Its changes are numbered from one above this. */
 };
 
 /* Sessions, handles and watches can be used as soon as they are returned, and must be closed even

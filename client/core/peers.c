@@ -1,0 +1,148 @@
+/* The addresses at which the cell may be found, and how each has behaved. Those of client.conf are
+ * kept for good, since a name can come to mean another host; the rest follow the membership. */
+#include "client/core/state.h"
+
+#include <stdlib.h>
+
+/* A fail-over takes milliseconds, so the first tries wait for nothing. */
+#define FREE_TRIES 2
+#define FIRST_PAUSE_MS 10
+#define LONGEST_PAUSE_MS 1000
+
+struct client_peer *client_peer_add(struct client *client, struct text address)
+{
+    struct client_search *search = &client->search;
+    for (size_t i = 0; i < search->peer_count; i++)
+        if (text_equal(text_of(search->peers[i]->address), address)) return search->peers[i];
+    if (search->peer_count == CLIENT_MAX_PEERS || !text_is_printable(address)) return NULL;
+    struct client_peer *peer = memory_zeroed(sizeof *peer);
+    peer->address = text_copy(address);
+    search->peers[search->peer_count++] = peer;
+    return peer;
+}
+
+static void free_peer(struct client_peer *peer)
+{
+    free(peer->address);
+    free(peer->reason);
+    free(peer);
+}
+
+void client_peers_free(struct client *client)
+{
+    for (size_t i = 0; i < client->search.peer_count; i++) free_peer(client->search.peers[i]);
+    free(client->search.hint_address);
+}
+
+static bool is_listed(const struct client_peer *peer, member_array members)
+{
+    for (size_t i = 0; i < members.count; i++)
+        if (text_equal(members.items[i].address, text_of(peer->address))) return true;
+    return false;
+}
+
+static void adopt_members(struct client_search *search, member_array members)
+{
+    search->cell_size = members.count;
+    for (size_t i = 0; i < members.count; i++) {
+        search->members[i] = members.items[i].id;
+        if (members.items[i].id > search->highest_member)
+            search->highest_member = members.items[i].id;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < search->peer_count; i++) {
+        struct client_peer *peer = search->peers[i];
+        if (peer->configured || peer->link != NULL || is_listed(peer, members))
+            search->peers[kept++] = peer;
+        else
+            free_peer(peer);
+    }
+    search->peer_count = kept;
+}
+
+/* Any replica can add an address, but only the master's list is fresh enough to remove one. */
+void client_peers_learn(struct client *client, const struct cell_view *view)
+{
+    member_array members = view->members;
+    if (members.count == 0 || members.count > CLIENT_MAX_PEERS) return;
+    if (view->master == view->replica && view->epoch >= client->epoch)
+        adopt_members(&client->search, members);
+    for (size_t i = 0; i < members.count; i++) client_peer_add(client, members.items[i].address);
+}
+
+/* Numbers rise and are never reused, so one above all that we know may be a newcomer's. */
+bool client_peers_know_removed(const struct client *client, uint32_t replica)
+{
+    const struct client_search *search = &client->search;
+    for (size_t i = 0; i < search->cell_size; i++)
+        if (search->members[i] == replica) return false;
+    return replica <= search->highest_member;
+}
+
+static bool majority_refuses(const struct client_search *search)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < search->peer_count; i++) count += search->peers[i]->refusal != PAWL_OK;
+    return count > search->cell_size / 2;
+}
+
+/* Sessions that are open go on trying until they expire, since a new certificate may mend it. */
+static void refuse_calls(struct client *client, const struct client_peer *peer)
+{
+    struct refusal refusal;
+    refuse(&refusal, peer->refusal, "%s: %s", peer->address, peer->reason);
+    struct client_session *session, *next;
+    TAILQ_FOREACH_SAFE (session, &client->sessions, entry, next) {
+        if (session->phase == SESSION_OPENING || session->released)
+            client_session_end(session, refusal.failure);
+        else
+            client_queue_refuse_unsent(session, refusal.failure);
+    }
+    client_operations_refuse(client, refusal.failure);
+}
+
+void client_peer_on_failure(struct client *client, struct client_peer *peer,
+                            enum pawl_status status, struct text reason)
+{
+    peer->answers = false;
+    peer->refusal = status == PAWL_NOT_SENT ? PAWL_OK : status;
+    free(peer->reason);
+    peer->reason = text_copy(reason);
+    peer->retry_ms = client->now_ms;
+    if (++peer->failures > FREE_TRIES || peer->refusal != PAWL_OK) {
+        uint32_t doublings = peer->failures < 10 ? peer->failures : 10;
+        uint64_t pause_ms =
+            earlier_ms(((uint64_t)FIRST_PAUSE_MS << doublings) >> FREE_TRIES, LONGEST_PAUSE_MS);
+        peer->retry_ms += pause_ms / 2 + client_random(client) % (pause_ms / 2 + 1);
+    }
+    if (peer->refusal == PAWL_OK || client->master != NULL) return;
+    /* One refusal may be that replica's own fault, so ask the others at once. */
+    client->search.width = CLIENT_MAX_PEERS;
+    if (majority_refuses(&client->search)) refuse_calls(client, peer);
+}
+
+void client_peers_explain(const struct client *client, struct refusal *refusal)
+{
+    const struct client_peer *failed = NULL;
+    size_t answering = 0;
+    for (size_t i = 0; i < client->search.peer_count; i++) {
+        const struct client_peer *peer = client->search.peers[i];
+        answering += peer->answers;
+        if (peer->reason != NULL && (failed == NULL || peer->refusal != PAWL_OK)) failed = peer;
+    }
+    if (client->master != NULL)
+        refuse(refusal, PAWL_NOT_SENT, "the cell's master, at %s, did not answer in time",
+               client->master->peer->address);
+    else if (answering > 0)
+        refuse(refusal, PAWL_NOT_SENT,
+               "the cell has no master that can be reached, though %zu of its %zu replicas "
+               "answered",
+               answering, client->search.cell_size);
+    else if (failed != NULL && failed->refusal != PAWL_OK)
+        refuse(refusal, failed->refusal, "%s: %s", failed->address, failed->reason);
+    else if (failed != NULL)
+        refuse(refusal, PAWL_NOT_SENT, "no replica of the cell can be reached (%s: %s)",
+               failed->address, failed->reason);
+    else
+        refuse(refusal, PAWL_NOT_SENT, "no replica of the cell answered in time");
+}

@@ -1,0 +1,243 @@
+/* Finding the master, and noticing that it has gone. While there is none, or it is quiet, a few
+ * replicas each hold a `locate`, which they answer as soon as they know of a new one. */
+#include "client/core/state.h"
+
+#include <stdlib.h>
+
+#define QUIET_MS 250
+#define WIDEN_MS 100
+#define LOCATE_WAIT_MS 1000
+#define DIAL_MS 2000
+/* Spare links stay for a while, so that a master that is merely slow causes no new handshakes. */
+#define LINGER_MS 5000
+/* How often a busy link is asked for the members, so that the client can follow them. */
+#define REFRESH_MS 1000
+#define LONGEST_SILENCE_MS 2000
+/* A slow line is not a dead one: it gets time to carry what has been sent at this rate. */
+#define SLOWEST_BYTES_PER_MS 100
+
+void client_search_on_master_lost(struct client *client)
+{
+    client->master = NULL;
+    struct client_session *session;
+    TAILQ_FOREACH (session, &client->sessions, entry) client_lease_on_detached(session);
+    client_operations_on_master_lost(client);
+}
+
+static void adopt(struct client *client, struct client_link *link, const struct cell_view *view)
+{
+    client->master = link;
+    struct client_session *session;
+    TAILQ_FOREACH (session, &client->sessions, entry) client_lease_renew_soon(session);
+    client_operations_on_master(client, view);
+}
+
+static void enter_cell(struct client *client, uint64_t cell)
+{
+    struct client_search *search = &client->search;
+    search->former_cell = client->cell;
+    search->highest_member = 0;
+    client->cell = cell;
+    client->epoch = 0;
+    struct client_session *session, *next;
+    TAILQ_FOREACH_SAFE (session, &client->sessions, entry, next)
+        if (session->phase != SESSION_OPENING)
+            client_session_end(session, client_failure(PAWL_SESSION_EXPIRED,
+                                                       "the session ended when the cell was "
+                                                       "restored from a backup"));
+}
+
+/* Where the master is: by the number that answered at an address, or else by its own address. */
+static struct client_peer *hinted_peer(const struct client_search *search)
+{
+    struct client_peer *best = NULL;
+    for (size_t i = 0; i < search->peer_count && search->hint != 0; i++) {
+        struct client_peer *peer = search->peers[i];
+        if (peer->replica != search->hint && strcmp(peer->address, search->hint_address) != 0)
+            continue;
+        if (best == NULL || peer->failures < best->failures) best = peer;
+    }
+    return best;
+}
+
+static void on_new_epoch(struct client *client, const struct cell_view *view)
+{
+    struct client_search *search = &client->search;
+    struct text address = {0};
+    for (size_t i = 0; i < view->members.count; i++)
+        if (view->members.items[i].id == view->master) address = view->members.items[i].address;
+    free(search->hint_address);
+    search->hint_address = text_copy(address);
+    search->hint = view->master;
+    client->epoch = view->epoch;
+    if (client->master != NULL) client_link_close(client, client->master);
+    struct client_peer *peer = hinted_peer(search);
+    if (peer != NULL) peer->retry_ms = 0;
+}
+
+/* NULL if the link may be used. */
+static const char *objection(const struct client *client, const struct client_link *link,
+                             const struct cell_view *view, enum pawl_status *status)
+{
+    *status = PAWL_WRONG_CELL;
+    if (client->lineage != 0 && view->lineage != client->lineage)
+        return "that replica belongs to another cell: check `cell` and `replica` in client.conf";
+    *status = PAWL_NOT_SENT;
+    if (view->replica == 0 || (link->replica != 0 && link->replica != view->replica))
+        return "its certificate is another replica's";
+    if (view->cell != 0 && view->cell == client->search.former_cell)
+        return "that replica belongs to the cell as it was before a restore";
+    if (view->cell == client->cell && client_peers_know_removed(client, view->replica))
+        return "that replica has been removed from the cell";
+    if (link == client->master && view->master != view->replica) return "it is master no longer";
+    return NULL;
+}
+
+void client_search_on_view(struct client *client, struct client_link *link,
+                           const struct client_outcome *outcome)
+{
+    const struct cell_view *view = &outcome->result.view;
+    enum pawl_status status = outcome->failure.status;
+    const char *problem = status == PAWL_OK ? objection(client, link, view, &status) : NULL;
+    if (problem != NULL || outcome->failure.status != PAWL_OK) {
+        client_link_fail(client, link, status,
+                         problem != NULL ? text_of(problem) : outcome->failure.message);
+        return;
+    }
+    if (link->greeted) link->peer->failures = 0;
+    link->greeted = link->peer->answers = true;
+    link->locating = false;
+    link->located_ms = client->now_ms;
+    link->deadline_ms = CLIENT_NEVER;
+    link->peer->replica = view->replica;
+    link->peer->refusal = PAWL_OK;
+    client->needs_flush = true;
+
+    /* Only a cell with a master is believed, or a stray replica could end every session. */
+    if (view->master != 0 && view->cell != client->cell) enter_cell(client, view->cell);
+    if (client->cell == 0 || view->cell == client->cell) client_peers_learn(client, view);
+    if (view->master == 0) return;
+    link->told_epoch = view->epoch;
+    if (view->epoch > client->epoch) on_new_epoch(client, view);
+    if (view->master == view->replica && view->epoch == client->epoch && client->master == NULL &&
+        !link->closed)
+        adopt(client, link, view);
+}
+
+static void locate(struct client *client, struct client_link *link, uint64_t epoch,
+                   uint32_t wait_ms)
+{
+    link->locating = true;
+    link->located_ms = client->now_ms;
+    struct request request = {.method = METHOD_LOCATE, .epoch = epoch, .wait_ms = wait_ms};
+    client_link_ask(client, link, &request, NULL);
+}
+
+/* A master answers a locate with no help from a quorum. So if even that goes unanswered, the link
+ * itself may be dead, and a new one to the same master may do. */
+static uint64_t check_master(struct client *client)
+{
+    struct client_link *link = client->master;
+    uint64_t now_ms = client->now_ms;
+    uint64_t ask_ms = CLIENT_NEVER;
+    if (link->waiting > 0)
+        ask_ms = earlier_ms(later_ms(link->progress_ms, link->heard_ms) + QUIET_MS,
+                            link->located_ms + REFRESH_MS);
+    if (!link->locating && now_ms < ask_ms) return ask_ms;
+    if (!link->locating) locate(client, link, 0, 0);
+    uint64_t dead_ms = later_ms(link->located_ms, link->heard_ms) +
+                       earlier_ms(LONGEST_SILENCE_MS, client->shortest_lease_ms / 2) +
+                       link->waiting_bytes / SLOWEST_BYTES_PER_MS;
+    if (now_ms < dead_ms) return dead_ms;
+    client_link_fail(client, link, PAWL_NOT_SENT, TEXT("it stopped answering"));
+    return CLIENT_NEVER;
+}
+
+static void dial(struct client *client, struct client_peer *peer)
+{
+    peer->link = client_link_dial(client, peer->address);
+    peer->link->peer = peer;
+    peer->link->deadline_ms = client->now_ms + DIAL_MS * (1 + earlier_ms(peer->failures, 2));
+}
+
+static bool is_spare(const struct client *client, const struct client_link *link)
+{
+    return link->peer != NULL && link != client->master;
+}
+
+/* Dials it if it is due; else brings `wake_ms` forward to when it will be. */
+static bool try_peer(struct client *client, struct client_peer *peer, uint64_t *wake_ms)
+{
+    if (peer == NULL || peer->link != NULL) return false;
+    if (peer->retry_ms > client->now_ms) {
+        *wake_ms = earlier_ms(*wake_ms, peer->retry_ms);
+        return false;
+    }
+    dial(client, peer);
+    return true;
+}
+
+static uint64_t ask_around(struct client *client)
+{
+    struct client_search *search = &client->search;
+    if (!search->active) {
+        /* After a reset, try the old master and one other side by side. */
+        search->width = client->master == NULL && search->hint != 0 ? 2 : 1;
+        search->widen_ms = client->now_ms + WIDEN_MS;
+    } else if (client->now_ms >= search->widen_ms) {
+        search->width++;
+        search->widen_ms = client->now_ms + WIDEN_MS;
+    }
+    search->active = true;
+    uint64_t wake_ms = search->width < search->peer_count ? search->widen_ms : CLIENT_NEVER;
+    if (client->master == NULL) try_peer(client, hinted_peer(search), &wake_ms);
+
+    size_t asked = 0;
+    struct client_link *link;
+    TAILQ_FOREACH (link, &client->links, entry) {
+        if (!is_spare(client, link)) continue;
+        asked++;
+        if (!link->greeted || link->locating) continue;
+        locate(client, link, link->told_epoch, LOCATE_WAIT_MS);
+        link->deadline_ms = client->now_ms + LOCATE_WAIT_MS + DIAL_MS;
+    }
+    for (size_t i = 0; i < search->peer_count && asked < search->width; i++)
+        asked +=
+            try_peer(client, search->peers[search->next_peer++ % search->peer_count], &wake_ms);
+    return wake_ms;
+}
+
+static uint64_t rest(struct client *client)
+{
+    struct client_search *search = &client->search;
+    /* A client that has only just arrived has no cause to expect trouble. */
+    bool troubled = client->master != NULL && search->width > 1;
+    if (search->active) search->linger_ms = client->now_ms + (troubled ? LINGER_MS : 0);
+    search->active = false;
+    if (client->now_ms < search->linger_ms) return search->linger_ms;
+    struct client_link *link, *next;
+    TAILQ_FOREACH_SAFE (link, &client->links, entry, next)
+        if (is_spare(client, link)) client_link_close(client, link);
+    return CLIENT_NEVER;
+}
+
+uint64_t client_search_step(struct client *client)
+{
+    uint64_t now_ms = client->now_ms;
+    struct client_link *link, *next;
+    TAILQ_FOREACH_SAFE (link, &client->links, entry, next)
+        if (is_spare(client, link) && now_ms >= link->deadline_ms)
+            client_link_fail(client, link, PAWL_NOT_SENT, TEXT("it did not answer in time"));
+    uint64_t wake_ms = client->master != NULL ? check_master(client) : CLIENT_NEVER;
+
+    bool needed = !TAILQ_EMPTY(&client->sessions) || !TAILQ_EMPTY(&client->operations);
+    uint64_t start_ms = 0;
+    if (client->master != NULL)
+        start_ms =
+            client->master->waiting > 0 ? client->master->progress_ms + QUIET_MS : CLIENT_NEVER;
+    if (!needed) start_ms = CLIENT_NEVER;
+    wake_ms = earlier_ms(wake_ms, now_ms >= start_ms ? ask_around(client)
+                                                     : earlier_ms(rest(client), start_ms));
+    TAILQ_FOREACH (link, &client->links, entry) wake_ms = earlier_ms(wake_ms, link->deadline_ms);
+    return wake_ms;
+}
