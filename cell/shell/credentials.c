@@ -27,7 +27,7 @@ static void report_expiry(struct credentials *credentials)
     replica_set_expiry(credentials->replica, certificate_s, authority_s);
     warn_if_near("this replica's certificate", certificate_s,
                  "renew it with 'pawl cert renew' and send pawld SIGHUP");
-    warn_if_near("the cell's CA", authority_s, "rotate it as the operator's guide describes");
+    warn_if_near("the cell's CA", authority_s, "rotate it with 'pawl cert rotate'");
 }
 
 static void on_reminder(struct ev_loop *loop, ev_timer *watcher, int events)

@@ -8,3 +8,9 @@ foreach(source ${sources})
   target_include_directories(program-${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(program-${name} PRIVATE pawl_static Threads::Threads)
 endforeach()
+
+# It is preloaded into shells too, which have no sanitizer's runtime.
+add_library(test-resolver MODULE resolver.c)
+set_target_properties(test-resolver PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS ""
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/bin)
+target_link_libraries(test-resolver PRIVATE ${CMAKE_DL_LIBS})
