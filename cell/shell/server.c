@@ -327,6 +327,8 @@ enum server_exit server_run(const char *config_path)
         ev_prepare_start(server.loop, &server.turn);
         /* Not once there is a master: the first replica of a cell would never finish starting. */
         notify_systemd("READY=1");
+        /* Loading may have taken long, and timers count from the loop's idea of now. */
+        ev_now_update(server.loop);
         ev_run(server.loop, 0);
     }
     stop(&server);

@@ -24,7 +24,7 @@ struct stream_callbacks {
     void (*on_closed)(void *owner, const struct net_failure *failure);
 };
 
-/* Begins delivery. `callbacks` must outlive the stream. */
+/* Begins delivery; call it before sending. `callbacks` must outlive the stream. */
 void stream_start(struct stream *stream, const struct stream_callbacks *callbacks, void *owner);
 /* Frees it, dropping any backlog. No callback follows. Accepts NULL. */
 void stream_close(struct stream *stream);

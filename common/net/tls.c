@@ -139,6 +139,8 @@ char *tls_reload(struct tls *tls)
 
 struct tls *tls_open(const struct tls_options *options, char **error)
 {
+    /* A program may exit while the client library's thread is still inside OpenSSL. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     struct tls *tls = memory_zeroed(sizeof *tls);
     tls->paths[CA] = text_copy(text_of(options->ca));
     tls->paths[CERTIFICATE] = text_copy(text_of(options->certificate));
