@@ -156,6 +156,17 @@ static int on_setting(void *context, const char *section, const char *name, cons
     return 1;
 }
 
+/* Lines pasted from a web page have them, and they look like any other space. */
+static void replace_no_break_spaces(char *text)
+{
+    char *kept = text;
+    for (; *text != '\0'; text++) {
+        if (text[0] == '\xc2' && text[1] == '\xa0') *++text = ' ';
+        *kept++ = *text;
+    }
+    *kept = '\0';
+}
+
 static char *parse(struct reader *reader, struct buffer *contents)
 {
     const struct bytes byte_order_mark = text_bytes(TEXT("\xef\xbb\xbf"));
@@ -164,6 +175,7 @@ static char *parse(struct reader *reader, struct buffer *contents)
     reader->unread = (char *)contents->data;
     if (bytes_start_with(buffer_bytes(contents), byte_order_mark))
         reader->unread += byte_order_mark.size;
+    replace_no_break_spaces(reader->unread);
 
     int bad_line = ini_parse_stream(next_line, reader, on_setting, reader);
     if (bad_line != 0)
