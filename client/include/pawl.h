@@ -5,6 +5,7 @@
  *   pawl_handles.h    handles, locks, elections and sequencers
  *   pawl_nodes.h      files by path, transactions and watches
  *   pawl_operations.h reports, access, quotas and the cell's members
+ *   pawl_recipes.h    versioned configuration, groups, queues and barriers
  *   pawl_types.h      statuses, flags and limits
  *
  * Every function is thread-safe, but nothing may use an object once its closing has begun.
@@ -18,6 +19,7 @@
 #include "pawl_handles.h"
 #include "pawl_nodes.h"
 #include "pawl_operations.h"
+#include "pawl_recipes.h"
 #include "pawl_sessions.h"
 #include "pawl_types.h"
 
