@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS world/*.c cell/*.c model/*.c referee/*.c campaign/*.c)
+add_library(pawl_simulation STATIC ${sources})
+target_link_libraries(pawl_simulation PUBLIC pawl_cell_core pawl_client_core)
+
+add_executable(pawl-simulate main.c)
+target_link_libraries(pawl-simulate PRIVATE pawl_simulation)

@@ -1,0 +1,526 @@
+#include "tests/simulation/campaign/actor.h"
+
+#define MAX_HANDLES 6
+#define MAX_WATCHES 3
+#define ACCOUNTS 3
+#define OPENING_BALANCE 50
+#define MAX_CONTENTS 2048
+#define LOCK_EVENTS (PAWL_EVENT_QUEUED | PAWL_EVENT_ACQUIRED | PAWL_EVENT_CONFLICT)
+#define CHANGE_EVENTS                                                                              \
+    (PAWL_EVENT_CONTENTS_CHANGED | PAWL_EVENT_CHILD_ADDED | PAWL_EVENT_CHILD_REMOVED |             \
+     PAWL_EVENT_CHILD_CHANGED)
+
+static const char *const usual_paths[] = {"/d/a",   "/d", "/d/b", "/l/0", "/f",    "/q",
+                                          "/d/a/x", "/l", "/v",   "/v/a", "/d/a.b"};
+static const char *const lock_paths[] = {"/l/0", "/d/a", "/l/1", "/l/0/in", "/v/a"};
+static const char *const directories[] = {"/d", "/q", "/l", "/", "/v", "/bank"};
+static const char *const accounts[ACCOUNTS] = {"/bank/0", "/bank/1", "/bank/2"};
+
+static bool chance(const struct actor *actor, unsigned percent)
+{
+    return draw_percent(actor->world, percent);
+}
+
+static uint32_t perhaps(const struct actor *actor, unsigned percent, uint32_t flags)
+{
+    return chance(actor, percent) ? flags : 0;
+}
+
+static struct text any_path(const struct actor *actor)
+{
+    return text_of(usual_paths[draw_below(actor->world, actor->habits->paths)]);
+}
+
+static struct text any_lock(const struct actor *actor)
+{
+    return text_of(lock_paths[draw_below(actor->world, actor->habits->locks)]);
+}
+
+static struct text any_directory(const struct actor *actor)
+{
+    return text_of(directories[draw_below(actor->world, COUNT_OF(directories))]);
+}
+
+static struct text any_sequencer(const struct actor *actor, unsigned percent)
+{
+    if (!chance(actor, percent)) return (struct text){0};
+    return actor->habits->sequencers[draw_below(actor->world, COUNT_OF(actor->habits->sequencers))];
+}
+
+static uint64_t any_past_revision(const struct actor *actor)
+{
+    uint64_t back = draw_scale(actor->world, 1, 256) - 1;
+    uint64_t latest = actor->habits->revision;
+    return latest > actor->sim->options.revision + back ? latest - back : 0;
+}
+
+/* No two are alike, so that a stale one cannot pass for a fresh one. */
+static struct bytes new_contents(const struct actor *actor)
+{
+    if (chance(actor, 5)) return (struct bytes){0};
+    size_t size =
+        chance(actor, 5) ? draw_scale(actor->world, 8, actor->habits->largest_contents) : 8;
+    char *contents = memset(sim_allocate(actor->sim, size), '.', size);
+    uint64_t rest = ++actor->habits->contents_written;
+    for (size_t i = 8; rest > 0 && i > 0; rest /= 10) contents[--i] = (char)('0' + rest % 10);
+    return bytes_of(contents, size);
+}
+
+static struct sim_handle *any_handle(const struct actor *actor)
+{
+    const struct sim_session *session = actor->session;
+    if (session->handles.count == 0) return NULL;
+    return session->handles.items[draw_below(actor->world, session->handles.count)];
+}
+
+/* Returns whether the call succeeded and may be followed up. */
+static bool note_end(struct sim_call *call)
+{
+    struct actor *actor = call->context;
+    if (call->session != actor->session || call->session->core == NULL) return false;
+    if (call->request.method != METHOD_ACQUIRE && call->watch == NULL) actor->under_way--;
+    if (call->status != PAWL_OK) return false;
+    actor->habits->revision = MAXIMUM(actor->habits->revision, call->result.revision);
+    return !actor->paused;
+}
+
+static void just_note_end(struct sim_call *call)
+{
+    note_end(call);
+}
+
+static struct sim_call *track(struct actor *actor, struct sim_call *call)
+{
+    if (call->request.method != METHOD_ACQUIRE && call->watch == NULL) actor->under_way++;
+    call->context = actor;
+    call->then = just_note_end;
+    return call;
+}
+
+static struct sim_call *submit(struct actor *actor, struct sim_handle *handle,
+                               struct request request)
+{
+    bool impatient = chance(actor, actor->habits->impatience_percent) &&
+                     request.method != METHOD_CLOSE && request.method != METHOD_RELEASE;
+    if (request.method == METHOD_ACQUIRE) impatient = chance(actor, 50);
+    uint64_t timeout_ms = impatient ? draw_scale(actor->world, 1, 1500) : 0;
+    return track(actor, sim_submit(actor->session, handle, request, timeout_ms));
+}
+
+/* ---- Files ---- */
+
+static void set(struct actor *actor)
+{
+    struct request request = {METHOD_SET, .path = any_path(actor)};
+    request.flags = perhaps(actor, 70, PAWL_CREATE | PAWL_PARENTS);
+    request.contents = new_contents(actor);
+    request.sequencer = any_sequencer(actor, 15);
+    submit(actor, NULL, request);
+}
+
+static void create(struct actor *actor)
+{
+    struct request request = {METHOD_CREATE, .path = any_path(actor)};
+    request.flags = perhaps(actor, 70, PAWL_PARENTS);
+    request.flags |= perhaps(actor, 50, PAWL_DIRECTORY);
+    if ((request.flags & PAWL_DIRECTORY) == 0 && chance(actor, 50))
+        request.lifetime = PAWL_WITH_SESSION;
+    request.contents = new_contents(actor);
+    submit(actor, NULL, request);
+}
+
+static void create_in_sequence(struct actor *actor)
+{
+    struct request request = {METHOD_CREATE, .path = TEXT("/q/n"),
+                              .flags = PAWL_SEQUENTIAL | PAWL_PARENTS};
+    if (chance(actor, 60)) request.lifetime = PAWL_WITH_SESSION;
+    for (uint64_t left = draw_scale(actor->world, 1, actor->window); left > 0; left--) {
+        request.contents = new_contents(actor);
+        submit(actor, NULL, request);
+    }
+}
+
+static void delete_any(struct actor *actor)
+{
+    submit(actor, NULL, (struct request){METHOD_DELETE, .path = any_path(actor)});
+}
+
+static void get(struct actor *actor)
+{
+    struct request request = {DRAW_FROM(actor->world, METHOD_GET, METHOD_GET, METHOD_STAT)};
+    request.path = any_path(actor);
+    submit(actor, NULL, request);
+}
+
+static void then_swap(struct sim_call *call)
+{
+    if (!note_end(call)) return;
+    struct request request = {chance(call->context, 80) ? METHOD_SET : METHOD_DELETE,
+                              .path = call->request.path,
+                              .if_revision = call->result.stat.revision};
+    if (request.method == METHOD_SET) request.contents = new_contents(call->context);
+    submit(call->context, NULL, request);
+}
+
+static void compare_and_set(struct actor *actor)
+{
+    submit(actor, NULL, (struct request){METHOD_GET, .path = any_path(actor)})->then = then_swap;
+}
+
+static void then_turn_page(struct sim_call *call)
+{
+    if (!note_end(call) || !call->result.more || chance(call->context, 30)) return;
+    struct request request = call->request;
+    request.after = call->result.next;
+    request.revision = call->result.revision;
+    submit(call->context, NULL, request)->then = then_turn_page;
+}
+
+static void list(struct actor *actor)
+{
+    struct request request = {METHOD_LIST, .path = any_directory(actor)};
+    request.flags = perhaps(actor, 40, PAWL_RECURSIVE);
+    request.flags |= perhaps(actor, 50, PAWL_WITH_CONTENTS);
+    request.limit = (uint32_t)draw_scale(actor->world, 1, 16);
+    if (chance(actor, 30)) request.revision = any_past_revision(actor);
+    submit(actor, NULL, request)->then = then_turn_page;
+}
+
+static void then_take_items(struct sim_call *call)
+{
+    if (!note_end(call)) return;
+    for (size_t i = 0; i < call->result.nodes.count; i++)
+        submit(call->context, NULL,
+               (struct request){METHOD_DELETE, .path = call->result.nodes.items[i].path});
+}
+
+static void take_items(struct actor *actor)
+{
+    submit(actor, NULL, (struct request){METHOD_LIST, .path = TEXT("/q"), .limit = 4})->then =
+        then_take_items;
+}
+
+static void get_past(struct actor *actor)
+{
+    struct request request = {METHOD_GET, .path = any_path(actor)};
+    request.revision = any_past_revision(actor);
+    submit(actor, NULL, request);
+}
+
+/* ---- Transactions ---- */
+
+static void transact(struct actor *actor)
+{
+    struct condition condition = {DRAW_FROM(actor->world, PAWL_IF_EXISTS, PAWL_IF_ABSENT)};
+    condition.sequencer = any_sequencer(actor, 30);
+    if (condition.sequencer.size > 0) condition.type = PAWL_IF_SEQUENCER;
+    if (condition.sequencer.size == 0) condition.path = any_path(actor);
+    struct operation operations[6] = {0};
+    for (size_t i = 0; i < COUNT_OF(operations); i++) {
+        struct operation *operation = &operations[i];
+        operation->type = DRAW_FROM(actor->world, PAWL_DO_CREATE, PAWL_DO_SET, PAWL_DO_SET,
+                                    PAWL_DO_DELETE, PAWL_DO_GET);
+        operation->path = any_path(actor);
+        if (operation->type > PAWL_DO_SET) continue;
+        operation->flags = PAWL_CREATE | PAWL_PARENTS;
+        operation->contents = new_contents(actor);
+        if (operation->type == PAWL_DO_CREATE && i > 0 && operations[i - 1].type == PAWL_DO_DELETE)
+            operation->path = operations[i - 1].path;
+    }
+    size_t count = draw_between(actor->world, 1, 4);
+    submit(actor, NULL,
+           (struct request){METHOD_TRANSACT, .conditions = {&condition, 1},
+                            .then = {operations, count}, .otherwise = {operations + 4, 2}});
+}
+
+static void then_transfer(struct sim_call *call)
+{
+    struct actor *actor = call->context;
+    if (!note_end(call) &&
+        (call->status != PAWL_NOT_FOUND || actor->paused || call->session->core == NULL))
+        return;
+    uint8_t balances[ACCOUNTS];
+    struct condition conditions[ACCOUNTS];
+    struct operation operations[ACCOUNTS];
+    const struct node_entry *nodes = call->result.nodes.items;
+    bool open = call->result.nodes.count == ACCOUNTS;
+    unsigned total = 0;
+    for (size_t i = 0; i < ACCOUNTS; i++) {
+        balances[i] = open ? nodes[i].contents.data[0] : OPENING_BALANCE;
+        total += balances[i];
+        conditions[i] = (struct condition){open ? PAWL_IF_REVISION : PAWL_IF_ABSENT,
+                                           text_of(accounts[i]), open ? nodes[i].stat.revision : 0};
+        operations[i] =
+            (struct operation){PAWL_DO_SET, text_of(accounts[i]), PAWL_CREATE | PAWL_PARENTS, 0,
+                               bytes_of(&balances[i], 1)};
+    }
+    REQUIRE(actor->world, total == ACCOUNTS * OPENING_BALANCE,
+            "the accounts add up to %u at revision %" PRIu64, total, call->result.revision);
+    size_t from = draw_below(actor->world, ACCOUNTS);
+    uint8_t amount = (uint8_t)draw_between(actor->world, 0, balances[from]);
+    balances[from] -= amount;
+    balances[(from + 1) % ACCOUNTS] += amount;
+    submit(actor, NULL,
+           (struct request){METHOD_TRANSACT, .conditions = {conditions, ACCOUNTS},
+                            .then = {operations, ACCOUNTS}});
+}
+
+static void transfer(struct actor *actor)
+{
+    struct request request = {METHOD_LIST, .path = TEXT("/bank"), .flags = PAWL_WITH_CONTENTS};
+    if (chance(actor, 20)) request.revision = any_past_revision(actor);
+    submit(actor, NULL, request)->then = then_transfer;
+}
+
+/* ---- Handles and locks ---- */
+
+static void close_handle(struct actor *actor)
+{
+    struct sim_handle *handle = any_handle(actor);
+    if (handle != NULL) submit(actor, handle, (struct request){METHOD_CLOSE});
+}
+
+static struct sim_handle *open_handle(struct actor *actor, struct text path, uint32_t flags)
+{
+    if (actor->session->handles.count >= MAX_HANDLES) close_handle(actor);
+    struct request request = {.path = path, .flags = flags};
+    request.flags |= perhaps(actor, actor->habits->cache_percent, PAWL_CACHE | PAWL_READ);
+    if ((flags & PAWL_CREATE) != 0) {
+        request.lifetime = DRAW_FROM(actor->world, PAWL_PERMANENT, PAWL_EPHEMERAL, PAWL_EPHEMERAL,
+                                     PAWL_EPHEMERAL, PAWL_WITH_SESSION);
+        if (request.lifetime != PAWL_WITH_SESSION)
+            request.flags |= perhaps(actor, 70, PAWL_DIRECTORY);
+    }
+    request.lock_delay_ms = (uint32_t)DRAW_FROM(actor->world, 0, 0, 200, 1000);
+    uint64_t events = PAWL_EVENT_INVALID | perhaps(actor, 50, LOCK_EVENTS);
+    if ((request.flags & PAWL_READ) != 0 && chance(actor, 15)) events |= CHANGE_EVENTS;
+    struct sim_handle *handle = sim_handle_open(actor->session, request, events);
+    track(actor, handle->opening);
+    return handle;
+}
+
+static void open_any(struct actor *actor)
+{
+    uint32_t flags = (uint32_t)DRAW_FROM(actor->world, PAWL_READ, PAWL_WRITE,
+                                         PAWL_READ | PAWL_WRITE, PAWL_READ | PAWL_WRITE);
+    flags |= perhaps(actor, 60, PAWL_CREATE | PAWL_PARENTS);
+    open_handle(actor, any_path(actor), flags);
+}
+
+static void then_share_sequencer(struct sim_call *call)
+{
+    struct actor *actor = call->context;
+    if (!note_end(call)) return;
+    struct habits *habits = actor->habits;
+    habits->sequencers[draw_below(actor->world, COUNT_OF(habits->sequencers))] =
+        call->result.sequencer;
+    /* Most holders are brief, or the queues would only grow. */
+    if (call->handle->core != NULL && call->handle->token != 0 && chance(actor, 35))
+        submit(actor, call->handle,
+               (struct request){chance(actor, 50) ? METHOD_RELEASE : METHOD_CLOSE});
+}
+
+static void acquire(struct actor *actor, struct sim_handle *handle)
+{
+    struct request request = {METHOD_ACQUIRE, .flags = perhaps(actor, 20, PAWL_TRY)};
+    if (chance(actor, 35)) {
+        request.mode = PAWL_SHARED;
+        request.limit = (uint32_t)DRAW_FROM(actor->world, 0, 0, 2, 2, 2, 1);
+    } else if (chance(actor, 40)) {
+        request.flags |= PAWL_PUBLISH;
+        request.contents = new_contents(actor);
+    }
+    submit(actor, handle, request)->then = then_share_sequencer;
+}
+
+static void lock(struct actor *actor)
+{
+    acquire(actor, open_handle(actor, any_lock(actor),
+                               PAWL_READ | PAWL_WRITE | PAWL_CREATE | PAWL_PARENTS));
+}
+
+static void turn_lock(struct actor *actor)
+{
+    struct sim_handle *handle = any_handle(actor);
+    if (handle == NULL) return;
+    struct sim_call *last = handle->acquiring;
+    if (last != NULL && !last->done) {
+        if (chance(actor, 20)) sim_cancel(last);
+    } else if (last != NULL && last->status == PAWL_OK && handle->released < last->serial) {
+        submit(actor, handle, (struct request){METHOD_RELEASE});
+    } else {
+        acquire(actor, handle);
+    }
+}
+
+static void write_through(struct actor *actor)
+{
+    struct sim_handle *handle = any_handle(actor);
+    if (handle == NULL) return;
+    struct request request = {METHOD_SET};
+    request.flags = (uint32_t)DRAW_FROM(actor->world, 0, 0, PAWL_IF_HOLDING, PAWL_PUBLISH);
+    request.contents = new_contents(actor);
+    if (chance(actor, 10)) request = (struct request){METHOD_DELETE};
+    submit(actor, handle, request);
+}
+
+static void read_through(struct actor *actor)
+{
+    struct sim_handle *handle = any_handle(actor);
+    if (handle == NULL) return;
+    struct request request = {
+        DRAW_FROM(actor->world, METHOD_GET, METHOD_GET, METHOD_STAT, METHOD_LIST)};
+    if ((handle->opening->request.flags & PAWL_CACHE) != 0) {
+        if (request.method == METHOD_LIST) request.flags = PAWL_CACHE;
+        if (request.method != METHOD_LIST && chance(actor, 25)) request.path = TEXT("a");
+    }
+    submit(actor, handle, request);
+}
+
+static void fence(struct actor *actor)
+{
+    struct sim_handle *handle = any_handle(actor);
+    if (handle != NULL)
+        submit(actor, handle,
+               (struct request){METHOD_SET_SEQUENCER, .sequencer = any_sequencer(actor, 70)});
+}
+
+static void ask_about_lock(struct actor *actor)
+{
+    struct request request = {METHOD_CHECK, .sequencer = any_sequencer(actor, 60)};
+    if (request.sequencer.size == 0) {
+        request.method = chance(actor, 50) ? METHOD_LEADER : METHOD_LOCKS;
+        request.path = any_lock(actor);
+    }
+    submit(actor, NULL, request);
+}
+
+/* ---- Watches ---- */
+
+static void then_watch_on(struct sim_call *call)
+{
+    struct actor *actor = call->context;
+    struct sim_watch *watch = call->watch;
+    bool following = note_end(call);
+    if (watch->core == NULL) return;
+    if (call->status != PAWL_OK) {
+        sim_watch_close(watch);
+        return;
+    }
+    /* The watcher's copy and this read are both held against the model, and so agree. */
+    if (following && call->changes.count > 0 && chance(actor, 15))
+        submit(actor, NULL,
+               (struct request){METHOD_GET, .path = call->changes.items[0].path,
+                                .revision = call->changes.items[0].revision});
+    track(actor, sim_watch_next(watch))->then = then_watch_on;
+}
+
+static void watch(struct actor *actor)
+{
+    struct sim_session *session = actor->session;
+    if (session->watches.count >= MAX_WATCHES ||
+        (session->watches.count > 0 && chance(actor, 50))) {
+        sim_watch_close(session->watches.items[draw_below(actor->world, session->watches.count)]);
+        return;
+    }
+    struct request request = {.path = chance(actor, 50) ? any_directory(actor) : any_path(actor)};
+    request.flags = (uint32_t)DRAW_FROM(actor->world, 0, PAWL_CHILDREN, PAWL_RECURSIVE);
+    request.flags |= perhaps(actor, 60, PAWL_WITH_CONTENTS);
+    request.flags |= perhaps(actor, 20, PAWL_LEADERS);
+    if (chance(actor, 30)) request.revision = any_past_revision(actor);
+    track(actor, sim_watch_open(session, request)->opening)->then = then_watch_on;
+}
+
+/* ---- Administration, which only some may do ---- */
+
+static struct text any_acl(const struct actor *actor)
+{
+    static const char *const names[] = {"", "everyone", "everyone", "team", "admin"};
+    return text_of(names[draw_below(actor->world, COUNT_OF(names))]);
+}
+
+static void restrict_access(struct actor *actor)
+{
+    static const char *const teams[] = {"ann\n", "bob\n", "ann\nbob\n", ""};
+    struct request request = {METHOD_SET_ACL, .path = text_of(chance(actor, 50) ? "/v" : "/v/a")};
+    request.acl.read = any_acl(actor);
+    request.acl.write = any_acl(actor);
+    if (chance(actor, 15)) request = (struct request){METHOD_GET_ACL, .path = request.path};
+    if (chance(actor, 30))
+        request = (struct request){
+            METHOD_SET, .path = TEXT("/pawl/acl/team"), .flags = PAWL_CREATE,
+            .contents = text_bytes(text_of(teams[draw_below(actor->world, COUNT_OF(teams))]))};
+    submit(actor, NULL, request);
+}
+
+static void set_quota(struct actor *actor)
+{
+    struct request request = {METHOD_SET_QUOTA, .principal = TEXT("bob")};
+    request.quota.nodes = DRAW_FROM(actor->world, 0, 2, 6, 1000);
+    request.quota.handles = DRAW_FROM(actor->world, 0, 2, 6, 1000);
+    request.quota.sessions = DRAW_FROM(actor->world, 0, 1, 3, 1000);
+    submit(actor, NULL, request);
+}
+
+static void evict(struct actor *actor)
+{
+    const struct sim *sim = actor->sim;
+    const struct sim_session *target =
+        sim->sessions.items[draw_below(actor->world, sim->sessions.count)];
+    if (target->model != NULL)
+        submit(actor, NULL, (struct request){METHOD_EVICT, .target = target->model->id});
+}
+
+static void close_session(struct actor *actor)
+{
+    sim_session_close(actor->session);
+}
+
+static const struct {
+    void (*take)(struct actor *actor);
+    unsigned weight;
+    unsigned percent_of_seeds;
+} actions[] = {
+    {set, 40, 100},
+    {get, 40, 100},
+    {create, 15, 80},
+    {delete_any, 15, 80},
+    {compare_and_set, 20, 70},
+    {create_in_sequence, 10, 60},
+    {take_items, 5, 70},
+    {list, 15, 70},
+    {get_past, 10, 50},
+    {transact, 20, 60},
+    {transfer, 15, 50},
+    {open_any, 15, 80},
+    {close_handle, 10, 90},
+    {lock, 25, 90},
+    {turn_lock, 40, 90},
+    {write_through, 20, 80},
+    {read_through, 60, 80},
+    {fence, 3, 40},
+    {ask_about_lock, 20, 70},
+    {watch, 4, 60},
+    {restrict_access, 10, 30},
+    {set_quota, 3, 20},
+    {evict, 2, 25},
+    {close_session, 1, 60},
+};
+
+void actions_choose_habits(struct world *world, struct habits *habits)
+{
+    _Static_assert(COUNT_OF(actions) <= MAX_ACTIONS, "a weight for each action");
+    for (size_t i = 0; i < COUNT_OF(actions); i++)
+        if (draw_percent(world, actions[i].percent_of_seeds))
+            habits->weights[i] = actions[i].weight * (unsigned)draw_scale(world, 1, 4);
+    habits->impatience_percent = (unsigned)DRAW_FROM(world, 0, 3, 20);
+    habits->cache_percent = (unsigned)DRAW_FROM(world, 0, 0, 15, 60);
+    habits->paths = DRAW_FROM(world, 2, 6, COUNT_OF(usual_paths), COUNT_OF(usual_paths));
+    habits->locks = draw_between(world, 1, COUNT_OF(lock_paths));
+    habits->largest_contents = DRAW_FROM(world, 8, 256, MAX_CONTENTS);
+}
+
+void actions_take(struct actor *actor)
+{
+    actions[draw_weighted(actor->world, actor->habits->weights, COUNT_OF(actions))].take(actor);
+}

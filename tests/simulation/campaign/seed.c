@@ -1,0 +1,128 @@
+#include "tests/simulation/campaign/seed.h"
+
+#include "tests/simulation/campaign/faults.h"
+#include "tests/simulation/campaign/steward.h"
+#include "tests/simulation/campaign/workload.h"
+
+#define CALLS 950
+#define FAULTS 7
+/* After the last fault: a silent link's time-out, a dial's, an election, and a lease. */
+#define RECOVERY (12 * SECOND)
+#define GLANCE (50 * MILLISECOND)
+
+static void draw_network(struct world *world, struct network_settings *network)
+{
+    network->latency = DRAW_FROM(world, 30, 100, 300, 2000);
+    network->jitter = DRAW_FROM(world, 0, 100, 1000, 4000);
+    network->late_per_10000 = (unsigned)DRAW_FROM(world, 0, 0, 20, 200);
+    network->late = 40 * MILLISECOND;
+    network->split_percent = (unsigned)DRAW_FROM(world, 0, 0, 3, 20);
+    network->window_bytes = DRAW_FROM(world, 512, 8192, 262144, 262144);
+    network->turn_delay = DRAW_FROM(world, 10, 100, 1000);
+}
+
+/* Each is tiny in some seeds and the product's own, which is zero, in others. */
+static void draw_limits(struct world *world, struct replica_settings *replica)
+{
+    struct paxos_settings *paxos = &replica->paxos;
+    paxos->heartbeat_ms = DRAW_FROM(world, 0, 100, 100, 130);
+    paxos->stagger_ms = DRAW_FROM(world, 0, 0, 1);
+    paxos->stall_ms = DRAW_FROM(world, 0, 500, 1000);
+    paxos->flight_bytes = DRAW_FROM(world, 0, 0, 1024);
+    paxos->flight_slots = DRAW_FROM(world, 0, 1, 2, 8);
+    paxos->message_bytes = DRAW_FROM(world, 0, 0, 256, 2048);
+    paxos->keep_bytes = DRAW_FROM(world, 0, 1, 1024, 8192);
+    paxos->retain_bytes = paxos->keep_bytes == 0 ? 0 : DRAW_FROM(world, 0, 16384, 65536);
+    paxos->trim_slots = DRAW_FROM(world, 0, 1, 16);
+    replica->machine.history_bytes = DRAW_FROM(world, 0, 1024, 8192, 65536);
+    replica->service.batch_bytes = DRAW_FROM(world, 0, 0, 0, 1, 200);
+    replica->service.sweep_budget = (uint32_t)DRAW_FROM(world, 0, 1, 3);
+    replica->save_log_bytes = DRAW_FROM(world, 0, 4096, 4096, 16384);
+    replica->save_records = DRAW_FROM(world, 0, 0, 20);
+    replica->save_idle_ms = DRAW_FROM(world, 0, 0, 100);
+    replica->apply_bytes = DRAW_FROM(world, 0, 0, 1, 512);
+    replica->page_bytes = DRAW_FROM(world, 0, 256, 2048);
+    replica->snapshot_window = (uint32_t)DRAW_FROM(world, 0, 1, 2);
+    replica->transfer_ms = DRAW_FROM(world, 700, 3000);
+    replica->client_backlog = DRAW_FROM(world, 0, 0, 512);
+    replica->link_silence_ms = DRAW_FROM(world, 0, 1500);
+}
+
+static struct sim_options draw_options(uint64_t seed)
+{
+    struct world world = {.chance = ~seed};
+    struct sim_options options = {.seed = seed};
+    options.replicas = DRAW_FROM(&world, 1, 3, 3, 3, 3, 3, 3, 5, 5, 5, 5, 7);
+    options.revision = DRAW_FROM(&world, 0, 0, 0, 0, 0, (1ULL << 31) - 200, (1ULL << 32) - 200,
+                                 (1ULL << 53) - 200);
+    options.sync_time = DRAW_FROM(&world, 200, 2000, 8000, 20000);
+    draw_network(&world, &options.network);
+    draw_limits(&world, &options.replica);
+    return options;
+}
+
+static void settle(struct sim *sim)
+{
+    uint64_t limit = sim->world.now + RECOVERY;
+    for (const char *problem = NULL; (problem = referee_unsettled(sim->referee)) != NULL;) {
+        REQUIRE(&sim->world, sim->world.now < limit, "long after the last fault, %s", problem);
+        sim_run(sim, GLANCE);
+    }
+}
+
+/* A new client must be served, and every replica must hold the same. */
+static void check_health(struct sim *sim)
+{
+    struct sim_client *client = sim_client_start(sim, "admin");
+    struct sim_session *session = sim_session_open(client, 0, 0);
+    struct sim_call *call = sim_submit(
+        session, NULL, (struct request){METHOD_SET, .path = TEXT("/end"), .flags = PAWL_CREATE}, 0);
+    SIM_RUN_UNTIL(sim, RECOVERY, call->done);
+    REQUIRE(&sim->world, call->status == PAWL_OK, "a write failed after the last fault");
+    sim_session_close(session);
+    SIM_RUN_UNTIL(sim, RECOVERY, sim_is_level(sim));
+    call = sim_operate(client, (struct request){METHOD_VERIFY}, 0);
+    SIM_RUN_UNTIL(sim, RECOVERY, call->done);
+    REQUIRE(&sim->world, call->status == PAWL_OK && call->result.succeeded,
+            "not every replica answered a verify after the last fault");
+}
+
+static void check_nothing_is_left(struct sim *sim)
+{
+    const struct model *model = referee_model(sim->referee);
+    SIM_RUN_UNTIL(sim, RECOVERY, model->totals.sessions == 0 && model->totals.handles == 0);
+    for (uint64_t limit = sim->world.now + RECOVERY; model_count_transients(model) > 0;) {
+        REQUIRE(&sim->world, sim->world.now < limit, "a node or a lock-delay outlived its cause");
+        sim_run(sim, GLANCE);
+    }
+}
+
+uint64_t seed_run(uint64_t seed, FILE *trace, struct tally *tally)
+{
+    struct sim_options options = draw_options(seed);
+    options.trace = trace;
+    options.tally = tally;
+    struct sim *sim = sim_start(options);
+    uint64_t length = draw_between(&sim->world, 3 * SECOND, 9 * SECOND);
+    struct workload *workload = workload_start(sim, length, CALLS);
+    struct steward *steward = steward_start(sim, length);
+    struct faults *faults = faults_start(sim, length, FAULTS);
+    sim_run(sim, length);
+
+    faults_stop(faults);
+    steward_pause(steward);
+    SIM_RUN_UNTIL(sim, RECOVERY, sim_master(sim) != NULL);
+    sim_run(sim, 6 * GLANCE);
+    workload_pause(workload);
+    SIM_RUN_UNTIL(sim, 2 * RECOVERY, steward_is_idle(steward));
+    settle(sim);
+    workload_close_sessions(workload);
+    check_nothing_is_left(sim);
+    check_health(sim);
+
+    uint64_t digest = sim->world.digest;
+    sim_stop(sim);
+    workload_free(workload);
+    tally->seeds++;
+    return digest;
+}

@@ -1,0 +1,146 @@
+#include "tests/simulation/campaign/workload.h"
+
+#include "tests/simulation/campaign/actor.h"
+
+#define MAX_TROUPES 5
+#define MAX_ACTORS 6
+#define ROLL_CALL (400 * MILLISECOND)
+
+/* The actors that share a client. */
+struct troupe {
+    struct workload *workload;
+    struct sim_client *client;
+    const char *principal;
+    bool sheltered;
+    struct actor actors[MAX_ACTORS];
+    size_t count;
+};
+
+struct workload {
+    struct sim *sim;
+    struct habits habits;
+    struct troupe troupes[MAX_TROUPES];
+    size_t count;
+    uint64_t pace; /* Between one actor's calls, on average. */
+    bool paused;
+    struct timer roll_call;
+};
+
+static bool has_ended(const struct sim_session *session)
+{
+    return session->core == NULL || session->state == PAWL_EVENT_EXPIRED ||
+           (session->opening->done && session->opening->status != PAWL_OK);
+}
+
+static void open_session(struct actor *actor)
+{
+    struct world *world = actor->world;
+    if (actor->session != NULL && actor->session->core != NULL) sim_session_close(actor->session);
+    bool sheltered = actor->client->sheltered;
+    uint64_t lease_ms = sheltered ? 2000 : DRAW_FROM(world, 1000, 1000, 1000, 1500, 2500);
+    uint64_t grace_ms = sheltered ? 0 : DRAW_FROM(world, 0, 0, 300, 2000);
+    actor->session = sim_session_open(actor->client, (uint32_t)lease_ms, (uint32_t)grace_ms);
+    actor->under_way = 0;
+}
+
+/* Returns when it next wants a turn, unless a call's end gives it one. */
+static uint64_t act_alone(struct workload *workload, struct actor *actor)
+{
+    struct world *world = actor->world;
+    while (actor->due <= world->now) {
+        if (actor->session == NULL || has_ended(actor->session)) {
+            /* A program that is refused a session does not ask again at once. */
+            if (actor->session != NULL && actor->session->model == NULL)
+                actor->due = world->now + 200 * MILLISECOND;
+            open_session(actor);
+        }
+        if (actor->under_way >= actor->window) return NEVER;
+        uint64_t calls = actor->sim->calls;
+        actions_take(actor);
+        /* In bursts, so that calls overlap. */
+        calls = MAXIMUM(actor->sim->calls - calls, 1);
+        if (draw_percent(world, 25)) actor->due += draw_below(world, 8 * calls * workload->pace);
+    }
+    return actor->due;
+}
+
+static uint64_t act(void *context)
+{
+    struct troupe *troupe = context;
+    uint64_t due = NEVER;
+    for (size_t i = 0; i < troupe->count && !troupe->workload->paused; i++) {
+        uint64_t wanted = act_alone(troupe->workload, &troupe->actors[i]);
+        due = MINIMUM(due, wanted);
+    }
+    return due;
+}
+
+static void start_client(struct troupe *troupe)
+{
+    struct sim *sim = troupe->workload->sim;
+    troupe->client = sim_client_start(sim, troupe->principal);
+    troupe->client->sheltered = troupe->sheltered;
+    troupe->client->act = act;
+    troupe->client->context = troupe;
+    for (size_t i = 0; i < troupe->count; i++)
+        troupe->actors[i] = (struct actor){sim,
+                                           &sim->world,
+                                           &troupe->workload->habits,
+                                           troupe->client,
+                                           .window = (unsigned)DRAW_FROM(&sim->world, 1, 4, 12),
+                                           .due = troupe->actors[i].due};
+}
+
+static void replace_the_dead(void *context)
+{
+    struct workload *workload = context;
+    struct world *world = &workload->sim->world;
+    for (size_t i = 0; i < workload->count; i++) {
+        struct troupe *troupe = &workload->troupes[i];
+        if (troupe->client == NULL || troupe->client->core == NULL) start_client(troupe);
+    }
+    timer_set(world, &workload->roll_call, world->now + ROLL_CALL);
+}
+
+struct workload *workload_start(struct sim *sim, uint64_t length, uint64_t calls)
+{
+    static const char *const principals[MAX_TROUPES] = {"admin", "ann", "bob", "bob", "admin"};
+    struct world *world = &sim->world;
+    struct workload *workload = memory_zeroed(sizeof *workload);
+    workload->sim = sim;
+    workload->roll_call = (struct timer){replace_the_dead, workload};
+    workload->count = draw_between(world, 3, MAX_TROUPES);
+    actions_choose_habits(world, &workload->habits);
+    size_t sheltered = draw_below(world, 2);
+    size_t actors = 0;
+    for (size_t i = 0; i < workload->count; i++) {
+        workload->troupes[i] =
+            (struct troupe){workload, NULL, principals[i], i == sheltered,
+                            .count = DRAW_FROM(world, 1, 1, 1, 2, 2, MAX_ACTORS)};
+        actors += workload->troupes[i].count;
+    }
+    workload->pace = length * actors / calls;
+    replace_the_dead(workload);
+    return workload;
+}
+
+void workload_pause(struct workload *workload)
+{
+    workload->paused = true;
+    timer_cancel(&workload->sim->world, &workload->roll_call);
+    for (size_t i = 0; i < workload->count; i++)
+        for (size_t j = 0; j < MAX_ACTORS; j++) workload->troupes[i].actors[j].paused = true;
+}
+
+void workload_close_sessions(struct workload *workload)
+{
+    for (size_t i = 0; i < workload->count; i++) {
+        struct sim_client *client = workload->troupes[i].client;
+        while (client->sessions.count > 0) sim_session_close(client->sessions.items[0]);
+    }
+}
+
+void workload_free(struct workload *workload)
+{
+    free(workload);
+}

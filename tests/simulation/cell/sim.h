@@ -1,0 +1,70 @@
+/* tests/simulation/cell/sim.h: a whole cell and its clients in one world, with a referee that
+ * checks every promise as they run. docs/simulation.md explains it. */
+#pragma once
+
+#include "tests/simulation/cell/client.h"
+#include "tests/simulation/cell/server.h"
+#include "tests/simulation/referee/referee.h"
+#include "tests/simulation/world/tally.h"
+
+#define SIM_CELL 0x5eed5eed5eed5eedULL
+
+/* Zero selects the product's own setting, five replicas, or a quiet local network. */
+struct sim_options {
+    uint64_t seed;
+    size_t replicas;
+    uint64_t revision; /* Revisions start above this. */
+    uint64_t sync_time;
+    struct network_settings network;
+    struct replica_settings replica;
+    FILE *trace;
+    struct tally *tally;
+};
+
+struct sim {
+    struct world world;
+    struct network network;
+    struct sim_options options;
+    struct tally *tally;
+    struct tally own_tally;
+    struct referee *referee;
+    struct decoder memory;
+    VECTOR_OF(struct server *) servers;
+    VECTOR_OF(struct sim_client *) clients;
+    VECTOR_OF(struct sim_session *) sessions;
+    uint64_t calls;
+    bool clocks_broken; /* Some clock has left the bound, so promises about time are off. */
+    unsigned ambushes;  /* The next so many masters lose power as they begin. */
+};
+
+/* The replicas have been started, but no time has passed. */
+struct sim *sim_start(struct sim_options options);
+void sim_stop(struct sim *sim);
+void sim_run(struct sim *sim, uint64_t length);
+/* Runs until `condition` holds, and fails if that takes longer than `length`. */
+#define SIM_RUN_UNTIL(sim, length, condition)                                                      \
+    for (uint64_t limit = (sim)->world.now + (length); !(condition);)                              \
+    REQUIRE(&(sim)->world, world_step(&(sim)->world, limit), "waited in vain for %s", #condition)
+/* Ends every fault, and starts each replica that is down. */
+void sim_heal(struct sim *sim);
+
+/* The running replica that is master of the latest epoch, or NULL. */
+struct server *sim_master(const struct sim *sim);
+/* Whether every member has applied all that any has. */
+bool sim_is_level(const struct sim *sim);
+/* NULL if it is a client. */
+struct server *sim_server_at(const struct sim *sim, const struct host *host);
+bool sim_is_sheltered(const struct sim *sim, const struct host *host);
+
+/* Memory that lasts until sim_stop. */
+void *sim_allocate(struct sim *sim, size_t size);
+struct bytes sim_keep(struct sim *sim, struct bytes bytes);
+struct text sim_keep_text(struct sim *sim, struct text text);
+
+/* For the two shells. */
+struct host *sim_resolve(const struct sim *sim, struct text address);
+struct identity sim_identity(const struct sim *sim, const struct host *host);
+void sim_send(struct sim *sim, struct socket *socket, struct bytes bytes);
+void sim_trace_input(const struct sim *sim, const struct socket *socket, size_t size);
+void sim_count_replica(struct sim *sim, const struct replica *replica);
+void sim_session_forget(struct sim_session *session);

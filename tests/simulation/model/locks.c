@@ -1,0 +1,184 @@
+/* Handles, locks, sequencers and lock-delays. */
+#include "common/wire/sequencer.h"
+#include "tests/simulation/model/parts.h"
+
+struct text model_sequencer(struct model *model, const struct model_handle *holder)
+{
+    struct sequencer sequencer = {model->cell, paths_now(holder->path)->stat.instance, holder->mode,
+                                  holder->token, holder->path->text};
+    model->text.size = 0;
+    sequencer_write(&model->text, &sequencer);
+    return bytes_text(buffer_bytes(&model->text));
+}
+
+bool locks_sequencer_stands(struct model *model, struct text sequencer)
+{
+    /* The path comes last, and the model's paths need no escapes. */
+    size_t start = sequencer.size;
+    while (start > 0 && sequencer.data[start - 1] != ':') start--;
+    const struct model_path *path =
+        paths_find(model, bytes_text(bytes_after(text_bytes(sequencer), start)));
+    for (size_t i = 0; path != NULL && i < path->holders.count; i++) {
+        const struct model_handle *holder = path->holders.items[i];
+        if (holder->session->state == MODEL_LIVE &&
+            text_equal(model_sequencer(model, holder), sequencer))
+            return true;
+    }
+    return false;
+}
+
+struct model_handle *model_handle(const struct model_session *session, uint64_t number)
+{
+    for (size_t i = 0; i < session->handles.count; i++)
+        if (session->handles.items[i]->number == number) return session->handles.items[i];
+    return NULL;
+}
+
+uint64_t locks_use_handle(struct model *model, const struct model_session *session, uint64_t number,
+                          uint32_t flags, struct model_handle **handle)
+{
+    struct model_handle *found = *handle = model_handle(session, number);
+    if (found == NULL) return REFUSAL(PAWL_HANDLE_CLOSED);
+    return REFUSAL_IF(found->stale, PAWL_NODE_DELETED) |
+           REFUSAL_IF((flags & ~found->flags) != 0, PAWL_WRONG_MODE) |
+           REFUSAL_IF(found->sequencer.size > 0 && !locks_sequencer_stands(model, found->sequencer),
+                      PAWL_STALE_SEQUENCER);
+}
+
+static bool is_barred(const struct model_handle *handle)
+{
+    return handle->session->state != MODEL_LIVE || handle->session->evicted;
+}
+
+static bool fits(const struct model_path *path, enum pawl_lock_mode mode, uint32_t limit)
+{
+    for (size_t i = 0; i < path->holders.count; i++)
+        if (mode == PAWL_EXCLUSIVE || path->holders.items[i]->mode == PAWL_EXCLUSIVE) return false;
+    return path->delays.count == 0 && (limit == 0 || path->holders.count < limit);
+}
+
+static void grant(struct model *model, struct model_handle *handle)
+{
+    struct model_path *path = handle->path;
+    if (path->holders.count == 0) paths_edit(model, path)->stat.lock_generation++;
+    handle->claim = MODEL_HOLDING;
+    handle->token = model->totals.revision;
+    VECTOR_PUSH(path->holders, handle);
+    if (handle->publishes) {
+        nodes_overwrite(model, path, handle->value);
+        paths_announce(model, path, PAWL_ELECTED, handle->token);
+    }
+    model->hooks.on_grant(model->hooks.context, handle);
+}
+
+static void unclaim(struct model *model, struct model_handle *handle)
+{
+    if (handle->claim == MODEL_HOLDING) {
+        model->hooks.on_grant_end(model->hooks.context, handle);
+        VECTOR_DROP(handle->path->holders, handle);
+    } else if (handle->claim == MODEL_WAITING) {
+        VECTOR_DROP(handle->path->waiters, handle);
+        model->totals.waiters--;
+    }
+    handle->claim = MODEL_UNCLAIMED;
+}
+
+static void serve_queue(struct model *model, struct model_path *path)
+{
+    while (path->waiters.count > 0) {
+        struct model_handle *first = path->waiters.items[0];
+        if (!is_barred(first) && !fits(path, first->mode, first->limit)) return;
+        unclaim(model, first);
+        if (is_barred(first)) continue;
+        model->totals.revision++;
+        grant(model, first);
+    }
+}
+
+uint64_t locks_try_acquire(struct model *model, struct model_handle *handle,
+                           const struct request *request)
+{
+    struct model_path *path = handle->path;
+    const struct model_version *now = paths_now(path);
+    bool at_once = fits(path, request->mode, request->limit);
+    uint64_t refusals =
+        nodes_forbid(model, handle->session, now->acl.write) |
+        REFUSAL_IF(handle->claim != MODEL_UNCLAIMED, PAWL_INVALID) |
+        REFUSAL_IF(now->stat.owner != 0 && now->stat.owner != handle->session->id, PAWL_DENIED);
+    for (size_t i = 0; i < path->open.count; i++) {
+        const struct model_handle *other = path->open.items[i];
+        if (other->claim == MODEL_WAITING && !is_barred(other)) at_once = false;
+        refusals |= REFUSAL_IF(other->claim != MODEL_UNCLAIMED && other->mode == PAWL_SHARED &&
+                                   request->mode == PAWL_SHARED && other->limit != request->limit,
+                               PAWL_LOCK_MISMATCH);
+    }
+    refusals |= REFUSAL_IF(!at_once && (request->flags & PAWL_TRY) != 0, PAWL_LOCK_HELD);
+    if (refusals != 0) return refusals;
+
+    handle->mode = request->mode;
+    handle->limit = request->limit;
+    handle->publishes = (request->flags & PAWL_PUBLISH) != 0;
+    handle->value = model_keep(model, request->contents);
+    if (at_once) {
+        grant(model, handle);
+    } else {
+        handle->claim = MODEL_WAITING;
+        VECTOR_PUSH(path->waiters, handle);
+        model->totals.waiters++;
+    }
+    serve_queue(model, path);
+    return 0;
+}
+
+void locks_let_go(struct model *model, struct model_handle *handle)
+{
+    if (handle->claim == MODEL_HOLDING && handle->publishes)
+        paths_announce(model, handle->path, PAWL_VACATED, handle->token);
+    unclaim(model, handle);
+    serve_queue(model, handle->path);
+}
+
+static void begin_delay(struct model *model, const struct model_handle *holder)
+{
+    struct model_delay *delay = decoder_allocate(&model->memory, sizeof *delay);
+    *delay = (struct model_delay){holder->path, holder->token,         holder->session->id,
+                                  holder->mode, holder->lock_delay_ms, model->true_time};
+    VECTOR_PUSH(holder->path->delays, delay);
+}
+
+void locks_close(struct model *model, struct model_handle *handle)
+{
+    if (handle->claim == MODEL_HOLDING && handle->session->expired && handle->lock_delay_ms > 0)
+        begin_delay(model, handle);
+    if (handle->claim != MODEL_UNCLAIMED) locks_let_go(model, handle);
+    VECTOR_DROP(handle->session->handles, handle);
+    model->totals.handles--;
+    if (handle->stale) return;
+    VECTOR_DROP(handle->path->open, handle);
+    nodes_remove_if_unused(model, handle->path);
+}
+
+void locks_make_stale(struct model *model, struct model_path *path)
+{
+    for (size_t i = 0; i < path->open.count; i++) {
+        unclaim(model, path->open.items[i]);
+        path->open.items[i]->stale = true;
+    }
+    path->open.count = 0;
+}
+
+struct model_delay *model_delay(const struct model *model, struct text text, uint64_t token)
+{
+    const struct model_path *path = paths_find(model, text);
+    for (size_t i = 0; path != NULL && i < path->delays.count; i++)
+        if (path->delays.items[i]->token == token) return path->delays.items[i];
+    return NULL;
+}
+
+void model_end_delay(struct model *model, struct model_delay *delay)
+{
+    model->totals.revision++;
+    VECTOR_DROP(delay->path->delays, delay);
+    serve_queue(model, delay->path);
+    paths_commit(model);
+}

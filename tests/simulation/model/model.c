@@ -1,0 +1,361 @@
+/* Sessions, and the changes that they ask for. */
+#include "tests/simulation/model/parts.h"
+
+static struct model_account *account_of(struct model *model, struct text principal)
+{
+    for (size_t i = 0; i < model->accounts.count; i++)
+        if (text_equal(model->accounts.items[i]->principal, principal))
+            return model->accounts.items[i];
+    struct model_account *account = decoder_allocate(&model->memory, sizeof *account);
+    account->principal = model_keep_text(model, principal);
+    VECTOR_PUSH(model->accounts, account);
+    return account;
+}
+
+static void found(struct model *model, const char *text, const char *contents)
+{
+    struct model_version plan = {.stat.kind =
+                                     contents != NULL ? PAWL_KIND_FILE : PAWL_KIND_DIRECTORY,
+                                 .contents = text_bytes(text_of(contents)),
+                                 .acl = {TEXT("everyone"), TEXT("everyone"), TEXT("admin")}};
+    nodes_add(model, paths_name(model, text_of(text)), plan);
+}
+
+struct model *model_create(uint64_t cell, uint64_t revision, struct model_hooks hooks)
+{
+    struct model *model = memory_zeroed(sizeof *model);
+    *model = (struct model){.cell = cell, .totals.revision = revision + 1, .hooks = hooks};
+    decoder_init(&model->memory);
+    found(model, "/", NULL);
+    found(model, "/pawl", NULL);
+    struct model_version *own = paths_edit(model, paths_find(model, TEXT("/pawl")));
+    own->acl.write = TEXT("admin");
+    own->stat.acl_generation++;
+    found(model, "/pawl/acl", NULL);
+    found(model, "/pawl/acl/admin", "admin\n");
+    found(model, "/pawl/acl/everyone", "*\n");
+    paths_commit(model);
+    return model;
+}
+
+void model_destroy(struct model *model)
+{
+    for (struct model_path *path = model->paths; path != NULL; path = path->hh.next) {
+        void *arrays[] = {path->children.items, path->versions.items, path->open.items,
+                          path->holders.items,  path->waiters.items,  path->delays.items};
+        for (size_t i = 0; i < COUNT_OF(arrays); i++) free(arrays[i]);
+    }
+    HASH_CLEAR(hh, model->paths);
+    for (size_t i = 0; i < model->sessions.count; i++) {
+        free(model->sessions.items[i]->handles.items);
+        free(model->sessions.items[i]->nodes.items);
+    }
+    void *arrays[] = {model->sessions.items, model->accounts.items, model->changes.items,
+                      model->edited.items,   model->nodes.items,    model->claims.items};
+    for (size_t i = 0; i < COUNT_OF(arrays); i++) free(arrays[i]);
+    buffer_free(&model->text);
+    decoder_free(&model->memory);
+    free(model);
+}
+
+static int compare_ids(const void *id, const void *session)
+{
+    uint64_t left = *(const uint64_t *)id;
+    uint64_t right = (*(struct model_session *const *)session)->id;
+    return (left > right) - (left < right);
+}
+
+struct model_session *model_session(const struct model *model, uint64_t id)
+{
+    if (model->sessions.count == 0) return NULL;
+    struct model_session **session = bsearch(&id, model->sessions.items, model->sessions.count,
+                                             sizeof(struct model_session *), compare_ids);
+    return session != NULL ? *session : NULL;
+}
+
+/* Counts only what has a limit. */
+static struct pawl_quota count_use(const struct model *model, const struct model_account *account)
+{
+    struct pawl_quota used = {0};
+    const struct model_path *path = account->limit.nodes != 0 ? model->paths : NULL;
+    for (; path != NULL; path = path->hh.next)
+        used.nodes += paths_now(path) != NULL && paths_now(path)->creator == account;
+    if (account->limit.sessions == 0 && account->limit.handles == 0) return used;
+    for (size_t i = 0; i < model->sessions.count; i++) {
+        const struct model_session *session = model->sessions.items[i];
+        if (session->account != account || session->state == MODEL_GONE) continue;
+        used.sessions++;
+        used.handles += session->handles.count;
+    }
+    return used;
+}
+
+static uint64_t exceeds(uint64_t use, uint64_t limit)
+{
+    return REFUSAL_IF(limit != 0 && use > limit, PAWL_OVER_LIMIT);
+}
+
+struct model_session *model_open_session(struct model *model, struct text principal,
+                                         uint32_t lease_ms, uint64_t last_number)
+{
+    struct model_account *account = account_of(model, principal);
+    if (exceeds(count_use(model, account).sessions + 1, account->limit.sessions) != 0) return NULL;
+    struct model_session *session = decoder_allocate(&model->memory, sizeof *session);
+    *session = (struct model_session){++model->totals.revision, .account = account,
+                                      .lease_ms = lease_ms, .number = last_number};
+    VECTOR_PUSH(model->sessions, session);
+    model->totals.sessions++;
+    return session;
+}
+
+static int compare_backwards(const void *left, const void *right)
+{
+    return bytes_compare(text_bytes((*(struct model_path *const *)right)->text),
+                         text_bytes((*(struct model_path *const *)left)->text));
+}
+
+static void end_session(struct model *model, struct model_session *session)
+{
+    model->totals.revision++;
+    session->state = MODEL_ENDED;
+    if (session->nodes.count > 0)
+        qsort(session->nodes.items, session->nodes.count, sizeof(struct model_path *),
+              compare_backwards);
+}
+
+void model_expire(struct model *model, struct model_session *session)
+{
+    session->expired = true;
+    end_session(model, session);
+}
+
+static struct model_path *first_node(struct model_session *session)
+{
+    for (; session->nodes.count > 0; session->nodes.count--) {
+        struct model_path *path = session->nodes.items[session->nodes.count - 1];
+        if (paths_now(path) != NULL && paths_now(path)->stat.owner == session->id) return path;
+    }
+    return NULL;
+}
+
+void model_sweep(struct model *model, struct model_session *session, uint32_t budget)
+{
+    for (; session->handles.count > 0 || first_node(session) != NULL; budget--) {
+        if (budget == 0) return;
+        model->totals.revision++;
+        if (session->handles.count > 0)
+            locks_close(model, session->handles.items[0]);
+        else
+            nodes_remove(model, first_node(session));
+        paths_commit(model);
+    }
+    session->state = MODEL_GONE;
+    model->totals.sessions--;
+}
+
+static uint64_t check_node_quota(const struct model *model, const struct model_account *account)
+{
+    size_t made = 0;
+    size_t removed = 0;
+    for (size_t i = model->committed_changes; account->limit.nodes != 0 && i < model->changes.count;
+         i++) {
+        const struct model_change *change = &model->changes.items[i];
+        made += change->entry.type == PAWL_CREATED;
+        removed += change->entry.type == PAWL_DELETED && change->creator == account;
+    }
+    return made > removed ? exceeds(count_use(model, account).nodes, account->limit.nodes) : 0;
+}
+
+static struct operation operation_of(const struct request *request)
+{
+    return (struct operation){0, request->path, request->flags, request->lifetime,
+                              request->contents};
+}
+
+static uint64_t try_open(struct model *model, struct model_session *session,
+                         const struct request *request, struct result *result)
+{
+    uint32_t flags = request->flags;
+    struct model_path *path = paths_find(model, request->path);
+    struct operation creation = operation_of(request);
+    uint64_t refusals = 0;
+    result->created =
+        paths_now(path) == NULL || (flags & (PAWL_MUST_CREATE | PAWL_SEQUENTIAL)) != 0;
+    if (result->created && (flags & (PAWL_CREATE | PAWL_MUST_CREATE | PAWL_SEQUENTIAL)) == 0)
+        return REFUSAL(PAWL_NOT_FOUND);
+    if (result->created)
+        refusals = nodes_try_create(model, session, &creation, request->if_revision, &path);
+    if (refusals != 0) return refusals;
+
+    const struct model_version *now = paths_now(path);
+    uint64_t unreadable = nodes_forbid(model, session, now->acl.read);
+    if ((flags & PAWL_READ) != 0) refusals |= unreadable;
+    if ((flags & PAWL_WRITE) != 0) refusals |= nodes_forbid(model, session, now->acl.write);
+    if ((flags & PAWL_CHANGE_ACL) != 0) refusals |= nodes_forbid(model, session, now->acl.change);
+    refusals |=
+        REFUSAL_IF(!result->created && request->if_revision != 0 &&
+                       request->if_revision != now->stat.revision,
+                   PAWL_WRONG_REVISION) |
+        exceeds(count_use(model, session->account).handles + 1, session->account->limit.handles) |
+        check_node_quota(model, session->account);
+    if (refusals != 0) return refusals;
+
+    struct model_handle *handle = decoder_allocate(&model->memory, sizeof *handle);
+    *handle = (struct model_handle){session, request->handle, path, .flags = flags,
+                                    .lock_delay_ms = request->lock_delay_ms};
+    VECTOR_PUSH(session->handles, handle);
+    VECTOR_PUSH(path->open, handle);
+    model->totals.handles++;
+    result->path = path->text;
+    if (unreadable == 0) result->stat = now->stat;
+    return 0;
+}
+
+static uint64_t try_set_acl(struct model *model, const struct model_session *session,
+                            struct model_path *path, const struct request *request)
+{
+    const struct model_version *now = paths_now(path);
+    if (now == NULL) return REFUSAL(PAWL_NOT_FOUND);
+    uint64_t refusals = nodes_forbid(model, session, now->acl.change);
+    if (refusals != 0) return refusals;
+    struct model_version *next = paths_edit(model, path);
+    const struct acl_names *names = &request->acl;
+    if (names->read.size > 0) next->acl.read = model_keep_text(model, names->read);
+    if (names->write.size > 0) next->acl.write = model_keep_text(model, names->write);
+    if (names->change.size > 0) next->acl.change = model_keep_text(model, names->change);
+    next->stat.acl_generation++;
+    path->ever_hidden = model->restricted = true;
+    return 0;
+}
+
+static uint64_t try_set_through(struct model *model, struct model_handle *handle,
+                                const struct request *request)
+{
+    bool publishes = (request->flags & PAWL_PUBLISH) != 0;
+    if (publishes && handle->mode != PAWL_EXCLUSIVE) return REFUSAL(PAWL_INVALID);
+    struct operation write = {.path = handle->path->text, .contents = request->contents};
+    bool created = false;
+    uint64_t refusals =
+        nodes_try_set(model, handle->session, &write, request->if_revision, &created);
+    if (refusals != 0 || !publishes) return refusals;
+    handle->publishes = true;
+    handle->value = paths_now(handle->path)->contents;
+    paths_announce(model, handle->path, PAWL_ELECTED, handle->token);
+    return 0;
+}
+
+/* These three work whatever has become of the handle's sequencer. */
+static uint64_t try_detaching(struct model *model, struct model_handle *handle,
+                              const struct request *request)
+{
+    if (handle == NULL) return REFUSAL(PAWL_HANDLE_CLOSED);
+    if (request->method == METHOD_CLOSE) {
+        locks_close(model, handle);
+    } else if (handle->stale) {
+        return REFUSAL(PAWL_NODE_DELETED);
+    } else if (request->method == METHOD_SET_SEQUENCER) {
+        handle->sequencer = model_keep_text(model, request->sequencer);
+    } else if (handle->claim == MODEL_UNCLAIMED) {
+        return REFUSAL(PAWL_NOT_HOLDER);
+    } else {
+        locks_let_go(model, handle);
+    }
+    return 0;
+}
+
+static uint64_t try_through_handle(struct model *model, struct model_session *session,
+                                   const struct request *request)
+{
+    enum method method = request->method;
+    struct model_handle *handle = model_handle(session, request->handle);
+    if (method == METHOD_CLOSE || method == METHOD_RELEASE || method == METHOD_SET_SEQUENCER)
+        return try_detaching(model, handle, request);
+    uint64_t refusals =
+        locks_use_handle(model, session, request->handle,
+                         method == METHOD_SET_ACL ? PAWL_CHANGE_ACL : PAWL_WRITE, &handle);
+    if (refusals != 0) return refusals;
+    if (method == METHOD_ACQUIRE) return locks_try_acquire(model, handle, request);
+    if ((request->flags & (PAWL_IF_HOLDING | PAWL_PUBLISH)) != 0 && handle->claim != MODEL_HOLDING)
+        return REFUSAL(PAWL_NOT_HOLDER);
+    if (method == METHOD_SET) return try_set_through(model, handle, request);
+    if (method == METHOD_SET_ACL) return try_set_acl(model, session, handle->path, request);
+    return nodes_try_delete(model, session, handle->path, handle, request->if_revision);
+}
+
+static uint64_t try_administering(struct model *model, const struct model_session *session,
+                                  const struct request *request)
+{
+    if (!nodes_is_administrator(session)) return REFUSAL(PAWL_DENIED);
+    if (request->method == METHOD_EVICT) {
+        struct model_session *target = model_session(model, request->target);
+        if (target == NULL || target->state != MODEL_LIVE) return REFUSAL(PAWL_NOT_FOUND);
+        target->evicted = true;
+        return 0;
+    }
+    INVARIANT(request->method == METHOD_SET_QUOTA);
+    struct pawl_quota *limit = &account_of(model, request->principal)->limit;
+    if (request->quota.nodes != 0) limit->nodes = request->quota.nodes;
+    if (request->quota.handles != 0) limit->handles = request->quota.handles;
+    if (request->quota.sessions != 0) limit->sessions = request->quota.sessions;
+    return 0;
+}
+
+static uint64_t try_by_path(struct model *model, struct model_session *session,
+                            const struct request *request, struct result *result)
+{
+    struct operation operation = operation_of(request);
+    struct model_path *path = request->path.size > 0 ? paths_find(model, request->path) : NULL;
+    uint64_t refusals = 0;
+    switch (request->method) {
+    case METHOD_CREATE:
+        if (request->lifetime == PAWL_EPHEMERAL) return REFUSAL(PAWL_INVALID);
+        refusals = nodes_try_create(model, session, &operation, request->if_revision, &path);
+        if (refusals == 0) result->path = path->text;
+        return refusals;
+    case METHOD_SET:
+        return nodes_try_set(model, session, &operation, request->if_revision, &result->created);
+    case METHOD_DELETE:
+        return nodes_try_delete(model, session, path, NULL, request->if_revision);
+    case METHOD_SET_ACL:
+        return try_set_acl(model, session, path, request);
+    case METHOD_TRANSACT:
+        return nodes_try_transaction(model, session, request, result);
+    default:
+        return try_administering(model, session, request);
+    }
+}
+
+static uint64_t try_change(struct model *model, struct model_session *session,
+                           const struct request *request, struct result *result)
+{
+    enum method method = request->method;
+    if (session->evicted && method != METHOD_RELEASE && method != METHOD_CLOSE)
+        return REFUSAL(PAWL_SESSION_EVICTED);
+    if (method != METHOD_SET_SEQUENCER && request->sequencer.size > 0 &&
+        !locks_sequencer_stands(model, request->sequencer))
+        return REFUSAL(PAWL_STALE_SEQUENCER);
+    if (method == METHOD_OPEN) return try_open(model, session, request, result);
+    if (request->handle != 0) return try_through_handle(model, session, request);
+    uint64_t refusals = try_by_path(model, session, request, result);
+    return refusals != 0 ? refusals : check_node_quota(model, session->account);
+}
+
+uint64_t model_change(struct model *model, struct model_session *session,
+                      const struct request *request, struct result *result)
+{
+    session->number++;
+    if (request->method == METHOD_CLOSE_SESSION) {
+        result->revision = model->totals.revision;
+        end_session(model, session);
+        return 0;
+    }
+    result->revision = ++model->totals.revision;
+    uint64_t refusals = try_change(model, session, request, result);
+    if (refusals == 0) {
+        paths_commit(model);
+    } else {
+        paths_undo(model);
+        model->totals.revision--;
+    }
+    return refusals;
+}

@@ -1,0 +1,161 @@
+/* tests/simulation/model/model.h: what a cell should answer, said as plainly as it can be. It
+ * shares no code with the product's state machine, and has another shape: every path keeps every
+ * version that it ever had, nothing is saved or trimmed, and whatever can be counted afresh is.
+ *
+ * A request can be wrong in several ways at once, and the protocol does not say which is reported;
+ * so answers are sets of refusals. The empty set means success, with the result filled in. Requests
+ * must be well formed. The quotas that it knows are those on nodes, handles and sessions. */
+#pragma once
+
+#include "common/base/hash.h"
+#include "common/wire/methods.h"
+#include "tests/simulation/world/world.h"
+
+#define REFUSAL(status) ((uint64_t)1 << (status))
+
+struct model_account {
+    struct text principal;
+    struct pawl_quota limit; /* Zero for none. */
+};
+
+struct model_version {
+    uint64_t from; /* The revision. */
+    bool exists;
+    struct pawl_stat stat;
+    struct bytes contents;
+    struct acl_names acl;
+    const struct model_account *creator;
+};
+
+struct model_delay {
+    struct model_path *path;
+    uint64_t token;
+    uint64_t session;
+    enum pawl_lock_mode mode;
+    uint32_t length_ms;
+    uint64_t began; /* In true time. */
+};
+
+typedef VECTOR_OF(struct model_handle *) model_handles;
+
+/* A name, whether or not a node has it now. */
+struct model_path {
+    UT_hash_handle hh;
+    struct text text;
+    struct model_path *parent;
+    VECTOR_OF(struct model_path *) children; /* By name. */
+    VECTOR_OF(struct model_version) versions;
+    model_handles open;
+    model_handles holders;
+    model_handles waiters;
+    VECTOR_OF(struct model_delay *) delays;
+    bool ever_hidden;
+};
+
+struct model_handle {
+    struct model_session *session;
+    uint64_t number;
+    struct model_path *path;
+    bool stale;
+    uint32_t flags;
+    uint32_t lock_delay_ms;
+    struct text sequencer; /* That it was told to depend on. */
+
+    enum {
+        MODEL_UNCLAIMED,
+        MODEL_WAITING,
+        MODEL_HOLDING
+    } claim;
+    enum pawl_lock_mode mode;
+    uint32_t limit;
+    uint64_t token;
+    bool publishes;
+    struct bytes value;
+    void *owner;
+};
+
+struct model_session {
+    uint64_t id;
+    enum {
+        MODEL_LIVE,
+        MODEL_ENDED,
+        MODEL_GONE
+    } state;
+    bool evicted;
+    bool expired;
+    struct model_account *account;
+    uint32_t lease_ms;
+    uint64_t number; /* Of its last change. */
+    model_handles handles;
+    VECTOR_OF(struct model_path *) nodes; /* At least those that go with it. */
+    void *owner;
+};
+
+struct model_change {
+    struct change_entry entry;
+    struct model_path *path;
+    struct text readers; /* The name of the ACL at the time. */
+    const struct model_account *creator;
+};
+
+struct model_totals {
+    uint64_t revision;
+    uint64_t nodes;
+    uint64_t handles;
+    uint64_t waiters;
+    uint64_t sessions;
+};
+
+struct model_hooks {
+    void *context;
+    void (*on_grant)(void *context, const struct model_handle *handle);
+    void (*on_grant_end)(void *context, const struct model_handle *handle);
+};
+
+/* Anyone may read all of it; the owner sets the two times. */
+struct model {
+    uint64_t time_ms;
+    uint64_t true_time;
+    uint64_t cell;
+    struct model_totals totals;
+    struct model_hooks hooks;
+    struct model_path *paths;
+    VECTOR_OF(struct model_session *) sessions; /* By id. */
+    VECTOR_OF(struct model_account *) accounts;
+    VECTOR_OF(struct model_change) changes;
+    bool restricted; /* Some ACL or quota has been set. */
+
+    VECTOR_OF(struct model_path *) edited; /* One for each version that is not yet committed. */
+    size_t committed_changes;
+    VECTOR_OF(struct node_entry) nodes; /* These three back the latest result. */
+    VECTOR_OF(struct claim_entry) claims;
+    struct buffer text;
+    struct decoder memory;
+};
+
+struct model *model_create(uint64_t cell, uint64_t revision, struct model_hooks hooks);
+void model_destroy(struct model *model);
+
+/* Each gives NULL if there is none. */
+struct model_session *model_session(const struct model *model, uint64_t id);
+struct model_handle *model_handle(const struct model_session *session, uint64_t number);
+struct model_delay *model_delay(const struct model *model, struct text path, uint64_t token);
+
+/* NULL if the principal's quota is full. */
+struct model_session *model_open_session(struct model *model, struct text principal,
+                                         uint32_t lease_ms, uint64_t last_number);
+/* A result lasts until the next call. */
+uint64_t model_change(struct model *model, struct model_session *session,
+                      const struct request *request, struct result *result);
+uint64_t model_read(struct model *model, const struct model_session *session,
+                    const struct request *request, struct result *result);
+void model_expire(struct model *model, struct model_session *session);
+void model_sweep(struct model *model, struct model_session *session, uint32_t budget);
+void model_end_delay(struct model *model, struct model_delay *delay);
+
+struct text model_sequencer(struct model *model, const struct model_handle *holder);
+/* Nodes that should go with a handle or a session, and lock-delays. */
+size_t model_count_transients(const struct model *model);
+/* Whether a watcher is shown a change depends on the ACLs when it is sent. These two bound that. */
+bool model_always_shows(const struct model_session *session, const struct model_change *change);
+bool model_ever_shows(const struct model_session *session, const struct model_change *change);

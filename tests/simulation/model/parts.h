@@ -1,0 +1,55 @@
+/* tests/simulation/model/parts.h: what the model's files share. */
+#pragma once
+
+#include "tests/simulation/model/model.h"
+
+#define REFUSAL_IF(condition, status) ((condition) ? REFUSAL(status) : 0)
+
+/* paths.c: names and their versions */
+struct bytes model_keep(struct model *model, struct bytes bytes);
+struct text model_keep_text(struct model *model, struct text text);
+struct model_path *paths_find(const struct model *model, struct text text);
+struct model_path *paths_name(struct model *model, struct text text);
+/* These three give NULL unless a node had that path then. `path` may be NULL. */
+const struct model_version *paths_now(const struct model_path *path);
+const struct model_version *paths_at(const struct model_path *path, uint64_t revision);
+/* The node itself or else its closest ancestor, as of `revision`. */
+struct model_path *paths_nearest(const struct model *model, struct text text, uint64_t revision);
+/* A new version, like the last; it lasts until the path is next edited. */
+struct model_version *paths_edit(struct model *model, struct model_path *path);
+void paths_announce(struct model *model, struct model_path *path, enum pawl_change_type type,
+                    uint64_t token);
+/* Either ends a change. The first also does what follows from it. */
+void paths_commit(struct model *model);
+void paths_undo(struct model *model);
+
+/* nodes.c: checks come first, but a refusal may leave edits to undo. */
+uint64_t nodes_forbid(const struct model *model, const struct model_session *session,
+                      struct text acl);
+bool nodes_is_administrator(const struct model_session *session);
+void nodes_add(struct model *model, struct model_path *path, struct model_version plan);
+void nodes_overwrite(struct model *model, struct model_path *path, struct bytes contents);
+void nodes_remove(struct model *model, struct model_path *path);
+void nodes_remove_if_unused(struct model *model, struct model_path *path);
+uint64_t nodes_try_create(struct model *model, struct model_session *session,
+                          const struct operation *operation, uint64_t if_revision,
+                          struct model_path **made);
+uint64_t nodes_try_set(struct model *model, struct model_session *session,
+                       const struct operation *operation, uint64_t if_revision, bool *created);
+uint64_t nodes_try_delete(struct model *model, const struct model_session *session,
+                          struct model_path *path, const struct model_handle *through,
+                          uint64_t if_revision);
+uint64_t nodes_try_transaction(struct model *model, struct model_session *session,
+                               const struct request *request, struct result *result);
+
+/* locks.c */
+bool locks_sequencer_stands(struct model *model, struct text sequencer);
+/* Finds a handle that is open for `flags`, and whose node and sequencer stand. */
+uint64_t locks_use_handle(struct model *model, const struct model_session *session, uint64_t number,
+                          uint32_t flags, struct model_handle **handle);
+uint64_t locks_try_acquire(struct model *model, struct model_handle *handle,
+                           const struct request *request);
+void locks_let_go(struct model *model, struct model_handle *handle);
+void locks_close(struct model *model, struct model_handle *handle);
+/* Its node has been deleted. */
+void locks_make_stale(struct model *model, struct model_path *path);

@@ -1,0 +1,352 @@
+/* Every outcome that a caller sees is held against the model.
+ *
+ * Changes must reach the log once each and in the order of the calls, and get the answer that the
+ * model gave there. A read must get an answer that the model would have given at some moment
+ * between the call and its end, after the session's earlier changes and before its later ones. */
+#include "common/base/hash.h"
+#include "common/wire/status.h"
+#include "tests/simulation/referee/parts.h"
+
+struct answer {
+    struct answer *next;
+    uint64_t refusals; /* Any of these; or if there are none, */
+    uint64_t checksum; /* the result with this checksum. */
+};
+
+static bool is_read(const struct sim_call *call)
+{
+    return methods[call->request.method].class == CLASS_READ;
+}
+
+/* A change whose caller has stopped waiting may apply or not, so it holds nothing back. */
+static bool holds_back(const struct sim_call *call)
+{
+    return !is_read(call) && !call->done;
+}
+
+static bool is_caching(const struct sim_call *call)
+{
+    return call->handle != NULL && (call->handle->opening->request.flags & PAWL_CACHE) != 0;
+}
+
+static void keep_only_names(struct referee *referee, struct result *result)
+{
+    struct node_entry *names = sim_allocate(referee->sim, result->nodes.count * sizeof *names);
+    for (size_t i = 0; i < result->nodes.count; i++) names[i].path = result->nodes.items[i].path;
+    result->nodes.items = names;
+}
+
+/* Lock-delays, origins and ages are the master's to report. */
+static void keep_only_queue(struct referee *referee, struct result *result)
+{
+    struct claim_entry *claims = sim_allocate(referee->sim, result->claims.count * sizeof *claims);
+    size_t count = 0;
+    for (size_t i = 0; i < result->claims.count; i++) {
+        const struct claim_entry *claim = &result->claims.items[i];
+        if (claim->state != PAWL_CLAIM_DELAY)
+            claims[count++] = (struct claim_entry){claim->path,  claim->state, claim->mode,
+                                                   claim->limit, claim->token, claim->session};
+    }
+    result->claims.items = claims;
+    result->claims.count = count;
+}
+
+/* Encodes into the scratch buffer what the caller may rely on. */
+static uint64_t result_checksum(struct referee *referee, const struct sim_call *call,
+                                struct result result)
+{
+    enum method method = call->request.method;
+    result.cacheable = false;
+    /* A cached answer is current, but keeps the revision at which it was fetched. */
+    if (is_read(call) && is_caching(call)) result.revision = 0;
+    if (method == METHOD_ACQUIRE) result.position = 0;
+    if (method == METHOD_LIST && !result.more) result.next = (struct text){0};
+    if (method == METHOD_LIST && (call->request.flags & PAWL_CACHE) != 0)
+        keep_only_names(referee, &result);
+    if (method == METHOD_LOCKS) keep_only_queue(referee, &result);
+    referee->scratch.size = 0;
+    codec_encode(&referee->scratch, &methods[method].result, &result);
+    return hash_checksum(buffer_bytes(&referee->scratch));
+}
+
+/* Returns memory to free. */
+static char *describe_answer(struct referee *referee, uint64_t refusals)
+{
+    struct buffer text = {0};
+    if (refusals == 0) describe_packed(&text, buffer_bytes(&referee->scratch));
+    for (enum pawl_status status = 1; status < 64; status++)
+        if ((refusals & REFUSAL(status)) != 0) buffer_format(&text, "%s ", status_name(status));
+    return (char *)text.data;
+}
+
+void calls_allow(struct referee *referee, struct sim_call *call, uint64_t refusals,
+                 const struct result *result)
+{
+    struct answer answer = {call->answers, refusals};
+    if (refusals == 0) answer.checksum = result_checksum(referee, call, *result);
+    if (answer.next != NULL && answer.next->refusals == refusals &&
+        answer.next->checksum == answer.checksum)
+        return;
+    call->answers = sim_allocate(referee->sim, sizeof answer);
+    *call->answers = answer;
+    if (referee->world->trace == NULL) return;
+    char *text = describe_answer(referee, refusals);
+    world_trace(referee->world, "model", "call %" PRIu64 " may end with %s", call->serial, text);
+    free(text);
+}
+
+static void allow_present(struct referee *referee, struct sim_call *call)
+{
+    struct request request = call->request;
+    char path[2 * PAWL_MAX_PATH + 2];
+    if (call->handle != NULL) request.handle = call->handle->number;
+    /* Its open failed without reaching the cell. */
+    if (call->handle != NULL && request.handle == 0) request.handle = UINT64_MAX;
+    if (call->handle != NULL && request.path.size > 0) {
+        int size = snprintf(path, sizeof path, "%.*s/%.*s",
+                            TEXT_ARGUMENTS(call->handle->opening->request.path),
+                            TEXT_ARGUMENTS(request.path));
+        request.path = (struct text){path, (size_t)size};
+    }
+    struct result result = {0};
+    uint64_t refusals = model_read(referee->model, call->session->model, &request, &result);
+    calls_allow(referee, call, refusals, &result);
+    /* A full page may promise another, which then turns out to be empty. */
+    if (request.method == METHOD_LIST && request.limit > 0 && result.nodes.count == request.limit) {
+        result.more = true;
+        calls_allow(referee, call, refusals, &result);
+    }
+}
+
+/* Returns whether any read is left that could see the present. */
+static bool allow_reads(struct referee *referee, struct sim_session *session)
+{
+    bool any = false;
+    for (size_t i = 0; i < session->calls.count && !holds_back(session->calls.items[i]); i++) {
+        if (!is_read(session->calls.items[i])) continue;
+        if (session->model != NULL) allow_present(referee, session->calls.items[i]);
+        any = true;
+    }
+    return any;
+}
+
+static void note_reads(struct referee *referee, struct sim_session *session)
+{
+    if (session->reading || session->calls.count == 0 || holds_back(session->calls.items[0]))
+        return;
+    session->reading = true;
+    VECTOR_PUSH(referee->reading, session);
+}
+
+void calls_on_change(struct referee *referee)
+{
+    for (size_t i = referee->reading.count; i-- > 0;) {
+        struct sim_session *session = referee->reading.items[i];
+        session->reading = session->client->core != NULL && allow_reads(referee, session);
+        if (!session->reading) VECTOR_REMOVE(referee->reading, i);
+    }
+}
+
+void referee_on_call(struct referee *referee, struct sim_call *call)
+{
+    struct sim_session *session = call->session;
+    if (session == NULL || call->request.method == METHOD_CREATE_SESSION) return;
+    if (call->watch != NULL && call->watch->opening != NULL) return;
+    if (call->request.method == METHOD_DELETE && call->handle != NULL) call->handle->deleting++;
+    bool after_change = false;
+    for (size_t i = 0; i < session->calls.count && !after_change; i++)
+        after_change = holds_back(session->calls.items[i]);
+    VECTOR_PUSH(session->calls, call);
+    call->listed = true;
+    if (is_read(call) && !after_change && session->model != NULL) allow_present(referee, call);
+    note_reads(referee, session);
+}
+
+static bool is_same(struct referee *referee, const struct sim_call *call,
+                    const struct request *logged)
+{
+    struct request asked = call->request;
+    if (asked.method != logged->method) return false;
+    asked.session = logged->session;
+    asked.epoch = logged->epoch;
+    asked.number = logged->number;
+    asked.confirmed = logged->confirmed;
+    if (call->handle != NULL)
+        asked.handle = call->handle->number == 0 ? logged->handle : call->handle->number;
+    struct buffer *both = &referee->scratch;
+    both->size = 0;
+    codec_encode(both, &methods[asked.method].parameters, &asked);
+    size_t size = both->size;
+    codec_encode(both, &methods[asked.method].parameters, logged);
+    return bytes_equal(bytes_of(both->data, size), bytes_after(buffer_bytes(both), size));
+}
+
+struct sim_call *calls_match(struct referee *referee, struct sim_session *session,
+                             const struct request *request)
+{
+    size_t index = 0;
+    bool found = false;
+    for (; index < session->calls.count; index++) {
+        found = is_same(referee, session->calls.items[index], request);
+        if (found || holds_back(session->calls.items[index])) break;
+    }
+    if (!found) {
+        /* The library lets go for a caller that gave up. */
+        REQUIRE(referee->world,
+                request->method == METHOD_RELEASE || request->method == METHOD_CLOSE ||
+                    request->method == METHOD_CLOSE_SESSION,
+                "change %" PRIu64 " of session %" PRIu64 " (%.*s) is not its caller's next",
+                request->number, request->session, TEXT_ARGUMENTS(methods[request->method].name));
+        return NULL;
+    }
+    struct sim_call *call = session->calls.items[index];
+    call->applied = true;
+    if (request->method == METHOD_OPEN) call->handle->number = request->handle;
+    if (request->method == METHOD_ACQUIRE) call->handle->asking = call;
+    /* The reads before it may see nothing from here on. */
+    for (size_t i = 0; i <= index; i++) session->calls.items[i]->listed = false;
+    session->calls.count -= index + 1;
+    memmove(session->calls.items, session->calls.items + index + 1,
+            session->calls.count * sizeof(struct sim_call *));
+    note_reads(referee, session);
+    return call;
+}
+
+bool calls_session_is_over(const struct sim_session *session)
+{
+    return session->core == NULL || session->state == PAWL_EVENT_EXPIRED ||
+           session->model == NULL || session->model->state >= MODEL_ENDED ||
+           session_ran_out(session);
+}
+
+/* Whether the library may say so by itself, with no word from the model's side. */
+static bool is_own_refusal(const struct sim_call *call)
+{
+    const struct sim_session *session = call->session;
+    const struct sim_handle *handle = call->handle;
+    const struct model_handle *model = handle != NULL ? leases_model_handle(handle) : NULL;
+    bool acquire = call->request.method == METHOD_ACQUIRE;
+    bool unapplied = is_read(call) || !call->applied;
+    if (unapplied && session->opening->done && session->opening->status == call->status)
+        return true;
+    if (handle != NULL && handle->opening != call && handle->opening->done &&
+        handle->opening->status == call->status)
+        return true;
+    switch (call->status) {
+    case PAWL_NOT_SENT:
+        return unapplied && (call->impatient || session->core == NULL);
+    case PAWL_TIMED_OUT:
+        return acquire && (call->impatient || handle->released > call->serial);
+    case PAWL_IN_DOUBT:
+        return acquire && (handle->yielded > call->serial || handle->core == NULL);
+    case PAWL_OUTCOME_UNKNOWN:
+        return calls_session_is_over(session);
+    case PAWL_SESSION_EXPIRED:
+        return calls_session_is_over(session) &&
+               (unapplied || acquire || call->request.method == METHOD_RELEASE);
+    case PAWL_SESSION_EVICTED:
+        return session->model != NULL && session->model->evicted && (unapplied || acquire);
+    case PAWL_NODE_DELETED:
+        return handle != NULL && handle->number != 0 && (unapplied || acquire) &&
+               (model == NULL || model->stale);
+    case PAWL_HANDLE_CLOSED:
+        return call->watch != NULL ? call->watch->core == NULL : acquire && handle->core == NULL;
+    default:
+        return false;
+    }
+}
+
+static bool is_allowed(const struct sim_call *call, uint64_t checksum)
+{
+    for (const struct answer *answer = call->answers; answer != NULL; answer = answer->next) {
+        if (call->status == PAWL_OK
+                ? answer->refusals == 0 && answer->checksum == checksum
+                : call->status < 64 && (answer->refusals & REFUSAL(call->status)) != 0)
+            return true;
+    }
+    return false;
+}
+
+static void check_opening(struct referee *referee, struct sim_call *call,
+                          const struct client_outcome *outcome)
+{
+    struct sim_session *session = call->session;
+    if (call->status != PAWL_OK) {
+        REQUIRE(referee->world,
+                is_allowed(call, 0) || session->core == NULL || !session->client->sheltered ||
+                    referee->sim->clocks_broken,
+                "call %" PRIu64 " could not open a session: %s", call->serial,
+                status_name(call->status));
+        return;
+    }
+    struct model_session *model = model_session(referee->model, outcome->result.session);
+    REQUIRE(referee->world, model != NULL && model->owner == session,
+            "call %" PRIu64 " got a session that was not made for it", call->serial);
+    session->model = model;
+    allow_reads(referee, session);
+}
+
+static void check_verify(struct referee *referee, struct sim_call *call,
+                         const struct client_outcome *outcome)
+{
+    const struct result *first = NULL;
+    call->result.succeeded = true;
+    for (size_t i = 0; i < outcome->replicas.count; i++) {
+        const struct replica_answer *answer = &outcome->replicas.items[i];
+        if (answer->failure.status != PAWL_OK) {
+            call->result.succeeded = false;
+            continue;
+        }
+        if (first == NULL) first = &answer->result;
+        REQUIRE(referee->world, answer->result.checksum == first->checksum,
+                "replicas' checksums differ at slot %" PRIu64, first->position);
+    }
+}
+
+static void check_answer(struct referee *referee, struct sim_call *call,
+                         const struct client_outcome *outcome)
+{
+    bool succeeded = call->status == PAWL_OK;
+    if (is_allowed(call, succeeded ? result_checksum(referee, call, outcome->result) : 0)) return;
+    if (!succeeded && is_own_refusal(call)) return;
+    if (is_read(call) && is_caching(call) && referee->sim->clocks_broken) return;
+    /* How much history a replica keeps is its own affair. */
+    if (call->status == PAWL_HISTORY_GONE && call->request.revision != 0 &&
+        call->request.revision < outcome->failure.detail)
+        return;
+    /* Closing cannot fail, and a lost reply leaves it with no revision. */
+    enum method method = call->request.method;
+    if (succeeded && (method == METHOD_CLOSE || method == METHOD_CLOSE_SESSION) &&
+        (call->applied || calls_session_is_over(call->session) ||
+         (call->handle != NULL && leases_model_handle(call->handle) == NULL)))
+        return;
+    world_fail(
+        referee->world, "call %" PRIu64 " (%.*s) ended with %s%s, which the model does not allow",
+        call->serial, TEXT_ARGUMENTS(methods[method].name),
+        succeeded ? describe_answer(referee, 0) : "", succeeded ? "" : status_name(call->status));
+}
+
+void referee_on_outcome(struct referee *referee, struct sim_call *call,
+                        const struct client_outcome *outcome)
+{
+    enum method method = call->request.method;
+    struct sim_session *session = call->session;
+    if (method == METHOD_VERIFY && call->status == PAWL_OK) check_verify(referee, call, outcome);
+    if (method == METHOD_CREATE_SESSION) check_opening(referee, call, outcome);
+    if (session == NULL || method == METHOD_CREATE_SESSION) return;
+    if (call->watch == NULL || call->watch->opening == call) check_answer(referee, call, outcome);
+    if (call->watch != NULL) watches_on_outcome(referee, call, outcome);
+    if (method == METHOD_DELETE && call->handle != NULL) call->handle->deleting--;
+    if (method == METHOD_ACQUIRE && call->status == PAWL_OK) {
+        call->handle->last_token = outcome->result.token;
+        if (call->serial > call->handle->yielded) call->handle->token = outcome->result.token;
+    }
+    /* A change that may yet arrive keeps its place in the order. */
+    bool in_flight = call->status == PAWL_OUTCOME_UNKNOWN ||
+                     (method == METHOD_ACQUIRE && call->status != PAWL_NOT_SENT);
+    if (!call->listed) return;
+    call->listed = in_flight && !is_read(call);
+    if (!call->listed) VECTOR_DROP(session->calls, call);
+    if (!is_read(call)) allow_reads(referee, session);
+    note_reads(referee, session);
+}

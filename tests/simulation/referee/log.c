@@ -1,0 +1,188 @@
+/* One value a slot; and the model, fed from the log. */
+#include "cell/core/entries.h"
+#include "common/base/hash.h"
+#include "tests/simulation/referee/parts.h"
+
+struct referee *referee_create(struct sim *sim)
+{
+    struct referee *referee = memory_zeroed(sizeof *referee);
+    referee->sim = sim;
+    referee->world = &sim->world;
+    referee->voters = referee->fewest_voters = sim->options.replicas;
+    referee->model =
+        model_create(SIM_CELL, sim->options.revision,
+                     (struct model_hooks){referee, leases_on_grant, leases_on_grant_end});
+    decoder_init(&referee->decoder);
+    storage_begin(referee);
+    struct slot_facts founding = {0, referee->model->totals, referee->witness_sum};
+    VECTOR_PUSH(referee->slots, founding);
+    return referee;
+}
+
+void referee_destroy(struct referee *referee)
+{
+    storage_end(referee);
+    model_destroy(referee->model);
+    decoder_free(&referee->decoder);
+    buffer_free(&referee->scratch);
+    free(referee->slots.items);
+    free(referee->reading.items);
+    free(referee);
+}
+
+struct model *referee_model(const struct referee *referee)
+{
+    return referee->model;
+}
+
+uint64_t referee_slot(const struct referee *referee)
+{
+    return referee->slots.count - 1;
+}
+
+size_t referee_voters(const struct referee *referee)
+{
+    return referee->voters;
+}
+
+static void apply_create(struct referee *referee, const struct session_terms *terms)
+{
+    size_t index = 0;
+    for (size_t i = 0; i < terms->origin.label.size; i++)
+        index = 10 * index + (size_t)(terms->origin.label.data[i] - '0');
+    REQUIRE(referee->world, index < referee->sim->sessions.count, "nobody asked for a session");
+    struct sim_session *session = referee->sim->sessions.items[index];
+    REQUIRE(referee->world,
+            text_equal(terms->origin.principal, text_of(session->client->principal)) &&
+                terms->lease_ms == session->lease_ms,
+            "the session of call %" PRIu64 " has the wrong terms", session->opening->serial);
+    /* A retry finds the first, for as long as anything of it is left. */
+    if (session->made != NULL && session->made->state != MODEL_GONE) return;
+    struct model_session *made = model_open_session(referee->model, terms->origin.principal,
+                                                    terms->lease_ms, terms->last_number);
+    if (made == NULL) {
+        calls_allow(referee, session->opening, REFUSAL(PAWL_OVER_LIMIT), NULL);
+        return;
+    }
+    session->made = made;
+    made->owner = session;
+}
+
+static void apply_change(struct referee *referee, const struct request *request)
+{
+    REQUIRE(referee->world, request->epoch == referee->epoch,
+            "a change of epoch %" PRIu64 " applied in epoch %" PRIu64, request->epoch,
+            referee->epoch);
+    struct model_session *session = model_session(referee->model, request->session);
+    if (session == NULL || session->state >= MODEL_ENDED || request->number != session->number + 1)
+        return;
+    struct sim_call *call = calls_match(referee, session->owner, request);
+    struct result result = {0};
+    uint64_t refusals = model_change(referee->model, session, request, &result);
+    if (call == NULL) return;
+    if (request->method == METHOD_OPEN && refusals == 0)
+        model_handle(session, request->handle)->owner = call->handle;
+    /* An acquire's answer comes with its grant. */
+    if (request->method != METHOD_ACQUIRE || refusals != 0)
+        calls_allow(referee, call, refusals, &result);
+}
+
+static void apply_entry(struct referee *referee, const struct entry *entry)
+{
+    struct model *model = referee->model;
+    if (entry->type == ENTRY_CREATE) apply_create(referee, &entry->terms);
+    if (entry->type == ENTRY_CHANGE) apply_change(referee, &entry->request);
+    if (entry->type == ENTRY_END_DELAY) {
+        struct model_delay *delay = model_delay(model, entry->path, entry->token);
+        if (delay == NULL) return;
+        leases_on_delay_end(referee, delay);
+        model_end_delay(model, delay);
+    }
+    if (entry->type != ENTRY_EXPIRE && entry->type != ENTRY_SWEEP) return;
+    struct model_session *session = model_session(model, entry->session);
+    if (session != NULL && entry->type == ENTRY_EXPIRE && session->state < MODEL_ENDED) {
+        leases_on_expiry(referee, session);
+        model_expire(model, session);
+    } else if (session != NULL && entry->type == ENTRY_SWEEP && session->state == MODEL_ENDED) {
+        model_sweep(model, session, entry->budget);
+        tally_path(referee->sim->tally, "sweep_in_steps", session->state != MODEL_GONE);
+    }
+}
+
+static void apply_batch(struct referee *referee, struct bytes batch)
+{
+    referee->model->true_time = referee->world->now;
+    REQUIRE(referee->world, entries_read_time(&batch, &referee->model->time_ms), "a bad batch");
+    while (batch.size > 0) {
+        struct entry entry;
+        REQUIRE(referee->world, entries_read(&referee->decoder, &batch, &entry), "a bad entry");
+        apply_entry(referee, &entry);
+        calls_on_change(referee);
+    }
+    decoder_clear(&referee->decoder);
+}
+
+static void count_voters(struct referee *referee, const struct server *server)
+{
+    const struct paxos_members *members = paxos_members(replica_paxos(server->replica));
+    referee->voters = 0;
+    for (size_t i = 0; i < members->count; i++) referee->voters += members->items[i].voter;
+    referee->fewest_voters = MINIMUM(referee->fewest_voters, referee->voters);
+}
+
+static void learn(struct referee *referee, const struct paxos_chosen *chosen, struct bytes batch,
+                  uint64_t entry)
+{
+    TRACE(referee->world, "cell", "slot %" PRIu64 " is chosen: kind %u, epoch %" PRIu64,
+          chosen->slot, chosen->kind, chosen->epoch);
+    storage_check_chosen(referee, chosen);
+    REQUIRE(referee->world,
+            chosen->kind == PAXOS_EPOCH ? chosen->epoch > referee->epoch
+                                        : chosen->epoch == referee->epoch,
+            "slot %" PRIu64 " goes from epoch %" PRIu64 " to %" PRIu64, chosen->slot,
+            referee->epoch, chosen->epoch);
+    if (chosen->kind == PAXOS_EPOCH) referee->epoch_began = referee->world->now;
+    referee->epoch = chosen->epoch;
+    if (batch.size > 0) apply_batch(referee, batch);
+    struct slot_facts facts = {entry, referee->model->totals, storage_apply(referee, batch)};
+    VECTOR_PUSH(referee->slots, facts);
+}
+
+static void compare(struct referee *referee, const struct server *server, uint64_t slot,
+                    const char *what, uint64_t found, uint64_t expected)
+{
+    REQUIRE(referee->world, found == expected,
+            "at slot %" PRIu64 ", %s has %s %" PRIu64 " and the model %" PRIu64, slot,
+            server->host.name, what, found, expected);
+}
+
+void referee_on_applied(struct referee *referee, struct server *server,
+                        const struct paxos_chosen *chosen, struct bytes batch)
+{
+    uint64_t slot = chosen->slot;
+    uint64_t entry = hash_checksum(chosen->value) + 8 * chosen->epoch + chosen->kind;
+    REQUIRE(referee->world, slot <= referee->slots.count, "%s skipped to slot %" PRIu64,
+            server->host.name, slot);
+    if (chosen->kind == PAXOS_MEMBERS && slot == referee->slots.count)
+        count_voters(referee, server);
+    if (slot == referee->slots.count) learn(referee, chosen, batch, entry);
+    const struct slot_facts *facts = &referee->slots.items[slot];
+    REQUIRE(referee->world, facts->entry == entry, "%s applied a second value in slot %" PRIu64,
+            server->host.name, slot);
+
+    const struct machine *machine = replica_machine(server->replica);
+    const struct handles *handles = machine_handles(machine);
+    const struct model_totals *totals = &facts->totals;
+    compare(referee, server, slot, "revision", handles_revision(handles), totals->revision);
+    compare(referee, server, slot, "nodes", handles_node_count(handles), totals->nodes);
+    compare(referee, server, slot, "handles", handles_handle_count(handles, 0), totals->handles);
+    compare(referee, server, slot, "waiters", handles_waiter_count(handles), totals->waiters);
+    compare(referee, server, slot, "sessions", machine_session_count(machine), totals->sessions);
+}
+
+void referee_on_stop(struct referee *referee, struct server *server, const char *message)
+{
+    REQUIRE(referee->world,
+            server->leaving && paxos_stopped(replica_paxos(server->replica)) == PAXOS_STOP_REMOVED,
+            "%s stopped: %s", server->host.name, message);
+}

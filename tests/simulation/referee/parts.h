@@ -1,0 +1,68 @@
+/* tests/simulation/referee/parts.h: what the referee's files share. */
+#pragma once
+
+#include "common/wire/methods.h"
+#include "tests/simulation/cell/sim.h"
+
+/* What every replica must find at one slot. */
+struct slot_facts {
+    uint64_t entry; /* A checksum of the value, its kind and its epoch. */
+    struct model_totals totals;
+    uint64_t records;   /* A checksum of the stored state. */
+    uint64_t consensus; /* And of Paxos's part of it, once any replica has stored that. */
+};
+
+struct referee {
+    struct sim *sim;
+    struct world *world;
+    struct model *model;
+    struct decoder decoder;
+    struct buffer scratch;
+
+    VECTOR_OF(struct slot_facts) slots; /* From slot zero. */
+    uint64_t epoch;
+    uint64_t epoch_began;
+    size_t voters;
+    size_t fewest_voters;
+
+    /* The product's state machine, never restarted, and saved after every slot. */
+    struct machine *witness;
+    struct record_table witness_records;
+    uint64_t witness_sum;
+
+    VECTOR_OF(struct sim_session *) reading; /* Those that may have reads under way. */
+};
+
+/* storage.c */
+void storage_begin(struct referee *referee);
+/* Returns the checksum of the state after it. */
+uint64_t storage_apply(struct referee *referee, struct bytes batch);
+void storage_check_chosen(struct referee *referee, const struct paxos_chosen *chosen);
+void storage_end(struct referee *referee);
+
+/* calls.c */
+/* The caller's call that a change in the log is; NULL if the library made it by itself. */
+struct sim_call *calls_match(struct referee *referee, struct sim_session *session,
+                             const struct request *request);
+void calls_allow(struct referee *referee, struct sim_call *call, uint64_t refusals,
+                 const struct result *result);
+bool calls_session_is_over(const struct sim_session *session);
+/* The model has changed, and a read under way may see that. */
+void calls_on_change(struct referee *referee);
+
+/* leases.c */
+void leases_on_expiry(struct referee *referee, const struct model_session *session);
+void leases_on_delay_end(struct referee *referee, const struct model_delay *delay);
+void leases_on_grant(void *context, const struct model_handle *handle);
+void leases_on_grant_end(void *context, const struct model_handle *handle);
+/* Whether its grace has run out, by its client's clock. */
+bool session_ran_out(const struct sim_session *session);
+/* NULL before its open has applied, if that failed, and once it is closed. */
+struct model_handle *leases_model_handle(const struct sim_handle *handle);
+
+/* watches.c */
+void watches_on_outcome(struct referee *referee, struct sim_call *call,
+                        const struct client_outcome *outcome);
+void watches_on_handle_event(struct referee *referee, struct sim_handle *handle,
+                             const struct client_event *event);
+bool watches_is_behind(struct referee *referee, struct sim_watch *watch);

@@ -1,0 +1,175 @@
+/* What disks hold: all that a replica has claimed to hold, and equal states at equal slots. */
+#include "cell/core/layout.h"
+#include "common/base/hash.h"
+#include "paxos/ledger.h"
+#include "paxos/messages.h"
+#include "tests/simulation/referee/parts.h"
+
+/* The start of Paxos's promise record. */
+struct promise {
+    uint64_t ballot;
+};
+
+static const struct schema promise_schema =
+    SCHEMA(SCHEMA_OPEN, struct promise, FIELD(struct promise, ballot));
+
+/* These are added up, so the order of records does not matter. */
+static uint64_t record_sum(struct bytes key, struct bytes value)
+{
+    if (!machine_record_is_replicated(key)) return 0;
+    return (hash_checksum(key) | 1) * hash_checksum(value);
+}
+
+static void save_witness(struct referee *referee)
+{
+    referee->scratch.size = 0;
+    struct record_writer writer = record_writer(&referee->scratch, (struct bytes){0});
+    machine_save(referee->witness, &writer.sink);
+    struct bytes list = buffer_bytes(&referee->scratch);
+    for (struct record record; record_list_next(&list, &record);) {
+        if (!machine_record_is_replicated(record.key)) continue;
+        struct bytes old;
+        if (record_table_find(&referee->witness_records, record.key, &old))
+            referee->witness_sum -= record_sum(record.key, old);
+        if (!record.erased) referee->witness_sum += record_sum(record.key, record.value);
+        record_table_put(&referee->witness_records, &record);
+    }
+}
+
+void storage_begin(struct referee *referee)
+{
+    referee->witness = machine_create(&(struct machine_settings){.history_bytes = 1});
+    machine_found(referee->witness, SIM_CELL, referee->sim->options.revision);
+    save_witness(referee);
+}
+
+uint64_t storage_apply(struct referee *referee, struct bytes batch)
+{
+    if (batch.size == 0) return referee->witness_sum;
+    REQUIRE(referee->world, machine_apply(referee->witness, batch, NULL), "an unreadable batch");
+    save_witness(referee);
+    return referee->witness_sum;
+}
+
+void storage_end(struct referee *referee)
+{
+    machine_destroy(referee->witness);
+    record_table_free(&referee->witness_records);
+}
+
+struct stored_state {
+    struct state_prefix prefix;
+    uint64_t sum;
+};
+
+static void add_record(void *context, const struct record *record)
+{
+    struct stored_state *state = context;
+    struct bytes prefix = state_prefix_machine(&state->prefix);
+    if (bytes_start_with(record->key, prefix))
+        state->sum += record_sum(bytes_after(record->key, prefix.size), record->value);
+}
+
+static void check_stored_state(struct referee *referee, const struct server *server)
+{
+    const struct record_table *disk = &server->disk.durable;
+    struct bytes value;
+    uint64_t generation = 0;
+    if (!record_table_find(disk, KEY_OF(KEY_GENERATION), &value)) return;
+    REQUIRE(referee->world, layout_read_number(value, &generation), "a bad generation");
+    struct stored_state state = {state_prefix(generation)};
+    struct state_prefix key = state.prefix;
+    key.data[GENERATION_PREFIX_SIZE] = STATE_CONSENSUS;
+    if (!record_table_find(disk, bytes_of(key.data, sizeof key.data), &value)) return;
+    struct ledger ledger;
+    REQUIRE(referee->world, ledger_decode(value, &ledger) && ledger.slot < referee->slots.count,
+            "%s stored a state of no known slot", server->host.name);
+
+    struct slot_facts *facts = &referee->slots.items[ledger.slot];
+    if (facts->consensus == 0) facts->consensus = hash_checksum(value);
+    record_table_visit(disk, add_record, &state);
+    REQUIRE(referee->world, state.sum == facts->records && facts->consensus == hash_checksum(value),
+            "the state that %s stored for slot %" PRIu64 " differs from the others'",
+            server->host.name, ledger.slot);
+}
+
+void referee_on_stored(struct referee *referee, struct server *server, struct bytes batch)
+{
+    for (struct record record; record_list_next(&batch, &record);) {
+        if (record.key.data[0] != KEY_STATE && record.key.data[0] != KEY_GENERATION) continue;
+        check_stored_state(referee, server);
+        return;
+    }
+}
+
+static bool find_vote(struct referee *referee, const struct server *server, uint64_t slot,
+                      struct entry *vote)
+{
+    uint8_t key[10] = {KEY_PAXOS, 'v'};
+    for (size_t i = 0; i < 8; i++) key[9 - i] = (uint8_t)(slot >> (8 * i));
+    struct bytes value;
+    return record_table_find(&server->disk.durable, bytes_of(key, sizeof key), &value) &&
+           decoder_read(&referee->decoder, value, &paxos_entry_schema, vote);
+}
+
+void storage_check_chosen(struct referee *referee, const struct paxos_chosen *chosen)
+{
+    size_t holders = 0;
+    size_t majority = referee->fewest_voters / 2 + 1;
+    for (size_t i = 0; i < referee->sim->servers.count && holders < majority; i++) {
+        struct entry vote;
+        holders += find_vote(referee, referee->sim->servers.items[i], chosen->slot, &vote) &&
+                   (chosen->kind != PAXOS_VALUE || bytes_equal(vote.value, chosen->value));
+    }
+    REQUIRE(referee->world, holders == majority,
+            "slot %" PRIu64 " applied while only %zu disks held it", chosen->slot, holders);
+}
+
+static void check_promise(struct referee *referee, const struct server *server, uint64_t ballot)
+{
+    struct bytes value;
+    struct promise promise = {0};
+    if (record_table_find(&server->disk.durable, bytes_of((uint8_t[]){KEY_PAXOS, 'p'}, 2), &value))
+        INVARIANT(decoder_read(&referee->decoder, value, &promise_schema, &promise));
+    REQUIRE(referee->world, promise.ballot >= ballot,
+            "%s acted on ballot %" PRIu64 " before its promise was durable", server->host.name,
+            ballot);
+}
+
+static void check_message(struct referee *referee, struct server *server,
+                          const struct message *message)
+{
+    const struct header *header = &message->header;
+    /* Passing on what is already chosen is no proposal. */
+    bool proposes = message->type == MESSAGE_ACCEPT && message->page.entries.count > 0 &&
+                    message->page.first + message->page.entries.count - 1 > header->chosen;
+    if ((message->type == MESSAGE_PROMISE || proposes) && header->ballot > server->checked_ballot) {
+        check_promise(referee, server, header->ballot);
+        server->checked_ballot = header->ballot;
+    }
+    if (message->type != MESSAGE_ACCEPTED || message->durable <= header->chosen) return;
+    struct entry vote;
+    REQUIRE(referee->world,
+            find_vote(referee, server, message->durable, &vote) && vote.ballot == header->ballot,
+            "%s reported a vote in slot %" PRIu64 " before it was durable", server->host.name,
+            message->durable);
+}
+
+void referee_on_send(struct referee *referee, struct server *server, const struct host *to,
+                     struct bytes bytes)
+{
+    if (sim_server_at(referee->sim, to) == NULL) return;
+    struct frame_scanner scanner = {0};
+    struct rpc_message frame;
+    while (bytes.size > 0) {
+        REQUIRE(referee->world,
+                rpc_read(&referee->decoder, &scanner, bytes, PAXOS_MAX_MESSAGE_BYTES, &frame) ==
+                    FRAME_COMPLETE,
+                "%s sent a malformed frame", server->host.name);
+        struct message message;
+        if (paxos_message_read(&referee->decoder, &frame, server->number, &message))
+            check_message(referee, server, &message);
+        bytes = bytes_after(bytes, frame.frame.size);
+    }
+    decoder_clear(&referee->decoder);
+}
