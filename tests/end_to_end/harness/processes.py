@@ -55,6 +55,7 @@ class Process(subprocess.Popen):
         self._errors = tempfile.NamedTemporaryFile(dir=folder, prefix="stderr-")
         streams = {"stdin": subprocess.DEVNULL, "stdout": self._output, "stderr": self._errors}
         super().__init__(arguments, start_new_session=True, **{**streams, **options})
+        del self.errors  # Popen's attribute would hide the method below.
         self.session = (self.pid, janitor.birth(self.pid))
         self._tell_janitor("+")
 
