@@ -6,6 +6,7 @@
 #include "handles/edit.h"
 #include "handles/events.h"
 #include "handles/load.h"
+#include "handles/path_index.h"
 #include "handles/tenant.h"
 #include "handles/tree.h"
 
@@ -14,6 +15,7 @@ struct handles *handles_create(const struct handles_settings *settings)
     struct handles *handles = memory_zeroed(sizeof *handles);
     handles->history = (struct history){.first = 1, .end = 1, .max_bytes = settings->history_bytes};
     decoder_init(&handles->arena);
+    path_index_init(&handles->paths);
     acl_start(handles);
     return handles;
 }
@@ -27,6 +29,7 @@ void handles_destroy(struct handles *handles)
     delay_free_all(handles);
     tenant_free_all(handles);
     tree_free_all(handles);
+    path_index_free(&handles->paths);
     acl_stop(handles);
     account_free_all(handles);
     decoder_free(&handles->arena);
@@ -101,7 +104,7 @@ uint64_t handles_revision(const struct handles *handles)
 
 uint64_t handles_node_count(const struct handles *handles)
 {
-    return handles->node_count;
+    return handles->paths.count;
 }
 
 uint64_t handles_waiter_count(const struct handles *handles)

@@ -102,7 +102,7 @@ static bool load_node(struct handles *handles, struct text path, struct bytes va
     if (!decoder_read(&handles->arena, value, &stored_node_schema, &stored) ||
         path_problem(path, false) != NULL || !contents_are_sound(stored.contents))
         return false;
-    struct node *parent = handles->root != NULL ? tree_find(handles, path_parent(path)) : NULL;
+    struct node *parent = tree_find(handles, path_parent(path));
     if (parent == NULL && path.size > 1) return false;
     struct node *node = format_make_node(handles, parent, path, &stored.identity, stored.version);
     if (node == NULL) return false;
@@ -213,7 +213,7 @@ bool handles_finish_load(struct handles *handles)
 {
     const struct loading *loading = handles->loading;
     if (loading == NULL || loading->unfilled != NULL || handles->root == NULL ||
-        loading->children_expected != handles->node_count - 1)
+        loading->children_expected != handles->paths.count - 1)
         return false;
     struct node *directory = tree_find(handles, TEXT(ACL_DIRECTORY));
     if (directory == NULL) return false;

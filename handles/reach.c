@@ -58,7 +58,8 @@ static void visit_creation(const struct survey *survey, struct text path, uint32
 {
     /* Nobody has a handle on a new sequential name; its absence is cached under its parent. */
     if ((flags & PAWL_SEQUENTIAL) != 0 && path.size > 1) path = path_parent(path);
-    survey->visit(survey->context, visit_missing(survey, path)->path);
+    /* An ephemeral node may be gone by then, and so be made again. */
+    visit_upwards(survey, visit_missing(survey, path));
 }
 
 static void visit_deletion(const struct survey *survey, struct text path)

@@ -94,10 +94,12 @@ struct node {
     RB_ENTRY(node) link; /* Among its parent's children, or graves. */
     struct text path;
     uint16_t name_offset;
-    uint8_t kind;
-    uint8_t lifetime;
-    bool deleted;
-    bool is_acl_file;
+    unsigned kind : 1;
+    unsigned lifetime : 2;
+    bool deleted : 1;
+    bool is_acl_file : 1;
+    uint32_t path_hash;
+    struct node *next_in_bucket;
     struct node *parent;
     struct child_tree children;
     struct grave_tree graves;
@@ -244,10 +246,17 @@ struct history {
     struct buffer chunks; /* Of struct stored_chunk, oldest first. */
 };
 
+struct path_index {
+    struct buffer buckets;
+    size_t base; /* The largest power of two that is at most the number of buckets. */
+    size_t count;
+};
+
 struct handles {
     uint64_t cell;
     uint64_t revision;
     struct node *root;
+    struct path_index paths;
     RB_HEAD(tenant_tree, tenant) tenants;
     RB_HEAD(lock_tree, lock) locks;
     RB_HEAD(delay_tree, running_delay) delays;
@@ -255,7 +264,6 @@ struct handles {
     RB_HEAD(roster_tree, roster) rosters;
     struct roster *administrators;
     struct history history;
-    uint64_t node_count;
     uint64_t handle_count;
     uint64_t waiter_count;
     uint64_t caching_count;

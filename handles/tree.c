@@ -2,6 +2,7 @@
 
 #include "handles/acl.h"
 #include "handles/contents.h"
+#include "handles/path_index.h"
 #include "handles/tenant.h"
 
 static inline int compare_names(struct text left, struct text right)
@@ -70,7 +71,7 @@ void tree_link(struct handles *handles, struct node *node)
     if (node->lifetime == PAWL_WITH_SESSION)
         RB_INSERT(tenant_node_tree, &tenant_of(handles, node->ties->owner)->nodes, node->ties);
     node->deleted = false;
-    handles->node_count++;
+    path_index_add(&handles->paths, node);
     node->creator->used.nodes++;
     node->creator->used.bytes += node->path.size;
     contents_charge(node->now.contents);
@@ -82,7 +83,7 @@ void tree_unlink(struct handles *handles, struct node *node)
     if (node->lifetime == PAWL_WITH_SESSION)
         RB_REMOVE(tenant_node_tree, &tenant_of(handles, node->ties->owner)->nodes, node->ties);
     node->deleted = true;
-    handles->node_count--;
+    path_index_remove(&handles->paths, node);
     node->creator->used.nodes--;
     node->creator->used.bytes -= node->path.size;
     contents_refund(node->now.contents);
@@ -112,7 +113,9 @@ struct text tree_next_part(struct text path, size_t ancestor_size)
 
 struct node *tree_nearest(const struct handles *handles, struct text path)
 {
-    struct node *node = handles->root;
+    struct node *node = tree_find(handles, path);
+    if (node != NULL) return node;
+    node = handles->root;
     while (node->path.size < path.size) {
         struct node *child = tree_child(node, tree_next_part(path, node->path.size));
         if (child == NULL) break;
@@ -123,8 +126,7 @@ struct node *tree_nearest(const struct handles *handles, struct text path)
 
 struct node *tree_find(const struct handles *handles, struct text path)
 {
-    struct node *node = tree_nearest(handles, path);
-    return node->path.size == path.size ? node : NULL;
+    return path_index_find(&handles->paths, path);
 }
 
 int tree_compare_paths(struct text left, struct text right)

@@ -79,7 +79,8 @@ bool view_may_read(const struct view *view, const struct node *node, const struc
 enum pawl_status view_find(const struct view *view, struct text path, struct node **node,
                            struct refusal *refusal)
 {
-    struct node *nearest = view->handles->root;
+    struct node *nearest = tree_find(view->handles, path);
+    if (nearest == NULL || nearest->instance > view->revision) nearest = view->handles->root;
     if (nearest->instance > view->revision) return tree_refuse_missing(path, refusal);
     while (nearest->path.size < path.size) {
         struct node *child = view_child(view, nearest, tree_next_part(path, nearest->path.size));
