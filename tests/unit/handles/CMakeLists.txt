@@ -1,0 +1,1 @@
+pawl_unit_tests(handles pawl_handles)
