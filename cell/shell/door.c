@@ -23,7 +23,7 @@ enum {
     MAX_HANDSHAKES = 512,
     HANDSHAKE_TIMEOUT_MS = 10000,
     MAX_HELLO_BYTES = 4096,
-    HELLO_TIMEOUT_S = 2,
+    HELLO_TIMEOUT_MS = 2000,
 };
 
 /* A client that we have no room for, kept only until its hello can be answered. */
@@ -66,7 +66,7 @@ static size_t on_hello(void *owner, struct bytes input)
         buffer_free(&answer);
     }
     decoder_free(&decoder);
-    if (state != FRAME_PARTIAL) dismiss(client);
+    if (state != FRAME_PARTIAL) stream_finish(client->stream, HELLO_TIMEOUT_MS);
     return 0;
 }
 
@@ -93,7 +93,7 @@ static void turn_away(struct door *door, struct stream *stream)
          client++) {
         if (client->stream != NULL) continue;
         client->stream = stream;
-        ev_timer_set(&client->deadline, HELLO_TIMEOUT_S, 0);
+        ev_timer_set(&client->deadline, HELLO_TIMEOUT_MS / 1e3, 0);
         ev_timer_start(door->loop, &client->deadline);
         stream_start(stream, &callbacks, client);
         return;

@@ -158,7 +158,7 @@ def test_a_certificate_that_is_not_this_replicas_is_refused(make_cell):
 
 
 def test_a_master_hands_over_before_it_stops(make_cell):
-    cell = make_cell(replicas=3)
+    cell = make_cell(replicas=3, settings={"suspect_after": "5s"})
     holder = start_holder(cell, "/lock")
     master = cell.master()
     cell.kill(master, how=signal.SIGTERM)
@@ -168,7 +168,7 @@ def test_a_master_hands_over_before_it_stops(make_cell):
 
 
 def test_a_killed_master_is_found_out_by_a_refused_dial(make_cell):
-    cell = make_cell(replicas=3)
+    cell = make_cell(replicas=3, settings={"suspect_after": "5s"})
     master = cell.master()
     cell.kill(master)
     assert f"replica {master}: it refuses connections" in cell.log(cell.master())
