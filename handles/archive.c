@@ -47,32 +47,56 @@ static void erase_old_chunks(struct history *history, struct record_sink *sink)
     if (count > 0) buffer_consume(&history->chunks, count * sizeof *chunks);
 }
 
+static void save_chunks(struct history *history, struct record_sink *sink, struct buffer *value)
+{
+    if (history->saved_end < history->first) history->saved_end = history->first;
+    size_t limit = history->rationed ? history->ration_bytes : SIZE_MAX;
+    for (size_t bytes = 0; history->saved_end < history->end && bytes < limit;
+         bytes += value->size) {
+        struct stored_chunk chunk = {history->saved_end, history->saved_end};
+        value->size = 0;
+        while (chunk.end < history->end && value->size < CHUNK_BYTES)
+            encode_event(value, events_at(history, chunk.end++));
+        struct record_key key;
+        record_key_numbered(RECORD_HISTORY_CHUNK, chunk.first, &key);
+        sink->put(sink, bytes_of(key.data, key.size), buffer_bytes(value));
+        buffer_append(&history->chunks, &chunk, sizeof chunk);
+        history->saved_end = chunk.end;
+    }
+}
+
 void archive_save(struct handles *handles, struct record_sink *sink, struct buffer *value)
 {
     struct history *history = &handles->history;
-    if (history->saved_first != history->first) {
-        const uint8_t key = RECORD_HISTORY_START;
+    erase_old_chunks(history, sink);
+    save_chunks(history, sink, value);
+    history->counted_from = history->end;
+    history->unsaved_bytes = 0;
+
+    /* Chunks are of use only if they reach the present, and the start's record says that they do.
+     */
+    const uint8_t key = RECORD_HISTORY_START;
+    if (history->saved_end < history->end) {
+        sink->erase(sink, bytes_of(&key, 1));
+        history->saved_first = 0;
+    } else if (history->saved_first != history->first) {
         value->size = 0;
         codec_encode(value, &stored_history_start_schema,
                      &(struct stored_history_start){history->first, history->floor});
         sink->put(sink, bytes_of(&key, 1), buffer_bytes(value));
         history->saved_first = history->first;
-        erase_old_chunks(history, sink);
     }
-    uint64_t place = history->saved_end > history->first ? history->saved_end : history->first;
-    while (place < history->end) {
-        struct stored_chunk chunk = {.first = place};
-        value->size = 0;
-        while (place < history->end && value->size < CHUNK_BYTES)
-            encode_event(value, events_at(history, place++));
-        chunk.end = place;
-        struct record_key key;
-        record_key_numbered(RECORD_HISTORY_CHUNK, chunk.first, &key);
-        sink->put(sink, bytes_of(key.data, key.size), buffer_bytes(value));
-        buffer_append(&history->chunks, &chunk, sizeof chunk);
-    }
-    history->saved_end = history->end;
-    history->unsaved_bytes = 0;
+}
+
+void handles_ration_history(struct handles *handles, size_t bytes)
+{
+    handles->history.rationed = bytes != SIZE_MAX;
+    handles->history.ration_bytes = bytes;
+}
+
+bool handles_history_is_saved(const struct handles *handles)
+{
+    return handles->history.saved_end == handles->history.end;
 }
 
 size_t archive_unsaved_records(const struct history *history)
@@ -108,9 +132,15 @@ bool archive_load_chunk(struct handles *handles, uint64_t first, struct bytes va
                         struct buffer *events)
 {
     struct history *history = &handles->history;
+    if (history->saved_first == 0) {
+        /* Left by a rationed save; the next one erases it. */
+        buffer_append(&history->chunks, &(struct stored_chunk){first, 0},
+                      sizeof(struct stored_chunk));
+        return true;
+    }
     bool follows =
         history->chunks.size == 0 ? first <= history->first : first == history->saved_end;
-    if (history->saved_first == 0 || !follows) return false;
+    if (!follows) return false;
     struct stored_chunk chunk = {first, first};
     for (struct bytes event; value.size > 0; chunk.end++) {
         if (!take_event(&value, &event)) return false;
@@ -222,6 +252,7 @@ bool archive_finish_load(struct handles *handles, struct bytes events)
     for (size_t i = encoded.size / sizeof(struct bytes); sound && i-- > 0;)
         sound = restore_event(handles, ((struct bytes *)encoded.data)[i], history->first + i);
     buffer_free(&encoded);
+    history->counted_from = history->end;
     join_events(history);
     if (sound) events_trim(handles, history->end, history->max_bytes);
     return sound;

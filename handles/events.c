@@ -68,7 +68,7 @@ static void drop_oldest(struct handles *handles)
     struct event *event = events_at(history, history->first);
     size_t weight = events_weight(event);
     history->bytes -= weight;
-    if (history->first >= history->saved_end) history->unsaved_bytes -= weight;
+    if (history->first >= history->counted_from) history->unsaved_bytes -= weight;
     history->floor = event->revision;
     if (event->type == EVENT_CHANGED) contents_drop(event->prior.contents);
     if (event->type == EVENT_ACL) acl_drop(handles, event->prior.acl);

@@ -51,7 +51,11 @@ bool handles_load(struct handles *handles, struct bytes key, struct bytes value)
 bool handles_finish_load(struct handles *handles);
 /* Writes the records that have changed since the last save, each once. */
 void handles_save(struct handles *handles, struct record_sink *sink);
-/* About how many bytes that would write, and how many records. */
+/* From now on a save writes about this much history at most; SIZE_MAX, as at first, for all. If a
+ * save left some out, its records load with no history at all, and later saves go on from there. */
+void handles_ration_history(struct handles *handles, size_t bytes);
+bool handles_history_is_saved(const struct handles *handles);
+/* About how many bytes a save would write, and how many records. */
 size_t handles_unsaved_bytes(const struct handles *handles);
 size_t handles_unsaved_records(const struct handles *handles);
 /* False for history, whose records may differ between replicas; all others are a function of the

@@ -241,8 +241,11 @@ struct history {
     size_t max_bytes;
 
     uint64_t saved_end;
-    uint64_t saved_first; /* Zero if the start's record must be written. */
+    uint64_t saved_first;  /* Zero if the start's record must be written. */
+    uint64_t counted_from; /* `unsaved_bytes` is the weight of the events from this place on. */
     size_t unsaved_bytes;
+    bool rationed; /* A save writes about `ration_bytes` at most. */
+    size_t ration_bytes;
     struct buffer chunks; /* Of struct stored_chunk, oldest first. */
 };
 

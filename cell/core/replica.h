@@ -26,10 +26,13 @@ struct replica_settings {
     struct service_settings service; /* The replica sets its log. */
 
     /* Changed records are saved once any of these four is reached. */
-    size_t save_log_bytes; /* Of log that a restart would replay [8 MiB]. */
+    size_t save_log_bytes; /* Of log that a restart would replay [4 MiB]. */
     size_t save_bytes;     /* Of changed records [8 MiB]. */
     size_t save_records;   /* [50,000] */
     uint64_t save_idle_ms; /* With nothing applied [500]. */
+
+    /* History that is being replaced faster than this is not saved until that ends [10,000]. */
+    uint64_t churn_ms;
 
     size_t apply_bytes;       /* Of log applied in one turn [2 MiB]. */
     size_t page_bytes;        /* Of a scan's page, and so of a snapshot's part [256 KiB]. */
@@ -64,11 +67,12 @@ struct replica_effects {
 
     /* Storage carries out these four in the order of the calls. */
 
-    /* Applies a record list atomically, in order, syncs it, then calls replica_on_stored. One is in
-     * flight at a time, and its bytes stay valid until then, or until replica_destroy. */
+    /* Applies a record list in order, syncs it, then calls replica_on_stored. One is in flight at a
+     * time, and its bytes stay valid until then, or until replica_destroy. A crash keeps all of it,
+     * none of it, or just its records under KEY_INCARNATION and KEY_PAXOS (see layout.h). */
     void (*write)(void *context, struct bytes batch);
-    /* Fixes a view of the records whose keys start with `prefix`: it holds every earlier write,
-     * the one in flight too, and no later one. `scan` is never reused. */
+    /* Fixes a view of the state's records whose keys start with `prefix`: it holds every earlier
+     * write, the one in flight too, and no later one. `scan` is never reused. */
     void (*scan_open)(void *context, uint64_t scan, struct bytes prefix);
     /* Calls replica_on_page with its next records, in key order, ending once they pass `bytes`. A
      * scan has one read in flight at a time, and none after its last page. */
@@ -153,6 +157,7 @@ void replica_set_expiry(struct replica *replica, uint64_t certificate_s, uint64_
 enum replica_counter {
     REPLICA_COUNT_WRITE,
     REPLICA_COUNT_SAVE,
+    REPLICA_COUNT_HISTORY_DEFERRED,
     REPLICA_COUNT_STALL,
     REPLICA_COUNT_BAD_FRAME,
     REPLICA_COUNT_CONNECTION_REFUSED,

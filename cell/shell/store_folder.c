@@ -1,9 +1,13 @@
-/* LevelDB can lose the end or the middle of its log without a word. So batches are numbered, and
- * each puts a record with its own number and erases its predecessor's: a hole leaves two such
- * records. A file outside LevelDB has the last number that was reported durable: a lost end leaves
- * the record behind it. That file is not synced, as it may lag but must never lead. */
+/* What Paxos must remember goes to the journal, and all else to LevelDB.
+ *
+ * LevelDB can lose the end or the middle of its log without a word. So its batches are numbered,
+ * and each puts a record with its own number and erases its predecessor's: a hole leaves two such
+ * records. The mark has the last numbers that were reported durable, the journal's too, which
+ * exposes a lost end. It is not synced, as it may lag but must never lead. */
 #include "cell/shell/store_folder.h"
 
+#include "cell/core/layout.h"
+#include "cell/shell/store_journal.h"
 #include "common/base/file.h"
 #include "common/base/hash.h"
 #include "common/base/invariant.h"
@@ -26,7 +30,7 @@
 #define MAX_DIARY_BYTES (1 << 20)
 #define KEY_BATCH '#'
 /* Two of these can be in memory at once. */
-#define WRITE_BUFFER_BYTES ((size_t)16 << 20)
+#define WRITE_BUFFER_BYTES ((size_t)4 << 20)
 #define OPEN_FILES 100
 #define BLOCK_BYTES ((size_t)32 << 10)
 #define LOAD_PAGE_BYTES ((size_t)256 << 10)
@@ -39,6 +43,8 @@ struct folder {
     int descriptor;
     int database_descriptor;
     int mark_descriptor;
+    struct journal *journal;
+    struct buffer journaled; /* Records on their way to it, or at the start from it. */
     leveldb_t *database;
     leveldb_writeoptions_t *synced;
     leveldb_writebatch_t *batch;
@@ -52,7 +58,8 @@ struct folder_cursor {
 };
 
 struct mark {
-    uint64_t batch; /* Both big-endian. */
+    uint64_t batch; /* All big-endian. */
+    uint64_t frame;
     uint64_t checksum;
 };
 
@@ -74,6 +81,12 @@ static char *unusable(const struct folder *folder, const char *action, const cha
 static char *failed_call(const struct folder *folder, const char *action)
 {
     return unusable(folder, action, strerror(errno));
+}
+
+static char *journal_problem(const struct folder *folder, const char *action, int error)
+{
+    if (error == JOURNAL_DAMAGED) return folder_damaged(folder->path, "its journal is damaged");
+    return error != 0 ? unusable(folder, action, strerror(error)) : NULL;
 }
 
 static struct folder *allocate(const char *path)
@@ -99,6 +112,8 @@ static void close_database(struct folder *folder)
 void folder_close(struct folder *folder)
 {
     close_database(folder);
+    if (folder->journal != NULL) journal_close(folder->journal);
+    buffer_free(&folder->journaled);
     leveldb_writeoptions_destroy(folder->synced);
     leveldb_writebatch_destroy(folder->batch);
     if (folder->mark_descriptor >= 0) close(folder->mark_descriptor);
@@ -176,34 +191,62 @@ static char *sync_names(struct folder *folder)
     return NULL;
 }
 
-static struct mark mark_of(uint64_t batch)
+static uint64_t mark_checksum(const struct mark *mark)
 {
-    struct mark mark = {htobe64(batch)};
-    mark.checksum = htobe64(hash_checksum(bytes_of(&mark.batch, sizeof mark.batch)));
+    return htobe64(hash_checksum(bytes_of(mark, offsetof(struct mark, checksum))));
+}
+
+static struct mark mark_of(const struct folder *folder)
+{
+    struct mark mark = {htobe64(folder->last_batch), htobe64(journal_last(folder->journal))};
+    mark.checksum = mark_checksum(&mark);
     return mark;
 }
 
-static char *read_mark(struct folder *folder, uint64_t *batch)
+static char *read_mark(struct folder *folder, struct mark *mark)
 {
     folder->mark_descriptor = openat(folder->descriptor, MARK_FILE, O_RDWR | O_CLOEXEC);
     if (folder->mark_descriptor < 0 && errno == ENOENT)
         return folder_damaged(folder->path, "it was never formatted, or has lost its file `mark`");
     if (folder->mark_descriptor < 0) return failed_call(folder, "open");
-    struct mark mark = {0};
-    ssize_t size = pread(folder->mark_descriptor, &mark, sizeof mark, 0);
+    ssize_t size = pread(folder->mark_descriptor, mark, sizeof *mark, 0);
     if (size < 0) return failed_call(folder, "read");
-    *batch = be64toh(mark.batch);
-    if (size != sizeof mark || mark.checksum != mark_of(*batch).checksum)
+    if (size != sizeof *mark || mark->checksum != mark_checksum(mark))
         return folder_damaged(folder->path, "its file `mark` is damaged");
     return NULL;
 }
 
 static char *write_mark(struct folder *folder)
 {
-    struct mark mark = mark_of(folder->last_batch);
+    struct mark mark = mark_of(folder);
     ssize_t size = pwrite(folder->mark_descriptor, &mark, sizeof mark, 0);
     if (size == sizeof mark) return NULL;
     return size < 0 ? failed_call(folder, "write to") : unusable(folder, "write to", "short write");
+}
+
+static char *open_journal(struct folder *folder, uint64_t marked)
+{
+    int error = journal_open(folder->descriptor, &folder->journaled, &folder->journal);
+    if (error == 0 && journal_last(folder->journal) < marked)
+        return folder_damaged(folder->path, "the latest writes are missing from its journal");
+    return journal_problem(folder, "open", error);
+}
+
+static bool is_journaled(struct bytes key)
+{
+    return key.size > 0 && key.data[0] >= KEY_INCARNATION && key.data[0] <= KEY_PAXOS;
+}
+
+/* Does nothing the second time. */
+static const char *load_journaled(struct folder *folder, record_loader *load, void *context)
+{
+    const char *cause = NULL;
+    struct bytes records = buffer_bytes(&folder->journaled);
+    struct record record;
+    while (cause == NULL && record_list_next(&records, &record))
+        cause = load(context, record.key, record.value);
+    buffer_free(&folder->journaled);
+    return cause;
 }
 
 /* Batch records sort before all others, so a loss is found before the core sees its effects. */
@@ -216,7 +259,10 @@ static const char *load_record(struct folder *folder, const struct record *recor
         return NULL;
     }
     if (folder->last_batch < marked) return "its latest writes are missing";
-    return load(context, record->key, record->value);
+    const char *cause = NULL;
+    if (bytes_compare(record->key, KEY_OF(KEY_INCARNATION)) >= 0)
+        cause = load_journaled(folder, load, context);
+    return cause != NULL ? cause : load(context, record->key, record->value);
 }
 
 static char *load_all(struct folder *folder, uint64_t marked, record_loader *load, void *context)
@@ -236,20 +282,22 @@ static char *load_all(struct folder *folder, uint64_t marked, record_loader *loa
     }
     buffer_free(&page);
     folder_cursor_close(cursor);
-    if (problem == NULL && folder->last_batch < marked)
-        problem = folder_damaged(folder->path, "its records are missing");
-    return problem;
+    if (problem != NULL) return problem;
+    const char *cause = folder->last_batch < marked ? "its records are missing"
+                                                    : load_journaled(folder, load, context);
+    return cause != NULL ? folder_damaged(folder->path, cause) : NULL;
 }
 
 char *folder_open(const char *path, record_loader *load, void *context, struct folder **opened)
 {
     struct folder *folder = allocate(path);
-    uint64_t marked = 0;
+    struct mark mark = {0};
     char *problem = lock(folder);
-    if (problem == NULL) problem = read_mark(folder, &marked);
+    if (problem == NULL) problem = read_mark(folder, &mark);
+    if (problem == NULL) problem = open_journal(folder, be64toh(mark.frame));
     if (problem == NULL) problem = recover_database(folder);
     if (problem == NULL) problem = sync_names(folder);
-    if (problem == NULL) problem = load_all(folder, marked, load, context);
+    if (problem == NULL) problem = load_all(folder, be64toh(mark.batch), load, context);
     if (problem == NULL) problem = write_mark(folder);
     if (problem != NULL) folder_close(folder);
     if (problem == NULL) *opened = folder;
@@ -281,8 +329,12 @@ char *folder_create(const char *path, struct folder **created)
         return problem;
     }
     char *error = open_database(folder, true, true);
-    problem = error != NULL ? unusable(folder, "make", error) : sync_names(folder);
+    if (error != NULL) problem = unusable(folder, "make", error);
     leveldb_free(error);
+    if (problem == NULL)
+        problem =
+            journal_problem(folder, "make", journal_create(folder->descriptor, &folder->journal));
+    if (problem == NULL) problem = sync_names(folder);
     if (problem != NULL) folder_discard(folder);
     if (problem == NULL) *created = folder;
     return problem;
@@ -290,7 +342,7 @@ char *folder_create(const char *path, struct folder **created)
 
 char *folder_commit(struct folder *folder)
 {
-    struct mark mark = mark_of(folder->last_batch);
+    struct mark mark = mark_of(folder);
     char *path = memory_format("%s/" MARK_FILE, folder->path);
     int error = file_write(path, bytes_of(&mark, sizeof mark), S_IRUSR | S_IWUSR);
     free(path);
@@ -303,6 +355,7 @@ void folder_discard(struct folder *folder)
 {
     close_database(folder);
     unlinkat(folder->descriptor, MARK_FILE, 0);
+    journal_remove(folder->descriptor);
     leveldb_options_t *options = leveldb_options_create();
     char *error = NULL;
     leveldb_destroy_db(options, folder->database_path, &error);
@@ -312,12 +365,19 @@ void folder_discard(struct folder *folder)
     folder_close(folder);
 }
 
-static void add_records(leveldb_writebatch_t *batch, struct bytes records)
+/* Sorts them into the journal's next write and LevelDB's. */
+static void add_records(struct folder *folder, struct bytes records)
 {
+    leveldb_writebatch_t *batch = folder->batch;
     struct record record;
-    while (record_list_next(&records, &record)) {
+    for (const uint8_t *start = records.data; record_list_next(&records, &record);
+         start = records.data) {
         const char *key = (const char *)record.key.data;
-        if (record.erased) {
+        if (is_journaled(record.key)) {
+            buffer_append(&folder->journaled, start,
+                          (size_t)(record.value.data - start) + record.value.size +
+                              RECORD_CHECKSUM_SIZE);
+        } else if (record.erased) {
             leveldb_writebatch_delete(batch, key, record.key.size);
         } else {
             leveldb_writebatch_put(batch, key, record.key.size, (const char *)record.value.data,
@@ -334,18 +394,17 @@ static void add_number(struct folder *folder)
     uint64_t numbers[] = {htobe64(folder->last_batch), htobe64(folder->last_batch + 1)};
     writer.sink.erase(&writer.sink, bytes_of(&numbers[0], sizeof numbers[0]));
     writer.sink.put(&writer.sink, bytes_of(&numbers[1], sizeof numbers[1]), (struct bytes){0});
-    add_records(folder->batch, buffer_bytes(&records));
+    add_records(folder, buffer_bytes(&records));
     buffer_free(&records);
     folder->last_batch++;
 }
 
-char *folder_write(struct folder *folder, struct bytes batch)
+static char *write_database(struct folder *folder, size_t size)
 {
     add_number(folder);
-    add_records(folder->batch, batch);
     char *error = NULL;
     leveldb_write(folder->database, folder->synced, folder->batch, &error);
-    if (batch.size > KEEP_BATCH_BYTES) {
+    if (size > KEEP_BATCH_BYTES) {
         leveldb_writebatch_destroy(folder->batch);
         folder->batch = leveldb_writebatch_create();
     } else {
@@ -359,8 +418,20 @@ char *folder_write(struct folder *folder, struct bytes batch)
         return problem;
     }
     /* The write may have gone to a new log file, whose name LevelDB does not sync. */
-    if (fsync(folder->database_descriptor) != 0) return failed_call(folder, "sync");
-    return folder->mark_descriptor >= 0 ? write_mark(folder) : NULL;
+    return fsync(folder->database_descriptor) == 0 ? NULL : failed_call(folder, "sync");
+}
+
+char *folder_write(struct folder *folder, struct bytes batch)
+{
+    add_records(folder, batch);
+    struct bytes journaled = buffer_bytes(&folder->journaled);
+    char *problem = NULL;
+    if (journaled.size > 0)
+        problem = journal_problem(folder, "write to", journal_write(folder->journal, journaled));
+    buffer_clear(&folder->journaled, KEEP_BATCH_BYTES);
+    if (problem == NULL && journaled.size < batch.size)
+        problem = write_database(folder, batch.size - journaled.size);
+    return problem == NULL && folder->mark_descriptor >= 0 ? write_mark(folder) : problem;
 }
 
 uint64_t folder_inspect(struct folder *folder)

@@ -1,4 +1,4 @@
-/* cell/shell/store_folder.h: an open data folder: its lock, its LevelDB and its high-water mark.
+/* cell/shell/store_folder.h: an open data folder: its lock, journal, LevelDB and high-water mark.
  * Every call blocks, and one thread at a time may make them. A call that can fail returns NULL, or
  * a message for the caller to free. */
 #pragma once
@@ -23,12 +23,13 @@ char *folder_create(const char *path, struct folder **created);
 char *folder_commit(struct folder *folder);
 void folder_discard(struct folder *folder);
 
-/* Applies a record list atomically and durably. After a failure, only close the folder. */
+/* Applies a record list durably, as the `write` effect of replica.h must. After a failure, only
+ * close the folder. */
 char *folder_write(struct folder *folder, struct bytes batch);
 /* Looks at how LevelDB is doing, and bounds its diary. Returns the number of level-0 files. */
 uint64_t folder_inspect(struct folder *folder);
 
-/* A fixed view of the records under a prefix. Close it before the folder. */
+/* A fixed view of LevelDB's records under a prefix. Close it before the folder. */
 struct folder_cursor *folder_cursor_open(struct folder *folder, struct bytes prefix);
 /* Appends records to `page` until it has passed `bytes`. */
 char *folder_cursor_read(struct folder_cursor *cursor, size_t bytes, struct buffer *page,

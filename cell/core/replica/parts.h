@@ -71,6 +71,11 @@ struct storage {
     uint64_t saved_slot;  /* What the state reflects once the batch in flight is stored. */
     uint64_t stored_slot; /* What it reflects on disk. */
     uint64_t applied_ms;
+    bool history_deferred; /* By the last save. */
+    bool history_lacking;  /* On disk. */
+    size_t churn_bytes;    /* Of log applied since `churn_from_ms`. */
+    uint64_t churn_from_ms;
+    uint64_t churn_until_ms;
     TAILQ_HEAD(, scan) scans;
     uint64_t last_scan;
 };
@@ -199,6 +204,7 @@ void operations_on_request(struct replica *replica, struct endpoint *endpoint, u
 void operations_on_turn(struct replica *replica);
 
 /* storage.c: batches, saving the state, scans and garbage. */
+void storage_on_applied(struct replica *replica, size_t bytes);
 void storage_on_turn(struct replica *replica);
 /* Has that generation erased, along with any of its records that are still pending. */
 void storage_discard(struct replica *replica, uint64_t generation);

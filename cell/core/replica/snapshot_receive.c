@@ -171,6 +171,7 @@ static void install(struct replica *replica)
                              replica->now_ms);
     storage_discard(replica, storage->generation);
     storage->generation = incoming->generation;
+    storage->history_deferred = storage->history_lacking = false;
     storage->saved_slot = storage->stored_slot = paxos_applied(replica->paxos);
 
     replica->counters[REPLICA_COUNT_SNAPSHOT_INSTALLED]++;

@@ -12,7 +12,8 @@ static void set_defaults(struct replica_settings *settings)
     SET_DEFAULT(settings->paxos.version, REPLICA_CELL_VERSION);
     SET_DEFAULT(settings->paxos.suspect_ms, 400);
     SET_DEFAULT(settings->machine.history_bytes, DEFAULT_HISTORY_BYTES);
-    SET_DEFAULT(settings->save_log_bytes, (size_t)8 << 20);
+    SET_DEFAULT(settings->save_log_bytes, (size_t)4 << 20);
+    SET_DEFAULT(settings->churn_ms, 10000);
     SET_DEFAULT(settings->save_bytes, (size_t)8 << 20);
     SET_DEFAULT(settings->save_records, 50000);
     SET_DEFAULT(settings->save_idle_ms, 500);

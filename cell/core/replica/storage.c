@@ -3,7 +3,7 @@
  * often it changed. */
 #include "cell/core/replica/parts.h"
 
-#define BATCH_KEEP_BYTES ((size_t)1 << 20)
+#define BATCH_KEEP_BYTES ((size_t)2 << 20)
 
 void scan_begin(struct replica *replica, struct scan *scan)
 {
@@ -94,11 +94,40 @@ static void collect_garbage(struct replica *replica)
     scan_read(replica, scan);
 }
 
-static bool save_is_due(struct replica *replica)
+/* Under a flood of writes, saving the history would double what goes to the disk, for records that
+ * are erased a moment later. */
+void storage_on_applied(struct replica *replica, size_t bytes)
+{
+    struct storage *storage = &replica->storage;
+    storage->applied_ms = replica->now_ms;
+    storage->churn_bytes += bytes;
+    uint64_t elapsed_ms = replica->now_ms - storage->churn_from_ms;
+    if (elapsed_ms < replica->settings.churn_ms) {
+        if (storage->churn_bytes < replica->settings.machine.history_bytes) return;
+        storage->churn_until_ms = replica->now_ms + 2 * elapsed_ms + replica->settings.save_idle_ms;
+    }
+    storage->churn_bytes = 0;
+    storage->churn_from_ms = replica->now_ms;
+}
+
+static size_t history_ration(const struct replica *replica)
+{
+    const struct storage *storage = &replica->storage;
+    if (replica->shutdown == SHUTDOWN_SAVING) return SIZE_MAX;
+    if (replica->now_ms < storage->churn_until_ms) return 0;
+    if (!storage->history_deferred) return SIZE_MAX;
+    return machine_unsaved_bytes(replica->machine) + replica->settings.page_bytes;
+}
+
+static bool save_is_due(struct replica *replica, bool wanted)
 {
     const struct replica_settings *settings = &replica->settings;
     const struct storage *storage = &replica->storage;
-    return storage->saved_slot < replica->shutdown_slot ||
+    if (storage->history_deferred &&
+        (replica->shutdown == SHUTDOWN_SAVING || replica_overdue(replica, storage->churn_until_ms)))
+        return true;
+    if (paxos_applied(replica->paxos) == storage->saved_slot) return false;
+    return wanted || storage->saved_slot < replica->shutdown_slot ||
            paxos_unstored_bytes(replica->paxos) >= settings->save_log_bytes ||
            machine_unsaved_bytes(replica->machine) >= settings->save_bytes ||
            machine_unsaved_records(replica->machine) >= settings->save_records ||
@@ -110,7 +139,12 @@ static void save(struct replica *replica)
     struct storage *storage = &replica->storage;
     struct state_prefix prefix = state_prefix(storage->generation);
     struct record_writer writer = record_writer(&storage->pending, state_prefix_machine(&prefix));
+    struct handles *handles = machine_handles(replica->machine);
+    handles_ration_history(handles, history_ration(replica));
     machine_save(replica->machine, &writer.sink);
+    storage->history_deferred = !handles_history_is_saved(handles);
+    storage->history_lacking |= storage->history_deferred;
+    replica->counters[REPLICA_COUNT_HISTORY_DEFERRED] += storage->history_deferred;
 
     struct buffer consensus = {0};
     paxos_encode_state(replica->paxos, &consensus);
@@ -141,9 +175,7 @@ void storage_on_turn(struct replica *replica)
     if (storage->writing || paxos_stopped(replica->paxos) != PAXOS_RUNNING) return;
     bool wanted = a_scan_waits_for_state(storage);
     incoming_on_batch(replica, !wanted);
-    if (!incoming_is_installing(replica) && paxos_applied(replica->paxos) > storage->saved_slot &&
-        (wanted || save_is_due(replica)))
-        save(replica);
+    if (!incoming_is_installing(replica) && save_is_due(replica, wanted)) save(replica);
     collect_garbage(replica);
     if (storage->pending.size > 0 || paxos_wants_write(replica->paxos)) write_pending(replica);
     /* Nothing is pending now, so a view holds all of a generation, and the state as it stands. */
@@ -158,6 +190,7 @@ void replica_on_stored(struct replica *replica, uint64_t now_ms)
     storage->writing = false;
     buffer_clear(&storage->in_flight, BATCH_KEEP_BYTES);
     replica->incarnation_stored = true;
+    storage->history_lacking = storage->history_deferred;
     paxos_written(replica->paxos, now_ms);
     if (storage->stored_slot < storage->saved_slot) {
         storage->stored_slot = storage->saved_slot;

@@ -110,7 +110,7 @@ static void apply_chosen(struct replica *replica)
         follow_mastership(replica);
         apply_one(replica, &chosen);
         applied_bytes += chosen.value.size;
-        replica->storage.applied_ms = replica->now_ms;
+        storage_on_applied(replica, chosen.value.size);
     }
     follow_mastership(replica);
 }
@@ -227,6 +227,6 @@ void replica_shut_down(struct replica *replica, uint64_t now_ms)
 bool replica_is_shut_down(const struct replica *replica)
 {
     if (replica->stopped) return true;
-    return replica->shutdown == SHUTDOWN_SAVING &&
+    return replica->shutdown == SHUTDOWN_SAVING && !replica->storage.history_lacking &&
            replica->storage.stored_slot >= replica->shutdown_slot;
 }

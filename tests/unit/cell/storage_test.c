@@ -78,6 +78,54 @@ Test(storage, the_disk_stays_bounded_under_endless_writes)
     rig_destroy(rig);
 }
 
+static enum pawl_status read_past(struct rig *rig, uint64_t revision)
+{
+    struct client client = client_with_session(rig);
+    return client_call(&client,
+                       (struct request){METHOD_GET, .path = TEXT("/0"), .revision = revision});
+}
+
+/* Returns a revision that is in the history, and whose successor has been saved without it. */
+static uint64_t flood(struct rig *rig)
+{
+    struct node *node = &rig->nodes[1];
+    node->settings.machine.history_bytes = 20000;
+    cr_assert_null(node_start(node));
+    struct client client = client_with_session(rig);
+    for (int i = 0; i < 100; i++) client_fill(&client, 1, 500);
+    uint64_t revision = client.result.revision;
+    for (int i = 0; i < 10; i++) client_fill(&client, 1, 500);
+    cr_assert_neq(count_of(node, REPLICA_COUNT_HISTORY_DEFERRED), 0);
+    return revision;
+}
+
+Test(storage, a_crash_in_a_flood_loses_history_and_nothing_else)
+{
+    struct rig *rig = rig_create(1);
+    uint64_t revision = flood(rig);
+    node_crash(&rig->nodes[1]);
+    cr_assert_null(node_start(&rig->nodes[1]));
+    cr_assert_eq(read_past(rig, revision), PAWL_HISTORY_GONE);
+    cr_assert_eq(read_past(rig, revision + 10), PAWL_OK);
+    rig_destroy(rig);
+}
+
+Test(storage, history_is_saved_once_a_flood_ends_or_at_a_shutdown)
+{
+    for (int shut_down = 0; shut_down < 2; shut_down++) {
+        struct rig *rig = rig_create(1);
+        struct node *node = &rig->nodes[1];
+        uint64_t revision = flood(rig);
+        if (shut_down) replica_shut_down(node->replica, rig->now_ms);
+        uint64_t calm_ms = rig->now_ms + 3000;
+        RIG_UNTIL(rig, replica_is_shut_down(node->replica) || rig->now_ms == calm_ms);
+        node_crash(node);
+        cr_assert_null(node_start(node));
+        cr_assert_eq(read_past(rig, revision), PAWL_OK);
+        rig_destroy(rig);
+    }
+}
+
 Test(storage, a_snapshot_carries_records_larger_than_its_parts)
 {
     struct rig *rig = rig_start(3);
@@ -89,16 +137,29 @@ Test(storage, a_snapshot_carries_records_larger_than_its_parts)
     rig_destroy(rig);
 }
 
+/* A batch may also be cut between the records of Paxos and the rest. */
+static void store_only_the_log(struct node *node)
+{
+    struct bytes rest = node->writing ? node->batch : (struct bytes){0};
+    struct record record;
+    for (const uint8_t *start = rest.data; record_list_next(&rest, &record); start = rest.data) {
+        size_t size =
+            (size_t)(record.value.data - start) + record.value.size + RECORD_CHECKSUM_SIZE;
+        if (record.key.data[0] == KEY_PAXOS) node_store(node, bytes_of(start, size));
+    }
+}
+
 Test(storage, a_crash_at_any_write_of_a_snapshot_leaves_a_whole_state_and_no_garbage)
 {
     bool finished = false;
-    for (uint64_t writes = 1; !finished; writes++) {
+    for (uint64_t halves = 2; !finished; halves++) {
         struct rig *rig = rig_start(3);
         struct node *follower = leave_behind(rig, 200);
         cr_assert_null(node_start(follower));
-        uint64_t crash_at = follower->writes + writes;
+        uint64_t crash_at = follower->writes + halves / 2;
         RIG_UNTIL(rig, follower->writes == crash_at);
         finished = count_of(follower, REPLICA_COUNT_GARBAGE_ERASED) > 0;
+        if (halves % 2 == 1) store_only_the_log(follower);
         node_crash(follower);
 
         cr_assert_null(node_start(follower));

@@ -38,7 +38,7 @@ static char *try_write(uint64_t number)
     static const uint8_t value[VALUE_BYTES] = {1};
     struct buffer key = {0};
     struct buffer batch = {0};
-    buffer_format(&key, "k%04u", (unsigned)number);
+    buffer_format(&key, "s%04u", (unsigned)number);
     record_list_put(&batch, buffer_bytes(&key), bytes_of(value, sizeof value));
     char *problem = folder_write(folder, buffer_bytes(&batch));
     buffer_free(&key);
@@ -104,6 +104,26 @@ Test(folder, what_was_written_is_loaded_again)
     write_records(1, 9);
     cr_assert_null(reopen());
     cr_assert_eq(loaded, 10);
+}
+
+static const char *note_key(void *context, struct bytes key, struct bytes value)
+{
+    (void)value;
+    buffer_append(context, key.data, 1);
+    return NULL;
+}
+
+Test(folder, journal_and_database_load_as_one_in_key_order)
+{
+    struct buffer bytes = {0};
+    for (const char *key = "pgif"; *key != '\0'; key++)
+        record_list_put(&bytes, bytes_of(key, 1), (struct bytes){0});
+    cr_assert_null(folder_write(folder, buffer_bytes(&bytes)));
+    folder_close(folder);
+    bytes.size = 0;
+    cr_assert_null(folder_open("data", note_key, &bytes, &folder));
+    cr_assert(text_equal(bytes_text(buffer_bytes(&bytes)), TEXT("fgips")));
+    buffer_free(&bytes);
 }
 
 Test(folder, a_second_opening_is_refused_and_leaves_the_lock_in_place)
@@ -197,7 +217,7 @@ Test(folder, a_cursor_reads_in_pages_what_its_prefix_held_when_it_was_opened)
 {
     write_records(10, 5);
     write_records(20, 1);
-    struct folder_cursor *cursor = folder_cursor_open(folder, text_bytes(TEXT("k001")));
+    struct folder_cursor *cursor = folder_cursor_open(folder, text_bytes(TEXT("s001")));
     write_records(15, 1);
     struct buffer page = {0};
     unsigned pages = 0;
