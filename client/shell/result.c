@@ -216,6 +216,12 @@ void shell_result_fill(struct pawl_call *call, const struct client_outcome *outc
     to->status = outcome->failure.status;
     to->message = message_of(call, &outcome->failure);
     to->detail = outcome->failure.detail;
+    /* On the wire a vacancy is a result, so that it can carry its revision. */
+    if (outcome->method == METHOD_LEADER && to->status == PAWL_OK && from->token == 0) {
+        to->status = PAWL_NO_LEADER;
+        to->message = status_description(PAWL_NO_LEADER);
+        to->revision = from->revision;
+    }
     if (!call->wants_result || (to->status != PAWL_OK && outcome->replicas.count == 0)) return;
     to->created = from->created;
     to->revision = from->revision;

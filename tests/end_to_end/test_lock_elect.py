@@ -19,8 +19,8 @@ def start_standby(cell, path, name, *options, **more):
 
 def leader(cell, path):
     result = cell.pawl("leader", path, status=None)
-    assert result.returncode == (0 if result.stdout else 1), result.stderr
-    return result.stdout.rstrip("\n") or None
+    assert result.returncode == 0 or (result.returncode, result.stdout) == (1, ""), result.stderr
+    return result.stdout.rstrip("\n") if result.returncode == 0 else None
 
 
 def test_one_of_three_runs_and_the_next_needs_no_lease_to_run_out(shared_cell, path):

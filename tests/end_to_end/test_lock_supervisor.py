@@ -113,6 +113,14 @@ def test_the_command_dies_even_if_pawl_and_the_supervisor_are_killed_together(sh
     wait_until(lambda: not is_running(holder.command_pid))
 
 
+def test_an_evicted_holder_that_is_deaf_dies_before_its_lock_passes_on(shared_cell, path):
+    holder, rival = start_family_and_rival(shared_cell, path, "--lease", "2s", "--kill-after", "2s")
+    session = claims(shared_cell, path, "holding")[0]["session"]
+    holder.send_signal(signal.SIGSTOP)
+    shared_cell.pawl("evict", session)
+    assert_rival_found_nobody(rival)
+
+
 def test_a_short_stop_is_harmless(shared_cell, path):
     holder = start_holder(shared_cell, path)
     os.killpg(holder.pid, signal.SIGSTOP)
