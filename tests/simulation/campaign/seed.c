@@ -55,6 +55,7 @@ static struct sim_options draw_options(uint64_t seed)
     options.replicas = DRAW_FROM(&world, 1, 3, 3, 3, 3, 3, 3, 5, 5, 5, 5, 7);
     options.revision = DRAW_FROM(&world, 0, 0, 0, 0, 0, (1ULL << 31) - 200, (1ULL << 32) - 200,
                                  (1ULL << 53) - 200);
+    if (options.revision > 0) options.number = options.revision + 180;
     options.sync_time = DRAW_FROM(&world, 200, 2000, 8000, 20000);
     draw_network(&world, &options.network);
     draw_limits(&world, &options.replica);

@@ -25,22 +25,6 @@ static struct server *any_server(const struct steward *steward)
     return server;
 }
 
-static void join(struct steward *steward, uint32_t number)
-{
-    struct sim *sim = steward->sim;
-    struct paxos_founder members[PAXOS_MAX_VOTERS];
-    struct format_plan plan = {
-        .cell = SIM_CELL, .replica = number, .members = members, .join = true};
-    for (size_t i = 0; i < sim->servers.count && plan.member_count < COUNT_OF(members); i++) {
-        const struct server *server = sim->servers.items[i];
-        if (server->number != 0 && !server->retired)
-            members[plan.member_count++] =
-                (struct paxos_founder){server->number, text_of(server->address)};
-    }
-    server_format(steward->newcomer, &plan);
-    server_start(steward->newcomer);
-}
-
 static void ask_to_add(struct steward *steward)
 {
     struct request request = {METHOD_ADD_MEMBER, .address = text_of(steward->newcomer->address),
@@ -90,7 +74,7 @@ static uint64_t act(void *context)
     if (call != NULL && !call->done) return NEVER;
     steward->call = NULL;
     if (call != NULL && steward->newcomer != NULL) {
-        if (call->status == PAWL_OK) join(steward, call->result.replica);
+        if (call->status == PAWL_OK) server_join(steward->newcomer, call->result.replica);
         if (call->status <= PAWL_WRONG_CELL) steward->newcomer = NULL;
         steward->due = world->now + RETRY;
     }

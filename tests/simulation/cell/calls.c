@@ -92,7 +92,11 @@ struct sim_session *sim_session_open(struct sim_client *client, uint32_t lease_m
     struct sim_call *call = begin((struct sim_call){
         .session = session, .request = {METHOD_CREATE_SESSION, .lease_ms = lease_ms}});
     session->opening = call;
-    struct session_settings settings = {session, lease_ms, grace_ms, text_of(label)};
+    struct session_settings settings = {.context = session,
+                                        .lease_ms = lease_ms,
+                                        .grace_ms = grace_ms,
+                                        .label = text_of(label),
+                                        .number = sim->options.number};
     session->core = client_session_open(client->core, &settings, ticket(call, 0), now_ms(call));
     return session;
 }

@@ -306,6 +306,22 @@ void server_start(struct server *server)
     REQUIRE(world, problem == NULL, "%s will not start: %s", server->host.name, problem);
 }
 
+void server_join(struct server *newcomer, uint32_t number)
+{
+    struct sim *sim = newcomer->sim;
+    struct paxos_founder members[PAXOS_MAX_VOTERS];
+    struct format_plan plan = {
+        .cell = SIM_CELL, .replica = number, .members = members, .join = true};
+    for (size_t i = 0; i < sim->servers.count && plan.member_count < COUNT_OF(members); i++) {
+        const struct server *server = sim->servers.items[i];
+        if (server->number != 0 && !server->retired)
+            members[plan.member_count++] =
+                (struct paxos_founder){server->number, text_of(server->address)};
+    }
+    server_format(newcomer, &plan);
+    server_start(newcomer);
+}
+
 bool server_crash(struct server *server, bool power_cut, uint64_t downtime)
 {
     struct world *world = &server->sim->world;

@@ -46,6 +46,8 @@ struct server {
 struct server *server_create(struct sim *sim);
 void server_format(struct server *server, const struct format_plan *plan);
 void server_start(struct server *server);
+/* Formats it as the member that the cell has just numbered, and starts it. */
+void server_join(struct server *newcomer, uint32_t number);
 /* It starts again after `downtime`, which may be NEVER. False if it was down already. */
 bool server_crash(struct server *server, bool power_cut, uint64_t downtime);
 /* As SIGTERM does. */

@@ -40,6 +40,11 @@ uint64_t referee_slot(const struct referee *referee)
     return referee->slots.count - 1;
 }
 
+uint64_t referee_epoch(const struct referee *referee)
+{
+    return referee->epoch;
+}
+
 size_t referee_voters(const struct referee *referee)
 {
     return referee->voters;

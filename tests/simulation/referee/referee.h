@@ -14,6 +14,7 @@ void referee_destroy(struct referee *referee);
 struct model *referee_model(const struct referee *referee);
 /* The last that any replica has applied. */
 uint64_t referee_slot(const struct referee *referee);
+uint64_t referee_epoch(const struct referee *referee);
 size_t referee_voters(const struct referee *referee);
 
 void referee_on_applied(struct referee *referee, struct server *server,

@@ -1,0 +1,1 @@
+pawl_unit_tests(simulation pawl_simulation)
