@@ -32,7 +32,9 @@ def connect(cell, folder=None, number=1):
     context = ssl.create_default_context(cafile=cell.folder / "ca.crt")
     context.check_hostname = False
     context.load_cert_chain(folder / "client.crt", folder / "client.key")
-    return context.wrap_socket(socket.create_connection(host_and_port(cell.addresses[number]), 60))
+    plain = socket.create_connection(host_and_port(cell.addresses[number]), 60)
+    plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return context.wrap_socket(plain)
 
 
 def hello(connection):
