@@ -1,0 +1,1 @@
+pawl_unit_tests(client pawl_client_core)

@@ -1,0 +1,155 @@
+#include "tests/unit/client/rig.h"
+
+TestSuite(search, .init = rig_start, .fini = rig_stop, .timeout = 120);
+TestSuite(arrival, .init = rig_start_bare, .fini = rig_stop, .timeout = 120);
+
+/* Static, since a call may end only when the rig stops. */
+static struct told told;
+
+static void open_session(uint64_t timeout_ms)
+{
+    rig.session = client_session_open(rig.client, &(struct session_settings){.lease_ms = LEASE_MS},
+                                      ticket_within(&told, timeout_ms), rig.now_ms);
+    rig_run();
+}
+
+Test(search, a_new_master_is_found_with_no_time_passing)
+{
+    rig.replicas[1].state = DOWN;
+    rig.master = 0;
+    rig_reset(1);
+    submit(NULL, SET, ticket(&told));
+    cr_assert_eq(untaken(), 0);
+    rig.master = 3;
+    rig.epoch++;
+    struct asked *set = take(METHOD_SET);
+    cr_assert(set->wire->replica == 3 && set->request.epoch == 2);
+    assert_events(PAWL_EVENT_FAILED_OVER);
+}
+
+Test(search, a_quiet_master_keeps_its_link_while_others_are_asked)
+{
+    unsigned dials = rig.replicas[2].dials + rig.replicas[3].dials;
+    rig.replicas[1].state = SILENT;
+    submit(NULL, SET, ticket(&told));
+    struct asked *set = take(METHOD_SET);
+    rig_wait(249);
+    cr_assert_eq(rig.replicas[2].dials + rig.replicas[3].dials, dials);
+    rig_wait(1);
+    cr_assert_gt(rig.replicas[2].dials + rig.replicas[3].dials, dials);
+    cr_assert_not_null(set->wire->link);
+    rig.master = 2;
+    rig.epoch++;
+    cr_assert_eq(take(METHOD_SET)->wire->replica, 2);
+    cr_assert_null(set->wire->link);
+}
+
+Test(search, a_lower_epoch_is_never_gone_back_to)
+{
+    rig_fail_over();
+    rig.master = 1;
+    rig.epoch = 1;
+    rig_reset(2);
+    submit(NULL, SET, ticket(&told));
+    rig_wait(1000);
+    cr_assert_eq(count_asked(METHOD_SET), 0);
+}
+
+Test(search, a_cell_that_is_down_is_not_hammered)
+{
+    for (uint32_t i = 1; i <= REPLICAS; i++) rig.replicas[i].state = DOWN;
+    rig_reset(1);
+    rig_wait(10000);
+    cr_assert(rig.replicas[2].dials > 10 && rig.replicas[2].dials < 35);
+}
+
+Test(search, members_are_followed_and_a_removed_one_is_refused)
+{
+    rig_fail_over();
+    rig.first_member = 2;
+    rig_wait(2000);
+    rig.replicas[2].state = rig.replicas[3].state = rig.replicas[4].state = DOWN;
+    rig.master = 1;
+    rig.epoch++;
+    rig_reset(2);
+    submit(NULL, SET, ticket(&told));
+    rig_wait(1000);
+    cr_assert_eq(count_asked(METHOD_SET), 0);
+    rig.replicas[4].state = UP;
+    rig.master = 4;
+    rig_wait(1000);
+    cr_assert_eq(take(METHOD_SET)->wire->replica, 4);
+}
+
+Test(search, a_restored_cell_ends_every_session_and_serves_new_ones)
+{
+    rig_fail_over();
+    for (uint32_t i = 1; i <= REPLICAS; i++) rig.replicas[i].cell = 8;
+    rig.epoch = 0;
+    rig_fail_over();
+    cr_assert_eq(client_session_state(rig.session, NULL, rig.now_ms), PAWL_SESSION_EXPIRED);
+    open_session(1000);
+    assert_ended(told, PAWL_OK);
+}
+
+Test(search, a_malformed_message_costs_only_the_link)
+{
+    submit(NULL, SET, ticket(&told));
+    struct wire *wire = take(METHOD_SET)->wire;
+    client_on_input(rig.client, wire->link, bytes_of("\xc1", 1), rig.now_ms);
+    cr_assert_null(wire->link);
+    answer(take(METHOD_SET), DONE);
+    assert_ended(told, PAWL_OK);
+}
+
+Test(arrival, a_refused_certificate_is_reported_as_such_without_a_wait)
+{
+    for (uint32_t i = 1; i <= REPLICAS; i++) rig.replicas[i].state = REFUSING;
+    open_session(10000);
+    assert_ended(told, PAWL_BAD_CERTIFICATE);
+}
+
+Test(arrival, one_replica_that_refuses_and_one_that_hangs_keep_nobody_out)
+{
+    rig.replicas[2].state = REFUSING;
+    rig.replicas[3].state = SILENT;
+    open_session(10000);
+    rig_wait(200);
+    assert_ended(told, PAWL_OK);
+}
+
+Test(arrival, with_no_master_nothing_is_sent)
+{
+    rig.master = 0;
+    open_session(500);
+    rig_wait(500);
+    assert_ended(told, PAWL_NOT_SENT);
+}
+
+Test(arrival, a_retried_creation_carries_the_same_nonce)
+{
+    rig.holds_renewals = true;
+    open_session(10000);
+    struct asked *first = take(METHOD_CREATE_SESSION);
+    rig_fail_over();
+    cr_assert(bytes_equal(take(METHOD_CREATE_SESSION)->request.nonce, first->request.nonce));
+}
+
+Test(arrival, a_status_needs_no_master_and_does_not_wait_long_for_a_hung_replica)
+{
+    rig.master = 0;
+    rig.replicas[2].state = SILENT;
+    client_operate(rig.client, &ON_HANDLE(STATUS), ticket_within(&told, 10000), rig.now_ms);
+    rig_wait(1000);
+    assert_ended(told, PAWL_OK);
+    cr_assert_eq(told.count, REPLICAS);
+}
+
+Test(arrival, a_handover_whose_answer_is_lost_is_not_done_twice)
+{
+    client_operate(rig.client, &ON_HANDLE(HANDOVER), ticket(&told), rig.now_ms);
+    take(METHOD_HANDOVER);
+    rig_fail_over();
+    assert_ended(told, PAWL_OK);
+    cr_assert_eq(count_asked(METHOD_HANDOVER), 1);
+}
