@@ -6,6 +6,7 @@
 #include "common/net/dial.h"
 
 #include <errno.h>
+#include <openssl/ssl.h>
 #include <stdlib.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -262,6 +263,8 @@ static int start_loop(struct pawl_client *client)
 enum pawl_status shell_io_start(struct pawl_client *client, const struct client_config *config)
 {
     STAILQ_INIT(&client->io.errands);
+    /* Or a program that exits with a client open would free OpenSSL under the I/O thread. */
+    OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL);
     char *problem = NULL;
     struct tls_options files = {config->ca, config->certificate, config->key, false};
     client->io.tls = tls_open(&files, &problem);

@@ -70,13 +70,18 @@ static void make_transport(void)
 void channel_tune_socket(int descriptor)
 {
     /* SO_REUSEADDR is for dialers too: without it, one whose ephemeral port happens to be a stopped
-     * replica's would keep that replica from starting again. */
+     * replica's would keep that replica from starting again. The low-water mark keeps a slow
+     * link's queue in our hands, where a renewal can still go ahead of it. */
     static const struct {
         int level, name, value;
     } options[] = {
-        {SOL_SOCKET, SO_REUSEADDR, 1},    {IPPROTO_TCP, TCP_NODELAY, 1},
-        {SOL_SOCKET, SO_KEEPALIVE, 1},    {IPPROTO_TCP, TCP_KEEPIDLE, 30},
-        {IPPROTO_TCP, TCP_KEEPINTVL, 10}, {IPPROTO_TCP, TCP_KEEPCNT, 3},
+        {SOL_SOCKET, SO_REUSEADDR, 1},
+        {IPPROTO_TCP, TCP_NODELAY, 1},
+        {SOL_SOCKET, SO_KEEPALIVE, 1},
+        {IPPROTO_TCP, TCP_KEEPIDLE, 30},
+        {IPPROTO_TCP, TCP_KEEPINTVL, 10},
+        {IPPROTO_TCP, TCP_KEEPCNT, 3},
+        {IPPROTO_TCP, TCP_NOTSENT_LOWAT, 256 * 1024},
     };
     for (size_t i = 0; i < COUNT_OF(options); i++)
         setsockopt(descriptor, options[i].level, options[i].name, &options[i].value, sizeof(int));

@@ -1,0 +1,73 @@
+"""libpawl on real cells. The checks are in programs/library_*.c, each named for its promise."""
+
+import itertools
+import re
+import subprocess
+
+import pytest
+
+from harness import BUILD, ROOT, program, wait_until
+
+ELECT = BUILD / "examples" / "elect"
+
+
+def checks_in(*names):
+    folder = ROOT / "tests" / "end_to_end" / "programs"
+    return [
+        pytest.param(program(name), check, id=check)
+        for name in names
+        for check in re.findall(r"CHECK\((\w+)\)", (folder / f"{name}.c").read_text())
+    ]
+
+
+@pytest.mark.parametrize("checker, check", checks_in("library_calls", "library_threads"))
+def test_on_a_healthy_cell(shared_cell, path, checker, check):
+    assert shared_cell.run(checker, check, path).stdout == "done\n"
+
+
+@pytest.mark.parametrize("checker, check", checks_in("library_faults"))
+def test_under_faults(make_cell, path, checker, check):
+    cell = make_cell(replicas=3)
+    process = cell.spawn(checker, check, path, stdin=subprocess.PIPE, bufsize=0)
+    found = []
+
+    def find_the_master():
+        cell.start_all()
+        found.append(cell.master())
+
+    faults = {
+        "find the master": find_the_master,
+        "kill it": lambda: cell.kill(found.pop()),
+        "kill the master": lambda: cell.kill(cell.master()),
+        "pause the cell": lambda: cell.pause(*cell.running()),
+        "resume the cell": lambda: cell.resume(*cell.running()),
+    }
+    for count in itertools.count(1):
+        wait_until(lambda: process.poll() is not None or len(process.lines()) >= count)
+        assert len(process.lines()) >= count, process.errors()
+        if (line := process.lines()[count - 1]) == "done":
+            break
+        faults[line]()
+        process.stdin.write(b"\n")
+    assert process.finish() == 0
+    process.stdin.close()
+
+
+def test_the_example_elects_a_master(make_cell):
+    cell = make_cell(replicas=1)
+    assert cell.spawn(ELECT, "here:1").wait_for_lines()[0].startswith("here:1 is master")
+    assert cell.pawl("leader", "/service").stdout.strip() == "here:1"
+
+
+def test_a_wrong_config_line_is_named(processes, tmp_path):
+    config = tmp_path / "client.conf"
+    config.write_text("replica = 127.0.0.1:1\ncell = twelve\n")
+    errors = processes.run(ELECT, env={"PAWL_CONFIG": config}, status=1).stderr
+    assert f"{config}:2" in errors and "hex digits" in errors
+
+
+def test_the_shared_library_exports_what_its_headers_declare_and_nothing_else(processes):
+    listed = processes.run("nm", "-D", "--defined-only", BUILD / "lib" / "libpawl.so").stdout
+    headers = "".join(each.read_text() for each in (ROOT / "client" / "include").glob("*.h"))
+    declared = re.findall(r"(?m)^PAWL_API [^(]*\b(pawl_\w+)\(", headers)
+    assert sorted(line.split()[-1] for line in listed.splitlines()) == sorted(declared)
