@@ -23,6 +23,8 @@ struct progress {
     uint64_t received; /* As in MESSAGE_ACCEPTED, like the next two. */
     uint64_t durable;
     bool reluctant;
+    bool spare;            /* The last slot was chosen without its vote. */
+    uint64_t spare_due_ms; /* When it is due the entries held back since; 0 if there are none. */
     uint64_t round;
     uint64_t live_until_ms;
     uint64_t heartbeat_ms; /* When it must next be asked for an answer. */

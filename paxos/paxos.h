@@ -38,7 +38,7 @@ struct paxos_settings {
     uint64_t suspect_ms;   /* Silence after which a peer counts as gone [400]. */
     uint64_t heartbeat_ms; /* [suspect_ms / 8] */
     uint64_t stagger_ms;   /* Between one candidate's turn and the next one's [suspect_ms / 20]. */
-    uint64_t hedge_ms;     /* A round asks a bare majority, and after this everyone [3]. */
+    uint64_t hedge_ms;     /* Rounds and entries go to a bare majority; after this, to all [3]. */
     uint64_t stall_ms;     /* A write that takes longer means a stalled disk [3000]. */
     size_t flight_bytes; /* Proposed and not applied; also sent to a peer and not synced [8 MiB]. */
     size_t flight_slots; /* The same, in slots [256]. */

@@ -66,12 +66,20 @@ static uint64_t voted_through(const struct paxos *paxos, const struct peer *peer
     return peer->progress.floor <= paxos->chosen.slot ? peer->progress.durable : 0;
 }
 
+static void note_spares(struct paxos *paxos, uint64_t slot)
+{
+    struct peer *peer = NULL;
+    TAILQ_FOREACH (peer, &paxos->peers, link)
+        peer->progress.spare = voted_through(paxos, peer) < slot;
+}
+
 void proposer_count_votes(struct paxos *paxos)
 {
     while (paxos->proposer.phase == PHASE_PROPOSING) {
         uint64_t slot = proposer_quorum(paxos, disk_durable_match(paxos), voted_through);
         slot = MIN(slot, paxos->match);
         if (slot <= paxos->chosen.slot) return;
+        note_spares(paxos, slot);
         self_choose(paxos, slot);
     }
 }
@@ -184,10 +192,27 @@ static void send_accept(struct paxos *paxos, struct peer *peer, struct page page
     links_send(paxos, peer, &accept);
 }
 
+/* A follower whose vote was not needed last time gets several slots in one message and one sync.
+ * If one that was needed falters, the spare's vote comes that much later, and takes its place. */
+static bool can_wait(struct paxos *paxos, struct progress *progress)
+{
+    if (!progress->spare || progress->next == 0 || progress->next > paxos->match ||
+        !proposer_unblocked(paxos) || paxos->now_ms >= progress->heartbeat_ms) {
+        progress->spare_due_ms = 0;
+        return false;
+    }
+    if (slots_cost(&paxos->log, progress->next - 1, paxos->match) >= paxos->settings.message_bytes)
+        return false;
+    if (progress->spare_due_ms == 0)
+        progress->spare_due_ms = paxos->now_ms + paxos->settings.hedge_ms;
+    return !self_due(paxos, progress->spare_due_ms);
+}
+
 static void replicate(struct paxos *paxos, struct peer *peer)
 {
     struct progress *progress = &peer->progress;
     if (progress->next < paxos->log.first) progress->next = 0;
+    if (can_wait(paxos, progress)) return;
     while (progress->next != 0 && progress->next <= paxos->match &&
            window_open(paxos, progress->durable, progress->next - 1) &&
            links_has_room(paxos, peer)) {
@@ -195,6 +220,7 @@ static void replicate(struct paxos *paxos, struct peer *peer)
         send_accept(paxos, peer, page);
         progress->next += page.entries.count;
     }
+    if (progress->next > paxos->match) progress->spare_due_ms = 0;
     if (paxos->now_ms >= progress->heartbeat_ms)
         send_accept(paxos, peer, (struct page){.first = progress->next});
     (void)self_due(paxos, progress->heartbeat_ms);

@@ -44,6 +44,28 @@ Test(replication, a_serial_write_costs_one_sync_one_round_trip_and_one_message_e
     cluster_destroy(cell);
 }
 
+Test(replication, a_follower_that_was_not_needed_stands_in_for_one_that_falters)
+{
+    struct cluster *cell = settled_cell((struct cluster_options){
+        .founders = 3, .settings = {.suspect_ms = 40000, .stagger_ms = 20, .hedge_ms = 50}});
+    cell->nodes[3].disk_stalled = true;
+    cluster_write(cell, 1);
+    cell->nodes[3].disk_stalled = false;
+    cluster_run(cell, 100);
+    uint64_t syncs = cell->nodes[3].syncs;
+    for (int i = 0; i < 5; i++) cluster_write(cell, 1);
+    cr_assert_eq(cell->nodes[3].syncs, syncs, "the spare synced for each write");
+
+    cell->nodes[2].paused = true;
+    uint64_t start_ms = cell->now_ms;
+    cluster_write(cell, 1);
+    cr_assert_leq(cell->now_ms - start_ms, 50 + 8);
+    start_ms = cell->now_ms;
+    cluster_write(cell, 1);
+    cr_assert_eq(cell->now_ms - start_ms, 8, "the spare did not take the other's place");
+    cluster_destroy(cell);
+}
+
 Test(replication, nothing_is_chosen_until_a_majority_has_synced_it)
 {
     struct cluster *cell = settled_cell((struct cluster_options){.founders = 3});
