@@ -60,13 +60,25 @@ static void adopt_members(struct client_search *search, member_array members)
     search->peer_count = kept;
 }
 
+/* Two addresses can lead to one master, so an old list can arrive after a newer one. Believing it
+ * would mark the newcomers that it lacks as removed, for good. */
+static bool is_fresh(const struct client *client, const struct client_link *link,
+                     const struct cell_view *view)
+{
+    if (view->master != view->replica || view->epoch < client->epoch) return false;
+    if (view->epoch > client->epoch || link == client->master) return true;
+    for (size_t i = 0; i < view->members.count && client->master == NULL; i++)
+        if (view->members.items[i].id >= client->search.highest_member) return true;
+    return false;
+}
+
 /* Any replica can add an address, but only the master's list is fresh enough to remove one. */
-void client_peers_learn(struct client *client, const struct cell_view *view)
+void client_peers_learn(struct client *client, const struct client_link *link,
+                        const struct cell_view *view)
 {
     member_array members = view->members;
     if (members.count == 0 || members.count > CLIENT_MAX_PEERS) return;
-    if (view->master == view->replica && view->epoch >= client->epoch)
-        adopt_members(&client->search, members);
+    if (is_fresh(client, link, view)) adopt_members(&client->search, members);
     for (size_t i = 0; i < members.count; i++) client_peer_add(client, members.items[i].address);
 }
 

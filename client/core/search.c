@@ -115,7 +115,7 @@ void client_search_on_view(struct client *client, struct client_link *link,
 
     /* Only a cell with a master is believed, or a stray replica could end every session. */
     if (view->master != 0 && view->cell != client->cell) enter_cell(client, view->cell);
-    if (client->cell == 0 || view->cell == client->cell) client_peers_learn(client, view);
+    if (client->cell == 0 || view->cell == client->cell) client_peers_learn(client, link, view);
     if (view->master == 0) return;
     link->told_epoch = view->epoch;
     if (view->epoch > client->epoch) on_new_epoch(client, view);

@@ -308,7 +308,8 @@ void client_response_read(struct client *client, struct bytes frame,
 
 /* peers.c */
 struct client_peer *client_peer_add(struct client *client, struct text address);
-void client_peers_learn(struct client *client, const struct cell_view *view);
+void client_peers_learn(struct client *client, const struct client_link *link,
+                        const struct cell_view *view);
 bool client_peers_know_removed(const struct client *client, uint32_t replica);
 void client_peer_on_failure(struct client *client, struct client_peer *peer,
                             enum pawl_status status, struct text reason);
