@@ -326,6 +326,14 @@ static void check_answer(struct referee *referee, struct sim_call *call,
         succeeded ? describe_answer(referee, 0) : "", succeeded ? "" : status_name(call->status));
 }
 
+static void check_events_came_first(struct referee *referee, const struct sim_call *read)
+{
+    for (size_t i = 0; i < read->session->watches.count; i++)
+        REQUIRE(referee->world,
+                !watches_is_behind(referee, read->session->watches.items[i], read->result.revision),
+                "call %" PRIu64 " showed a change before the session's watch did", read->serial);
+}
+
 void referee_on_outcome(struct referee *referee, struct sim_call *call,
                         const struct client_outcome *outcome)
 {
@@ -336,8 +344,12 @@ void referee_on_outcome(struct referee *referee, struct sim_call *call,
     if (session == NULL || method == METHOD_CREATE_SESSION) return;
     if (call->watch == NULL || call->watch->opening == call) check_answer(referee, call, outcome);
     if (call->watch != NULL) watches_on_outcome(referee, call, outcome);
+    if (method == METHOD_OPEN && call->status == PAWL_OK) watches_on_handle_opened(call->handle);
+    if (is_read(call) && call->watch == NULL && call->status == PAWL_OK)
+        check_events_came_first(referee, call);
     if (method == METHOD_DELETE && call->handle != NULL) call->handle->deleting--;
     if (method == METHOD_ACQUIRE && call->status == PAWL_OK) {
+        call->handle->events &= ~(uint64_t)PAWL_EVENT_CONFLICT;
         call->handle->last_token = outcome->result.token;
         if (call->serial > call->handle->yielded) call->handle->token = outcome->result.token;
     }

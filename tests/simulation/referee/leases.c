@@ -163,13 +163,18 @@ void referee_on_event(struct referee *referee, struct sim_session *session,
     }
 }
 
-static const char *unsettled_handle(struct sim_handle *handle)
+static const char *unsettled_handle(struct referee *referee, struct sim_handle *handle)
 {
     const struct model_handle *model = leases_model_handle(handle);
     if (model == NULL) return NULL;
     if (model->stale && (handle->wanted_events & ~handle->events & PAWL_EVENT_INVALID) != 0)
         return "a handle has not heard that its node has gone";
+    if (!model->stale && watches_handle_is_behind(referee, handle))
+        return "a handle has not had every event";
     if (handle->acquiring == NULL) return NULL;
+    if (model->claim == MODEL_HOLDING && model->path->waiters.count > 0 &&
+        (handle->wanted_events & ~handle->events & PAWL_EVENT_CONFLICT) != 0)
+        return "a holder has not heard that its lock is wanted";
     if ((model->claim == MODEL_WAITING) == handle->acquiring->done)
         return "a caller and the cell disagree on whether it waits for a lock";
     uint64_t token = 0;
@@ -192,13 +197,13 @@ static const char *unsettled_session(struct referee *referee, struct sim_session
         if (!session->calls.items[i]->done) return "a call has not been answered";
     size_t open = 0;
     for (size_t i = 0; i < session->handles.count; i++) {
-        const char *problem = unsettled_handle(session->handles.items[i]);
+        const char *problem = unsettled_handle(referee, session->handles.items[i]);
         if (problem != NULL) return problem;
         open += leases_model_handle(session->handles.items[i]) != NULL;
     }
     if (open != session->model->handles.count) return "the cell keeps a handle that was closed";
     for (size_t i = 0; i < session->watches.count; i++)
-        if (watches_is_behind(referee, session->watches.items[i]))
+        if (watches_is_behind(referee, session->watches.items[i], UINT64_MAX))
             return "a watch has not had every change";
     return NULL;
 }

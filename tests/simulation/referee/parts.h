@@ -65,4 +65,7 @@ void watches_on_outcome(struct referee *referee, struct sim_call *call,
                         const struct client_outcome *outcome);
 void watches_on_handle_event(struct referee *referee, struct sim_handle *handle,
                              const struct client_event *event);
-bool watches_is_behind(struct referee *referee, struct sim_watch *watch);
+void watches_on_handle_opened(struct sim_handle *handle);
+/* Whether its caller is waiting for a change made by `revision`; or by now. */
+bool watches_is_behind(struct referee *referee, const struct sim_watch *watch, uint64_t revision);
+bool watches_handle_is_behind(struct referee *referee, const struct sim_handle *handle);

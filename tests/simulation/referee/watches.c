@@ -111,11 +111,12 @@ void watches_on_outcome(struct referee *referee, struct sim_call *call,
     }
 }
 
-bool watches_is_behind(struct referee *referee, struct sim_watch *watch)
+bool watches_is_behind(struct referee *referee, const struct sim_watch *watch, uint64_t revision)
 {
     if (!watch->cursor.placed || watch->reading == NULL || watch->reading->done) return false;
     struct sim_watch copy = *watch;
-    return peek_owed(referee->model, &copy, NULL) != NULL;
+    const struct model_change *owed = peek_owed(referee->model, &copy, NULL);
+    return owed != NULL && owed->entry.revision <= revision;
 }
 
 static enum pawl_event_type event_of(const struct cursor *cursor, const struct change_entry *change)
@@ -134,8 +135,6 @@ void watches_on_handle_event(struct referee *referee, struct sim_handle *handle,
         cursor->placed = false;
         return;
     }
-    cursor->path = handle->opening->result.path;
-    cursor->flags = PAWL_CHILDREN;
     for (const struct model_change *change = NULL;
          (change = peek(referee->model, cursor)) != NULL;) {
         const struct change_entry *entry = &change->entry;
@@ -153,4 +152,22 @@ void watches_on_handle_event(struct referee *referee, struct sim_handle *handle,
     world_fail(referee->world,
                "the handle of call %" PRIu64 " had an event at %" PRIu64 " that is not next",
                handle->opening->serial, event->revision);
+}
+
+void watches_on_handle_opened(struct sim_handle *handle)
+{
+    const struct result *opened = &handle->opening->result;
+    handle->cursor = (struct cursor){opened->path, PAWL_CHILDREN, opened->revision, .placed = true};
+}
+
+bool watches_handle_is_behind(struct referee *referee, const struct sim_handle *handle)
+{
+    if (!handle->cursor.placed || handle->wanted_events < PAWL_EVENT_CONTENTS_CHANGED) return false;
+    struct cursor cursor = handle->cursor;
+    for (const struct model_change *change = NULL; (change = peek(referee->model, &cursor)) != NULL;
+         cursor.index++)
+        if ((event_of(&cursor, &change->entry) & handle->wanted_events) != 0 &&
+            model_always_shows(handle->session->model, change))
+            return true;
+    return false;
 }

@@ -84,7 +84,7 @@ void host_join(struct host *host, struct network *network)
 
 static bool flows(const struct host *from, const struct host *to)
 {
-    return !to->network->cut[from->index][to->index];
+    return to->network->cuts[from->index][to->index] == 0;
 }
 
 static uint64_t travel_time(const struct network *network)
@@ -322,13 +322,12 @@ void host_boot(struct host *host)
 
 void network_cut(struct network *network, const struct host *from, const struct host *to)
 {
-    network->cut[from->index][to->index] = true;
+    network->cuts[from->index][to->index]++;
 }
 
 void network_mend(struct network *network, const struct host *from, const struct host *to)
 {
-    if (flows(from, to)) return;
-    network->cut[from->index][to->index] = false;
+    if (flows(from, to) || --network->cuts[from->index][to->index] > 0) return;
     for (size_t i = 0; i < to->sockets.count; i++) {
         struct socket *socket = to->sockets.items[i];
         if (socket->remote != from) continue;
@@ -356,7 +355,8 @@ void network_heal(struct network *network)
             expect_next(host->sockets.items[j]);
         }
         for (size_t j = 0; j < network->hosts.count; j++)
-            network_mend(network, network->hosts.items[j], host);
+            while (!flows(network->hosts.items[j], host))
+                network_mend(network, network->hosts.items[j], host);
     }
 }
 

@@ -78,10 +78,11 @@ struct network {
     struct world *world;
     struct network_settings settings;
     VECTOR_OF(struct host *) hosts;
-    bool cut[NETWORK_MAX_HOSTS][NETWORK_MAX_HOSTS]; /* From, to. */
+    uint8_t cuts[NETWORK_MAX_HOSTS][NETWORK_MAX_HOSTS]; /* From, to. */
 };
 
 void network_free(struct network *network);
+/* One way. A link that was cut twice must be mended twice. */
 void network_cut(struct network *network, const struct host *from, const struct host *to);
 void network_mend(struct network *network, const struct host *from, const struct host *to);
 void network_isolate(struct network *network, const struct host *host);
