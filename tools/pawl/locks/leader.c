@@ -144,7 +144,7 @@ const struct command leader_command = {
     .summary = "Print the present leader's value",
     .details = "The value is what `pawl elect --as` published, and never a former leader's. With "
                "no leader the exit status is 1.",
-    .example = "psql -h \"$(pawl leader /db/primary)\"\n"
+    .example = "curl \"http://$(pawl leader /scheduler)/jobs\"\n"
                "pawl leader /db/primary --follow --json",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
     .operands = OPERANDS({"PATH", ARGUMENT_PATH}),

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 enum {
-    /* SIGKILL leaves this long before the lock can pass on, and 2% of the lock-delay for drift. */
-    KILL_MARGIN_MS = 100,
+    /* A busy host needs time to find and kill every descendant. */
+    KILL_MARGIN_MS = 500,
     /* A command is not started with less of its lease than this ahead of it. */
     START_MARGIN_MS = 50,
     MENTION_SILENCE_MS = 2000,
@@ -47,8 +47,10 @@ struct job_permit tenure_permit(struct tenure *tenure)
     if (lease_end_ms != 0) tenure->lease_end_ms = lease_end_ms;
     lease_end_ms = tenure->lease_end_ms;
 
+    /* Less 2% for drift. With no lock-delay the margin comes out of the lease, so it is capped. */
     uint64_t passes_on_ms = lease_end_ms + settings->lock_delay_ms - settings->lock_delay_ms / 50;
-    uint64_t kill_by_ms = passes_on_ms > KILL_MARGIN_MS ? passes_on_ms - KILL_MARGIN_MS : 0;
+    uint64_t margin_ms = earlier_of(KILL_MARGIN_MS, settings->lease_ms / 5);
+    uint64_t kill_by_ms = passes_on_ms > margin_ms ? passes_on_ms - margin_ms : 0;
     uint64_t stop_at_ms = earlier_of(lease_end_ms, kill_by_ms);
     enum pawl_status state = tenure_state(tenure);
     struct job_permit permit = {state != PAWL_OK, stop_at_ms, {stop_at_ms, kill_by_ms}, NEVER};
