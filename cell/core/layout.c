@@ -21,6 +21,11 @@ const struct schema backup_header_schema =
            FIELD(struct backup_header, lineage), FIELD(struct backup_header, revision),
            FIELD(struct backup_header, nodes), FIELD(struct backup_header, taken_ms));
 
+bool key_is_journaled(struct bytes key)
+{
+    return key.size > 0 && key.data[0] >= KEY_INCARNATION && key.data[0] <= KEY_PAXOS;
+}
+
 void layout_put_number(struct record_sink *sink, struct bytes key, uint64_t number)
 {
     uint64_t big_endian = htobe64(number);

@@ -43,6 +43,9 @@ struct folder_record {
 extern const struct schema folder_schema;
 extern const struct schema backup_header_schema;
 
+/* Whether a store may make it durable ahead of the rest of its batch. No scan reads these. */
+bool key_is_journaled(struct bytes key);
+
 void layout_put_number(struct record_sink *sink, struct bytes key, uint64_t number);
 /* False unless it is a number other than zero. */
 bool layout_read_number(struct bytes value, uint64_t *number);

@@ -69,7 +69,7 @@ struct replica_effects {
 
     /* Applies a record list in order, syncs it, then calls replica_on_stored. One is in flight at a
      * time, and its bytes stay valid until then, or until replica_destroy. A crash keeps all of it,
-     * none of it, or just its records under KEY_INCARNATION and KEY_PAXOS (see layout.h). */
+     * none of it, or just the records for which key_is_journaled (see layout.h). */
     void (*write)(void *context, struct bytes batch);
     /* Fixes a view of the state's records whose keys start with `prefix`: it holds every earlier
      * write, the one in flight too, and no later one. `scan` is never reused. */

@@ -232,11 +232,6 @@ static char *open_journal(struct folder *folder, uint64_t marked)
     return journal_problem(folder, "open", error);
 }
 
-static bool is_journaled(struct bytes key)
-{
-    return key.size > 0 && key.data[0] >= KEY_INCARNATION && key.data[0] <= KEY_PAXOS;
-}
-
 /* Does nothing the second time. */
 static const char *load_journaled(struct folder *folder, record_loader *load, void *context)
 {
@@ -373,7 +368,7 @@ static void add_records(struct folder *folder, struct bytes records)
     for (const uint8_t *start = records.data; record_list_next(&records, &record);
          start = records.data) {
         const char *key = (const char *)record.key.data;
-        if (is_journaled(record.key)) {
+        if (key_is_journaled(record.key)) {
             buffer_append(&folder->journaled, start,
                           (size_t)(record.value.data - start) + record.value.size +
                               RECORD_CHECKSUM_SIZE);

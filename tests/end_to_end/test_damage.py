@@ -11,7 +11,7 @@ import pytest
 
 from harness import Cell, wait_until
 
-FILES = {f"/file-{number}": str(number) * 6000 for number in range(10, 22)}
+FILES = {f"/file-{number}": str(number) * 12000 for number in range(10, 16)}
 KINDS = ["mark", "journal-0", "journal-1"]
 KINDS += ["leveldb/CURRENT", "leveldb/MANIFEST-*", "leveldb/*.log", "leveldb/*.ldb"]
 SPARE_KINDS = ["leveldb/LOCK", "leveldb/LOG"]

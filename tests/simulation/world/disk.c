@@ -1,5 +1,6 @@
 #include "tests/simulation/world/disk.h"
 
+#include "cell/core/layout.h"
 #include "common/base/hash.h"
 
 struct stored_record {
@@ -164,6 +165,12 @@ void disk_ask(struct disk *disk, struct disk_request request, struct bytes data)
     if (disk->waiting.count == 1) begin_request(disk);
 }
 
+static void apply_journaled(struct record_table *table, struct bytes list)
+{
+    for (struct record record; record_list_next(&list, &record);)
+        if (key_is_journaled(record.key)) record_table_put(table, &record);
+}
+
 bool disk_crash(struct disk *disk)
 {
     bool lost = false;
@@ -173,6 +180,8 @@ bool disk_crash(struct disk *disk)
         if (request->type == DISK_WRITE) {
             lost = draw_percent(disk->world, 70);
             if (!lost) record_table_apply(&disk->durable, buffer_bytes(&request->data));
+            if (lost && draw_percent(disk->world, 25))
+                apply_journaled(&disk->durable, buffer_bytes(&request->data));
         }
         buffer_free(&request->data);
     }

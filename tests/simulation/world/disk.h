@@ -1,6 +1,7 @@
 /* tests/simulation/world/disk.h: a sorted store with the contract of the real one: requests are
  * carried out in order, and a batch is atomic and counts only once it is synced. A crash keeps or
- * loses the batch in flight; a torn one is a lost one, as the real store drops a torn tail. */
+ * loses the batch in flight, or keeps only its part for the journal; a torn one is a lost one, as
+ * the real store drops a torn tail. */
 #pragma once
 
 #include "cell/core/record_list.h"

@@ -145,7 +145,7 @@ static void store_only_the_log(struct node *node)
     for (const uint8_t *start = rest.data; record_list_next(&rest, &record); start = rest.data) {
         size_t size =
             (size_t)(record.value.data - start) + record.value.size + RECORD_CHECKSUM_SIZE;
-        if (record.key.data[0] == KEY_PAXOS) node_store(node, bytes_of(start, size));
+        if (key_is_journaled(record.key)) node_store(node, bytes_of(start, size));
     }
 }
 
