@@ -1,6 +1,5 @@
-if(TARGET pawl_static)
 file(GLOB command_sources CONFIGURE_DEPENDS pawl/*.c pawl/*/*.c)
 add_executable(pawl ${command_sources})
 target_link_libraries(pawl PRIVATE pawl_static pawl_net pawl_wire PkgConfig::jansson OpenSSL::Crypto)
-endif()
+
 add_subdirectory(bench)

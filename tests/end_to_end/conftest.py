@@ -22,9 +22,9 @@ def make_cell(tmp_path):
     numbers = itertools.count(1)
     with contextlib.ExitStack() as cells:
 
-        def make(start=True, **options):
+        def make(start=True, init_options=(), **options):
             made = cells.enter_context(Cell(tmp_path / f"cell-{next(numbers)}", **options))
-            made.init()
+            made.init(*init_options)
             if start:
                 made.start_all()
             return made

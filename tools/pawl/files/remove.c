@@ -25,8 +25,6 @@ static int remove_node(const struct invocation *call, struct sweep *removal, con
     pawl_call_free(answer);
     /* An ephemeral directory goes with its last child. */
     if (status == PAWL_NOT_FOUND && removal->pipeline.applied > 0) return EXIT_DONE;
-    if (status == PAWL_NOT_EMPTY && !option_given(call, "recursive"))
-        return report(EXIT_NO, "%s (-r removes what it holds)", pawl_message());
     return report_status(status);
 }
 

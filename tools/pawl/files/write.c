@@ -33,14 +33,6 @@ static void print_written(const char *path, uint64_t revision, bool created)
     output_json(object);
 }
 
-static int report_write(const struct invocation *call, enum pawl_status status)
-{
-    if (status != PAWL_NOT_FOUND || option_given(call, "parents") ||
-        option_given(call, "if-revision"))
-        return report_status(status);
-    return report(EXIT_NO, "%s (-p makes missing parents)", pawl_message());
-}
-
 static int write_file(struct invocation *call, bool must_create, bool prints_path)
 {
     const char *path = call->operands[0];
@@ -51,8 +43,8 @@ static int write_file(struct invocation *call, bool must_create, bool prints_pat
     if (status == EXIT_DONE) status = connect_session(call, &session);
     if (status == EXIT_DONE) {
         struct pawl_options options = write_options(call, must_create ? 0 : PAWL_CREATE);
-        status = report_write(call, (must_create ? pawl_node_create : pawl_node_set)(
-                                        session, path, value.data, value.size, &options, &answer));
+        status = report_status((must_create ? pawl_node_create : pawl_node_set)(
+            session, path, value.data, value.size, &options, &answer));
     }
     if (status == EXIT_DONE) {
         const struct pawl_result *result = pawl_call_result(answer);
@@ -130,7 +122,7 @@ static int make_directory(const struct invocation *call, struct pawl_session *se
     pawl_call_free(answer);
     if (made == PAWL_EXISTS && option_given(call, "parents") && !guards_require_absence(call))
         return accept_existing(call, session, path);
-    return report_write(call, made);
+    return report_status(made);
 }
 
 static int run_mkdir(struct invocation *call)

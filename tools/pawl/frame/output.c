@@ -73,9 +73,10 @@ void output_contents(struct bytes contents)
         output_value_line(bytes_after(contents, start));
 }
 
-void output_json(json_t *value)
+/* Takes over the reference. */
+static void put_json(json_t *value, size_t flags)
 {
-    char *line = json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+    char *line = json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII | flags);
     INVARIANT(line != NULL);
     /* jansson leaves only one control character as it is. */
     for (const char *rest = line; *rest != '\0';) {
@@ -84,9 +85,35 @@ void output_json(json_t *value)
         if (rest[size] != '\0') put("\\u007F", 6);
         rest += size + (rest[size] != '\0');
     }
-    put("\n", 1);
     free(line);
     json_decref(value);
+}
+
+void output_json(json_t *value)
+{
+    put_json(value, 0);
+    put("\n", 1);
+}
+
+void output_json_list_begin(json_t *heading, const char *key)
+{
+    bool has_fields = json_object_size(heading) > 0;
+    put("{", 1);
+    put_json(heading, JSON_EMBED);
+    if (has_fields) put(", ", 2);
+    put_json(json_string(key), 0);
+    put(": [", 3);
+}
+
+void output_json_list_item(json_t *item, bool is_first)
+{
+    if (!is_first) put(", ", 2);
+    put_json(item, 0);
+}
+
+void output_json_list_end(void)
+{
+    put("]}\n", 3);
 }
 
 int output_flush(void)

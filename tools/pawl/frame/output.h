@@ -15,6 +15,10 @@ void output_value_line(struct bytes value);
 void output_contents(struct bytes contents);
 /* One line of JSON. Takes over the reference. */
 void output_json(json_t *value);
+/* The same for an object whose last field, `key`, is a list too long to hold in memory. */
+void output_json_list_begin(json_t *heading, const char *key);
+void output_json_list_item(json_t *item, bool is_first);
+void output_json_list_end(void);
 /* For whatever follows: EXIT_DONE, or else a failure that has been reported and ends the command.
  */
 int output_flush(void);

@@ -34,7 +34,7 @@ void suggestion_consider(struct suggestion *suggestion, struct text spelling, co
     struct text typed = suggestion->typed;
     if (typed.size > LONGEST_WORD || spelling.size > LONGEST_WORD) return;
     size_t distance = edit_distance(typed, spelling);
-    bool abbreviates = typed.size >= 3 && bytes_start_with(text_bytes(spelling), text_bytes(typed));
+    bool abbreviates = typed.size >= 2 && bytes_start_with(text_bytes(spelling), text_bytes(typed));
     if (distance > (typed.size <= 4 ? 1 : 2) && !abbreviates) return;
     if (suggestion->best != NULL && distance >= suggestion->distance) return;
     suggestion->best = answer;

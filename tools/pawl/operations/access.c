@@ -1,5 +1,6 @@
 /* acl get, acl set and cert revoke. */
 #include "common/base/clock.h"
+#include "common/base/memory.h"
 #include "tools/pawl/files/files.h"
 #include "tools/pawl/frame/connect.h"
 #include "tools/pawl/frame/json.h"
@@ -7,6 +8,8 @@
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/frame/sweep.h"
 #include "tools/pawl/operations/operations.h"
+
+#include <stdlib.h>
 
 static void print_acl(const struct invocation *call, const struct pawl_acl *acl)
 {
@@ -70,6 +73,17 @@ static int set_root(const struct invocation *call, struct sweep *sweep, const ch
     return status;
 }
 
+/* The cell allows it, since the file may come later; but more often it is a slip of the finger. */
+static void warn_of_missing_list(struct pawl_session *session, const char *name)
+{
+    if (name == NULL) return;
+    char *file = memory_format("/pawl/acl/%s", name);
+    if (pawl_node_stat(session, file, NULL, NULL) == PAWL_NOT_FOUND)
+        report_note("there is no %s, so that name lets nobody in until you list principals there",
+                    file);
+    free(file);
+}
+
 static int run_acl_set(struct invocation *call)
 {
     const char *path = call->operands[0];
@@ -88,6 +102,9 @@ static int run_acl_set(struct invocation *call)
         status = require_revision(call, sweep.session, path);
     if (status == EXIT_DONE && recursive) status = sweep_descendants(&sweep, path);
     if (status == EXIT_DONE) status = set_root(call, &sweep, path);
+    const char *names[] = {acl.read, acl.write, acl.change};
+    for (size_t i = 0; i < COUNT_OF(names) && status == EXIT_DONE; i++)
+        warn_of_missing_list(sweep.session, names[i]);
     if (status == EXIT_DONE || sweep.pipeline.applied == 0) return status;
     return report(status == EXIT_UNREACHABLE ? EXIT_OUTCOME_UNKNOWN : status,
                   "only part of %s was changed; run this again to change the rest", path);

@@ -119,20 +119,34 @@ static int take_backup(struct invocation *call, const char *file)
     return status;
 }
 
+static int print_header(const struct invocation *call, const char *file, struct bytes said)
+{
+    json_t *header = json_loadb((const char *)said.data, said.size, 0, NULL);
+    const char *lineage;
+    json_int_t revision, nodes, taken_ms;
+    int status = EXIT_DONE;
+    if (json_unpack(header, "{s:s, s:I, s:I, s:I}", "lineage", &lineage, "revision", &revision,
+                    "nodes", &nodes, "taken_ms", &taken_ms) != 0) {
+        status = report(EXIT_NO, "pawld did not describe %s; use a pawld of this release", file);
+    } else if (call->json) {
+        output_json(json_pack("{s:s, s:I, s:I, s:s}", "cell", lineage, "revision", revision,
+                              "nodes", nodes, "taken_at",
+                              time_words((uint64_t)taken_ms / 1000).text));
+    } else {
+        output_line("%s is whole: cell %s at revision %lld, with %lld nodes, taken %s.", file,
+                    lineage, revision, nodes, time_words((uint64_t)taken_ms / 1000).text);
+    }
+    json_decref(header);
+    return status;
+}
+
 static int check_backup(const struct invocation *call, const char *file)
 {
     if (access(file, R_OK) != 0)
         return report(EXIT_USAGE, "cannot read %s: %s", file, strerror(errno));
     struct buffer said = {0};
     int status = pawld_run(PAWLD_ARGUMENTS("--check-backup", file), &said);
-    if (call->json && (status == EXIT_DONE || status == EXIT_NO)) {
-        json_t *object = json_object();
-        json_put_text(object, "file", file);
-        json_put_flag(object, "whole", status == EXIT_DONE);
-        output_json(object);
-    } else {
-        output_contents(buffer_bytes(&said));
-    }
+    if (status == EXIT_DONE) status = print_header(call, file, buffer_bytes(&said));
     buffer_free(&said);
     return status;
 }

@@ -24,6 +24,25 @@ struct joining {
     uint32_t replica; /* Zero until the cell has named it. */
 };
 
+/* Rewrites the folder's client.conf, whose other lines stay as they are. */
+static void replace_addresses(const char *folder, const char *old, const struct roster *roster,
+                              mode_t mode)
+{
+    struct buffer text = {0};
+    while (*old != '\0') {
+        size_t size = strcspn(old, "\r\n");
+        if (strncasecmp(old + strspn(old, " \t"), "replica", strlen("replica")) != 0)
+            buffer_format(&text, "%.*s\n", (int)size, old);
+        old += size;
+        old += *old == '\r';
+        old += *old == '\n';
+    }
+    for (size_t i = 0; i < roster->addresses.count; i++)
+        buffer_format(&text, "replica = %s\n", roster->addresses.items[i]);
+    folder_write(folder, FILE_CLIENT_CONFIG, buffer_bytes(&text), mode);
+    buffer_free(&text);
+}
+
 /* The client.conf that init put beside the CA would otherwise lose the cell as its members move. */
 static void tell_administrator(const struct joining *joining)
 {
@@ -36,9 +55,8 @@ static void tell_administrator(const struct joining *joining)
     if (problem == NULL && known.lineage == joining->authority.roster.lineage &&
         !roster_has(&known, joining->address.text) && stat(file, &facts) == 0 &&
         file_read(file, (size_t)facts.st_size, &text) == 0) {
-        buffer_format(&text, "%sreplica = %s\n", text.data[text.size - 1] == '\n' ? "" : "\n",
-                      joining->address.text);
-        folder_write(folder, FILE_CLIENT_CONFIG, buffer_bytes(&text), facts.st_mode & 0777);
+        replace_addresses(folder, (const char *)text.data, &joining->authority.roster,
+                          facts.st_mode & 0777);
     }
     free(problem);
     buffer_free(&text);

@@ -48,13 +48,13 @@ static void add_row(struct table *table, struct pawl_account account)
     buffer_free(&row);
 }
 
-static void print_account(const struct pawl_account *account)
+static json_t *account_json(const struct pawl_account *account)
 {
     json_t *object = json_object();
     json_put_text(object, "principal", account->principal);
     json_object_set_new(object, "used", quota_json(account->used));
     json_object_set_new(object, "limit", quota_json(account->limit));
-    output_json(object);
+    return object;
 }
 
 static int run_quota_get(struct invocation *call)
@@ -62,6 +62,7 @@ static int run_quota_get(struct invocation *call)
     struct pawl_session *session;
     int status = connect_session(call, &session);
     struct table table = {0};
+    json_t *accounts = json_array();
     struct pawl_call *page = NULL;
     for (bool more = true; more && status == EXIT_DONE;) {
         struct pawl_call *last = page;
@@ -74,7 +75,7 @@ static int run_quota_get(struct invocation *call)
             table_row(&table, "PRINCIPAL\tNODES\tBYTES\tSESSIONS\tHANDLES\tWATCHES\tCONNECTIONS");
         for (size_t i = 0; i < result->count; i++) {
             if (call->json)
-                print_account(result->accounts[i]);
+                json_array_append_new(accounts, account_json(result->accounts[i]));
             else
                 add_row(&table, *result->accounts[i]);
         }
@@ -82,13 +83,14 @@ static int run_quota_get(struct invocation *call)
     }
     pawl_call_free(page);
     table_print(&table);
+    if (status == EXIT_DONE && call->json) output_json(json_pack("{sO}", "quotas", accounts));
+    json_decref(accounts);
     return status;
 }
 
 const struct command quota_get_command = {
     .name = "quota get",
     .summary = "Show what principals use, beside their limits",
-    .details = "JSON is an object a line.",
     .example = "pawl quota get alice",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
     .operands = OPERANDS({"PRINCIPAL", ARGUMENT_NAME, .optional = true}),

@@ -1,3 +1,4 @@
+#include "client/shell/config.h"
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "tools/pawl/frame/connect.h"
@@ -8,6 +9,7 @@
 #include "tools/pawl/operations/operations.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 static const char *role_name(const struct pawl_replica *replica)
 {
@@ -133,6 +135,18 @@ static void print_text(const struct pawl_cell *cell, const struct health *health
     print_findings("Warning", health->warnings);
 }
 
+/* Zero if it cannot be read, which the attempt to connect has then reported. */
+static uint64_t own_expiry_s(const struct invocation *call)
+{
+    struct client_config config;
+    uint64_t expires_s = 0;
+    char *problem = client_config_read(option_text(call, "config"), &config);
+    if (problem == NULL) problem = certificate_read_expiry(config.certificate, &expires_s);
+    free(problem);
+    client_config_release(&config);
+    return expires_s;
+}
+
 static int run_status(struct invocation *call)
 {
     struct pawl_client *client;
@@ -143,7 +157,7 @@ static int run_status(struct invocation *call)
     const struct pawl_cell *cell = pawl_call_result(answer)->cell;
     if (asked != PAWL_OK) status = report(exit_status_of(asked), "%s", pawl_message());
     if (cell != NULL) {
-        struct health health = health_assess(cell, 0, clock_wall_ms() / 1000);
+        struct health health = health_assess(cell, own_expiry_s(call), clock_wall_ms() / 1000);
         (call->json ? print_json : print_text)(cell, &health);
         if (status == EXIT_DONE && cell->master == 0) status = EXIT_UNREACHABLE;
         if (status == EXIT_DONE && option_given(call, "check") &&
