@@ -142,16 +142,19 @@ void client_peers_explain(const struct client *client, struct refusal *refusal)
         answering += peer->answers;
         if (peer->reason != NULL && (failed == NULL || peer->refusal != PAWL_OK)) failed = peer;
     }
+    /* Each replica counts its own connections, so the master alone may have refused one. */
+    bool refused = failed != NULL && failed->refusal != PAWL_OK &&
+                   (answering == 0 || failed->refusal == PAWL_OVER_LIMIT);
     if (client->master != NULL)
         refuse(refusal, PAWL_NOT_SENT, "the cell's master, at %s, did not answer in time",
                client->master->peer->address);
+    else if (refused)
+        refuse(refusal, failed->refusal, "%s: %s", failed->address, failed->reason);
     else if (answering > 0)
         refuse(refusal, PAWL_NOT_SENT,
                "the cell has no master that can be reached, though %zu of its %zu replicas "
                "answered",
                answering, client->search.cell_size);
-    else if (failed != NULL && failed->refusal != PAWL_OK)
-        refuse(refusal, failed->refusal, "%s: %s", failed->address, failed->reason);
     else if (failed != NULL)
         refuse(refusal, PAWL_NOT_SENT, "no replica of the cell can be reached (%s: %s)",
                failed->address, failed->reason);

@@ -85,8 +85,8 @@ PAWL_API enum pawl_status pawl_elect(struct pawl_session *session, const char *p
                                      const void *value, size_t size,
                                      const struct pawl_options *options,
                                      struct pawl_handle **handle, struct pawl_call **call);
-/* The present leader, never a former one; else PAWL_NO_LEADER. Result: contents, token, sequencer.
- * To follow it, watch with PAWL_LEADERS first. */
+/* The present leader, never a former one; else PAWL_NO_LEADER, which has a revision too. Result:
+ * contents, token, sequencer. To follow it, watch with PAWL_LEADERS from the next revision. */
 PAWL_API enum pawl_status pawl_leader(struct pawl_session *session, const char *path,
                                       const struct pawl_options *options, struct pawl_call **call);
 

@@ -59,6 +59,22 @@ def test_the_example_elects_a_master(make_cell):
     assert cell.pawl("leader", "/service").stdout.strip() == "here:1"
 
 
+def test_another_cells_certificate_is_reported_as_such(make_cell, shared_cell):
+    stranger = make_cell(replicas=1, start=False)
+    lines = [line for line in stranger.config.read_text().splitlines() if "replica =" not in line]
+    lines += [f"replica = {address}" for address in shared_cell.addresses.values()]
+    stranger.config.write_text("\n".join(lines))
+    assert "certificate" in stranger.run(ELECT, status=1).stderr
+
+
+def test_a_revoked_certificate_is_reported_as_such(make_cell, tmp_path):
+    cell = make_cell(replicas=1)
+    cell.pawl("cert", "issue", "ada", "--ca", cell.folder / "ca", "--out", tmp_path / "ada")
+    cell.pawl("cert", "revoke", "ada")
+    config = tmp_path / "ada" / "client.conf"
+    assert "revoked" in cell.run(ELECT, env={"PAWL_CONFIG": config}, status=1).stderr
+
+
 def test_a_wrong_config_line_is_named(processes, tmp_path):
     config = tmp_path / "client.conf"
     config.write_text("replica = 127.0.0.1:1\ncell = twelve\n")

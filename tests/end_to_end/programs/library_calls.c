@@ -31,6 +31,7 @@ static void an_election_passes_on_with_a_larger_token_and_fences_the_old(const c
     struct pawl_session *second = connect_with(NULL);
     struct pawl_handle *master, *standby;
     struct pawl_call *won, *waiting, *leader;
+    EXPECT(PAWL_NO_LEADER, pawl_leader(first, path, NULL, NULL));
     OK(pawl_elect(first, path, "a", 1, NULL, &master, &won));
     EXPECT(PAWL_LOCK_HELD,
            pawl_lock(second, path, PAWL_OPTIONS(.flags = PAWL_TRY), &standby, NULL));

@@ -106,6 +106,41 @@ static void a_late_change_can_be_collected_and_one_not_sent_never_happens(const 
     finish(session);
 }
 
+static void an_operator_can_survey_verify_back_up_and_hand_over(const char *path)
+{
+    struct pawl_session *session = connect_with(NULL);
+    struct pawl_client *client = pawl_session_client(session);
+    struct pawl_call *call;
+    OK(pawl_node_create(session, path, "x", 1, NULL, NULL));
+    OK(pawl_cell_verify(client, NULL, &call));
+    REQUIRE(pawl_call_result(call)->succeeded && pawl_call_result(call)->cell->count == 3);
+    uint32_t master = pawl_call_result(call)->cell->master;
+    pawl_call_free(call);
+
+    size_t size = 0;
+    uint64_t part = 0;
+    for (bool more = true; more; pawl_call_free(call)) {
+        OK(pawl_cell_backup(client, part, NULL, &call));
+        size += pawl_call_result(call)->contents_size;
+        part = pawl_call_result(call)->position;
+        more = pawl_call_result(call)->more;
+    }
+    REQUIRE(size > strlen(path));
+
+    OK(pawl_cell_handover(client, master % 3 + 1, NULL, &call));
+    REQUIRE(pawl_call_result(call)->cell->master == master % 3 + 1);
+    pawl_call_free(call);
+    ask_for("kill the master");
+    OK(pawl_node_get(session, path, NULL, NULL));
+    OK(pawl_cell_status(client, NULL, &call));
+    const struct pawl_cell *cell = pawl_call_result(call)->cell;
+    size_t unreachable = 0;
+    for (size_t i = 0; i < cell->count; i++) unreachable += cell->replicas[i]->status != PAWL_OK;
+    REQUIRE(cell->count == 3 && unreachable == 1);
+    pawl_call_free(call);
+    finish(session);
+}
+
 int main(int argc, char **argv)
 {
     static const struct check checks[] = {
@@ -113,6 +148,7 @@ int main(int argc, char **argv)
         CHECK(a_handle_its_lock_a_waiter_and_a_watch_outlive_the_master),
         CHECK(a_handle_of_an_expired_session_never_works),
         CHECK(a_late_change_can_be_collected_and_one_not_sent_never_happens),
+        CHECK(an_operator_can_survey_verify_back_up_and_hand_over),
         {0},
     };
     return run_check(checks, argc, argv);
