@@ -4,7 +4,8 @@
 #define MAX_WATCHES 3
 #define ACCOUNTS 3
 #define OPENING_BALANCE 50
-#define MAX_CONTENTS 2048
+#define MAX_CONTENTS 1024
+#define MAX_BULK 200000
 #define LOCK_EVENTS (PAWL_EVENT_QUEUED | PAWL_EVENT_ACQUIRED | PAWL_EVENT_CONFLICT)
 #define CHANGE_EVENTS                                                                              \
     (PAWL_EVENT_CONTENTS_CHANGED | PAWL_EVENT_CHILD_ADDED | PAWL_EVENT_CHILD_REMOVED |             \
@@ -58,8 +59,8 @@ static uint64_t any_past_revision(const struct actor *actor)
 static struct bytes new_contents(const struct actor *actor)
 {
     if (chance(actor, 5)) return (struct bytes){0};
-    size_t size =
-        chance(actor, 5) ? draw_scale(actor->world, 8, actor->habits->largest_contents) : 8;
+    size_t size = chance(actor, 5) ? draw_scale(actor->world, 8, MAX_CONTENTS) : 8;
+    if (actor->habits->bulky && chance(actor, 25)) size = draw_scale(actor->world, 16384, MAX_BULK);
     char *contents = memset(sim_allocate(actor->sim, size), '.', size);
     uint64_t rest = ++actor->habits->contents_written;
     for (size_t i = 8; rest > 0 && i > 0; rest /= 10) contents[--i] = (char)('0' + rest % 10);
@@ -180,7 +181,8 @@ static void list(struct actor *actor)
 {
     struct request request = {METHOD_LIST, .path = any_directory(actor)};
     request.flags = perhaps(actor, 40, PAWL_RECURSIVE);
-    request.flags |= perhaps(actor, 50, PAWL_WITH_CONTENTS);
+    /* The model ends a page only by its count. */
+    if (!actor->habits->bulky) request.flags |= perhaps(actor, 50, PAWL_WITH_CONTENTS);
     request.limit = (uint32_t)draw_scale(actor->world, 1, 16);
     if (chance(actor, 30)) request.revision = any_past_revision(actor);
     submit(actor, NULL, request)->then = then_turn_page;
@@ -224,8 +226,12 @@ static void transact(struct actor *actor)
         if (operation->type > PAWL_DO_SET) continue;
         operation->flags = PAWL_CREATE | PAWL_PARENTS;
         operation->contents = new_contents(actor);
-        if (operation->type == PAWL_DO_CREATE && i > 0 && operations[i - 1].type == PAWL_DO_DELETE)
+        if (i > 0 && operations[i - 1].type == PAWL_DO_DELETE)
             operation->path = operations[i - 1].path;
+        if (operation->type == PAWL_DO_SET) continue;
+        operation->flags |= (uint32_t)DRAW_FROM(actor->world, 0, PAWL_DIRECTORY, PAWL_SEQUENTIAL);
+        if ((operation->flags & PAWL_DIRECTORY) == 0 && chance(actor, 60))
+            operation->lifetime = PAWL_WITH_SESSION;
     }
     size_t count = draw_between(actor->world, 1, 4);
     submit(actor, NULL,
@@ -277,7 +283,9 @@ static void transfer(struct actor *actor)
 static void close_handle(struct actor *actor)
 {
     struct sim_handle *handle = any_handle(actor);
-    if (handle != NULL) submit(actor, handle, (struct request){METHOD_CLOSE});
+    if (handle == NULL) return;
+    if (chance(actor, 10)) sim_handle_poison(handle);
+    submit(actor, handle, (struct request){METHOD_CLOSE});
 }
 
 static struct sim_handle *open_handle(struct actor *actor, struct text path, uint32_t flags)
@@ -304,7 +312,10 @@ static void open_any(struct actor *actor)
     uint32_t flags = (uint32_t)DRAW_FROM(actor->world, PAWL_READ, PAWL_WRITE,
                                          PAWL_READ | PAWL_WRITE, PAWL_READ | PAWL_WRITE);
     flags |= perhaps(actor, 60, PAWL_CREATE | PAWL_PARENTS);
-    open_handle(actor, any_path(actor), flags);
+    if (chance(actor, 10))
+        open_handle(actor, TEXT("/q/e"), flags | PAWL_CREATE | PAWL_PARENTS | PAWL_SEQUENTIAL);
+    else
+        open_handle(actor, any_path(actor), flags | perhaps(actor, 5, PAWL_MUST_CREATE));
 }
 
 static void then_share_sequencer(struct sim_call *call)
@@ -364,17 +375,39 @@ static void write_through(struct actor *actor)
     submit(actor, handle, request);
 }
 
-static void read_through(struct actor *actor)
+static struct sim_call *read_with(struct actor *actor, struct sim_handle *handle)
 {
-    struct sim_handle *handle = any_handle(actor);
-    if (handle == NULL) return;
     struct request request = {
         DRAW_FROM(actor->world, METHOD_GET, METHOD_GET, METHOD_STAT, METHOD_LIST)};
     if ((handle->opening->request.flags & PAWL_CACHE) != 0) {
         if (request.method == METHOD_LIST) request.flags = PAWL_CACHE;
-        if (request.method != METHOD_LIST && chance(actor, 25)) request.path = TEXT("a");
+        if (request.method != METHOD_LIST && handle->opening->done && chance(actor, 25))
+            request.path = chance(actor, 50) ? TEXT("a") : TEXT("0");
+    } else if (request.method == METHOD_LIST) {
+        request.limit = 16;
     }
-    submit(actor, handle, request);
+    struct sim_call *call = submit(actor, handle, request);
+    tally_path(actor->sim->tally, "cache_hit", call->done && call->status == PAWL_OK);
+    return call;
+}
+
+/* The cache answers only a session that has nothing under way. */
+static void then_read_caches(struct sim_call *call)
+{
+    struct actor *actor = call->context;
+    note_end(call);
+    if (actor->paused || actor->under_way > 0 || call->session->core == NULL) return;
+    for (size_t i = 0; i < actor->session->handles.count; i++) {
+        struct sim_handle *handle = actor->session->handles.items[i];
+        bool caches = (handle->opening->request.flags & PAWL_CACHE) != 0;
+        if (caches && !read_with(actor, handle)->done) return;
+    }
+}
+
+static void read_through(struct actor *actor)
+{
+    struct sim_handle *handle = any_handle(actor);
+    if (handle != NULL) read_with(actor, handle)->then = then_read_caches;
 }
 
 static void fence(struct actor *actor)
@@ -412,12 +445,20 @@ static void then_watch_on(struct sim_call *call)
         submit(actor, NULL,
                (struct request){METHOD_GET, .path = call->changes.items[0].path,
                                 .revision = call->changes.items[0].revision});
+    if (following && watch->lazy && chance(actor, 30)) return;
+    if (watch->reading != NULL && !watch->reading->done) return;
     track(actor, sim_watch_next(watch))->then = then_watch_on;
 }
 
 static void watch(struct actor *actor)
 {
     struct sim_session *session = actor->session;
+    for (size_t i = 0; i < session->watches.count; i++) {
+        struct sim_watch *idle = session->watches.items[i];
+        if (!idle->opening->done || (idle->reading != NULL && !idle->reading->done)) continue;
+        track(actor, sim_watch_next(idle))->then = then_watch_on;
+        return;
+    }
     if (session->watches.count >= MAX_WATCHES ||
         (session->watches.count > 0 && chance(actor, 50))) {
         sim_watch_close(session->watches.items[draw_below(actor->world, session->watches.count)]);
@@ -428,7 +469,9 @@ static void watch(struct actor *actor)
     request.flags |= perhaps(actor, 60, PAWL_WITH_CONTENTS);
     request.flags |= perhaps(actor, 20, PAWL_LEADERS);
     if (chance(actor, 30)) request.revision = any_past_revision(actor);
-    track(actor, sim_watch_open(session, request)->opening)->then = then_watch_on;
+    struct sim_watch *opened = sim_watch_open(session, request);
+    opened->lazy = actor->habits->bulky || chance(actor, 20);
+    track(actor, opened->opening)->then = then_watch_on;
 }
 
 /* ---- Administration, which only some may do ---- */
@@ -473,7 +516,11 @@ static void evict(struct actor *actor)
 
 static void close_session(struct actor *actor)
 {
-    sim_session_close(actor->session);
+    struct sim_session *session = actor->session;
+    if (chance(actor, 30)) sim_cancel(session->opening);
+    if (chance(actor, 30)) sim_session_poison(session);
+    struct sim_call *closing = sim_session_close(session);
+    if (chance(actor, 20)) sim_cancel(closing);
 }
 
 static const struct {
@@ -517,7 +564,7 @@ void actions_choose_habits(struct world *world, struct habits *habits)
     habits->cache_percent = (unsigned)DRAW_FROM(world, 0, 0, 15, 60);
     habits->paths = DRAW_FROM(world, 2, 6, COUNT_OF(usual_paths), COUNT_OF(usual_paths));
     habits->locks = draw_between(world, 1, COUNT_OF(lock_paths));
-    habits->largest_contents = DRAW_FROM(world, 8, 256, MAX_CONTENTS);
+    habits->bulky = draw_percent(world, 2);
 }
 
 void actions_take(struct actor *actor)

@@ -13,7 +13,7 @@ struct habits {
     unsigned cache_percent;
     uint64_t paths; /* How many of the usual ones are in use. */
     uint64_t locks;
-    uint64_t largest_contents;
+    bool bulky; /* Contents are large enough to congest links and pause watches. */
 
     /* Passed from one actor to another, as programs do. They may be out of date. */
     struct text sequencers[4];

@@ -8,6 +8,7 @@
 struct partition {
     struct faults *faults;
     VECTOR_OF(struct host *) ends; /* From, to, from, to... */
+    struct host *dawdler;          /* Its clock crawls meanwhile. */
     uint64_t length;
     unsigned turns_left; /* Odd while the links are cut. */
     struct timer timer;
@@ -76,6 +77,7 @@ static void turn_partition(void *context)
               ends[1]->name);
         (cutting ? network_cut : network_mend)(&faults->sim->network, ends[0], ends[1]);
     }
+    if (partition->dawdler != NULL) host_set_rate(partition->dawdler, cutting ? 50000 : 1000000);
     uint64_t length = draw_between(faults->world, partition->length / 2, partition->length);
     if (partition->turns_left > 0)
         timer_set(faults->world, &partition->timer, faults->world->now + length);
@@ -116,6 +118,46 @@ static bool isolate(struct faults *faults)
             add_link(partition, host, other, true);
     }
     return true;
+}
+
+/* Leaves the master with one client, and too slow a clock to notice that it has been deposed. A
+ * replica's clock that is slow cannot shorten a lease, so every promise still holds. */
+static bool maroon(struct faults *faults)
+{
+    struct sim *sim = faults->sim;
+    struct server *master = sim_master(sim);
+    struct sim_client *client = draw_client(faults);
+    if (master == NULL || client == NULL) return false;
+    struct partition *partition = plan_partition(faults);
+    partition->length = draw_between(faults->world, SECOND, 3 * SECOND);
+    partition->dawdler = &master->host;
+    for (size_t i = 0; i < sim->servers.count; i++) {
+        if (sim->servers.items[i] == master) continue;
+        add_link(partition, &master->host, &sim->servers.items[i]->host, true);
+        add_link(partition, &client->host, &sim->servers.items[i]->host, true);
+    }
+    return true;
+}
+
+/* The master's proposals reach too few, and it dies; so later masters find votes of several
+ * ballots in the same slots. */
+static bool orphan_votes(struct faults *faults)
+{
+    struct sim *sim = faults->sim;
+    struct server *master = sim_master(sim);
+    if (master == NULL) return false;
+    struct partition *partition = plan_partition(faults);
+    partition->length = draw_between(faults->world, SECOND / 2, 2 * SECOND);
+    struct server *confidant = draw_server(faults);
+    for (size_t i = 0; i < sim->servers.count; i++) {
+        struct server *other = sim->servers.items[i];
+        if (other == master || (other == confidant && referee_voters(sim->referee) > 3)) continue;
+        add_link(partition, &master->host, &other->host, true);
+        if (referee_voters(sim->referee) > 3)
+            add_link(partition, &confidant->host, &other->host, true);
+    }
+    sim->ambushes = (unsigned)draw_between(faults->world, 0, 3);
+    return partition->ends.count > 0;
 }
 
 static bool split(struct faults *faults)
@@ -335,6 +377,8 @@ static const struct {
     unsigned percent_of_seeds;
 } kinds[] = {
     {"isolation", isolate, 50},
+    {"marooned_master", maroon, 30},
+    {"orphaned_votes", orphan_votes, 35},
     {"split", split, 35},
     {"one_way_cut", cut_one_way, 35},
     {"partial_cut", cut_partly, 35},

@@ -4,7 +4,7 @@
 #include "tests/simulation/campaign/steward.h"
 #include "tests/simulation/campaign/workload.h"
 
-#define CALLS 950
+#define CALLS 1000
 #define FAULTS 7
 /* After the last fault: a silent link's time-out, a dial's, an election, and a lease. */
 #define RECOVERY (12 * SECOND)
@@ -104,6 +104,7 @@ uint64_t seed_run(uint64_t seed, FILE *trace, struct tally *tally)
     options.trace = trace;
     options.tally = tally;
     struct sim *sim = sim_start(options);
+    if (draw_percent(&sim->world, 25)) sim->aliased = sim->servers.items[0];
     uint64_t length = draw_between(&sim->world, 3 * SECOND, 9 * SECOND);
     struct workload *workload = workload_start(sim, length, CALLS);
     struct steward *steward = steward_start(sim, length);

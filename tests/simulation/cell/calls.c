@@ -151,6 +151,7 @@ struct sim_handle *sim_handle_open(struct sim_session *session, struct request r
 {
     struct sim_handle *handle = sim_allocate(session->client->sim, sizeof *handle);
     handle->session = session;
+    handle->number = ++session->handles_opened;
     handle->wanted_events = events;
     VECTOR_PUSH(session->handles, handle);
     request.method = METHOD_OPEN;
@@ -200,6 +201,18 @@ struct sim_call *sim_operate(struct sim_client *client, struct request request, 
     struct sim_call *call = begin((struct sim_call){.client = client, .request = request});
     client_operate(client->core, &call->request, ticket(call, timeout_ms), now_ms(call));
     return call;
+}
+
+void sim_session_poison(struct sim_session *session)
+{
+    session->poisoned = true;
+    client_session_poison(session->core, now_ms(session->opening));
+}
+
+void sim_handle_poison(struct sim_handle *handle)
+{
+    handle->poisoned = true;
+    client_handle_poison(handle->core, now_ms(handle->opening));
 }
 
 void sim_cancel(struct sim_call *call)

@@ -228,6 +228,7 @@ struct sim_client *sim_client_start(struct sim *sim, const char *principal)
     for (size_t i = 0; i < sim->servers.count; i++)
         if (!sim->servers.items[i]->retired)
             addresses[settings.address_count++] = sim->servers.items[i]->address;
+    if (sim->aliased != NULL) addresses[settings.address_count++] = SIM_ALIAS;
     settings.seed[0] = draw(&sim->world);
     settings.seed[1] = draw(&sim->world);
     client->core = client_create(&settings);

@@ -31,6 +31,8 @@ struct sim_session {
     struct sim_call *opening;
     uint32_t lease_ms;
     uint32_t grace_ms;
+    uint64_t handles_opened;
+    bool poisoned;
     enum pawl_event_type state; /* The last of safe, jeopardy and expired; zero at first. */
     uint64_t events;            /* Every type that has come. */
     VECTOR_OF(struct sim_handle *) handles; /* Those not closed; and so with watches. */
@@ -56,16 +58,17 @@ struct cursor {
 struct sim_handle {
     struct sim_session *session;
     struct client_handle *core; /* NULL once closed. */
+    uint64_t number;            /* The core counts them from one. */
     struct sim_call *opening;
     struct sim_call *acquiring; /* The latest. */
     uint64_t token;             /* Of the grant that the caller has had and not given up. */
     uint64_t yielded;           /* The latest call that gives a lock up. */
     uint64_t released;          /* The latest release. */
+    bool poisoned;
     uint64_t wanted_events;
     uint64_t events;
 
     /* The referee's. */
-    uint64_t number;
     uint64_t last_token;
     unsigned deleting;       /* Deletes through it that have not ended. */
     struct sim_call *asking; /* The last acquire in the log. */
@@ -77,6 +80,7 @@ struct sim_watch {
     struct client_watch *core; /* NULL once closed. */
     struct sim_call *opening;
     struct sim_call *reading; /* The latest. */
+    bool lazy;                /* Its caller lets changes pile up, so it may not be caught up. */
     struct cursor cursor;     /* The referee's. */
 };
 
@@ -125,4 +129,6 @@ struct sim_call *sim_watch_next(struct sim_watch *watch);
 void sim_watch_close(struct sim_watch *watch);
 struct sim_call *sim_operate(struct sim_client *client, struct request request,
                              uint64_t timeout_ms);
+void sim_session_poison(struct sim_session *session);
+void sim_handle_poison(struct sim_handle *handle);
 void sim_cancel(struct sim_call *call);

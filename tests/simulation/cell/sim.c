@@ -73,7 +73,7 @@ void sim_heal(struct sim *sim)
     network_heal(&sim->network);
     for (size_t i = 0; i < sim->network.hosts.count; i++) {
         struct host *host = sim->network.hosts.items[i];
-        if (sim->clocks_broken) host_set_rate(host, 1000000);
+        if (llabs((long long)host->clock.rate_ppm - 1000000) > 10000) host_set_rate(host, 1000000);
         host_resume(host);
     }
     for (size_t i = 0; i < sim->servers.count; i++) {
@@ -141,6 +141,7 @@ struct text sim_keep_text(struct sim *sim, struct text text)
 
 struct host *sim_resolve(const struct sim *sim, struct text address)
 {
+    if (text_equal(address, TEXT(SIM_ALIAS))) return &sim->aliased->host;
     for (size_t i = 0; i < sim->servers.count; i++)
         if (text_equal(text_of(sim->servers.items[i]->address), address))
             return &sim->servers.items[i]->host;

@@ -7,6 +7,7 @@
 #include "tests/simulation/referee/referee.h"
 #include "tests/simulation/world/tally.h"
 
+#define SIM_ALIAS "alias:7000"
 #define SIM_CELL 0x5eed5eed5eed5eedULL
 
 /* Zero selects the product's own setting, five replicas, or a quiet local network. */
@@ -33,6 +34,7 @@ struct sim {
     VECTOR_OF(struct server *) servers;
     VECTOR_OF(struct sim_client *) clients;
     VECTOR_OF(struct sim_session *) sessions;
+    struct server *aliased; /* Clients that start are given a second address for it. */
     uint64_t calls;
     bool clocks_broken; /* Some clock has left the bound, so promises about time are off. */
     unsigned ambushes;  /* The next so many masters lose power as they begin. */

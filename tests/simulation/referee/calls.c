@@ -100,11 +100,9 @@ static void allow_present(struct referee *referee, struct sim_call *call)
     struct request request = call->request;
     char path[2 * PAWL_MAX_PATH + 2];
     if (call->handle != NULL) request.handle = call->handle->number;
-    /* Its open failed without reaching the cell. */
-    if (call->handle != NULL && request.handle == 0) request.handle = UINT64_MAX;
     if (call->handle != NULL && request.path.size > 0) {
         int size = snprintf(path, sizeof path, "%.*s/%.*s",
-                            TEXT_ARGUMENTS(call->handle->opening->request.path),
+                            TEXT_ARGUMENTS(call->handle->opening->result.path),
                             TEXT_ARGUMENTS(request.path));
         request.path = (struct text){path, (size_t)size};
     }
@@ -171,8 +169,7 @@ static bool is_same(struct referee *referee, const struct sim_call *call,
     asked.epoch = logged->epoch;
     asked.number = logged->number;
     asked.confirmed = logged->confirmed;
-    if (call->handle != NULL)
-        asked.handle = call->handle->number == 0 ? logged->handle : call->handle->number;
+    if (call->handle != NULL) asked.handle = call->handle->number;
     struct buffer *both = &referee->scratch;
     both->size = 0;
     codec_encode(both, &methods[asked.method].parameters, &asked);
@@ -201,7 +198,6 @@ struct sim_call *calls_match(struct referee *referee, struct sim_session *sessio
     }
     struct sim_call *call = session->calls.items[index];
     call->applied = true;
-    if (request->method == METHOD_OPEN) call->handle->number = request->handle;
     if (request->method == METHOD_ACQUIRE) call->handle->asking = call;
     /* The reads before it may see nothing from here on. */
     for (size_t i = 0; i <= index; i++) session->calls.items[i]->listed = false;
@@ -237,6 +233,8 @@ static bool is_own_refusal(const struct sim_call *call)
         return unapplied && (call->impatient || session->core == NULL);
     case PAWL_TIMED_OUT:
         return acquire && (call->impatient || handle->released > call->serial);
+    case PAWL_POISONED:
+        return session->poisoned || (handle != NULL && handle->poisoned);
     case PAWL_IN_DOUBT:
         return acquire && (handle->yielded > call->serial || handle->core == NULL);
     case PAWL_OUTCOME_UNKNOWN:
@@ -247,7 +245,7 @@ static bool is_own_refusal(const struct sim_call *call)
     case PAWL_SESSION_EVICTED:
         return session->model != NULL && session->model->evicted && (unapplied || acquire);
     case PAWL_NODE_DELETED:
-        return handle != NULL && handle->number != 0 && (unapplied || acquire) &&
+        return handle != NULL && handle->opening->applied && (unapplied || acquire) &&
                (model == NULL || model->stale);
     case PAWL_HANDLE_CLOSED:
         return call->watch != NULL ? call->watch->core == NULL : acquire && handle->core == NULL;
@@ -273,8 +271,8 @@ static void check_opening(struct referee *referee, struct sim_call *call,
     struct sim_session *session = call->session;
     if (call->status != PAWL_OK) {
         REQUIRE(referee->world,
-                is_allowed(call, 0) || session->core == NULL || !session->client->sheltered ||
-                    referee->sim->clocks_broken,
+                is_allowed(call, 0) || session->core == NULL || session->poisoned ||
+                    call->impatient,
                 "call %" PRIu64 " could not open a session: %s", call->serial,
                 status_name(call->status));
         return;
@@ -329,9 +327,11 @@ static void check_answer(struct referee *referee, struct sim_call *call,
 static void check_events_came_first(struct referee *referee, const struct sim_call *read)
 {
     for (size_t i = 0; i < read->session->watches.count; i++)
-        REQUIRE(referee->world,
+        REQUIRE(
+            referee->world,
+            read->session->watches.items[i]->lazy ||
                 !watches_is_behind(referee, read->session->watches.items[i], read->result.revision),
-                "call %" PRIu64 " showed a change before the session's watch did", read->serial);
+            "call %" PRIu64 " showed a change before the session's watch did", read->serial);
 }
 
 void referee_on_outcome(struct referee *referee, struct sim_call *call,
@@ -354,7 +354,7 @@ void referee_on_outcome(struct referee *referee, struct sim_call *call,
         if (call->serial > call->handle->yielded) call->handle->token = outcome->result.token;
     }
     /* A change that may yet arrive keeps its place in the order. */
-    bool in_flight = call->status == PAWL_OUTCOME_UNKNOWN ||
+    bool in_flight = call->status == PAWL_OUTCOME_UNKNOWN || call->status == PAWL_POISONED ||
                      (method == METHOD_ACQUIRE && call->status != PAWL_NOT_SENT);
     if (!call->listed) return;
     call->listed = in_flight && !is_read(call);

@@ -67,7 +67,8 @@ static void check_end(struct referee *referee, struct sim_call *call,
 {
     struct sim_watch *watch = call->watch;
     const struct sim_session *session = watch->session;
-    bool right = watch->core == NULL || calls_session_is_over(session) || session->model->evicted ||
+    bool right = watch->core == NULL || session->poisoned || calls_session_is_over(session) ||
+                 session->model->evicted ||
                  (watch->opening->done && watch->opening->status == call->status);
     if (call->status == PAWL_HISTORY_GONE && watch->cursor.placed) {
         right = outcome->failure.detail > watch->cursor.revision + 1;

@@ -219,3 +219,32 @@ Test(failover, a_holder_follows_the_cell_while_every_replica_is_replaced)
     cr_assert(story_replicas_agree(cell));
     sim_stop(cell);
 }
+
+Test(failover, a_late_list_of_members_does_not_turn_a_client_against_a_newcomer)
+{
+    struct sim *cell = story_start((struct sim_options){.seed = 9, .replicas = 1});
+    struct server *first = cell->aliased = sim_master(cell);
+    struct sim_session *session = story_connect(cell, 0);
+    struct host *host = &session->client->host;
+    struct sim_client *steward = sim_client_start(cell, "admin");
+    sim_run(cell, 10 * SECOND);
+
+    /* A slow answer makes the client ask at the master's other address, whose answer is held up. */
+    first->disk.stalled_until = cell->world.now + 300 * MILLISECOND;
+    story_ask(session, METHOD_SET, "/value", PAWL_CREATE, "one");
+    SIM_RUN_UNTIL(cell, SECOND, host->sockets.count == 2);
+    socket_stall(host->sockets.items[1], 1800 * MILLISECOND);
+    struct server *second = server_create(cell);
+    struct request add = {METHOD_ADD_MEMBER, .address = text_of(second->address)};
+    struct sim_call *added = sim_operate(steward, add, 0);
+    cr_assert_eq(story_wait(added), PAWL_OK);
+    server_join(second, added->result.replica);
+    sim_run(cell, 1200 * MILLISECOND);
+    cr_assert_eq(story_set(session, "/value", "two"), PAWL_OK);
+    sim_run(cell, 700 * MILLISECOND);
+    struct request handover = {METHOD_HANDOVER, .target = second->number};
+    cr_assert_eq(story_wait(sim_operate(steward, handover, 0)), PAWL_OK);
+
+    cr_assert_str_eq(story_get(session, "/value"), "two");
+    sim_stop(cell);
+}
