@@ -5,17 +5,37 @@ Nothing is closed or lost. Bytes, closes and new connections are held back until
 
 import asyncio
 import contextlib
+import os
+import socket
+import struct
 import threading
 
-import psutil
+NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST = 4, 20, 1
 
 
-def _local_addresses(pid):
-    with contextlib.suppress(psutil.NoSuchProcess):
-        return {
-            (tuple(each.laddr), tuple(each.raddr)) for each in psutil.Process(pid).connections()
-        }
-    return set()
+def _socket_name(source, destination):
+    """How /proc/PID/fd shows the socket at the source's end; see sock_diag(7). Searching
+    /proc/net/tcp for it would stall the proxy for long enough to depose a master."""
+    request = struct.pack("=BB2xi", socket.AF_INET, socket.IPPROTO_TCP, -1)
+    request += struct.pack("!HH", source[1], destination[1])
+    request += struct.pack("=16s16s", socket.inet_aton(source[0]), socket.inet_aton(destination[0]))
+    request += struct.pack("=Iq", 0, -1)  # Any interface, any cookie.
+    header = struct.pack("=IHH8x", 16 + len(request), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST)
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, NETLINK_SOCK_DIAG) as kernel:
+        kernel.send(header + request)
+        answer = kernel.recv(4096)
+    if struct.unpack_from("=H", answer, 4)[0] != SOCK_DIAG_BY_FAMILY:
+        return None
+    return "socket:[%d]" % struct.unpack_from("=I", answer, 16 + 68)
+
+
+def _open_files(pid):
+    names = set()
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        for descriptor in os.listdir(f"/proc/{pid}/fd"):
+            with contextlib.suppress(FileNotFoundError):
+                names.add(os.readlink(f"/proc/{pid}/fd/{descriptor}"))
+    return names
 
 
 class Proxy:
@@ -49,19 +69,17 @@ class Proxy:
     def _call(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 
-    def _silenced(self):
-        return {
-            link
+    def _is_cut(self, link):
+        return any(
+            _socket_name(*link) in _open_files(pid)
             for pid, addresses in self._cuts
-            for link in _local_addresses(pid)
             if addresses is None or link[1] in addresses
-        }
+        )
 
     async def _set_cuts(self, cuts):
         self._cuts = cuts
-        silenced = self._silenced()
         for link, passing in self._links.items():
-            if link in silenced:
+            if self._is_cut(link):
                 passing.clear()
             elif not cuts:
                 passing.set()
@@ -69,7 +87,7 @@ class Proxy:
     async def _serve(self, reader, writer, target):
         link = (writer.get_extra_info("peername"), writer.get_extra_info("sockname"))
         passing = self._links[link] = asyncio.Event()
-        if link not in self._silenced():
+        if not self._is_cut(link):
             passing.set()
         with contextlib.suppress(OSError, asyncio.CancelledError), contextlib.closing(writer):
             await passing.wait()
