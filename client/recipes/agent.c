@@ -1,0 +1,185 @@
+/* Agents, and running an errand through the sessions of one. */
+#include "client/recipes/errand.h"
+#include "common/wire/path.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* A session that cannot be closed just expires, so one in doubt is not worth a wait. */
+#define HASTY_CLOSE_MS 100
+
+enum pawl_status pawl_agent_open(struct pawl_client *client,
+                                 const struct pawl_session_options *session_options,
+                                 struct pawl_agent **out)
+{
+    *out = NULL;
+    if (client == NULL) return shell_fail_with(PAWL_INVALID, "the client is NULL");
+    struct pawl_session_options options;
+    ERRAND_TRY(shell_read_options(&options, sizeof options, session_options));
+    options.size = sizeof options;
+    options.label = text_copy(text_of(options.label));
+    struct pawl_agent *agent = memory_allocate(sizeof *agent);
+    *agent = (struct pawl_agent){.client = client, .session_options = options};
+    pthread_mutex_init(&agent->mutex, NULL);
+    *out = agent;
+    return PAWL_OK;
+}
+
+void pawl_agent_poison(struct pawl_agent *agent)
+{
+    if (agent == NULL || shell_is_forked(agent->client)) return;
+    pthread_mutex_lock(&agent->mutex);
+    agent->poisoned = true;
+    if (agent->session != NULL) pawl_session_poison(agent->session);
+    pthread_mutex_unlock(&agent->mutex);
+}
+
+/* Returns the session that it had. */
+static struct pawl_session *exchange_session(struct pawl_agent *agent, struct pawl_session *session)
+{
+    pthread_mutex_lock(&agent->mutex);
+    struct pawl_session *former = agent->session;
+    agent->session = session;
+    if (session != NULL && agent->poisoned) pawl_session_poison(session);
+    pthread_mutex_unlock(&agent->mutex);
+    return former;
+}
+
+/* Leaves this thread's message as it was. */
+static void close_session(struct pawl_agent *agent)
+{
+    struct pawl_session *session = exchange_session(agent, NULL);
+    if (session == NULL) return;
+    char *message = text_copy(text_of(pawl_message()));
+    bool is_safe = pawl_session_state(session) == PAWL_OK;
+    /* Past its lease the cell would have ended the session by itself. */
+    uint64_t now_ms = pawl_now_ms(), end_ms = pawl_session_lease_end_ms(session);
+    uint64_t timeout_ms = HASTY_CLOSE_MS + (is_safe && end_ms > now_ms ? (end_ms - now_ms) / 4 : 0);
+    pawl_session_close(session, PAWL_OPTIONS(.timeout_ms = timeout_ms), NULL);
+    shell_fail_with(PAWL_OK, message);
+    free(message);
+}
+
+void pawl_agent_close(struct pawl_agent *agent)
+{
+    if (agent == NULL || shell_is_forked(agent->client)) return;
+    close_session(agent);
+    pthread_mutex_destroy(&agent->mutex);
+    free((char *)agent->session_options.label);
+    free(agent);
+}
+
+static enum pawl_status ensure_session(struct errand *errand)
+{
+    struct pawl_agent *agent = errand->agent;
+    if (agent->session != NULL) {
+        enum pawl_status state = pawl_session_state(agent->session);
+        if (state == PAWL_OK || state == PAWL_IN_DOUBT) return PAWL_OK;
+        close_session(agent);
+    }
+    /* Pipelined, so that there is a session to poison while the cell is away. */
+    struct pawl_session *session;
+    struct pawl_call *opening;
+    pawl_session_open(agent->client, &agent->session_options,
+                      ERRAND_OPTIONS(errand, .pipelined = 1), &session, &opening);
+    exchange_session(agent, session);
+    enum pawl_status status = pawl_call_wait(opening, PAWL_FOREVER);
+    pawl_call_free(opening);
+    if (status != PAWL_OK) close_session(agent);
+    return status;
+}
+
+enum pawl_status errand_check_path(const char *path)
+{
+    const char *problem = path_problem(text_of(path), false);
+    if (problem == NULL) return PAWL_OK;
+    return shell_fail(PAWL_INVALID, "the path \"%.200s\" %s", path != NULL ? path : "", problem);
+}
+
+enum pawl_status errand_check_contents(const char *whose, const void *contents, size_t size)
+{
+    if (contents == NULL && size > 0)
+        return shell_fail(PAWL_INVALID, "%s is NULL, but its size is not zero", whose);
+    if (size <= PAWL_MAX_CONTENTS) return PAWL_OK;
+    return shell_fail(PAWL_OVER_LIMIT, "%s has %zu bytes, which is over the limit of 1 MiB", whose,
+                      size);
+}
+
+static enum pawl_status check_options(const struct pawl_options *options, unsigned takes)
+{
+    bool guards = (takes & TAKES_GUARDS) != 0;
+    uint32_t flags = ((takes & TAKES_TRY) != 0 ? PAWL_TRY : 0) | (guards ? PAWL_MUST_CREATE : 0);
+    const struct {
+        const char *name;
+        bool is_misplaced;
+    } rules[] = {
+        {"pipelined", options->pipelined != 0},
+        {"on_done", options->on_done != NULL},
+        {"flags", (options->flags & ~flags) != 0},
+        {"if_revision", options->if_revision != 0 && !guards},
+        {"sequencer", options->sequencer != NULL && !guards},
+        {"revision", options->revision != 0 && (takes & TAKES_REVISION) == 0},
+        {"limit", options->limit != 0 && (takes & TAKES_LIMIT) == 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if (rules[i].is_misplaced)
+            return shell_fail(PAWL_INVALID, "`%s` does not apply to this call", rules[i].name);
+    return PAWL_OK;
+}
+
+enum pawl_status errand_begin(struct errand *errand, struct pawl_agent *agent, const char *path,
+                              const struct pawl_options *options, unsigned takes)
+{
+    *errand = (struct errand){.agent = agent, .path = path, .deadline_ms = PAWL_FOREVER};
+    if (agent == NULL) return shell_fail_with(PAWL_INVALID, "the agent is NULL");
+    if (shell_is_forked(agent->client))
+        return shell_fail_with(PAWL_FORKED, pawl_status_description(PAWL_FORKED));
+    ERRAND_TRY(shell_read_options(&errand->options, sizeof errand->options, options));
+    ERRAND_TRY(check_options(&errand->options, takes));
+    uint64_t now_ms = pawl_now_ms(), timeout_ms = errand->options.timeout_ms;
+    if (timeout_ms != 0 && timeout_ms < PAWL_FOREVER - now_ms)
+        errand->deadline_ms = now_ms + timeout_ms;
+    errand->session = agent->session;
+    return errand_check_path(path);
+}
+
+bool errand_only_tries(const struct errand *errand)
+{
+    return (errand->options.flags & PAWL_TRY) != 0;
+}
+
+uint64_t errand_timeout_ms(const struct errand *errand)
+{
+    if (errand->deadline_ms == PAWL_FOREVER) {
+        bool waits = errand->awaited != NULL && !errand_only_tries(errand);
+        return waits || errand->options.timeout_ms != 0 ? PAWL_FOREVER : 0;
+    }
+    uint64_t now_ms = pawl_now_ms();
+    return errand->deadline_ms > now_ms ? errand->deadline_ms - now_ms : 1;
+}
+
+static bool is_worth_repeating(enum pawl_status status)
+{
+    return status == ERRAND_AGAIN || status == PAWL_SESSION_EXPIRED ||
+           status == PAWL_SESSION_EVICTED;
+}
+
+enum pawl_status errand_run(struct errand *errand, errand_step *step, void *context)
+{
+    enum pawl_status status;
+    do {
+        status = ensure_session(errand);
+        errand->session = errand->agent->session;
+        if (status == PAWL_OK) status = step(errand, context);
+    } while (is_worth_repeating(status) && pawl_now_ms() < errand->deadline_ms);
+
+    bool ran_out = status == ERRAND_NOT_YET || status == PAWL_TIMED_OUT ||
+                   is_worth_repeating(status) || (status == PAWL_NOT_SENT && errand->has_waited);
+    if (!ran_out) return status;
+    if (errand->awaited == NULL)
+        return shell_fail(PAWL_NOT_SENT, "the time for %s ran out, and nothing was done",
+                          errand->path);
+    return shell_fail(PAWL_TIMED_OUT, "%s for %s %s",
+                      errand_only_tries(errand) ? "asked not to wait" : "gave up waiting",
+                      errand->awaited, errand->path);
+}

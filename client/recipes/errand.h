@@ -1,0 +1,99 @@
+/* client/recipes/errand.h: one call on an agent: its options, its deadline, and the sessions that
+ * it takes. A recipe is a step, which starts from what it finds in the cell, so it can be run again
+ * on a new session. Recipes reach the cell only through pawl.h; of the shell they borrow messages,
+ * the reading of options, and the rules for threads and forks. */
+#pragma once
+
+#include "client/shell/shell.h"
+#include "common/base/buffer.h"
+#include "common/base/memory.h"
+
+/* What a step may give besides a status. Neither reaches the caller. */
+#define ERRAND_NOT_YET ((enum pawl_status)126) /* Nothing to do until something changes. */
+#define ERRAND_AGAIN ((enum pawl_status)127)   /* It lost a race, and may try again at once. */
+
+#define ERRAND_TRY(expression)                                                                     \
+    do {                                                                                           \
+        enum pawl_status tried = (expression);                                                     \
+        if (tried != PAWL_OK) return tried;                                                        \
+    } while (0)
+
+struct pawl_agent {
+    struct pawl_client *client;
+    struct pawl_session_options session_options;
+    pthread_mutex_t mutex; /* Guards the two below against pawl_agent_poison. */
+    struct pawl_session *session;
+    bool poisoned;
+};
+
+/* The options that a call honours. */
+enum errand_takes {
+    TAKES_TRY = 1 << 0,
+    TAKES_GUARDS = 1 << 1,
+    TAKES_REVISION = 1 << 2,
+    TAKES_LIMIT = 1 << 3
+};
+
+struct errand {
+    struct pawl_agent *agent;
+    struct pawl_session *session;
+    struct pawl_options options;
+    const char *path;
+    const char *awaited; /* Such as "an item in"; NULL if the call never waits. */
+    uint64_t deadline_ms;
+    bool has_waited; /* So the cell has answered, and a timeout is the wait's. */
+};
+
+typedef enum pawl_status errand_step(struct errand *errand, void *context);
+
+enum pawl_status errand_check_path(const char *path);
+enum pawl_status errand_check_contents(const char *whose, const void *contents, size_t size);
+enum pawl_status errand_begin(struct errand *errand, struct pawl_agent *agent, const char *path,
+                              const struct pawl_options *options, unsigned takes);
+/* Runs the step until it gives an answer, on a new session whenever one has ended. */
+enum pawl_status errand_run(struct errand *errand, errand_step *step, void *context);
+bool errand_only_tries(const struct errand *errand);
+/* For the errand's next request. */
+uint64_t errand_timeout_ms(const struct errand *errand);
+#define ERRAND_OPTIONS(errand, ...)                                                                \
+    PAWL_OPTIONS(.timeout_ms = errand_timeout_ms(errand), __VA_ARGS__)
+/* A path beneath the errand's, for the caller to free. */
+char *errand_path(const struct errand *errand, const char *name);
+
+/* A transaction, under the errand's sequencer. The caller frees `*call`. */
+enum pawl_status errand_send(struct errand *errand, const struct pawl_transaction *transaction,
+                             struct pawl_call **call);
+/* The same, and frees the transaction. */
+enum pawl_status errand_transact(struct errand *errand, struct pawl_transaction *transaction,
+                                 struct pawl_call **call);
+/* For a change that has no effect beyond its session's end: an unknown outcome is no news. */
+enum pawl_status errand_harmless(enum pawl_status status, const struct pawl_call *call);
+/* Adds the options if_revision and PAWL_MUST_CREATE as conditions on `path`. */
+void errand_guard(const struct errand *errand, struct pawl_transaction *transaction,
+                  const char *path);
+/* Whether those guards allow a node with that revision, which is zero if it is absent. */
+enum pawl_status errand_check_guards(const struct errand *errand, const char *what,
+                                     uint64_t revision);
+/* Zeroed, and PAWL_OK, for a node that is absent. */
+enum pawl_status errand_stat(struct errand *errand, const char *path, uint64_t revision,
+                             struct pawl_stat *stat);
+
+struct errand_walk {
+    const char *path;
+    uint32_t flags;
+    uint32_t first_page; /* Each later one is larger. Zero for the cell's own size. */
+    bool is_live;        /* Reads each page at the present, and so needs no history. */
+    uint64_t revision;   /* To read at. Zero becomes the first page's. */
+    bool (*visit)(void *context, const struct pawl_node *node); /* False ends the walk. */
+    void *context;
+};
+
+enum pawl_status errand_walk(struct errand *errand, struct errand_walk *walk);
+
+/* The watch's next changes, for the caller to free; ERRAND_AGAIN if it fell behind. */
+enum pawl_status errand_next_changes(struct errand *errand, struct pawl_watch *watch,
+                                     struct pawl_call **changes);
+/* Runs `attempt` now, and after each change at `path`, until it gives something but ERRAND_NOT_YET.
+ */
+enum pawl_status errand_on_changes(struct errand *errand, const char *path, uint32_t flags,
+                                   errand_step *attempt, void *context);

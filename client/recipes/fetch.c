@@ -1,0 +1,142 @@
+/* Fetching one whole version. */
+#include "client/recipes/set.h"
+#include "client/recipes/versions.h"
+#include "common/wire/path.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct fetch {
+    uint64_t known;
+    uint64_t broken; /* The revision of a version that did not match its seal. */
+    size_t prefix_size;
+    size_t bytes;
+    struct pawl_set *version;
+};
+
+/* Callers make local paths of the names, so this does not take the cell's word for them. Whatever
+ * it stops at or leaves out fails the seal. */
+static bool add_file(void *context, const struct pawl_node *node)
+{
+    struct fetch *fetch = context;
+    fetch->bytes += node->contents_size;
+    if (path_problem(text_of(node->path), false) != NULL ||
+        strlen(node->path) <= fetch->prefix_size || node->path[fetch->prefix_size - 1] != '/' ||
+        fetch->bytes > PAWL_MAX_VERSION_BYTES || fetch->version->count > PAWL_MAX_VERSION_FILES)
+        return false;
+    const char *name = node->path + fetch->prefix_size;
+    if (node->stat.kind == PAWL_KIND_FILE) {
+        set_add(fetch->version, name, bytes_of(node->contents, node->contents_size));
+    } else if (node->stat.child_count == 0) {
+        char *folder = memory_format("%s/", name);
+        set_add(fetch->version, folder, (struct bytes){0});
+        free(folder);
+    }
+    return true;
+}
+
+/* A version that is not whole is usually being cleared away, so the list is worth reading again. */
+static enum pawl_status read_version(struct errand *errand, struct fetch *fetch,
+                                     const struct version_entry *entry)
+{
+    pawl_set_free(fetch->version);
+    fetch->version = set_create();
+    fetch->version->revision = entry->revision;
+    fetch->prefix_size = strlen(entry->path) + 1;
+    fetch->bytes = 0;
+    enum pawl_status status =
+        errand_walk(errand, &(struct errand_walk){.path = entry->path,
+                                                  .flags = PAWL_RECURSIVE | PAWL_WITH_CONTENTS,
+                                                  .is_live = true,
+                                                  .visit = add_file,
+                                                  .context = fetch});
+    if (status != PAWL_OK && status != PAWL_NOT_FOUND) return status;
+    struct seal seal = versions_seal(fetch->version->entries, fetch->version->count);
+    if (status == PAWL_OK && strcmp(seal.text, entry->seal.text) == 0) return PAWL_OK;
+    fetch->broken = entry->revision;
+    return ERRAND_AGAIN;
+}
+
+static enum pawl_status choose_version(struct errand *errand, const struct version_list *list,
+                                       const struct version_entry **chosen)
+{
+    size_t kept = 0;
+    while (kept < list->count && kept < PAWL_KEPT_VERSIONS && list->entries[kept].revision != 0)
+        kept++;
+    if (kept == 0)
+        return shell_fail(PAWL_NOT_FOUND, "nothing has been published in %s", errand->path);
+    uint64_t wanted = errand->options.revision != 0 ? errand->options.revision : list->revision;
+    if (wanted > list->revision)
+        return shell_fail(PAWL_INVALID,
+                          "revision %" PRIu64 " lies in the future: the cell is at %" PRIu64,
+                          wanted, list->revision);
+    for (*chosen = list->entries; *chosen < list->entries + kept; ++*chosen)
+        if ((*chosen)->revision <= wanted) return PAWL_OK;
+    return shell_fail(PAWL_HISTORY_GONE,
+                      "%s has no version as old as revision %" PRIu64
+                      ": the oldest kept is %" PRIu64,
+                      errand->path, wanted, list->entries[kept - 1].revision);
+}
+
+static enum pawl_status attempt_fetch(struct errand *errand, void *context)
+{
+    struct fetch *fetch = context;
+    struct version_list list;
+    const struct version_entry *entry = NULL;
+    enum pawl_status status = versions_list(errand, &list);
+    if (status == PAWL_OK) status = choose_version(errand, &list, &entry);
+    if (status == PAWL_OK && entry->revision == fetch->broken)
+        status = shell_fail(PAWL_NOT_FOUND,
+                            "%s is not as it was published, or may not all be read: publish again",
+                            entry->path);
+    if (status == PAWL_OK)
+        status =
+            entry->revision == fetch->known ? ERRAND_NOT_YET : read_version(errand, fetch, entry);
+    versions_free(&list);
+    return status;
+}
+
+static enum pawl_status attempt_next(struct errand *errand, void *fetch)
+{
+    enum pawl_status status = attempt_fetch(errand, fetch);
+    return status == PAWL_NOT_FOUND ? ERRAND_NOT_YET : status;
+}
+
+static enum pawl_status await_version(struct errand *errand, void *fetch)
+{
+    char *current = errand_path(errand, VERSIONS_CURRENT);
+    enum pawl_status status = errand_on_changes(errand, current, 0, attempt_next, fetch);
+    free(current);
+    return status;
+}
+
+static enum pawl_status run_fetch(struct errand *errand, errand_step *step, uint64_t known,
+                                  struct pawl_set **version)
+{
+    struct fetch fetch = {.known = known};
+    enum pawl_status status = errand_run(errand, step, &fetch);
+    if (status == PAWL_OK)
+        *version = fetch.version;
+    else
+        pawl_set_free(fetch.version);
+    return status;
+}
+
+enum pawl_status pawl_fetch(struct pawl_agent *agent, const char *directory,
+                            const struct pawl_options *options, struct pawl_set **version)
+{
+    *version = NULL;
+    struct errand errand;
+    ERRAND_TRY(errand_begin(&errand, agent, directory, options, TAKES_REVISION));
+    return run_fetch(&errand, attempt_fetch, 0, version);
+}
+
+enum pawl_status pawl_fetch_next(struct pawl_agent *agent, const char *directory, uint64_t known,
+                                 const struct pawl_options *options, struct pawl_set **version)
+{
+    *version = NULL;
+    struct errand errand;
+    ERRAND_TRY(errand_begin(&errand, agent, directory, options, 0));
+    errand.awaited = "a new version in";
+    return run_fetch(&errand, await_version, known, version);
+}

@@ -1,0 +1,229 @@
+/* Group membership: a member is a file that goes with its session. */
+#include "client/recipes/errand.h"
+#include "client/recipes/set.h"
+#include "common/base/random.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <time.h>
+
+struct pawl_registration {
+    struct pawl_agent *agent;
+    char *path;
+    struct text value;
+    pthread_t thread;
+
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    enum pawl_status status;
+    char *message;
+};
+
+static void announce(struct pawl_registration *registration, enum pawl_status status,
+                     const char *message)
+{
+    pthread_mutex_lock(&registration->mutex);
+    registration->status = status;
+    free(registration->message);
+    registration->message = text_copy(text_of(message));
+    pthread_cond_broadcast(&registration->changed);
+    pthread_mutex_unlock(&registration->mutex);
+}
+
+/* After an outage the cell may still have the file of the session that we gave up. Replacing it
+ * keeps the member from being listed twice. */
+static enum pawl_status enter(struct errand *errand, struct text value, uint64_t *revision)
+{
+    struct pawl_transaction *transaction = pawl_transaction_create();
+    pawl_transaction_if(transaction, PAWL_IF_ABSENT, errand->path, 0, NULL, 0);
+    pawl_transaction_then(transaction, PAWL_DO_CREATE, errand->path, value.data, value.size,
+                          PAWL_PARENTS, PAWL_WITH_SESSION);
+    pawl_transaction_else(transaction, PAWL_DO_DELETE, errand->path, NULL, 0, 0, 0);
+    pawl_transaction_else(transaction, PAWL_DO_CREATE, errand->path, value.data, value.size, 0,
+                          PAWL_WITH_SESSION);
+    struct pawl_call *call;
+    enum pawl_status status = errand_transact(errand, transaction, &call);
+    status = errand_harmless(status, call);
+    *revision = pawl_call_result(call)->revision;
+    pawl_call_free(call);
+    return status;
+}
+
+static enum pawl_status stay_listed(struct errand *errand, void *context)
+{
+    struct pawl_registration *registration = context;
+    uint64_t revision;
+    ERRAND_TRY(enter(errand, registration->value, &revision));
+    announce(registration, PAWL_OK, "");
+    struct pawl_watch *watch;
+    struct pawl_call *changes = NULL;
+    enum pawl_status status =
+        pawl_watch_open(errand->session, errand->path,
+                        ERRAND_OPTIONS(errand, .revision = revision + 1), &watch, NULL);
+    if (status == PAWL_OK) status = errand_next_changes(errand, watch, &changes);
+    pawl_call_free(changes);
+    pawl_watch_close(watch);
+    announce(registration, PAWL_PENDING, "the value is about to be listed again");
+    return status == PAWL_OK || status == PAWL_HISTORY_GONE ? ERRAND_AGAIN : status;
+}
+
+static void *keep_registered(void *context)
+{
+    struct pawl_registration *registration = context;
+    struct errand errand;
+    enum pawl_status status =
+        errand_begin(&errand, registration->agent, registration->path, NULL, 0);
+    errand.awaited = "the removal of";
+    if (status == PAWL_OK) status = errand_run(&errand, stay_listed, registration);
+    announce(registration, status, pawl_message());
+    return NULL;
+}
+
+static void free_registration(struct pawl_registration *registration)
+{
+    pawl_agent_close(registration->agent);
+    pthread_cond_destroy(&registration->changed);
+    pthread_mutex_destroy(&registration->mutex);
+    free(registration->path);
+    free((char *)registration->value.data);
+    free(registration->message);
+    free(registration);
+}
+
+enum pawl_status pawl_register(struct pawl_client *client, const char *directory, const void *value,
+                               size_t size, const struct pawl_session_options *session_options,
+                               struct pawl_registration **out)
+{
+    *out = NULL;
+    struct pawl_agent *agent;
+    ERRAND_TRY(errand_check_contents("the value", value, size));
+    ERRAND_TRY(pawl_agent_open(client, session_options, &agent));
+    struct errand errand;
+    enum pawl_status status = errand_begin(&errand, agent, directory, NULL, 0);
+    if (status != PAWL_OK) {
+        pawl_agent_close(agent);
+        return status;
+    }
+    char *name = memory_format("member-%016" PRIx64, random_u64());
+    struct pawl_registration *registration = memory_allocate(sizeof *registration);
+    *registration = (struct pawl_registration){
+        .agent = agent,
+        .path = errand_path(&errand, name),
+        .value = {text_copy((struct text){value, size}), size},
+        .status = PAWL_PENDING,
+        .message = memory_format("the value is not yet listed in %s", directory),
+    };
+    free(name);
+    pthread_mutex_init(&registration->mutex, NULL);
+    pthread_cond_init(&registration->changed, NULL);
+    int error = shell_start_thread(&registration->thread, keep_registered, registration);
+    if (error != 0) {
+        free_registration(registration);
+        return shell_fail(PAWL_SYSTEM_ERROR, "cannot start a thread: %s", strerror(error));
+    }
+    *out = registration;
+    return PAWL_OK;
+}
+
+enum pawl_status pawl_registration_wait(struct pawl_registration *registration, uint64_t timeout_ms)
+{
+    if (registration == NULL) return shell_fail_with(PAWL_INVALID, "the registration is NULL");
+    if (shell_is_forked(registration->agent->client))
+        return shell_fail_with(PAWL_FORKED, pawl_status_description(PAWL_FORKED));
+    struct timespec until;
+    clock_gettime(CLOCK_MONOTONIC, &until);
+    uint64_t nanoseconds = (uint64_t)until.tv_nsec + timeout_ms % 1000 * 1000000;
+    uint64_t seconds = timeout_ms / 1000 + nanoseconds / 1000000000;
+    until.tv_sec += seconds < INT32_MAX / 2 ? (time_t)seconds : INT32_MAX / 2;
+    until.tv_nsec = (long)(nanoseconds % 1000000000);
+
+    pthread_mutex_lock(&registration->mutex);
+    for (int error = 0; registration->status == PAWL_PENDING && error != ETIMEDOUT;)
+        error = pthread_cond_clockwait(&registration->changed, &registration->mutex,
+                                       CLOCK_MONOTONIC, &until);
+    enum pawl_status status = registration->status;
+    if (status != PAWL_OK) shell_fail_with(status, registration->message);
+    pthread_mutex_unlock(&registration->mutex);
+    return status;
+}
+
+void pawl_registration_close(struct pawl_registration *registration)
+{
+    if (registration == NULL || shell_is_forked(registration->agent->client)) return;
+    pawl_agent_poison(registration->agent);
+    pthread_join(registration->thread, NULL);
+    free_registration(registration);
+}
+
+struct roll_call {
+    const struct pawl_set *known;
+    struct pawl_set *members;
+};
+
+static bool add_member(void *members, const struct pawl_node *node)
+{
+    if (node->stat.kind == PAWL_KIND_FILE)
+        set_add(members, node->name, bytes_of(node->contents, node->contents_size));
+    return true;
+}
+
+static enum pawl_status read_members(struct errand *errand, void *context)
+{
+    struct roll_call *roll = context;
+    pawl_set_free(roll->members);
+    roll->members = set_create();
+    struct errand_walk walk = {.path = errand->path,
+                               .flags = PAWL_WITH_CONTENTS,
+                               .visit = add_member,
+                               .context = roll->members};
+    ERRAND_TRY(errand_walk(errand, &walk));
+    roll->members->revision = walk.revision;
+    set_sort(roll->members);
+    return PAWL_OK;
+}
+
+static enum pawl_status read_if_different(struct errand *errand, void *context)
+{
+    struct roll_call *roll = context;
+    enum pawl_status status = read_members(errand, roll);
+    if (status != PAWL_OK && status != PAWL_NOT_FOUND) return status;
+    return roll->known != NULL && set_equal(roll->known, roll->members) ? ERRAND_NOT_YET : PAWL_OK;
+}
+
+static enum pawl_status await_difference(struct errand *errand, void *roll)
+{
+    return errand_on_changes(errand, errand->path, PAWL_CHILDREN, read_if_different, roll);
+}
+
+static enum pawl_status call_roll(struct errand *errand, errand_step *step,
+                                  const struct pawl_set *known, struct pawl_set **members)
+{
+    struct roll_call roll = {.known = known};
+    enum pawl_status status = errand_run(errand, step, &roll);
+    if (status == PAWL_OK)
+        *members = roll.members;
+    else
+        pawl_set_free(roll.members);
+    return status;
+}
+
+enum pawl_status pawl_members(struct pawl_agent *agent, const char *directory,
+                              const struct pawl_options *options, struct pawl_set **members)
+{
+    *members = NULL;
+    struct errand errand;
+    ERRAND_TRY(errand_begin(&errand, agent, directory, options, 0));
+    return call_roll(&errand, read_members, NULL, members);
+}
+
+enum pawl_status pawl_members_next(struct pawl_agent *agent, const char *directory,
+                                   const struct pawl_set *known, const struct pawl_options *options,
+                                   struct pawl_set **members)
+{
+    *members = NULL;
+    struct errand errand;
+    ERRAND_TRY(errand_begin(&errand, agent, directory, options, 0));
+    errand.awaited = "a change of members in";
+    return call_roll(&errand, await_difference, known, members);
+}

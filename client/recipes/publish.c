@@ -1,0 +1,222 @@
+/* Publishing: the files go under a name of their own, in as many transactions as they need, and one
+ * more seals them and makes them current. */
+#include "client/recipes/versions.h"
+#include "common/base/random.h"
+#include "common/wire/path.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Well inside a transaction's limits, so that other clients' requests are not held up. */
+#define BATCH_FILES 1000
+#define BATCH_BYTES ((size_t)2 * 1024 * 1024)
+/* The cell limits the paths of the parents that one transaction makes. */
+#define BATCH_PARENT_BYTES ((size_t)384 * 1024)
+#define PARENT_OVERHEAD_BYTES 48
+
+struct publication {
+    const struct pawl_entry *files;
+    size_t count;
+    char *current;
+    char name[17];
+    char *version;
+    char *marker;
+    uint64_t revision;
+};
+
+static bool is_folder(const struct pawl_entry *file)
+{
+    size_t size = strlen(file->name);
+    return size > 0 && file->name[size - 1] == '/';
+}
+
+static char *path_of(const struct publication *publication, const struct pawl_entry *file)
+{
+    char *path = memory_format("%s/%s", publication->version, file->name);
+    if (is_folder(file)) path[strlen(path) - 1] = '\0';
+    return path;
+}
+
+static void choose_name(const struct errand *errand, struct publication *publication)
+{
+    snprintf(publication->name, sizeof publication->name, "%016" PRIx64, random_u64());
+    char relative[32];
+    snprintf(relative, sizeof relative, VERSIONS_ALL "/%s", publication->name);
+    free(publication->version);
+    publication->version = errand_path(errand, relative);
+    snprintf(relative, sizeof relative, VERSIONS_DRAFTS "/%s", publication->name);
+    free(publication->marker);
+    publication->marker = errand_path(errand, relative);
+}
+
+static enum pawl_status check_file(const struct publication *publication,
+                                   const struct pawl_entry *file)
+{
+    if (file->name == NULL) return shell_fail_with(PAWL_INVALID, "a file's name is NULL");
+    char *path = path_of(publication, file);
+    const char *problem = path_problem(text_of(path), false);
+    free(path);
+    if (problem != NULL)
+        return shell_fail(PAWL_INVALID, "cannot publish \"%s\": its path in the cell %s",
+                          file->name, problem);
+    if (is_folder(file) && file->contents_size > 0)
+        return shell_fail(PAWL_INVALID, "cannot publish \"%s\": a folder has no contents",
+                          file->name);
+    return errand_check_contents(file->name, file->contents, file->contents_size);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* A folder with something in it would not be fetched as an entry, and so would break the seal. */
+static enum pawl_status check_folders_are_empty(const struct publication *publication)
+{
+    const char **names = memory_allocate((publication->count + 1) * sizeof *names);
+    for (size_t i = 0; i < publication->count; i++) names[i] = publication->files[i].name;
+    qsort((void *)names, publication->count, sizeof *names, compare_names);
+    enum pawl_status status = PAWL_OK;
+    for (size_t i = 1; i < publication->count && status == PAWL_OK; i++) {
+        size_t size = strlen(names[i - 1]);
+        if (strncmp(names[i - 1], names[i], size) == 0 &&
+            (names[i - 1][size - 1] == '/' || names[i][size] == '\0'))
+            status = shell_fail(PAWL_INVALID, "cannot publish both \"%s\" and \"%s\"", names[i - 1],
+                                names[i]);
+    }
+    free((void *)names);
+    return status;
+}
+
+static enum pawl_status check_files(const struct publication *publication)
+{
+    if (publication->files == NULL && publication->count > 0)
+        return shell_fail_with(PAWL_INVALID, "the files are NULL, but their count is not zero");
+    size_t bytes = 0;
+    for (size_t i = 0; i < publication->count; i++) {
+        const struct pawl_entry *file = &publication->files[i];
+        ERRAND_TRY(check_file(publication, file));
+        bytes += file->contents_size;
+        if (i == PAWL_MAX_VERSION_FILES || bytes > PAWL_MAX_VERSION_BYTES)
+            return shell_fail(
+                PAWL_OVER_LIMIT,
+                "cannot publish \"%s\": a version has at most 100,000 files and 256 MiB",
+                file->name);
+    }
+    return check_folders_are_empty(publication);
+}
+
+/* The most that making all of the path's parents could count for. */
+static size_t parent_bytes_of(const char *path)
+{
+    size_t bytes = 0;
+    for (const char *slash = path; (slash = strchr(slash + 1, '/')) != NULL;)
+        bytes += PARENT_OVERHEAD_BYTES + (size_t)(slash - path);
+    return bytes;
+}
+
+/* Adds files from `*next` on, at least one if any is left, and moves it past them. */
+static void fill_batch(const struct publication *publication, struct pawl_transaction *batch,
+                       size_t *next)
+{
+    size_t bytes = 0, parent_bytes = 0;
+    for (size_t added = 0; *next < publication->count && added < BATCH_FILES; added++, ++*next) {
+        const struct pawl_entry *file = &publication->files[*next];
+        char *path = path_of(publication, file);
+        bytes += strlen(path) + file->contents_size;
+        parent_bytes += parent_bytes_of(path);
+        bool fits = added == 0 || (bytes <= BATCH_BYTES && parent_bytes <= BATCH_PARENT_BYTES);
+        if (fits)
+            pawl_transaction_then(batch, PAWL_DO_CREATE, path, file->contents, file->contents_size,
+                                  PAWL_PARENTS | (is_folder(file) ? PAWL_DIRECTORY : 0), 0);
+        free(path);
+        if (!fits) return;
+    }
+}
+
+static enum pawl_status write_draft(struct errand *errand, const struct publication *publication)
+{
+    size_t next = 0;
+    do {
+        struct pawl_transaction *batch = pawl_transaction_create();
+        if (next == 0) {
+            pawl_transaction_then(batch, PAWL_DO_CREATE, publication->marker, NULL, 0, PAWL_PARENTS,
+                                  PAWL_WITH_SESSION);
+            pawl_transaction_then(batch, PAWL_DO_CREATE, publication->version, NULL, 0,
+                                  PAWL_PARENTS | PAWL_DIRECTORY, 0);
+        } else {
+            pawl_transaction_if(batch, PAWL_IF_EXISTS, publication->marker, 0, NULL, 0);
+        }
+        fill_batch(publication, batch, &next);
+        struct pawl_call *call;
+        enum pawl_status status = errand_transact(errand, batch, &call);
+        status = errand_harmless(status, call);
+        if (status == PAWL_OK && !pawl_call_result(call)->succeeded) status = ERRAND_AGAIN;
+        pawl_call_free(call);
+        ERRAND_TRY(status);
+    } while (next < publication->count);
+    return PAWL_OK;
+}
+
+static enum pawl_status make_current(struct errand *errand, struct publication *publication)
+{
+    struct seal seal = versions_seal(publication->files, publication->count);
+    struct pawl_transaction *switching = pawl_transaction_create();
+    errand_guard(errand, switching, publication->current);
+    pawl_transaction_if(switching, PAWL_IF_EXISTS, publication->marker, 0, NULL, 0);
+    pawl_transaction_then(switching, PAWL_DO_DELETE, publication->marker, NULL, 0, 0, 0);
+    pawl_transaction_then(switching, PAWL_DO_SET, publication->version, seal.text,
+                          strlen(seal.text), 0, 0);
+    pawl_transaction_then(switching, PAWL_DO_SET, publication->current, publication->name,
+                          strlen(publication->name), PAWL_CREATE, 0);
+    struct pawl_call *call;
+    enum pawl_status status = errand_transact(errand, switching, &call);
+    /* If a guard failed, the next attempt says so before it writes anything. */
+    if (status == PAWL_OK && !pawl_call_result(call)->succeeded) status = ERRAND_AGAIN;
+    publication->revision = pawl_call_result(call)->revision;
+    pawl_call_free(call);
+    return status;
+}
+
+static void abandon_draft(struct errand *errand, const struct publication *publication)
+{
+    char *message = text_copy(text_of(pawl_message()));
+    pawl_node_delete(errand->session, publication->marker,
+                     PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER, .pipelined = 1), NULL);
+    shell_fail_with(PAWL_OK, message);
+    free(message);
+}
+
+static enum pawl_status attempt_publication(struct errand *errand, void *context)
+{
+    struct publication *publication = context;
+    struct pawl_stat current;
+    ERRAND_TRY(errand_stat(errand, publication->current, 0, &current));
+    ERRAND_TRY(errand_check_guards(errand, "the current version of", current.revision));
+    /* What an earlier publisher left behind may be using up the quota. */
+    versions_clear(errand);
+    choose_name(errand, publication);
+    enum pawl_status status = write_draft(errand, publication);
+    if (status == PAWL_OK) status = make_current(errand, publication);
+    if (status != PAWL_OK) abandon_draft(errand, publication);
+    if (status != PAWL_NOT_SENT && status != PAWL_OUTCOME_UNKNOWN) versions_clear(errand);
+    return status;
+}
+
+enum pawl_status pawl_publish(struct pawl_agent *agent, const char *directory,
+                              const struct pawl_entry *files, size_t count,
+                              const struct pawl_options *options, uint64_t *revision)
+{
+    struct errand errand;
+    ERRAND_TRY(errand_begin(&errand, agent, directory, options, TAKES_GUARDS));
+    struct publication publication = {files, count, errand_path(&errand, VERSIONS_CURRENT)};
+    choose_name(&errand, &publication);
+    enum pawl_status status = check_files(&publication);
+    if (status == PAWL_OK) status = errand_run(&errand, attempt_publication, &publication);
+    if (status == PAWL_OK && revision != NULL) *revision = publication.revision;
+    free(publication.current);
+    free(publication.version);
+    free(publication.marker);
+    return status;
+}

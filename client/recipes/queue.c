@@ -1,0 +1,304 @@
+/* Queues. An item is a directory that holds its value, and a claim is its one child, so a listing
+ * shows which items are free and how often each has been tried.
+ *
+ * Transactions alone keep a queue right. The two locks are turnstiles, which only save work:
+ * whoever must wait, or loses a race, lines up at one, and only the first in line watches. */
+#include "client/recipes/errand.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define ITEMS "items"
+#define CLAIM "/claim"
+#define FIRST_PAGE 16
+
+struct turnstile {
+    const char *name;
+    uint32_t watch_flags;
+    errand_step *attempt;
+    void *context;
+};
+
+struct claimed_item {
+    struct pawl_item item;
+    uint64_t session;
+    char *claim_path;
+};
+
+static enum pawl_status line_up(struct errand *errand, const struct turnstile *turnstile,
+                                struct pawl_handle **handle)
+{
+    char *path = errand_path(errand, turnstile->name);
+    struct pawl_call *call;
+    enum pawl_status status =
+        pawl_lock(errand->session, path, ERRAND_OPTIONS(errand), handle, &call);
+    status = errand_harmless(status, call);
+    pawl_call_free(call);
+    free(path);
+    return status == PAWL_NODE_DELETED ? ERRAND_AGAIN : status;
+}
+
+static enum pawl_status pass_turnstile(struct errand *errand, void *context)
+{
+    const struct turnstile *turnstile = context;
+    enum pawl_status status = turnstile->attempt(errand, turnstile->context);
+    bool is_blocked = status == ERRAND_NOT_YET || status == ERRAND_AGAIN;
+    if (!is_blocked || errand_only_tries(errand) || errand->awaited == NULL) return status;
+
+    errand->has_waited = true;
+    struct pawl_handle *handle;
+    ERRAND_TRY(line_up(errand, turnstile, &handle));
+    char *items = errand_path(errand, ITEMS);
+    status = errand_on_changes(errand, items, turnstile->watch_flags, turnstile->attempt,
+                               turnstile->context);
+    free(items);
+    char *message = text_copy(text_of(pawl_message()));
+    pawl_close(handle, PAWL_OPTIONS(.pipelined = 1), NULL);
+    shell_fail_with(status, message);
+    free(message);
+    return status;
+}
+
+/* Every put also writes to `items`, so its revision changes whenever the queue grows. */
+static void add_put(struct pawl_transaction *transaction, const char *items, struct bytes contents)
+{
+    char *prefix = memory_format("%s/", items);
+    pawl_transaction_then(transaction, PAWL_DO_CREATE, prefix, contents.data, contents.size,
+                          PAWL_SEQUENTIAL | PAWL_DIRECTORY | PAWL_PARENTS, PAWL_PERMANENT);
+    pawl_transaction_then(transaction, PAWL_DO_SET, items, NULL, 0, 0, 0);
+    free(prefix);
+}
+
+struct put {
+    char *items;
+    struct bytes contents;
+    uint64_t revision;
+};
+
+static enum pawl_status attempt_put(struct errand *errand, void *context)
+{
+    struct put *put = context;
+    const struct pawl_options *options = &errand->options;
+    bool is_conditional = options->limit != 0 || options->if_revision != 0 ||
+                          (options->flags & PAWL_MUST_CREATE) != 0;
+    struct pawl_stat stat = {0};
+    if (is_conditional) {
+        ERRAND_TRY(errand_stat(errand, put->items, 0, &stat));
+        ERRAND_TRY(errand_check_guards(errand, "the last put in", stat.revision));
+        if (options->limit != 0 && stat.child_count >= options->limit) return ERRAND_NOT_YET;
+    }
+    struct pawl_transaction *transaction = pawl_transaction_create();
+    if (is_conditional)
+        pawl_transaction_if(transaction, stat.instance != 0 ? PAWL_IF_REVISION : PAWL_IF_ABSENT,
+                            put->items, stat.revision, NULL, 0);
+    add_put(transaction, put->items, put->contents);
+    struct pawl_call *call;
+    enum pawl_status status = errand_transact(errand, transaction, &call);
+    if (status == PAWL_OK && !pawl_call_result(call)->succeeded) status = ERRAND_AGAIN;
+    put->revision = pawl_call_result(call)->revision;
+    pawl_call_free(call);
+    return status;
+}
+
+enum pawl_status pawl_queue_put(struct pawl_agent *agent, const char *directory,
+                                const void *contents, size_t size,
+                                const struct pawl_options *options, uint64_t *revision)
+{
+    struct errand errand;
+    ERRAND_TRY(
+        errand_begin(&errand, agent, directory, options, TAKES_TRY | TAKES_GUARDS | TAKES_LIMIT));
+    ERRAND_TRY(errand_check_contents("the item", contents, size));
+    if (errand.options.limit != 0) errand.awaited = "room in";
+    struct put put = {errand_path(&errand, ITEMS), bytes_of(contents, size)};
+    enum pawl_status status =
+        errand_run(&errand, pass_turnstile,
+                   &(struct turnstile){"producers", PAWL_CHILDREN, attempt_put, &put});
+    free(put.items);
+    if (status == PAWL_OK && revision != NULL) *revision = put.revision;
+    return status;
+}
+
+struct take {
+    char *items;
+    char *found;
+    struct claimed_item *claimed;
+};
+
+static bool find_unclaimed(void *context, const struct pawl_node *node)
+{
+    struct take *take = context;
+    if (node->stat.child_count == 0) take->found = text_copy(text_of(node->path));
+    return take->found == NULL;
+}
+
+static struct claimed_item *make_item(const struct pawl_result *result, uint64_t session)
+{
+    const struct pawl_node *node = result->nodes[1];
+    struct claimed_item *claimed = memory_allocate(sizeof *claimed);
+    *claimed = (struct claimed_item){
+        .item = {.path = text_copy(text_of(node->path)),
+                 .contents = text_copy((struct text){node->contents, node->contents_size}),
+                 .contents_size = node->contents_size,
+                 .attempt = node->stat.children_created,
+                 .token = result->revision},
+        .session = session,
+        .claim_path = text_copy(text_of(result->nodes[0]->path)),
+    };
+    return claimed;
+}
+
+/* A claim that its caller gave up on may still be made, and nobody would ever settle it. */
+static void withdraw_claim(struct errand *errand, const char *claim_path, const char *owner)
+{
+    struct pawl_transaction *transaction = pawl_transaction_create();
+    pawl_transaction_if(transaction, PAWL_IF_CONTENTS, claim_path, 0, owner, strlen(owner));
+    pawl_transaction_then(transaction, PAWL_DO_DELETE, claim_path, NULL, 0, 0, 0);
+    pawl_transact(errand->session, transaction,
+                  PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER, .pipelined = 1), NULL);
+    pawl_transaction_free(transaction);
+}
+
+static enum pawl_status claim(struct errand *errand, struct take *take)
+{
+    uint64_t session = pawl_session_id(errand->session);
+    char owner[17];
+    snprintf(owner, sizeof owner, "%016" PRIx64, session);
+    char *claim_path = memory_format("%s" CLAIM, take->found);
+    struct pawl_transaction *transaction = pawl_transaction_create();
+    pawl_transaction_if(transaction, PAWL_IF_EXISTS, take->found, 0, NULL, 0);
+    pawl_transaction_if(transaction, PAWL_IF_ABSENT, claim_path, 0, NULL, 0);
+    pawl_transaction_then(transaction, PAWL_DO_CREATE, claim_path, owner, strlen(owner), 0,
+                          PAWL_WITH_SESSION);
+    pawl_transaction_then(transaction, PAWL_DO_GET, take->found, NULL, 0, 0, 0);
+    struct pawl_call *call;
+    enum pawl_status status = errand_transact(errand, transaction, &call);
+    bool is_unknown = status == PAWL_OUTCOME_UNKNOWN;
+    status = errand_harmless(status, call);
+    if (is_unknown && status == PAWL_NOT_SENT) withdraw_claim(errand, claim_path, owner);
+    if (status == PAWL_OK && !pawl_call_result(call)->succeeded) status = ERRAND_AGAIN;
+    if (status == PAWL_OK) take->claimed = make_item(pawl_call_result(call), session);
+    pawl_call_free(call);
+    free(claim_path);
+    return status;
+}
+
+static enum pawl_status attempt_take(struct errand *errand, void *context)
+{
+    struct take *take = context;
+    take->found = NULL;
+    enum pawl_status status = errand_walk(errand, &(struct errand_walk){.path = take->items,
+                                                                        .first_page = FIRST_PAGE,
+                                                                        .is_live = true,
+                                                                        .visit = find_unclaimed,
+                                                                        .context = take});
+    if (take->found == NULL)
+        return status == PAWL_OK || status == PAWL_NOT_FOUND ? ERRAND_NOT_YET : status;
+    status = claim(errand, take);
+    free(take->found);
+    return status;
+}
+
+enum pawl_status pawl_queue_take(struct pawl_agent *agent, const char *directory,
+                                 const struct pawl_options *options, struct pawl_item **item)
+{
+    *item = NULL;
+    struct errand errand;
+    ERRAND_TRY(errand_begin(&errand, agent, directory, options, TAKES_TRY));
+    errand.awaited = "an item in";
+    struct take take = {.items = errand_path(&errand, ITEMS)};
+    enum pawl_status status =
+        errand_run(&errand, pass_turnstile,
+                   &(struct turnstile){"takers", PAWL_RECURSIVE, attempt_take, &take});
+    free(take.items);
+    if (status == PAWL_OK) *item = &take.claimed->item;
+    return status;
+}
+
+static const struct claimed_item *claim_of(const struct pawl_item *item)
+{
+    return CONTAINER_OF(item, const struct claimed_item, item);
+}
+
+static enum pawl_status refuse_lost(const struct pawl_item *item)
+{
+    return shell_fail(PAWL_NOT_HOLDER,
+                      "the claim on %s has ended, so the item is for another taker", item->path);
+}
+
+enum pawl_status pawl_queue_holding(struct pawl_agent *agent, const struct pawl_item *item)
+{
+    if (agent == NULL || item == NULL)
+        return shell_fail_with(PAWL_INVALID, "the agent or the item is NULL");
+    if (agent->session == NULL) return refuse_lost(item);
+    enum pawl_status state = pawl_session_state(agent->session);
+    if (state == PAWL_FORKED) return state;
+    bool lives = state == PAWL_OK || state == PAWL_IN_DOUBT;
+    return lives && pawl_session_id(agent->session) == claim_of(item)->session ? state
+                                                                               : refuse_lost(item);
+}
+
+/* Adds the end of the claim, and with `removes` that of the item, to the transaction, and sends it.
+ * It is never repeated on another session, which would not have the claim. */
+static enum pawl_status settle(struct pawl_agent *agent, const struct pawl_item *item,
+                               struct pawl_transaction *transaction, bool removes,
+                               const struct pawl_options *options)
+{
+    enum pawl_status status = pawl_queue_holding(agent, item);
+    if (status != PAWL_OK && status != PAWL_IN_DOUBT) return status;
+    struct errand errand;
+    ERRAND_TRY(errand_begin(&errand, agent, item->path, options, 0));
+    const char *claim_path = claim_of(item)->claim_path;
+    pawl_transaction_if(transaction, PAWL_IF_REVISION, claim_path, item->token, NULL, 0);
+    pawl_transaction_then(transaction, PAWL_DO_DELETE, claim_path, NULL, 0, 0, 0);
+    if (removes) pawl_transaction_then(transaction, PAWL_DO_DELETE, item->path, NULL, 0, 0, 0);
+    struct pawl_call *call;
+    status = errand_send(&errand, transaction, &call);
+    bool is_lost = status == PAWL_OK
+                       ? !pawl_call_result(call)->succeeded
+                       : status == PAWL_SESSION_EXPIRED || status == PAWL_SESSION_EVICTED;
+    pawl_call_free(call);
+    return is_lost ? refuse_lost(item) : status;
+}
+
+enum pawl_status pawl_queue_finish(struct pawl_agent *agent, const struct pawl_item *item,
+                                   struct pawl_transaction *also,
+                                   const struct pawl_options *options)
+{
+    struct pawl_transaction *own = also == NULL ? pawl_transaction_create() : NULL;
+    enum pawl_status status = settle(agent, item, also != NULL ? also : own, true, options);
+    pawl_transaction_free(own);
+    return status;
+}
+
+enum pawl_status pawl_queue_release(struct pawl_agent *agent, const struct pawl_item *item,
+                                    const struct pawl_options *options)
+{
+    struct pawl_transaction *transaction = pawl_transaction_create();
+    enum pawl_status status = settle(agent, item, transaction, false, options);
+    pawl_transaction_free(transaction);
+    return status;
+}
+
+enum pawl_status pawl_queue_move(struct pawl_agent *agent, const struct pawl_item *item,
+                                 const char *directory, const struct pawl_options *options)
+{
+    if (item == NULL) return shell_fail_with(PAWL_INVALID, "the item is NULL");
+    ERRAND_TRY(errand_check_path(directory));
+    char *items = errand_path(&(struct errand){.path = directory}, ITEMS);
+    struct pawl_transaction *transaction = pawl_transaction_create();
+    add_put(transaction, items, bytes_of(item->contents, item->contents_size));
+    enum pawl_status status = settle(agent, item, transaction, true, options);
+    pawl_transaction_free(transaction);
+    free(items);
+    return status;
+}
+
+void pawl_item_free(struct pawl_item *item)
+{
+    if (item == NULL) return;
+    free((char *)item->path);
+    free((char *)item->contents);
+    free(claim_of(item)->claim_path);
+    free(item);
+}

@@ -1,0 +1,129 @@
+#include "client/recipes/versions.h"
+
+#include "client/recipes/set.h"
+#include "common/base/hash.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define DELETIONS_PER_TRANSACTION 1000
+#define NAME_DIGITS 16
+
+struct seal versions_seal(const struct pawl_entry *files, size_t count)
+{
+    /* A sum, so that the order of the files does not matter. */
+    uint64_t sum = 0;
+    struct buffer line = {0};
+    for (size_t i = 0; i < count; i++) {
+        line.size = 0;
+        buffer_format(&line, "%016" PRIx64 " %s", hash_checksum(entry_contents(&files[i])),
+                      files[i].name);
+        sum += hash_checksum(buffer_bytes(&line));
+    }
+    buffer_free(&line);
+    struct seal seal;
+    snprintf(seal.text, sizeof seal.text, "%zu %016" PRIx64, count, sum);
+    return seal;
+}
+
+/* Only what a publisher could have made counts, since the rest would be cleared away. */
+static bool add_version(void *entries, const struct pawl_node *node)
+{
+    if (node->stat.kind != PAWL_KIND_DIRECTORY || strlen(node->name) != NAME_DIGITS ||
+        strspn(node->name, "0123456789abcdef") != NAME_DIGITS)
+        return true;
+    struct version_entry entry = {.path = text_copy(text_of(node->path)),
+                                  .revision = node->contents_size > 0 ? node->stat.revision : 0};
+    /* Later releases may add lines. */
+    snprintf(entry.seal.text, sizeof entry.seal.text, "%.*s", (int)strcspn(node->contents, "\n"),
+             node->contents);
+    buffer_append(entries, &entry, sizeof entry);
+    return true;
+}
+
+static int newest_first(const void *left_entry, const void *right_entry)
+{
+    const struct version_entry *left = left_entry, *right = right_entry;
+    return (left->revision < right->revision) - (left->revision > right->revision);
+}
+
+enum pawl_status versions_list(struct errand *errand, struct version_list *list)
+{
+    struct buffer entries = {0};
+    char *path = errand_path(errand, VERSIONS_ALL);
+    struct errand_walk walk = {
+        .path = path, .flags = PAWL_WITH_CONTENTS, .visit = add_version, .context = &entries};
+    enum pawl_status status = errand_walk(errand, &walk);
+    free(path);
+    *list = (struct version_list){walk.revision, entries.size / sizeof *list->entries,
+                                  (struct version_entry *)entries.data};
+    if (list->count > 1) qsort(list->entries, list->count, sizeof *list->entries, newest_first);
+    return status == PAWL_NOT_FOUND ? PAWL_OK : status;
+}
+
+void versions_free(struct version_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) free(list->entries[i].path);
+    free(list->entries);
+}
+
+static bool add_path(void *paths, const struct pawl_node *node)
+{
+    set_add(paths, node->path, (struct bytes){0});
+    return true;
+}
+
+static enum pawl_status delete_tree(struct errand *errand, const char *path)
+{
+    struct pawl_set *paths = set_create();
+    set_add(paths, path, (struct bytes){0});
+    enum pawl_status status = errand_walk(errand, &(struct errand_walk){.path = path,
+                                                                        .flags = PAWL_RECURSIVE,
+                                                                        .is_live = true,
+                                                                        .visit = add_path,
+                                                                        .context = paths});
+    for (size_t left = paths->count; left > 0 && status == PAWL_OK;) {
+        struct pawl_transaction *batch = pawl_transaction_create();
+        for (size_t i = 0; i < DELETIONS_PER_TRANSACTION && left > 0; i++)
+            pawl_transaction_then(batch, PAWL_DO_DELETE, paths->entries[--left].name, NULL, 0, 0,
+                                  0);
+        struct pawl_call *call;
+        status = errand_transact(errand, batch, &call);
+        pawl_call_free(call);
+    }
+    pawl_set_free(paths);
+    return status;
+}
+
+/* The marker is read at the list's revision: by now the draft may have been published. */
+static enum pawl_status delete_if_abandoned(struct errand *errand, const char *path,
+                                            uint64_t revision)
+{
+    char *drafts = errand_path(errand, VERSIONS_DRAFTS);
+    char *marker = memory_format("%s%s", drafts, strrchr(path, '/'));
+    struct pawl_stat stat;
+    enum pawl_status status = errand_stat(errand, marker, revision, &stat);
+    free(marker);
+    free(drafts);
+    return status == PAWL_OK && stat.instance == 0 ? delete_tree(errand, path) : status;
+}
+
+void versions_clear(struct errand *errand)
+{
+    char *message = text_copy(text_of(pawl_message()));
+    struct version_list list;
+    enum pawl_status status = versions_list(errand, &list);
+    /* From the oldest, so that those that remain are always the latest. A refusal is one version's:
+     * PAWL_NOT_FOUND, for one, means that another publisher is clearing it. */
+    for (size_t i = list.count; i-- > 0 && (status < PAWL_NOT_SENT || status == ERRAND_AGAIN);) {
+        const struct version_entry *entry = &list.entries[i];
+        if (entry->revision == 0)
+            status = delete_if_abandoned(errand, entry->path, list.revision);
+        else if (i >= PAWL_KEPT_VERSIONS)
+            status = delete_tree(errand, entry->path);
+    }
+    versions_free(&list);
+    shell_fail_with(PAWL_OK, message);
+    free(message);
+}

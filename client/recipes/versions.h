@@ -1,0 +1,34 @@
+/* client/recipes/versions.h: the nodes that publishers and fetchers share; docs/recipes.md has the
+ * layout. A version's files are written once and later only deleted, so a reader that finds them
+ * matching the version's seal has them all, whichever revisions it read them at. */
+#pragma once
+
+#include "client/recipes/errand.h"
+
+#define VERSIONS_CURRENT "current"
+#define VERSIONS_ALL "versions"
+#define VERSIONS_DRAFTS "drafts"
+
+struct seal {
+    char text[40];
+};
+
+struct version_entry {
+    char *path;
+    uint64_t revision; /* Of its publication. Zero for a draft, which has no seal. */
+    struct seal seal;
+};
+
+struct version_list {
+    uint64_t revision; /* That it was read at. */
+    size_t count;
+    struct version_entry *entries; /* The newest first, and drafts last. */
+};
+
+struct seal versions_seal(const struct pawl_entry *files, size_t count);
+/* Empty if nothing has been published. The caller frees it whatever the outcome. */
+enum pawl_status versions_list(struct errand *errand, struct version_list *list);
+void versions_free(struct version_list *list);
+/* Deletes old versions, and drafts whose publisher has gone. What it cannot delete is left for the
+ * next publisher, and this thread's message is left as it was. */
+void versions_clear(struct errand *errand);

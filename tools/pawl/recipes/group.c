@@ -1,0 +1,148 @@
+/* `pawl register` and `pawl members`. */
+#include "common/base/clock.h"
+#include "tools/pawl/frame/connect.h"
+#include "tools/pawl/frame/json.h"
+#include "tools/pawl/frame/output.h"
+#include "tools/pawl/frame/report.h"
+#include "tools/pawl/recipes/recipes.h"
+#include "tools/pawl/run/job.h"
+
+enum {
+    /* How soon a refusal is reported. Looking asks the cell nothing. */
+    REVIEW_MS = 1000
+};
+
+struct member {
+    struct invocation *call;
+    struct pawl_client *client;
+    struct pawl_registration *registration;
+    int refusal; /* As an exit status. */
+};
+
+static void join(struct member *member, uint64_t patience_ms)
+{
+    if (member->refusal != EXIT_DONE) return;
+    enum pawl_status status = PAWL_OK;
+    if (member->registration == NULL) {
+        char **operands = member->call->operands;
+        struct pawl_session_options options = recipe_session_options(member->call);
+        status = pawl_register(member->client, operands[0], operands[1], strlen(operands[1]),
+                               &options, &member->registration);
+    }
+    if (status == PAWL_OK) status = pawl_registration_wait(member->registration, patience_ms);
+    if (status != PAWL_OK && status != PAWL_PENDING)
+        member->refusal = report(exit_status_of(status), "not listed in %s: %s",
+                                 member->call->operands[0], pawl_message());
+    else if (status == PAWL_PENDING && patience_ms > 0)
+        report_note("the cell is out of reach; %s will be listed once it is back",
+                    member->call->program[0]);
+}
+
+static struct job_permit review(void *context, bool ready)
+{
+    struct job_permit permit = PERMIT_FOR_EVER;
+    if (ready) join(context, 0);
+    permit.review_ms = clock_now_ms() + REVIEW_MS;
+    return permit;
+}
+
+static int run_register(struct invocation *call)
+{
+    struct member member = {.call = call};
+    struct probe_settings probes;
+    int status = probe_settings_read(call, &probes);
+    if (status == EXIT_DONE) status = connect_client(call, &member.client);
+    if (status != EXIT_DONE) return status;
+    if (probes.ready == NULL) join(&member, call->timeout_ms);
+    if (member.refusal == EXIT_DONE) {
+        signals_catch();
+        status =
+            job_run(&(struct job){.plan = {.program = call->program, .kind = CHILD_INDEPENDENT},
+                                  .probes = &probes,
+                                  .review = review,
+                                  .context = &member})
+                .status;
+    }
+    pawl_registration_close(member.registration);
+    return status != EXIT_DONE ? status : member.refusal;
+}
+
+static void print_members(const struct invocation *call, const struct pawl_set *members)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < members->count; i++) {
+        const struct pawl_entry *entry = &members->entries[i];
+        struct bytes value = bytes_of(entry->contents, entry->contents_size);
+        if (!call->json) {
+            output_value_line(value);
+            continue;
+        }
+        json_t *member = json_object();
+        json_put_text(member, "name", entry->name);
+        json_put_value(member, value);
+        json_array_append_new(list, member);
+    }
+    if (call->json) {
+        json_t *object = json_object();
+        json_put_number(object, "revision", members->revision);
+        json_object_set(object, "members", list);
+        output_json(object);
+    } else if (option_given(call, "follow")) {
+        output_value_line((struct bytes){0});
+    }
+    json_decref(list);
+}
+
+static int list_members(struct invocation *call, struct pawl_agent *agent)
+{
+    bool follows = option_given(call, "follow");
+    struct pawl_set *known = NULL;
+    int status;
+    do {
+        struct pawl_set *members;
+        status = report_status(
+            follows ? pawl_members_next(agent, call->operands[0], known, NULL, &members)
+                    : pawl_members(agent, call->operands[0], NULL, &members));
+        pawl_set_free(known);
+        known = members;
+        if (status != EXIT_DONE) break;
+        print_members(call, members);
+        status = output_flush();
+    } while (follows && status == EXIT_DONE);
+    pawl_set_free(known);
+    return status;
+}
+
+static int run_members(struct invocation *call)
+{
+    return recipe_run(call, list_members);
+}
+
+const struct command register_command = {
+    .name = "register",
+    .summary = "List a value in a group while a command runs",
+    .details = "The value is listed again after an outage or an expired session, and the command "
+               "is never stopped. Without --ready it is listed before the command starts, unless "
+               "the cell is out of reach for --timeout. The exit status is the command's.",
+    .example = "pawl register /services/web \"$(hostname):8080\" "
+               "--ready 'curl -fs localhost:8080' -- ./web",
+    .traits = COMMAND_CONNECTS | COMMAND_RUNS,
+    .operands = OPERANDS({"DIR", ARGUMENT_PATH}, {"VALUE", ARGUMENT_TEXT}),
+    .options = OPTIONS(READY_OPTIONS, LEASE_OPTION),
+    .run = run_register,
+};
+
+const struct command members_command = {
+    .name = "members",
+    .summary = "Print the values that are listed in a group",
+    .details = "A value a line, sorted. With --follow, DIR need not exist, and an empty line ends "
+               "each list; with --json each list is one line.",
+    .example = "pawl members /services/web\n"
+               "pawl members /services/web --follow --json",
+    .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
+    .operands = OPERANDS({"DIR", ARGUMENT_PATH}),
+    .options =
+        OPTIONS({"follow", ARGUMENT_FLAG, NULL, "print the whole list now and at each change", 'f'},
+                LEASE_OPTION),
+    .run = run_members,
+};

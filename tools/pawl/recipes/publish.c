@@ -1,0 +1,130 @@
+/* `pawl publish`. */
+#include "common/base/file.h"
+#include "common/base/memory.h"
+#include "tools/pawl/frame/report.h"
+#include "tools/pawl/recipes/recipes.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+struct folder {
+    struct buffer files; /* Of struct pawl_entry. */
+    size_t count;
+    size_t bytes;
+    size_t prefix_size;
+};
+
+static int refuse_file(const FTSENT *entry, const char *cause)
+{
+    return report(EXIT_NO, "cannot publish %s: %s", entry->fts_path, cause);
+}
+
+/* Takes over the contents. */
+static int add_entry(struct folder *folder, const FTSENT *entry, const char *suffix,
+                     struct buffer contents)
+{
+    struct pawl_entry file = {memory_format("%s%s", entry->fts_path + folder->prefix_size, suffix),
+                              (const char *)contents.data, contents.size};
+    buffer_append(&folder->files, &file, sizeof file);
+    folder->bytes += contents.size;
+    if (++folder->count <= PAWL_MAX_VERSION_FILES && folder->bytes <= PAWL_MAX_VERSION_BYTES)
+        return EXIT_DONE;
+    return refuse_file(entry, "a version has at most 100,000 files and 256 MiB");
+}
+
+static int add_file(struct folder *folder, const FTSENT *entry)
+{
+    struct buffer contents = {0};
+    int error = file_read(entry->fts_path, PAWL_MAX_CONTENTS, &contents);
+    if (error == 0) {
+        contents.data = memory_resize(contents.data, contents.size + 1);
+        return add_entry(folder, entry, "", contents);
+    }
+    buffer_free(&contents);
+    return refuse_file(entry, error == EFBIG ? "it is over the limit of 1 MiB" : strerror(error));
+}
+
+static int visit(struct folder *folder, FTSENT *entry)
+{
+    if (entry->fts_level == 0 && entry->fts_info == FTS_F)
+        return refuse_file(entry, "it is a file; name the folder that holds the set");
+    if (entry->fts_level == 1) folder->prefix_size = entry->fts_pathlen - entry->fts_namelen;
+    switch (entry->fts_info) {
+    case FTS_F:
+        return add_file(folder, entry);
+    case FTS_D:
+        entry->fts_number = (long)folder->count;
+        return EXIT_DONE;
+    case FTS_DP:
+        if (entry->fts_level == 0 || entry->fts_number != (long)folder->count) return EXIT_DONE;
+        return add_entry(folder, entry, "/", (struct buffer){0});
+    case FTS_SL:
+    case FTS_SLNONE:
+        return refuse_file(entry, "it is a symbolic link; put the file itself there");
+    case FTS_DNR:
+    case FTS_ERR:
+    case FTS_NS:
+        return refuse_file(entry, strerror(entry->fts_errno));
+    default:
+        return refuse_file(entry, "it is neither a plain file nor a folder; move it away");
+    }
+}
+
+static int read_folder(char *path, struct folder *folder)
+{
+    FTS *walk = fts_open((char *[]){path, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+    if (walk == NULL) return report(EXIT_NO, "cannot publish \"%s\": %s", path, strerror(errno));
+    int status = EXIT_DONE;
+    while (status == EXIT_DONE) {
+        errno = 0;
+        FTSENT *entry = fts_read(walk);
+        if (entry == NULL) {
+            if (errno != 0) status = report(EXIT_NO, "cannot read %s: %s", path, strerror(errno));
+            break;
+        }
+        status = visit(folder, entry);
+    }
+    fts_close(walk);
+    return status;
+}
+
+static int publish(struct invocation *call, struct pawl_agent *agent)
+{
+    struct folder folder = {0};
+    struct pawl_options options;
+    int status = recipe_options(call, &options);
+    if (status == EXIT_DONE) status = read_folder(call->operands[1], &folder);
+    const struct pawl_entry *files = (const struct pawl_entry *)folder.files.data;
+    uint64_t revision = 0;
+    if (status == EXIT_DONE)
+        status = report_status(
+            pawl_publish(agent, call->operands[0], files, folder.count, &options, &revision));
+    if (status == EXIT_DONE) recipe_print_revision(call, revision);
+    for (size_t i = 0; i < folder.count; i++) {
+        free((char *)files[i].name);
+        free((char *)files[i].contents);
+    }
+    buffer_free(&folder.files);
+    return status;
+}
+
+static int run_publish(struct invocation *call)
+{
+    return recipe_run(call, publish);
+}
+
+const struct command publish_command = {
+    .name = "publish",
+    .summary = "Make a folder of files the current version, whole",
+    .details = "Prints the version's revision. Readers see all of the old version or all of the "
+               "new. The last five are kept. Names, contents and empty folders are published; "
+               "owners and modes are not, and a symbolic link is refused. --if-revision compares "
+               "the current version's revision, with 0 for none.",
+    .example = "pawl publish /config/web ./nginx",
+    .traits = COMMAND_CONNECTS | COMMAND_REPORTS | COMMAND_WRITES,
+    .operands = OPERANDS({"DIR", ARGUMENT_PATH}, {"LOCAL_DIR", ARGUMENT_FILE}),
+    .options = OPTIONS(LEASE_OPTION),
+    .run = run_publish,
+};

@@ -1,0 +1,247 @@
+/* `pawl queue put` and `pawl queue take`. */
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "tools/pawl/frame/input.h"
+#include "tools/pawl/frame/json.h"
+#include "tools/pawl/frame/output.h"
+#include "tools/pawl/frame/report.h"
+#include "tools/pawl/recipes/recipes.h"
+#include "tools/pawl/run/job.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum {
+    KILL_AFTER_MS = 5000,
+    /* How soon a lost claim stops its command. Looking asks the cell nothing. */
+    REVIEW_MS = 250
+};
+
+struct turn {
+    struct invocation *call;
+    struct pawl_agent *agent;
+    struct pawl_options options;
+    struct buffer value;
+    uint64_t revision;
+    struct pawl_item *item;
+
+    int (*wait)(struct turn *turn);
+    int status;
+    atomic_bool has_ended;
+};
+
+static int report_unless_interrupted(enum pawl_status status)
+{
+    return status == PAWL_POISONED ? EXIT_NO : report_status(status);
+}
+
+static void *wait_in_thread(void *context)
+{
+    struct turn *turn = context;
+    turn->status = turn->wait(turn);
+    turn->has_ended = true;
+    signals_wake();
+    return NULL;
+}
+
+/* Were a signal simply to end us, those behind us in line would wait out our lease. */
+static int wait_tidily(struct turn *turn, int (*wait)(struct turn *turn))
+{
+    signals_catch();
+    turn->wait = wait;
+    turn->has_ended = false;
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, wait_in_thread, turn);
+    if (error != 0) return report(EXIT_NO, "cannot start a thread: %s", strerror(error));
+    int signal_number = 0;
+    while (!turn->has_ended && (signal_number = signals_next_fatal()) == 0)
+        signals_sleep(NULL, 0, NEVER);
+    if (signal_number != 0) pawl_agent_poison(turn->agent);
+    pthread_join(thread, NULL);
+    if (signal_number == 0) return turn->status;
+    pawl_agent_close(turn->agent);
+    signals_die_by(signal_number);
+}
+
+static int await_room(struct turn *turn)
+{
+    return report_unless_interrupted(pawl_queue_put(turn->agent, turn->call->operands[0],
+                                                    turn->value.data, turn->value.size,
+                                                    &turn->options, &turn->revision));
+}
+
+static int put(struct invocation *call, struct pawl_agent *agent)
+{
+    struct turn turn = {.call = call, .agent = agent};
+    int status = recipe_options(call, &turn.options);
+    turn.options.limit = (uint32_t)option_number(call, "max", 0);
+    if (status == EXIT_DONE) status = input_value(call->operands[1], &turn.value);
+    if (status == EXIT_DONE) status = wait_tidily(&turn, await_room);
+    if (status == EXIT_DONE && call->json) recipe_print_revision(call, turn.revision);
+    buffer_free(&turn.value);
+    return status;
+}
+
+static int run_put(struct invocation *call)
+{
+    return recipe_run(call, put);
+}
+
+static int report_settled(enum pawl_status status)
+{
+    if (status == PAWL_NOT_HOLDER) return report(EXIT_LOCK_LOST, "%s", pawl_message());
+    return report_unless_interrupted(status);
+}
+
+/* Work that has been done is worth waiting out an outage for, as long as the claim may stand. */
+#define SETTLING PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER)
+
+static int finish(struct turn *turn)
+{
+    return report_settled(pawl_queue_finish(turn->agent, turn->item, NULL, SETTLING));
+}
+
+static int set_aside(struct turn *turn)
+{
+    const char *dead = option_text(turn->call, "dead");
+    int status = report_settled(pawl_queue_move(turn->agent, turn->item, dead, SETTLING));
+    if (status == EXIT_DONE)
+        report_note("%s has had its %" PRIu64 " attempts, and is now in %s", turn->item->path,
+                    option_number(turn->call, "attempts", 0), dead);
+    return status;
+}
+
+/* An item is past its attempts if its last worker died, and so could not set it aside. */
+static int await_item(struct turn *turn)
+{
+    for (;;) {
+        pawl_item_free(turn->item);
+        int status = report_unless_interrupted(
+            pawl_queue_take(turn->agent, turn->call->operands[0], &turn->options, &turn->item));
+        if (status != EXIT_DONE ||
+            turn->item->attempt <= option_number(turn->call, "attempts", UINT64_MAX))
+            return status;
+        status = set_aside(turn);
+        if (status != EXIT_DONE) return status;
+    }
+}
+
+static struct bytes item_contents(const struct pawl_item *item)
+{
+    return bytes_of(item->contents, item->contents_size);
+}
+
+static int print_item(const struct turn *turn)
+{
+    /* A reader that has stalled must not make us deaf to Ctrl-C. */
+    signals_restore();
+    if (turn->call->json) {
+        json_t *object = json_object();
+        json_put_text(object, "path", turn->item->path);
+        json_put_value(object, item_contents(turn->item));
+        json_put_number(object, "attempt", turn->item->attempt);
+        output_json(object);
+    } else {
+        output_contents(item_contents(turn->item));
+    }
+    return output_flush();
+}
+
+static struct job_permit review(void *context, bool ready)
+{
+    (void)ready;
+    const struct turn *turn = context;
+    struct job_permit permit = PERMIT_FOR_EVER;
+    permit.revoked = pawl_queue_holding(turn->agent, turn->item) == PAWL_NOT_HOLDER;
+    permit.review_ms = clock_now_ms() + REVIEW_MS;
+    return permit;
+}
+
+static int feed_command(struct turn *turn)
+{
+    const struct pawl_item *item = turn->item;
+    char *environment[] = {memory_format("PAWL_ITEM=%s", item->path),
+                           memory_format("PAWL_ATTEMPT=%" PRIu64, item->attempt), NULL};
+    struct bytes input = item_contents(item);
+    struct job_result result = job_run(&(struct job){
+        .plan = {turn->call->program, environment, &input, CHILD_LEAVES_DAEMONS, KILL_AFTER_MS},
+        .review = review,
+        .context = turn,
+    });
+    for (char **setting = environment; *setting != NULL; setting++) free(*setting);
+
+    if (result.ending == CHILD_STOPPED || result.ending == CHILD_TOO_LATE)
+        return report(EXIT_LOCK_LOST, "the claim on %s has ended, so %s was stopped", item->path,
+                      turn->call->program[0]);
+    if (result.status == EXIT_DONE) return wait_tidily(turn, finish);
+    /* Otherwise the claim goes with the session. */
+    bool is_items_fault = result.ending == CHILD_EXITED && !result.interrupted;
+    if (is_items_fault && item->attempt >= option_number(turn->call, "attempts", UINT64_MAX))
+        wait_tidily(turn, set_aside);
+    return result.status;
+}
+
+static int take(struct invocation *call, struct pawl_agent *agent)
+{
+    struct turn turn = {.call = call, .agent = agent};
+    int status = recipe_options(call, &turn.options);
+    if (status == EXIT_DONE) status = wait_tidily(&turn, await_item);
+    if (status == EXIT_DONE && call->program != NULL) {
+        status = feed_command(&turn);
+    } else if (status == EXIT_DONE) {
+        status = print_item(&turn);
+        if (status == EXIT_DONE) status = finish(&turn);
+    }
+    pawl_item_free(turn.item);
+    return status;
+}
+
+static int run_take(struct invocation *call)
+{
+    const char *dead = option_text(call, "dead");
+    if (option_given(call, "attempts") != (dead != NULL))
+        return report_usage(call, "--attempts and --dead go together");
+    if (dead != NULL && strcmp(dead, call->operands[0]) == 0)
+        return report_usage(call, "--dead must name another queue");
+    if (call->json && call->program != NULL)
+        return report_usage(call, "--json prints the item, so it does not go with a command");
+    return recipe_run(call, take);
+}
+
+const struct command queue_put_command = {
+    .name = "queue put",
+    .summary = "Add an item to a queue",
+    .details = "A VALUE of - is read from standard input. With --max it waits while the queue is "
+               "full, even for a cell that is down; items count until they are done. "
+               "--if-revision compares the revision of the last put, which --json prints.",
+    .example = "pawl queue put /jobs/thumbnails cat.jpg --max 100",
+    .traits = COMMAND_CONNECTS | COMMAND_REPORTS | COMMAND_WRITES,
+    .operands = OPERANDS({"DIR", ARGUMENT_PATH}, {"VALUE", ARGUMENT_TEXT}),
+    .options = OPTIONS({"max", ARGUMENT_NUMBER, "N", "wait while the queue has N items",
+                        .minimum = 1, .maximum = UINT32_MAX},
+                       WAIT_OPTIONS),
+    .run = run_put,
+};
+
+const struct command queue_take_command = {
+    .name = "queue take",
+    .summary = "Take the oldest unclaimed item of a queue",
+    .details = "Waits for an item, even for a cell that is down, and prints and removes it. With a "
+               "command, the item is its standard input and is removed only if it exits 0; "
+               "otherwise, or if pawl dies, the item goes to the next taker. The command gets "
+               "PAWL_ITEM and PAWL_ATTEMPT.\n"
+               "If the session expires meanwhile, the command is stopped, its completion does not "
+               "count, and the exit status is 79.",
+    .example =
+        "pawl queue take /jobs/thumbnails --try\n"
+        "pawl queue take /jobs/thumbnails --attempts 3 --dead /jobs/failed -- xargs ./shrink",
+    .traits = COMMAND_CONNECTS | COMMAND_REPORTS | COMMAND_MAY_RUN,
+    .operands = OPERANDS({"DIR", ARGUMENT_PATH}),
+    .options = OPTIONS({"attempts", ARGUMENT_NUMBER, "N",
+                        "set an item aside once it has been tried N times", .minimum = 1},
+                       {"dead", ARGUMENT_PATH, "DIR", "the queue for items that are set aside"},
+                       WAIT_OPTIONS),
+    .run = run_take,
+};

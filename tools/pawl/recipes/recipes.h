@@ -1,0 +1,29 @@
+/* tools/pawl/recipes/recipes.h: the commands on top of pawl_recipes.h, and what they share. What
+ * returns an int gives an exit status, and has reported any failure. */
+#pragma once
+
+#include "tools/pawl/frame/command.h"
+
+#include <pawl.h>
+
+extern const struct command publish_command, fetch_command, register_command, members_command,
+    queue_put_command, queue_take_command, wait_command;
+
+// clang-format off
+#define LEASE_OPTION                                                                               \
+    {"lease", ARGUMENT_DURATION, "DUR", "how long the cell may go unheard (default 12s)",          \
+     .minimum = PAWL_MIN_LEASE_MS, .maximum = PAWL_MAX_LEASE_MS}
+#define WAIT_OPTIONS                                                                               \
+    {"try", ARGUMENT_FLAG, NULL, "exit 75 rather than wait"},                                      \
+    {"wait", ARGUMENT_DURATION, "DUR", "exit 75 after waiting this long (default: never)"},        \
+    LEASE_OPTION
+// clang-format on
+
+/* With --lease and the command's name. */
+struct pawl_session_options recipe_session_options(const struct invocation *call);
+/* Runs `work` with an agent, which is closed afterwards. */
+int recipe_run(struct invocation *call, int (*work)(struct invocation *, struct pawl_agent *));
+/* From --try, --wait, --if-revision and --sequencer. */
+int recipe_options(const struct invocation *call, struct pawl_options *options);
+/* Prints a revision, as a line or as JSON. */
+void recipe_print_revision(const struct invocation *call, uint64_t revision);

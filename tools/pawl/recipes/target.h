@@ -1,0 +1,18 @@
+/* tools/pawl/recipes/target.h: where `pawl fetch` puts versions. The target NAME is a symbolic link
+ * into the folder .NAME.pawl beside it, which holds the version that it points to and the one
+ * before. Nothing else is written. Calls return an exit status, and have reported any failure. */
+#pragma once
+
+#include <pawl.h>
+
+struct target {
+    char *link;
+    char *store;
+    const char *store_name; /* The last part of `store`. */
+};
+
+/* Refuses a path that fetch did not make, and writes nothing. Free it whatever the outcome. */
+int target_open(const char *path, struct target *target);
+/* Even after a power cut the link leads to all of the former version or all of this one. */
+int target_install(const struct target *target, const struct pawl_set *version);
+void target_free(struct target *target);
