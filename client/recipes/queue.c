@@ -162,8 +162,8 @@ static void withdraw_claim(struct errand *errand, const char *claim_path, const 
 static enum pawl_status claim(struct errand *errand, struct take *take)
 {
     uint64_t session = pawl_session_id(errand->session);
-    char owner[17];
-    snprintf(owner, sizeof owner, "%016" PRIx64, session);
+    char owner[24];
+    snprintf(owner, sizeof owner, "%" PRIu64, session);
     char *claim_path = memory_format("%s" CLAIM, take->found);
     struct pawl_transaction *transaction = pawl_transaction_create();
     pawl_transaction_if(transaction, PAWL_IF_EXISTS, take->found, 0, NULL, 0);

@@ -1,0 +1,182 @@
+"""`pawl publish` and `pawl fetch`."""
+
+import os
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import wait_until
+from harness.recipes import (
+    await_sessions,
+    fail_over,
+    names,
+    pause_past_lease,
+    read_folder,
+    resume,
+    write_folder,
+)
+
+MIB = 1 << 20
+
+
+@pytest.fixture
+def publish(shared_cell, path, tmp_path_factory):
+    """Publishes files at `path`, and returns the revision."""
+
+    def run(files, *options, status=0):
+        folder = write_folder(tmp_path_factory.mktemp("set") / "files", files)
+        return int(shared_cell.pawl("publish", path, folder, *options, status=status).stdout or 0)
+
+    return run
+
+
+def test_a_fetch_gives_exactly_what_was_published(shared_cell, path, tmp_path):
+    files = {"a": b"\0\xff\r\n", "empty": b"", "d/e/é f": b"x", ".hidden": b"y", "-n/...": b"z"}
+    source = write_folder(tmp_path / "source", files)
+    (source / "d" / "hollow").mkdir()
+    revision = shared_cell.pawl("publish", path, f"{source}/").stdout
+    assert shared_cell.pawl("fetch", path, "live/", cwd=tmp_path).stdout == revision
+    assert read_folder(tmp_path / "live") == files
+    assert (tmp_path / "live" / "d" / "hollow").is_dir()
+    assert set(os.listdir(tmp_path)) == {"source", "live", ".live.pawl"}
+
+
+def test_a_set_may_outgrow_a_transaction(shared_cell, path, publish, tmp_path):
+    files = {f"large/{n}": bytes([n]) * MIB for n in range(5)}
+    files |= {f"small/{n}": b"%d" % n for n in range(1100)}
+    publish(files)
+    shared_cell.pawl("fetch", path, tmp_path / "live")
+    assert read_folder(tmp_path / "live") == files
+
+
+def test_the_last_five_versions_are_kept(shared_cell, path, publish, tmp_path):
+    live = tmp_path / "live"
+    revisions = [publish({f"d/{n}": b"x"}) for n in range(7)]
+    for n in range(2, 7):
+        shared_cell.pawl("fetch", path, live, "--at", revisions[n])
+        assert read_folder(live) == {f"d/{n}": b"x"}
+    gone = shared_cell.pawl("fetch", path, live, "--at", revisions[1], status=76)
+    assert f"oldest kept is {revisions[2]}" in gone.stderr
+    assert len(names(shared_cell, f"{path}/versions")) == 5
+    assert sum(each.is_dir() for each in (tmp_path / ".live.pawl").iterdir()) == 2
+
+
+def test_a_guarded_publish_that_is_refused_leaves_nothing(shared_cell, path, publish):
+    first = publish({"a": b"1"}, "--if-revision", 0)
+    publish({"a": b"2"}, "--if-revision", 0, status=1)
+    publish({"a": b"3"}, "--if-revision", first)
+    publish({"a": b"4"}, "--if-revision", first, status=1)
+    ended = shared_cell.pawl("lock", f"{path}-lock", "--", "printenv", "PAWL_SEQUENCER")
+    publish({"a": b"5"}, "--sequencer", ended.stdout.strip(), status=1)
+    assert len(names(shared_cell, f"{path}/versions")) == 2
+
+
+def test_a_draft_is_cleared_only_once_its_publisher_has_gone(shared_cell, path, publish, tmp_path):
+    large = write_folder(tmp_path / "large", {f"{n}": bytes(MIB) for n in range(24)})
+    events = shared_cell.spawn_pawl(
+        "watch", f"{path}/drafts", "--children", "--initial", stdout=subprocess.PIPE
+    )
+    await_sessions(shared_cell, events)
+    publisher = shared_cell.spawn_pawl("publish", path, large, "--lease", "3s")
+    events.stdout.readline()
+    publisher.send_signal(signal.SIGSTOP)
+    (draft,) = names(shared_cell, f"{path}/drafts")
+    shared_cell.pawl("fetch", path, tmp_path / "live", status=1)
+
+    publish({"a": b"1"})
+    is_kept = draft in names(shared_cell, f"{path}/versions")
+    assert is_kept or not names(shared_cell, f"{path}/drafts")
+    publisher.kill()
+    shared_cell.pawl("wait", f"{path}/drafts/{draft}", "--absent")
+    publish({"a": b"2"})
+    assert draft not in names(shared_cell, f"{path}/versions")
+
+
+def test_racing_publishers_never_give_a_reader_a_mixture(shared_cell, path, tmp_path):
+    sets = [{f"{who}/{n}": who.encode() * 60_000 for n in range(40)} for who in "ab"]
+    folders = [write_folder(tmp_path / f"set-{n}", files) for n, files in enumerate(sets)]
+    shared_cell.pawl("publish", path, folders[0])
+
+    def keep_publishing(folder):
+        for _ in range(5):
+            shared_cell.pawl("publish", path, folder)
+
+    def keep_fetching(target):
+        while True:
+            is_last = all(each.done() for each in publishers)
+            shared_cell.pawl("fetch", path, target)
+            assert read_folder(target) in sets
+            if is_last:
+                return
+
+    with ThreadPoolExecutor(4) as pool:
+        publishers = [pool.submit(keep_publishing, folder) for folder in folders]
+        readers = [pool.submit(keep_fetching, tmp_path / name) for name in "xy"]
+        for each in publishers + readers:
+            each.result()
+    assert len(names(shared_cell, f"{path}/versions")) == 5
+
+
+@pytest.mark.parametrize(
+    "make, name, cause",
+    [
+        (lambda file: file.write_bytes(bytes(MIB + 1)), "huge", "1 MiB"),
+        (lambda file: file.symlink_to("good"), "link", "symbolic link"),
+        (os.mkfifo, "pipe", "plain file"),
+        (lambda file: file.touch(), "bell\a", "control"),
+        (lambda file: file.touch(), "latin\udce9", "UTF-8"),
+    ],
+    ids=["huge", "link", "pipe", "control", "latin"],
+)
+def test_publish_names_the_file_that_it_cannot_take(shared_cell, path, tmp_path, make, name, cause):
+    folder = write_folder(tmp_path / "set", {"good": b"x"})
+    make(folder / name)
+    refusal = shared_cell.pawl("publish", path, folder, status=None)
+    assert refusal.returncode in (1, 2)
+    assert name[:4] in refusal.stderr and cause in refusal.stderr
+    shared_cell.pawl("stat", path, status=1)
+
+
+def test_fetch_leaves_alone_what_it_did_not_make(shared_cell, path, publish, tmp_path):
+    publish({"a": b"1"})
+    write_folder(tmp_path / "folder", {"mine": b"x"})
+    write_folder(tmp_path / ".squatted.pawl", {"mine": b"x"})
+    (tmp_path / "file").write_text("mine")
+    (tmp_path / "link").symlink_to("folder")
+    (tmp_path / ".redirected.pawl").symlink_to("folder")
+    before = sorted(tmp_path.rglob("*")), read_folder(tmp_path)
+    for target in ["folder", "file", "link", "link/", "squatted", "redirected", ".", ".."]:
+        refusal = shared_cell.pawl("fetch", path, target, cwd=tmp_path, status=1)
+        assert "left alone" in refusal.stderr
+    assert (sorted(tmp_path.rglob("*")), read_folder(tmp_path)) == before
+
+
+def test_a_version_that_was_edited_by_hand_is_not_fetched(shared_cell, path, publish, tmp_path):
+    publish({"a": b"1", "b": b"2"})
+    shared_cell.pawl("fetch", path, tmp_path / "live")
+    shared_cell.pawl("rm", f"{path}/versions/{shared_cell.pawl('get', f'{path}/current').stdout}/b")
+    assert "publish again" in shared_cell.pawl("fetch", path, tmp_path / "live", status=1).stderr
+    assert read_folder(tmp_path / "live") == {"a": b"1", "b": b"2"}
+
+
+def test_a_failure_of_exec_is_the_status_of_fetch(shared_cell, path, publish, tmp_path):
+    publish({"a": b"1"})
+    shared_cell.pawl("fetch", path, tmp_path / "live", "--exec", "exit 7", status=7)
+
+
+def test_a_follower_gets_versions_through_a_fail_over_and_an_expiry(make_cell, tmp_path):
+    cell = make_cell(replicas=3)
+    hook = 'echo "$PAWL_REVISION $(cat live/a)"; false'
+    follower = cell.spawn_pawl(
+        "fetch", "/c", "live", "--follow", "--lease", "1s", "--exec", hook, cwd=tmp_path
+    )
+    faults = [lambda: None, lambda: fail_over(cell), lambda: pause_past_lease(cell, follower)]
+    for n, fault in enumerate(faults):
+        fault()
+        folder = write_folder(tmp_path / f"set-{n}", {"a": b"%d" % n})
+        revision = int(cell.pawl("publish", "/c", folder).stdout)
+        resume(follower)
+        wait_until(lambda: f"{revision} {n}" in follower.lines())
+    assert len(follower.lines()) == 2 * len(faults)
