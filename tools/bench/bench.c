@@ -42,9 +42,51 @@ struct pawl_session *bench_connect(const struct bench *bench)
     return session;
 }
 
+struct pawl_client *bench_open_client(const char *config)
+{
+    struct pawl_client *client = NULL;
+    bench_expect(pawl_client_open(PAWL_CLIENT_OPTIONS(.config = config), &client), PAWL_OK,
+                 "opening a client");
+    return client;
+}
+
+struct pawl_session *bench_open_session(struct pawl_client *client)
+{
+    struct pawl_session *session = NULL;
+    bench_expect(pawl_session_open(client, PAWL_SESSION_OPTIONS(.label = "pawl-bench"), NULL,
+                                   &session, NULL),
+                 PAWL_OK, "opening a session");
+    return session;
+}
+
 void bench_disconnect(struct pawl_session *session)
 {
     bench_expect(pawl_session_close(session, NULL, NULL), PAWL_OK, "closing a session");
+}
+
+static void await_write(struct pawl_call *call)
+{
+    if (call == NULL) return;
+    pawl_call_wait(call, PAWL_FOREVER);
+    bench_result(call, "a write");
+    pawl_call_free(call);
+}
+
+void bench_write_nodes(struct bench *bench, size_t count, bool create)
+{
+    struct pawl_call *calls[BENCH_NODES] = {0};
+    const struct pawl_options *options =
+        PAWL_OPTIONS(.pipelined = 1, .lifetime = create ? PAWL_WITH_SESSION : 0);
+    for (size_t i = 0; i < count; i++) {
+        size_t node = i % bench->nodes;
+        struct pawl_call **call = &calls[i % BENCH_NODES];
+        await_write(*call);
+        bench_expect((create ? pawl_node_create : pawl_node_set)(bench->session, bench->paths[node],
+                                                                 bench_value(bench, node),
+                                                                 BENCH_VALUE_SIZE, options, call),
+                     PAWL_PENDING, "a write");
+    }
+    for (size_t i = 0; i < BENCH_NODES; i++) await_write(calls[i]);
 }
 
 /* The nodes go with the session, so even a run that is killed leaves nothing in a user's cell. */
@@ -61,25 +103,20 @@ void bench_create_nodes(struct bench *bench)
     if (bench->cluster != NULL) bench->first_write_ms = cluster_age_ms(bench->cluster);
 
     random_fill(bench->values, sizeof bench->values);
-    struct pawl_call *calls[BENCH_NODES];
-    for (size_t i = 0; i < BENCH_NODES; i++) {
+    bench->paths = memory_allocate(bench->nodes * sizeof *bench->paths);
+    for (size_t i = 0; i < bench->nodes; i++)
         bench->paths[i] = memory_format("%s/%zu", bench->root, i);
-        bench_expect(pawl_node_create(
-                         bench->session, bench->paths[i], bench->values[i], BENCH_VALUE_SIZE,
-                         PAWL_OPTIONS(.pipelined = 1, .lifetime = PAWL_WITH_SESSION), &calls[i]),
-                     PAWL_PENDING, "a create");
-    }
-    for (size_t i = 0; i < BENCH_NODES; i++) {
-        pawl_call_wait(calls[i], PAWL_FOREVER);
-        bench_result(calls[i], "a create");
-        pawl_call_free(calls[i]);
-    }
+    bench_write_nodes(bench, bench->nodes, true);
 }
 
 void bench_remove_nodes(struct bench *bench)
 {
-    bench_disconnect(bench->session);
-    for (size_t i = 0; i < BENCH_NODES; i++) free(bench->paths[i]);
+    if (bench->cluster == NULL)
+        bench_expect(
+            pawl_session_close(bench->session, PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER), NULL),
+            PAWL_OK, "removing the nodes");
+    for (size_t i = 0; i < bench->nodes; i++) free(bench->paths[i]);
+    free(bench->paths);
     free(bench->root);
 }
 

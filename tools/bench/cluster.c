@@ -154,9 +154,7 @@ static uint32_t healthy_master(struct pawl_client *client)
 
 uint32_t cluster_await_health(struct cluster *cluster)
 {
-    struct pawl_client *client = NULL;
-    bench_expect(pawl_client_open(PAWL_CLIENT_OPTIONS(.config = cluster->config), &client), PAWL_OK,
-                 "opening a client");
+    struct pawl_client *client = bench_open_client(cluster->config);
     uint64_t deadline_ms = clock_now_ms() + HEALTH_TIMEOUT_MS;
     uint32_t master = 0;
     while ((master = healthy_master(client)) == 0) {

@@ -1,4 +1,4 @@
-/* The loads: sessions, each on a connection of its own, that keep some operations in flight. Each
+/* The loads: sessions, by default on a connection each, that keep some operations in flight. Each
  * such stream makes its next call from the callback of its last. */
 #include "common/base/memory.h"
 #include "tools/bench/meter.h"
@@ -6,6 +6,10 @@
 #include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+
+/* A prime, so that a stream visits every node, and not in the order in which they were made. */
+#define NODE_STRIDE 1000003
 
 struct load {
     struct bench *bench;
@@ -24,7 +28,12 @@ struct worker {
     struct pawl_handle *handle;
     struct lock_state *lock;
     struct lock_state own_lock;
-    uint64_t revision; /* Of its last result. */
+    uint64_t revision;       /* Of its last result. */
+    struct samples *samples; /* Its connection's, whose callbacks run one at a time. */
+};
+
+struct connection {
+    struct pawl_client *client;
     struct samples samples;
 };
 
@@ -50,8 +59,8 @@ struct shape {
 static void finish(struct stream *stream, void (*start)(struct stream *stream))
 {
     struct worker *worker = stream->worker;
-    stream->node = (stream->node + 1) % BENCH_NODES;
-    if (meter_note(&worker->load->meter, &worker->samples, &stream->began_ns))
+    stream->node = (stream->node + NODE_STRIDE) % worker->load->bench->nodes;
+    if (meter_note(&worker->load->meter, worker->samples, &stream->began_ns))
         start(stream);
     else
         sem_post(&worker->load->stopped);
@@ -73,7 +82,7 @@ static void start_write(struct stream *stream)
 {
     const struct bench *bench = stream->worker->load->bench;
     bench_expect(pawl_node_set(stream->worker->session, bench->paths[stream->node],
-                               bench->values[stream->node], BENCH_VALUE_SIZE,
+                               bench_value(bench, stream->node), BENCH_VALUE_SIZE,
                                PAWL_OPTIONS(.on_done = on_written, .context = stream), NULL),
                  PAWL_PENDING, "a write");
 }
@@ -85,7 +94,7 @@ static void on_read(void *context, struct pawl_call *call)
     struct stream *stream = context;
     const struct pawl_result *result = bench_result(call, "a read");
     if (result->contents_size != BENCH_VALUE_SIZE ||
-        memcmp(result->contents, stream->worker->load->bench->values[stream->node],
+        memcmp(result->contents, bench_value(stream->worker->load->bench, stream->node),
                BENCH_VALUE_SIZE) != 0)
         bench_fail("a read gave the wrong contents");
     finish(stream, start_read);
@@ -139,36 +148,59 @@ static void open_lock(struct worker *worker, struct worker *owner, size_t number
     free(path);
 }
 
-static json_t *run(struct bench *bench, struct shape shape)
+static struct worker *make_workers(struct load *load, struct shape shape,
+                                   struct connection *connections, size_t connection_count)
 {
-    struct load load = {.bench = bench};
-    sem_init(&load.stopped, 0, 0);
     struct worker *workers = memory_zeroed(shape.sessions * sizeof *workers);
     for (size_t i = 0; i < shape.sessions; i++) {
         size_t owner = shape.locking == LOCK_SAME ? 0 : i;
-        workers[i].load = &load;
-        workers[i].session = bench_connect(bench);
+        struct connection *connection = &connections[i % connection_count];
+        if (connection->client == NULL) connection->client = bench_open_client(load->bench->config);
+        workers[i].load = load;
+        workers[i].session = bench_open_session(connection->client);
+        workers[i].samples = &connection->samples;
         if (shape.locking != LOCK_NONE) open_lock(&workers[i], &workers[owner], owner);
     }
+    return workers;
+}
 
+static void run_streams(struct load *load, struct shape shape, struct worker *workers)
+{
     size_t count = shape.sessions * shape.depth;
     struct stream *streams = memory_zeroed(count * sizeof *streams);
+    sem_init(&load->stopped, 0, 0);
     for (size_t i = 0; i < count; i++) {
-        streams[i] = (struct stream){&workers[i / shape.depth], i % BENCH_NODES, bench_now_ns()};
+        streams[i] = (struct stream){&workers[i / shape.depth], i * load->bench->nodes / count,
+                                     bench_now_ns()};
         shape.start(&streams[i]);
     }
-    meter_run(&load.meter, bench);
-    for (size_t i = 0; i < count; i++) sem_wait(&load.stopped);
+    meter_run(&load->meter, load->bench);
+    for (size_t i = 0; i < count; i++) sem_wait(&load->stopped);
+    sem_destroy(&load->stopped);
+    free(streams);
+}
+
+static json_t *run(struct bench *bench, struct shape shape)
+{
+    struct load load = {.bench = bench};
+    if (bench->sessions != 0) shape.sessions = bench->sessions;
+    size_t count =
+        bench->connections != 0 ? MIN(bench->connections, shape.sessions) : shape.sessions;
+    struct connection *connections = memory_zeroed(count * sizeof *connections);
+    struct worker *workers = make_workers(&load, shape, connections, count);
+    run_streams(&load, shape, workers);
 
     struct samples samples = {0};
-    for (size_t i = 0; i < shape.sessions; i++) {
-        bench_disconnect(workers[i].session);
-        samples_add(&samples, &workers[i].samples);
+    for (size_t i = 0; i < count; i++) {
+        pawl_client_close(connections[i].client);
+        samples_add(&samples, &connections[i].samples);
     }
-    sem_destroy(&load.stopped);
-    free(streams);
     free(workers);
-    return meter_report(&load.meter, bench, &samples);
+    free(connections);
+    json_t *line = meter_report(&load.meter, bench, &samples);
+    json_object_set_new(line, "sessions", json_integer((json_int_t)shape.sessions));
+    json_object_set_new(line, "connections", json_integer((json_int_t)count));
+    return line;
 }
 
 json_t *workload_write(struct bench *bench)

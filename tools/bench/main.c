@@ -12,6 +12,9 @@
 #include <sys/resource.h>
 
 #define MAX_TRIALS 99
+#define MAX_NODES 10000000
+#define MAX_SESSIONS 100000
+#define SLOW_WORKLOADS 3
 #define EXIT_USAGE 2
 
 static const struct workload {
@@ -44,6 +47,10 @@ static const struct workload {
     {"failover-stop", workload_failover_stop, "gap_ms", "gaps_ms", true, "the same with SIGSTOP"},
     {"sessions", workload_sessions, "rss_mib", "trials_rss_mib", true,
      "5,000 idle sessions, each on a connection of its own"},
+    {"crowd", workload_crowd, "rss_mib", "trials_rss_mib", true,
+     "100,000 sessions hold a lock each, ten to a connection, through a fail-over"},
+    {"recovery", workload_recovery, "restart_ms", "trials_restart_ms", true,
+     "the time of a backup, a restart and a catch-up by snapshot"},
 };
 
 static void print_help(void)
@@ -56,8 +63,11 @@ static void print_help(void)
         "  --warmup N     seconds of the same load before it (2)\n"
         "  --trials N     report the median of this many runs (1)\n"
         "  --config FILE  load the cell of this client.conf instead; it leaves no node behind\n"
+        "  --nodes N      how many nodes the reads and writes range over (1024)\n"
+        "  --sessions N, --connections N\n"
+        "                 override those of the write, read, lock and handoff loads\n"
         "  --help, --version\n\n"
-        "Workloads (\"all\" is every one but the last; * needs the benchmark's own cell):");
+        "Workloads (\"all\" is every one but the last three; * needs the benchmark's own cell):");
     for (size_t i = 0; i < COUNT_OF(workloads); i++)
         printf("  %-14s%c %s\n", workloads[i].name, workloads[i].needs_own_cell ? '*' : ' ',
                workloads[i].help);
@@ -70,16 +80,21 @@ static _Noreturn void refuse_usage(const char *problem)
     exit(EXIT_USAGE);
 }
 
+static uint64_t read_count(const char *text, uint64_t least, uint64_t most, const char *problem)
+{
+    uint64_t count = 0;
+    if (!number_parse(text, &count) || count < least || count > most) refuse_usage(problem);
+    return count;
+}
+
 static void read_options(int count, char **arguments, struct bench *bench, uint64_t *trials)
 {
     static const struct option options[] = {
-        {"seconds", required_argument, NULL, 's'},
-        {"warmup", required_argument, NULL, 'w'},
-        {"trials", required_argument, NULL, 't'},
-        {"config", required_argument, NULL, 'c'},
-        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'v'},
-        {0},
+        {"seconds", required_argument, NULL, 's'},     {"warmup", required_argument, NULL, 'w'},
+        {"trials", required_argument, NULL, 't'},      {"config", required_argument, NULL, 'c'},
+        {"nodes", required_argument, NULL, 'n'},       {"sessions", required_argument, NULL, 'S'},
+        {"connections", required_argument, NULL, 'C'}, {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},           {0},
     };
     for (int option = 0; (option = getopt_long(count, arguments, "h", options, NULL)) != -1;) {
         if (option == '?') refuse_usage("wrong usage");
@@ -88,9 +103,15 @@ static void read_options(int count, char **arguments, struct bench *bench, uint6
             refuse_usage("--seconds takes a positive number, or " DURATION_EXAMPLES);
         if (option == 'w' && !duration_parse(optarg, &bench->warmup_ms))
             refuse_usage("--warmup takes a number, or " DURATION_EXAMPLES);
-        if (option == 't' &&
-            (!number_parse(optarg, trials) || *trials == 0 || *trials > MAX_TRIALS))
-            refuse_usage("--trials takes a number from 1 to 99");
+        if (option == 't') *trials = read_count(optarg, 1, MAX_TRIALS, "--trials takes 1 to 99");
+        if (option == 'n')
+            bench->nodes =
+                read_count(optarg, BENCH_NODES, MAX_NODES, "--nodes takes 1024 to 10000000");
+        if (option == 'S')
+            bench->sessions = read_count(optarg, 1, MAX_SESSIONS, "--sessions takes 1 to 100000");
+        if (option == 'C')
+            bench->connections =
+                read_count(optarg, 1, MAX_SESSIONS, "--connections takes 1 to 100000");
         if (option == 'c') bench->config = optarg;
         if (option == 'h') print_help();
         if (option == 'v') printf("pawl-bench %s\n", pawl_version());
@@ -101,7 +122,7 @@ static void read_options(int count, char **arguments, struct bench *bench, uint6
 static bool is_chosen(const struct bench *bench, const struct workload *workload, const char *name)
 {
     if (strcmp(name, "all") == 0)
-        return workload->run != workload_sessions &&
+        return workload < workloads + COUNT_OF(workloads) - SLOW_WORKLOADS &&
                (bench->config == NULL || !workload->needs_own_cell);
     return strcmp(name, workload->name) == 0;
 }
@@ -181,7 +202,8 @@ static void prepare_process(void)
 
 int main(int count, char **arguments)
 {
-    static struct bench bench = {.measure_ms = 5000, .warmup_ms = 2000};
+    static struct bench bench = {.measure_ms = 5000, .warmup_ms = 2000, .nodes = BENCH_NODES};
+    if (getenv(CROWD_VARIABLE) != NULL) crowd_take_part(getenv(CROWD_VARIABLE));
     uint64_t trials = 1;
     read_options(count, arguments, &bench, &trials);
     const struct workload **chosen = choose(&bench, count - optind, arguments + optind);

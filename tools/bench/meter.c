@@ -18,8 +18,19 @@ static double server_cpu_seconds(const struct bench *bench)
     return bench->cluster != NULL ? cluster_cpu_seconds(bench->cluster) : 0;
 }
 
+static uint64_t epoch_of(const struct bench *bench)
+{
+    struct pawl_call *call = NULL;
+    bench_expect(pawl_cell_status(pawl_session_client(bench->session), NULL, &call), PAWL_OK,
+                 "asking for the cell's status");
+    uint64_t epoch = pawl_call_result(call)->cell->epoch;
+    pawl_call_free(call);
+    return epoch;
+}
+
 void meter_run(struct meter *meter, const struct bench *bench)
 {
+    uint64_t epoch = epoch_of(bench);
     bench_sleep_ms(bench->warmup_ms);
     double server_before = server_cpu_seconds(bench);
     double own_before = own_cpu_seconds();
@@ -31,6 +42,7 @@ void meter_run(struct meter *meter, const struct bench *bench)
     meter->server_cores = (server_cpu_seconds(bench) - server_before) / meter->seconds;
     meter->generator_cores = (own_cpu_seconds() - own_before) / meter->seconds;
     if (bench->cluster != NULL) meter->resident_mib = cluster_resident_mib(bench->cluster);
+    meter->elections = epoch_of(bench) - epoch;
 }
 
 static size_t bucket_of(uint64_t duration_ns)
@@ -93,6 +105,7 @@ json_t *meter_report(const struct meter *meter, const struct bench *bench,
         json_object_set_new(line, "server_cores", json_real(meter->server_cores));
         json_object_set_new(line, "rss_mib", json_integer((json_int_t)meter->resident_mib));
     }
+    json_object_set_new(line, "elections", json_integer((json_int_t)meter->elections));
     json_object_set_new(line, "warmup_s", json_real((double)bench->warmup_ms / 1e3));
     return line;
 }

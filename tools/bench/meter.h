@@ -26,6 +26,7 @@ struct meter {
     double server_cores;
     double generator_cores;
     uint64_t resident_mib;
+    uint64_t elections;
 };
 
 /* Sleeps through both phases while other threads make the load. */

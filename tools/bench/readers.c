@@ -121,16 +121,11 @@ static void *keep_announcing(void *context)
 static void add_watcher(struct audience *audience, size_t index)
 {
     struct watcher *watcher = &audience->watchers[index];
-    struct pawl_client *client = NULL;
-    if (index % WATCHERS_PER_CONNECTION != 0)
-        client = pawl_session_client(audience->watchers[index - 1].session);
-    else
-        bench_expect(
-            pawl_client_open(PAWL_CLIENT_OPTIONS(.config = audience->bench->config), &client),
-            PAWL_OK, "opening a client");
+    struct pawl_client *client = index % WATCHERS_PER_CONNECTION != 0
+                                     ? pawl_session_client(audience->watchers[index - 1].session)
+                                     : bench_open_client(audience->bench->config);
     watcher->audience = audience;
-    bench_expect(pawl_session_open(client, NULL, NULL, &watcher->session, NULL), PAWL_OK,
-                 "opening a session");
+    watcher->session = bench_open_session(client);
     bench_expect(pawl_watch_open(watcher->session, audience->bench->paths[0],
                                  PAWL_OPTIONS(.flags = PAWL_WITH_CONTENTS), &watcher->watch, NULL),
                  PAWL_OK, "starting a watch");
