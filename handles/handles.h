@@ -99,7 +99,7 @@ uint64_t handles_node_count(const struct handles *handles);
 uint64_t handles_handle_count(const struct handles *handles, uint64_t session);
 uint64_t handles_waiter_count(const struct handles *handles);
 /* Makes the consequences a report of the session's present state, for a re-attach: a grant for
- * each lock held, a conflict where one is wanted and waits, and each invalid handle. */
+ * each lock held, a conflict for each that has had one, and each invalid handle. */
 void handles_report_session(struct handles *handles, uint64_t session);
 /* Makes the consequences a report of every running delay, for a new master. */
 void handles_report_delays(struct handles *handles);

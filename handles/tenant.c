@@ -233,8 +233,8 @@ void handles_report_session(struct handles *handles, uint64_t session)
             tenant_notify(handles, handle, NOTICE_INVALID);
         } else if (handle->claim.state == CLAIM_HOLDING) {
             tenant_notify(handles, handle, NOTICE_GRANTED);
-            if ((handle->flags & PAWL_CONFLICTS) != 0 && tree_lock(handle->node)->waiter_count > 0)
-                tenant_notify(handles, handle, NOTICE_CONFLICT);
+            /* Even if nobody waits now: the notice may have been lost, and no other will come. */
+            if (handle->claim.warned) tenant_notify(handles, handle, NOTICE_CONFLICT);
         }
     }
 }

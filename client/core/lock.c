@@ -89,7 +89,8 @@ void client_lock_on_notice(struct client_handle *handle, const struct notice *no
         client_lock_deliver(handle);
     } else if (call != NULL) {
         handle->lock.contested = true;
-    } else {
+    } else if (!handle->lock.contested) {
+        handle->lock.contested = true;
         client_handle_emit(handle, (struct client_event){.type = PAWL_EVENT_CONFLICT,
                                                          .token = handle->lock.token});
     }
