@@ -375,10 +375,9 @@ static void write_through(struct actor *actor)
     submit(actor, handle, request);
 }
 
-static struct sim_call *read_with(struct actor *actor, struct sim_handle *handle)
+static void read_with(struct actor *actor, struct sim_handle *handle, enum method method)
 {
-    struct request request = {
-        DRAW_FROM(actor->world, METHOD_GET, METHOD_GET, METHOD_STAT, METHOD_LIST)};
+    struct request request = {method};
     if ((handle->opening->request.flags & PAWL_CACHE) != 0) {
         if (request.method == METHOD_LIST) request.flags = PAWL_CACHE;
         if (request.method != METHOD_LIST && handle->opening->done && chance(actor, 25))
@@ -387,27 +386,18 @@ static struct sim_call *read_with(struct actor *actor, struct sim_handle *handle
         request.limit = 16;
     }
     struct sim_call *call = submit(actor, handle, request);
-    tally_path(actor->sim->tally, "cache_hit", call->done && call->status == PAWL_OK);
-    return call;
-}
-
-/* The cache answers only a session that has nothing under way. */
-static void then_read_caches(struct sim_call *call)
-{
-    struct actor *actor = call->context;
-    note_end(call);
-    if (actor->paused || actor->under_way > 0 || call->session->core == NULL) return;
-    for (size_t i = 0; i < actor->session->handles.count; i++) {
-        struct sim_handle *handle = actor->session->handles.items[i];
-        bool caches = (handle->opening->request.flags & PAWL_CACHE) != 0;
-        if (caches && !read_with(actor, handle)->done) return;
-    }
+    bool hit = call->done && call->status == PAWL_OK;
+    tally_path(actor->sim->tally, "cache_hit", hit);
+    /* Hits are so many and so cheap that counting them as operations would flatter a seed. */
+    actor->sim->tally->operations -= hit;
 }
 
 static void read_through(struct actor *actor)
 {
     struct sim_handle *handle = any_handle(actor);
-    if (handle != NULL) read_with(actor, handle)->then = then_read_caches;
+    if (handle != NULL)
+        read_with(actor, handle,
+                  DRAW_FROM(actor->world, METHOD_GET, METHOD_GET, METHOD_STAT, METHOD_LIST));
 }
 
 static void fence(struct actor *actor)
@@ -544,7 +534,7 @@ static const struct {
     {lock, 25, 90},
     {turn_lock, 40, 90},
     {write_through, 20, 80},
-    {read_through, 60, 80},
+    {read_through, 30, 80},
     {fence, 3, 40},
     {ask_about_lock, 20, 70},
     {watch, 4, 60},
@@ -561,13 +551,38 @@ void actions_choose_habits(struct world *world, struct habits *habits)
         if (draw_percent(world, actions[i].percent_of_seeds))
             habits->weights[i] = actions[i].weight * (unsigned)draw_scale(world, 1, 4);
     habits->impatience_percent = (unsigned)DRAW_FROM(world, 0, 3, 20);
-    habits->cache_percent = (unsigned)DRAW_FROM(world, 0, 0, 15, 60);
+    habits->cache_percent = (unsigned)DRAW_FROM(world, 0, 0, 1, 15, 60);
     habits->paths = DRAW_FROM(world, 2, 6, COUNT_OF(usual_paths), COUNT_OF(usual_paths));
     habits->locks = draw_between(world, 1, COUNT_OF(lock_paths));
     habits->bulky = draw_percent(world, 2);
 }
 
+/* With no change of its own to wait for, it goes on reading from a master that has been deposed, or
+ * from its cache while the cell moves on. */
+static void only_read(struct actor *actor)
+{
+    const struct sim_session *session = actor->session;
+    struct sim_handle *handle = any_handle(actor);
+    if (actor->habits->cache_percent == 0) {
+        (chance(actor, 75) ? get : ask_about_lock)(actor);
+    } else if (session->handles.count == 0) {
+        open_handle(actor, any_path(actor), PAWL_READ | PAWL_CACHE | PAWL_CREATE | PAWL_PARENTS);
+    } else if (handle->opening->status != PAWL_OK || (handle->events & PAWL_EVENT_INVALID) != 0 ||
+               chance(actor, 1)) {
+        submit(actor, handle, (struct request){METHOD_CLOSE});
+    } else {
+        read_with(actor, handle,
+                  handle->opening->result.stat.kind == PAWL_KIND_DIRECTORY && chance(actor, 30)
+                      ? METHOD_LIST
+                      : METHOD_GET);
+    }
+}
+
 void actions_take(struct actor *actor)
 {
+    if (actor->only_reads) {
+        only_read(actor);
+        return;
+    }
     actions[draw_weighted(actor->world, actor->habits->weights, COUNT_OF(actions))].take(actor);
 }

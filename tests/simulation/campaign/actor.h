@@ -30,6 +30,7 @@ struct actor {
     unsigned window; /* Calls that it has under way at most, waits aside. */
     unsigned under_way;
     uint64_t due;
+    bool only_reads;
     bool paused; /* Then it follows no call up with another. */
 };
 

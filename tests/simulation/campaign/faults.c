@@ -324,6 +324,16 @@ static bool pause_server(struct faults *faults)
     return pause_host(faults, &draw_server(faults)->host);
 }
 
+/* As when the machine that hosts them all is suspended. */
+static bool pause_all_servers(struct faults *faults)
+{
+    uint64_t length = draw_between(faults->world, SECOND / 2, LONGEST);
+    TRACE(faults->world, "fault", "pause every replica for %" PRIu64 " ms", length / MILLISECOND);
+    for (size_t i = 0; i < faults->sim->servers.count; i++)
+        host_pause(&faults->sim->servers.items[i]->host, length);
+    return true;
+}
+
 static bool pause_client(struct faults *faults)
 {
     struct sim_client *client = draw_client(faults);
@@ -377,8 +387,8 @@ static const struct {
     unsigned percent_of_seeds;
 } kinds[] = {
     {"isolation", isolate, 50},
-    {"marooned_master", maroon, 30},
-    {"orphaned_votes", orphan_votes, 35},
+    {"marooned_master", maroon, 45},
+    {"orphaned_votes", orphan_votes, 50},
     {"split", split, 35},
     {"one_way_cut", cut_one_way, 35},
     {"partial_cut", cut_partly, 35},
@@ -397,6 +407,7 @@ static const struct {
     {"slow_disk", slow_disk, 25},
     {"full_disk", fill_disk, 20},
     {"paused_replica", pause_server, 40},
+    {"paused_cell", pause_all_servers, 15},
     {"paused_client", pause_client, 35},
     {"killed_client", kill_client, 40},
     {"drift", drift, 30},

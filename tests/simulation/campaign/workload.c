@@ -12,6 +12,7 @@ struct troupe {
     struct sim_client *client;
     const char *principal;
     bool sheltered;
+    size_t reader; /* Which only reads, from 1; or zero. */
     struct actor actors[MAX_ACTORS];
     size_t count;
 };
@@ -54,9 +55,14 @@ static uint64_t act_alone(struct workload *workload, struct actor *actor)
                 actor->due = world->now + 200 * MILLISECOND;
             open_session(actor);
         }
-        if (actor->under_way >= actor->window) return NEVER;
+        if (actor->under_way >= (actor->only_reads ? 1 : actor->window)) return NEVER;
         uint64_t calls = actor->sim->calls;
         actions_take(actor);
+        if (actor->only_reads && actor->under_way == 0) {
+            /* That came from the cache, and cost nothing. */
+            actor->due = world->now + draw_between(world, 1, 40 * MILLISECOND);
+            continue;
+        }
         /* In bursts, so that calls overlap. */
         calls = MAXIMUM(actor->sim->calls - calls, 1);
         if (draw_percent(world, 25)) actor->due += draw_below(world, 8 * calls * workload->pace);
@@ -88,7 +94,8 @@ static void start_client(struct troupe *troupe)
                                            &troupe->workload->habits,
                                            troupe->client,
                                            .window = (unsigned)DRAW_FROM(&sim->world, 1, 4, 12),
-                                           .due = troupe->actors[i].due};
+                                           .due = troupe->actors[i].due,
+                                           .only_reads = i + 1 == troupe->reader};
 }
 
 static void replace_the_dead(void *context)
@@ -117,6 +124,7 @@ struct workload *workload_start(struct sim *sim, uint64_t length, uint64_t calls
         workload->troupes[i] =
             (struct troupe){workload, NULL, principals[i], i == sheltered,
                             .count = DRAW_FROM(world, 1, 1, 1, 2, 2, MAX_ACTORS)};
+        if (i > 1 && draw_percent(world, 60)) workload->troupes[i].reader = 1;
         actors += workload->troupes[i].count;
     }
     workload->pace = length * actors / calls;

@@ -81,7 +81,9 @@ struct sim_watch {
     struct sim_call *opening;
     struct sim_call *reading; /* The latest. */
     bool lazy;                /* Its caller lets changes pile up, so it may not be caught up. */
-    struct cursor cursor;     /* The referee's. */
+    /* The referee's. */
+    struct cursor cursor;
+    enum pawl_status end;
 };
 
 struct sim_call {

@@ -208,6 +208,11 @@ struct sim_call *calls_match(struct referee *referee, struct sim_session *sessio
     return call;
 }
 
+bool calls_history_can_go(const struct referee *referee)
+{
+    return referee->sim->options.replica.machine.history_bytes != 0;
+}
+
 bool calls_session_is_over(const struct sim_session *session)
 {
     return session->core == NULL || session->state == PAWL_EVENT_EXPIRED ||
@@ -308,9 +313,8 @@ static void check_answer(struct referee *referee, struct sim_call *call,
     if (is_allowed(call, succeeded ? result_checksum(referee, call, outcome->result) : 0)) return;
     if (!succeeded && is_own_refusal(call)) return;
     if (is_read(call) && is_caching(call) && referee->sim->clocks_broken) return;
-    /* How much history a replica keeps is its own affair. */
-    if (call->status == PAWL_HISTORY_GONE && call->request.revision != 0 &&
-        call->request.revision < outcome->failure.detail)
+    if (call->status == PAWL_HISTORY_GONE && calls_history_can_go(referee) &&
+        call->request.revision != 0 && call->request.revision < outcome->failure.detail)
         return;
     /* Closing cannot fail, and a lost reply leaves it with no revision. */
     enum method method = call->request.method;

@@ -46,6 +46,8 @@ struct sim_call *calls_match(struct referee *referee, struct sim_session *sessio
                              const struct request *request);
 void calls_allow(struct referee *referee, struct sim_call *call, uint64_t refusals,
                  const struct result *result);
+/* The history that ships is larger than any seed; how much a smaller one keeps is not modelled. */
+bool calls_history_can_go(const struct referee *referee);
 bool calls_session_is_over(const struct sim_session *session);
 /* The model has changed, and a read under way may see that. */
 void calls_on_change(struct referee *referee);

@@ -71,14 +71,17 @@ static void check_end(struct referee *referee, struct sim_call *call,
                  session->model->evicted ||
                  (watch->opening->done && watch->opening->status == call->status);
     if (call->status == PAWL_HISTORY_GONE && watch->cursor.placed) {
-        right = outcome->failure.detail > watch->cursor.revision + 1;
+        right =
+            calls_history_can_go(referee) && outcome->failure.detail > watch->cursor.revision + 1;
         tally_path(referee->sim->tally, "watcher_told_behind", 1);
     }
     if (call->status == PAWL_DENIED || call->status == PAWL_OVER_LIMIT)
         right = right || referee->model->restricted;
-    REQUIRE(referee->world, right, "the watch of call %" PRIu64 " ended with %s",
-            watch->opening->serial, status_name(call->status));
+    REQUIRE(referee->world, right || call->status == watch->end,
+            "the watch of call %" PRIu64 " ended with %s", watch->opening->serial,
+            status_name(call->status));
     watch->cursor.placed = false;
+    watch->end = call->status;
 }
 
 void watches_on_outcome(struct referee *referee, struct sim_call *call,
@@ -133,6 +136,12 @@ void watches_on_handle_event(struct referee *referee, struct sim_handle *handle,
 {
     struct cursor *cursor = &handle->cursor;
     if (event->type == PAWL_EVENT_MISSED) {
+        REQUIRE(referee->world,
+                event->status == PAWL_HISTORY_GONE
+                    ? calls_history_can_go(referee)
+                    : referee->model->restricted || handle->session->model->evicted,
+                "the handle of call %" PRIu64 " lost events for no reason: %s",
+                handle->opening->serial, status_name(event->status));
         cursor->placed = false;
         return;
     }

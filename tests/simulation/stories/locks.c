@@ -143,3 +143,25 @@ Test(locks, numbers_and_revisions_keep_their_order_past_31_32_and_53_bits)
         sim_stop(cell);
     }
 }
+
+Test(locks, a_holder_hears_of_a_conflict_even_if_the_only_notice_of_it_was_lost)
+{
+    struct sim *cell = story_start((struct sim_options){.seed = 12});
+    struct sim_session *session = story_connect(cell, 0);
+    struct sim_session *rival = story_connect(cell, 0);
+    struct request open = {.path = TEXT("/lock"), .flags = PAWL_WRITE | PAWL_CREATE};
+    struct sim_handle *holder = sim_handle_open(session, open, PAWL_EVENT_CONFLICT);
+    cr_assert_eq(story_wait(sim_submit(session, holder, (struct request){METHOD_ACQUIRE}, 0)),
+                 PAWL_OK);
+
+    network_isolate(&cell->network, &session->client->host);
+    socket_reset(session->client->host.sockets.items[0], 1);
+    cr_assert_eq(story_wait(story_ask_lock(rival, "/lock", 0, 100)->acquiring), PAWL_TIMED_OUT);
+    sim_run(cell, SECOND);
+    sim_heal(cell);
+    cr_assert_eq(story_check(session, holder), PAWL_OK);
+    story_ask_lock(rival, "/lock", 0, 0);
+
+    SIM_RUN_UNTIL(cell, SECOND, holder->events == PAWL_EVENT_CONFLICT);
+    sim_stop(cell);
+}
