@@ -126,6 +126,11 @@ uint64_t client_deadline_ms(const struct client *client)
     return client->deadline_ms;
 }
 
+bool client_is_idle(const struct client *client)
+{
+    return client->master != NULL && client->master->waiting == 0;
+}
+
 bool client_needs_flush(const struct client *client)
 {
     return client->needs_flush;

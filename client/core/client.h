@@ -110,6 +110,8 @@ void client_flush(struct client *client, uint64_t now_ms);
 uint64_t client_deadline_ms(const struct client *client);
 /* Whether calls since then have made it needed sooner. */
 bool client_needs_flush(const struct client *client);
+/* Whether it has a master, and awaits no answer from it. */
+bool client_is_idle(const struct client *client);
 
 /* Acts as if the call's deadline had passed. */
 void client_cancel(struct client *client, struct client_call *call, uint64_t now_ms);

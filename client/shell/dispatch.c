@@ -124,6 +124,7 @@ static void run_batch(struct pawl_client *client)
     shell_unlock(client);
     while (delivery != NULL) {
         struct delivery *next = STAILQ_NEXT(delivery, entry);
+        atomic_store_explicit(&client->dispatch.more_follow, next != NULL, memory_order_relaxed);
         if (delivery->is_call) {
             struct pawl_call *call = CONTAINER_OF(delivery, struct pawl_call, delivery);
             call->on_done(call->context, call);

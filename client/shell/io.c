@@ -168,6 +168,12 @@ void shell_flush_soon(struct pawl_client *client)
 {
     if (client->core == NULL || !client_needs_flush(client->core)) return;
     if (atomic_load_explicit(&client->io.lingering, memory_order_relaxed)) return;
+    /* As with Nagle's rule, a lone call leaves at once; that also saves setting the alarm twice. */
+    if (client_is_idle(client->core) &&
+        !atomic_load_explicit(&client->dispatch.more_follow, memory_order_relaxed)) {
+        flush(client);
+        return;
+    }
     atomic_store_explicit(&client->io.lingering, true, memory_order_relaxed);
     uint64_t alarm_us = clock_now_us() + LINGER_US;
     if (alarm_us < client->io.alarm_us) set_alarm(client, alarm_us);

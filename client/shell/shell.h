@@ -89,6 +89,7 @@ struct pawl_client {
         bool stopping;
         bool running; /* `runner` is running callbacks, and one is for `listener`. */
         pthread_t runner;
+        atomic_bool more_follow; /* Callbacks are waiting behind the one that is running. */
         struct shell_object *listener;
     } dispatch;
 };

@@ -111,6 +111,8 @@ struct channel *channel_open(int descriptor, const struct sockaddr *remote, sock
         SSL_set_accept_state(channel->ssl);
     else
         SSL_set_connect_state(channel->ssl);
+    /* Only a listener has so many idle connections that their buffers are worth giving back. */
+    if (!is_server) SSL_clear_mode(channel->ssl, SSL_MODE_RELEASE_BUFFERS);
     return channel;
 }
 
