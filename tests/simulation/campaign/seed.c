@@ -4,7 +4,7 @@
 #include "tests/simulation/campaign/steward.h"
 #include "tests/simulation/campaign/workload.h"
 
-#define CALLS 1000
+#define CALLS 1060
 #define FAULTS 7
 /* After the last fault: a silent link's time-out, a dial's, an election, and a lease. */
 #define RECOVERY (12 * SECOND)

@@ -158,7 +158,10 @@ static void check_message(struct referee *referee, struct server *server,
 void referee_on_send(struct referee *referee, struct server *server, const struct host *to,
                      struct bytes bytes)
 {
-    if (sim_server_at(referee->sim, to) == NULL) return;
+    /* A master's ballot was checked when it first proposed, and it reports no votes. */
+    if (paxos_mastership(replica_paxos(server->replica)) != 0 ||
+        sim_server_at(referee->sim, to) == NULL)
+        return;
     struct frame_scanner scanner = {0};
     struct rpc_message frame;
     while (bytes.size > 0) {
