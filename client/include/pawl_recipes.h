@@ -89,8 +89,8 @@ PAWL_API void pawl_registration_close(struct pawl_registration *registration);
 PAWL_API enum pawl_status pawl_members(struct pawl_agent *agent, const char *directory,
                                        const struct pawl_options *options,
                                        struct pawl_set **members);
-/* Waits until the group differs from `known`, which is NULL at first. No directory is no members.
- */
+/* Waits until the group differs from `known`, which is NULL at first. No directory is no members,
+ * at revision zero. */
 PAWL_API enum pawl_status pawl_members_next(struct pawl_agent *agent, const char *directory,
                                             const struct pawl_set *known,
                                             const struct pawl_options *options,

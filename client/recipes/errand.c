@@ -113,10 +113,13 @@ enum pawl_status errand_next_changes(struct errand *errand, struct pawl_watch *w
 enum pawl_status errand_on_changes(struct errand *errand, const char *path, uint32_t flags,
                                    errand_step *attempt, void *context)
 {
-    /* The watch comes first, so that no change can fall between an attempt and its wait. */
+    /* The watch comes first, so that no change can fall between an attempt and its wait. If the
+     * cell refuses it, the wait says so. */
     struct pawl_watch *watch;
-    enum pawl_status status = pawl_watch_open(errand->session, path,
-                                              ERRAND_OPTIONS(errand, .flags = flags), &watch, NULL);
+    enum pawl_status status = pawl_watch_open(
+        errand->session, path,
+        PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER, .pipelined = 1, .flags = flags), &watch, NULL);
+    if (status == PAWL_PENDING) status = PAWL_OK;
     while (status == PAWL_OK) {
         do status = attempt(errand, context);
         while (status == ERRAND_AGAIN && pawl_now_ms() < errand->deadline_ms);

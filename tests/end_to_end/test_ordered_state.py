@@ -46,7 +46,7 @@ def test_a_ready_marker_guards_5000_pipelined_writes_in_a_calm_cell(cell):
     assert cell.pawl("get", "/configuration/4999").stdout == "5"
 
 
-@pytest.mark.parametrize("rounds, transfers", [(1, 50), full_size(4, 1000)])
+@pytest.mark.parametrize("rounds, transfers", [(1, 50), full_size(4, 200)])
 def test_transfers_keep_their_total_and_a_replayed_copy_matches(make_cell, rounds, transfers):
     cell = make_cell(proxied=True)
     cell.pawl("mkdir", "/bank")

@@ -1,7 +1,6 @@
 """`pawl publish` and `pawl fetch`."""
 
 import os
-import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +8,6 @@ import pytest
 
 from harness import wait_until
 from harness.recipes import (
-    await_sessions,
     fail_over,
     names,
     pause_past_lease,
@@ -73,25 +71,35 @@ def test_a_guarded_publish_that_is_refused_leaves_nothing(shared_cell, path, pub
     assert len(names(shared_cell, f"{path}/versions")) == 2
 
 
-def test_a_draft_is_cleared_only_once_its_publisher_has_gone(shared_cell, path, publish, tmp_path):
-    large = write_folder(tmp_path / "large", {f"{n}": bytes(MIB) for n in range(24)})
+def test_a_draft_is_cleared_only_once_its_marker_has_gone(shared_cell, path, publish, tmp_path):
+    draft = "0123456789abcdef"
+    shared_cell.pawl("create", "-p", f"{path}/drafts/{draft}")
+    shared_cell.pawl("create", "-p", f"{path}/versions/{draft}/half/of/it")
+    shared_cell.pawl("create", "-p", f"{path}/versions/foreign/file")
+    shared_cell.pawl("fetch", path, tmp_path / "live", status=1)
+    publish({"a": b"1"})
+    assert draft in names(shared_cell, f"{path}/versions")
+    shared_cell.pawl("rm", f"{path}/drafts/{draft}")
+    publish({"a": b"2"})
+    assert {draft, "foreign"} & set(names(shared_cell, f"{path}/versions")) == {"foreign"}
+
+
+def test_a_killed_publisher_leaves_no_half_behind(shared_cell, path, publish, tmp_path):
+    old, new = {"a": b"1"}, {f"{n}": bytes(MIB) for n in range(16)}
+    publish(old)
     events = shared_cell.spawn_pawl(
         "watch", f"{path}/drafts", "--children", "--initial", stdout=subprocess.PIPE
     )
-    await_sessions(shared_cell, events)
-    publisher = shared_cell.spawn_pawl("publish", path, large, "--lease", "3s")
     events.stdout.readline()
-    publisher.send_signal(signal.SIGSTOP)
-    (draft,) = names(shared_cell, f"{path}/drafts")
-    shared_cell.pawl("fetch", path, tmp_path / "live", status=1)
-
-    publish({"a": b"1"})
-    is_kept = draft in names(shared_cell, f"{path}/versions")
-    assert is_kept or not names(shared_cell, f"{path}/drafts")
+    folder = write_folder(tmp_path / "large", new)
+    publisher = shared_cell.spawn_pawl("publish", path, folder, "--lease", "1s")
+    events.stdout.readline()
     publisher.kill()
-    shared_cell.pawl("wait", f"{path}/drafts/{draft}", "--absent")
-    publish({"a": b"2"})
-    assert draft not in names(shared_cell, f"{path}/versions")
+    wait_until(lambda: not names(shared_cell, f"{path}/drafts"))
+    shared_cell.pawl("fetch", path, tmp_path / "live")
+    had_finished = [old, new].index(read_folder(tmp_path / "live"))
+    publish(old)
+    assert len(names(shared_cell, f"{path}/versions")) == 2 + had_finished
 
 
 def test_racing_publishers_never_give_a_reader_a_mixture(shared_cell, path, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 from harness import program, wait_until
 from harness.locks import claims
-from harness.recipes import fail_over, names, pause_past_lease, resume, session_of, watch_count
+from harness.recipes import names, pause_past_lease, resume, session_of, watch_count
 
 ECHO_AND_STAY = ["sh", "-c", "cat; echo; exec sleep 600"]
 
