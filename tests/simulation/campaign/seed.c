@@ -10,6 +10,15 @@
 #define RECOVERY (12 * SECOND)
 #define GLANCE (50 * MILLISECOND)
 
+/* Those that the simulator counts by itself. Replicas bring the names of their own. */
+static const char *const rare_paths[] = {
+    "cache_hit",      "call_overdue",           "eviction",
+    "grace_ran_out",  "grant_to_given_up_wait", "jeopardy_and_back",
+    "lock_delay",     "lock_delay_restarted",   "session_expired",
+    "sweep_in_steps", "watcher_told_behind",    "write_failed",
+    "write_lost",
+};
+
 static void draw_network(struct world *world, struct network_settings *network)
 {
     network->latency = DRAW_FROM(world, 30, 100, 300, 2000);
@@ -100,6 +109,7 @@ static void check_nothing_is_left(struct sim *sim)
 
 uint64_t seed_run(uint64_t seed, FILE *trace, struct tally *tally)
 {
+    for (size_t i = 0; i < COUNT_OF(rare_paths); i++) tally_path(tally, rare_paths[i], 0);
     struct sim_options options = draw_options(seed);
     options.trace = trace;
     options.tally = tally;

@@ -3,7 +3,7 @@
 static void add(struct tally *tally, struct tally_entry entry)
 {
     size_t index = 0;
-    while (index < tally->count && tally->entries[index].name != entry.name) index++;
+    while (index < tally->count && strcmp(tally->entries[index].name, entry.name) != 0) index++;
     INVARIANT(index < TALLY_MAX_NAMES);
     if (index == tally->count) tally->count++;
     entry.count += tally->entries[index].count;
