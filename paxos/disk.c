@@ -65,7 +65,7 @@ void disk_drop_through(struct paxos *paxos, uint64_t slot)
 
 bool disk_promise_durable(const struct paxos *paxos)
 {
-    return paxos->disk.durable.promise == paxos->promised;
+    return paxos->disk.durable_promise == paxos->promised;
 }
 
 uint64_t disk_durable_match(const struct paxos *paxos)
@@ -155,7 +155,7 @@ void paxos_write(struct paxos *paxos, struct record_sink *sink, uint64_t now_ms)
     disk->urgent = false;
     disk->writing = true;
     disk->writing_since_ms = paxos->now_ms;
-    disk->writing_mark = (struct paxos_mark){record.promised, record.last};
+    disk->writing_promise = record.promised;
 }
 
 void paxos_written(struct paxos *paxos, uint64_t now_ms)
@@ -165,7 +165,7 @@ void paxos_written(struct paxos *paxos, uint64_t now_ms)
     INVARIANT(disk->writing);
     disk->writing = false;
     disk->writing_from = 0;
-    disk->durable = disk->writing_mark;
+    disk->durable_promise = disk->writing_promise;
     disk->has_promise = true;
     if (disk->stalled) {
         disk->stalled = false;
@@ -177,11 +177,6 @@ void paxos_written(struct paxos *paxos, uint64_t now_ms)
         founding_greet_all(paxos);
     }
     proposer_count_votes(paxos);
-}
-
-struct paxos_mark paxos_durable_mark(const struct paxos *paxos)
-{
-    return paxos->disk.durable;
 }
 
 void paxos_encode_state(const struct paxos *paxos, struct buffer *out)
@@ -262,7 +257,7 @@ const char *paxos_load(struct paxos *paxos, struct bytes key, struct bytes value
     return problem;
 }
 
-static const char *check_loaded(const struct paxos *paxos, bool has_state, struct paxos_mark mark)
+static const char *check_loaded(const struct paxos *paxos, bool has_state)
 {
     const struct disk *disk = &paxos->disk;
     bool has_founders = paxos->founding.founder && !paxos->founding.dirty;
@@ -273,20 +268,17 @@ static const char *check_loaded(const struct paxos *paxos, bool has_state, struc
     if (paxos->log.first - 1 > paxos->chosen.slot) return "its stored state is older than its log";
     if (!has_state && (paxos->founding.formed ? paxos->founding.roster == 0 : last > 0))
         return "the record of the cell's members is gone";
-    if (paxos->promised < mark.promise || MAX(last, paxos->chosen.slot) < mark.slot)
-        return "it has lost promises or votes that it had made";
     return NULL;
 }
 
-const char *paxos_start(struct paxos *paxos, struct bytes state, struct paxos_mark mark,
-                        uint64_t now_ms)
+const char *paxos_start(struct paxos *paxos, struct bytes state, uint64_t now_ms)
 {
     struct disk *disk = &paxos->disk;
     paxos->now_ms = now_ms;
     bool has_state = state.size > 0;
     if (has_state && (!ledger_decode(state, &paxos->chosen) || paxos->chosen.slot == 0))
         return "its stored state is damaged";
-    const char *problem = check_loaded(paxos, has_state, mark);
+    const char *problem = check_loaded(paxos, has_state);
     if (problem != NULL) return problem;
 
     if (has_state) paxos->founding = (struct founding){.formed = true};
@@ -294,7 +286,7 @@ const char *paxos_start(struct paxos *paxos, struct bytes state, struct paxos_ma
     paxos->match = disk->stored = paxos->chosen.slot;
     /* A snapshot overtook the log, whose votes up to there may never have been chosen. */
     if (disk->loaded_chosen < disk->stored) disk_drop_through(paxos, disk->stored);
-    disk->durable = (struct paxos_mark){paxos->promised, slots_last(&paxos->log)};
+    disk->durable_promise = paxos->promised;
     self_stop(paxos, self_verdict(paxos, &paxos->chosen));
     self_choose(paxos, disk->loaded_chosen);
     election_wait(paxos, 0);

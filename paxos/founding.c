@@ -81,8 +81,10 @@ bool founding_admit(struct paxos *paxos, struct peer *peer, const struct header 
     return false;
 }
 
-void founding_on_refuse(struct paxos *paxos, const struct message *refuse)
+void founding_on_refuse(struct paxos *paxos, const struct peer *peer, const struct message *refuse)
 {
+    /* Its certificate still verifies, on a machine that may be in anyone's hands by now. */
+    if (was_removed(paxos, peer->number)) return;
     const struct paxos_members *members = &paxos->chosen.members;
     const struct paxos_member *self = members_find(members, paxos->number);
     /* Then it is the sender that was misled: a copy, which met another copy first. */

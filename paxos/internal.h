@@ -65,8 +65,8 @@ struct disk {
     bool writing;
     uint64_t writing_since_ms;
     bool stalled;
-    struct paxos_mark writing_mark;
-    struct paxos_mark durable;
+    uint64_t writing_promise;
+    uint64_t durable_promise;
     uint64_t stored;
     size_t unstored_bytes;
     struct buffer garbage; /* Ranges of slots that were dropped and are still to be erased. */
@@ -204,7 +204,7 @@ void founding_greet(struct paxos *paxos, struct peer *peer);
 /* Whether to listen to this sender; if not, it is told why. */
 bool founding_admit(struct paxos *paxos, struct peer *peer, const struct header *header);
 void founding_on_hello(struct paxos *paxos, struct peer *peer, const struct message *hello);
-void founding_on_refuse(struct paxos *paxos, const struct message *refuse);
+void founding_on_refuse(struct paxos *paxos, const struct peer *peer, const struct message *refuse);
 void founding_flush(struct paxos *paxos);
 
 /* disk.c */

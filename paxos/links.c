@@ -144,7 +144,7 @@ static void dispatch(struct paxos *paxos, struct peer *peer, const struct messag
         [MESSAGE_TAKE_OVER] = acceptor_on_take_over,
     };
     if (message->type == MESSAGE_REFUSE) {
-        founding_on_refuse(paxos, message);
+        founding_on_refuse(paxos, peer, message);
         return;
     }
     if (!founding_admit(paxos, peer, &message->header)) return;

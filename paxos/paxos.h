@@ -80,22 +80,14 @@ struct paxos_options {
     struct paxos_effects effects;
 };
 
-/* What has been durable here. Neither field ever falls, so a copy kept outside the store, however
- * old, exposes a store that lost its end. */
-struct paxos_mark {
-    uint64_t promise;
-    uint64_t slot;
-};
-
 /* Start-up is create, paxos_load for each record in key order, paxos_start; nothing else is allowed
  * before that. Those two return NULL, or what is wrong: then the replica must not run. */
 struct paxos *paxos_create(const struct paxos_options *options);
 const char *paxos_load(struct paxos *paxos, struct bytes key, struct bytes value);
 /* `state` is the paxos_encode_state stored with the owner's state, or empty if none was ever
- * stored. `mark` is the outside copy, or zero. paxos_next then replays what was known to be chosen.
- */
-const char *paxos_start(struct paxos *paxos, struct bytes state, struct paxos_mark mark,
-                        uint64_t now_ms);
+ * stored. paxos_next then replays what was known to be chosen. The store must itself notice that
+ * it has lost its last batches. */
+const char *paxos_start(struct paxos *paxos, struct bytes state, uint64_t now_ms);
 void paxos_destroy(struct paxos *paxos);
 
 enum paxos_stop {
@@ -135,7 +127,6 @@ bool paxos_wants_write(const struct paxos *paxos);
 void paxos_write(struct paxos *paxos, struct record_sink *sink, uint64_t now_ms);
 /* That batch is durable. */
 void paxos_written(struct paxos *paxos, uint64_t now_ms);
-struct paxos_mark paxos_durable_mark(const struct paxos *paxos);
 /* Appends the replicated state of paxos (slot, epoch, members, version) as of paxos_applied. Equal
  * on all replicas at equal slots. Store it atomically with the owner's state, and put it in
  * snapshots. Not before paxos_applied is above 0. */

@@ -167,9 +167,8 @@ const char *replica_start(struct replica *replica, uint64_t now_ms)
     if (replica->number == 0) return folder_missing;
     if (replica->loader.last_key.size == 0 || !machine_finish_load(replica->loader.machine))
         return "records of the cell's state are missing or do not fit together";
-    /* The store has checked its own high-water mark, which covers every record. */
-    const char *problem = paxos_start(made_paxos(replica), buffer_bytes(&replica->loader.consensus),
-                                      (struct paxos_mark){0}, now_ms);
+    const char *problem =
+        paxos_start(made_paxos(replica), buffer_bytes(&replica->loader.consensus), now_ms);
     /* Nothing is wrong with the folder of a replica that was removed, or whose cell has moved on.
      */
     if (paxos_stopped(replica->paxos) != PAXOS_RUNNING) {

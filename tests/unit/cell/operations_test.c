@@ -1,4 +1,5 @@
 #include "cell/core/layout.h"
+#include "paxos/messages.h"
 #include "tests/unit/cell/rig.h"
 
 TestSuite(operations, .timeout = 120);
@@ -103,6 +104,25 @@ Test(operations, a_removal_that_would_lose_the_majority_is_refused)
     cr_assert_eq(client_call(&client, removal), PAWL_UNSAFE);
     removal.target += (uint64_t)1 << 32;
     cr_assert_neq(client_call(&client, removal), PAWL_OK);
+    rig_destroy(rig);
+}
+
+Test(operations, a_removed_members_certificate_cannot_stop_a_replica)
+{
+    struct rig *rig = rig_start(3);
+    struct node *master = rig_master(rig);
+    struct node *gone = rig_follower(rig);
+    node_crash(gone);
+    struct client client = client_greet(master, "admin");
+    struct request removal = {METHOD_REMOVE_MEMBER, .target = gone->number};
+    cr_assert_eq(client_call(&client, removal), PAWL_OK);
+    struct client peer =
+        client_open(master, (struct identity){true, gone->number, RIG_CELL, "gone"});
+    paxos_message_write(
+        &peer.end->other->input,
+        &(struct message){MESSAGE_REFUSE, .header.incarnation = 1, .removed = true});
+    rig_run(rig, 100);
+    cr_assert_null(master->stopped, "%s", master->stopped);
     rig_destroy(rig);
 }
 

@@ -45,7 +45,6 @@ struct folder {
     uint64_t incarnation;
     struct records records; /* In key order. */
     struct image image;
-    struct paxos_mark mark;
 };
 
 struct packet {

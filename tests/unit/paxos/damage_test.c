@@ -20,7 +20,6 @@ Test(damage, a_replica_that_lacks_any_one_record_or_part_of_one_does_not_start)
         struct records *records = &node->folder.records;
         count = records->count;
         cr_assert_gt(count, 12);
-        node->folder.mark = (struct paxos_mark){0};
         if (index < count)
             records_remove(records, index);
         else
@@ -35,17 +34,6 @@ Test(damage, a_replica_that_lost_its_stored_state_does_not_start)
     struct cluster *cell = stopped_cell(2);
     cell->nodes[2].folder.image.state.size = 0;
     cr_assert_str_eq(node_start(&cell->nodes[2]), "its stored state is older than its log");
-    cluster_destroy(cell);
-}
-
-Test(damage, the_outside_mark_exposes_a_store_that_went_back_in_time)
-{
-    struct cluster *cell = stopped_cell(0);
-    cell->nodes[1].folder.mark.promise++;
-    cell->nodes[2].folder.mark.slot++;
-    cr_assert_not_null(node_start(&cell->nodes[1]));
-    cr_assert_not_null(node_start(&cell->nodes[2]));
-    cr_assert_null(node_start(&cell->nodes[3]));
     cluster_destroy(cell);
 }
 

@@ -148,8 +148,7 @@ const char *node_start(struct node *node)
         problem = paxos_load(paxos, buffer_bytes(&folder->records.items[i].key),
                              buffer_bytes(&folder->records.items[i].value));
     if (problem == NULL)
-        problem =
-            paxos_start(paxos, buffer_bytes(&folder->image.state), folder->mark, cluster->now_ms);
+        problem = paxos_start(paxos, buffer_bytes(&folder->image.state), cluster->now_ms);
     trace(node, problem != NULL ? problem : "starts");
     if (problem != NULL) {
         node->stopped = paxos_stopped(paxos);
@@ -314,10 +313,6 @@ static bool finish_batch(struct node *node)
         image_free(&node->incoming);
     }
     paxos_stored(node->paxos, node->folder.image.slot);
-    struct paxos_mark mark = paxos_durable_mark(node->paxos);
-    CHECK(cluster,
-          mark.promise >= node->folder.mark.promise && mark.slot >= node->folder.mark.slot);
-    node->folder.mark = mark;
     return true;
 }
 
