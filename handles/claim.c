@@ -2,6 +2,7 @@
 
 #include "common/wire/sequencer.h"
 #include "handles/account.h"
+#include "handles/acl.h"
 #include "handles/contents.h"
 #include "handles/delay.h"
 #include "handles/edit.h"
@@ -93,6 +94,14 @@ static void cancel(struct handles *handles, struct lock *lock, struct handle *ha
     unsaved_mark_handle(handles, handle, true);
 }
 
+static void deny(struct handles *handles, struct lock *lock, struct handle *waiter)
+{
+    uint64_t number = waiter->claim.number;
+    cancel(handles, lock, waiter);
+    waiter->claim.number = number;
+    tenant_notify(handles, waiter, NOTICE_DENIED);
+}
+
 static bool has_room(const struct lock *lock, enum pawl_lock_mode mode, uint32_t limit)
 {
     if (lock == NULL || lock->holder_count == 0) return true;
@@ -143,6 +152,11 @@ void claim_advance(struct handles *handles, struct lock *lock)
         if (!has_room(lock, head->claim.mode, head->claim.limit) ||
             delay_blocks(handles, lock->path))
             break;
+        if (!acl_allows(handles, lock->node->now.acl, RIGHT_WRITE,
+                        head->tenant->account->principal)) {
+            deny(handles, lock, head);
+            continue;
+        }
         leave(handles, lock, head);
         handles->revision++;
         grant(handles, lock, head);

@@ -33,7 +33,7 @@ struct delay {
 
 /* What a change did besides its result. */
 struct consequences {
-    ARRAY_OF(const struct notice) notices; /* Granted, conflict and invalid, in order. */
+    ARRAY_OF(const struct notice) notices; /* About handles, in order. */
     ARRAY_OF(const struct delay) delays;
 };
 
@@ -99,7 +99,8 @@ uint64_t handles_node_count(const struct handles *handles);
 uint64_t handles_handle_count(const struct handles *handles, uint64_t session);
 uint64_t handles_waiter_count(const struct handles *handles);
 /* Makes the consequences a report of the session's present state, for a re-attach: a grant for
- * each lock held, a conflict for each that has had one, and each invalid handle. */
+ * each lock held, a conflict for each that has had one, each denied wait, and each invalid
+ * handle. */
 void handles_report_session(struct handles *handles, uint64_t session);
 /* Makes the consequences a report of every running delay, for a new master. */
 void handles_report_delays(struct handles *handles);
@@ -115,9 +116,10 @@ struct watch_filter {
 /* Fills the notice's changes with those after revision `after` that match and that the principal
  * may read, and its revision with how far it looked. It stops near `max_bytes`, or after a bounded
  * amount of history, but never within one revision. Sets the notice's status to PAWL_HISTORY_GONE,
- * with the oldest revision kept, or to PAWL_DENIED if the watch can go no further. */
-void handles_changes_after(struct handles *handles, const struct watch_filter *filter,
-                           uint64_t after, size_t max_bytes, struct notice *notice);
+ * with the oldest revision kept, or to PAWL_DENIED if the watch can go no further. Returns how
+ * many entries of the history it looked at. */
+size_t handles_changes_after(struct handles *handles, const struct watch_filter *filter,
+                             uint64_t after, size_t max_bytes, struct notice *notice);
 /* Visits the path of each entry of the history after revision `after`, so that the cell can wake
  * only the watches that care. False, having visited nothing, if some have left the history. */
 bool handles_visit_changed(const struct handles *handles, uint64_t after, path_visitor *visit,
@@ -129,7 +131,8 @@ bool handles_visit_changed(const struct handles *handles, uint64_t after, path_v
 
 /* Whether any handle in the cell is a caching one. Usually none is, and the rest can be skipped. */
 bool handles_any_caching(const struct handles *handles);
-/* The path of the session's caching handle; empty if it is not that, or is stale. */
+/* The path of the session's caching handle; empty if it is not that, is stale, or depends on a
+ * sequencer, whose end invalidates nothing. */
 struct text handles_caching_path(const struct handles *handles, uint64_t session, uint64_t handle);
 void handles_visit_caching(const struct handles *handles, uint64_t session, path_visitor *visit,
                            void *context);

@@ -161,6 +161,7 @@ static bool load_handle(struct handles *handles, uint64_t opened, struct bytes v
         if (plan.node == NULL) return false;
     }
     struct handle *handle = tenant_add_handle(handles, &plan);
+    handle->claim.number = stored.claim.number;
     if (stored.claim.state == CLAIM_NONE) return true;
     stored.claim.value =
         load_contents(handles, &handle->record, stored.value, plan.tenant->account);

@@ -22,7 +22,8 @@ static struct text caching_path(const struct handle *handle)
 
 struct text handles_caching_path(const struct handles *handles, uint64_t session, uint64_t handle)
 {
-    return caching_path(tenant_find_handle(handles, session, handle));
+    const struct handle *found = tenant_find_handle(handles, session, handle);
+    return found != NULL && found->fence.token == 0 ? caching_path(found) : (struct text){0};
 }
 
 void handles_visit_caching(const struct handles *handles, uint64_t session, path_visitor *visit,

@@ -151,7 +151,7 @@ struct claim {
     bool publishes;
     bool warned;
     uint64_t ticket; /* A holder's token, or the revision at which a waiter joined the queue. */
-    uint64_t number; /* Of the acquire. */
+    uint64_t number; /* Of the acquire. With CLAIM_NONE, of one that was denied at its turn. */
     uint64_t since_ms;
     struct contents *value;
 };

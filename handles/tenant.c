@@ -235,6 +235,8 @@ void handles_report_session(struct handles *handles, uint64_t session)
             tenant_notify(handles, handle, NOTICE_GRANTED);
             /* Even if nobody waits now: the notice may have been lost, and no other will come. */
             if (handle->claim.warned) tenant_notify(handles, handle, NOTICE_CONFLICT);
+        } else if (handle->claim.state == CLAIM_NONE && handle->claim.number != 0) {
+            tenant_notify(handles, handle, NOTICE_DENIED);
         }
     }
 }

@@ -58,8 +58,8 @@ static size_t add_revision(struct handles *handles, const struct watch_filter *f
     return bytes;
 }
 
-void handles_changes_after(struct handles *handles, const struct watch_filter *filter,
-                           uint64_t after, size_t max_bytes, struct notice *notice)
+size_t handles_changes_after(struct handles *handles, const struct watch_filter *filter,
+                             uint64_t after, size_t max_bytes, struct notice *notice)
 {
     const struct history *history = &handles->history;
     notice->status = PAWL_OK;
@@ -69,22 +69,22 @@ void handles_changes_after(struct handles *handles, const struct watch_filter *f
     const struct node *top = tree_find(handles, filter->path);
     if (top != NULL && !acl_allows(handles, top->now.acl, RIGHT_READ, filter->principal)) {
         notice->status = PAWL_DENIED;
-        return;
+        return 0;
     }
     if (after < history->floor) {
         notice->status = PAWL_HISTORY_GONE;
         notice->revision = history->floor + 1;
-        return;
+        return 0;
     }
-    if (after >= handles->revision) return;
+    if (after >= handles->revision) return 0;
 
     handles->rows.size = 0;
     uint64_t start = events_after(history, after);
     uint64_t place = start;
+    uint64_t next = start;
     size_t bytes = 0;
     while (place < history->end && place - start < MAX_EVENTS_PER_CALL) {
         size_t rows_before = handles->rows.size;
-        uint64_t next = place;
         bytes += add_revision(handles, filter, &next);
         /* A large revision waits for a notice of its own, so that no notice outgrows a frame. */
         if (bytes > max_bytes && rows_before > 0) {
@@ -97,6 +97,7 @@ void handles_changes_after(struct handles *handles, const struct watch_filter *f
         place < history->end ? events_at(history, place)->revision - 1 : handles->revision;
     notice->changes.items = (struct change_entry *)handles->rows.data;
     notice->changes.count = handles->rows.size / sizeof(struct change_entry);
+    return next - start;
 }
 
 bool handles_visit_changed(const struct handles *handles, uint64_t after, path_visitor *visit,

@@ -20,6 +20,15 @@ static void note_grant(struct client_handle *handle, uint64_t token, struct text
 static void tell_grant(struct client_handle *handle)
 {
     struct client_call *call = handle->lock.acquire;
+    if (handle->lock.denied) {
+        clear(handle);
+        client_call_fail(
+            call,
+            client_failure(
+                PAWL_DENIED,
+                "permission to write the node was withdrawn during the wait: ask to have it back"));
+        return;
+    }
     if (handle->lock.token == 0 || handle->session->phase != SESSION_SAFE) return;
     handle->lock.acquire = NULL;
     handle->lock.number = call->number;
@@ -86,6 +95,9 @@ void client_lock_on_notice(struct client_handle *handle, const struct notice *no
     if (number == 0 || notice->number != number) return;
     if (notice->type == NOTICE_GRANTED) {
         note_grant(handle, notice->token, notice->sequencer);
+        client_lock_deliver(handle);
+    } else if (notice->type == NOTICE_DENIED) {
+        handle->lock.denied = true;
         client_lock_deliver(handle);
     } else if (call != NULL) {
         handle->lock.contested = true;

@@ -207,6 +207,7 @@ struct client_handle {
         uint64_t token; /* Granted; it is held once there is no `acquire`. */
         char *sequencer;
         bool contested;
+        bool denied; /* At its turn in the queue. */
     } lock;
 };
 

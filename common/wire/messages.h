@@ -272,6 +272,7 @@ enum notice_type {
     NOTICE_ENDED,   /* The session expired or was evicted. */
     NOTICE_CHANGES,
     NOTICE_INVALIDATE,
+    NOTICE_DENIED, /* A waiter lost its permission before its turn came. */
     NOTICE_COUNT,
 };
 

@@ -217,6 +217,7 @@ static const struct {
     [NOTICE_GRANTED] = {NAME("granted"),
         SAYS(ABOUT(handle), ABOUT(number), ABOUT(token), ABOUT(sequencer))},
     [NOTICE_CONFLICT] = {NAME("conflict"), SAYS(ABOUT(handle), ABOUT(number))},
+    [NOTICE_DENIED] = {NAME("denied"), SAYS(ABOUT(handle), ABOUT(number))},
     [NOTICE_INVALID] = {NAME("invalid"), SAYS(ABOUT(handle))},
     [NOTICE_ENDED] = {NAME("ended"), SAYS(ABOUT(status))},
     [NOTICE_CHANGES] = {NAME("changes"),

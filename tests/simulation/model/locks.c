@@ -90,6 +90,10 @@ static void serve_queue(struct model *model, struct model_path *path)
         if (!is_barred(first) && !fits(path, first->mode, first->limit)) return;
         unclaim(model, first);
         if (is_barred(first)) continue;
+        if (nodes_forbid(model, first->session, paths_now(path)->acl.write) != 0) {
+            first->was_denied = true;
+            continue;
+        }
         model->totals.revision++;
         grant(model, first);
     }

@@ -69,6 +69,7 @@ struct model_handle {
     enum pawl_lock_mode mode;
     uint32_t limit;
     uint64_t token;
+    bool was_denied; /* Ever, at its turn in a queue. */
     bool publishes;
     struct bytes value;
     void *owner;

@@ -249,6 +249,8 @@ static bool is_own_refusal(const struct sim_call *call)
                (unapplied || acquire || call->request.method == METHOD_RELEASE);
     case PAWL_SESSION_EVICTED:
         return session->model != NULL && session->model->evicted && (unapplied || acquire);
+    case PAWL_DENIED:
+        return acquire && call->applied && (model == NULL || model->was_denied);
     case PAWL_NODE_DELETED:
         return handle != NULL && handle->opening->applied && (unapplied || acquire) &&
                (model == NULL || model->stale);

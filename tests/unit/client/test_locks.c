@@ -44,6 +44,20 @@ Test(locks, a_waiter_holds_up_no_other_call)
     cr_assert(told.token == 42 && holding() == PAWL_OK);
 }
 
+Test(locks, a_wait_that_is_denied_fails_whether_that_comes_before_its_answer_or_after)
+{
+    struct asked *asked = acquire(ticket(&told));
+    answer(asked, QUEUED);
+    tell(NOTICE_DENIED, asked, 0);
+    assert_ended(told, PAWL_DENIED);
+
+    asked = acquire(ticket(&other));
+    tell(NOTICE_DENIED, asked, 0);
+    answer(asked, QUEUED);
+    assert_ended(other, PAWL_DENIED);
+    cr_assert_eq(holding(), PAWL_NOT_HOLDER);
+}
+
 Test(locks, a_grant_may_precede_its_answer_and_repeat)
 {
     struct asked *asked = acquire(ticket(&told));

@@ -82,6 +82,22 @@ Test(access, a_change_reaches_open_handles_but_takes_no_grant)
     MUST(BOB, METHOD_CLOSE, .handle = handle);
 }
 
+Test(access, a_waiter_that_may_no_longer_write_is_passed_over_and_told)
+{
+    uint64_t holder = open_node(ALICE, "/a", LOCKING);
+    MUST(ALICE, METHOD_ACQUIRE, .handle = holder);
+    MUST(BOB, METHOD_ACQUIRE, .handle = open_node(BOB, "/a", LOCKING), .flags = PAWL_PUBLISH,
+         .contents = BYTES("bob's"));
+    MUST(ALICE_AGAIN, METHOD_ACQUIRE, .handle = open_node(ALICE_AGAIN, "/a", LOCKING));
+    keep_for_alice("/a");
+    MUST(ALICE, METHOD_RELEASE, .handle = holder);
+    cr_assert_str_eq(notices_sent(), "denied:4 granted:3 ");
+    cr_assert_str_eq(contents_at("/a", 0), "");
+    fixture_restart(cell);
+    handles_report_session(cell->handles, BOB);
+    cr_assert_str_eq(notices_sent(), "denied:4 ");
+}
+
 Test(access, an_acl_file_may_be_saved_by_any_editor)
 {
     put(ALICE, "/a", "");

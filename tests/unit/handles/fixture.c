@@ -179,7 +179,8 @@ const char *paths_listed(uint64_t session, struct request request)
 
 const char *notices_sent(void)
 {
-    static const char *const names[] = {"granted", "conflict", "invalid"};
+    static const char *const names[] = {"granted", "conflict",
+                                        "invalid", [NOTICE_DENIED] = "denied"};
     struct buffer *words = start_words();
     struct consequences consequences = handles_consequences(cell->handles);
     for (size_t i = 0; i < consequences.notices.count; i++)
