@@ -19,6 +19,7 @@ struct connection {
     struct frame_scanner scanner;
     struct buffer output; /* Not yet handed to the shell. */
     size_t backlog;       /* Handed to the shell, and not yet to the kernel. */
+    size_t unconsumed;    /* Input that the shell keeps. */
     bool closing;         /* Takes no more input, and goes at the end of the turn. */
     struct guest *guest;  /* The service's part; NULL until it has admitted the client. */
 

@@ -16,6 +16,7 @@ struct service;
 
 struct service_settings {
     size_t batch_bytes;    /* A batch ends once it passes this; zero for the default, as below. */
+    size_t buffer_bytes;   /* Unsent and unconsumed, on all of one principal's connections. */
     uint32_t sweep_budget; /* Handles and nodes that one step of a clean-up removes. */
     void *log_context;
     /* One event, which may quote clients' text: the receiver escapes it. */
@@ -57,6 +58,8 @@ enum pawl_status service_admit(struct service *service, struct connection *conne
                                struct refusal *refusal, uint64_t now_ms);
 /* For any connection, admitted or not, just before it is freed. */
 void service_on_closed(struct service *service, struct connection *connection);
+/* Its unsent or unconsumed bytes have changed. This may close it, or others of its principal. */
+void service_on_buffered(struct service *service, struct connection *connection, uint64_t now_ms);
 /* Its backlog has gone down. */
 void service_on_drained(struct service *service, struct connection *connection);
 /* A request of any class but CLASS_CALL, decoded and not yet validated, from an admitted client.

@@ -100,6 +100,7 @@ static bool route(struct replica *replica, struct endpoint *endpoint,
     if (is_peer(endpoint)) return mesh_on_message(replica, endpoint, message);
     if (message->type != RPC_REQUEST) return false;
     calls_on_request(replica, endpoint, message);
+    service_on_buffered(replica->service, &endpoint->connection, replica->now_ms);
     pause_if_busy(replica, endpoint);
     return true;
 }
@@ -135,20 +136,24 @@ size_t replica_on_input(struct replica *replica, struct connection *connection, 
     replica->now_ms = now_ms;
 
     size_t consumed = 0;
+    connection->unconsumed = 0;
     while (consumed < input.size && !connection->closing && endpoint->list != &replica->paused) {
         size_t size = take_frame(replica, endpoint, bytes_after(input, consumed));
         if (size == 0) break;
         consumed += size;
     }
     if (is_peer(endpoint)) mesh_on_input(replica, endpoint, consumed < input.size);
+    connection->unconsumed = input.size - consumed;
+    service_on_buffered(replica->service, connection, now_ms);
     return connection->closing ? input.size : consumed;
 }
 
 void replica_on_drained(struct replica *replica, struct connection *connection, size_t backlog)
 {
     connection->backlog = backlog;
-    if (endpoint_of(connection)->greeted && !replica->stopped)
-        service_on_drained(replica->service, connection);
+    if (!endpoint_of(connection)->greeted || replica->stopped) return;
+    service_on_drained(replica->service, connection);
+    service_on_buffered(replica->service, connection, replica->now_ms);
 }
 
 void replica_on_closed(struct replica *replica, struct connection *connection, uint64_t now_ms)
@@ -176,6 +181,7 @@ static void send_output(struct replica *replica, struct endpoint *endpoint)
                                                 buffer_bytes(&connection->output));
     endpoint->sent_ms = replica->now_ms;
     buffer_clear(&connection->output, is_peer(endpoint) ? PEER_KEEP_BYTES : CLIENT_KEEP_BYTES);
+    service_on_buffered(replica->service, connection, replica->now_ms);
 
     /* Whoever held back because of these bytes will hear of no drain if they left at once. */
     if (unsent < CONNECTION_CONGESTED_BYTES || connection->backlog >= unsent) return;

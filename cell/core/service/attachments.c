@@ -34,10 +34,35 @@ void attachment_destroy(struct service *service, struct attachment *attachment)
     free(attachment);
 }
 
+void attachment_postpone_reply(struct service *service, struct attachment *attachment, uint32_t id,
+                               struct bytes outcome)
+{
+    size_t before = attachment->postponed.size;
+    rpc_write_response_start(&attachment->postponed, id);
+    buffer_append(&attachment->postponed, outcome.data, outcome.size);
+    guest_charge(attachment->guest, attachment->postponed.size - before);
+    attachment_set_asking(service, attachment, true);
+}
+
+static void forget_postponed(struct attachment *attachment)
+{
+    guest_refund(attachment->guest, attachment->postponed.size);
+    buffer_free(&attachment->postponed);
+}
+
+void attachment_send_postponed(struct attachment *attachment)
+{
+    if (attachment->postponed.size == 0) return;
+    guest_send(attachment->guest, buffer_bytes(&attachment->postponed));
+    forget_postponed(attachment);
+}
+
 /* With PAWL_OK, they go unanswered. */
 static void drop_requests(struct service *service, struct attachment *attachment,
                           enum pawl_status status)
 {
+    if (status != PAWL_OK) attachment_send_postponed(attachment);
+    forget_postponed(attachment);
     changes_drop(service, attachment, status);
     reads_drop(attachment, status);
     renewals_drop(service, attachment, status);
@@ -71,7 +96,15 @@ void attachment_end(struct service *service, struct attachment *attachment)
 void attachment_notify(struct attachment *attachment, struct notice notice)
 {
     notice.session = attachment->session->id;
-    if (attachment->guest != NULL) guest_notify(attachment->guest, &notice);
+    if (attachment->guest == NULL) return;
+    /* News of a handle or of the session keeps its place among the replies. */
+    size_t before = attachment->postponed.size;
+    if (before == 0 || notice.type == NOTICE_CHANGES || notice.type == NOTICE_INVALIDATE) {
+        guest_notify(attachment->guest, &notice);
+        return;
+    }
+    notice_write(&attachment->postponed, &notice);
+    guest_charge(attachment->guest, attachment->postponed.size - before);
 }
 
 void attachment_set_stalled(struct service *service, struct attachment *attachment, bool stalled)

@@ -15,6 +15,11 @@ void attachment_end(struct service *service, struct attachment *attachment);
 /* Does nothing if it is not attached: the next attach repeats what matters. */
 void attachment_notify(struct attachment *attachment, struct notice notice);
 
+/* Keeps a reply back, after any others that are, until attachment_send_postponed. */
+void attachment_postpone_reply(struct service *service, struct attachment *attachment, uint32_t id,
+                               struct bytes outcome);
+void attachment_send_postponed(struct attachment *attachment);
+
 /* Puts it in the service's queue of that name, or takes it out. */
 void attachment_set_stalled(struct service *service, struct attachment *attachment, bool stalled);
 void attachment_set_asking(struct service *service, struct attachment *attachment, bool asking);

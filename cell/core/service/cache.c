@@ -37,8 +37,8 @@ struct cache {
     struct cached_path *paths;
     struct deadlines lapses;
     uint64_t last_invalidation;
-    struct buffer reached; /* The buckets of the entry at the gate, as uint16_t. */
-    bool blocked;
+    struct buffer reached;       /* The buckets of the entry at the gate, as uint16_t. */
+    struct cached_path *blocker; /* One that it must wait for, or NULL. */
     struct bucket buckets[BUCKETS + 1];
 };
 
@@ -207,7 +207,7 @@ uint64_t cache_deadline_ms(const struct service *service)
 
 static void block_on(struct service *service, struct cached_path *cached)
 {
-    service->cache->blocked = true;
+    service->cache->blocker = cached;
     while (!LIST_EMPTY(&cached->valid)) invalidate(service, LIST_FIRST(&cached->valid));
 }
 
@@ -246,6 +246,7 @@ bool cache_let_pass(struct service *service, struct cache_hold *hold, reach_find
 {
     struct cache *cache = service->cache;
     uint64_t position = service->batches.entered + 1;
+    if (cache_still_blocks(service, hold)) return false;
     bool was_held = hold->buckets.size > 0;
     if (was_held) cache_release(service, hold);
     if (!cache_is_in_use(service)) {
@@ -254,21 +255,30 @@ bool cache_let_pass(struct service *service, struct cache_hold *hold, reach_find
     }
 
     cache->reached.size = 0;
-    cache->blocked = false;
+    cache->blocker = NULL;
     enum reach reach = find(service, entry, reach_path, service);
     if (reach == REACH_UNKNOWN) return false;
     if (reach == REACH_EVERYTHING) reach_everything(service);
     for (size_t offset = 0; offset < cache->reached.size; offset += sizeof(uint16_t)) {
         struct bucket *bucket = bucket_at(cache, &cache->reached, offset);
-        if (cache->blocked)
+        if (cache->blocker != NULL)
             bucket->holds++;
         else
             bucket->position = position;
     }
-    if (!cache->blocked) return true;
+    if (cache->blocker == NULL) return true;
+    buffer_append(&hold->blocker, cache->blocker->path.data, cache->blocker->path.size);
     buffer_append(&hold->buckets, cache->reached.data, cache->reached.size);
     if (!was_held) service->statistics.held_changes++;
     return false;
+}
+
+/* The hold keeps the path from being cached again, so whatever copies it has are on their way out.
+ */
+bool cache_still_blocks(const struct service *service, const struct cache_hold *hold)
+{
+    return hold->blocker.size > 0 &&
+           find_path(service->cache, bytes_text(buffer_bytes(&hold->blocker))) != NULL;
 }
 
 void cache_release(struct service *service, struct cache_hold *hold)
@@ -276,4 +286,5 @@ void cache_release(struct service *service, struct cache_hold *hold)
     for (size_t offset = 0; offset < hold->buckets.size; offset += sizeof(uint16_t))
         bucket_at(service->cache, &hold->buckets, offset)->holds--;
     buffer_free(&hold->buckets);
+    buffer_free(&hold->blocker);
 }

@@ -27,6 +27,7 @@ struct cache_client {
 /* Keeps what a waiting entry could touch from being cached again. It starts zeroed. */
 struct cache_hold {
     struct buffer buckets;
+    struct buffer blocker; /* A path whose copies the entry waits for. */
 };
 
 void cache_begin(struct service *service);
@@ -57,4 +58,6 @@ bool cache_is_in_use(const struct service *service);
  * clients, and sets the service's `stalled_may_move` when it is worth asking again. */
 bool cache_let_pass(struct service *service, struct cache_hold *hold, reach_finder *find,
                     const void *entry);
+/* Whether cache_let_pass is sure to say no again. It is far cheaper. */
+bool cache_still_blocks(const struct service *service, const struct cache_hold *hold);
 void cache_release(struct service *service, struct cache_hold *hold);

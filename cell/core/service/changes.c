@@ -3,7 +3,6 @@
 #include "cell/core/service/attachments.h"
 #include "cell/core/service/cleanup.h"
 #include "cell/core/service/reads.h"
-#include "cell/core/service/watches.h"
 #include "common/base/invariant.h"
 #include "common/wire/validate.h"
 
@@ -110,7 +109,6 @@ static bool fits_window(const struct attachment *attachment, const struct reques
     const struct window *window = &attachment->session->window;
     uint64_t confirmed =
         request->confirmed > window->confirmed ? request->confirmed : window->confirmed;
-    if (confirmed > window->applied) confirmed = window->applied;
     return request->number - confirmed <= WINDOW_REQUESTS &&
            attachment->change_bytes <= WINDOW_BYTES;
 }
@@ -118,6 +116,12 @@ static bool fits_window(const struct attachment *attachment, const struct reques
 static void take_in(struct service *service, struct attachment *attachment,
                     const struct rpc_message *message, const struct request *request)
 {
+    /* Else one batch could make, and then forget, gigabytes of results on every replica. */
+    if (request->confirmed > attachment->session->window.applied) {
+        guest_dismiss(service, attachment->guest,
+                      "a session confirmed a result that it cannot have");
+        return;
+    }
     if (!fits_window(attachment, request)) {
         guest_dismiss(service, attachment->guest,
                       "a session went past its window of 1024 requests or 8 MiB");
@@ -164,6 +168,10 @@ void changes_on_request(struct service *service, struct attachment *attachment,
 
 void changes_retry(struct service *service, struct attachment *attachment)
 {
+    /* This comes round with every batch, and a held transaction takes milliseconds to decode. */
+    uint64_t first_held = attachment->session->window.applied + owed_count(attachment) + 1;
+    if (reads_precede(attachment, first_held) || cache_still_blocks(service, &attachment->hold))
+        return;
     struct held_change *held = NULL;
     struct held_change *next = NULL;
     TAILQ_FOREACH_SAFE (held, &attachment->held, link, next) {
@@ -193,12 +201,12 @@ void changes_on_applied(struct service *service, const struct applied_change *ch
         return;
     }
     /* A transaction reads too, and no read may overtake a watch. */
-    if (method == METHOD_TRANSACT && !RB_EMPTY(&attachment->watches)) {
-        size_t effort = SIZE_MAX;
-        watches_wake(service);
-        watches_feed(service, attachment, &effort);
-    }
-    guest_answer_outcome(attachment->guest, reply.id, change->outcome);
+    bool after_watches = method == METHOD_TRANSACT && !RB_EMPTY(&attachment->watches);
+    if (after_watches) attachment->postponed_revision = handles_revision(service->handles);
+    if (after_watches || attachment->postponed.size > 0)
+        attachment_postpone_reply(service, attachment, reply.id, change->outcome);
+    else
+        guest_answer_outcome(attachment->guest, reply.id, change->outcome);
 }
 
 void changes_drop(struct service *service, struct attachment *attachment, enum pawl_status status)

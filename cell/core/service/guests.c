@@ -5,6 +5,7 @@
 #include "common/wire/validate.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define MEBIBYTE ((size_t)1024 * 1024)
@@ -16,6 +17,9 @@
 #define GATHERED_BATCHES 8
 /* Notices and replayed results cannot wait, so a client this far behind is cut off. */
 #define ABANDONED_BYTES (48 * MEBIBYTE)
+/* Up to this, a connection's buffers are part of what any connection costs. */
+#define UNCOUNTED_BYTES ((size_t)16 * 1024)
+#define CROWDED_PATIENCE_MS 5000
 
 struct text guest_principal(const struct guest *guest)
 {
@@ -56,6 +60,7 @@ static struct party *join_party(struct service *service, struct text principal)
     if (party == NULL) {
         party = memory_zeroed(sizeof *party);
         memcpy(party->principal, principal.data, principal.size);
+        TAILQ_INIT(&party->buffering);
         HASH_ADD_KEYPTR(hh, service->parties, party->principal, principal.size, party);
     }
     party->connections++;
@@ -82,6 +87,60 @@ enum pawl_status service_admit(struct service *service, struct connection *conne
     return PAWL_OK;
 }
 
+static bool is_crowded(const struct service *service, const struct party *party)
+{
+    return party->buffered_bytes > service->settings.buffer_bytes;
+}
+
+static void set_buffered(struct service *service, struct guest *guest, size_t size)
+{
+    struct party *party = guest->party;
+    if (size == guest->buffered_bytes) return;
+    if (size == 0) TAILQ_REMOVE(&party->buffering, guest, buffering_link);
+    if (guest->buffered_bytes == 0) {
+        TAILQ_INSERT_TAIL(&party->buffering, guest, buffering_link);
+        guest->buffering_ms = service->now_ms;
+    }
+    bool was_crowded = is_crowded(service, party);
+    party->buffered_bytes += size - guest->buffered_bytes;
+    guest->buffered_bytes = size;
+    if (!was_crowded) party->crowded_ms = service->now_ms;
+    if (was_crowded && !is_crowded(service, party) && service->asking_count > 0)
+        service->asking_may_move = true;
+}
+
+/* Reads and watches wait while a principal is over its limit, which is enough if its clients read
+ * and write. Otherwise the connections that have been in the way for longest must go. */
+void guest_weigh(struct service *service, struct guest *guest)
+{
+    const struct connection *connection = guest->connection;
+    size_t size = connection_unsent(connection) + connection->unconsumed;
+    set_buffered(service, guest, size > UNCOUNTED_BYTES && !connection->closing ? size : 0);
+    struct party *party = guest->party;
+    if (!is_crowded(service, party)) return;
+
+    size_t limit = service->settings.buffer_bytes;
+    bool stuck = service->now_ms - party->crowded_ms >= CROWDED_PATIENCE_MS;
+    struct guest *oldest = NULL;
+    while ((oldest = TAILQ_FIRST(&party->buffering)) != NULL &&
+           (party->buffered_bytes > 2 * limit ||
+            (stuck && service->now_ms - oldest->buffering_ms >= CROWDED_PATIENCE_MS))) {
+        char reason[128];
+        (void)snprintf(reason, sizeof reason,
+                       "its unread replies and unfinished requests are over the limit of %zu MiB",
+                       limit / MEBIBYTE);
+        guest_dismiss(service, oldest, reason);
+        set_buffered(service, oldest, 0);
+    }
+}
+
+void service_on_buffered(struct service *service, struct connection *connection, uint64_t now_ms)
+{
+    if (connection->guest == NULL) return;
+    service->now_ms = now_ms;
+    guest_weigh(service, connection->guest);
+}
+
 void service_on_closed(struct service *service, struct connection *connection)
 {
     struct guest *guest = connection->guest;
@@ -89,6 +148,7 @@ void service_on_closed(struct service *service, struct connection *connection)
     while (!LIST_EMPTY(&guest->attachments))
         attachment_detach(service, LIST_FIRST(&guest->attachments));
     creations_on_guest_closed(guest);
+    set_buffered(service, guest, 0);
     if (--guest->party->connections == 0) {
         HASH_DEL(service->parties, guest->party);
         free(guest->party);
@@ -109,6 +169,8 @@ bool service_wants_input(const struct service *service, const struct connection 
     const struct guest *guest = connection->guest;
     if (connection_unsent(connection) > UNSENT_BYTES) return false;
     if (guest == NULL) return true;
+    if (is_crowded(service, guest->party) && connection_unsent(connection) > UNCOUNTED_BYTES)
+        return false;
     if (guest->waiting_bytes > GUEST_WAITING_BYTES) return false;
     if (guest->waiting_bytes > 0 && guest->party->waiting_bytes > PARTY_WAITING_BYTES) return false;
     /* When the log is the limit, only those who are filling it wait, each until its own have gone.
@@ -149,6 +211,12 @@ void guest_answer_outcome(struct guest *guest, uint32_t id, struct bytes outcome
     if (out == NULL) return;
     rpc_write_response_start(out, id);
     buffer_append(out, outcome.data, outcome.size);
+}
+
+void guest_send(struct guest *guest, struct bytes messages)
+{
+    struct buffer *out = output_of(guest);
+    if (out != NULL) buffer_append(out, messages.data, messages.size);
 }
 
 void guest_notify(struct guest *guest, const struct notice *notice)
@@ -192,9 +260,9 @@ void guest_dismiss(struct service *service, struct guest *guest, const char *rea
     connection_close(guest->connection);
 }
 
-bool guest_is_congested(const struct guest *guest)
+bool guest_is_congested(const struct service *service, const struct guest *guest)
 {
-    return guest->connection->closing ||
+    return guest->connection->closing || is_crowded(service, guest->party) ||
            connection_unsent(guest->connection) >= CONNECTION_CONGESTED_BYTES;
 }
 

@@ -13,6 +13,7 @@ void guest_refund(struct guest *guest, size_t size);
 void guest_answer(struct guest *guest, uint32_t id, enum method method,
                   const struct result *result);
 void guest_answer_outcome(struct guest *guest, uint32_t id, struct bytes outcome);
+void guest_send(struct guest *guest, struct bytes messages);
 void guest_notify(struct guest *guest, const struct notice *notice);
 /* Answers with a failure, and notes it. */
 void guest_refuse(struct service *service, struct guest *guest, uint32_t id,
@@ -26,6 +27,8 @@ void guests_note_refusal(struct service *service, struct text principal,
 /* Closes the connection of a client that broke the protocol's rules. */
 void guest_dismiss(struct service *service, struct guest *guest, const char *reason);
 /* Whether more reads and changes should wait until it has taken what it was sent. */
-bool guest_is_congested(const struct guest *guest);
+bool guest_is_congested(const struct service *service, const struct guest *guest);
+/* Counts its buffers against its principal's limit, as service_on_buffered does. */
+void guest_weigh(struct service *service, struct guest *guest);
 void guests_close_revoked(struct service *service);
 void guests_note_latency(struct service *service, uint64_t arrived_ms);

@@ -156,16 +156,20 @@ static bool is_ready(const struct service *service, const struct attachment *att
  * busy watch would starve its reads. */
 static void serve(struct service *service, struct attachment *attachment, size_t *effort)
 {
-    if (guest_is_congested(attachment->guest)) return;
+    if (guest_is_congested(service, attachment->guest)) return;
+    bool caught_up = watches_feed(service, attachment, effort);
+    if (attachment->postponed.size > 0 &&
+        watches_have_reached(attachment, attachment->postponed_revision))
+        attachment_send_postponed(attachment);
     struct waiting_read *read = NULL;
-    while (watches_feed(service, attachment, effort) &&
-           (read = TAILQ_FIRST(&attachment->reads)) != NULL &&
+    while (caught_up && (read = TAILQ_FIRST(&attachment->reads)) != NULL &&
            is_ready(service, attachment, read)) {
         size_t spent = answer(service, attachment, read);
         *effort -= spent < *effort ? spent : *effort;
         remove_read(attachment, read);
         if (attachment->stalled) service->stalled_may_move = true;
-        if (*effort == 0 || guest_is_congested(attachment->guest)) break;
+        if (*effort == 0 || guest_is_congested(service, attachment->guest)) break;
+        caught_up = watches_feed(service, attachment, effort);
     }
 }
 
@@ -177,12 +181,15 @@ void reads_answer(struct service *service)
     for (size_t left = service->asking_count; left > 0 && effort > 0; left--) {
         struct attachment *attachment = TAILQ_FIRST(&service->asking);
         serve(service, attachment, &effort);
+        guest_weigh(service, attachment->guest);
         /* The kernel may take this turn's output at once, and then no event says there is room. */
-        if (guest_is_congested(attachment->guest) && attachment->guest->connection->output.size > 0)
+        if (guest_is_congested(service, attachment->guest) &&
+            attachment->guest->connection->output.size > 0)
             service->asking_may_move = true;
         attachment_set_asking(service, attachment, false);
         attachment_set_asking(service, attachment,
-                              attachment->read_count > 0 || !TAILQ_EMPTY(&attachment->awake));
+                              attachment->read_count > 0 || attachment->postponed.size > 0 ||
+                                  !TAILQ_EMPTY(&attachment->awake));
     }
     if (effort == 0) service->asking_may_move = true;
 }

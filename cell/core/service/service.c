@@ -14,6 +14,7 @@
 #include <stdlib.h>
 
 #define DEFAULT_BATCH_BYTES ((size_t)256 * 1024)
+#define DEFAULT_BUFFER_BYTES ((size_t)128 << 20)
 #define DEFAULT_SWEEP_BUDGET 128
 
 struct service *service_create(const struct service_settings *settings, struct machine *machine)
@@ -21,6 +22,7 @@ struct service *service_create(const struct service_settings *settings, struct m
     struct service *service = memory_zeroed(sizeof *service);
     service->settings = *settings;
     if (settings->batch_bytes == 0) service->settings.batch_bytes = DEFAULT_BATCH_BYTES;
+    if (settings->buffer_bytes == 0) service->settings.buffer_bytes = DEFAULT_BUFFER_BYTES;
     if (settings->sweep_budget == 0) service->settings.sweep_budget = DEFAULT_SWEEP_BUDGET;
     service->observer = service_observer;
     service->audit = (struct audit){settings->log, settings->log_context};

@@ -17,6 +17,9 @@ struct party {
     uint64_t connections;
     uint64_t watches;
     size_t waiting_bytes;
+    size_t buffered_bytes;
+    TAILQ_HEAD(, guest) buffering; /* Those that count towards it, the longest first. */
+    uint64_t crowded_ms;           /* Since when it has been over the limit. */
     char principal[PAWL_MAX_NAME + 1];
 };
 
@@ -27,9 +30,12 @@ struct guest {
     TAILQ_ENTRY(guest) link;
     LIST_HEAD(, attachment) attachments;
     LIST_HEAD(, creation) creations;
-    size_t waiting_bytes;   /* Of its reads, renewals and held changes. */
+    size_t waiting_bytes;   /* Of its reads, renewals, held changes and postponed replies. */
     uint64_t last_position; /* Of its latest entry among the batches. */
     bool served;            /* It has made a request in this epoch. */
+    size_t buffered_bytes;  /* Unsent and unconsumed when last weighed; zero if that was little. */
+    uint64_t buffering_ms;  /* Since when that has not been zero. */
+    TAILQ_ENTRY(guest) buffering_link;
 };
 
 /* A change that has been given to the batches and has not applied. */
@@ -51,14 +57,17 @@ struct attachment {
     size_t owed_start;
     TAILQ_HEAD(, held_change) held;
     uint32_t held_count;
-    size_t change_bytes; /* Owed and held. */
-    uint64_t confirming; /* The highest number in a confirm entry. */
+    size_t change_bytes;     /* Owed and held. */
+    uint64_t confirming;     /* The highest number in a confirm entry. */
+    struct buffer postponed; /* Messages that wait for its watches to reach this revision: */
+    uint64_t postponed_revision;
 
     TAILQ_HEAD(, waiting_read) reads;
     uint32_t read_count;
     LIST_HEAD(, renewal) renewals;
     RB_HEAD(watch_tree, watch) watches;
     TAILQ_HEAD(, watch) awake; /* Watches that may have changes to send. */
+    uint64_t progress_round;   /* In which it was last told how far they have got. */
     struct cache_client cache;
     struct cache_hold hold; /* For the first held change, or the next sweep. */
 
@@ -99,7 +108,7 @@ struct service {
 
     TAILQ_HEAD(, attachment) stalled; /* Those whose next change or sweep is held back. */
     bool stalled_may_move;
-    TAILQ_HEAD(, attachment) asking; /* Those with reads, or awake watches. */
+    TAILQ_HEAD(, attachment) asking; /* Those with reads, awake watches or postponed replies. */
     size_t asking_count;
     bool asking_may_move;
 

@@ -9,8 +9,7 @@
 #define NOTICE_BYTES ((size_t)64 * 1024)
 /* In the units of reads.c: bytes of output, or the equal. */
 #define EFFORT_PER_NOTICE 256
-#define EFFORT_PER_REVISION 16
-#define MOST_REVISIONS_SCANNED 8192
+#define EFFORT_PER_EVENT 16
 
 /* How far below a watch's path a change may lie. */
 enum depth {
@@ -151,21 +150,31 @@ static void wake_sleepers(struct service *service, struct watched_path *watched,
     }
 }
 
+struct waking {
+    struct service *service;
+    struct text previous;
+};
+
+/* One request can make 500 nested nodes, so the walk up stops where the previous one has been. */
 static void wake_for_path(void *context, struct text path)
 {
-    struct service *service = context;
+    struct waking *waking = context;
+    struct service *service = waking->service;
+    struct text previous = waking->previous;
+    waking->previous = path;
     wake_sleepers(service, find_path(service, path), DEPTH_NODE);
     for (enum depth depth = DEPTH_CHILDREN; path.size > 1; depth = DEPTH_SUBTREE) {
         path = path_parent(path);
         wake_sleepers(service, find_path(service, path), depth);
+        if (path_is_within(previous, path)) break;
     }
 }
 
 void watches_wake(struct service *service)
 {
     struct watched_path *watched = service->watched_paths;
-    if (watched != NULL &&
-        !handles_visit_changed(service->handles, service->watched_revision, wake_for_path, service))
+    if (watched != NULL && !handles_visit_changed(service->handles, service->watched_revision,
+                                                  wake_for_path, &(struct waking){service}))
         for (; watched != NULL; watched = watched->hh.next)
             wake_sleepers(service, watched, DEPTH_NODE);
     service->watched_revision = handles_revision(service->handles);
@@ -178,7 +187,8 @@ static size_t feed_once(struct service *service, struct watch *watch)
     struct watch_filter filter = {attachment->session->origin.principal, watch->watched->path,
                                   watch->flags};
     struct notice notice = {0};
-    handles_changes_after(service->handles, &filter, watch->cursor, NOTICE_BYTES, &notice);
+    size_t scanned =
+        handles_changes_after(service->handles, &filter, watch->cursor, NOTICE_BYTES, &notice);
     notice.type = NOTICE_CHANGES;
     notice.watch = watch->id;
     if (notice.status != PAWL_OK) {
@@ -188,7 +198,6 @@ static size_t feed_once(struct service *service, struct watch *watch)
         return EFFORT_PER_NOTICE;
     }
 
-    uint64_t scanned = notice.revision - watch->cursor;
     size_t before = connection_unsent(attachment->guest->connection);
     watch->cursor = notice.revision;
     if (notice.changes.count > 0) {
@@ -199,8 +208,7 @@ static size_t feed_once(struct service *service, struct watch *watch)
     TAILQ_INSERT_TAIL(&attachment->awake, watch, awake_link);
     if (watch->cursor >= service->watched_revision) put_to_sleep(watch);
     return EFFORT_PER_NOTICE + connection_unsent(attachment->guest->connection) - before +
-           EFFORT_PER_REVISION *
-               (scanned < MOST_REVISIONS_SCANNED ? scanned : MOST_REVISIONS_SCANNED);
+           EFFORT_PER_EVENT * scanned;
 }
 
 bool watches_feed(struct service *service, struct attachment *attachment, size_t *effort)
@@ -211,18 +219,29 @@ bool watches_feed(struct service *service, struct attachment *attachment, size_t
             put_to_sleep(watch);
             continue;
         }
-        if (*effort == 0 || guest_is_congested(attachment->guest)) return false;
+        if (*effort == 0 || guest_is_congested(service, attachment->guest)) return false;
         size_t spent = feed_once(service, watch);
         *effort -= spent < *effort ? spent : *effort;
     }
     return true;
 }
 
+bool watches_have_reached(const struct attachment *attachment, uint64_t revision)
+{
+    const struct watch *watch = NULL;
+    TAILQ_FOREACH (watch, &attachment->awake, awake_link)
+        if (watch->cursor < revision) return false;
+    return true;
+}
+
 void watches_report_progress(struct service *service, struct attachment *attachment)
 {
+    /* One round can answer any number of a session's renewals. */
+    if (attachment->progress_round == service->rounds.confirmed) return;
+    attachment->progress_round = service->rounds.confirmed;
     struct watch *watch = NULL;
     RB_FOREACH (watch, watch_tree, &attachment->watches) {
-        if (guest_is_congested(attachment->guest)) return;
+        if (guest_is_congested(service, attachment->guest)) return;
         uint64_t revision = watch->awake ? watch->cursor : service->watched_revision;
         if (revision <= watch->reported) continue;
         watch->reported = revision;

@@ -14,5 +14,7 @@ void watches_drop(struct service *service, struct attachment *attachment);
 void watches_wake(struct service *service);
 /* Sends changes while there is room and `effort` lasts. Returns whether all have caught up. */
 bool watches_feed(struct service *service, struct attachment *attachment, size_t *effort);
+/* Whether each has been sent its changes up to `revision`, which watches_wake has seen. */
+bool watches_have_reached(const struct attachment *attachment, uint64_t revision);
 /* Tells a session how far its quiet watches have got, so that they can resume from there. */
 void watches_report_progress(struct service *service, struct attachment *attachment);
