@@ -1,0 +1,206 @@
+"""The blocking face of the coroutines in pawl.aio, with their signatures and their docstrings."""
+
+from __future__ import annotations
+
+import functools
+import logging
+import os
+import queue
+import threading
+from collections.abc import Callable, Coroutine
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+from . import aio
+from ._client import Client
+from ._values import Change, Event, Version
+from ._waiting import run
+from ._errors import Closed
+
+T = TypeVar("T")
+W = TypeVar("W")
+P = ParamSpec("P")
+Self = TypeVar("Self", bound="Face")
+
+
+def blocking(
+    method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]
+) -> Callable[Concatenate[Any, P], T]:
+    return wrapping(method, lambda result: result)
+
+
+def wrapping(
+    method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]],
+    wrap: Callable[[T], W],
+) -> Callable[Concatenate[Any, P], W]:
+    @functools.wraps(method, assigned=("__name__", "__qualname__", "__doc__"))
+    def call(self: Any, /, *arguments: P.args, **options: P.kwargs) -> W:
+        return wrap(run(method(self._inner, *arguments, **options)))
+
+    return call
+
+
+class Face:
+    _inner: Any
+
+    def __enter__(self: Self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        run(self._inner.__aexit__(*exception))
+
+
+class Lock(Face):
+    __doc__ = aio.Lock.__doc__
+
+    def __init__(self, inner: aio.Lock) -> None:
+        self._inner: aio.Lock = inner
+        self.path, self.token, self.sequencer = inner.path, inner.token, inner.sequencer
+
+    def check(self) -> None:
+        """Raises a kind of Lost unless the lock is certainly held now. Asks no one."""
+        self._inner.check()
+
+    @property
+    def holding(self) -> bool:
+        """Whether `check` would pass."""
+        return self._inner.holding
+
+    wait_for_doubt = blocking(aio.Lock.wait_for_doubt)
+    publish = blocking(aio.Lock.publish)
+    release = blocking(aio.Lock.release)
+
+
+class Stream(Face, Generic[T]):
+    __doc__ = aio.Stream.__doc__
+
+    def __init__(self, inner: aio.Stream[T]) -> None:
+        self._inner: aio.Stream[T] = inner
+
+    def next(self, timeout: float | None = None) -> T:
+        """The next one, or TimedOut."""
+        return run(self._inner.next(timeout))
+
+    def close(self) -> None:
+        self._inner.close()
+
+    def __iter__(self) -> Stream[T]:
+        return self
+
+    def __next__(self) -> T:
+        try:
+            return self.next()
+        except Closed:
+            raise StopIteration from None
+
+
+class Item(Face):
+    __doc__ = aio.Item.__doc__
+
+    def __init__(self, inner: aio.Item) -> None:
+        self._inner: aio.Item = inner
+        self.path, self.value = inner.path, inner.value
+        self.attempt, self.token = inner.attempt, inner.token
+
+    @property
+    def holding(self) -> bool:
+        """Whether the claim certainly stands now. Asks no one."""
+        return self._inner.holding
+
+    finish = blocking(aio.Item.finish)
+    release = blocking(aio.Item.release)
+    move = blocking(aio.Item.move)
+
+
+class Registration(Face):
+    __doc__ = aio.Registration.__doc__
+
+    def __init__(self, inner: aio.Registration) -> None:
+        self._inner = inner
+
+    close = blocking(aio.Registration.close)
+
+
+def _watch(inner: aio.Stream[Change]) -> Stream[Change]:
+    return Stream(inner)
+
+
+class Session(Face):
+    __doc__ = aio.Session.__doc__
+
+    def __init__(self, inner: aio.Session) -> None:
+        self._inner: aio.Session = inner
+        self.id = inner.id
+
+    def check(self) -> None:
+        """Raises InDoubt, SessionEvicted or SessionExpired unless all is well. Asks no one."""
+        self._inner.check()
+
+    def follow_versions(self, directory: str) -> Stream[Version]:
+        """The current version once there is one, and then the newest after each change."""
+        return Stream(self._inner.follow_versions(directory))
+
+    def follow_members(self, directory: str) -> Stream[list[bytes]]:
+        """The group's values now, and after each change. No directory is no members."""
+        return Stream(self._inner.follow_members(directory))
+
+    close = blocking(aio.Session.close)
+    lock = wrapping(aio.Session.lock, Lock)
+    elect = wrapping(aio.Session.elect, Lock)
+    leader = blocking(aio.Session.leader)
+    check_sequencer = blocking(aio.Session.check_sequencer)
+    get = blocking(aio.Session.get)
+    stat = blocking(aio.Session.stat)
+    children = blocking(aio.Session.children)
+    create = blocking(aio.Session.create)
+    set = blocking(aio.Session.set)
+    delete = blocking(aio.Session.delete)
+    transact = blocking(aio.Session.transact)
+    watch = wrapping(aio.Session.watch, _watch)
+    publish = blocking(aio.Session.publish)
+    fetch = blocking(aio.Session.fetch)
+    register = wrapping(aio.Session.register, Registration)
+    members = blocking(aio.Session.members)
+    queue_put = blocking(aio.Session.queue_put)
+    queue_take = wrapping(aio.Session.queue_take, Item)
+    wait = blocking(aio.Session.wait)
+
+
+def _deliver(
+    events: queue.SimpleQueue[Event | None], on_event: Callable[[Event], object]
+) -> None:
+    while (event := events.get()) is not None:
+        try:
+            on_event(event)
+        except Exception:
+            logging.getLogger("pawl").exception("on_event failed on %s", event.name)
+
+
+def connect(
+    config: str | os.PathLike[str] | None = None,
+    *,
+    lease: float | None = None,
+    grace: float | None = None,
+    label: str = "",
+    on_event: Callable[[Event], object] | None = None,
+    timeout: float | None = 10,
+) -> Session:
+    """Opens a session, or raises NotSent if the cell is not reached within `timeout`.
+
+    `config` is the path of a client.conf; by default $PAWL_CONFIG, pawl/client.conf in the XDG
+    config folder, or /etc/pawl/client.conf. `lease` is 12 seconds unless given, and `grace`, for
+    which the session may be in doubt before it expires, 45. `label` is shown beside its locks.
+    `on_event` runs on a thread of its own, and may block or use the session.
+    """
+    events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
+
+    def tell(event: Event | None) -> None:
+        if on_event is not None:
+            events.put(event)
+
+    client = Client(True, config, lease, grace, label, tell)
+    run(client.open(timeout))
+    if on_event is not None:
+        threading.Thread(
+            target=_deliver, args=(events, on_event), name="pawl", daemon=True
+        ).start()
+    return Session(aio.Session(client))

@@ -1,0 +1,263 @@
+"""libpawl's headers in ctypes. A test compares every name, number and offset here with them."""
+
+import ctypes
+import enum
+import os
+from ctypes import (
+    POINTER,
+    Structure,
+    c_char_p,
+    c_int,
+    c_size_t,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+)
+from typing import Any
+
+FOREVER = 2**64 - 1
+
+
+class Constant(enum.IntEnum):
+    """PAWL_NAME."""
+
+    OK = 0
+    PENDING = 61
+
+    CREATE = 1 << 5
+    MUST_CREATE = 1 << 6
+    DIRECTORY = 1 << 7
+    PARENTS = 1 << 8
+    SEQUENTIAL = 1 << 9
+    TRY = 1 << 10
+    PUBLISH = 1 << 12
+    CHILDREN = 1 << 13
+    RECURSIVE = 1 << 14
+    WITH_CONTENTS = 1 << 15
+    LEADERS = 1 << 16
+
+    KIND_DIRECTORY = 1
+    WITH_SESSION = 2
+    SHARED = 1
+    EVENT_INVALID = 1 << 9
+
+    IF_EXISTS = 0
+    IF_ABSENT = 1
+    IF_REVISION = 2
+    IF_CONTENTS = 3
+    IF_SEQUENCER = 4
+    DO_CREATE = 0
+    DO_SET = 1
+    DO_DELETE = 2
+    DO_GET = 3
+    UNTIL_EXISTS = 0
+    UNTIL_ABSENT = 1
+    UNTIL_CHILDREN = 2
+
+
+def _each(names: str, kind: Any) -> list[tuple[str, Any]]:
+    return [(name, kind) for name in names.split()]
+
+
+_CONTENTS = [("contents", c_void_p), ("contents_size", c_size_t)]
+
+
+class pawl_event(Structure):
+    _fields_ = [
+        *_each("type status", c_uint32),
+        *_each("session handle", c_void_p),
+        ("path", c_char_p),
+        *_each("revision token ahead lease_end_ms", c_uint64),
+    ]
+
+
+DoneCallback = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
+EventCallback = ctypes.CFUNCTYPE(None, c_void_p, POINTER(pawl_event))
+
+
+class pawl_options(Structure):
+    _fields_ = [
+        ("size", c_size_t),
+        ("timeout_ms", c_uint64),
+        ("on_done", DoneCallback),
+        ("context", c_void_p),
+        *_each("pipelined flags", c_uint32),
+        ("if_revision", c_uint64),
+        ("sequencer", c_char_p),
+        ("revision", c_uint64),
+        *_each("after child", c_char_p),
+        *_each("limit mode lifetime lock_delay_ms", c_uint32),
+        *_CONTENTS,
+        ("events", c_uint64),
+        ("on_event", EventCallback),
+        ("event_context", c_void_p),
+    ]
+
+
+class pawl_client_options(Structure):
+    _fields_ = [
+        ("size", c_size_t),
+        ("config", c_char_p),
+        *_each("timeout_ms manual_dispatch", c_uint64),
+    ]
+
+
+class pawl_session_options(Structure):
+    _fields_ = [
+        ("size", c_size_t),
+        *_each("lease_ms grace_ms", c_uint32),
+        ("label", c_char_p),
+        ("events", c_uint64),
+        ("on_event", EventCallback),
+        ("event_context", c_void_p),
+    ]
+
+
+class pawl_stat(Structure):
+    _fields_ = [
+        *_each("kind lifetime", c_uint32),
+        *_each(
+            "owner instance revision children_revision content_generation", c_uint64
+        ),
+        *_each("lock_generation acl_generation length checksum child_count", c_uint64),
+        *_each("children_created created_ms modified_ms", c_uint64),
+        ("reserved", c_uint64 * 4),
+    ]
+
+
+class pawl_node(Structure):
+    _fields_ = [*_each("path name", c_char_p), *_CONTENTS, ("stat", pawl_stat)]
+
+
+class pawl_change(Structure):
+    _fields_ = [
+        ("revision", c_uint64),
+        *_each("type kind", c_uint32),
+        ("path", c_char_p),
+        *_CONTENTS,
+        ("token", c_uint64),
+    ]
+
+
+class pawl_result(Structure):
+    _fields_ = [
+        *_each("status created", c_uint32),
+        ("message", c_char_p),
+        *_each("detail revision", c_uint64),
+        ("path", c_char_p),
+        *_CONTENTS,
+        ("stat", POINTER(pawl_stat)),
+        ("token", c_uint64),
+        ("sequencer", c_char_p),
+        ("position", c_uint64),
+        *_each("succeeded more", c_uint32),
+        ("next", c_char_p),
+        ("count", c_size_t),
+        ("nodes", POINTER(POINTER(pawl_node))),
+        ("changes", POINTER(POINTER(pawl_change))),
+        *_each("claims sessions accounts cell acl", c_void_p),
+    ]
+
+
+class pawl_entry(Structure):
+    _fields_ = [("name", c_char_p), *_CONTENTS]
+
+
+class pawl_set(Structure):
+    _fields_ = [
+        ("revision", c_uint64),
+        ("count", c_size_t),
+        ("entries", POINTER(pawl_entry)),
+    ]
+
+
+class pawl_item(Structure):
+    _fields_ = [("path", c_char_p), *_CONTENTS, *_each("attempt token", c_uint64)]
+
+
+_P = c_void_p
+_BYTES = (c_char_p, c_size_t)
+_CALL = (_P, _P)  # The options, and where the call goes.
+_OPERATION = (None, _P, c_int, c_char_p, *_BYTES, c_uint32, c_int)
+
+# The result, then the parameters.
+SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "pawl_call_wait": (c_int, _P, c_uint64),
+    "pawl_call_cancel": (c_int, _P),
+    "pawl_call_result": (POINTER(pawl_result), _P),
+    "pawl_call_free": (None, _P),
+    "pawl_message": (c_char_p,),
+    "pawl_now_ms": (c_uint64,),
+    "pawl_client_open": (c_int, _P, _P),
+    "pawl_client_close": (None, _P),
+    "pawl_client_descriptor": (c_int, _P),
+    "pawl_client_dispatch": (c_int, _P, c_uint64),
+    "pawl_session_open": (c_int, _P, _P, _P, _P, _P),
+    "pawl_session_close": (c_int, _P, *_CALL),
+    "pawl_session_state": (c_int, _P),
+    "pawl_session_lease_end_ms": (c_uint64, _P),
+    "pawl_session_id": (c_uint64, _P),
+    "pawl_lock": (c_int, _P, c_char_p, _P, _P, _P),
+    "pawl_elect": (c_int, _P, c_char_p, *_BYTES, _P, _P, _P),
+    "pawl_close": (c_int, _P, *_CALL),
+    "pawl_holding": (c_int, _P, _P),
+    "pawl_set_contents": (c_int, _P, *_BYTES, *_CALL),
+    "pawl_leader": (c_int, _P, c_char_p, *_CALL),
+    "pawl_check_sequencer": (c_int, _P, c_char_p, *_CALL),
+    "pawl_node_get": (c_int, _P, c_char_p, *_CALL),
+    "pawl_node_stat": (c_int, _P, c_char_p, *_CALL),
+    "pawl_node_list": (c_int, _P, c_char_p, *_CALL),
+    "pawl_node_create": (c_int, _P, c_char_p, *_BYTES, *_CALL),
+    "pawl_node_set": (c_int, _P, c_char_p, *_BYTES, *_CALL),
+    "pawl_node_delete": (c_int, _P, c_char_p, *_CALL),
+    "pawl_transaction_create": (_P,),
+    "pawl_transaction_free": (None, _P),
+    "pawl_transaction_if": (None, _P, c_int, c_char_p, c_uint64, *_BYTES),
+    "pawl_transaction_then": _OPERATION,
+    "pawl_transaction_else": _OPERATION,
+    "pawl_transact": (c_int, _P, _P, *_CALL),
+    "pawl_watch_open": (c_int, _P, c_char_p, _P, _P, _P),
+    "pawl_watch_next": (c_int, _P, *_CALL),
+    "pawl_watch_close": (None, _P),
+    "pawl_agent_open": (c_int, _P, _P, _P),
+    "pawl_agent_poison": (None, _P),
+    "pawl_agent_close": (None, _P),
+    "pawl_set_free": (None, _P),
+    "pawl_publish": (c_int, _P, c_char_p, _P, c_size_t, _P, _P),
+    "pawl_fetch": (c_int, _P, c_char_p, _P, _P),
+    "pawl_fetch_next": (c_int, _P, c_char_p, c_uint64, _P, _P),
+    "pawl_register": (c_int, _P, c_char_p, *_BYTES, _P, _P),
+    "pawl_registration_wait": (c_int, _P, c_uint64),
+    "pawl_registration_close": (None, _P),
+    "pawl_members": (c_int, _P, c_char_p, _P, _P),
+    "pawl_members_next": (c_int, _P, c_char_p, _P, _P, _P),
+    "pawl_queue_put": (c_int, _P, c_char_p, *_BYTES, _P, _P),
+    "pawl_queue_take": (c_int, _P, c_char_p, _P, _P),
+    "pawl_queue_finish": (c_int, _P, _P, _P, _P),
+    "pawl_queue_release": (c_int, _P, _P, _P),
+    "pawl_queue_move": (c_int, _P, _P, c_char_p, _P),
+    "pawl_queue_holding": (c_int, _P, _P),
+    "pawl_item_free": (None, _P),
+    "pawl_wait": (c_int, _P, c_char_p, c_int, c_uint64, _P, _P),
+}
+
+
+def _load(kind: type[ctypes.CDLL]) -> ctypes.CDLL:
+    try:
+        library = kind(os.environ.get("PAWL_LIBRARY") or "libpawl.so.1")
+        for name, (result, *parameters) in SIGNATURES.items():
+            function = getattr(library, name)
+            function.restype, function.argtypes = result, parameters
+    except (OSError, AttributeError) as error:
+        raise ImportError(
+            f"pawl needs the C library libpawl, which could not be loaded: {error}\n"
+            "Install the Debian package libpawl1, which tools/package builds in Pawl's source; or "
+            "build the source with cmake, then run `cmake --install` and `ldconfig`; or set "
+            "PAWL_LIBRARY to the path of libpawl.so.1."
+        ) from None
+    return library
+
+
+lib = _load(ctypes.CDLL)
+# Keeps the interpreter's lock during a call, so that no callback can begin after Python has ended.
+lib_under_gil = _load(ctypes.PyDLL)

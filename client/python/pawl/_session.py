@@ -1,0 +1,410 @@
+"""A session's calls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from . import _locks, _recipes, _streams
+from ._arguments import Value, check, contents, guards, number, text
+from ._client import Client
+from ._library import Constant, lib
+from ._locks import Lock
+from ._recipes import Item, Registration, options
+from ._streams import Stream
+from ._transactions import Do, If, build
+from ._values import (
+    Change,
+    Leader,
+    Listing,
+    Node,
+    Outcome,
+    Stat,
+    Version,
+    read_contents,
+    read_nodes,
+    read_stat,
+    read_text,
+)
+from ._waiting import Deadline, opening
+from ._errors import Invalid, StaleSequencer
+
+
+def _read_revision(result: Any) -> int:
+    return int(result.revision)
+
+
+class Session:
+    """A lease on the cell, which owns locks and watches. Times are in seconds. With no timeout a
+    call waits for as long as the session lives. A `str` value is written as UTF-8."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._agents = _recipes.Agents(client)
+        self.id: int = lib.pawl_session_id(client.session)
+
+    def check(self) -> None:
+        """Raises InDoubt, SessionEvicted or SessionExpired unless all is well. Asks no one."""
+        with self._client.using():
+            check(lib.pawl_session_state(self._client.session))
+
+    async def close(self) -> None:
+        """Releases its locks, and ends its waits, watches, claims and registrations. Never fails:
+        a session that cannot reach the cell expires there instead."""
+        await self._client.close()
+
+    async def __aenter__(self) -> Session:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def _at(self, path: str) -> tuple[object, ...]:
+        return self._client.session, text("path", path)
+
+    # Locks
+
+    @opening
+    async def lock(
+        self,
+        path: str,
+        *,
+        shared: bool = False,
+        limit: int | None = None,
+        lock_delay: float = 0,
+        timeout: float | None = None,
+    ) -> Lock:
+        """Waits its turn for the lock. `limit` makes it a semaphore. If this session expires while
+        holding it, nobody gets it for `lock_delay`. A timeout of zero only tries."""
+        return await _locks.acquire(
+            self._client, path, None, shared, limit, lock_delay, timeout
+        )
+
+    @opening
+    async def elect(
+        self,
+        path: str,
+        value: Value,
+        *,
+        lock_delay: float = 0,
+        timeout: float | None = None,
+    ) -> Lock:
+        """As `lock`, and publishes `value` with the grant, for `leader` to find."""
+        value = contents(value)[0]
+        return await _locks.acquire(
+            self._client, path, value, False, None, lock_delay, timeout
+        )
+
+    async def leader(self, path: str, *, timeout: float | None = None) -> Leader:
+        """The present leader, never a former one; else NoLeader."""
+
+        def read(result: Any) -> Leader:
+            sequencer = read_text(result.sequencer)
+            return Leader(
+                value=read_contents(result), token=result.token, sequencer=sequencer
+            )
+
+        return await self._client.call(lib.pawl_leader, self._at(path), read, timeout)
+
+    async def check_sequencer(
+        self, sequencer: str, *, timeout: float | None = None
+    ) -> bool:
+        """Whether that grant still stands."""
+        arguments = self._client.session, text("sequencer", sequencer)
+        try:
+            await self._client.call(lib.pawl_check_sequencer, arguments, id, timeout)
+        except StaleSequencer:
+            return False
+        return True
+
+    # Files
+
+    async def get(
+        self, path: str, *, at: int | None = None, timeout: float | None = None
+    ) -> Node:
+        """The node now, or as it was at the revision `at`."""
+
+        def read(result: Any) -> Node:
+            value, stat = read_contents(result), read_stat(result.stat.contents)
+            return Node(
+                path=path, value=value, stat=stat, cell_revision=result.revision
+            )
+
+        return await self._client.call(
+            lib.pawl_node_get, self._at(path), read, timeout, revision=number("at", at)
+        )
+
+    async def stat(
+        self, path: str, *, at: int | None = None, timeout: float | None = None
+    ) -> Stat:
+        """As `get`, without the value."""
+        return await self._client.call(
+            lib.pawl_node_stat,
+            self._at(path),
+            lambda result: read_stat(result.stat.contents),
+            timeout,
+            revision=number("at", at),
+        )
+
+    async def children(
+        self,
+        path: str,
+        *,
+        recursive: bool = False,
+        values: bool = False,
+        at: int | None = None,
+        timeout: float | None = None,
+    ) -> Listing:
+        """All of them at one revision, in order of name. Values are empty unless asked for."""
+        listing, deadline = Listing(), Deadline(timeout)
+        listing.cell_revision = number("at", at)
+
+        def read(page: Any) -> bytes | None:
+            listing.extend(read_nodes(page))
+            listing.cell_revision = page.revision
+            return bytes(page.next) if page.more else None
+
+        flags = recursive * Constant.RECURSIVE | values * Constant.WITH_CONTENTS
+        after: bytes | None = b""
+        while after is not None:
+            left = deadline.left()
+            after = await self._client.call(
+                lib.pawl_node_list,
+                self._at(path),
+                read,
+                timeout and (left or 1e-6),
+                flags=flags,
+                revision=listing.cell_revision,
+                after=after or None,
+            )
+        return listing
+
+    async def create(
+        self,
+        path: str,
+        value: Value = b"",
+        *,
+        directory: bool = False,
+        parents: bool = False,
+        sequential: bool = False,
+        with_session: bool = False,
+        if_revision: int | None = None,
+        sequencer: str | None = None,
+        timeout: float | None = None,
+    ) -> str:
+        """Makes a node and returns its path, to which `sequential` appends a rising number; or
+        raises Exists. `with_session` makes it go when this session does. `if_revision` is compared
+        with the parent's."""
+        step = Do.create(
+            path,
+            value,
+            directory=directory,
+            parents=parents,
+            sequential=sequential,
+            with_session=with_session,
+        )
+        return await self._client.call(
+            lib.pawl_node_create,
+            (*self._at(path), *step._contents),
+            lambda result: read_text(result.path),
+            timeout,
+            None,
+            flags=step._flags,
+            lifetime=step._lifetime,
+            **guards(if_revision, sequencer),
+        )
+
+    async def set(
+        self,
+        path: str,
+        value: Value,
+        *,
+        parents: bool = False,
+        if_revision: int | None = None,
+        sequencer: str | None = None,
+        timeout: float | None = None,
+    ) -> int:
+        """Creates or overwrites, and returns the revision. With `if_revision` it never creates."""
+        return await self._client.call(
+            lib.pawl_node_set,
+            (*self._at(path), *contents(value)),
+            _read_revision,
+            timeout,
+            None,
+            flags=Constant.CREATE | parents * Constant.PARENTS,
+            **guards(if_revision, sequencer),
+        )
+
+    async def delete(
+        self,
+        path: str,
+        *,
+        if_revision: int | None = None,
+        sequencer: str | None = None,
+        timeout: float | None = None,
+    ) -> int:
+        """Removes a node that has no children, and returns the revision."""
+        guarded = guards(if_revision, sequencer)
+        return await self._client.call(
+            lib.pawl_node_delete,
+            self._at(path),
+            _read_revision,
+            timeout,
+            None,
+            **guarded,
+        )
+
+    async def transact(
+        self,
+        *,
+        when: Iterable[If] = (),
+        then: Iterable[Do] = (),
+        otherwise: Iterable[Do] = (),
+        timeout: float | None = None,
+    ) -> Outcome:
+        """Does `then` if every condition holds, else `otherwise`, under one revision. If an
+        operation fails, its error is raised and nothing changes."""
+        branches = list(then), list(otherwise)
+
+        def read(result: Any) -> Outcome:
+            steps = zip(branches[not result.succeeded], read_nodes(result))
+            return Outcome(
+                revision=result.revision,
+                failed_condition=None if result.succeeded else result.position,
+                nodes=[
+                    None
+                    if step._type == Constant.DO_GET and not node.stat.instance
+                    else node
+                    for step, node in steps
+                ],
+            )
+
+        with build(when, *branches) as made:
+            arguments = self._client.session, made
+            return await self._client.call(lib.pawl_transact, arguments, read, timeout)
+
+    @opening
+    async def watch(
+        self,
+        path: str,
+        *,
+        children: bool = False,
+        recursive: bool = False,
+        leaders: bool = False,
+        values: bool = True,
+        start: int | None = None,
+        timeout: float | None = None,
+    ) -> Stream[Change]:
+        """Every change to a node, existing or not, once and in order, from now or from the revision
+        `start`. With `leaders`, the changes are of leader instead."""
+        flags = children * Constant.CHILDREN | recursive * Constant.RECURSIVE
+        flags |= leaders * Constant.LEADERS | values * Constant.WITH_CONTENTS
+        return await _streams.watch(self._client, path, flags, start, timeout)
+
+    # Recipes. They run on sessions of their own, so their waits ride out any outage.
+
+    async def publish(
+        self,
+        directory: str,
+        files: Mapping[str, Value],
+        *,
+        if_revision: int | None = None,
+        sequencer: str | None = None,
+        timeout: float | None = None,
+    ) -> int:
+        """Makes the files the current version, all at once, and returns its revision."""
+        path = text("directory", directory)
+        given = options(timeout, 0, can_try=False, **guards(if_revision, sequencer))
+        entries = _recipes.entries(files)
+        return await self._agents.revision_of(lib.pawl_publish, path, *entries, given)
+
+    async def fetch(
+        self, directory: str, *, at: int | None = None, timeout: float | None = None
+    ) -> Version:
+        """One whole version: the current one, or the one that was current at the revision `at`."""
+        given = options(timeout, can_try=False, revision=number("at", at))
+        made = await self._agents.set_of(
+            lib.pawl_fetch, text("directory", directory), given
+        )
+        return _recipes.read_version(made)
+
+    def follow_versions(self, directory: str) -> Stream[Version]:
+        """The current version once there is one, and then the newest after each change."""
+        return _recipes.follow(
+            self._agents,
+            lib.pawl_fetch_next,
+            directory,
+            lambda known: known.read().revision if known else 0,
+            _recipes.read_version,
+        )
+
+    @opening
+    async def register(
+        self, directory: str, value: Value, *, timeout: float | None = None
+    ) -> Registration:
+        """Lists `value` in a group, and returns once it is listed."""
+        return await _recipes.register(self._client, directory, value, timeout)
+
+    async def members(
+        self, directory: str, *, timeout: float | None = None
+    ) -> list[bytes]:
+        """The group's values, sorted."""
+        given = options(timeout, can_try=False)
+        made = await self._agents.set_of(
+            lib.pawl_members, text("directory", directory), given
+        )
+        return _recipes.read_members(made)
+
+    def follow_members(self, directory: str) -> Stream[list[bytes]]:
+        """The group's values now, and after each change. No directory is no members."""
+        return _recipes.follow(
+            self._agents,
+            lib.pawl_members_next,
+            directory,
+            lambda known: known,
+            _recipes.read_members,
+        )
+
+    async def queue_put(
+        self,
+        directory: str,
+        value: Value,
+        *,
+        limit: int | None = None,
+        sequencer: str | None = None,
+        timeout: float | None = None,
+    ) -> int:
+        """Adds an item, waiting while the queue has `limit` of them. Returns the revision."""
+        most = number("limit", limit, 32)
+        given = options(timeout, 0, can_try=True, limit=most, **guards(None, sequencer))
+        path = text("directory", directory)
+        return await self._agents.revision_of(
+            lib.pawl_queue_put, path, *contents(value), given
+        )
+
+    @opening
+    async def queue_take(self, directory: str, *, timeout: float | None = None) -> Item:
+        """Waits for the oldest unclaimed item, and claims it. A timeout of zero only tries."""
+        return await _recipes.take(self._agents, directory, timeout)
+
+    async def wait(
+        self,
+        path: str,
+        *,
+        absent: bool = False,
+        children: int | None = None,
+        timeout: float | None = None,
+    ) -> int:
+        """Waits until the node exists, is absent, or has at least that many children. Returns a
+        revision at which it was so."""
+        if absent and children is not None:
+            raise Invalid(
+                "give either absent or children: an absent node has no children"
+            )
+        count = number("children", children or None)
+        present = Constant.UNTIL_CHILDREN if count else Constant.UNTIL_EXISTS
+        until = Constant.UNTIL_ABSENT if absent else present
+        given = options(timeout, can_try=True)
+        return await self._agents.revision_of(
+            lib.pawl_wait, text("path", path), until, count, given
+        )

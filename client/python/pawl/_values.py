@@ -1,0 +1,150 @@
+"""What calls give: plain copies, which outlive their session."""
+
+import ctypes
+import dataclasses
+import enum
+from dataclasses import dataclass
+from typing import Any
+
+from ._library import Constant
+
+
+class Event(enum.IntEnum):
+    """What can happen to a session."""
+
+    JEOPARDY = 1 << 0
+    SAFE = 1 << 1
+    EXPIRED = 1 << 2
+    EVICTED = 1 << 3
+    FAILED_OVER = 1 << 4
+
+
+class ChangeType(enum.IntEnum):
+    CREATED = 0
+    CHANGED = 1
+    DELETED = 2
+    ELECTED = 3
+    VACATED = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stat:
+    is_directory: bool
+    owner: int
+    instance: int
+    revision: int
+    children_revision: int
+    content_generation: int
+    lock_generation: int
+    acl_generation: int
+    length: int
+    checksum: int
+    child_count: int
+    children_created: int
+    created_ms: int
+    modified_ms: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Node:
+    path: str
+    value: bytes
+    stat: Stat
+    cell_revision: int
+    """The revision that it was read at."""
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def revision(self) -> int:
+        """Of its last write: what `if_revision` is compared with."""
+        return self.stat.revision
+
+
+class Listing(list[Node]):
+    cell_revision: int = 0
+    """The revision that it was read at. Watch from the next one to miss nothing."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    revision: int
+    type: ChangeType
+    path: str
+    value: bytes
+    token: int
+    """Of the grant that began or ended, for ELECTED and VACATED."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Leader:
+    value: bytes
+    token: int
+    sequencer: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """Of a transaction. It is true if every condition held."""
+
+    revision: int
+    failed_condition: int | None
+    """The place of the first that did not hold, from 1."""
+    nodes: list[Node | None]
+    """For each operation that ran. A create's has only the path; an absent node's get is None."""
+
+    def __bool__(self) -> bool:
+        return self.failed_condition is None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Version:
+    revision: int
+    files: dict[str, bytes]
+
+
+_STAT_NUMBERS = [field.name for field in dataclasses.fields(Stat)][1:]
+
+
+def read_text(string: bytes) -> str:
+    return string.decode(errors="surrogateescape")
+
+
+def read_contents(struct: Any) -> bytes:
+    return (
+        ctypes.string_at(struct.contents, struct.contents_size)
+        if struct.contents_size
+        else b""
+    )
+
+
+def read_stat(stat: Any) -> Stat:
+    numbers = {name: getattr(stat, name) for name in _STAT_NUMBERS}
+    return Stat(is_directory=stat.kind == Constant.KIND_DIRECTORY, **numbers)
+
+
+def read_nodes(result: Any) -> list[Node]:
+    return [
+        Node(
+            path=read_text(node.path),
+            value=read_contents(node),
+            stat=read_stat(node.stat),
+            cell_revision=result.revision,
+        )
+        for node in (result.nodes[place].contents for place in range(result.count))
+    ]
+
+
+def read_changes(result: Any) -> list[Change]:
+    return [
+        Change(
+            revision=change.revision,
+            type=ChangeType(change.type),
+            path=read_text(change.path),
+            value=read_contents(change),
+            token=change.token,
+        )
+        for change in (result.changes[place].contents for place in range(result.count))
+    ]

@@ -1,0 +1,99 @@
+"""The Python package as a product: true to the headers, typed, and with its pytest fixture."""
+
+import ctypes
+import re
+import sys
+
+from harness import ROOT
+from harness.python import ENVIRONMENT, PACKAGE, load_pawl
+
+pawl = load_pawl()
+HEADERS = [ROOT / "client" / "include", ROOT / "common" / "wire" / "include"]
+INCLUDES = [f"-I{folder}" for folder in HEADERS]
+
+
+def declarations():
+    text = "".join(file.read_text() for folder in HEADERS for file in folder.glob("*.h"))
+    return re.sub(r"(?s)/\*.*?\*/", "", text)
+
+
+def assert_in_c(processes, claims):
+    source = "".join(f'_Static_assert({claim}, "");\n' for claim in claims)
+    source = f"#include <pawl.h>\n{source}"
+    processes.run("cc", "-fsyntax-only", *INCLUDES, "-xc", "-", input=source)
+
+
+def test_structs_and_numbers_match_the_headers(processes):
+    library = pawl._library
+    structs = {name: kind for name, kind in vars(library).items() if name.startswith("pawl_")}
+    assert len(structs) > 10
+    claims = [f"sizeof(struct {name}) == {ctypes.sizeof(kind)}" for name, kind in structs.items()]
+    for name, kind in structs.items():
+        for field, _ in kind._fields_:
+            claims.append(f"offsetof(struct {name}, {field}) == {getattr(kind, field).offset}")
+            claims.append(f"sizeof(((struct {name} *)0)->{field}) == {getattr(kind, field).size}")
+    for prefix, names in [("", library.Constant), ("", pawl.ChangeType), ("EVENT_", pawl.Event)]:
+        claims += [f"PAWL_{prefix}{name} == {each:d}" for name, each in names.__members__.items()]
+    assert_in_c(processes, [*claims, f"PAWL_FOREVER == {library.FOREVER}u"])
+
+
+def test_signatures_match_the_headers(processes):
+    prototypes = re.findall(r"PAWL_API ([\w\s*]+?)(pawl_\w+)\(([^)]*)\);", declarations())
+    found = {name: (result, parameters) for result, name, parameters in prototypes}
+    claims = []
+    for name, kinds in pawl._library.SIGNATURES.items():
+        result, parameters = found[name]
+        types = [re.sub(r"\w+$", "", each) for each in parameters.split(",") if each != "void"]
+        for c_type, kind in zip([result, *types], kinds, strict=True):
+            assert (kind is None) == (c_type.strip() == "void"), name
+            if kind is not None:
+                is_number = kind in (ctypes.c_int, ctypes.c_uint32, ctypes.c_uint64)
+                assert is_number == ("*" not in c_type), name
+                claims.append(f"sizeof({' '.join(c_type.split())}) == {ctypes.sizeof(kind)}")
+    assert_in_c(processes, claims)
+
+
+def test_every_status_that_a_call_can_give_has_its_exception():
+    body = re.search(r"(?s)enum pawl_status \{(.*?)\}", declarations())[1]
+    statuses = {name: int(number) for name, number in re.findall(r"PAWL_(\w+) = (\d+)", body)}
+    renamed = {"HANDLE_CLOSED": "Closed", "POISONED": "Closed", "PENDING": "OutcomeUnknown"}
+    renamed["SYSTEM_ERROR"] = "SystemFailure"
+    # The library acts on these itself, or only calls that Python lacks give them.
+    for name in "OK NOT_MASTER WRONG_EPOCH NOT_ATTACHED OUT_OF_ORDER WRONG_MODE UNSAFE".split():
+        del statuses[name]
+    for name, status in statuses.items():
+        kind = getattr(pawl, renamed.get(name, name.title().replace("_", "")))
+        assert type(pawl._errors.from_status(status, b"")) is kind
+
+
+def test_blocking_and_asyncio_have_the_same_calls():
+    for name in set(pawl.aio.__all__) - {"connect"}:
+        public = [
+            {each for each in vars(getattr(face, name)) if not each.startswith("_")}
+            for face in (pawl, pawl.aio)
+        ]
+        assert public[0] == public[1]
+
+
+def test_its_version_is_the_release(processes):
+    release = processes.run("pawl", "--version").stdout.split()[1]
+    assert f'version = "{release}"' in (PACKAGE / "pyproject.toml").read_text()
+
+
+def test_without_libpawl_the_import_says_how_to_get_it(processes, tmp_path):
+    absent = {**ENVIRONMENT, "PAWL_LIBRARY": tmp_path / "absent.so"}
+    said = processes.run(sys.executable, "-c", "import pawl", env=absent, status=1).stderr
+    assert "ImportError" in said and "absent.so" in said and "libpawl1" in said
+
+
+def test_the_fixture_gives_each_test_an_empty_cell(processes, tmp_path):
+    (tmp_path / "test_user.py").write_text(
+        "import pawl, pytest\n"
+        "@pytest.mark.parametrize('turn', [1, 2])\n"
+        "def test_it(pawl_cell, turn):\n"
+        "    with pawl.connect() as s:\n"
+        "        s.create('/only-once')\n"
+    )
+    command = sys.executable, "-m", "pytest", "-p", "pytest_pawl", f"--basetemp={tmp_path}/runs"
+    environment = {**ENVIRONMENT, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1}
+    assert "2 passed" in processes.run(*command, cwd=tmp_path, env=environment).stdout
