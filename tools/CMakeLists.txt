@@ -3,3 +3,4 @@ add_executable(pawl ${command_sources})
 target_link_libraries(pawl PRIVATE pawl_static pawl_net pawl_wire PkgConfig::jansson OpenSSL::Crypto)
 
 add_subdirectory(bench)
+add_subdirectory(packaging)

@@ -1,0 +1,15 @@
+#compdef pawl
+# Zsh completion for pawl. The program itself knows its commands, its options and the cell's paths.
+
+local output
+local -a typed offers
+typed=("${(@Q)words[1,CURRENT-1]}" "${(Q)PREFIX}")
+typed=("${(@)typed/#\~\//$HOME/}")
+output=$("$typed[1]" complete -- "${(@)typed[2,-1]}" 2>/dev/null)
+if (( $? == 3 )); then
+    _files
+    return
+fi
+offers=(${(f)output})
+compadd -S '' -- ${(M)offers:#*/}
+compadd -- ${offers:#*/}
