@@ -140,5 +140,7 @@ enum pawl_status client_handle_holding(struct client_handle *handle, uint64_t *t
     if (handle->lock.token == 0 || handle->lock.acquire != NULL) return PAWL_NOT_HOLDER;
     if (token != NULL) *token = handle->lock.token;
     if (sequencer != NULL) *sequencer = text_of(handle->lock.sequencer);
-    return session->phase == SESSION_SAFE ? PAWL_OK : PAWL_IN_DOUBT;
+    /* A delete may have applied long before its answer comes, and then no lease guards the name. */
+    bool deleting = handle->deletion > session->confirmed;
+    return session->phase == SESSION_SAFE && !deleting ? PAWL_OK : PAWL_IN_DOUBT;
 }

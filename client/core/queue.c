@@ -9,6 +9,9 @@
 #define ENVELOPE_BYTES 80
 /* Each may have 4 MiB of result, which the cell keeps until it is confirmed. */
 #define MOST_LARGE_RESULTS 2
+/* The cell keeps every other transaction's result too, and each operation may add this much more
+ * to that than it did to the request. */
+#define OPERATION_RESULT_BYTES ((size_t)160)
 
 static bool is_change(const struct client_call *call)
 {
@@ -56,15 +59,18 @@ struct client_call *client_queue_add(struct client_session *session, const struc
     struct client_call *call =
         client_call_create(session->client, request->method, request, child, ticket);
     call->handle = request->handle;
-    call->with_reads = request->method == METHOD_TRANSACT &&
-                       (has_get(request->then) || has_get(request->otherwise));
+    if (request->method == METHOD_TRANSACT) {
+        call->with_reads = has_get(request->then) || has_get(request->otherwise);
+        call->operations = (uint32_t)(request->then.count + request->otherwise.count);
+    }
     client_queue_insert(session, call, false);
     return call;
 }
 
 static size_t window_size(const struct client_call *call)
 {
-    return ENVELOPE_BYTES + (call->method == METHOD_WATCH ? PAWL_MAX_PATH : call->size);
+    return ENVELOPE_BYTES + (call->method == METHOD_WATCH ? PAWL_MAX_PATH : call->size) +
+           call->operations * OPERATION_RESULT_BYTES;
 }
 
 static bool may_send(const struct client_session *session, const struct client_call *call)
@@ -79,10 +85,18 @@ static bool may_send(const struct client_session *session, const struct client_c
            session->window.bytes + window_size(call) <= WINDOW_BYTES;
 }
 
+static void give_number(struct client_session *session, struct client_call *call)
+{
+    call->number = ++session->numbered;
+    if (call->method != METHOD_DELETE) return;
+    struct client_handle *handle = client_handle_find(session, call->handle);
+    if (handle != NULL) handle->deletion = call->number;
+}
+
 static void send_call(struct client_session *session, struct client_call *call)
 {
     if (is_change(call)) {
-        if (call->number == 0) call->number = ++session->numbered;
+        if (call->number == 0) give_number(session, call);
         session->last_sent = call->number;
     }
     call->sent = true;
@@ -167,7 +181,8 @@ void client_queue_rewind(struct client_session *session)
 /* Afterwards the call is finished, unless it is an acquire that its handle goes on waiting for. */
 static void settle(struct client_call *call, const struct client_outcome *outcome)
 {
-    if (call->finished) return;
+    /* A delete ends its handle's lock whether or not anyone still waits to hear of it. */
+    if (call->finished && call->method != METHOD_DELETE) return;
     if (call->method == METHOD_WATCH)
         client_watch_settle(call, outcome);
     else if (call->handle != 0)

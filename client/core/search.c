@@ -140,15 +140,22 @@ static uint64_t check_master(struct client *client)
     struct client_link *link = client->master;
     uint64_t now_ms = client->now_ms;
     uint64_t ask_ms = CLIENT_NEVER;
-    if (link->waiting > 0)
+    if (link->waiting == 0)
+        client->search.may_be_slow = false;
+    else
         ask_ms = earlier_ms(later_ms(link->progress_ms, link->heard_ms) + QUIET_MS,
                             link->located_ms + REFRESH_MS);
     if (!link->locating && now_ms < ask_ms) return ask_ms;
     if (!link->locating) locate(client, link, 0, 0);
-    uint64_t dead_ms = later_ms(link->located_ms, link->heard_ms) +
-                       earlier_ms(LONGEST_SILENCE_MS, client->shortest_lease_ms / 2) +
-                       link->waiting_bytes / SLOWEST_BYTES_PER_MS;
+    uint64_t half_lease_ms = client->shortest_lease_ms / 2;
+    uint64_t due_ms =
+        earlier_ms(LONGEST_SILENCE_MS, half_lease_ms) + link->waiting_bytes / SLOWEST_BYTES_PER_MS;
+    /* Waiting on a dead link would cost the sessions, so a new one is tried while there is time to
+     * renew. If that falls silent too, it is the line that is slow. */
+    uint64_t patience_ms = client->search.may_be_slow ? due_ms : earlier_ms(due_ms, half_lease_ms);
+    uint64_t dead_ms = later_ms(link->located_ms, link->heard_ms) + patience_ms;
     if (now_ms < dead_ms) return dead_ms;
+    client->search.may_be_slow = patience_ms < due_ms;
     client_link_fail(client, link, PAWL_NOT_SENT, TEXT("it stopped answering"));
     return CLIENT_NEVER;
 }

@@ -59,6 +59,7 @@ struct client_call {
     uint64_t target;
     uint64_t stamp;     /* At its last send: the cache's count of drops, or an operation's epoch. */
     struct bytes early; /* An answer that came before its turn. */
+    uint32_t operations; /* Of a transaction's two branches. */
     uint32_t field_count;
     uint32_t size;       /* Of the encoded fields that follow a session's four. */
     uint32_t child_size; /* Of the name that follows them, in a cached read. */
@@ -123,7 +124,8 @@ struct client_search {
     uint32_t hint; /* The master of the highest epoch heard of, and its address. */
     char *hint_address;
     bool active;
-    size_t width; /* How many replicas are asked at once. */
+    bool may_be_slow; /* The last link was given up before a slow line could have carried it all. */
+    size_t width;     /* How many replicas are asked at once. */
     uint64_t widen_ms;
     uint64_t linger_ms;
 };
@@ -200,6 +202,7 @@ struct client_handle {
     char *why_stale; /* If its open failed. */
     struct client_cache *cache;
     struct client_watch *watch; /* Behind the events for its contents and children. */
+    uint64_t deletion;          /* The number of the last delete that left through it. */
 
     struct {
         struct client_call *acquire; /* Until its caller is told. */

@@ -70,7 +70,6 @@ struct sim_handle {
 
     /* The referee's. */
     uint64_t last_token;
-    unsigned deleting;       /* Deletes through it that have not ended. */
     struct sim_call *asking; /* The last acquire in the log. */
     struct cursor cursor;
 };

@@ -150,7 +150,6 @@ void referee_on_call(struct referee *referee, struct sim_call *call)
     struct sim_session *session = call->session;
     if (session == NULL || call->request.method == METHOD_CREATE_SESSION) return;
     if (call->watch != NULL && call->watch->opening != NULL) return;
-    if (call->request.method == METHOD_DELETE && call->handle != NULL) call->handle->deleting++;
     bool after_change = false;
     for (size_t i = 0; i < session->calls.count && !after_change; i++)
         after_change = holds_back(session->calls.items[i]);
@@ -353,7 +352,6 @@ void referee_on_outcome(struct referee *referee, struct sim_call *call,
     if (method == METHOD_OPEN && call->status == PAWL_OK) watches_on_handle_opened(call->handle);
     if (is_read(call) && call->watch == NULL && call->status == PAWL_OK)
         check_events_came_first(referee, call);
-    if (method == METHOD_DELETE && call->handle != NULL) call->handle->deleting--;
     if (method == METHOD_ACQUIRE && call->status == PAWL_OK) {
         call->handle->events &= ~(uint64_t)PAWL_EVENT_CONFLICT;
         call->handle->last_token = outcome->result.token;

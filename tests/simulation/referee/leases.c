@@ -89,8 +89,7 @@ static void check_belief(struct referee *referee, struct sim_handle *handle, uin
     }
     REQUIRE(referee->world, token == handle->last_token,
             "%s believes in token %" PRIu64 ", which no acquire gave it", name, token);
-    /* A holder that deletes its own node hears of that afterwards. */
-    if (referee->sim->clocks_broken || handle->deleting > 0) return;
+    if (referee->sim->clocks_broken) return;
     const struct model_handle *model = leases_model_handle(handle);
     REQUIRE(referee->world,
             model != NULL && model->claim == MODEL_HOLDING && model->token == token &&

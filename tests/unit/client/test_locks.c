@@ -151,3 +151,23 @@ Test(locks, an_acquire_behind_a_failed_open_fails_for_the_same_cause)
     fail_with(take(METHOD_ACQUIRE), (struct failure){PAWL_HANDLE_CLOSED});
     assert_ended(told, PAWL_DENIED);
 }
+
+Test(locks, a_lock_is_in_doubt_while_a_delete_through_its_handle_is_out)
+{
+    answer(acquire(ticket(&told)), (struct result){.token = 42});
+    submit(handle, ON_HANDLE(DELETE), ticket(&other));
+    struct asked *deletion = take(METHOD_DELETE);
+    cr_assert_eq(holding(), PAWL_IN_DOUBT);
+    fail_with(deletion, (struct failure){PAWL_NOT_EMPTY});
+    cr_assert_eq(holding(), PAWL_OK);
+}
+
+Test(locks, a_delete_ends_the_lock_though_its_caller_has_stopped_waiting)
+{
+    answer(acquire(ticket(&told)), (struct result){.token = 42});
+    submit(handle, ON_HANDLE(DELETE), ticket(&other));
+    struct asked *deletion = take(METHOD_DELETE);
+    client_handle_poison(handle, rig.now_ms);
+    answer(deletion, DONE);
+    cr_assert_eq(holding(), PAWL_NODE_DELETED);
+}

@@ -44,6 +44,25 @@ Test(search, a_quiet_master_keeps_its_link_while_others_are_asked)
     cr_assert_null(set->wire->link);
 }
 
+Test(search, a_silent_link_with_much_to_carry_is_replaced_within_the_lease_but_only_once)
+{
+    static const uint8_t large[PAWL_MAX_CONTENTS];
+    struct request request = SET;
+    request.contents = bytes_of(large, sizeof large);
+    submit(NULL, request, ticket(&told));
+    struct wire *dead = take(METHOD_SET)->wire;
+    rig.replicas[1].state = SILENT;
+    rig_wait(LEASE_MS * 2 / 3);
+    cr_assert_null(dead->link);
+
+    rig.replicas[1].state = UP;
+    struct wire *slow = take(METHOD_SET)->wire;
+    rig.replicas[1].state = SILENT;
+    rig_wait(LEASE_MS * 2 / 3);
+    cr_assert_not_null(slow->link);
+    cr_assert_eq(rig.event_count, 0);
+}
+
 Test(search, a_lower_epoch_is_never_gone_back_to)
 {
     rig_fail_over();
