@@ -58,7 +58,7 @@ struct pawl_options {
 
     /* Guards on a change: the node's last write (its parent's, for a create), and a grant. */
     uint64_t if_revision;
-    const char *sequencer;
+    const char *sequencer; /* NULL for none; an empty one is refused. */
 
     /* Reading. */
     uint64_t revision; /* To read at, or to watch from. */

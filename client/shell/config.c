@@ -47,6 +47,18 @@ static char *find(void)
     return access(SYSTEM_CONFIG, F_OK) == 0 ? memory_format(SYSTEM_CONFIG) : NULL;
 }
 
+/* The files are read again at each dial, and by then the program may be in another folder. Links
+ * stay unresolved, since moving one is a common way to replace a certificate. */
+static void anchor(char **path)
+{
+    char *folder = (*path)[0] != '/' ? getcwd(NULL, 0) : NULL;
+    if (folder == NULL) return;
+    char *relative = *path;
+    *path = memory_format("%s/%s", folder, relative);
+    free(relative);
+    free(folder);
+}
+
 static char *read_file(const char *path, struct client_config *config)
 {
     char *error = ini_read(path, keys, COUNT_OF(keys), config);
@@ -54,6 +66,9 @@ static char *read_file(const char *path, struct client_config *config)
     if (config->replicas.count > MOST_REPLICAS)
         return memory_format("%s: %zu replicas are over the limit of %d: keep the present members",
                              path, config->replicas.count, MOST_REPLICAS);
+    anchor(&config->ca);
+    anchor(&config->certificate);
+    anchor(&config->key);
     if (config->cell != NULL) config->lineage = strtoull(config->cell, NULL, 16);
     /* The cell spells addresses one way, and the client matches them as text. */
     for (size_t i = 0; i < config->replicas.count; i++) {

@@ -55,6 +55,10 @@ void shell_on_event(void *context, const struct client_event *event)
 {
     struct shell_object *listener =
         event->handle_context != NULL ? event->handle_context : event->session_context;
+    if (event->type == PAWL_EVENT_CONFLICT && event->token != listener->contested_token) {
+        listener->contested_token = event->token;
+        listener->events_waiting &= ~(uint64_t)PAWL_EVENT_CONFLICT;
+    }
     if (listener->on_event == NULL || (listener->events_waiting & event->type) != 0) return;
     if (event->type == PAWL_EVENT_RENEWED && (listener->events & PAWL_EVENT_RENEWED) == 0) return;
     listener->events_waiting |= event->type & MERGED_EVENTS;
@@ -199,7 +203,8 @@ void shell_dispatch_await(struct shell_object *object)
     const struct shell_object *listener;
     while (!is_runner(client) && (listener = client->dispatch.listener) != NULL &&
            (listener == object || listener->parent == object)) {
-        /* That callback may itself be waiting for a call that the close has just ended. */
+        /* That callback may itself be waiting for a call that the close has ended, or will. */
+        shell_flush(client);
         struct pawl_call *to_wake = client->to_wake;
         client->to_wake = NULL;
         shell_wake_waiters(to_wake);

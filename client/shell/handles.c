@@ -261,6 +261,14 @@ enum pawl_status pawl_get_sequencer(struct pawl_handle *handle, char *sequencer,
 enum pawl_status pawl_set_sequencer(struct pawl_handle *handle, const char *sequencer,
                                     const struct pawl_options *options, struct pawl_call **call)
 {
+    if (sequencer != NULL && sequencer[0] == '\0') {
+        struct shell_call start;
+        shell_prepare(&start, NULL, call);
+        return shell_refuse(
+            &start,
+            shell_fail_with(PAWL_INVALID,
+                            "the sequencer is empty: pass a grant's, or NULL to detach one"));
+    }
     struct request request = {.method = METHOD_SET_SEQUENCER, .sequencer = text_of(sequencer)};
     return shell_ask_handle(handle, &request, options, call);
 }

@@ -21,6 +21,10 @@ static bool takes(enum method method, size_t offset)
 
 enum pawl_status shell_apply_options(struct request *request, const struct pawl_options *options)
 {
+    /* On the wire it would mean no guard, and it is what a failure to get a sequencer leaves. */
+    if (options->sequencer != NULL && options->sequencer[0] == '\0')
+        return shell_fail_with(PAWL_INVALID,
+                               "the sequencer is empty: pass a grant's, or NULL for no guard");
     APPLY(flags, flags, request->flags | options->flags);
     APPLY(if_revision, if_revision, options->if_revision);
     APPLY(sequencer, sequencer, text_of(options->sequencer));
@@ -38,6 +42,12 @@ enum pawl_status shell_apply_options(struct request *request, const struct pawl_
     if (request->contents.data == NULL && request->contents.size > 0)
         return shell_fail_with(PAWL_INVALID, "the contents are NULL, but their size is not zero");
     return PAWL_OK;
+}
+
+enum pawl_status shell_refuse_options(struct pawl_options options, uint32_t honoured_flags)
+{
+    options.flags &= ~honoured_flags;
+    return shell_apply_options(&(struct request){.method = METHOD_CLOSE_SESSION}, &options);
 }
 
 static enum pawl_status apply_child(struct request *request, const char *child, bool has_handle)

@@ -55,7 +55,6 @@ static enum pawl_status close_session(struct pawl_session *session, struct shell
     session->object.client->closing_sessions++;
     client_session_close(session->core, start->ticket, start->now_ms);
     shell_object_close(&session->object);
-    shell_flush_soon(session->object.client);
     shell_dispatch_await(&session->object);
     return shell_end(start);
 }
@@ -106,6 +105,7 @@ enum pawl_status pawl_session_open(struct pawl_client *client,
     struct shell_call start;
     struct pawl_session_options wanted;
     enum pawl_status status = shell_prepare(&start, options, call);
+    if (status == PAWL_OK) status = shell_refuse_options(start.options, 0);
     if (status == PAWL_OK) status = shell_read_options(&wanted, sizeof wanted, session_options);
     if (status == PAWL_OK) status = begin_session(&start, client, &wanted);
     if (status != PAWL_OK) return shell_refuse(&start, status);

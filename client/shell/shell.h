@@ -28,7 +28,8 @@ struct shell_object {
     pawl_event_callback *on_event;
     void *event_context;
     uint64_t events;
-    uint64_t events_waiting; /* Of the kinds that are merged. */
+    uint64_t events_waiting;  /* Of the kinds that are merged. */
+    uint64_t contested_token; /* Of the last conflict, which stands for no other grant's. */
 };
 
 struct pawl_session {
@@ -173,6 +174,8 @@ void shell_wake_waiters(struct pawl_call *calls);
 /* request.c */
 /* Adds the options to the request, refusing those that its method would ignore. */
 enum pawl_status shell_apply_options(struct request *request, const struct pawl_options *options);
+/* The same for a call that takes none of those. */
+enum pawl_status shell_refuse_options(struct pawl_options options, uint32_t honoured_flags);
 /* The whole of a plain call: on a handle, on a session, or for an operator on a client. */
 enum pawl_status shell_ask_handle(struct pawl_handle *handle, struct request *request,
                                   const struct pawl_options *options, struct pawl_call **call);

@@ -33,8 +33,7 @@ enum pawl_status pawl_watch_next(struct pawl_watch *watch, const struct pawl_opt
 {
     struct shell_call start;
     enum pawl_status status = shell_prepare(&start, options, call);
-    if (status == PAWL_OK && (start.options.flags & ~(uint32_t)PAWL_TRY) != 0)
-        status = shell_fail_with(PAWL_INVALID, "only the flag PAWL_TRY applies to this call");
+    if (status == PAWL_OK) status = shell_refuse_options(start.options, PAWL_TRY);
     if (status == PAWL_OK)
         status = shell_begin(&start, (struct shell_object *)watch, PATIENCE_WAIT);
     if (status != PAWL_OK) return shell_refuse(&start, status);

@@ -26,16 +26,27 @@ def test_on_a_healthy_cell(shared_cell, path, checker, check):
 
 
 @pytest.mark.parametrize("checker, check", checks_in("library_faults"))
-def test_under_faults(make_cell, path, checker, check):
+def test_under_faults(make_cell, path, tmp_path, checker, check):
     cell = make_cell(replicas=3)
-    process = cell.spawn(checker, check, path, stdin=subprocess.PIPE, bufsize=0)
+    process = cell.spawn(checker, check, path, stdin=subprocess.PIPE, bufsize=0, cwd=tmp_path)
     found = []
 
     def find_the_master():
         cell.start_all()
         found.append(cell.master())
 
+    def issue(folder):
+        cell.pawl("cert", "issue", "ada", "--ca", cell.folder / "ca", "--out", tmp_path / folder)
+
+    def revoke_and_issue():
+        cell.pawl("cert", "revoke", "ada")
+        issue("new")
+        for file in (tmp_path / "new").iterdir():
+            file.rename(tmp_path / "ada" / file.name)
+
     faults = {
+        "issue a certificate": lambda: issue("ada"),
+        "revoke it and issue another": revoke_and_issue,
         "find the master": find_the_master,
         "kill it": lambda: cell.kill(found.pop()),
         "kill the master": lambda: cell.kill(cell.master()),

@@ -171,7 +171,143 @@ static void options_that_cannot_be_honoured_are_refused(const char *path)
     EXPECT(PAWL_NOT_FOUND, pawl_node_get(session, path, &newer.known, NULL));
     newer.later = 1;
     EXPECT(PAWL_UNSUPPORTED, pawl_node_get(session, path, &newer.known, NULL));
+
+    struct pawl_watch *watch;
+    struct pawl_session *second;
+    OK(pawl_watch_open(session, path, NULL, &watch, NULL));
+    EXPECT(PAWL_INVALID,
+           pawl_watch_next(watch, PAWL_OPTIONS(.flags = PAWL_TRY, .revision = 1), NULL));
+    EXPECT(PAWL_INVALID, pawl_session_open(pawl_session_client(session), NULL,
+                                           PAWL_OPTIONS(.lock_delay_ms = 1000), &second, NULL));
     finish(session);
+}
+
+/* An empty one is what a failed pawl_get_sequencer leaves, and what a failed call's result has. */
+static void an_empty_sequencer_is_refused_and_not_taken_for_no_guard(const char *path)
+{
+    struct pawl_session *session = connect_with(NULL);
+    struct pawl_handle *handle;
+    char sequencer[PAWL_MAX_SEQUENCER];
+    OK(pawl_open(session, path, PAWL_OPTIONS(.flags = PAWL_WRITE | PAWL_CREATE), &handle, NULL));
+    EXPECT(PAWL_NOT_HOLDER, pawl_get_sequencer(handle, sequencer, sizeof sequencer));
+    EXPECT(PAWL_INVALID,
+           pawl_node_set(session, path, "x", 1, PAWL_OPTIONS(.sequencer = sequencer), NULL));
+    EXPECT(PAWL_INVALID, pawl_set_sequencer(handle, sequencer, NULL, NULL));
+    finish(session);
+}
+
+static void a_handle_with_a_sequencer_works_only_while_that_grant_stands(const char *path)
+{
+    struct pawl_session *holder = connect_with(NULL);
+    struct pawl_session *session = connect_with(NULL);
+    struct pawl_handle *held, *guarded;
+    char sequencer[PAWL_MAX_SEQUENCER];
+    OK(pawl_lock(holder, path, NULL, &held, NULL));
+    OK(pawl_get_sequencer(held, sequencer, sizeof sequencer));
+    OK(pawl_open(session, child_of(path),
+                 PAWL_OPTIONS(.flags = PAWL_READ | PAWL_WRITE | PAWL_CREATE | PAWL_CACHE), &guarded,
+                 NULL));
+    OK(pawl_set_contents(guarded, "one", 3, NULL, NULL));
+    OK(pawl_get_contents(guarded, NULL, NULL));
+    OK(pawl_set_sequencer(guarded, sequencer, NULL, NULL));
+    OK(pawl_get_contents(guarded, NULL, NULL));
+    OK(pawl_release(held, NULL, NULL));
+    OK(pawl_acquire(held, NULL, NULL));
+    EXPECT(PAWL_STALE_SEQUENCER, pawl_get_contents(guarded, NULL, NULL));
+    EXPECT(PAWL_STALE_SEQUENCER, pawl_set_contents(guarded, "two", 3, NULL, NULL));
+    EXPECT(PAWL_STALE_SEQUENCER, pawl_delete(guarded, NULL, NULL));
+    OK(pawl_set_sequencer(guarded, NULL, NULL, NULL));
+    struct pawl_call *call;
+    OK(pawl_get_contents(guarded, NULL, &call));
+    REQUIRE(strcmp(pawl_call_result(call)->contents, "one") == 0);
+    pawl_call_free(call);
+    finish(session);
+    finish(holder);
+}
+
+static void the_past_can_be_read_by_path_and_through_a_caching_handle(const char *path)
+{
+    struct pawl_session *session = connect_with(NULL);
+    struct pawl_handle *handle;
+    struct pawl_call *call;
+    OK(pawl_node_create(session, path, "old", 3, NULL, &call));
+    uint64_t then = pawl_call_result(call)->revision;
+    pawl_call_free(call);
+    OK(pawl_node_set(session, path, "new", 3, NULL, NULL));
+    OK(pawl_open(session, path, PAWL_OPTIONS(.flags = PAWL_CACHE), &handle, NULL));
+    for (int turn = 0; turn < 4; turn++) {
+        bool past = turn % 2 == 1;
+        OK(pawl_get_contents(handle, PAWL_OPTIONS(.revision = past ? then : 0), &call));
+        REQUIRE(strcmp(pawl_call_result(call)->contents, past ? "old" : "new") == 0);
+        pawl_call_free(call);
+    }
+    OK(pawl_node_delete(session, path, NULL, NULL));
+    OK(pawl_node_get(session, path, PAWL_OPTIONS(.revision = then), &call));
+    const struct pawl_result *result = pawl_call_result(call);
+    REQUIRE(strcmp(result->contents, "old") == 0 && result->revision == then &&
+            result->stat->revision == then);
+    pawl_call_free(call);
+    EXPECT(PAWL_NOT_FOUND, pawl_node_stat(session, path, PAWL_OPTIONS(.revision = then - 1), NULL));
+    finish(session);
+}
+
+static void pages_at_one_revision_give_each_child_once_while_the_directory_changes(const char *path)
+{
+    static const char names[] = "bcdefgh";
+    struct pawl_session *session = connect_with(NULL);
+    char child[PAWL_MAX_PATH], listed[2 * sizeof names] = "";
+    for (const char *name = names; *name != '\0'; name++) {
+        snprintf(child, sizeof child, "%s/%c", path, *name);
+        OK(pawl_node_create(session, child, name, 1, PAWL_OPTIONS(.flags = PAWL_PARENTS), NULL));
+    }
+    struct pawl_options options = *PAWL_OPTIONS(.flags = PAWL_WITH_CONTENTS, .limit = 2);
+    struct pawl_call *page = NULL;
+    size_t count = 0;
+    do {
+        struct pawl_call *former = page;
+        OK(pawl_node_list(session, path, &options, &page));
+        pawl_call_free(former);
+        const struct pawl_result *result = pawl_call_result(page);
+        REQUIRE(result->count <= options.limit && count + result->count < sizeof listed);
+        for (size_t i = 0; i < result->count; i++) listed[count++] = result->nodes[i]->contents[0];
+        if (options.revision == 0) OK(pawl_node_delete(session, child, NULL, NULL));
+        OK(pawl_node_set(session, child_of(path), "x", 1, PAWL_OPTIONS(.flags = PAWL_CREATE),
+                         NULL));
+        options.revision = result->revision;
+        options.after = result->next;
+    } while (pawl_call_result(page)->more);
+    pawl_call_free(page);
+    REQUIRE(strcmp(listed, names) == 0);
+    finish(session);
+}
+
+static void note_token(void *token, const struct pawl_event *event)
+{
+    *(uint64_t *)token = event->token;
+}
+
+static void a_conflict_is_not_lost_behind_that_of_an_earlier_grant(const char *path)
+{
+    struct pawl_client *client;
+    struct pawl_session *session;
+    struct pawl_handle *handle, *rival;
+    uint64_t token = 0, contested = 0;
+    OK(pawl_client_open(PAWL_CLIENT_OPTIONS(.manual_dispatch = 1, .timeout_ms = 50000), &client));
+    OK(pawl_session_open(client, NULL, NULL, &session, NULL));
+    OK(pawl_open(session, path,
+                 PAWL_OPTIONS(.flags = PAWL_WRITE | PAWL_CREATE, .events = PAWL_EVENT_CONFLICT,
+                              .on_event = note_token, .event_context = &contested),
+                 &handle, NULL));
+    for (int turn = 0; turn < 2; turn++) {
+        if (turn > 0) OK(pawl_release(handle, NULL, NULL));
+        OK(pawl_acquire(handle, NULL, NULL));
+        OK(pawl_holding(handle, &token));
+        EXPECT(PAWL_PENDING, pawl_lock(session, path, PAWL_OPTIONS(.pipelined = 1), &rival, NULL));
+        OK(pawl_close(rival, NULL, NULL));
+    }
+    OK(pawl_client_dispatch(client, 0));
+    REQUIRE(contested == token);
+    pawl_client_close(client);
 }
 
 enum {
@@ -206,6 +342,11 @@ int main(int argc, char **argv)
         CHECK(a_transaction_reaches_a_watch_whole_and_before_a_read_shows_it),
         CHECK(a_handle_hears_of_its_node_its_children_and_its_rivals),
         CHECK(options_that_cannot_be_honoured_are_refused),
+        CHECK(an_empty_sequencer_is_refused_and_not_taken_for_no_guard),
+        CHECK(a_handle_with_a_sequencer_works_only_while_that_grant_stands),
+        CHECK(the_past_can_be_read_by_path_and_through_a_caching_handle),
+        CHECK(pages_at_one_revision_give_each_child_once_while_the_directory_changes),
+        CHECK(a_conflict_is_not_lost_behind_that_of_an_earlier_grant),
         CHECK(one_client_carries_many_sessions_and_closes_them_all),
         {0},
     };

@@ -106,6 +106,27 @@ static void a_late_change_can_be_collected_and_one_not_sent_never_happens(const 
     finish(session);
 }
 
+/* As a daemon does, it names its config by a relative path and then leaves that folder. */
+static void a_new_certificate_is_used_at_the_next_dial_wherever_the_program_is(const char *path)
+{
+    struct pawl_session *session;
+    struct pawl_handle *held;
+    ask_for("issue a certificate");
+    OK(pawl_connect(PAWL_CLIENT_OPTIONS(.config = "ada/client.conf", .timeout_ms = 50000),
+                    PAWL_SESSION_OPTIONS(.lease_ms = 60000), &session));
+    REQUIRE(chdir("/") == 0);
+    OK(pawl_lock(session, path, NULL, &held, NULL));
+    ask_for("revoke it and issue another");
+    /* Calls are refused until a dial has used the new one. */
+    uint64_t until_ms = pawl_now_ms() + 30000;
+    enum pawl_status status;
+    while ((status = pawl_get_stat(held, NULL, NULL)) == PAWL_DENIED && pawl_now_ms() < until_ms)
+        continue;
+    OK(status);
+    OK(pawl_set_contents(held, "x", 1, PAWL_OPTIONS(.flags = PAWL_IF_HOLDING), NULL));
+    finish(session);
+}
+
 static void an_operator_can_survey_verify_back_up_and_hand_over(const char *path)
 {
     struct pawl_session *session = connect_with(NULL);
@@ -148,6 +169,7 @@ int main(int argc, char **argv)
         CHECK(a_handle_its_lock_a_waiter_and_a_watch_outlive_the_master),
         CHECK(a_handle_of_an_expired_session_never_works),
         CHECK(a_late_change_can_be_collected_and_one_not_sent_never_happens),
+        CHECK(a_new_certificate_is_used_at_the_next_dial_wherever_the_program_is),
         CHECK(an_operator_can_survey_verify_back_up_and_hand_over),
         {0},
     };

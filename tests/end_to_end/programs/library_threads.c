@@ -106,6 +106,34 @@ static void poison_stops_another_threads_wait(const char *path)
     finish(session);
 }
 
+static void poisoning_a_session_ends_every_wait_and_keeps_its_locks(const char *path)
+{
+    session = connect_with(NULL);
+    struct pawl_session *other = connect_with(NULL);
+    struct pawl_handle *held, *waiting, *next;
+    struct pawl_watch *watch;
+    struct pawl_call *change;
+    OK(pawl_lock(session, path, NULL, &held, NULL));
+    OK(pawl_open(session, path,
+                 PAWL_OPTIONS(.flags = PAWL_WRITE, .events = PAWL_EVENT_QUEUED, .on_event = post),
+                 &waiting, NULL));
+    OK(pawl_watch_open(session, path, NULL, &watch, NULL));
+    EXPECT(PAWL_PENDING, pawl_watch_next(watch, PAWL_OPTIONS(.pipelined = 1), &change));
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, wait_for_lock, waiting) == 0);
+    sem_wait(&called);
+    pawl_session_poison(session);
+    pthread_join(thread, NULL);
+    collect(PAWL_POISONED, change);
+    EXPECT(PAWL_POISONED, pawl_node_stat(session, path, NULL, NULL));
+    OK(pawl_holding(held, NULL));
+    EXPECT(PAWL_LOCK_HELD, pawl_lock(other, path, PAWL_OPTIONS(.flags = PAWL_TRY), &next, NULL));
+    OK(pawl_close(held, NULL, NULL));
+    OK(pawl_lock(other, path, PAWL_OPTIONS(.flags = PAWL_TRY), &next, NULL));
+    finish(other);
+    finish(session);
+}
+
 enum {
     THREADS = 8,
     TURNS = 25
@@ -192,6 +220,7 @@ int main(int argc, char **argv)
         CHECK(a_callback_may_call_the_library_and_block_for_two_leases),
         CHECK(a_callback_may_close_its_own_client),
         CHECK(poison_stops_another_threads_wait),
+        CHECK(poisoning_a_session_ends_every_wait_and_keeps_its_locks),
         CHECK(threads_that_share_a_session_exclude_each_other),
         CHECK(callbacks_can_run_in_the_programs_own_loop),
         CHECK(the_librarys_threads_take_no_signal),
