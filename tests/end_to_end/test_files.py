@@ -1,8 +1,11 @@
 """The commands that read, write and watch nodes."""
 
 import base64
+import fcntl
 import json
+import os
 import re
+import select
 
 import pytest
 
@@ -236,3 +239,21 @@ def test_a_revision_that_has_left_the_history_exits_76(make_cell):
     oldest = max(int(word) for word in re.findall(r"\d+", said))
     assert oldest > first
     cell.spawn_pawl("watch", "/a", "--from", oldest).wait_for_lines(1)
+
+
+@pytest.mark.parametrize("command", ["mkdir", "rm"])
+def test_an_outage_between_operands_is_not_reported_as_nothing_done(make_cell, command):
+    cell = make_cell(replicas=1)
+    paths = [f"/{number:01000}" for number in range(200)]
+    if command == "rm":
+        cell.pawl("mkdir", *paths)
+    # Its reports are more than a pipe holds, so it cannot finish until they are read.
+    reading, writing = os.pipe()
+    fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 65536)
+    process = cell.spawn_pawl(command, "--json", "--timeout", "2s", *paths, stdout=writing)
+    wait_until(lambda: not select.select([], [writing], [], 0)[1], "a full pipe")
+    os.close(writing)
+    cell.kill_all()
+    with open(reading, "rb") as reports:
+        reports.read()
+    assert process.finish() == 74

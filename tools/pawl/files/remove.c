@@ -41,7 +41,7 @@ static int remove_path(const struct invocation *call, struct pawl_session *sessi
     if (status == EXIT_DONE) status = remove_node(call, &removal, path);
     uint64_t removed = removal.pipeline.applied;
     if (status != EXIT_DONE && removed > 0) {
-        return report(status == EXIT_UNREACHABLE ? EXIT_OUTCOME_UNKNOWN : status,
+        return report(exit_status_midway(status),
                       "%s is only partly removed; run this again to remove the rest", path);
     }
     if (status == EXIT_DONE && call->json) {
@@ -62,8 +62,10 @@ static int run_rm(struct invocation *call)
     }
     struct pawl_session *session;
     int status = connect_session(call, &session);
-    for (char **path = call->operands; *path != NULL && status == EXIT_DONE; path++)
+    for (char **path = call->operands; *path != NULL && status == EXIT_DONE; path++) {
         status = remove_path(call, session, *path);
+        if (path != call->operands) status = exit_status_midway(status);
+    }
     return status;
 }
 

@@ -129,8 +129,10 @@ static int run_mkdir(struct invocation *call)
 {
     struct pawl_session *session;
     int status = connect_session(call, &session);
-    for (char **path = call->operands; *path != NULL && status == EXIT_DONE; path++)
+    for (char **path = call->operands; *path != NULL && status == EXIT_DONE; path++) {
         status = make_directory(call, session, *path);
+        if (path != call->operands) status = exit_status_midway(status);
+    }
     return status;
 }
 

@@ -13,6 +13,8 @@ static void collect_oldest(struct pipeline *pipeline)
         pipeline->revision = pawl_call_result(call)->revision;
     } else if (status != pipeline->tolerated && pipeline->exit_status == EXIT_DONE) {
         pipeline->exit_status = report_status(status);
+    } else if (status == PAWL_PENDING || status == PAWL_OUTCOME_UNKNOWN) {
+        pipeline->exit_status = exit_status_midway(pipeline->exit_status);
     }
     pawl_call_free(call);
 }
@@ -26,8 +28,6 @@ void pipeline_add(struct pipeline *pipeline, struct pawl_call *call)
 int pipeline_finish(struct pipeline *pipeline)
 {
     while (pipeline->collected < pipeline->added) collect_oldest(pipeline);
-    /* "Nothing was done" would not be true of the whole. */
-    if (pipeline->exit_status == EXIT_UNREACHABLE && pipeline->applied > 0)
-        pipeline->exit_status = EXIT_OUTCOME_UNKNOWN;
+    if (pipeline->applied > 0) pipeline->exit_status = exit_status_midway(pipeline->exit_status);
     return pipeline->exit_status;
 }

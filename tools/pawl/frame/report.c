@@ -58,6 +58,11 @@ int report_problem(int exit_status, char *problem)
     return exit_status;
 }
 
+int exit_status_midway(int exit_status)
+{
+    return exit_status == EXIT_UNREACHABLE ? EXIT_OUTCOME_UNKNOWN : exit_status;
+}
+
 int exit_status_of(enum pawl_status status)
 {
     switch (status) {

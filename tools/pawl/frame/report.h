@@ -32,5 +32,7 @@ __attribute__((format(printf, 2, 3))) int report_usage(const struct invocation *
  * library's message, a remedy, and the exit status that goes with `status`. */
 int report_status(enum pawl_status status);
 int exit_status_of(enum pawl_status status);
+/* For a command that has already changed something, of which "nothing was done" would be untrue. */
+int exit_status_midway(int exit_status);
 /* For calls that give NULL or a message to free, as those of common/ do: EXIT_DONE for NULL. */
 int report_problem(int exit_status, char *problem);

@@ -106,7 +106,7 @@ static int run_acl_set(struct invocation *call)
     for (size_t i = 0; i < COUNT_OF(names) && status == EXIT_DONE; i++)
         warn_of_missing_list(sweep.session, names[i]);
     if (status == EXIT_DONE || sweep.pipeline.applied == 0) return status;
-    return report(status == EXIT_UNREACHABLE ? EXIT_OUTCOME_UNKNOWN : status,
+    return report(exit_status_midway(status),
                   "only part of %s was changed; run this again to change the rest", path);
 }
 
