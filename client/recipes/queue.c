@@ -12,6 +12,8 @@
 #define ITEMS "items"
 #define CLAIM "/claim"
 #define FIRST_PAGE 16
+/* Busy workers that lose a race try the next few items, since a turnstile lets one by at a time. */
+#define CANDIDATES 8
 
 struct turnstile {
     const char *name;
@@ -121,15 +123,16 @@ enum pawl_status pawl_queue_put(struct pawl_agent *agent, const char *directory,
 
 struct take {
     char *items;
-    char *found;
+    char *found[CANDIDATES];
+    size_t count;
     struct claimed_item *claimed;
 };
 
 static bool find_unclaimed(void *context, const struct pawl_node *node)
 {
     struct take *take = context;
-    if (node->stat.child_count == 0) take->found = text_copy(text_of(node->path));
-    return take->found == NULL;
+    if (node->stat.child_count == 0) take->found[take->count++] = text_copy(text_of(node->path));
+    return take->count < CANDIDATES;
 }
 
 static struct claimed_item *make_item(const struct pawl_result *result, uint64_t session)
@@ -159,18 +162,18 @@ static void withdraw_claim(struct errand *errand, const char *claim_path, const 
     pawl_transaction_free(transaction);
 }
 
-static enum pawl_status claim(struct errand *errand, struct take *take)
+static enum pawl_status claim(struct errand *errand, struct take *take, const char *path)
 {
     uint64_t session = pawl_session_id(errand->session);
     char owner[24];
     snprintf(owner, sizeof owner, "%" PRIu64, session);
-    char *claim_path = memory_format("%s" CLAIM, take->found);
+    char *claim_path = memory_format("%s" CLAIM, path);
     struct pawl_transaction *transaction = pawl_transaction_create();
-    pawl_transaction_if(transaction, PAWL_IF_EXISTS, take->found, 0, NULL, 0);
+    pawl_transaction_if(transaction, PAWL_IF_EXISTS, path, 0, NULL, 0);
     pawl_transaction_if(transaction, PAWL_IF_ABSENT, claim_path, 0, NULL, 0);
     pawl_transaction_then(transaction, PAWL_DO_CREATE, claim_path, owner, strlen(owner), 0,
                           PAWL_WITH_SESSION);
-    pawl_transaction_then(transaction, PAWL_DO_GET, take->found, NULL, 0, 0, 0);
+    pawl_transaction_then(transaction, PAWL_DO_GET, path, NULL, 0, 0, 0);
     struct pawl_call *call;
     enum pawl_status status = errand_transact(errand, transaction, &call);
     bool is_unknown = status == PAWL_OUTCOME_UNKNOWN;
@@ -186,16 +189,18 @@ static enum pawl_status claim(struct errand *errand, struct take *take)
 static enum pawl_status attempt_take(struct errand *errand, void *context)
 {
     struct take *take = context;
-    take->found = NULL;
+    take->count = 0;
     enum pawl_status status = errand_walk(errand, &(struct errand_walk){.path = take->items,
                                                                         .first_page = FIRST_PAGE,
                                                                         .is_live = true,
                                                                         .visit = find_unclaimed,
                                                                         .context = take});
-    if (take->found == NULL)
-        return status == PAWL_OK || status == PAWL_NOT_FOUND ? ERRAND_NOT_YET : status;
-    status = claim(errand, take);
-    free(take->found);
+    if (status == PAWL_OK || status == PAWL_NOT_FOUND)
+        status = take->count > 0 ? ERRAND_AGAIN : ERRAND_NOT_YET;
+    for (size_t i = 0; i < take->count; i++) {
+        if (status == ERRAND_AGAIN) status = claim(errand, take, take->found[i]);
+        free(take->found[i]);
+    }
     return status;
 }
 
