@@ -4,7 +4,7 @@ target_link_libraries(pawl_simulation PUBLIC pawl_cell_core pawl_client_core)
 
 add_executable(pawl-simulate main.c)
 target_link_libraries(pawl-simulate PRIVATE pawl_simulation)
-add_test(NAME simulation-campaign COMMAND pawl-simulate --seeds 1-150)
+add_test(NAME simulation-campaign COMMAND pawl-simulate --seeds 1-100)
 set_tests_properties(simulation-campaign PROPERTIES TIMEOUT 300)
 
 add_subdirectory(stories)

@@ -57,6 +57,12 @@ void cleanup_on_time(struct service *service)
         struct lease *lease = leases_take_lapsed(&service->leases, service->now_ms);
         if (lease == NULL) break;
         struct attachment *attachment = CONTAINER_OF(lease, struct attachment, lease);
+        const struct session *session = attachment->session;
+        /* A client that is waiting for our answer sends no other renewal: the delay is ours. */
+        if (session->state == SESSION_LIVE && !LIST_EMPTY(&attachment->renewals)) {
+            lease_start(&service->leases, lease, session->lease_ms, service->now_ms);
+            continue;
+        }
         batches_enter(&service->batches,
                       &(struct entry){ENTRY_EXPIRE, .session = attachment->session->id});
         cleanup_follow_end(service, attachment);

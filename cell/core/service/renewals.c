@@ -105,6 +105,8 @@ void renewals_answer(struct service *service)
         struct attachment *attachment = renewal->attachment;
         struct result result = {.lease_ms = renewal->lease_ms,
                                 .evicted = attachment->session->state == SESSION_EVICTED};
+        /* However late this answer is, the client must have time to send its next. */
+        if (renewal->lease_ms != 0) renewals_extend(service, attachment);
         watches_report_progress(service, attachment);
         guest_answer(attachment->guest, renewal->id, renewal->method, &result);
         if (renewal->method == METHOD_ATTACH) repeat_notices(service, attachment);

@@ -248,3 +248,23 @@ Test(failover, a_late_list_of_members_does_not_turn_a_client_against_a_newcomer)
     cr_assert_str_eq(story_get(session, "/value"), "two");
     sim_stop(cell);
 }
+
+Test(failover, a_master_that_is_slow_to_answer_a_renewal_does_not_expire_its_sender)
+{
+    struct sim *cell = story_start((struct sim_options){.seed = 13});
+    struct sim_session *session = story_connect(cell, 1000);
+    struct sim_session *writer = story_connect(cell, 0);
+    struct sim_handle *holder = story_lock(session, "/lock");
+
+    /* A verify holds the log back until the disk has caught up, and renewals wait for the log. */
+    sim_master(cell)->disk.stalled_until = cell->world.now + 2500 * MILLISECOND;
+    cr_assert_eq(story_set(writer, "/value", "one"), PAWL_OK);
+    sim_operate(writer->client, (struct request){METHOD_VERIFY}, 0);
+    sim_run(cell, 20 * MILLISECOND);
+    story_ask(writer, METHOD_SET, "/value", 0, "two");
+    sim_run(cell, 5 * SECOND);
+
+    cr_assert_neq(session->events & PAWL_EVENT_JEOPARDY, 0, "the renewal should have been held up");
+    cr_assert_eq(story_check(session, holder), PAWL_OK);
+    sim_stop(cell);
+}
