@@ -38,6 +38,7 @@ size_t events_weight(const struct event *event)
 struct event *events_record(struct handles *handles, struct node *node, enum event_type type)
 {
     struct history *history = &handles->history;
+    handles->edit_count++;
     struct event *event = events_push(history);
     event->revision = handles->revision;
     event->type = type;

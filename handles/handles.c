@@ -102,6 +102,11 @@ uint64_t handles_revision(const struct handles *handles)
     return handles->revision;
 }
 
+uint64_t handles_edit_count(const struct handles *handles)
+{
+    return handles->edit_count;
+}
+
 uint64_t handles_node_count(const struct handles *handles)
 {
     return handles->paths.count;

@@ -94,6 +94,8 @@ enum pawl_status handles_read(struct handles *handles, const struct caller *call
                               const struct request *request, struct result *result,
                               struct refusal *refusal);
 uint64_t handles_revision(const struct handles *handles);
+/* Edits of nodes since this was made, those taken back included: a measure of work done. */
+uint64_t handles_edit_count(const struct handles *handles);
 uint64_t handles_node_count(const struct handles *handles);
 /* In one session, or with zero in all. */
 uint64_t handles_handle_count(const struct handles *handles, uint64_t session);

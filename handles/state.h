@@ -270,6 +270,7 @@ struct handles {
     uint64_t handle_count;
     uint64_t waiter_count;
     uint64_t caching_count;
+    uint64_t edit_count;
 
     /* The change in hand. */
     uint64_t time_ms;

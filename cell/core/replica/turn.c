@@ -9,6 +9,8 @@
 #define REFUSAL_LOG_INTERVAL_MS 1000
 /* How often to take a turn while chosen entries wait for the disk, whose answer also brings one. */
 #define HELD_TURN_MS 5
+/* One short request can make, or make and take back, 500 nodes, so bytes alone bound no turn. */
+#define EDITS_PER_TURN 65536
 
 void replica_log(struct replica *replica, const char *format, ...)
 {
@@ -104,8 +106,11 @@ static void apply_chosen(struct replica *replica)
 {
     follow_mastership(replica);
     size_t applied_bytes = 0;
+    const struct handles *handles = machine_handles(replica->machine);
+    uint64_t last_edit = handles_edit_count(handles) + EDITS_PER_TURN;
     struct paxos_chosen chosen;
-    while (applied_bytes < replica->settings.apply_bytes && !replica->stopped &&
+    while (applied_bytes < replica->settings.apply_bytes &&
+           handles_edit_count(handles) < last_edit && !replica->stopped &&
            !state_is_held(replica) && paxos_next(replica->paxos, &chosen)) {
         follow_mastership(replica);
         apply_one(replica, &chosen);
