@@ -78,7 +78,7 @@ static bool try_to_enter(struct service *service, struct attachment *attachment,
     if (request->method == METHOD_TRANSACT)
         operations += request->then.count + request->otherwise.count;
     batches_enter_change(&service->batches, frame, operations);
-    attachment->guest->last_position = service->batches.entered;
+    guest_note_entry(service, attachment->guest);
     buffer_append(&attachment->owed, &reply, sizeof reply);
     if (request->method == METHOD_CLOSE_SESSION) cleanup_follow_end(service, attachment);
     return true;

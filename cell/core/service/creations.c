@@ -27,7 +27,7 @@ void creations_on_request(struct service *service, struct guest *guest, uint32_t
     entry.terms.origin.principal = guest_principal(guest);
     if (entry.terms.lease_ms == 0) entry.terms.lease_ms = PAWL_DEFAULT_LEASE_MS;
     batches_enter(&service->batches, &entry);
-    guest->last_position = service->batches.entered;
+    guest_note_entry(service, guest);
 
     struct creation *creation = memory_zeroed(sizeof *creation);
     creation->guest = guest;

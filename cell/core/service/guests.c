@@ -176,8 +176,18 @@ bool service_wants_input(const struct service *service, const struct connection 
     /* When the log is the limit, only those who are filling it wait, each until its own have gone.
      */
     const struct batches *batches = &service->batches;
+    /* That lets in one request for each connection, which many connections can make a great deal.
+     */
+    if (batches->gathered_bytes > service->settings.buffer_bytes &&
+        guest->party->last_position > batches->taken)
+        return false;
     return batches->gathered_bytes < GATHERED_BATCHES * batches->full_bytes ||
            guest->last_position <= batches->taken;
+}
+
+void guest_note_entry(const struct service *service, struct guest *guest)
+{
+    guest->last_position = guest->party->last_position = service->batches.entered;
 }
 
 void guest_charge(struct guest *guest, size_t size)

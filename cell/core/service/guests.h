@@ -6,6 +6,8 @@
 
 struct text guest_principal(const struct guest *guest);
 struct party *party_find(const struct service *service, struct text principal);
+/* The entry that has just joined the batches was its request. */
+void guest_note_entry(const struct service *service, struct guest *guest);
 /* Accounts for memory that the master keeps on a guest's behalf. */
 void guest_charge(struct guest *guest, size_t size);
 void guest_refund(struct guest *guest, size_t size);

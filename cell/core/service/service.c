@@ -96,7 +96,7 @@ void service_end(struct service *service)
     struct guest *guest = NULL;
     TAILQ_FOREACH (guest, &service->guests, link) {
         if (guest->served) connection_close(guest->connection);
-        guest->last_position = 0;
+        guest->last_position = guest->party->last_position = 0;
     }
     service->rounds = (struct rounds){0};
     service->leases = (struct leases){0};

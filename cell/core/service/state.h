@@ -17,6 +17,7 @@ struct party {
     uint64_t connections;
     uint64_t watches;
     size_t waiting_bytes;
+    uint64_t last_position; /* Of its latest entry among the batches. */
     size_t buffered_bytes;
     TAILQ_HEAD(, guest) buffering; /* Those that count towards it, the longest first. */
     uint64_t crowded_ms;           /* Since when it has been over the limit. */

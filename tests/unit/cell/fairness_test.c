@@ -203,6 +203,33 @@ Test(fairness, a_principals_unread_replies_are_bounded_and_its_readers_still_ser
     rig_destroy(rig);
 }
 
+Test(fairness, a_principal_that_outruns_the_log_is_paused_on_all_its_connections)
+{
+    struct rig *rig = rig_create(3);
+    for (size_t number = 1; number <= 3; number++) {
+        rig->nodes[number].settings =
+            (struct replica_settings){.paxos.flight_slots = 1, .service.buffer_bytes = 4096};
+        cr_assert_null(node_start(&rig->nodes[number]));
+    }
+    rig_run(rig, 1000);
+    struct node *master = rig_master(rig);
+    struct client writers[] = {client_with_session(rig), client_with_session(rig)};
+    struct client bystander = client_greet(master, "bob");
+    for (size_t number = 1; number <= 3; number++)
+        if (number != master->number) node_crash(&rig->nodes[number]);
+    static const uint8_t contents[8192];
+    struct request set = {METHOD_SET, .path = TEXT("/"), .contents = {contents, sizeof contents}};
+    for (int i = 0; i < 2; i++) {
+        pipeline(&writers[0], set);
+        rig_run(rig, 10);
+    }
+    cr_assert_eq(client_call(&writers[1], (struct request){METHOD_STATUS}), PAWL_OK);
+    cr_assert_eq(client_call(&bystander, (struct request){METHOD_STATUS}), PAWL_OK);
+    cr_assert(writers[1].end->other->paused);
+    cr_assert_not(bystander.end->other->paused);
+    rig_destroy(rig);
+}
+
 Test(fairness, nothing_is_cached_through_a_handle_with_a_sequencer)
 {
     struct rig *rig = rig_start(1);
