@@ -48,11 +48,7 @@ def pawl_cell(
 
 
 def _run(*command: str | Path, log: Path | None = None) -> None:
-    result = subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, text=True
-    )
+    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if result.returncode != 0:
         said = result.stderr + (log.read_text(errors="replace") if log else "")
-        pytest.fail(
-            f"the pawl_cell fixture could not start a cell:\n{said}", pytrace=False
-        )
+        pytest.fail(f"the pawl_cell fixture could not start a cell:\n{said}", pytrace=False)

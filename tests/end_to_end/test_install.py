@@ -54,10 +54,9 @@ def use_installation(processes, prefix, folder, python):
     processes.run("cmake", "-G", "Ninja", "-B", "b", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=folder)
     processes.run("cmake", "--build", "b", cwd=folder)
     for program in folder / "elect", folder / "b" / "elect":
-        candidate = processes.spawn(program, "here:1")
-        assert "here:1 is master" in candidate.wait_for_lines()[0]
-        candidate.kill_tree()
-        processes.run("pawl", "rm", "/service", status=None)
+        processes.spawn(program, "here:1")
+    wait_until(lambda: "waiting" in processes.run("pawl", "locks", "/service", status=None).stdout)
+    assert processes.run("pawl", "leader", "/service").stdout.strip() == "here:1"
 
 
 def pip(processes, *arguments):

@@ -183,3 +183,23 @@ def test_a_signal_handler_may_close_the_session_in_the_middle_of_calls(shared_ce
         """
     holder = spawn_python(shared_cell, script, path)
     assert (holder.finish(), holder.errors()) == (0, "")
+
+
+def test_a_program_may_exit_with_everything_still_open(shared_cell, path):
+    script = """
+        import asyncio, threading
+
+        async def read_for_ever():
+            s = await pawl.aio.connect()
+            while True:
+                await asyncio.gather(*(s.get("/") for _ in range(20)))
+                busy.set()
+
+        busy, s = threading.Event(), pawl.connect(on_event=print)
+        s.lock(sys.argv[1]), s.register(sys.argv[1] + "-group", "me")
+        for work in lambda: asyncio.run(read_for_ever()), lambda: s.wait(sys.argv[1] + "-never"):
+            threading.Thread(target=work, daemon=True).start()
+        busy.wait()
+        """
+    program = spawn_python(shared_cell, script, path)
+    assert (program.finish(), program.errors()) == (0, "")

@@ -40,9 +40,7 @@ def milliseconds(what: str, seconds: float | None) -> int:
     return math.ceil(seconds * 1000)
 
 
-def guards(
-    if_revision: int | None, sequencer: str | None
-) -> dict[str, int | bytes | None]:
+def guards(if_revision: int | None, sequencer: str | None) -> dict[str, int | bytes | None]:
     if sequencer == "":
         raise Invalid("sequencer is empty; pass a lock's, or None for no guard")
     return {

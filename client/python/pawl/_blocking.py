@@ -165,9 +165,7 @@ class Session(Face):
     wait = blocking(aio.Session.wait)
 
 
-def _deliver(
-    events: queue.SimpleQueue[Event | None], on_event: Callable[[Event], object]
-) -> None:
+def _deliver(events: queue.SimpleQueue[Event | None], on_event: Callable[[Event], object]) -> None:
     while (event := events.get()) is not None:
         try:
             on_event(event)
@@ -200,7 +198,5 @@ def connect(
     client = Client(True, config, lease, grace, label, tell)
     run(client.open(timeout))
     if on_event is not None:
-        threading.Thread(
-            target=_deliver, args=(events, on_event), name="pawl", daemon=True
-        ).start()
+        threading.Thread(target=_deliver, args=(events, on_event), name="pawl", daemon=True).start()
     return Session(aio.Session(client))

@@ -33,8 +33,6 @@ from ._errors import Closed, Forked, Invalid, from_status
 
 T = TypeVar("T")
 
-# Python runs signal handlers only between C calls, so the main thread waits in slices.
-SIGNAL_CHECK_MS = 100
 HASTY_CLOSE_MS = 100
 EVENTS = {event.value: event for event in Event}
 
@@ -49,34 +47,29 @@ class Helper:
 
     def __init__(self, client: "Client", close: Any, poison: Any = None) -> None:
         self.pointer = Pointer()
-        self.worker: threading.Thread | None = None
+        self.in_use = threading.Lock()  # Held by the thread that calls it, or closes it.
+        self.is_open = True
         self.closed = Latch()
         self._client, self._close, self._poison = client, close, poison
-        self._closer: threading.Thread | None = None
         client.helpers.add(self)
-
-    @property
-    def is_open(self) -> bool:
-        return self._closer is None
 
     def stop(self) -> None:
         """Begins to close it, and ends the call that it is in."""
-        if self._client.is_forked or self._closer is not None:
+        if self._client.is_forked or not self.is_open:
             return
         with self._client.mutex:
-            if self._closer is None:
-                self._closer = threading.Thread(
-                    target=self._finish, name="pawl", daemon=True
-                )
+            if self.is_open:
                 if self._poison:
                     self._poison(self.pointer)
-                self._closer.start()
+                try:
+                    threading.Thread(target=self._finish, name="pawl", daemon=True).start()
+                finally:
+                    self.is_open = False
 
     def _finish(self) -> None:
-        if self.worker and self.worker.is_alive():
-            self.worker.join()
-        address, self.pointer.value = self.pointer.value, None
-        self._close(address)
+        with self.in_use:
+            address, self.pointer.value = self.pointer.value, None
+            self._close(address)
         self._client.helpers.discard(self)
         self.closed.set()
 
@@ -104,18 +97,14 @@ class Client:
         self.mutex = threading.RLock()
         self.objects = {self.session}
         self.helpers: set[Helper] = set()
-        self.listeners: set[
-            Latch
-        ] = set()  # Set whenever a lock's standing may have changed.
+        self.listeners: set[Latch] = set()  # Set whenever a lock's standing may have changed.
         self._tell = tell
         self._pid = os.getpid()
         self._closing = False
         self._closed = Latch()
         self._numbers = itertools.count(1)
         self._awaited: dict[int, Latch] = {}
-        self._on_done = DoneCallback(
-            lambda number, _: self._awaited.get(number, Latch()).set()
-        )
+        self._on_done = DoneCallback(lambda number, _: self._awaited.get(number, Latch()).set())
         self._on_event = EventCallback(self._note_event)
         file = None if config is None else text("config", os.fspath(config))
         options = sized(pawl_client_options, config=file, manual_dispatch=1)
@@ -129,9 +118,7 @@ class Client:
 
     async def open(self, timeout: float | None) -> None:
         try:
-            options = sized(
-                pawl_session_options, on_event=self._on_event, **self.settings
-            )
+            options = sized(pawl_session_options, on_event=self._on_event, **self.settings)
             await self.call(
                 lib.pawl_session_open,
                 (self.pointer, options),
@@ -151,9 +138,7 @@ class Client:
     def using(self) -> Iterator[None]:
         # Before the mutex, which a thread that the child lacks may have held.
         if self.is_forked:
-            raise Forked(
-                "this session belongs to the parent process; connect again in the child"
-            )
+            raise Forked("this session belongs to the parent process; connect again in the child")
         with self.mutex:
             if self._closing:
                 raise Closed("the session was closed")
@@ -172,9 +157,7 @@ class Client:
         the result came, so that a watch loses nothing."""
         deadline = Deadline(timeout)
         if timeout == 0:
-            raise Invalid(
-                "this call needs the cell's answer, so its timeout must be above zero"
-            )
+            raise Invalid("this call needs the cell's answer, so its timeout must be above zero")
         call, done, number = c_void_p(), Latch(), next(self._numbers)
         try:
             if not self.blocking:
@@ -187,7 +170,9 @@ class Client:
                 outputs = [byref(each) for each in (opens, call) if each is not None]
                 status = function(*arguments, given, *outputs)
             if status == Constant.PENDING and self.blocking:
-                self._block(call, deadline)
+                for nap in deadline.naps():
+                    if lib.pawl_call_wait(call, math.ceil(nap * 1000)) != Constant.PENDING:
+                        break
             elif status == Constant.PENDING:
                 await done.wait(False, deadline.left())
         finally:
@@ -209,26 +194,11 @@ class Client:
             raise from_status(status, message, detail)
         return value
 
-    @staticmethod
-    def _block(call: c_void_p, deadline: Deadline) -> None:
-        is_main = threading.current_thread() is threading.main_thread()
-        longest_ms = SIGNAL_CHECK_MS if is_main else FOREVER
-        while (left := deadline.left()) != 0:
-            slice_ms = (
-                longest_ms if left is None else min(longest_ms, math.ceil(left * 1000))
-            )
-            if lib.pawl_call_wait(call, slice_ms) != Constant.PENDING:
-                return
-
     def lease_left_ms(self) -> int:
         with self.mutex:
-            return max(
-                int(lib.pawl_session_lease_end_ms(self.session) - lib.pawl_now_ms()), 0
-            )
+            return max(int(lib.pawl_session_lease_end_ms(self.session) - lib.pawl_now_ms()), 0)
 
-    def close_object(
-        self, pointer: Pointer, close: Callable[[Pointer], object]
-    ) -> None:
+    def close_object(self, pointer: Pointer, close: Callable[[Pointer], object]) -> None:
         with contextlib.suppress(Closed, Forked), self.using():
             if not pointer.closing:
                 pointer.closing = True
@@ -240,15 +210,11 @@ class Client:
         """Waits no longer than the lease lasts. The close goes on by itself, and if it never
         reaches the cell, the session's expiry frees the lock."""
         done, number = Latch(), next(self._numbers)
-        options = sized(
-            pawl_options, timeout_ms=FOREVER, on_done=self._on_done, context=number
-        )
+        options = sized(pawl_options, timeout_ms=FOREVER, on_done=self._on_done, context=number)
         statuses: list[int] = []
         self._awaited[number] = done
         try:
-            self.close_object(
-                handle, lambda it: statuses.append(lib.pawl_close(it, options, None))
-            )
+            self.close_object(handle, lambda it: statuses.append(lib.pawl_close(it, options, None)))
             if statuses:
                 self._announce_change()
             if wait and statuses == [Constant.PENDING]:

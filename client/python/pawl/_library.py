@@ -116,9 +116,7 @@ class pawl_session_options(Structure):
 class pawl_stat(Structure):
     _fields_ = [
         *_each("kind lifetime", c_uint32),
-        *_each(
-            "owner instance revision children_revision content_generation", c_uint64
-        ),
+        *_each("owner instance revision children_revision content_generation", c_uint64),
         *_each("lock_generation acl_generation length checksum child_count", c_uint64),
         *_each("children_created created_ms modified_ms", c_uint64),
         ("reserved", c_uint64 * 4),

@@ -36,9 +36,7 @@ REGISTRATION_CHECK_S = 0.02
 class Made(c_void_p):
     """A struct that libpawl made, which is freed with this object."""
 
-    def __init__(
-        self, kind: type[ctypes.Structure], free: Callable[[c_void_p], None]
-    ) -> None:
+    def __init__(self, kind: type[ctypes.Structure], free: Callable[[c_void_p], None]) -> None:
         super().__init__()
         self._kind, self._free = kind, free
 
@@ -49,25 +47,16 @@ class Made(c_void_p):
         return self._kind.from_address(self.value or 0)
 
 
-def options(
-    timeout: float | None, flags: int = 0, *, can_try: bool, **fields: Any
-) -> object:
+def options(timeout: float | None, flags: int = 0, *, can_try: bool, **fields: Any) -> object:
     if timeout == 0 and not can_try:
-        raise Invalid(
-            "this call needs the cell's answer, so its timeout must be above zero"
-        )
+        raise Invalid("this call needs the cell's answer, so its timeout must be above zero")
     flags |= Constant.TRY * (timeout == 0)
-    return sized(
-        pawl_options, timeout_ms=milliseconds("timeout", timeout), flags=flags, **fields
-    )
+    return sized(pawl_options, timeout_ms=milliseconds("timeout", timeout), flags=flags, **fields)
 
 
 def read_entries(made: Made) -> list[tuple[str, bytes]]:
     found = made.read()
-    return [
-        (read_text(each.name), read_contents(each))
-        for each in found.entries[: found.count]
-    ]
+    return [(read_text(each.name), read_contents(each)) for each in found.entries[: found.count]]
 
 
 def read_version(made: Made) -> Version:
@@ -89,9 +78,7 @@ class Agents:
                 return self._idle.pop()
             agent = Helper(self.client, lib.pawl_agent_close, lib.pawl_agent_poison)
             settings = sized(pawl_session_options, **self.client.settings)
-            check(
-                lib.pawl_agent_open(self.client.pointer, settings, byref(agent.pointer))
-            )
+            check(lib.pawl_agent_open(self.client.pointer, settings, byref(agent.pointer)))
             return agent
 
     def give_back(self, agent: Helper) -> None:
@@ -100,16 +87,17 @@ class Agents:
         else:
             agent.stop()
 
-    async def run_on(
-        self, agent: Helper, function: Callable[..., int], *arguments: object
-    ) -> None:
+    async def run_on(self, agent: Helper, function: Callable[..., int], *arguments: object) -> None:
         """Unless the call ends cleanly the agent is stopped, which gives up whatever it claims."""
         outcome: concurrent.futures.Future[None] = concurrent.futures.Future()
         done = Latch()
 
         def work() -> None:
             try:
-                check(function(agent.pointer, *arguments))
+                with agent.in_use:
+                    if not agent.is_open:
+                        raise Closed("it was closed")
+                    check(function(agent.pointer, *arguments))
                 outcome.set_result(None)
             except Exception as error:
                 outcome.set_exception(error)
@@ -117,10 +105,7 @@ class Agents:
 
         try:
             with self.client.using():
-                if not agent.is_open:
-                    raise Closed("it was closed")
-                agent.worker = threading.Thread(target=work, name="pawl", daemon=True)
-                agent.worker.start()
+                threading.Thread(target=work, name="pawl", daemon=True).start()
             await done.wait(self.client.blocking)
         except BaseException:
             agent.stop()
@@ -136,9 +121,7 @@ class Agents:
         finally:
             self.give_back(agent)
 
-    async def revision_of(
-        self, function: Callable[..., int], *arguments: object
-    ) -> int:
+    async def revision_of(self, function: Callable[..., int], *arguments: object) -> int:
         revision = c_uint64()
         await self.run(function, *arguments, byref(revision))
         return revision.value
@@ -154,12 +137,8 @@ def entries(files: Mapping[str, Value]) -> tuple[object, int]:
     array = (pawl_entry * len(files))()
     for entry, name, value in zip(array, files, values):
         entry.name = text("a file's name", name)
-        entry.contents, entry.contents_size = ctypes.cast(
-            c_char_p(value), c_void_p
-        ), len(value)
-    setattr(
-        array, "values", values
-    )  # It holds only their addresses, so keep them alive.
+        entry.contents, entry.contents_size = ctypes.cast(c_char_p(value), c_void_p), len(value)
+    setattr(array, "values", values)  # It holds only their addresses, so keep them alive.
     return array, len(files)
 
 
@@ -178,16 +157,12 @@ def follow(
 
     async def get(timeout: float | None) -> T:
         nonlocal known
-        found, given = Made(pawl_set, lib.pawl_set_free), options(
-            timeout, can_try=False
-        )
+        found, given = Made(pawl_set, lib.pawl_set_free), options(timeout, can_try=False)
         busy.append(agent := agents.borrow())
         try:
             if closed.is_set:
                 raise Closed("the stream was closed")
-            await agents.run_on(
-                agent, function, path, describe(known), given, byref(found)
-            )
+            await agents.run_on(agent, function, path, describe(known), given, byref(found))
         finally:
             busy.remove(agent)
             if closed.is_set:
@@ -224,26 +199,17 @@ class Item:
         try:
             with self._agents.client.using():
                 agent = self._agent
-                return (
-                    agent is not None
-                    and lib.pawl_queue_holding(agent.pointer, self._item) == 0
-                )
+                return agent is not None and lib.pawl_queue_holding(agent.pointer, self._item) == 0
         except Error:
             return False
 
-    async def finish(
-        self, also: Iterable[Do] = (), *, timeout: float | None = None
-    ) -> None:
+    async def finish(self, also: Iterable[Do] = (), *, timeout: float | None = None) -> None:
         """Removes it, in one step with the operations in `also`. NotHolder if the claim ended."""
         operations = list(also)
 
         def finish(agent: c_void_p, item: Made, given: object) -> int:
             with build((), operations, ()) as made:
-                return int(
-                    lib.pawl_queue_finish(
-                        agent, item, made if operations else None, given
-                    )
-                )
+                return int(lib.pawl_queue_finish(agent, item, made if operations else None, given))
 
         await self._settle(finish, options(timeout, can_try=False))
 
@@ -335,9 +301,7 @@ async def register(
         # Its wait cannot be poisoned, so only look.
         while True:
             with client.using():
-                if (
-                    status := lib.pawl_registration_wait(helper.pointer, 0)
-                ) != Constant.PENDING:
+                if (status := lib.pawl_registration_wait(helper.pointer, 0)) != Constant.PENDING:
                     check(status)
                     return Registration(client, helper)
             if deadline.left() == 0:

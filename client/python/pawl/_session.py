@@ -76,9 +76,7 @@ class Session:
     ) -> Lock:
         """Waits its turn for the lock. `limit` makes it a semaphore. If this session expires while
         holding it, nobody gets it for `lock_delay`. A timeout of zero only tries."""
-        return await _locks.acquire(
-            self._client, path, None, shared, limit, lock_delay, timeout
-        )
+        return await _locks.acquire(self._client, path, None, shared, limit, lock_delay, timeout)
 
     @opening
     async def elect(
@@ -91,24 +89,18 @@ class Session:
     ) -> Lock:
         """As `lock`, and publishes `value` with the grant, for `leader` to find."""
         value = contents(value)[0]
-        return await _locks.acquire(
-            self._client, path, value, False, None, lock_delay, timeout
-        )
+        return await _locks.acquire(self._client, path, value, False, None, lock_delay, timeout)
 
     async def leader(self, path: str, *, timeout: float | None = None) -> Leader:
         """The present leader, never a former one; else NoLeader."""
 
         def read(result: Any) -> Leader:
             sequencer = read_text(result.sequencer)
-            return Leader(
-                value=read_contents(result), token=result.token, sequencer=sequencer
-            )
+            return Leader(value=read_contents(result), token=result.token, sequencer=sequencer)
 
         return await self._client.call(lib.pawl_leader, self._at(path), read, timeout)
 
-    async def check_sequencer(
-        self, sequencer: str, *, timeout: float | None = None
-    ) -> bool:
+    async def check_sequencer(self, sequencer: str, *, timeout: float | None = None) -> bool:
         """Whether that grant still stands."""
         arguments = self._client.session, text("sequencer", sequencer)
         try:
@@ -119,24 +111,18 @@ class Session:
 
     # Files
 
-    async def get(
-        self, path: str, *, at: int | None = None, timeout: float | None = None
-    ) -> Node:
+    async def get(self, path: str, *, at: int | None = None, timeout: float | None = None) -> Node:
         """The node now, or as it was at the revision `at`."""
 
         def read(result: Any) -> Node:
             value, stat = read_contents(result), read_stat(result.stat.contents)
-            return Node(
-                path=path, value=value, stat=stat, cell_revision=result.revision
-            )
+            return Node(path=path, value=value, stat=stat, cell_revision=result.revision)
 
         return await self._client.call(
             lib.pawl_node_get, self._at(path), read, timeout, revision=number("at", at)
         )
 
-    async def stat(
-        self, path: str, *, at: int | None = None, timeout: float | None = None
-    ) -> Stat:
+    async def stat(self, path: str, *, at: int | None = None, timeout: float | None = None) -> Stat:
         """As `get`, without the value."""
         return await self._client.call(
             lib.pawl_node_stat,
@@ -272,9 +258,7 @@ class Session:
                 revision=result.revision,
                 failed_condition=None if result.succeeded else result.position,
                 nodes=[
-                    None
-                    if step._type == Constant.DO_GET and not node.stat.instance
-                    else node
+                    None if step._type == Constant.DO_GET and not node.stat.instance else node
                     for step, node in steps
                 ],
             )
@@ -323,9 +307,7 @@ class Session:
     ) -> Version:
         """One whole version: the current one, or the one that was current at the revision `at`."""
         given = options(timeout, can_try=False, revision=number("at", at))
-        made = await self._agents.set_of(
-            lib.pawl_fetch, text("directory", directory), given
-        )
+        made = await self._agents.set_of(lib.pawl_fetch, text("directory", directory), given)
         return _recipes.read_version(made)
 
     def follow_versions(self, directory: str) -> Stream[Version]:
@@ -345,14 +327,10 @@ class Session:
         """Lists `value` in a group, and returns once it is listed."""
         return await _recipes.register(self._client, directory, value, timeout)
 
-    async def members(
-        self, directory: str, *, timeout: float | None = None
-    ) -> list[bytes]:
+    async def members(self, directory: str, *, timeout: float | None = None) -> list[bytes]:
         """The group's values, sorted."""
         given = options(timeout, can_try=False)
-        made = await self._agents.set_of(
-            lib.pawl_members, text("directory", directory), given
-        )
+        made = await self._agents.set_of(lib.pawl_members, text("directory", directory), given)
         return _recipes.read_members(made)
 
     def follow_members(self, directory: str) -> Stream[list[bytes]]:
@@ -378,9 +356,7 @@ class Session:
         most = number("limit", limit, 32)
         given = options(timeout, 0, can_try=True, limit=most, **guards(None, sequencer))
         path = text("directory", directory)
-        return await self._agents.revision_of(
-            lib.pawl_queue_put, path, *contents(value), given
-        )
+        return await self._agents.revision_of(lib.pawl_queue_put, path, *contents(value), given)
 
     @opening
     async def queue_take(self, directory: str, *, timeout: float | None = None) -> Item:
@@ -398,9 +374,7 @@ class Session:
         """Waits until the node exists, is absent, or has at least that many children. Returns a
         revision at which it was so."""
         if absent and children is not None:
-            raise Invalid(
-                "give either absent or children: an absent node has no children"
-            )
+            raise Invalid("give either absent or children: an absent node has no children")
         count = number("children", children or None)
         present = Constant.UNTIL_CHILDREN if count else Constant.UNTIL_EXISTS
         until = Constant.UNTIL_ABSENT if absent else present

@@ -19,9 +19,7 @@ class Stream(Generic[T]):
     """An iterator for one reader at a time. It ends when it or its session is closed, which any
     thread may do. A wait that times out or is interrupted loses nothing."""
 
-    def __init__(
-        self, get: Callable[[float | None], Awaitable[T]], stop: Callable[[], None]
-    ):
+    def __init__(self, get: Callable[[float | None], Awaitable[T]], stop: Callable[[], None]):
         self._get, self._stop = get, stop
 
     async def next(self, timeout: float | None = None) -> T:
@@ -61,9 +59,7 @@ async def watch(
             raise Closed("the watch was closed")
         if not unread:
             tries = Constant.TRY * (timeout == 0)
-            await client.call(
-                lib.pawl_watch_next, (pointer,), keep, timeout or None, flags=tries
-            )
+            await client.call(lib.pawl_watch_next, (pointer,), keep, timeout or None, flags=tries)
         return unread.popleft()
 
     def stop() -> None:

@@ -29,9 +29,7 @@ class If:
 
     @staticmethod
     def revision(path: str, revision: int) -> If:
-        return If(
-            Constant.IF_REVISION, text("path", path), number("revision", revision)
-        )
+        return If(Constant.IF_REVISION, text("path", path), number("revision", revision))
 
     @staticmethod
     def value(path: str, value: Value) -> If:
@@ -66,9 +64,7 @@ class Do:
         flags = directory * Constant.DIRECTORY | parents * Constant.PARENTS
         flags |= sequential * Constant.SEQUENTIAL
         lifetime = with_session * Constant.WITH_SESSION
-        return Do(
-            Constant.DO_CREATE, text("path", path), contents(value), flags, lifetime
-        )
+        return Do(Constant.DO_CREATE, text("path", path), contents(value), flags, lifetime)
 
     @staticmethod
     def set(path: str, value: Value, *, parents: bool = False) -> Do:
@@ -85,16 +81,12 @@ class Do:
 
 
 @contextlib.contextmanager
-def build(
-    when: Iterable[If], then: Iterable[Do], otherwise: Iterable[Do]
-) -> Iterator[int]:
+def build(when: Iterable[If], then: Iterable[Do], otherwise: Iterable[Do]) -> Iterator[int]:
     made = lib.pawl_transaction_create()
     try:
         for test in when:
             if not isinstance(test, If):
-                raise TypeError(
-                    f"a condition must come from pawl.If, not {test!r:.100}"
-                )
+                raise TypeError(f"a condition must come from pawl.If, not {test!r:.100}")
             lib.pawl_transaction_if(
                 made, test._type, test._subject, test._revision, *test._contents
             )
@@ -105,9 +97,7 @@ def build(
         for add, branch in branches:
             for step in branch:
                 if not isinstance(step, Do):
-                    raise TypeError(
-                        f"an operation must come from pawl.Do, not {step!r:.100}"
-                    )
+                    raise TypeError(f"an operation must come from pawl.Do, not {step!r:.100}")
                 add(
                     made,
                     step._type,

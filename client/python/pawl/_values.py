@@ -113,11 +113,7 @@ def read_text(string: bytes) -> str:
 
 
 def read_contents(struct: Any) -> bytes:
-    return (
-        ctypes.string_at(struct.contents, struct.contents_size)
-        if struct.contents_size
-        else b""
-    )
+    return ctypes.string_at(struct.contents, struct.contents_size) if struct.contents_size else b""
 
 
 def read_stat(stat: Any) -> Stat:

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import threading
 import time
-from collections.abc import Callable, Coroutine, Generator
+from collections.abc import Callable, Coroutine, Generator, Iterator
 from contextlib import AbstractAsyncContextManager
 from typing import Any, ParamSpec, TypeVar
 
@@ -14,6 +14,10 @@ from ._arguments import milliseconds
 
 T = TypeVar("T")
 P = ParamSpec("P")
+
+# Python runs a signal's handler only in the main thread and between C calls. Even a wait on a lock
+# sleeps through a signal that came just before it, or that went to another thread.
+SIGNAL_CHECK_S = 0.1
 
 
 class Deadline:
@@ -23,6 +27,13 @@ class Deadline:
 
     def left(self) -> float | None:
         return None if self._end is None else max(self._end - time.monotonic(), 0)
+
+    def naps(self) -> Iterator[float]:
+        """How long a thread may block each time, until the deadline."""
+        is_main = threading.current_thread() is threading.main_thread()
+        longest = SIGNAL_CHECK_S if is_main else 3600
+        while (left := self.left()) != 0:
+            yield longest if left is None else min(left, longest)
 
 
 class Latch:
@@ -51,8 +62,10 @@ class Latch:
             wake = functools.partial(loop.call_soon_threadsafe, woken.cancel)
         self._wakers.add(wake)
         try:
-            if not self.is_set and blocking:
-                gate.acquire(timeout=-1 if timeout is None else timeout)
+            if blocking:
+                for nap in Deadline(timeout).naps():
+                    if self.is_set or gate.acquire(timeout=nap):
+                        break
             elif not self.is_set:
                 await asyncio.wait([woken], timeout=timeout)
             return self.is_set
