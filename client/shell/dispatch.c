@@ -8,7 +8,7 @@
 #include <sys/eventfd.h>
 
 /* These can come without end while a callback blocks, and each says no more than the last. */
-#define MERGED_EVENTS (PAWL_EVENT_RENEWED | PAWL_EVENT_CONFLICT | PAWL_EVENT_FAILED_OVER)
+#define MERGED_EVENTS (PAWL_EVENT_RENEWED | PAWL_EVENT_FAILED_OVER)
 
 struct event_delivery {
     struct delivery delivery;
@@ -55,10 +55,6 @@ void shell_on_event(void *context, const struct client_event *event)
 {
     struct shell_object *listener =
         event->handle_context != NULL ? event->handle_context : event->session_context;
-    if (event->type == PAWL_EVENT_CONFLICT && event->token != listener->contested_token) {
-        listener->contested_token = event->token;
-        listener->events_waiting &= ~(uint64_t)PAWL_EVENT_CONFLICT;
-    }
     if (listener->on_event == NULL || (listener->events_waiting & event->type) != 0) return;
     if (event->type == PAWL_EVENT_RENEWED && (listener->events & PAWL_EVENT_RENEWED) == 0) return;
     listener->events_waiting |= event->type & MERGED_EVENTS;

@@ -28,8 +28,7 @@ struct shell_object {
     pawl_event_callback *on_event;
     void *event_context;
     uint64_t events;
-    uint64_t events_waiting;  /* Of the kinds that are merged. */
-    uint64_t contested_token; /* Of the last conflict, which stands for no other grant's. */
+    uint64_t events_waiting; /* Of the kinds that are merged. */
 };
 
 struct pawl_session {
