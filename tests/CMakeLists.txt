@@ -1,5 +1,8 @@
 pkg_check_modules(criterion REQUIRED IMPORTED_TARGET criterion)
 
+# Builds what ctest runs, and no more.
+add_custom_target(test-programs)
+
 # pawl_unit_tests(NAME [LIBRARY...]): the Criterion program test-NAME, from the C files in the
 # calling folder.
 function(pawl_unit_tests name)
@@ -8,6 +11,7 @@ function(pawl_unit_tests name)
   set_target_properties(test-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/bin)
   target_link_libraries(test-${name} PRIVATE PkgConfig::criterion ${ARGN})
   add_test(NAME ${name} COMMAND test-${name})
+  add_dependencies(test-programs test-${name})
   # Without abort_on_error, Criterion prints a leak and still passes.
   set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT ASAN_OPTIONS=abort_on_error=1)
 endfunction()

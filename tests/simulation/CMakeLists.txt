@@ -5,6 +5,7 @@ target_link_libraries(pawl_simulation PUBLIC pawl_cell_core pawl_client_core)
 add_executable(pawl-simulate main.c)
 target_link_libraries(pawl-simulate PRIVATE pawl_simulation)
 add_test(NAME simulation-campaign COMMAND pawl-simulate --seeds 1-100)
+add_dependencies(test-programs pawl-simulate)
 set_tests_properties(simulation-campaign PROPERTIES TIMEOUT 300)
 
 add_subdirectory(stories)
