@@ -133,8 +133,12 @@ def cut_off_holder(stage, _, random):
     return _cut_off_client(stage, _holder(stage, random))
 
 
-def cut_off_cached_reader(stage, *_):
-    return _cut_off_client(stage, ROLES.index("cached-reader"))
+def cut_off_cached_readers(stage, *_):
+    for place, role in enumerate(ROLES):
+        if role == "cached-reader":
+            stage.cell.cut_off(stage.clients[place])
+    yield []
+    stage.cell.heal()
 
 
 def kill_client(stage, _, random):
@@ -166,7 +170,7 @@ OF_CLIENTS = [
     kill_holder,
     pause_holder,
     cut_off_holder,
-    cut_off_cached_reader,
+    cut_off_cached_readers,
     kill_client,
     pause_client,
     cut_off_client,

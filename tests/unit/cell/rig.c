@@ -210,8 +210,8 @@ static void dial_peers(struct rig *rig, struct node *node)
     struct replica_peer peers[PAXOS_MAX_MEMBERS];
     size_t count = replica_peers(node->replica, peers);
     for (size_t i = 0; i < count; i++) {
+        if (peers[i].linked || peers[i].number > RIG_NODES) continue;
         struct node *peer = &rig->nodes[peers[i].number];
-        if (peers[i].linked) continue;
         if (peer->replica == NULL) {
             replica_on_dial_refused(node->replica, peer->number, rig->now_ms);
         } else {

@@ -1,0 +1,28 @@
+# Each NAME.c is a fuzzer. tools/fuzz links it with libFuzzer; any other build replays its corpus.
+add_library(pawl_fuzz STATIC support/input.c support/batches.c)
+target_link_libraries(pawl_fuzz PUBLIC pawl_cell_core)
+
+add_library(pawl_fuzz_cell STATIC support/sample.c ../unit/cell/rig.c ../unit/cell/rig_client.c)
+target_include_directories(pawl_fuzz_cell BEFORE PUBLIC support)
+target_link_libraries(pawl_fuzz_cell PUBLIC pawl_fuzz)
+
+function(pawl_fuzzer name)
+  add_executable(fuzz-${name} ${name}.c)
+  set_target_properties(fuzz-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/bin)
+  target_link_libraries(fuzz-${name} PRIVATE ${ARGN})
+  if(PAWL_SANITIZE MATCHES fuzzer)
+    target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(fuzz-${name} PRIVATE support/replay.c)
+    add_test(NAME corpus-${name} COMMAND fuzz-${name} ${CMAKE_CURRENT_SOURCE_DIR}/corpus/${name}.bin)
+    set_tests_properties(corpus-${name} PROPERTIES TIMEOUT 300)
+    add_dependencies(test-programs fuzz-${name})
+  endif()
+endfunction()
+
+pawl_fuzzer(requests pawl_fuzz_cell)
+pawl_fuzzer(peers pawl_fuzz_cell)
+pawl_fuzzer(stored pawl_fuzz_cell pawl_store)
+pawl_fuzzer(replies pawl_fuzz pawl_client_core)
+pawl_fuzzer(text pawl_fuzz pawl_net pawl_client_core)
+target_sources(fuzz-text PRIVATE support/acl.c ../../cell/shell/config.c ../../client/shell/config.c)
