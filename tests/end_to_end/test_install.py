@@ -146,12 +146,15 @@ def test_tab_completes_commands_options_files_and_cell_paths(
         os.close(terminal)
 
 
-@pytest.mark.parametrize("missing", ["prometheus", "zsh"])
-def test_installing_promtool_starts_no_server_and_stops_none(processes, tmp_path, missing):
+@pytest.mark.parametrize(
+    "missing, booted", [("prometheus", "true"), ("prometheus", "false"), ("zsh", "true")]
+)
+def test_installing_promtool_starts_no_server_and_stops_none(processes, tmp_path, missing, booted):
     stand_ins = {
         "dpkg-query": f'[ "$4" = {missing} ] || echo installed',
         "apt-get": f'echo "apt-get $2" >>{tmp_path}/calls',
         "systemctl": f'shift; echo "$*" >>{tmp_path}/calls',
+        "systemd-notify": booted,
         "sudo": 'exec "$@"',
     }
     for name, script in stand_ins.items():
@@ -159,8 +162,9 @@ def test_installing_promtool_starts_no_server_and_stops_none(processes, tmp_path
         (tmp_path / name).chmod(0o755)
     processes.run(ROOT / "tools/install-packages", "test", env={"PATH": f"{tmp_path}:/usr/bin"})
     expected = ["apt-get update", "apt-get install"]
-    if missing == "prometheus":
+    if (missing, booted) == ("prometheus", "true"):
         expected.insert(0, "mask --runtime prometheus.service")
+    if missing == "prometheus":
         expected += ["unmask --runtime prometheus.service", "disable prometheus.service"]
     assert (tmp_path / "calls").read_text().splitlines() == expected
 
