@@ -74,6 +74,21 @@ struct pawl_quota handles_quota(const struct handles *handles, struct text princ
     return account != NULL ? overlay(&account->limit, &default_quota) : default_quota;
 }
 
+uint64_t handles_quota_use_percent(const struct handles *handles)
+{
+    uint64_t percent = 0;
+    struct account *account = NULL;
+    RB_FOREACH (account, account_tree, (struct account_tree *)&handles->accounts) {
+        struct pawl_quota limit = overlay(&account->limit, &default_quota);
+        const uint64_t uses[] = {account->used.nodes * 100 / limit.nodes,
+                                 account->used.bytes * 100 / limit.bytes,
+                                 account->used.handles * 100 / limit.handles};
+        for (size_t i = 0; i < COUNT_OF(uses); i++)
+            if (uses[i] > percent) percent = uses[i];
+    }
+    return percent;
+}
+
 bool handles_is_revoked(const struct handles *handles, struct text principal, uint64_t issued_us)
 {
     const struct account *account = find_account(handles, principal);

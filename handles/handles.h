@@ -157,3 +157,5 @@ void handles_visit_sweep(const struct handles *handles, uint64_t session, uint32
 bool handles_is_administrator(const struct handles *handles, struct text principal);
 bool handles_is_revoked(const struct handles *handles, struct text principal, uint64_t issued_us);
 struct pawl_quota handles_quota(const struct handles *handles, struct text principal);
+/* The fullest quota of nodes, bytes or handles that any principal has. */
+uint64_t handles_quota_use_percent(const struct handles *handles);

@@ -70,9 +70,10 @@ static enum pawl_status check_result_size(const struct change *change, size_t pa
         return refuse(change->refusal, PAWL_OVER_LIMIT,
                       "the transaction's result is over the limit of 4 MiB: read less at once");
     if (total > change->caller->result_budget)
-        return refuse(change->refusal, PAWL_OVER_LIMIT,
-                      "the session's unconfirmed results would pass their limit: collect earlier "
-                      "results before sending this transaction");
+        return refuse(
+            change->refusal, PAWL_OVER_LIMIT,
+            "the session's unconfirmed results would pass their limit of 16 MiB, or its "
+            "principal's 256 MiB: collect earlier results before sending this transaction");
     return PAWL_OK;
 }
 

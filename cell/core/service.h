@@ -40,7 +40,7 @@ struct service_statistics {
     uint64_t watches_behind;
     uint64_t watches;
     uint64_t clients;
-    uint64_t quota_use_percent; /* The fullest quota of any connected principal. */
+    uint64_t quota_use_percent; /* The fullest quota of any principal. */
     /* Requests answered within 2^i ms of their arrival; the last takes the rest. Not cumulative. */
     uint64_t latency_counts[16];
     uint64_t latency_sum_ms;

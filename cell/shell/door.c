@@ -14,6 +14,8 @@
 
 enum {
     ADMIN_PLACES = 16,
+    /* One place in this many is kept from any one principal, so that others can still get in. */
+    KEPT_SHARE = 16,
     MAX_REFUSALS = 16,
     /* Each peer may have a link, a dial and a look-up; the process has a few files besides. */
     OTHER_DESCRIPTORS = 4 * PAXOS_MAX_MEMBERS + 24,
@@ -30,6 +32,7 @@ enum {
 struct unwelcome {
     struct door *door;
     struct stream *stream; /* NULL if this place is free. */
+    const struct refusal *refusal;
     ev_timer deadline;
 };
 
@@ -38,7 +41,9 @@ struct door {
     struct links *links;
     struct listener *listener;
     struct unwelcome unwelcome[MAX_REFUSALS];
-    struct refusal refusal;
+    uint64_t max_per_principal;
+    struct refusal full;
+    struct refusal past_share;
     struct throttle handshake_warnings;
     struct throttle room_warnings;
     struct door_statistics statistics;
@@ -61,7 +66,7 @@ static size_t on_hello(void *owner, struct bytes input)
         rpc_read(&decoder, &(struct frame_scanner){0}, input, MAX_HELLO_BYTES, &hello);
     if (state == FRAME_COMPLETE && hello.type == RPC_REQUEST) {
         struct buffer answer = {0};
-        failure_write(&answer, hello.id, &client->door->refusal.failure);
+        failure_write(&answer, hello.id, &client->refusal->failure);
         stream_send(client->stream, buffer_bytes(&answer));
         buffer_free(&answer);
     }
@@ -83,16 +88,17 @@ static void on_no_hello(struct ev_loop *loop, ev_timer *watcher, int events)
     dismiss(CONTAINER_OF(watcher, struct unwelcome, deadline));
 }
 
-static void turn_away(struct door *door, struct stream *stream)
+static void turn_away(struct door *door, struct stream *stream, const struct refusal *refusal)
 {
     static const struct stream_callbacks callbacks = {.on_input = on_hello, .on_closed = on_left};
     door->statistics.turned_away++;
     throttle_warn(&door->room_warnings, "refused %s at %s: %s", stream_identity(stream)->name,
-                  stream_remote(stream), door->refusal.message);
+                  stream_remote(stream), refusal->message);
     for (struct unwelcome *client = door->unwelcome; client < door->unwelcome + MAX_REFUSALS;
          client++) {
         if (client->stream != NULL) continue;
         client->stream = stream;
+        client->refusal = refusal;
         ev_timer_set(&client->deadline, HELLO_TIMEOUT_MS / 1e3, 0);
         ev_timer_start(door->loop, &client->deadline);
         stream_start(stream, &callbacks, client);
@@ -101,17 +107,27 @@ static void turn_away(struct door *door, struct stream *stream)
     stream_close(stream);
 }
 
+/* NULL if there is room for the client. */
+static const struct refusal *judge(const struct door *door, const char *principal)
+{
+    uint64_t clients = links_statistics(door->links).clients;
+    if (strcmp(principal, "admin") == 0)
+        return clients < door->statistics.max_clients + ADMIN_PLACES ? NULL : &door->full;
+    if (clients >= door->statistics.max_clients) return &door->full;
+    return links_count_of(door->links, principal) < door->max_per_principal ? NULL
+                                                                            : &door->past_share;
+}
+
 static void on_stream(void *owner, struct stream *stream)
 {
     struct door *door = owner;
     const struct identity *identity = stream_identity(stream);
-    uint64_t room = door->statistics.max_clients;
-    if (strcmp(identity->name, "admin") == 0) room += ADMIN_PLACES;
-    if (identity->is_replica || links_statistics(door->links).clients < room) {
+    const struct refusal *refusal = identity->is_replica ? NULL : judge(door, identity->name);
+    if (refusal == NULL) {
         door->statistics.accepted++;
         links_add(door->links, stream, false);
     } else {
-        turn_away(door, stream);
+        turn_away(door, stream, refusal);
     }
 }
 
@@ -156,11 +172,16 @@ struct door *door_open(struct ev_loop *loop, const struct address *address, cons
     uint64_t max_clients = MIN(max_connections, spare - max_handshakes);
     struct door *door = memory_allocate(sizeof *door);
     *door = (struct door){loop, links, .statistics.max_clients = max_clients};
-    refuse(&door->refusal, PAWL_OVER_LIMIT,
+    door->max_per_principal = max_clients - max_clients / KEPT_SHARE;
+    const char *setting = max_clients == max_connections ? "max_connections in pawld.conf"
+                                                         : "its limit on open files";
+    refuse(&door->past_share, PAWL_OVER_LIMIT,
+           "one principal may have %" PRIu64 " of the replica's %" PRIu64
+           " client connections; close some, or raise %s",
+           door->max_per_principal, max_clients, setting);
+    refuse(&door->full, PAWL_OVER_LIMIT,
            "the replica is at its limit of %" PRIu64 " client connections; close some, or raise %s",
-           max_clients,
-           max_clients == max_connections ? "max_connections in pawld.conf"
-                                          : "its limit on open files");
+           max_clients, setting);
     for (size_t i = 0; i < MAX_REFUSALS; i++) {
         door->unwelcome[i].door = door;
         ev_init(&door->unwelcome[i].deadline, on_no_hello);

@@ -2,16 +2,24 @@
 
 #include "cell/shell/throttle.h"
 #include "common/base/clock.h"
+#include "common/base/hash.h"
 
 enum {
     VERIFY_BUDGET_PER_TURN_US = 2000,
     VERIFY_INTERVAL_S = 1
 };
 
+struct tally {
+    UT_hash_handle hh;
+    uint64_t connections;
+    char principal[];
+};
+
 struct link {
     struct links *links;
     struct stream *stream;
     struct connection *connection;
+    struct tally *tally; /* NULL for a peer. */
     TAILQ_ENTRY(link) entry;
 };
 
@@ -21,17 +29,53 @@ struct links {
     const struct tls *tls;
     TAILQ_HEAD(, link) all;
     struct link *next_to_verify;
+    struct tally *tallies;
     ev_timer verify;
     struct throttle warnings;
     struct link_statistics statistics;
 };
+
+static struct tally *find_tally(const struct links *links, const char *principal)
+{
+    struct tally *tally = NULL;
+    HASH_FIND(hh, links->tallies, principal, strlen(principal), tally);
+    return tally;
+}
+
+static struct tally *count_in(struct links *links, const char *principal)
+{
+    struct tally *tally = find_tally(links, principal);
+    if (tally == NULL) {
+        size_t size = strlen(principal);
+        tally = memory_zeroed(sizeof *tally + size + 1);
+        memcpy(tally->principal, principal, size + 1);
+        HASH_ADD_KEYPTR(hh, links->tallies, tally->principal, size, tally);
+    }
+    tally->connections++;
+    links->statistics.clients++;
+    return tally;
+}
+
+static void count_out(struct links *links, struct tally *tally)
+{
+    links->statistics.clients--;
+    if (--tally->connections > 0) return;
+    HASH_DEL(links->tallies, tally);
+    free(tally);
+}
+
+uint64_t links_count_of(const struct links *links, const char *principal)
+{
+    const struct tally *tally = find_tally(links, principal);
+    return tally != NULL ? tally->connections : 0;
+}
 
 static void destroy(struct link *link)
 {
     struct links *links = link->links;
     if (links->next_to_verify == link) links->next_to_verify = TAILQ_NEXT(link, entry);
     TAILQ_REMOVE(&links->all, link, entry);
-    if (!stream_identity(link->stream)->is_replica) links->statistics.clients--;
+    if (link->tally != NULL) count_out(links, link->tally);
     stream_close(link->stream);
     free(link);
 }
@@ -131,7 +175,7 @@ void links_add(struct links *links, struct stream *stream, bool dialed)
     struct link *link = memory_allocate(sizeof *link);
     *link = (struct link){links, stream};
     TAILQ_INSERT_TAIL(&links->all, link, entry);
-    if (!identity->is_replica) links->statistics.clients++;
+    if (!identity->is_replica) link->tally = count_in(links, identity->name);
     stream_start(stream, &callbacks, link);
     link->connection = replica_on_opened(links->replica, link, identity, dialed, clock_now_ms());
 }

@@ -25,6 +25,8 @@ void links_add(struct links *links, struct stream *stream, bool dialed);
 /* Checks every certificate again, a few each turn. It also happens by itself every second. */
 void links_verify(struct links *links);
 struct link_statistics links_statistics(const struct links *links);
+/* The connections of one client principal, whether or not they have said hello. */
+uint64_t links_count_of(const struct links *links, const char *principal);
 
 /* The replica's effects of the same names. They need no context. */
 size_t link_send(void *context, void *name, struct bytes bytes);

@@ -122,7 +122,7 @@ static void write_state(struct buffer *page, const struct replica_statistics *re
     gauge(page, "pawl_handles", replica->handles, "Open handles.");
     gauge(page, "pawl_lock_waiters", replica->waiters, "Handles that wait for a lock.");
     gauge(page, "pawl_watches", replica->service.watches, "Watches that this replica feeds.");
-    describe(page, "pawl_quota_use_ratio", "gauge", "The fullest quota of a connected principal.");
+    describe(page, "pawl_quota_use_ratio", "gauge", "The fullest quota of any principal.");
     buffer_format(page, "pawl_quota_use_ratio %.2f\n",
                   (double)replica->service.quota_use_percent / 100);
 }

@@ -116,7 +116,8 @@ def test_every_alert_is_tested_and_explained(processes):
     processes.run("promtool", "test", "rules", cases)
     alerts = set(re.findall(r"alert: (\w+)", ALERTS.read_text()))
     assert alerts == set(re.findall(r'alertname="(\w+)"', cases.read_text()))
-    assert alerts == set(re.findall(r"`(Pawl\w+)`", MANUAL.read_text()))
+    for page in MANUAL, ROOT / "docs" / "operations.md":
+        assert alerts == set(re.findall(r"`(Pawl\w+)`", page.read_text()))
 
 
 def test_systemd_accepts_the_unit(processes, tmp_path):

@@ -69,6 +69,17 @@ def assert_still_held(cell, holder):
     assert holder.poll() is None
 
 
+def await_renewal(cell, holder):
+    left_ms = []
+
+    def has_risen():
+        sessions = cell.pawl_json("sessions")["sessions"]
+        left_ms.extend(each["lease_left_ms"] for each in sessions if each["pid"] == holder.pid)
+        return left_ms[-1] > min(left_ms)
+
+    wait_until(has_risen, "a renewal")
+
+
 # Starting
 
 
@@ -213,6 +224,8 @@ def test_replicas_move_under_their_names_and_bad_names_hold_nothing_up(tmp_path)
         os.mkfifo(names / f"{hanging}.test")
         cell.kill(failing, hanging)
         wait_until(lambda: "cannot look up its name" in cell.log(witness))
+        cell.pawl("cell", "handover")
+        await_renewal(cell, holder)
         assert_still_held(cell, holder)
         cell.kill(witness, how=signal.SIGTERM)
         assert cell.replicas[witness].returncode == 0

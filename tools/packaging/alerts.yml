@@ -77,7 +77,7 @@ groups:
           summary: "Many clients of {{ $labels.job }} have lost their sessions and locks."
 
       - alert: PawlQuotaNearlyFull
-        expr: pawl_quota_use_ratio > 0.9
+        expr: max by (job) (pawl_quota_use_ratio) > 0.9
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -120,9 +120,14 @@ static size_t take_frame(struct replica *replica, struct endpoint *endpoint, str
 
     replica->counters[REPLICA_COUNT_BAD_FRAME]++;
     if (replica_may_log_refusal(replica)) {
-        replica_log(replica, "closed a connection of %s: it sent %s message",
-                    endpoint->connection.identity.name,
-                    state == FRAME_TOO_LARGE ? "an oversized" : "a malformed");
+        const char *name = endpoint->connection.identity.name;
+        if (state == FRAME_TOO_LARGE)
+            replica_log(replica,
+                        "closed a connection of %s: it sent an oversized message, past the limit "
+                        "of %zu bytes or %zu elements",
+                        name, limit, (size_t)FRAME_MAX_ELEMENTS);
+        else
+            replica_log(replica, "closed a connection of %s: it sent a malformed message", name);
     }
     endpoint_close(replica, endpoint);
     return 0;

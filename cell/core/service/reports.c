@@ -96,7 +96,7 @@ static uint64_t fuller(uint64_t percent, uint64_t used, uint64_t limit)
 
 uint64_t reports_quota_use_percent(const struct service *service)
 {
-    uint64_t percent = 0;
+    uint64_t percent = handles_quota_use_percent(service->handles);
     for (const struct party *party = service->parties; party != NULL; party = party->hh.next) {
         struct text principal = text_of(party->principal);
         struct pawl_quota limit = handles_quota(service->handles, principal);

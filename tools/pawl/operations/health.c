@@ -55,6 +55,8 @@ static void assess_member(struct health *health, const struct pawl_cell *cell,
         add(health->problems, "replica %" PRIu32 " did not answer (%s); %s", id, replica->message,
             replica->linked && cell->master != 0
                 ? "the master hears it, so look at the network from here"
+            : cell->master == 0
+                ? "start it; if a majority is lost for good, restore with \"pawl init --restore\""
             : replica->voting ? "start it, or if it is lost, use \"pawl cell replace\""
                               : "start it, or undo its joining with \"pawl cell remove\"");
     } else if (replica->role == PAWL_ROLE_FORMING) {

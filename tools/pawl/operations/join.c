@@ -138,7 +138,12 @@ static int join_unless_done(struct joining *joining, const struct pawl_cell *cel
     struct draft draft;
     int status = draft_begin(&draft, joining->folder);
     if (status == EXIT_DONE) status = draft_end(&draft, join(joining, draft.folder, cell->id));
-    if (status != EXIT_DONE && joining->replica != 0) {
+    if (status == EXIT_DONE && cell_member(cell, joining->replica) != NULL) {
+        report_note("replica %" PRIu32
+                    " has had a folder before. If that one has ever run, the cell will refuse this "
+                    "one: keep that one, or begin again after \"pawl cell remove %" PRIu32 "\"",
+                    joining->replica, joining->replica);
+    } else if (status != EXIT_DONE && joining->replica != 0) {
         report_note("the cell expects replica %" PRIu32
                     "; run this again, or undo it with \"pawl cell remove %" PRIu32 "\"",
                     joining->replica, joining->replica);
