@@ -314,6 +314,8 @@ def test_a_removed_member_is_turned_away_and_learns_nothing(make_cell):
 
     context = tls_context(cell, cell.replica_folder(removed) / "replica")
     with Connection(cell.addresses[cell.master()], context) as spy:
+        header = [1, 1 << 60 | removed, 0]
+        spy.send([2, "px.fetch", [header, 1, True]], [2, "px.refuse", [header, 0, True]])
         cell.pawl("set", "/later", SECRET)
         assert SECRET.decode() not in repr(spy.read_to_the_end())
 
@@ -322,5 +324,5 @@ def test_a_removed_member_is_turned_away_and_learns_nothing(make_cell):
     assert "removed" in cell.log(removed)
     stored = [file for file in cell.replica_folder(removed).rglob("*") if file.is_file()]
     assert not any(SECRET in file.read_bytes() for file in stored)
-    assert cell.status()["epoch"] == epoch
+    assert cell.status()["epoch"] == epoch and len(cell.running()) == 3
     cell.pawl("check", holder.sequencer)

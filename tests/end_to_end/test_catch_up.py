@@ -88,6 +88,9 @@ def test_memory_and_disk_level_off_under_two_minutes_of_writes(cell):
         samples.append((memory, disk))
         time.sleep(0.5)
     assert load.returncode == 0
+    print(load.output())
     half = len(samples) // 2
-    for series in zip(*samples):
+    for name, series in zip(["memory", "disk"], zip(*samples)):
+        quarters = (series[len(series) * n // 4 : len(series) * (n + 1) // 4] for n in range(4))
+        print(f"peak {name} in MiB, by quarter:", [max(each) // MIB for each in quarters])
         assert max(series[half:]) < max(series[:half]) + 32 * MIB

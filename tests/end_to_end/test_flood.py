@@ -210,15 +210,15 @@ def ask_without_pause(siege):
 
 
 LONG = pytest.mark.long
-AT_THE_LIMIT = "greedy: its connections have"
+AT_THE_LIMIT = "unfinished requests are over the limit of 128 MiB"
 
 
 @pytest.mark.parametrize(
     "abuse, connections, logged",
     [
         (leave_requests_unfinished, 160, AT_THE_LIMIT),
-        (leave_replays_unread, 160, AT_THE_LIMIT),
-        (leave_reads_unread, 160, AT_THE_LIMIT),
+        (leave_replays_unread, 140, AT_THE_LIMIT),
+        (leave_reads_unread, 230, AT_THE_LIMIT),
         (ask_without_pause, 100, ""),
         pytest.param(leave_requests_unfinished, 900, AT_THE_LIMIT, marks=LONG),
         pytest.param(leave_replays_unread, 900, AT_THE_LIMIT, marks=LONG),
@@ -236,7 +236,8 @@ def test_a_flood_over_many_connections_fits_in_memory(besiege, abuse, connection
             flood(session)
         if number % 80 == 0:
             siege.assert_unharmed()
-    siege.await_log(logged)
+    # Connections that are merely stuck are closed when their principal is next heard from.
+    wait_until(lambda: siege.dial().hello() and logged in siege.cell.log(siege.master))
     siege.assert_unharmed()
 
     siege.connections.close()
