@@ -484,6 +484,12 @@ static void restrict_access(struct actor *actor)
             METHOD_SET, .path = TEXT("/pawl/acl/team"), .flags = PAWL_CREATE,
             .contents = text_bytes(text_of(teams[draw_below(actor->world, COUNT_OF(teams))]))};
     submit(actor, NULL, request);
+    /* Something that watchers from above may now be kept from seeing. */
+    if (chance(actor, 50))
+        submit(actor, NULL,
+               (struct request){METHOD_SET, .path = TEXT("/v/a"),
+                                .flags = PAWL_CREATE | PAWL_PARENTS,
+                                .contents = new_contents(actor)});
 }
 
 static void set_quota(struct actor *actor)

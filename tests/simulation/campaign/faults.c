@@ -18,8 +18,9 @@ struct faults {
     struct sim *sim;
     struct world *world;
     uint64_t interval;
-    unsigned weights[32];
+    unsigned weights[48];
     struct timer timer;
+    struct timer disk_stall;
     VECTOR_OF(struct partition *) partitions;
 };
 
@@ -71,6 +72,8 @@ static void turn_partition(void *context)
     struct partition *partition = context;
     struct faults *faults = partition->faults;
     bool cutting = --partition->turns_left % 2 == 1;
+    if (!cutting && faults->sim->after_ambush == &partition->timer)
+        faults->sim->after_ambush = NULL;
     for (size_t i = 0; i < partition->ends.count; i += 2) {
         struct host **ends = &partition->ends.items[i];
         TRACE(faults->world, "fault", "%s %s>%s", cutting ? "cut" : "mend", ends[0]->name,
@@ -120,6 +123,16 @@ static bool isolate(struct faults *faults)
     return true;
 }
 
+static bool has_cache(const struct sim_client *client)
+{
+    for (size_t i = 0; i < client->sessions.count; i++) {
+        const struct sim_session *session = client->sessions.items[i];
+        for (size_t j = 0; j < session->handles.count; j++)
+            if ((session->handles.items[j]->opening->request.flags & PAWL_CACHE) != 0) return true;
+    }
+    return false;
+}
+
 /* Leaves the master with one client, and too slow a clock to notice that it has been deposed. A
  * replica's clock that is slow cannot shorten a lease, so every promise still holds. */
 static bool maroon(struct faults *faults)
@@ -127,6 +140,9 @@ static bool maroon(struct faults *faults)
     struct sim *sim = faults->sim;
     struct server *master = sim_master(sim);
     struct sim_client *client = draw_client(faults);
+    /* One with a cache has the most to be wrong about. */
+    for (int tries = 0; tries < 4 && client != NULL && !has_cache(client); tries++)
+        client = draw_client(faults);
     if (master == NULL || client == NULL) return false;
     struct partition *partition = plan_partition(faults);
     partition->length = draw_between(faults->world, SECOND, 3 * SECOND);
@@ -157,6 +173,27 @@ static bool orphan_votes(struct faults *faults)
             add_link(partition, &confidant->host, &other->host, true);
     }
     sim->ambushes = (unsigned)draw_between(faults->world, 0, 3);
+    /* Back just as its successor dies, it still has votes that nobody has overwritten. */
+    if (draw_percent(faults->world, 70)) sim->after_ambush = &partition->timer;
+    return partition->ends.count > 0;
+}
+
+/* The master reaches a bare majority and hears nobody, so slots are chosen and no replica knows. */
+static bool deafen(struct faults *faults)
+{
+    struct sim *sim = faults->sim;
+    struct server *master = sim_master(sim);
+    if (master == NULL) return false;
+    struct partition *partition = plan_partition(faults);
+    partition->length = draw_between(faults->world, SECOND, 2 * SECOND);
+    size_t to_leave_out = (referee_voters(sim->referee) - 1) / 2;
+    size_t first = draw_below(faults->world, sim->servers.count);
+    for (size_t i = 0; i < sim->servers.count; i++) {
+        struct server *other = sim->servers.items[(first + i) % sim->servers.count];
+        if (other == master || other->retired) continue;
+        add_link(partition, &other->host, &master->host, to_leave_out > 0);
+        to_leave_out -= to_leave_out > 0;
+    }
     return partition->ends.count > 0;
 }
 
@@ -295,6 +332,23 @@ static bool stall_disk(struct faults *faults)
     return true;
 }
 
+static void stall_all_disks(void *context)
+{
+    struct faults *faults = context;
+    TRACE(faults->world, "fault", "stall every disk");
+    for (size_t i = 0; i < faults->sim->servers.count; i++)
+        faults->sim->servers.items[i]->disk.stalled_until = faults->world->now + 480 * MILLISECOND;
+}
+
+/* A client is cut off for about its lease, and comes back while its expiry waits for the disks. */
+static bool return_at_expiry(struct faults *faults)
+{
+    if (!cut_client_off(faults)) return false;
+    faults->partitions.items[faults->partitions.count - 1]->length = 1400 * MILLISECOND;
+    timer_set(faults->world, &faults->disk_stall, faults->world->now + 800 * MILLISECOND);
+    return true;
+}
+
 static bool slow_disk(struct faults *faults)
 {
     struct server *server = draw_server(faults);
@@ -347,6 +401,17 @@ static bool kill_client(struct faults *faults)
     return client != NULL;
 }
 
+/* The master follows it just as its sessions expire, so a successor finds lock-delays running and
+ * sweeps half done. */
+static bool kill_client_then_master(struct faults *faults)
+{
+    struct server *master = sim_master(faults->sim);
+    if (master == NULL || !kill_client(faults)) return false;
+    timer_set(faults->world, &master->doom,
+              faults->world->now + draw_between(faults->world, 900, 1400) * MILLISECOND);
+    return true;
+}
+
 static void set_rate(struct faults *faults, struct host *host, uint64_t rate_ppm)
 {
     TRACE(faults->world, "fault", "%s's clock runs at %" PRIu64 " ppm", host->name, rate_ppm);
@@ -363,6 +428,25 @@ static bool drift(struct faults *faults)
         set_rate(faults, host, fast ? 1000000 + DRIFT_PPM : 1000000 - DRIFT_PPM);
     }
     return true;
+}
+
+/* A client's last renewal is answered late, clocks drift, and it is not heard from again: so its
+ * lease comes as close as it can to outlasting the master's. */
+static bool squeeze_lease(struct faults *faults)
+{
+    struct sim *sim = faults->sim;
+    struct sim_client *client = draw_client(faults);
+    if (client == NULL) return false;
+    struct partition *answers = plan_partition(faults);
+    struct partition *requests = plan_partition(faults);
+    answers->length = 600 * MILLISECOND;
+    requests->length = LONGEST;
+    timer_set(faults->world, &requests->timer, faults->world->now + answers->length / 2);
+    for (size_t i = 0; i < sim->servers.count; i++) {
+        add_link(answers, &sim->servers.items[i]->host, &client->host, false);
+        add_link(requests, &client->host, &sim->servers.items[i]->host, false);
+    }
+    return drift(faults);
 }
 
 static bool drift_wildly(struct faults *faults)
@@ -389,11 +473,13 @@ static const struct {
     {"isolation", isolate, 50},
     {"marooned_master", maroon, 45},
     {"orphaned_votes", orphan_votes, 50},
+    {"deaf_master", deafen, 40},
     {"split", split, 35},
     {"one_way_cut", cut_one_way, 35},
     {"partial_cut", cut_partly, 35},
     {"flapping", flap, 25},
     {"client_cut_off", cut_client_off, 45},
+    {"return_at_expiry", return_at_expiry, 30},
     {"reset", reset, 50},
     {"stalled_stream", stall_stream, 35},
     {"late_packets", delay_old_packets, 40},
@@ -410,7 +496,9 @@ static const struct {
     {"paused_cell", pause_all_servers, 15},
     {"paused_client", pause_client, 35},
     {"killed_client", kill_client, 40},
+    {"client_then_master", kill_client_then_master, 35},
     {"drift", drift, 30},
+    {"squeezed_lease", squeeze_lease, 40},
     {"wild_drift", drift_wildly, 8},
     {"wall_clock_jump", jump_wall_clock, 15},
 };
@@ -431,7 +519,8 @@ static void deal(void *context)
 struct faults *faults_start(struct sim *sim, uint64_t length, unsigned count)
 {
     struct faults *faults = memory_zeroed(sizeof *faults);
-    *faults = (struct faults){sim, &sim->world, length / count, .timer = {deal, faults}};
+    *faults = (struct faults){sim, &sim->world, length / count, .timer = {deal, faults},
+                              .disk_stall = {stall_all_disks, faults}};
     _Static_assert(COUNT_OF(kinds) <= COUNT_OF(faults->weights), "a weight for each kind");
     faults->weights[0] = 1;
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
@@ -447,6 +536,7 @@ struct faults *faults_start(struct sim *sim, uint64_t length, unsigned count)
 void faults_stop(struct faults *faults)
 {
     timer_cancel(faults->world, &faults->timer);
+    timer_cancel(faults->world, &faults->disk_stall);
     for (size_t i = 0; i < faults->partitions.count; i++) {
         struct partition *partition = faults->partitions.items[i];
         timer_cancel(faults->world, &partition->timer);
@@ -454,6 +544,7 @@ void faults_stop(struct faults *faults)
         free(partition);
     }
     free(faults->partitions.items);
+    faults->sim->after_ambush = NULL;
     sim_heal(faults->sim);
     free(faults);
 }

@@ -108,6 +108,7 @@ struct sim_call {
     /* The referee's. */
     bool listed; /* Among its session's calls. */
     bool applied;
+    uint64_t began;
     struct answer *answers; /* Those that would be right. */
 };
 

@@ -210,8 +210,9 @@ static void note_mastership(struct server *server)
     uint64_t mastership = paxos_mastership(replica_paxos(server->replica));
     if (mastership != server->mastership && mastership != 0 && sim->ambushes > 0) {
         sim->ambushes--;
-        timer_set(&sim->world, &server->doom,
-                  sim->world.now + draw_scale(&sim->world, 10, 30 * MILLISECOND));
+        uint64_t due = sim->world.now + draw_scale(&sim->world, 10, 30 * MILLISECOND);
+        timer_set(&sim->world, &server->doom, due);
+        if (sim->after_ambush != NULL) timer_hasten(&sim->world, sim->after_ambush, due + 1);
     }
     server->mastership = mastership;
 }

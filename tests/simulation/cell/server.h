@@ -39,6 +39,7 @@ struct server {
 
     uint64_t writes;
     uint64_t checked_ballot; /* The referee has found this on its disk. */
+    uint64_t answered;       /* When it last answered a proposer. */
     uint64_t mastership;     /* As of its last turn. */
 };
 

@@ -36,8 +36,9 @@ struct sim {
     VECTOR_OF(struct sim_session *) sessions;
     struct server *aliased; /* Clients that start are given a second address for it. */
     uint64_t calls;
-    bool clocks_broken; /* Some clock has left the bound, so promises about time are off. */
-    unsigned ambushes;  /* The next so many masters lose power as they begin. */
+    bool clocks_broken;         /* Some clock has left the bound, so promises about time are off. */
+    unsigned ambushes;          /* The next so many masters lose power as they begin. */
+    struct timer *after_ambush; /* If set, the next of those makes it due. */
 };
 
 /* The replicas have been started, but no time has passed. */

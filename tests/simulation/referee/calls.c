@@ -155,6 +155,7 @@ void referee_on_call(struct referee *referee, struct sim_call *call)
         after_change = holds_back(session->calls.items[i]);
     VECTOR_PUSH(session->calls, call);
     call->listed = true;
+    call->began = referee->world->now;
     if (is_read(call) && !after_change && session->model != NULL) allow_present(referee, call);
     note_reads(referee, session);
 }
@@ -352,6 +353,8 @@ void referee_on_outcome(struct referee *referee, struct sim_call *call,
     if (method == METHOD_OPEN && call->status == PAWL_OK) watches_on_handle_opened(call->handle);
     if (is_read(call) && call->watch == NULL && call->status == PAWL_OK)
         check_events_came_first(referee, call);
+    if (is_read(call) && call->watch == NULL && call->status == PAWL_OK && !is_caching(call))
+        votes_check_confirmed(referee, call);
     if (method == METHOD_ACQUIRE && call->status == PAWL_OK) {
         call->handle->events &= ~(uint64_t)PAWL_EVENT_CONFLICT;
         call->handle->last_token = outcome->result.token;

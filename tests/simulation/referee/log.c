@@ -8,12 +8,13 @@ struct referee *referee_create(struct sim *sim)
     struct referee *referee = memory_zeroed(sizeof *referee);
     referee->sim = sim;
     referee->world = &sim->world;
-    referee->voters = referee->fewest_voters = sim->options.replicas;
+    referee->voters = sim->options.replicas;
     referee->model =
         model_create(SIM_CELL, sim->options.revision,
                      (struct model_hooks){referee, leases_on_grant, leases_on_grant_end});
     decoder_init(&referee->decoder);
     storage_begin(referee);
+    votes_begin(referee);
     struct slot_facts founding = {0, referee->model->totals, referee->witness_sum};
     VECTOR_PUSH(referee->slots, founding);
     return referee;
@@ -22,6 +23,7 @@ struct referee *referee_create(struct sim *sim)
 void referee_destroy(struct referee *referee)
 {
     storage_end(referee);
+    votes_end(referee);
     model_destroy(referee->model);
     decoder_free(&referee->decoder);
     buffer_free(&referee->scratch);
@@ -132,7 +134,6 @@ static void count_voters(struct referee *referee, const struct server *server)
     const struct paxos_members *members = paxos_members(replica_paxos(server->replica));
     referee->voters = 0;
     for (size_t i = 0; i < members->count; i++) referee->voters += members->items[i].voter;
-    referee->fewest_voters = MINIMUM(referee->fewest_voters, referee->voters);
 }
 
 static void learn(struct referee *referee, const struct paxos_chosen *chosen, struct bytes batch,
@@ -140,7 +141,7 @@ static void learn(struct referee *referee, const struct paxos_chosen *chosen, st
 {
     TRACE(referee->world, "cell", "slot %" PRIu64 " is chosen: kind %u, epoch %" PRIu64,
           chosen->slot, chosen->kind, chosen->epoch);
-    storage_check_chosen(referee, chosen);
+    votes_check_applied(referee, chosen);
     REQUIRE(referee->world,
             chosen->kind == PAXOS_EPOCH ? chosen->epoch > referee->epoch
                                         : chosen->epoch == referee->epoch,

@@ -23,7 +23,7 @@ struct referee {
     uint64_t epoch;
     uint64_t epoch_began;
     size_t voters;
-    size_t fewest_voters;
+    struct votes *votes;
 
     /* The product's state machine, never restarted, and saved after every slot. */
     struct machine *witness;
@@ -37,8 +37,14 @@ struct referee {
 void storage_begin(struct referee *referee);
 /* Returns the checksum of the state after it. */
 uint64_t storage_apply(struct referee *referee, struct bytes batch);
-void storage_check_chosen(struct referee *referee, const struct paxos_chosen *chosen);
 void storage_end(struct referee *referee);
+
+/* votes.c */
+void votes_begin(struct referee *referee);
+void votes_on_stored(struct referee *referee, const struct server *server, struct bytes batch);
+void votes_check_applied(struct referee *referee, const struct paxos_chosen *chosen);
+void votes_check_confirmed(struct referee *referee, const struct sim_call *read);
+void votes_end(struct referee *referee);
 
 /* calls.c */
 /* The caller's call that a change in the log is; NULL if the library made it by itself. */

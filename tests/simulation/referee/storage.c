@@ -95,6 +95,7 @@ static void check_stored_state(struct referee *referee, const struct server *ser
 
 void referee_on_stored(struct referee *referee, struct server *server, struct bytes batch)
 {
+    votes_on_stored(referee, server, batch);
     for (struct record record; record_list_next(&batch, &record);) {
         if (record.key.data[0] != KEY_STATE && record.key.data[0] != KEY_GENERATION) continue;
         check_stored_state(referee, server);
@@ -110,19 +111,6 @@ static bool find_vote(struct referee *referee, const struct server *server, uint
     struct bytes value;
     return record_table_find(&server->disk.durable, bytes_of(key, sizeof key), &value) &&
            decoder_read(&referee->decoder, value, &paxos_entry_schema, vote);
-}
-
-void storage_check_chosen(struct referee *referee, const struct paxos_chosen *chosen)
-{
-    size_t holders = 0;
-    size_t majority = referee->fewest_voters / 2 + 1;
-    for (size_t i = 0; i < referee->sim->servers.count && holders < majority; i++) {
-        struct entry vote;
-        holders += find_vote(referee, referee->sim->servers.items[i], chosen->slot, &vote) &&
-                   (chosen->kind != PAXOS_VALUE || bytes_equal(vote.value, chosen->value));
-    }
-    REQUIRE(referee->world, holders == majority,
-            "slot %" PRIu64 " applied while only %zu disks held it", chosen->slot, holders);
 }
 
 static void check_promise(struct referee *referee, const struct server *server, uint64_t ballot)
@@ -147,6 +135,7 @@ static void check_message(struct referee *referee, struct server *server,
         check_promise(referee, server, header->ballot);
         server->checked_ballot = header->ballot;
     }
+    if (message->type == MESSAGE_ACCEPTED) server->answered = referee->world->now;
     if (message->type != MESSAGE_ACCEPTED || message->durable <= header->chosen) return;
     struct entry vote;
     REQUIRE(referee->world,
