@@ -230,8 +230,11 @@ AT_THE_LIMIT = "unfinished requests are over the limit of 128 MiB"
 def test_a_flood_over_many_connections_fits_in_memory(besiege, abuse, connections, logged):
     siege = besiege()
     siege.cell.pawl("set", "/large", "-", input=os.urandom(MIB))
+    dialed = [siege.dial().hello() for _ in range(connections)]
+    for connection in dialed:
+        Session.ask(connection)
     flood = abuse(siege)
-    for number, session in enumerate([siege.session() for _ in range(connections)], 1):
+    for number, session in enumerate([Session(each, asked=True) for each in dialed], 1):
         with ignoring_a_close():
             flood(session)
         if number % 80 == 0:

@@ -96,11 +96,17 @@ class Connection:
 class Session:
     """Has the longest lease, and never renews it."""
 
-    def __init__(self, connection):
+    def __init__(self, connection, asked=False):
+        if not asked:
+            self.ask(connection)
         self.connection = connection
         self.epoch = connection.epoch
-        self.id = connection.call("create_session", self.epoch, os.urandom(16), 60_000)[0]
+        self.id = connection.result()[0]
         self.number = 0
+
+    @staticmethod
+    def ask(connection):
+        connection.send([0, 1, "create_session", [connection.epoch, os.urandom(16), 60_000]])
 
     def request(self, method, *parameters):
         """It confirms no result."""
