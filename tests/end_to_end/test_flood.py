@@ -41,7 +41,7 @@ class Siege:
         self.cell = cell = start_monitored(make_cell, replicas=3, settings=settings)
         for replica in [] if SANITIZED else cell.replicas.values():
             resource.prlimit(replica.pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
-        self.modest = config_of(issue(cell, "modest"))
+        self.modest = (*config_of(issue(cell, "modest")), "--timeout", PATIENCE_S)
         self.holder = start_holder(cell, "/lock", *self.modest)
         self.context = tls_context(cell, issue(cell, "greedy"))
         self.master = cell.master()
