@@ -112,7 +112,8 @@ PAWL_API enum pawl_status pawl_queue_put(struct pawl_agent *agent, const char *d
                                          const void *contents, size_t size,
                                          const struct pawl_options *options, uint64_t *revision);
 /* Waits for the oldest unclaimed item, and claims it until you settle it with one of the next three
- * calls or the agent's session ends. Flags: PAWL_TRY, for PAWL_TIMED_OUT instead of a wait. */
+ * calls or the agent's session ends. Flags: PAWL_TRY, for PAWL_TIMED_OUT instead of a wait. All
+ * four take the option sequencer. */
 PAWL_API enum pawl_status pawl_queue_take(struct pawl_agent *agent, const char *directory,
                                           const struct pawl_options *options,
                                           struct pawl_item **item);

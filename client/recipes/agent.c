@@ -117,7 +117,7 @@ static enum pawl_status check_options(const struct pawl_options *options, unsign
         {"on_done", options->on_done != NULL},
         {"flags", (options->flags & ~flags) != 0},
         {"if_revision", options->if_revision != 0 && !guards},
-        {"sequencer", options->sequencer != NULL && !guards},
+        {"sequencer", options->sequencer != NULL && !guards && (takes & TAKES_SEQUENCER) == 0},
         {"revision", options->revision != 0 && (takes & TAKES_REVISION) == 0},
         {"limit", options->limit != 0 && (takes & TAKES_LIMIT) == 0},
     };

@@ -31,7 +31,8 @@ enum errand_takes {
     TAKES_TRY = 1 << 0,
     TAKES_GUARDS = 1 << 1,
     TAKES_REVISION = 1 << 2,
-    TAKES_LIMIT = 1 << 3
+    TAKES_LIMIT = 1 << 3,
+    TAKES_SEQUENCER = 1 << 4 /* Alone among the guards. */
 };
 
 struct errand {

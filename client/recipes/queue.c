@@ -209,7 +209,7 @@ enum pawl_status pawl_queue_take(struct pawl_agent *agent, const char *directory
 {
     *item = NULL;
     struct errand errand;
-    ERRAND_TRY(errand_begin(&errand, agent, directory, options, TAKES_TRY));
+    ERRAND_TRY(errand_begin(&errand, agent, directory, options, TAKES_TRY | TAKES_SEQUENCER));
     errand.awaited = "an item in";
     struct take take = {.items = errand_path(&errand, ITEMS)};
     enum pawl_status status =
@@ -252,7 +252,7 @@ static enum pawl_status settle(struct pawl_agent *agent, const struct pawl_item 
     enum pawl_status status = pawl_queue_holding(agent, item);
     if (status != PAWL_OK && status != PAWL_IN_DOUBT) return status;
     struct errand errand;
-    ERRAND_TRY(errand_begin(&errand, agent, item->path, options, 0));
+    ERRAND_TRY(errand_begin(&errand, agent, item->path, options, TAKES_SEQUENCER));
     const char *claim_path = claim_of(item)->claim_path;
     pawl_transaction_if(transaction, PAWL_IF_REVISION, claim_path, item->token, NULL, 0);
     pawl_transaction_then(transaction, PAWL_DO_DELETE, claim_path, NULL, 0, 0, 0);

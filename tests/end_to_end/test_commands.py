@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import shlex
+import signal
 import subprocess
 
 import pytest
@@ -43,6 +44,11 @@ def test_the_release_is_named(processes):
         ("put /a b", 'did you mean "pawl set"'),
         ("handover", 'did you mean "pawl cell handover"'),
         ("cell verfy", 'did you mean "pawl cell verify"'),
+        ("unlock /a", '"pawl evict" ends one'),
+        ("ls -l /", "there is no option -l (see"),
+        ("rm -r /a/", 'trailing "/"'),
+        ("lock /a/ -- true", 'trailing "/"'),
+        ("ls //", 'trailing "/"'),
         ("xyzzy", '"pawl --help" lists them'),
         ("get /a --jsno", "did you mean --json"),
         ("get /a --js", "did you mean --json"),
@@ -97,6 +103,22 @@ def test_output_that_cannot_be_written_fails_the_command(shared_cell, path):
             for line in (["get", path], ["watch", "--initial", path], ["--help"]):
                 result = shared_cell.pawl(*line, stdout=full, status=1)
                 assert "standard output: No space left" in result.stderr
+
+
+@pytest.mark.parametrize("follower", ["watch --initial", "leader --follow", "members --follow"])
+def test_a_follower_ends_with_its_reader_though_nothing_changes(shared_cell, path, follower):
+    shared_cell.pawl("mkdir", path)
+    script = 'set -o pipefail; "$@" | head -1'
+    line = ["bash", "-c", script, "bash", PAWL, *follower.split(), path]
+    assert shared_cell.run(*line, status=128 + signal.SIGPIPE).stdout.endswith("\n")
+
+
+def test_a_directory_can_be_browsed_as_completion_leaves_it(shared_cell, path):
+    shared_cell.pawl("set", "-p", f"{path}/a", "x")
+    for command in ("ls", "tree", "locks"):
+        assert (
+            shared_cell.pawl(command, f"{path}/").stdout == shared_cell.pawl(command, path).stdout
+        )
 
 
 def test_a_terminal_gets_escapes_and_a_final_newline(shared_cell, path):

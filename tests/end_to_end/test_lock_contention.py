@@ -93,6 +93,12 @@ def test_hold_ends_by_itself_with_the_commands_status(shared_cell, path):
     assert claims(shared_cell, path) == []
 
 
+def test_a_command_that_cannot_start_does_not_keep_its_hold(shared_cell, path):
+    for program, status in (("no-such-command", 127), ("/dev/null", 126)):
+        shared_cell.pawl("lock", path, "--try", "--hold", "1h", "--", program, status=status)
+    assert claims(shared_cell, path) == []
+
+
 @pytest.mark.parametrize("count", [40, pytest.param(10_000, marks=pytest.mark.long)])
 def test_locks_on_many_paths_leave_nothing_behind(cell, count):
     def leftovers():

@@ -46,7 +46,8 @@ def test_an_evicted_holder_is_stopped_before_the_next_starts(shared_cell, path):
 def test_an_evicted_waiter_gives_up(shared_cell, path):
     start_holder(shared_cell, path)
     waiter = start_waiter(shared_cell, path)
-    shared_cell.pawl("evict", claims(shared_cell, path, "waiting")[0]["session"])
+    session = claims(shared_cell, path, "waiting")[0]["session"]
+    assert shared_cell.pawl_json("evict", session) == {"session": session}
     assert waiter.finish() == 75 and "evicted" in waiter.errors()
     wait_until(lambda: not claims(shared_cell, path, "waiting"))
 

@@ -188,3 +188,11 @@ def test_a_follower_gets_versions_through_a_fail_over_and_an_expiry(make_cell, t
         resume(follower)
         wait_until(lambda: f"{revision} {n}" in follower.lines())
     assert len(follower.lines()) == 2 * len(faults)
+
+
+def test_publishing_an_empty_folder_is_remarked_on(shared_cell, path, tmp_path):
+    folder = tmp_path / "settings"
+    folder.mkdir()
+    assert "has no files" in shared_cell.pawl("publish", path, folder).stderr
+    (folder / "colour").write_text("blue")
+    assert shared_cell.pawl("publish", path, folder).stderr == ""

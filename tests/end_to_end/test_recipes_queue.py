@@ -1,13 +1,14 @@
 """`pawl queue`, and the library's queues under load."""
 
 import json
+import os
 import signal
 import subprocess
 
 import pytest
 
 from harness import program, wait_until
-from harness.locks import claims
+from harness.locks import claims, start_holder
 from harness.recipes import names, pause_past_lease, resume, session_of, watch_count
 
 ECHO_AND_STAY = ["sh", "-c", "cat; echo; exec sleep 600"]
@@ -101,6 +102,25 @@ def test_a_put_honours_its_guard(shared_cell, path):
     shared_cell.pawl("queue", "put", path, "b", "--if-revision", revision)
     shared_cell.pawl("queue", "put", path, "c", "--if-revision", revision, status=1)
     assert len(names(shared_cell, f"{path}/items")) == 2
+
+
+def test_a_former_holder_neither_claims_nor_removes_an_item(shared_cell, path, tmp_path):
+    put(shared_cell, path, "a", "b")
+    holder = start_holder(shared_cell, f"{path}/boss")
+    take = ["take", path, "--sequencer", holder.sequencer]
+    assert shared_cell.pawl("queue", *take).stdout == "a"
+
+    gate = tmp_path / "gate"
+    os.mkfifo(gate)
+    worker = shared_cell.spawn_pawl("queue", *take, "--", "sh", "-c", 'echo; cat "$0"', gate)
+    worker.wait_for_lines()
+    holder.send_signal(signal.SIGTERM)
+    holder.finish()
+    gate.write_text("")
+    assert worker.finish() == 79
+    assert shared_cell.pawl("queue", *take, status=1).stdout == ""
+    item = shared_cell.pawl_json("queue", "take", path)
+    assert (item["value"], item["attempt"]) == ("b", 2)
 
 
 def test_idle_takers_line_up_and_only_the_first_watches(make_cell):

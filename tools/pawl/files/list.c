@@ -69,7 +69,7 @@ const struct command ls_command = {
         "However long it is, the list is the state at one revision. JSON has each node's stat.",
     .example = "pawl ls /services",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
-    .operands = OPERANDS({"PATH", ARGUMENT_PATH, .optional = true}),
+    .operands = OPERANDS({"PATH", ARGUMENT_PATH, .optional = true, .browses = true}),
     .options = OPTIONS(OPTION_AT),
     .run = run_ls,
 };
@@ -86,7 +86,7 @@ const struct command tree_command = {
         "However large it is, the tree is the state at one revision. JSON has each node's stat.",
     .example = "pawl tree /services",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
-    .operands = OPERANDS({"PATH", ARGUMENT_PATH, .optional = true}),
+    .operands = OPERANDS({"PATH", ARGUMENT_PATH, .optional = true, .browses = true}),
     .options = OPTIONS(OPTION_AT),
     .run = run_tree,
 };

@@ -133,6 +133,7 @@ static int run_watch(struct invocation *call)
     };
     /* To libpawl zero is the present; here it is the beginning. */
     if (option_given(call, "from") && watcher.position == 0) watcher.position = 1;
+    output_end_with_reader();
     for (;;) {
         struct pawl_session *session;
         int status = connect_patiently(call, NULL, &session);
@@ -153,7 +154,7 @@ const struct command watch_command = {
         "the message names the oldest revision kept.",
     .example = "pawl watch --recursive --initial --json /app",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
-    .operands = OPERANDS({"PATH", ARGUMENT_PATH}),
+    .operands = OPERANDS({"PATH", ARGUMENT_PATH, .browses = true}),
     .options = OPTIONS(
         {"recursive", ARGUMENT_FLAG, NULL, "and everything under it", 'r'},
         {"children", ARGUMENT_FLAG, NULL, "and its children"},

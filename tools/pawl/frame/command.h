@@ -39,6 +39,9 @@ struct command_operand {
     enum argument_type type;
     bool optional;
     bool repeats; /* Only the last. */
+    /* A path that may end in "/", as completion leaves a directory. Never for one that is changed:
+     * "/app/$UNSET" must not mean "/app". */
+    bool browses;
 };
 
 #define OPTIONS(...) ((const struct command_option[]){__VA_ARGS__, {0}})

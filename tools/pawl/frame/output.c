@@ -7,10 +7,14 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -125,6 +129,24 @@ int output_flush(void)
     reported = true;
     return report(EXIT_NO, "cannot write to standard output: %s",
                   strerror(write_error != 0 ? write_error : EIO));
+}
+
+static void *await_readers_end(void *unused)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    while (poll(&output, 1, -1) < 0 && errno == EINTR) continue;
+    if ((output.revents & POLLERR) == 0) return unused;
+    raise(SIGPIPE);
+    _exit(report(EXIT_NO, "cannot write to standard output: %s", strerror(EPIPE)));
+}
+
+void output_end_with_reader(void)
+{
+    struct stat output;
+    pthread_t thread;
+    if (fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode) &&
+        pthread_create(&thread, NULL, await_readers_end, NULL) == 0)
+        pthread_detach(thread);
 }
 
 void table_row(struct table *table, const char *format, ...)

@@ -22,6 +22,9 @@ void output_json_list_end(void);
 /* For whatever follows: EXIT_DONE, or else a failure that has been reported and ends the command.
  */
 int output_flush(void);
+/* For whatever only prints what it follows: once the reader of a pipe has gone, ends the process as
+ * its next write would, since that may never come. */
+void output_end_with_reader(void);
 
 /* Columns, aligned when printed. Zeroed, a table is empty and ready. */
 struct table {

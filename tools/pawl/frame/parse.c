@@ -52,6 +52,12 @@ static const char *take_word(struct line *line)
 
 static int report_unknown_command(const char *family, const char *word)
 {
+    if (family == NULL && (strcmp(word, "unlock") == 0 || strcmp(word, "release") == 0)) {
+        return report(EXIT_USAGE,
+                      "there is no command \"%s\": a lock is released when its command ends; "
+                      "\"pawl locks\" lists holders, and \"pawl evict\" ends one",
+                      word);
+    }
     struct suggestion suggestion = {text_of(word)};
     const struct command *command;
     for (size_t i = 0; (command = command_at(i)) != NULL; i++) {
@@ -109,6 +115,15 @@ static int find_command(struct line *line, const char *word, bool wants_help,
     return report_unknown_command(NULL, word);
 }
 
+static bool has_free_form_operand(const struct command *command)
+{
+    for (const struct command_operand *operand = command->operands;
+         operand != NULL && operand->placeholder != NULL; operand++) {
+        if (operand->type == ARGUMENT_TEXT || operand->type == ARGUMENT_FILE) return true;
+    }
+    return false;
+}
+
 static int report_unknown_option(const struct invocation *call, const char *word)
 {
     const char *name = word + strspn(word, "-");
@@ -125,6 +140,8 @@ static int report_unknown_option(const struct invocation *call, const char *word
     if ((call->command->traits & (COMMAND_RUNS | COMMAND_MAY_RUN)) != 0)
         return report_usage(call, "there is no option %s; put \"--\" before a command to run",
                             word);
+    if (!has_free_form_operand(call->command))
+        return report_usage(call, "there is no option %s", word);
     return report_usage(
         call, "there is no option %s; put \"--\" before an operand that starts with \"-\"", word);
 }
@@ -196,6 +213,12 @@ static int check_options(struct invocation *call)
     return EXIT_DONE;
 }
 
+static void drop_final_slash(char *path)
+{
+    size_t size = strlen(path);
+    if (size > 1 && path[size - 1] == '/' && path[size - 2] != '/') path[size - 1] = '\0';
+}
+
 static int check_operands(const struct invocation *call)
 {
     const struct command *command = call->command;
@@ -206,6 +229,7 @@ static int check_operands(const struct invocation *call)
         const struct command_operand *operand = command_operand_at(command, i);
         if (operand == NULL)
             return report_usage(call, "\"%s\" is one operand too many", call->operands[i]);
+        if (operand->browses) drop_final_slash(call->operands[i]);
         struct command_option rule = {.type = operand->type, .placeholder = operand->placeholder};
         uint64_t number;
         int status = argument_check(call, operand->placeholder, &rule, call->operands[i], &number);

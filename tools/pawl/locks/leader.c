@@ -107,7 +107,10 @@ static int follow_for_ever(struct invocation *call)
 
 static int run_leader(struct invocation *call)
 {
-    if (option_given(call, "follow")) return follow_for_ever(call);
+    if (option_given(call, "follow")) {
+        output_end_with_reader();
+        return follow_for_ever(call);
+    }
     struct pawl_session *session;
     int status = connect_session(call, &session);
     if (status != EXIT_DONE) return status;

@@ -91,7 +91,8 @@ static int run_under_lock(struct reign *reign, char *const *program)
 
     if (result.gave_way) return EXIT_LOCK_LOST;
     if (result.ending == CHILD_STOPPED) return report_loss(reign, program[0]);
-    if (!result.interrupted)
+    /* A command that never started must not keep other hosts from running theirs. */
+    if (!result.interrupted && result.ending != CHILD_NOT_RUN)
         keep_until(tenure, later_by(tenure->granted_ms, tenure->settings->hold_ms));
     return result.status;
 }

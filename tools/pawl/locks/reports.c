@@ -160,7 +160,13 @@ static int run_evict(struct invocation *call)
     struct pawl_session *session;
     int status = connect_session(call, &session);
     if (status != EXIT_DONE) return status;
-    return report_status(pawl_evict(session, operand_number(call, 0, 0), NULL, NULL));
+    uint64_t evicted = operand_number(call, 0, 0);
+    status = report_status(pawl_evict(session, evicted, NULL, NULL));
+    if (status != EXIT_DONE || !call->json) return status;
+    json_t *object = json_object();
+    json_put_number(object, "session", evicted);
+    output_json(object);
+    return EXIT_DONE;
 }
 
 const struct command locks_command = {
@@ -171,7 +177,7 @@ const struct command locks_command = {
                "what each client says of itself.",
     .example = "pawl locks /cron",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
-    .operands = OPERANDS({"PATH", ARGUMENT_PATH, .optional = true}),
+    .operands = OPERANDS({"PATH", ARGUMENT_PATH, .optional = true, .browses = true}),
     .run = run_locks,
 };
 
@@ -191,7 +197,7 @@ const struct command evict_command = {
                "command and lets go. A holder that does not let go loses its locks when its lease "
                "and lock-delay have run out, so an eviction never makes two holders.",
     .example = "pawl locks /deploy\npawl evict 1042",
-    .traits = COMMAND_CONNECTS,
+    .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
     .operands = OPERANDS({"SESSION", ARGUMENT_NUMBER}),
     .run = run_evict,
 };

@@ -96,6 +96,7 @@ static void print_members(const struct invocation *call, const struct pawl_set *
 static int list_members(struct invocation *call, struct pawl_agent *agent)
 {
     bool follows = option_given(call, "follow");
+    if (follows) output_end_with_reader();
     struct pawl_set *known = NULL;
     int status;
     do {

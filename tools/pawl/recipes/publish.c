@@ -102,6 +102,8 @@ static int publish(struct invocation *call, struct pawl_agent *agent)
         status = report_status(
             pawl_publish(agent, call->operands[0], files, folder.count, &options, &revision));
     if (status == EXIT_DONE) recipe_print_revision(call, revision);
+    if (status == EXIT_DONE && folder.count == 0)
+        report_note("%s is empty, so the current version now has no files", call->operands[1]);
     for (size_t i = 0; i < folder.count; i++) {
         free((char *)files[i].name);
         free((char *)files[i].contents);

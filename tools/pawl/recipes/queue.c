@@ -91,22 +91,24 @@ static int run_put(struct invocation *call)
 
 static int report_settled(enum pawl_status status)
 {
-    if (status == PAWL_NOT_HOLDER) return report(EXIT_LOCK_LOST, "%s", pawl_message());
+    if (status == PAWL_NOT_HOLDER || status == PAWL_STALE_SEQUENCER)
+        return report(EXIT_LOCK_LOST, "%s", pawl_message());
     return report_unless_interrupted(status);
 }
 
 /* Work that has been done is worth waiting out an outage for, as long as the claim may stand. */
-#define SETTLING PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER)
+#define SETTLING(turn)                                                                             \
+    PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER, .sequencer = (turn)->options.sequencer)
 
 static int finish(struct turn *turn)
 {
-    return report_settled(pawl_queue_finish(turn->agent, turn->item, NULL, SETTLING));
+    return report_settled(pawl_queue_finish(turn->agent, turn->item, NULL, SETTLING(turn)));
 }
 
 static int set_aside(struct turn *turn)
 {
     const char *dead = option_text(turn->call, "dead");
-    int status = report_settled(pawl_queue_move(turn->agent, turn->item, dead, SETTLING));
+    int status = report_settled(pawl_queue_move(turn->agent, turn->item, dead, SETTLING(turn)));
     if (status == EXIT_DONE)
         report_note("%s has had its %" PRIu64 " attempts, and is now in %s", turn->item->path,
                     option_number(turn->call, "attempts", 0), dead);
@@ -242,6 +244,8 @@ const struct command queue_take_command = {
     .options = OPTIONS({"attempts", ARGUMENT_NUMBER, "N",
                         "set an item aside once it has been tried N times", .minimum = 1},
                        {"dead", ARGUMENT_PATH, "DIR", "the queue for items that are set aside"},
+                       {"sequencer", ARGUMENT_SEQUENCER, "S",
+                        "claim and remove an item only while that grant of a lock stands"},
                        WAIT_OPTIONS),
     .run = run_take,
 };
