@@ -1,0 +1,277 @@
+"""Records the samples of a release from its build. A folder that exists is never recorded again.
+
+    PYTHONPATH=tests/end_to_end /usr/bin/python3 tests/formats/record.py tests/formats/version-N
+"""
+
+import contextlib
+import shutil
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+from harness import Cell
+from harness.raw import CHANGE_ACL, CREATE, DIRECTORY, PUBLISH, READ, RECURSIVE, TRY, WRITE
+from harness.raw import WITH_CONTENTS
+from lone_replica import ADDRESS, CELL, RESTORED_CELL, LoneReplica
+from recorder import EPOCH, INVALIDATION, SLOT, Recorder, Session
+
+CACHE, CONFLICTS, PARENTS, SEQUENTIAL = 1 << 3, 1 << 4, 1 << 8, 1 << 9
+CHILDREN, LEADERS = 1 << 13, 1 << 16
+PERMANENT, EPHEMERAL, WITH_SESSION = range(3)
+EXCLUSIVE, SHARED = range(2)
+IF_EXISTS, IF_ABSENT, IF_REVISION, IF_CONTENTS, IF_SEQUENCER = range(5)
+DO_CREATE, DO_SET, DO_DELETE, DO_GET = range(4)
+NOT_FOUND, EXISTS, NOT_EMPTY, NOT_DIRECTORY, WRONG_REVISION, STALE_SEQUENCER = range(1, 7)
+LOCK_HELD, NOT_HOLDER, LOCK_MISMATCH, NODE_DELETED = 7, 8, 9, 11
+WRONG_MODE, DENIED, INVALID, HISTORY_GONE, UNSAFE, UNSUPPORTED = 15, 16, 18, 19, 20, 21
+
+LARGE = b"0123456789" * 60  # Large enough to be stored apart from its node.
+UNSAVED = b"only in the log"
+
+
+@contextlib.contextmanager
+def new_replica():
+    with tempfile.TemporaryDirectory() as folder, Cell(Path(folder), replicas=1) as cell:
+        cell.init()
+        yield LoneReplica(cell)
+
+
+@contextlib.contextmanager
+def recording(replica, file=None):
+    with Recorder(replica) as recorder:
+        for principal in "admin", "billing":
+            recorder.call(principal, "hello", 1, CELL)
+        yield recorder
+        if file:
+            recorder.save(file)
+
+
+def files_and_transactions(admin):
+    admin("create", "/app", DIRECTORY, PERMANENT, b"a directory's contents")
+    first = admin("set", 0, "/app/config", CREATE, b"one")[0]
+    admin("set", 0, "/app/config", 0, b"two", first)
+    admin("set", 0, "/app/config", 0, b"never", first, status=WRONG_REVISION)
+    admin("create", "/app/deep/er/grüße", PARENTS, PERMANENT, b"\x00\xff")
+    admin("create", "/app/large", 0, PERMANENT, LARGE)
+    admin("create", "/app/job-", SEQUENTIAL, PERMANENT, b"first job")
+    admin("create", "/app/mine", 0, WITH_SESSION, b"goes with its session")
+    admin("create", "/app/config", 0, PERMANENT, b"", status=EXISTS)
+    admin("create", "/app/config/child", 0, PERMANENT, b"", status=NOT_DIRECTORY)
+    admin("delete", 0, "/app", status=NOT_EMPTY)
+    tests = [(IF_EXISTS, "/app"), (IF_ABSENT, "/none"), (IF_CONTENTS, "/app/config", 0, b"two")]
+    steps = [(DO_CREATE, "/gone", 0, PERMANENT, b"x"), (DO_SET, "/gone", 0, 0, b"y")]
+    admin("transact", tests, [*steps, (DO_GET, "/gone")], [])
+    admin("transact", [(IF_REVISION, "/app/config", first)], [], [(DO_DELETE, "/gone")])
+    admin("transact", [], [(DO_GET, "/app"), (DO_DELETE, "/gone")], status=NOT_FOUND)
+    return first
+
+
+def access(admin):
+    admin("set", 0, "/pawl/acl/staff", CREATE, b"billing\n")
+    admin("set_acl", 0, "/app", ("staff", "staff", ""))
+    admin("set_quota", "billing", (100, 200_000, 30, 40, 50, 60))
+    admin("revoke", "former", 1_700_000_000_000_000)
+
+
+def holder_and_waiter(holder, waiter):
+    holder("open", 1, "/leader", READ | WRITE | CREATE | CONFLICTS, EPHEMERAL, b"", 5000)
+    sequencer = holder("acquire", 1, PUBLISH, EXCLUSIVE, 0, b"host-1:80")[1]
+    waiter("open", 1, "/leader", WRITE)
+    waiter("acquire", 1, TRY, status=LOCK_HELD)
+    waiter("acquire", 1, PUBLISH, EXCLUSIVE, 0, LARGE)
+    holder.notice("conflict")
+    holder("open", 2, "/pool", WRITE | CREATE)
+    holder("acquire", 2, 0, SHARED, 3)
+    holder("open", 3, "/app/config", READ | WRITE | CHANGE_ACL)
+    holder("set_sequencer", 3, sequencer)
+    waiter("open", 2, "/stale", READ | CREATE)
+    holder("delete", 0, "/stale")
+    waiter.notice("invalid")
+    return sequencer
+
+
+def lock_delay(recorder):
+    doomed = Session.create(recorder, "admin", "doomed", lease_ms=2000)
+    doomed("open", 1, "/delayed", WRITE | CREATE, PERMANENT, b"", 60_000)
+    doomed("acquire", 1)
+    doomed.notice("ended")
+
+
+def survey(reader, past_revision, past_status=0):
+    nodes = reader("list", 0, "/", RECURSIVE | WITH_CONTENTS)[1]
+    for path in ["/", *(node[0] for node in nodes)]:
+        reader("get_acl", 0, path)
+    reader("locks", "/", RECURSIVE)
+    reader("sessions")
+    reader("quotas", "billing")
+    reader("leader", "/leader")
+    reader("get", 0, "/app/config", 0, past_revision, status=past_status)
+
+
+def the_wire(recorder):
+    recorder.call("admin", "locate", 0, 5000)
+    admin = Session.create(recorder, "admin", "holder")
+    billing = Session.create(recorder, "billing", "waiter")
+    first = files_and_transactions(admin)
+    access(admin)
+    sequencer = holder_and_waiter(admin, billing)
+    survey(admin, first)
+    admin("stat", 3)
+    admin("list", 0, "/app", 0, 0, admin("list", 0, "/app", 0, 0, "", 2)[3], 2)
+    admin("check", sequencer)
+    admin("transact", [(IF_SEQUENCER, "", 0, b"", sequencer)], [], [], sequencer)
+    billing("get", 1, status=WRONG_MODE)
+    billing("get", 2, status=NODE_DELETED)
+    billing("set", 0, "/pawl/acl/staff", 0, b"*\n", status=DENIED)
+    billing("set", 0, "no slash", status=INVALID)
+
+    billing("watch", 1, "/app", CHILDREN | WITH_CONTENTS)
+    admin("set", 3, "", 0, b"three")
+    billing.notice("changes")
+    billing("unwatch", 1)
+
+    billing("watch", 2, "/leader", LEADERS)
+    admin("set", 1, "", PUBLISH, b"host-1:81")
+    billing.notice("changes")
+    billing("unwatch", 2)
+    admin("release", 1)
+    billing.notice("granted")
+    admin("release", 1, status=NOT_HOLDER)
+    admin("check", sequencer, status=STALE_SEQUENCER)
+    admin("get", 3, status=STALE_SEQUENCER)
+
+    billing("open", 4, "/pool", WRITE)
+    billing("acquire", 4, 0, SHARED, 2, status=LOCK_MISMATCH)
+    billing("acquire", 4, 0, EXCLUSIVE)
+    admin("set_acl", 0, "/pool", ("", "nobody", ""))
+    admin("close", 2)
+    billing.notice("denied")
+
+    cacher = Session.create(recorder, "billing", "cacher", lease_ms=12_000)
+    cacher("open", 1, "/app/large", READ | CACHE)
+    cacher("get", 1, "", CACHE)
+    admin.number += 1
+    write = admin.id, EPOCH, admin.number, 0, 0, "/app/large", 0, b"small"
+    writing = recorder.ask("admin", "set", *write)
+    cacher.notice("invalidate")
+    cacher.renew("keepalive", INVALIDATION)
+    recorder.answer(*writing)
+    cacher("close_session")
+
+    admin.confirmed = admin.number
+    admin.renew("attach", 1)
+    admin("evict", billing.id)
+    billing.notice("ended")
+    billing("close_session")
+    recorder.call("admin", "status")
+    recorder.call("admin", "verify")
+    recorder.call("admin", "checksum", SLOT, 60_000)
+    recorder.call("admin", "backup", 0)
+    recorder.call("admin", "add_member", ADDRESS, 0, status=EXISTS)
+    recorder.call("admin", "remove_member", 1, status=UNSAFE)
+    recorder.call("admin", "handover", 9, status=NOT_FOUND)
+    recorder.call("admin", "no_such_method", status=UNSUPPORTED)
+
+
+def saved_state(recorder):
+    holder = Session.create(recorder, "admin", "holder")
+    waiter = Session.create(recorder, "billing", "waiter")
+    first = files_and_transactions(holder)
+    access(holder)
+    sequencer = holder_and_waiter(holder, waiter)
+    lock_delay(recorder)
+    return holder, waiter, first, sequencer
+
+
+def save_backup(recorder, file):
+    more, part = True, 0
+    with file.open("wb") as out:
+        while more:
+            _, contents, more, part = recorder.call("admin", "backup", part)
+            out.write(contents)
+
+
+def resume(recorder, *sessions):
+    for session in sessions:
+        session.recorder = recorder
+        session.renew("attach", 1)
+
+
+def unsaved_entries(recorder, holder):
+    late = Session.create(recorder, "billing", "late")
+    late("open", 1, "/app/late", READ | WRITE | CREATE, EPHEMERAL, UNSAVED)
+    late("acquire", 1)
+    late("transact", [(IF_ABSENT, "/none")], [(DO_SET, "/app/config", 0, 0, b"three")])
+    holder("delete", 0, "/app/deep/er/grüße")
+    holder("set_acl", 0, "/pool", ("staff", "", ""))
+    holder("set_quota", "billing", (101,))
+
+
+def carry_on(holder, waiter, first, sequencer):
+    """What only works if the sessions, handles, queue and history have all been kept."""
+    holder("check", sequencer)
+    holder("get", 3)
+    waiter("get", 2, status=NODE_DELETED)
+    holder("watch", 1, "/", RECURSIVE | WITH_CONTENTS, first)
+    holder.notice("changes")
+    holder("unwatch", 1)
+    for number, status in (2, 0), (4, WRONG_REVISION):
+        repeat = holder.id, EPOCH, number, 0, 0, "/app/config", 0, b"a repeat is not applied"
+        holder.recorder.call("admin", "set", *repeat, status=status)
+    holder("release", 1)
+    waiter.notice("granted")
+    holder("leader", "/leader")
+    holder("get", 3, status=STALE_SEQUENCER)
+    holder("create", "/app/job-", SEQUENTIAL, PERMANENT, b"second job")
+    waiter("open", 3, "/delayed", WRITE)
+    waiter("acquire", 3, TRY, status=LOCK_HELD)
+    holder("close_session")
+    waiter("stat", 0, "/app/mine", status=NOT_FOUND)
+
+
+def record_storage(out):
+    with new_replica() as replica:
+        replica.format()
+        replica.start()
+        with recording(replica) as recorder:
+            holder, waiter, first, sequencer = saved_state(recorder)
+            save_backup(recorder, out / "cell.backup")
+        replica.cell.kill(1, how=signal.SIGTERM)
+        replica.start()
+        with recording(replica) as recorder:
+            resume(recorder, holder)
+            unsaved_entries(recorder, holder)
+            replica.cell.kill(1)
+        shutil.copytree(replica.data, out / "data", ignore=shutil.ignore_patterns("LO[CG]*"))
+        saved = [file.read_bytes() for file in (out / "data" / "leveldb").iterdir()]
+        assert not any(UNSAVED in each for each in saved), "a save came before the kill; try again"
+
+        replica.start()
+        with recording(replica, out / "data.txt") as recorder:
+            resume(recorder, holder, waiter)
+            survey(holder, first)
+            carry_on(holder, waiter, first, sequencer)
+
+    with new_replica() as replica:
+        replica.restore(out / "cell.backup")
+        replica.start(RESTORED_CELL)
+        with recording(replica, out / "backup.txt") as recorder:
+            reader = Session.create(recorder, "admin", "reader")
+            survey(reader, first, HISTORY_GONE)
+            reader("check", sequencer, status=STALE_SEQUENCER)
+
+
+def record_wire(out):
+    with new_replica() as replica:
+        replica.format()
+        replica.start()
+        with recording(replica, out / "wire.txt") as recorder:
+            the_wire(recorder)
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1]).resolve()
+    folder.mkdir()
+    record_storage(folder)
+    record_wire(folder)
