@@ -48,7 +48,8 @@ static enum fault fault_of(int descriptor, size_t *room_bytes)
     if (lost_a_write || strcmp(name, "sync-error") == 0) return SYNC_ERROR;
     if (strcmp(name, "write-error") == 0) return WRITE_ERROR;
     if (strcmp(name, "stall") == 0) return STALL;
-    if (sscanf(name, "full %zu", room_bytes) != 1) abort();
+    if (strncmp(name, "full ", strlen("full ")) != 0) abort();
+    *room_bytes = strtoull(name + strlen("full "), NULL, 10);
     return FULL;
 }
 

@@ -50,8 +50,8 @@ Test(ini, a_file_means_the_same_however_it_was_saved)
         "\xef\xbb\xbfname = a b\r\nreplica = h:1\r\nreplica=[::1]:2\r\nmax_lease=2\r\nsize=1024",
         "name\xc2\xa0= a b\rreplica =\xc2\xa0h:1\rreplica = [::1]:2\rmax_lease = 2s\rsize = 1KiB\r",
         "  NAME\t=\ta b  \n\n  Replica = h:1\n\treplica: [::1]:2\n Max-Lease = 2 S\nsize = 1k\n",
-        "# one\n[cell]\nname = \"a b\" # two\nreplica = h:1 ; three\n  ; four\n"
-        "replica = '[::1]:2'\nmax_lease = 2s #five\nsize = 1KiB\n",
+        ("# one\n[cell]\nname = \"a b\" # two\nreplica = h:1 ; three\n  ; four\n"
+         "replica = '[::1]:2'\nmax_lease = 2s #five\nsize = 1KiB\n"),
     };
     for (size_t i = 0; i < COUNT_OF(variants); i++) {
         expect_no_message(read_text(variants[i]));
