@@ -6,6 +6,7 @@
 #include "common/base/invariant.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -50,9 +51,9 @@ struct store {
 
     /* Shared, under the mutex. */
     pthread_mutex_t mutex;
-    pthread_cond_t job_added;
     struct job_queue waiting;
     struct job_queue finished;
+    sem_t waiting_count;
 
     /* The storage thread's. */
     struct folder *folder;
@@ -127,8 +128,8 @@ static bool carry_out(struct store *store, struct job *job)
 
 static struct job *next_job(struct store *store)
 {
+    while (sem_wait(&store->waiting_count) != 0) continue;
     pthread_mutex_lock(&store->mutex);
-    while (STAILQ_EMPTY(&store->waiting)) pthread_cond_wait(&store->job_added, &store->mutex);
     struct job *job = STAILQ_FIRST(&store->waiting);
     STAILQ_REMOVE_HEAD(&store->waiting, link);
     pthread_mutex_unlock(&store->mutex);
@@ -202,7 +203,7 @@ static void submit(struct store *store, struct job wanted)
     pthread_mutex_lock(&store->mutex);
     STAILQ_INSERT_TAIL(&store->waiting, job, link);
     pthread_mutex_unlock(&store->mutex);
-    pthread_cond_signal(&store->job_added);
+    sem_post(&store->waiting_count);
 }
 
 static const char *load_into_replica(void *context, struct bytes key, struct bytes value)
@@ -232,7 +233,7 @@ static void store_free(struct store *store)
     struct open_scan *next_scan = NULL;
     LIST_FOREACH_SAFE (scan, &store->scans, link, next_scan) close_scan(scan);
     folder_close(store->folder);
-    pthread_cond_destroy(&store->job_added);
+    sem_destroy(&store->waiting_count);
     pthread_mutex_destroy(&store->mutex);
     free(store);
 }
@@ -247,7 +248,7 @@ struct store *store_open(const char *folder, struct replica *replica, struct ev_
     struct store *store = memory_allocate(sizeof *store);
     *store = (struct store){.loop = loop, .events = *events, .folder = opened};
     pthread_mutex_init(&store->mutex, NULL);
-    pthread_cond_init(&store->job_added, NULL);
+    sem_init(&store->waiting_count, 0, 0);
     STAILQ_INIT(&store->waiting);
     STAILQ_INIT(&store->finished);
     ev_async_init(&store->finished_signal, on_finished);

@@ -144,18 +144,14 @@ static void *run(void *argument)
 {
     struct pawl_client *client = argument;
     pthread_setname_np(pthread_self(), "pawl-callbacks");
-    shell_lock(client);
-    while (!client->dispatch.stopping || !STAILQ_EMPTY(&client->dispatch.owed)) {
-        if (!STAILQ_EMPTY(&client->dispatch.owed)) {
-            run_batch(client);
-        } else if (client->to_wake != NULL) {
-            shell_unlock(client);
-            shell_lock(client);
-        } else {
-            pthread_cond_wait(&client->dispatch.arrived, &client->mutex);
-        }
+    /* Each batch is announced once, and so is the stop. */
+    for (bool is_over = false; !is_over;) {
+        sem_wait(&client->dispatch.arrived);
+        shell_lock(client);
+        if (!STAILQ_EMPTY(&client->dispatch.owed)) run_batch(client);
+        is_over = client->dispatch.stopping && STAILQ_EMPTY(&client->dispatch.owed);
+        shell_unlock(client);
     }
-    shell_unlock(client);
     shell_object_release(&client->object);
     return NULL;
 }
@@ -186,7 +182,7 @@ void shell_dispatch_stop(struct pawl_client *client)
     if (!client->dispatch.started && !nested) run_the_rest(client);
     shell_unlock(client);
     if (!client->dispatch.started) return;
-    pthread_cond_signal(&client->dispatch.arrived);
+    sem_post(&client->dispatch.arrived);
     if (nested)
         pthread_detach(client->dispatch.thread);
     else

@@ -61,7 +61,7 @@ void shell_object_init(struct shell_object *object, struct shell_object *parent)
 static void destroy_client(struct pawl_client *client)
 {
     if (client->dispatch.descriptor >= 0) close(client->dispatch.descriptor);
-    pthread_cond_destroy(&client->dispatch.arrived);
+    sem_destroy(&client->dispatch.arrived);
     pthread_cond_destroy(&client->changed);
     pthread_mutex_destroy(&client->mutex);
 }
@@ -103,7 +103,7 @@ void shell_unlock(struct pawl_client *client)
     client->to_wake = NULL;
     bool owed = shell_dispatch_announce(client);
     pthread_mutex_unlock(&client->mutex);
-    if (owed) pthread_cond_signal(&client->dispatch.arrived);
+    if (owed) sem_post(&client->dispatch.arrived);
     shell_wake_waiters(to_wake);
 }
 

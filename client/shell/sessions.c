@@ -38,7 +38,7 @@ enum pawl_status pawl_client_open(const struct pawl_client_options *given, struc
     STAILQ_INIT(&client->dispatch.owed);
     pthread_mutex_init(&client->mutex, NULL);
     pthread_cond_init(&client->changed, NULL);
-    pthread_cond_init(&client->dispatch.arrived, NULL);
+    sem_init(&client->dispatch.arrived, 0, 0);
     status = start_client(client, &options);
     if (status == PAWL_OK)
         *out = client;

@@ -15,6 +15,7 @@
 #include <bsd/sys/queue.h>
 #include <ev.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 
 struct shell_object {
@@ -83,7 +84,7 @@ struct pawl_client {
         struct deliveries owed;
         int descriptor; /* With manual dispatch; else -1. */
         bool announced;
-        pthread_cond_t arrived;
+        sem_t arrived; /* A condition variable would cost a second system call a wake-up. */
         pthread_t thread;
         bool started;
         bool stopping;

@@ -204,7 +204,8 @@ enum handshake_state channel_handshake(struct channel *channel, struct net_failu
 bool channel_read(struct channel *channel, struct buffer *input, struct net_failure *failure)
 {
     channel->read_allowance = READ_BYTES_PER_TURN;
-    ERR_clear_error();
+    /* Clearing an empty queue costs as much as decrypting a request. */
+    if (ERR_peek_error() != 0) ERR_clear_error();
     do {
         size_t size = 0;
         uint8_t *room = buffer_reserve(input, RECORD_BYTES);
