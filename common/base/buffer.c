@@ -31,16 +31,20 @@ uint64_t buffer_read_u64(const uint8_t *data)
 
 void buffer_format(struct buffer *buffer, const char *format, ...)
 {
-    va_list measuring;
-    va_list writing;
-    va_start(measuring, format);
-    va_copy(writing, measuring);
-    int size = vsnprintf(NULL, 0, format, measuring);
+    va_list first;
+    va_list second;
+    va_start(first, format);
+    va_copy(second, first);
+    char *place = (char *)buffer_reserve(buffer, 1);
+    size_t room = buffer->capacity - buffer->size;
+    int size = vsnprintf(place, room, format, first);
     INVARIANT(size >= 0);
-    char *room = (char *)buffer_reserve(buffer, (size_t)size + 1);
-    buffer->size += (size_t)vsnprintf(room, (size_t)size + 1, format, writing);
-    va_end(writing);
-    va_end(measuring);
+    size_t needed = (size_t)size + 1;
+    if (needed > room)
+        (void)vsnprintf((char *)buffer_reserve(buffer, needed), needed, format, second);
+    buffer->size += (size_t)size;
+    va_end(second);
+    va_end(first);
 }
 
 void buffer_consume(struct buffer *buffer, size_t count)

@@ -4,6 +4,8 @@
 #include "cell/core/replica/parts.h"
 
 #define BATCH_KEEP_BYTES ((size_t)2 << 20)
+/* A flood is known by its rate, well before it has replaced the whole history. */
+#define FLOOD_SAMPLES 4
 
 void scan_begin(struct replica *replica, struct scan *scan)
 {
@@ -102,8 +104,8 @@ void storage_on_applied(struct replica *replica, size_t bytes)
     storage->applied_ms = replica->now_ms;
     storage->churn_bytes += bytes;
     uint64_t elapsed_ms = replica->now_ms - storage->churn_from_ms;
-    if (elapsed_ms < replica->settings.churn_ms) {
-        if (storage->churn_bytes < replica->settings.machine.history_bytes) return;
+    if (elapsed_ms < replica->settings.churn_ms / FLOOD_SAMPLES) {
+        if (storage->churn_bytes < replica->settings.machine.history_bytes / FLOOD_SAMPLES) return;
         storage->churn_until_ms = replica->now_ms + 2 * elapsed_ms + replica->settings.save_idle_ms;
     }
     storage->churn_bytes = 0;
