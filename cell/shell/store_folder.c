@@ -34,7 +34,7 @@
 #define OPEN_FILES 100
 #define BLOCK_BYTES ((size_t)32 << 10)
 #define LOAD_PAGE_BYTES ((size_t)256 << 10)
-#define KEEP_BATCH_BYTES ((size_t)1 << 20)
+#define KEEP_BATCH_BYTES ((size_t)256 << 10)
 
 struct folder {
     char *path;

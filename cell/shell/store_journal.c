@@ -20,7 +20,7 @@
 #define CARRY_BYTES ((size_t)256 << 10) /* And until the other has no more than this alive. */
 #define GROWTH_BYTES ((size_t)128 << 10)
 #define SPARE_BYTES ((size_t)32 << 20) /* A file that a lagging peer made larger is cut back. */
-#define KEEP_FRAME_BYTES ((size_t)2 << 20)
+#define KEEP_FRAME_BYTES ((size_t)256 << 10)
 
 static const char *const file_names[] = {"journal-0", "journal-1"};
 

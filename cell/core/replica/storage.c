@@ -3,7 +3,7 @@
  * often it changed. */
 #include "cell/core/replica/parts.h"
 
-#define BATCH_KEEP_BYTES ((size_t)2 << 20)
+#define BATCH_KEEP_BYTES ((size_t)256 << 10)
 /* A flood is known by its rate, well before it has replaced the whole history. */
 #define FLOOD_SAMPLES 4
 
