@@ -102,8 +102,9 @@ uint64_t handles_handle_count(const struct handles *handles, uint64_t session);
 uint64_t handles_waiter_count(const struct handles *handles);
 /* Makes the consequences a report of the session's present state, for a re-attach: a grant for
  * each lock held, a conflict for each that has had one, each denied wait, and each invalid
- * handle. */
-void handles_report_session(struct handles *handles, uint64_t session);
+ * handle. It covers a page of handles, numbered `from` or more, and returns where the next page
+ * starts, or zero. */
+uint64_t handles_report_session(struct handles *handles, uint64_t session, uint64_t from);
 /* Makes the consequences a report of every running delay, for a new master. */
 void handles_report_delays(struct handles *handles);
 

@@ -222,23 +222,33 @@ bool handles_sweep(struct handles *handles, uint64_t session, uint32_t budget, u
     return true;
 }
 
-void handles_report_session(struct handles *handles, uint64_t session)
+#define REPORT_PAGE_HANDLES 64
+
+static void report_handle(struct handles *handles, struct handle *handle)
+{
+    if (handle->node == NULL) {
+        tenant_notify(handles, handle, NOTICE_INVALID);
+    } else if (handle->claim.state == CLAIM_HOLDING) {
+        tenant_notify(handles, handle, NOTICE_GRANTED);
+        /* Even if nobody waits now: the notice may have been lost, and no other will come. */
+        if (handle->claim.warned) tenant_notify(handles, handle, NOTICE_CONFLICT);
+    } else if (handle->claim.state == CLAIM_NONE && handle->claim.number != 0) {
+        tenant_notify(handles, handle, NOTICE_DENIED);
+    }
+}
+
+uint64_t handles_report_session(struct handles *handles, uint64_t session, uint64_t from)
 {
     edit_begin(handles, 0);
     struct tenant *tenant = tenant_find(handles, session);
-    if (tenant == NULL) return;
-    struct handle *handle;
-    RB_FOREACH (handle, tenant_handle_tree, &tenant->handles) {
-        if (handle->node == NULL) {
-            tenant_notify(handles, handle, NOTICE_INVALID);
-        } else if (handle->claim.state == CLAIM_HOLDING) {
-            tenant_notify(handles, handle, NOTICE_GRANTED);
-            /* Even if nobody waits now: the notice may have been lost, and no other will come. */
-            if (handle->claim.warned) tenant_notify(handles, handle, NOTICE_CONFLICT);
-        } else if (handle->claim.state == CLAIM_NONE && handle->claim.number != 0) {
-            tenant_notify(handles, handle, NOTICE_DENIED);
-        }
+    if (tenant == NULL) return 0;
+    struct handle key = {.number = from};
+    struct handle *handle = RB_NFIND(tenant_handle_tree, &tenant->handles, &key);
+    for (size_t count = 0; handle != NULL && count < REPORT_PAGE_HANDLES; count++) {
+        report_handle(handles, handle);
+        handle = RB_NEXT(tenant_handle_tree, &tenant->handles, handle);
     }
+    return handle != NULL ? handle->number : 0;
 }
 
 uint64_t handles_handle_count(const struct handles *handles, uint64_t session)

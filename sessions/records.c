@@ -1,8 +1,14 @@
-/* A session is one record, under its id in eight big-endian bytes. */
+/* A session is one record, under its id in eight big-endian bytes. Past INLINE_OUTCOME_BYTES its
+ * outcomes leave that for a record each, under the id and the change's number, or every small
+ * change would write megabytes again. Which records exist depends only on the state, not on when it
+ * was saved, so replicas can compare them. */
 #include "common/wire/methods.h"
 #include "sessions/table.h"
 
+#include <endian.h>
+
 #define KEY_SIZE sizeof(uint64_t)
+#define TYPICAL_SESSION_BYTES 256
 
 struct record {
     enum session_state state;
@@ -18,15 +24,53 @@ static const struct schema record_schema = SCHEMA(
     FIELD(struct record, since_ms), FIELD(struct record, terms.last_number),
     FIELD(struct record, confirmed), FIELD(struct record, outcomes));
 
-static void put_session(const struct session *session, struct buffer *scratch,
-                        struct record_sink *sink)
+static bool contains(struct number_range range, uint64_t number)
+{
+    return number > range.after && number <= range.through;
+}
+
+static struct bytes outcome_key(uint64_t key[2], uint64_t id, uint64_t number)
+{
+    key[0] = htobe64(id);
+    key[1] = htobe64(number);
+    return bytes_of(key, 2 * KEY_SIZE);
+}
+
+static void erase_outcomes(uint64_t id, struct number_range stored, struct number_range wanted,
+                           struct record_sink *sink)
+{
+    uint64_t key[2];
+    for (uint64_t number = stored.after + 1; contains(stored, number); number++) {
+        if (!contains(wanted, number)) sink->erase(sink, outcome_key(key, id, number));
+    }
+}
+
+/* Returns what is left for the session's own record. */
+static struct bytes save_outcomes(struct session *session, struct record_sink *sink)
+{
+    struct bytes kept = window_kept(&session->window);
+    struct number_range wanted = {0};
+    if (kept.size > INLINE_OUTCOME_BYTES)
+        wanted = (struct number_range){session->window.confirmed, session->window.applied};
+    erase_outcomes(session->id, session->stored_apart, wanted, sink);
+    uint64_t key[2];
+    for (uint64_t number = wanted.after + 1; contains(wanted, number); number++) {
+        struct bytes outcome = window_take_first(&kept);
+        if (!contains(session->stored_apart, number))
+            sink->put(sink, outcome_key(key, session->id, number), outcome);
+    }
+    session->stored_apart = wanted;
+    return kept;
+}
+
+static void put_session(struct session *session, struct buffer *scratch, struct record_sink *sink)
 {
     struct record record = {
         .state = session->state,
         .terms = {session->nonce, session->origin, session->lease_ms, session->window.applied},
         .since_ms = session->since_ms,
         .confirmed = session->window.confirmed,
-        .outcomes = window_kept(&session->window),
+        .outcomes = save_outcomes(session, sink),
     };
     scratch->size = 0;
     buffer_append_u64(scratch, session->id);
@@ -37,9 +81,14 @@ static void put_session(const struct session *session, struct buffer *scratch,
 
 void sessions_save(struct sessions *sessions, struct record_sink *sink)
 {
-    for (size_t offset = 0; offset < sessions->removed.size; offset += KEY_SIZE)
-        sink->erase(sink, bytes_of(sessions->removed.data + offset, KEY_SIZE));
+    const struct removed_session *removed = (const void *)sessions->removed.data;
+    for (size_t i = 0; i < sessions->removed.size / sizeof *removed; i++) {
+        uint64_t key = htobe64(removed[i].id);
+        sink->erase(sink, bytes_of(&key, sizeof key));
+        erase_outcomes(removed[i].id, removed[i].stored_apart, (struct number_range){0}, sink);
+    }
     buffer_free(&sessions->removed);
+    sessions->unsaved_outcome_bytes = 0;
 
     struct buffer scratch = {0};
     while (!TAILQ_EMPTY(&sessions->unsaved)) {
@@ -53,7 +102,13 @@ void sessions_save(struct sessions *sessions, struct record_sink *sink)
 
 size_t sessions_unsaved_records(const struct sessions *sessions)
 {
-    return sessions->unsaved_count + sessions->removed.size / KEY_SIZE;
+    return sessions->unsaved_count + sessions->removed.size / sizeof(struct removed_session);
+}
+
+size_t sessions_unsaved_bytes(const struct sessions *sessions)
+{
+    return sessions_unsaved_records(sessions) * TYPICAL_SESSION_BYTES +
+           sessions->unsaved_outcome_bytes;
 }
 
 static bool is_sound(struct sessions *sessions, uint64_t id, const struct record *record)
@@ -64,16 +119,17 @@ static bool is_sound(struct sessions *sessions, uint64_t id, const struct record
            sessions_find_nonce(sessions, terms->origin.principal, terms->nonce) == NULL;
 }
 
-bool sessions_load(struct sessions *sessions, struct bytes key, struct bytes value)
+static bool load_session(struct sessions *sessions, uint64_t id, struct bytes value)
 {
     struct record record;
     struct window window = {0};
     decoder_clear(&sessions->decoder);
-    if (key.size != KEY_SIZE || !decoder_read(&sessions->decoder, value, &record_schema, &record))
+    if (!decoder_read(&sessions->decoder, value, &record_schema, &record) ||
+        !is_sound(sessions, id, &record))
         return false;
-    uint64_t id = buffer_read_u64(key.data);
-    if (!is_sound(sessions, id, &record) ||
-        !window_restore(&window, record.terms.last_number, record.confirmed, record.outcomes))
+    bool apart = record.outcomes.size == 0 && record.confirmed < record.terms.last_number;
+    if (!window_restore(&window, apart ? record.confirmed : record.terms.last_number,
+                        record.confirmed, record.outcomes))
         return false;
 
     struct session *session = sessions_add(sessions, id, &record.terms, record.since_ms);
@@ -81,5 +137,32 @@ bool sessions_load(struct sessions *sessions, struct bytes key, struct bytes val
     session->stored = true;
     table_adopt_window(session, window);
     table_mark_saved(sessions, session);
+    if (!apart) return true;
+    session->stored_apart = (struct number_range){record.confirmed, record.terms.last_number};
+    sessions->loading = session;
     return true;
+}
+
+static bool load_outcome(struct sessions *sessions, struct bytes key, struct bytes value)
+{
+    struct session *session = sessions->loading;
+    uint64_t expected[2];
+    if (!bytes_equal(key, outcome_key(expected, session->id, session->window.applied + 1)))
+        return false;
+    sessions_record(sessions, session, value);
+    table_mark_saved(sessions, session);
+    sessions->unsaved_outcome_bytes = 0;
+    if (session->window.applied == session->stored_apart.through) sessions->loading = NULL;
+    return true;
+}
+
+bool sessions_load(struct sessions *sessions, struct bytes key, struct bytes value)
+{
+    if (sessions->loading != NULL) return load_outcome(sessions, key, value);
+    return key.size == KEY_SIZE && load_session(sessions, buffer_read_u64(key.data), value);
+}
+
+bool sessions_finish_load(const struct sessions *sessions)
+{
+    return sessions->loading == NULL;
 }

@@ -147,6 +147,8 @@ void sessions_record(struct sessions *sessions, struct session *session, struct 
     size_t before = window_kept(&session->window).size;
     window_record(&session->window, outcome);
     session->tally->use.outcome_bytes += window_kept(&session->window).size - before;
+    if (before + outcome.size > INLINE_OUTCOME_BYTES)
+        sessions->unsaved_outcome_bytes += outcome.size;
     mark_unsaved(sessions, session);
 }
 
@@ -161,7 +163,8 @@ void sessions_confirm(struct sessions *sessions, struct session *session, uint64
 
 void sessions_remove(struct sessions *sessions, struct session *session)
 {
-    if (session->stored) buffer_append_u64(&sessions->removed, session->id);
+    struct removed_session removed = {session->id, session->stored_apart};
+    if (session->stored) buffer_append(&sessions->removed, &removed, sizeof removed);
     table_mark_saved(sessions, session);
     RB_REMOVE(session_ids, &sessions->by_id, session);
     RB_REMOVE(session_nonces, &sessions->by_nonce, session);

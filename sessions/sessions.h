@@ -24,6 +24,11 @@ struct session_terms {
     uint64_t last_number; /* Its first change has the number after this. */
 };
 
+struct number_range {
+    uint64_t after;
+    uint64_t through;
+};
+
 struct session {
     uint64_t id;
     enum session_state state;
@@ -40,6 +45,7 @@ struct session {
     TAILQ_ENTRY(session) unsaved_link;
     bool unsaved;
     bool stored;
+    struct number_range stored_apart; /* The outcomes that have records of their own. */
 };
 
 /* One principal's sessions together. */
@@ -74,5 +80,7 @@ struct session_use sessions_use(const struct sessions *sessions, struct text pri
 /* Writes the records that have changed since the last save. */
 void sessions_save(struct sessions *sessions, struct record_sink *sink);
 size_t sessions_unsaved_records(const struct sessions *sessions);
-/* False if the record is damaged. */
+size_t sessions_unsaved_bytes(const struct sessions *sessions);
+/* Takes the records in key order. False if one is damaged, or at the finish if one was missing. */
 bool sessions_load(struct sessions *sessions, struct bytes key, struct bytes value);
+bool sessions_finish_load(const struct sessions *sessions);

@@ -5,6 +5,14 @@
 #include "common/wire/codec.h"
 #include "sessions/sessions.h"
 
+/* A session's record holds its outcomes while they come to no more than this. */
+#define INLINE_OUTCOME_BYTES 4096
+
+struct removed_session {
+    uint64_t id;
+    struct number_range stored_apart;
+};
+
 struct sessions {
     RB_HEAD(session_ids, session) by_id;
     RB_HEAD(session_nonces, session) by_nonce;
@@ -13,7 +21,9 @@ struct sessions {
 
     TAILQ_HEAD(, session) unsaved;
     size_t unsaved_count;
-    struct buffer removed; /* The keys of stored sessions that are gone. */
+    size_t unsaved_outcome_bytes;
+    struct buffer removed;   /* A struct removed_session for each stored session that is gone. */
+    struct session *loading; /* Some of its outcomes have yet to be loaded. */
     struct decoder decoder;
 };
 

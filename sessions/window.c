@@ -37,8 +37,15 @@ struct bytes window_outcome(const struct window *window, uint64_t number)
     if (number <= window->confirmed || number > window->applied) return (struct bytes){0};
     struct bytes rest = window_kept(window);
     for (uint64_t passed = window->confirmed + 1; passed < number; passed++)
-        rest = bytes_after(rest, first_size(rest));
-    return bytes_after(bytes_of(rest.data, first_size(rest)), sizeof(uint32_t));
+        window_take_first(&rest);
+    return window_take_first(&rest);
+}
+
+struct bytes window_take_first(struct bytes *kept)
+{
+    struct bytes first = bytes_of(kept->data, first_size(*kept));
+    *kept = bytes_after(*kept, first.size);
+    return bytes_after(first, sizeof(uint32_t));
 }
 
 struct bytes window_kept(const struct window *window)

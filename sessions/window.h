@@ -17,6 +17,8 @@ void window_record(struct window *window, struct bytes outcome);
 void window_confirm(struct window *window, uint64_t number);
 /* Empty unless that change has applied and is not confirmed. */
 struct bytes window_outcome(const struct window *window, uint64_t number);
+/* Takes the first outcome off the front of what window_kept gave. */
+struct bytes window_take_first(struct bytes *kept);
 /* All that it keeps, in the form that window_restore takes. */
 struct bytes window_kept(const struct window *window);
 /* False if `kept` is not exactly the outcomes between the two numbers. */

@@ -6,7 +6,6 @@
 
 #define HANDLES_PREFIX 'h'
 #define SESSIONS_PREFIX 's'
-#define TYPICAL_SESSION_BYTES 256
 
 /* Puts one module's records under its prefix. */
 struct prefixed_sink {
@@ -51,7 +50,7 @@ bool machine_load(struct machine *machine, struct bytes key, struct bytes value)
 bool machine_finish_load(struct machine *machine)
 {
     /* A session's id is a revision, so a later one would be given out again. */
-    return handles_finish_load(machine->handles) &&
+    return handles_finish_load(machine->handles) && sessions_finish_load(machine->sessions) &&
            sessions_after(machine->sessions, handles_revision(machine->handles)) == NULL;
 }
 
@@ -102,8 +101,7 @@ void machine_save(struct machine *machine, struct record_sink *sink)
 
 size_t machine_unsaved_bytes(const struct machine *machine)
 {
-    return handles_unsaved_bytes(machine->handles) +
-           sessions_unsaved_records(machine->sessions) * TYPICAL_SESSION_BYTES;
+    return handles_unsaved_bytes(machine->handles) + sessions_unsaved_bytes(machine->sessions);
 }
 
 size_t machine_unsaved_records(const struct machine *machine)

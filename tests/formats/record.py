@@ -181,6 +181,8 @@ def saved_state(recorder):
     access(holder)
     sequencer = holder_and_waiter(holder, waiter)
     lock_delay(recorder)
+    # Results this large are stored apart from their session.
+    waiter("transact", [], [(DO_GET, "/app/large")] * 8)
     return holder, waiter, first, sequencer
 
 
@@ -210,6 +212,7 @@ def unsaved_entries(recorder, holder):
 
 def carry_on(holder, waiter, first, sequencer):
     """What only works if the sessions, handles, queue and history have all been kept."""
+    waiter.recorder.call("billing", "transact", waiter.id, EPOCH, waiter.number, 0, [], [])
     holder("check", sequencer)
     holder("get", 3)
     waiter("get", 2, status=NODE_DELETED)

@@ -67,6 +67,7 @@ static void drop_requests(struct service *service, struct attachment *attachment
     reads_drop(attachment, status);
     renewals_drop(service, attachment, status);
     watches_drop(service, attachment);
+    attachment->unreported = 0;
     attachment_set_asking(service, attachment, false);
 }
 
@@ -105,6 +106,18 @@ void attachment_notify(struct attachment *attachment, struct notice notice)
     }
     notice_write(&attachment->postponed, &notice);
     guest_charge(attachment->guest, attachment->postponed.size - before);
+}
+
+void attachment_continue_report(struct service *service, struct attachment *attachment)
+{
+    while (attachment->unreported != 0 && attachment->postponed.size == 0 &&
+           !guest_is_congested(service, attachment->guest)) {
+        attachment->unreported = handles_report_session(service->handles, attachment->session->id,
+                                                        attachment->unreported);
+        struct consequences report = handles_consequences(service->handles);
+        for (size_t i = 0; i < report.notices.count; i++)
+            attachment_notify(attachment, report.notices.items[i]);
+    }
 }
 
 void attachment_set_stalled(struct service *service, struct attachment *attachment, bool stalled)

@@ -14,6 +14,8 @@ void attachment_detach(struct service *service, struct attachment *attachment);
 void attachment_end(struct service *service, struct attachment *attachment);
 /* Does nothing if it is not attached: the next attach repeats what matters. */
 void attachment_notify(struct attachment *attachment, struct notice notice);
+/* Repeats as many of those as the connection has room for: a session may hold millions of locks. */
+void attachment_continue_report(struct service *service, struct attachment *attachment);
 
 /* Keeps a reply back, after any others that are, until attachment_send_postponed. */
 void attachment_postpone_reply(struct service *service, struct attachment *attachment, uint32_t id,

@@ -161,6 +161,7 @@ static void serve(struct service *service, struct attachment *attachment, size_t
     if (attachment->postponed.size > 0 &&
         watches_have_reached(attachment, attachment->postponed_revision))
         attachment_send_postponed(attachment);
+    attachment_continue_report(service, attachment);
     struct waiting_read *read = NULL;
     while (caught_up && (read = TAILQ_FIRST(&attachment->reads)) != NULL &&
            is_ready(service, attachment, read)) {
@@ -189,7 +190,7 @@ void reads_answer(struct service *service)
         attachment_set_asking(service, attachment, false);
         attachment_set_asking(service, attachment,
                               attachment->read_count > 0 || attachment->postponed.size > 0 ||
-                                  !TAILQ_EMPTY(&attachment->awake));
+                                  attachment->unreported != 0 || !TAILQ_EMPTY(&attachment->awake));
     }
     if (effort == 0) service->asking_may_move = true;
 }

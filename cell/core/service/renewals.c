@@ -90,10 +90,11 @@ static void remove_renewal(struct service *service, struct renewal *renewal)
 
 static void repeat_notices(struct service *service, struct attachment *attachment)
 {
-    handles_report_session(service->handles, attachment->session->id);
-    struct consequences report = handles_consequences(service->handles);
-    for (size_t i = 0; i < report.notices.count; i++)
-        attachment_notify(attachment, report.notices.items[i]);
+    attachment->unreported = 1;
+    attachment_continue_report(service, attachment);
+    if (attachment->unreported == 0) return;
+    attachment_set_asking(service, attachment, true);
+    service->asking_may_move = true;
 }
 
 void renewals_answer(struct service *service)

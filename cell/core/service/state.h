@@ -53,6 +53,7 @@ struct attachment {
     struct guest *guest; /* NULL while it is not attached; then nothing below waits. */
     LIST_ENTRY(attachment) guest_link;
     uint64_t attempt;
+    uint64_t unreported; /* The first handle whose notices an attach has yet to repeat, or zero. */
 
     struct buffer owed; /* From `owed_start`, a struct owed_reply for each number past `applied`. */
     size_t owed_start;

@@ -256,3 +256,36 @@ Test(fairness, nothing_is_cached_through_a_handle_with_a_sequencer)
     cr_assert_not(client.result.cacheable);
     rig_destroy(rig);
 }
+
+/* Each of these sequencers takes 3 KiB. Enough of them at once would get the connection closed. */
+Test(fairness, an_attach_repeats_grants_only_as_fast_as_they_are_read)
+{
+    enum {
+        LOCKS = 1000
+    };
+    struct rig *rig = start_with((struct replica_settings){0});
+    struct client client = client_with_session(rig);
+    struct received received = {0};
+    for (size_t id = 1; id <= LOCKS; id++) {
+        char path[PAWL_MAX_PATH];
+        memset(path, '!', sizeof path);
+        path[snprintf(path, sizeof path, "/%zu", id)] = '!';
+        uint64_t confirmed = received.replies;
+        pipeline(&client,
+                 (struct request){METHOD_OPEN, .confirmed = confirmed, .handle = id,
+                                  .path = {path, sizeof path}, .flags = PAWL_WRITE | PAWL_CREATE});
+        pipeline(&client, (struct request){METHOD_ACQUIRE, .confirmed = confirmed, .handle = id});
+        if (id % 250 == 0) RIG_UNTIL(rig, receive_all(&client, &received)->replies == 2 * id);
+    }
+
+    received = (struct received){0};
+    client.end->deaf = true;
+    pipeline(&client, (struct request){METHOD_ATTACH, .attempt = 1});
+    rig_run(rig, 100);
+    cr_assert_lt(receive_all(&client, &received)->notices, LOCKS / 2);
+
+    client.end->deaf = false;
+    replica_on_drained(rig->nodes[1].replica, client.end->other->connection, 0);
+    RIG_UNTIL(rig, receive_all(&client, &received)->notices == LOCKS);
+    rig_destroy(rig);
+}

@@ -94,7 +94,7 @@ Test(access, a_waiter_that_may_no_longer_write_is_passed_over_and_told)
     cr_assert_str_eq(notices_sent(), "denied:4 granted:3 ");
     cr_assert_str_eq(contents_at("/a", 0), "");
     fixture_restart(cell);
-    handles_report_session(cell->handles, BOB);
+    handles_report_session(cell->handles, BOB, 1);
     cr_assert_str_eq(notices_sent(), "denied:4 ");
 }
 

@@ -69,7 +69,7 @@ Test(locks, a_holder_hears_of_a_conflict_once_a_grant)
     fixture_restart(cell);
     want(11, PAWL_EXCLUSIVE, 0);
     cr_assert_str_eq(notices_sent(), "");
-    handles_report_session(cell->handles, ALICE);
+    handles_report_session(cell->handles, ALICE, 1);
     cr_assert_str_eq(notices_sent(), "granted:2 conflict:2 ");
 }
 

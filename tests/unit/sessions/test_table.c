@@ -114,3 +114,53 @@ Test(table, a_session_that_comes_and_goes_between_saves_writes_nothing)
     cr_assert_eq(tray.puts, 1);
     cr_assert_eq(tray.erases, 1);
 }
+
+static void record_large(struct session *session, char letter)
+{
+    char outcome[5000];
+    memset(outcome, letter, sizeof outcome);
+    sessions_record(table, session, bytes_of(outcome, sizeof outcome));
+}
+
+Test(table, a_large_outcome_is_written_once_and_erased_once)
+{
+    struct session *session = add(1, "alice", 0);
+    record_large(session, 'a');
+    record_large(session, 'b');
+    sessions_save(table, &tray.sink);
+    cr_assert_eq(tray.puts, 3);
+
+    sessions_record(table, session, text_bytes(TEXT("small")));
+    sessions_confirm(table, session, 1);
+    sessions_save(table, &tray.sink);
+    cr_assert_eq(tray.puts, 5);
+    cr_assert_eq(tray.erases, 1);
+    cr_assert_lt(tray.value.size, 100);
+
+    sessions_remove(table, session);
+    sessions_save(table, &tray.sink);
+    cr_assert_eq(tray.erases, 4);
+}
+
+Test(table, outcomes_that_are_stored_apart_must_all_come_back)
+{
+    struct session *session = add(1, "alice", 0);
+    record_large(session, 'a');
+    sessions_record(table, session, text_bytes(TEXT("small")));
+    sessions_save(table, &tray.sink);
+    const uint8_t first[16] = {[7] = 1, [15] = 1};
+    const uint8_t second[16] = {[7] = 1, [15] = 2};
+
+    struct sessions *loaded = sessions_create();
+    cr_assert(sessions_load(loaded, buffer_bytes(&tray.key), buffer_bytes(&tray.value)));
+    cr_assert_not(sessions_load(loaded, bytes_of(second, 16), text_bytes(TEXT("small"))));
+    cr_assert(sessions_load(loaded, bytes_of(first, 16), window_outcome(&session->window, 1)));
+    cr_assert_not(sessions_finish_load(loaded));
+    cr_assert(sessions_load(loaded, bytes_of(second, 16), text_bytes(TEXT("small"))));
+    cr_assert(sessions_finish_load(loaded));
+
+    cr_assert(
+        bytes_equal(window_kept(&sessions_find(loaded, 1)->window), window_kept(&session->window)));
+    cr_assert_eq(sessions_unsaved_bytes(loaded), 0);
+    sessions_destroy(loaded);
+}
