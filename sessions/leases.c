@@ -39,12 +39,17 @@ uint64_t lease_left_ms(const struct leases *leases, const struct lease *lease, u
 void leases_on_stall(struct leases *leases, uint64_t stalled_ms, uint64_t now_ms)
 {
     leases->stalled_ms += stalled_ms;
-    leases->drained_ms = now_ms + DRAIN_MS;
+    leases_hold_until(leases, now_ms + DRAIN_MS);
+}
+
+void leases_hold_until(struct leases *leases, uint64_t time_ms)
+{
+    if (time_ms > leases->held_until_ms) leases->held_until_ms = time_ms;
 }
 
 struct lease *leases_take_lapsed(struct leases *leases, uint64_t now_ms)
 {
-    if (now_ms < leases->drained_ms) return NULL;
+    if (now_ms < leases->held_until_ms) return NULL;
     struct deadline *end = deadlines_take_due(&leases->ends, running_ms(leases, now_ms));
     return end != NULL ? CONTAINER_OF(end, struct lease, end) : NULL;
 }
@@ -54,5 +59,5 @@ uint64_t leases_next_ms(const struct leases *leases)
     uint64_t next_ms = deadlines_next_ms(&leases->ends);
     if (next_ms == UINT64_MAX) return next_ms;
     next_ms += leases->stalled_ms;
-    return next_ms > leases->drained_ms ? next_ms : leases->drained_ms;
+    return next_ms > leases->held_until_ms ? next_ms : leases->held_until_ms;
 }

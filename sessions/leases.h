@@ -13,7 +13,7 @@ struct lease {
 struct leases {
     struct deadlines ends;
     uint64_t stalled_ms;
-    uint64_t drained_ms; /* Nothing lapses before this. */
+    uint64_t held_until_ms; /* Nothing lapses before this. */
 };
 
 void lease_start(struct leases *leases, struct lease *lease, uint32_t length_ms, uint64_t now_ms);
@@ -23,6 +23,8 @@ void lease_cancel(struct leases *leases, struct lease *lease);
 uint64_t lease_left_ms(const struct leases *leases, const struct lease *lease, uint64_t now_ms);
 
 void leases_on_stall(struct leases *leases, uint64_t stalled_ms, uint64_t now_ms);
+/* Lets none lapse before then. */
+void leases_hold_until(struct leases *leases, uint64_t time_ms);
 /* One that has run out, or NULL. */
 struct lease *leases_take_lapsed(struct leases *leases, uint64_t now_ms);
 /* When the next runs out; UINT64_MAX if none will. */

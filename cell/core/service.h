@@ -82,6 +82,7 @@ bool service_apply(struct service *service, struct bytes batch, uint64_t now_ms)
 
 /* The replica did not run for a while, so input may be waiting: expire nobody until it has. */
 void service_on_stall(struct service *service, uint64_t stalled_ms, uint64_t now_ms);
+void service_on_members_changed(struct service *service);
 void service_on_time(struct service *service, uint64_t now_ms);
 /* The next batch, which the caller must propose at once; it lasts until the next call. */
 bool service_has_batch(const struct service *service);

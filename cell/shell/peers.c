@@ -115,7 +115,7 @@ static uint64_t tend(struct peer *peer, const struct replica_peer *wanted, uint6
         return peer->next_dial_ms;
     }
     peer->dial = dial_start(peer->peers->loop, peer->peers->tls, &peer->address, DIAL_TIMEOUT_MS,
-                            on_dialed, peer);
+                            false, on_dialed, peer);
     return UINT64_MAX;
 }
 

@@ -105,6 +105,7 @@ uint32_t client_link_expect(struct client *client, struct client_link *link,
     if (exchange.method != METHOD_LOCATE && link->waiting++ == 0)
         link->progress_ms = client->now_ms;
     link->waiting_bytes += exchange.size;
+    link->keepalives += exchange.method == METHOD_KEEPALIVE;
     if (exchange.call != NULL) exchange.call->exchange = id;
     client->needs_flush = true;
     return id;
@@ -183,6 +184,7 @@ static struct client_exchange take_exchange(struct client *client, struct client
     link->exchanges.items[id] = (struct client_exchange){.next_free = link->first_free};
     link->first_free = id;
     link->waiting_bytes -= exchange.size;
+    link->keepalives -= exchange.method == METHOD_KEEPALIVE;
     if (exchange.call != NULL) exchange.call->exchange = 0;
     if (exchange.method == METHOD_LOCATE) return exchange;
     link->waiting--;
@@ -212,6 +214,10 @@ static void route_answer(struct client *client, struct client_link *link,
         return;
     }
     link->peer->failures = 0;
+    if (outcome->result.member_changes > link->member_changes) {
+        link->member_changes = outcome->result.member_changes;
+        link->members_are_stale = client->needs_flush = true;
+    }
     if (exchange->session != NULL)
         client_lease_on_answer(exchange, outcome);
     else if (exchange->call != NULL && exchange->call->session != NULL)

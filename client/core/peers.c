@@ -72,14 +72,30 @@ static bool is_fresh(const struct client *client, const struct client_link *link
     return false;
 }
 
+/* Replicas stand for master in order of number. Asking the likely winner first saves each client a
+ * handshake, just when all of them want one. */
+static void aim_at_heir(struct client_search *search, const struct cell_view *view)
+{
+    const struct member_entry *heir = NULL;
+    for (size_t i = 0; i < view->members.count; i++) {
+        const struct member_entry *member = &view->members.items[i];
+        if (member->id == view->master || !member->voting || !member->linked) continue;
+        if (heir == NULL || member->id < heir->id) heir = member;
+    }
+    for (size_t i = 0; i < search->peer_count && heir != NULL; i++)
+        if (text_equal(heir->address, text_of(search->peers[i]->address))) search->next_peer = i;
+}
+
 /* Any replica can add an address, but only the master's list is fresh enough to remove one. */
 void client_peers_learn(struct client *client, const struct client_link *link,
                         const struct cell_view *view)
 {
     member_array members = view->members;
     if (members.count == 0 || members.count > CLIENT_MAX_PEERS) return;
-    if (is_fresh(client, link, view)) adopt_members(&client->search, members);
+    bool fresh = is_fresh(client, link, view);
+    if (fresh) adopt_members(&client->search, members);
     for (size_t i = 0; i < members.count; i++) client_peer_add(client, members.items[i].address);
+    if (fresh) aim_at_heir(&client->search, view);
 }
 
 /* Numbers rise and are never reused, so one above all that we know may be a newcomer's. */

@@ -5,7 +5,12 @@
 #include <stdlib.h>
 
 #define QUIET_MS 250
-#define WIDEN_MS 100
+#define QUIET_SHARE_OF_LEASE 12
+/* Each further replica is asked this many times later than the last. A crowd that is kept waiting
+ * would otherwise multiply the handshakes that are keeping it waiting. */
+#define FIRST_WIDEN_MS 100
+#define WIDEN_FACTOR 3
+#define LONGEST_WIDEN_MS 10000
 #define LOCATE_WAIT_MS 1000
 #define DIAL_MS 2000
 /* Spare links stay for a while, so that a master that is merely slow causes no new handshakes. */
@@ -116,6 +121,7 @@ void client_search_on_view(struct client *client, struct client_link *link,
     /* Only a cell with a master is believed, or a stray replica could end every session. */
     if (view->master != 0 && view->cell != client->cell) enter_cell(client, view->cell);
     if (client->cell == 0 || view->cell == client->cell) client_peers_learn(client, link, view);
+    link->hears_master = view->master != 0 && view->master != view->replica;
     if (view->master == 0) return;
     link->told_epoch = view->epoch;
     if (view->epoch > client->epoch) on_new_epoch(client, view);
@@ -128,9 +134,34 @@ static void locate(struct client *client, struct client_link *link, uint64_t epo
                    uint32_t wait_ms)
 {
     link->locating = true;
+    link->members_are_stale = false;
     link->located_ms = client->now_ms;
     struct request request = {.method = METHOD_LOCATE, .epoch = epoch, .wait_ms = wait_ms};
     client_link_ask(client, link, &request, NULL);
+}
+
+/* Nobody waits for a keepalive, and thousands of idle clients that all looked for another master
+ * whenever this one was a little late would bring the cell down. */
+static uint64_t idle_quiet_ms(const struct client *client)
+{
+    return client->shortest_lease_ms / QUIET_SHARE_OF_LEASE;
+}
+
+static uint64_t quiet_ms(const struct client *client)
+{
+    bool is_idle = client->master->waiting == client->master->keepalives;
+    return is_idle ? later_ms(QUIET_MS, idle_quiet_ms(client)) : QUIET_MS;
+}
+
+/* When the master should next be asked for its view. */
+static uint64_t next_locate_ms(const struct client *client)
+{
+    const struct client_link *link = client->master;
+    if (link->members_are_stale) return 0;
+    if (link->waiting == 0) return CLIENT_NEVER;
+    uint64_t quiet_at_ms = later_ms(link->progress_ms, link->heard_ms) + quiet_ms(client);
+    if (link->waiting == link->keepalives) return quiet_at_ms;
+    return earlier_ms(quiet_at_ms, link->located_ms + REFRESH_MS);
 }
 
 /* A master answers a locate with no help from a quorum. So if even that goes unanswered, the link
@@ -139,12 +170,8 @@ static uint64_t check_master(struct client *client)
 {
     struct client_link *link = client->master;
     uint64_t now_ms = client->now_ms;
-    uint64_t ask_ms = CLIENT_NEVER;
-    if (link->waiting == 0)
-        client->search.may_be_slow = false;
-    else
-        ask_ms = earlier_ms(later_ms(link->progress_ms, link->heard_ms) + QUIET_MS,
-                            link->located_ms + REFRESH_MS);
+    uint64_t ask_ms = next_locate_ms(client);
+    if (link->waiting == 0) client->search.may_be_slow = false;
     if (!link->locating && now_ms < ask_ms) return ask_ms;
     if (!link->locating) locate(client, link, 0, 0);
     uint64_t half_lease_ms = client->shortest_lease_ms / 2;
@@ -164,7 +191,10 @@ static void dial(struct client *client, struct client_peer *peer)
 {
     peer->link = client_link_dial(client, peer->address);
     peer->link->peer = peer;
-    peer->link->deadline_ms = client->now_ms + DIAL_MS * (1 + earlier_ms(peer->failures, 2));
+    /* To dial again is to go to the back of a busy replica's queue. */
+    uint64_t patience_ms =
+        later_ms(DIAL_MS * (1 + earlier_ms(peer->failures, 2)), client->shortest_lease_ms / 2);
+    peer->link->deadline_ms = client->now_ms + patience_ms;
 }
 
 static bool is_spare(const struct client *client, const struct client_link *link)
@@ -184,26 +214,58 @@ static bool try_peer(struct client *client, struct client_peer *peer, uint64_t *
     return true;
 }
 
-static uint64_t ask_around(struct client *client)
+/* Whether anyone is waiting for an answer, rather than only keeping sessions alive. */
+static bool has_callers(const struct client *client)
+{
+    const struct client_session *session;
+    TAILQ_FOREACH (session, &client->sessions, entry)
+        if (session->phase == SESSION_OPENING || !TAILQ_EMPTY(&session->queue)) return true;
+    return !TAILQ_EMPTY(&client->operations);
+}
+
+/* Once a replica that we are listening to has named a master, more of them can add nothing. */
+static bool is_well_informed(const struct client *client)
+{
+    const struct client_link *link;
+    TAILQ_FOREACH (link, &client->links, entry)
+        if (is_spare(client, link) && link->hears_master && link->told_epoch == client->epoch)
+            return true;
+    return false;
+}
+
+static uint64_t widen(struct client *client)
 {
     struct client_search *search = &client->search;
     if (!search->active) {
-        /* After a reset, try the old master and one other side by side. */
-        search->width = client->master == NULL && search->hint != 0 ? 2 : 1;
-        search->widen_ms = client->now_ms + WIDEN_MS;
-    } else if (client->now_ms >= search->widen_ms) {
-        search->width++;
-        search->widen_ms = client->now_ms + WIDEN_MS;
+        search->active = true;
+        search->troubled = search->hint != 0;
+        search->width = 1;
+        search->widened_ms = client->now_ms;
     }
-    search->active = true;
-    uint64_t wake_ms = search->width < search->peer_count ? search->widen_ms : CLIENT_NEVER;
-    if (client->master == NULL) try_peer(client, hinted_peer(search), &wake_ms);
+    if (search->width >= search->peer_count || is_well_informed(client)) return CLIENT_NEVER;
+    uint64_t pause_ms = FIRST_WIDEN_MS;
+    if (!has_callers(client)) pause_ms = later_ms(pause_ms, 2 * idle_quiet_ms(client));
+    for (size_t width = 1; width < search->width; width++) pause_ms *= WIDEN_FACTOR;
+    uint64_t due_ms = search->widened_ms + earlier_ms(pause_ms, LONGEST_WIDEN_MS);
+    if (client->now_ms < due_ms) return due_ms;
+    search->width++;
+    search->widened_ms = client->now_ms;
+    return client->now_ms + FIRST_WIDEN_MS;
+}
+
+static uint64_t ask_around(struct client *client)
+{
+    struct client_search *search = &client->search;
+    uint64_t wake_ms = widen(client);
+    /* After a reset, the old master and one other are tried side by side. */
+    struct client_peer *hinted = hinted_peer(search);
+    if (client->master == NULL) try_peer(client, hinted, &wake_ms);
 
     size_t asked = 0;
     struct client_link *link;
     TAILQ_FOREACH (link, &client->links, entry) {
         if (!is_spare(client, link)) continue;
-        asked++;
+        asked += link->peer != hinted;
         if (!link->greeted || link->locating) continue;
         locate(client, link, link->told_epoch, LOCATE_WAIT_MS);
         link->deadline_ms = client->now_ms + LOCATE_WAIT_MS + DIAL_MS;
@@ -218,7 +280,7 @@ static uint64_t rest(struct client *client)
 {
     struct client_search *search = &client->search;
     /* A client that has only just arrived has no cause to expect trouble. */
-    bool troubled = client->master != NULL && search->width > 1;
+    bool troubled = client->master != NULL && search->troubled;
     if (search->active) search->linger_ms = client->now_ms + (troubled ? LINGER_MS : 0);
     search->active = false;
     if (client->now_ms < search->linger_ms) return search->linger_ms;
@@ -240,8 +302,8 @@ uint64_t client_search_step(struct client *client)
     bool needed = !TAILQ_EMPTY(&client->sessions) || !TAILQ_EMPTY(&client->operations);
     uint64_t start_ms = 0;
     if (client->master != NULL)
-        start_ms =
-            client->master->waiting > 0 ? client->master->progress_ms + QUIET_MS : CLIENT_NEVER;
+        start_ms = client->master->waiting > 0 ? client->master->progress_ms + quiet_ms(client)
+                                               : CLIENT_NEVER;
     if (!needed) start_ms = CLIENT_NEVER;
     wake_ms = earlier_ms(wake_ms, now_ms >= start_ms ? ask_around(client)
                                                      : earlier_ms(rest(client), start_ms));

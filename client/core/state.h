@@ -85,6 +85,7 @@ struct client_link {
     uint32_t replica;
     bool greeted;
     bool locating;
+    bool hears_master; /* By its last view, as a follower. */
     bool closed;
     uint64_t told_epoch;  /* Of the latest master that it has named. */
     uint64_t deadline_ms; /* For the answer to hello or locate. */
@@ -93,6 +94,9 @@ struct client_link {
     uint64_t located_ms;
     size_t waiting; /* Exchanges other than a locate, and their size. */
     size_t waiting_bytes;
+    size_t keepalives;       /* Among those. */
+    uint32_t member_changes; /* As the master last counted them. */
+    bool members_are_stale;
     size_t backlog;
     struct buffer output;
     struct buffer input;
@@ -124,9 +128,10 @@ struct client_search {
     uint32_t hint; /* The master of the highest epoch heard of, and its address. */
     char *hint_address;
     bool active;
+    bool troubled;    /* It had found a master before this search began. */
     bool may_be_slow; /* The last link was given up before a slow line could have carried it all. */
-    size_t width;     /* How many replicas are asked at once. */
-    uint64_t widen_ms;
+    size_t width;     /* How many replicas are asked at once, besides the master. */
+    uint64_t widened_ms;
     uint64_t linger_ms;
 };
 

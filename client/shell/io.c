@@ -13,7 +13,8 @@
 
 /* Pipelined calls wait this long for company, unless their thread blocks or ends its callbacks. */
 #define LINGER_US 200
-/* For each address of a name. The core gives up on the whole dial by its own rules. */
+#define FAR_OFF_MS 300
+/* For each address of a name. How long a busy replica may take is for the core to say. */
 #define DIAL_MS 1500
 
 struct shell_connection {
@@ -123,8 +124,8 @@ static void dial(struct shell_connection *connection)
     connection->address = NULL;
     /* Files that are half replaced leave the old credentials in use, until the next dial. */
     free(tls_reload(client->io.tls));
-    connection->dial =
-        dial_start(client->io.loop, client->io.tls, &address, DIAL_MS, on_dialled, connection);
+    connection->dial = dial_start(client->io.loop, client->io.tls, &address, DIAL_MS, true,
+                                  on_dialled, connection);
 }
 
 static void run_errands(struct pawl_client *client)
@@ -149,14 +150,19 @@ static void set_alarm(struct pawl_client *client, uint64_t alarm_us)
     timerfd_settime(client->io.alarm.fd, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
-/* An alarm that is too early is left to ring, which costs less than moving it at every turn. */
+/* An alarm that is too early is left to ring, which costs less than moving it at every turn. One
+ * that is far off was an idle client's, and moving that costs less than waking the thread. */
 static void flush(struct pawl_client *client)
 {
-    client_flush(client->core, clock_now_ms());
+    uint64_t now_ms = clock_now_ms();
+    client_flush(client->core, now_ms);
     uint64_t deadline_ms = client_deadline_ms(client->core);
     uint64_t alarm_us = deadline_ms != CLIENT_NEVER ? deadline_ms * 1000 : CLIENT_NEVER;
     bool lingered = atomic_exchange_explicit(&client->io.lingering, false, memory_order_relaxed);
-    if (lingered || alarm_us < client->io.alarm_us) set_alarm(client, alarm_us);
+    bool is_far_off = client->io.alarm_us > (now_ms + FAR_OFF_MS) * 1000;
+    if (lingered || alarm_us < client->io.alarm_us ||
+        (is_far_off && alarm_us != client->io.alarm_us))
+        set_alarm(client, alarm_us);
 }
 
 void shell_flush(struct pawl_client *client)

@@ -18,6 +18,7 @@ struct dial {
     struct ev_loop *loop;
     const struct tls *tls;
     uint64_t timeout_ms;
+    bool is_patient;
     dial_callback *on_done;
     void *owner;
 
@@ -113,6 +114,8 @@ static enum handshake_state advance(struct dial *dial, struct net_failure *failu
         dial->channel = channel_open(dial->connecting, dial->current->ai_addr,
                                      dial->current->ai_addrlen, dial->tls, false);
         dial->connecting = -1;
+        if (dial->is_patient && dial->current->ai_next == NULL)
+            ev_timer_stop(dial->loop, &dial->deadline);
     }
     return channel_handshake(dial->channel, failure);
 }
@@ -166,10 +169,10 @@ static void on_found(void *owner, struct addrinfo *found, int error)
 }
 
 struct dial *dial_start(struct ev_loop *loop, const struct tls *tls, const struct address *address,
-                        uint64_t timeout_ms, dial_callback *on_done, void *owner)
+                        uint64_t timeout_ms, bool is_patient, dial_callback *on_done, void *owner)
 {
     struct dial *dial = memory_allocate(sizeof *dial);
-    *dial = (struct dial){loop, tls, timeout_ms, on_done, owner, .connecting = -1};
+    *dial = (struct dial){loop, tls, timeout_ms, is_patient, on_done, owner, .connecting = -1};
     ev_init(&dial->ready, on_ready);
     ev_timer_init(&dial->deadline, on_deadline, LOOKUP_TIMEOUT_S, 0);
     ev_timer_start(loop, &dial->deadline);

@@ -14,8 +14,9 @@ struct ev_loop;
 typedef void dial_callback(void *owner, struct stream *stream, const struct net_failure *failure);
 
 /* Calls `on_done` once, from the loop and never from inside this call. `timeout_ms` bounds the
- * connection and handshake with each address; a look-up may take 30 s besides. */
+ * connection and handshake with each address; a look-up may take 30 s besides. A patient dial that
+ * has connected to the last address waits for the handshake until it is cancelled. */
 struct dial *dial_start(struct ev_loop *loop, const struct tls *tls, const struct address *address,
-                        uint64_t timeout_ms, dial_callback *on_done, void *owner);
+                        uint64_t timeout_ms, bool is_patient, dial_callback *on_done, void *owner);
 /* Frees a dial that has not called back, at once. Accepts NULL. */
 void dial_cancel(struct dial *dial);

@@ -8,6 +8,7 @@
 #include <bsd/sys/queue.h>
 #include <errno.h>
 #include <ev.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -22,6 +23,7 @@ struct handshake {
     struct channel *channel;
     uint64_t accepted_ms;
     uint64_t waiting_since_ms;
+    bool has_begun;
     ev_io ready; /* Stopped while it is in the listener's ready list. */
     TAILQ_ENTRY(handshake) link;
 };
@@ -32,7 +34,7 @@ struct listener {
     struct ev_loop *loop;
     struct listener_options options;
     struct handshake_list waiting; /* For the other end, longest first. */
-    struct handshake_list ready;   /* For us, first come first served. */
+    struct handshake_list ready;   /* For us: those that have begun, and then the oldest. */
     size_t count;
     ev_io incoming; /* Stopped while there is no room; the sweep starts it again. */
     ev_timer work;
@@ -68,6 +70,19 @@ static void fail(struct handshake *handshake, const struct net_failure *failure)
     channel_close(release(handshake));
 }
 
+/* After a fail-over every client calls at once, and many have found the master elsewhere by the
+ * time that their turn comes. */
+static enum handshake_state advance(struct handshake *handshake, struct net_failure *failure)
+{
+    struct pollfd hang_up = {handshake->channel->descriptor, POLLRDHUP};
+    if (!handshake->has_begun && poll(&hang_up, 1, 0) == 1) {
+        net_fail(failure, NET_CLOSED, "the other end closed the connection");
+        return HANDSHAKE_FAILED;
+    }
+    handshake->has_begun = true;
+    return channel_handshake(handshake->channel, failure);
+}
+
 static void on_work(struct ev_loop *loop, ev_timer *watcher, int events)
 {
     (void)events;
@@ -77,7 +92,7 @@ static void on_work(struct ev_loop *loop, ev_timer *watcher, int events)
     while ((handshake = TAILQ_FIRST(&listener->ready)) != NULL) {
         TAILQ_REMOVE(&listener->ready, handshake, link);
         struct net_failure failure;
-        enum handshake_state state = channel_handshake(handshake->channel, &failure);
+        enum handshake_state state = advance(handshake, &failure);
         if (state == HANDSHAKE_WAITING)
             wait_for_other_end(handshake);
         else if (state == HANDSHAKE_FAILED)
@@ -97,7 +112,10 @@ static void on_handshake_ready(struct ev_loop *loop, ev_io *watcher, int events)
     struct listener *listener = handshake->listener;
     ev_io_stop(loop, watcher);
     TAILQ_REMOVE(&listener->waiting, handshake, link);
-    TAILQ_INSERT_TAIL(&listener->ready, handshake, link);
+    if (handshake->has_begun)
+        TAILQ_INSERT_HEAD(&listener->ready, handshake, link);
+    else
+        TAILQ_INSERT_TAIL(&listener->ready, handshake, link);
     if (ev_is_pending(&listener->work) || ev_is_active(&listener->work)) return;
     ev_timer_set(&listener->work, 0, 0);
     ev_timer_start(loop, &listener->work);

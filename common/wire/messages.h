@@ -238,6 +238,7 @@ struct result {
     uint64_t session;
     uint64_t epoch;
     uint32_t lease_ms; /* Zero if the lease was not renewed. */
+    uint32_t member_changes;
     bool evicted;
     union {
         ARRAY_OF(struct node_entry) nodes;

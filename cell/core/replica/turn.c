@@ -98,6 +98,7 @@ static void apply_one(struct replica *replica, const struct paxos_chosen *chosen
             return;
         }
     }
+    if (chosen->kind == PAXOS_MEMBERS) service_on_members_changed(replica->service);
     if (replica->effects.applied != NULL)
         replica->effects.applied(replica->effects.context, chosen, batch);
 }

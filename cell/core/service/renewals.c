@@ -7,6 +7,12 @@
 
 /* An idle session's results are worth a log entry to forget once they are this large. */
 #define IDLE_OUTCOME_BYTES 4096
+/* Thousands of clients can take longer than a lease to connect to a new master. It expires nobody
+ * until they have stopped coming for a while, or a client's default grace has passed. */
+#define RETURN_GAP_MS 1000
+#define LONGEST_RETURN_MS 45000
+/* A steady trickle of keepalives would otherwise keep every replica busy with rounds. */
+#define ROUND_INTERVAL_MS 10
 
 struct renewal {
     TAILQ_ENTRY(renewal) link;
@@ -45,7 +51,7 @@ static void renew(struct service *service, struct attachment *attachment, uint32
     struct renewal *renewal = memory_allocate(sizeof *renewal);
     *renewal = (struct renewal){
         .attachment = attachment,
-        .ticket = rounds_take_ticket(&service->rounds),
+        .ticket = rounds_next_ticket(&service->rounds),
         .id = id,
         .method = request->method,
         .lease_ms = renewals_extend(service, attachment),
@@ -67,10 +73,13 @@ void renewals_on_attach(struct service *service, struct attachment *attachment, 
         guest_refuse(service, guest, id, &refusal.failure);
         return;
     }
+    if (attachment->attempt == 0 && service->now_ms - service->began_ms < LONGEST_RETURN_MS)
+        leases_hold_until(&service->leases, service->now_ms + RETURN_GAP_MS);
     attachment->attempt = request->attempt;
     attachment_attach(service, attachment, guest);
     cache_forget(service, attachment);
     renew(service, attachment, id, request);
+    service->rounds.wanted = true;
 }
 
 void renewals_on_keepalive(struct service *service, struct attachment *attachment, uint32_t id,
@@ -78,6 +87,21 @@ void renewals_on_keepalive(struct service *service, struct attachment *attachmen
 {
     cache_on_acknowledged(service, attachment, request->invalidation);
     renew(service, attachment, id, request);
+}
+
+uint64_t renewals_deadline_ms(const struct service *service)
+{
+    const struct renewal *last = TAILQ_LAST(&service->renewals, renewal_queue);
+    bool lacks_round =
+        last != NULL && last->ticket > service->rounds.started && !service->rounds.wanted;
+    return lacks_round ? service->renewal_round_ms : UINT64_MAX;
+}
+
+void renewals_on_time(struct service *service)
+{
+    if (service->now_ms < renewals_deadline_ms(service)) return;
+    service->rounds.wanted = true;
+    service->renewal_round_ms = service->now_ms + ROUND_INTERVAL_MS;
 }
 
 static void remove_renewal(struct service *service, struct renewal *renewal)
@@ -105,6 +129,7 @@ void renewals_answer(struct service *service)
         if (!rounds_honour(&service->rounds, renewal->ticket)) break;
         struct attachment *attachment = renewal->attachment;
         struct result result = {.lease_ms = renewal->lease_ms,
+                                .member_changes = service->member_changes,
                                 .evicted = attachment->session->state == SESSION_EVICTED};
         /* However late this answer is, the client must have time to send its next. */
         if (renewal->lease_ms != 0) renewals_extend(service, attachment);

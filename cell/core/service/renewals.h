@@ -11,6 +11,9 @@ void renewals_on_attach(struct service *service, struct attachment *attachment, 
                         uint32_t id, const struct request *request);
 void renewals_on_keepalive(struct service *service, struct attachment *attachment, uint32_t id,
                            const struct request *request);
+/* Asks for a round if keepalives have found none to share; and when it next may. */
+void renewals_on_time(struct service *service);
+uint64_t renewals_deadline_ms(const struct service *service);
 /* Answers those whose round is confirmed. */
 void renewals_answer(struct service *service);
 /* Refuses an attached session's with `status`, or with PAWL_OK forgets them. */

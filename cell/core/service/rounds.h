@@ -16,11 +16,16 @@ struct rounds {
     bool wanted;
 };
 
-/* For a request that has just arrived. */
+/* For a request that has just arrived, and can wait for a round that something else wants. */
+static inline uint64_t rounds_next_ticket(const struct rounds *rounds)
+{
+    return rounds->started + 1;
+}
+
 static inline uint64_t rounds_take_ticket(struct rounds *rounds)
 {
     rounds->wanted = true;
-    return rounds->started + 1;
+    return rounds_next_ticket(rounds);
 }
 
 static inline bool rounds_honour(const struct rounds *rounds, uint64_t ticket)

@@ -68,7 +68,7 @@ void service_begin(struct service *service, uint64_t epoch, uint64_t now_ms)
 {
     INVARIANT(service->epoch == 0 && epoch != 0);
     service->epoch = epoch;
-    service->now_ms = now_ms;
+    service->began_ms = service->now_ms = now_ms;
     service->watched_revision = handles_revision(service->handles);
     cache_begin(service);
     struct session *session = sessions_after(service->sessions, 0);
@@ -185,10 +185,16 @@ static void retry_stalled(struct service *service)
     delays_retry(service);
 }
 
+void service_on_members_changed(struct service *service)
+{
+    service->member_changes++;
+}
+
 void service_on_time(struct service *service, uint64_t now_ms)
 {
     if (service->epoch == 0) return;
     service->now_ms = now_ms;
+    renewals_on_time(service);
     cache_on_time(service);
     if (service->stalled_may_move) retry_stalled(service);
     delays_on_time(service);
@@ -239,5 +245,5 @@ uint64_t service_deadline_ms(const struct service *service)
     if (service->stalled_may_move || service->asking_may_move || cleanup_has_work(service))
         return 0;
     return earlier(earlier(leases_next_ms(&service->leases), cache_deadline_ms(service)),
-                   deadlines_next_ms(&service->delay_ends));
+                   earlier(deadlines_next_ms(&service->delay_ends), renewals_deadline_ms(service)));
 }

@@ -98,15 +98,18 @@ struct service {
     TAILQ_HEAD(, guest) guests;
     struct party *parties;
     uint64_t last_serial;
+    uint32_t member_changes;
 
     /* The rest is the epoch's, and empty while `epoch` is zero. */
     uint64_t epoch;
+    uint64_t began_ms;
     struct batches batches;
     struct rounds rounds;
     struct leases leases;
     struct cache *cache;
     TAILQ_HEAD(, creation) creations;
-    TAILQ_HEAD(, renewal) renewals;
+    TAILQ_HEAD(renewal_queue, renewal) renewals;
+    uint64_t renewal_round_ms; /* Keepalives ask for no round of their own before this. */
 
     TAILQ_HEAD(, attachment) stalled; /* Those whose next change or sweep is held back. */
     bool stalled_may_move;

@@ -129,8 +129,9 @@ static void write_view(struct asked *asked)
 {
     struct member_entry members[REPLICAS];
     for (uint32_t i = 0; i < REPLICAS; i++)
-        members[i] = (struct member_entry){rig.first_member + i,
-                                           text_of(addresses[rig.first_member + i]), true};
+        members[i] = (struct member_entry){
+            rig.first_member + i, text_of(addresses[rig.first_member + i]), .voting = true,
+            .linked = rig.replicas[rig.first_member + i].state != DOWN};
     uint32_t replica = asked->wire->replica;
     write_result(asked, (struct result){.view = {PROTOCOL_VERSION,
                                                  rig.replicas[replica].cell,
@@ -154,7 +155,9 @@ static bool serve(struct asked *asked)
     }
     if (methods[request->method].class != CLASS_LEASE || rig.holds_renewals) return false;
     rig.sessions_made += request->method == METHOD_CREATE_SESSION;
-    write_result(asked, (struct result){.session = rig.sessions_made, .lease_ms = LEASE_MS});
+    write_result(asked, (struct result){.session = rig.sessions_made,
+                                        .lease_ms = LEASE_MS,
+                                        .member_changes = rig.first_member - 1});
     return true;
 }
 

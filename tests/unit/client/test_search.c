@@ -44,6 +44,37 @@ Test(search, a_quiet_master_keeps_its_link_while_others_are_asked)
     cr_assert_null(set->wire->link);
 }
 
+Test(search, a_late_keepalive_alone_is_waited_for_a_twelfth_of_the_lease)
+{
+    unsigned dials = rig.replicas[2].dials + rig.replicas[3].dials;
+    rig.replicas[1].state = SILENT;
+    while (count_asked(METHOD_KEEPALIVE) == 0) rig_wait(1);
+    rig_wait(LEASE_MS / 12 - 1);
+    cr_assert_eq(rig.replicas[2].dials + rig.replicas[3].dials, dials);
+    rig_wait(1);
+    cr_assert_eq(rig.replicas[2].dials + rig.replicas[3].dials, dials + 1);
+}
+
+Test(search, a_fail_over_to_the_likely_heir_costs_one_handshake)
+{
+    for (uint32_t heir = 2; heir <= REPLICAS; heir++) {
+        uint32_t other = REPLICAS + 2 - heir;
+        rig.replicas[1].state = rig.replicas[heir].state = UP;
+        rig.replicas[other].state = DOWN;
+        rig_reset(rig.master);
+        rig.master = 1;
+        rig.epoch++;
+        rig_wait(10000);
+        unsigned dials = rig.replicas[other].dials;
+        rig.replicas[1].state = DOWN;
+        rig.master = heir;
+        rig.epoch++;
+        rig_reset(1);
+        rig_wait(1000);
+        cr_assert_eq(rig.replicas[other].dials, dials);
+    }
+}
+
 Test(search, a_silent_link_with_much_to_carry_is_replaced_within_the_lease_but_only_once)
 {
     static const uint8_t large[PAWL_MAX_CONTENTS];

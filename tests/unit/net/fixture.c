@@ -110,7 +110,8 @@ struct dial *start_dial(const struct tls *tls, uint64_t timeout_ms)
 {
     reset(&fixture.client);
     reset(&fixture.server);
-    return dial_start(fixture.loop, tls, &fixture.address, timeout_ms, on_dialed, &fixture.client);
+    return dial_start(fixture.loop, tls, &fixture.address, timeout_ms, false, on_dialed,
+                      &fixture.client);
 }
 
 void connect_ends(void)

@@ -29,6 +29,8 @@ def measure_pawl(options: argparse.Namespace) -> Iterator[peers.Result]:
     version = subprocess.check_output([options.bench, "--version"], text=True).split()[-1]
     command = [options.bench, *options.workloads]
     command += ["--seconds", str(options.seconds), "--trials", str(options.trials)]
+    # After a flood of writes the cell saves its history, which would count against the next.
+    command += ["--warmup", "10"]
     for line in subprocess.check_output(command, text=True).splitlines():
         yield json.loads(line) | {"system": f"Pawl {version}"}
 
