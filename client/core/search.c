@@ -10,7 +10,6 @@
  * would otherwise multiply the handshakes that are keeping it waiting. */
 #define FIRST_WIDEN_MS 100
 #define WIDEN_FACTOR 3
-#define LONGEST_WIDEN_MS 10000
 #define LOCATE_WAIT_MS 1000
 #define DIAL_MS 2000
 /* Spare links stay for a while, so that a master that is merely slow causes no new handshakes. */
@@ -202,18 +201,6 @@ static bool is_spare(const struct client *client, const struct client_link *link
     return link->peer != NULL && link != client->master;
 }
 
-/* Dials it if it is due; else brings `wake_ms` forward to when it will be. */
-static bool try_peer(struct client *client, struct client_peer *peer, uint64_t *wake_ms)
-{
-    if (peer == NULL || peer->link != NULL) return false;
-    if (peer->retry_ms > client->now_ms) {
-        *wake_ms = earlier_ms(*wake_ms, peer->retry_ms);
-        return false;
-    }
-    dial(client, peer);
-    return true;
-}
-
 /* Whether anyone is waiting for an answer, rather than only keeping sessions alive. */
 static bool has_callers(const struct client *client)
 {
@@ -221,6 +208,22 @@ static bool has_callers(const struct client *client)
     TAILQ_FOREACH (session, &client->sessions, entry)
         if (session->phase == SESSION_OPENING || !TAILQ_EMPTY(&session->queue)) return true;
     return !TAILQ_EMPTY(&client->operations);
+}
+
+/* Dials it if it is due; else brings `wake_ms` forward to when it will be. */
+static bool try_peer(struct client *client, struct client_peer *peer, uint64_t *wake_ms)
+{
+    if (peer == NULL || peer->link != NULL) return false;
+    uint64_t retry_ms = peer->retry_ms;
+    /* An idle client that has a line to one replica need not keep knocking at a dead one. */
+    if (peer->failures > 1 && !TAILQ_EMPTY(&client->links) && !has_callers(client))
+        retry_ms += idle_quiet_ms(client);
+    if (retry_ms > client->now_ms) {
+        *wake_ms = earlier_ms(*wake_ms, retry_ms);
+        return false;
+    }
+    dial(client, peer);
+    return true;
 }
 
 /* Once a replica that we are listening to has named a master, more of them can add nothing. */
@@ -246,7 +249,8 @@ static uint64_t widen(struct client *client)
     uint64_t pause_ms = FIRST_WIDEN_MS;
     if (!has_callers(client)) pause_ms = later_ms(pause_ms, 2 * idle_quiet_ms(client));
     for (size_t width = 1; width < search->width; width++) pause_ms *= WIDEN_FACTOR;
-    uint64_t due_ms = search->widened_ms + earlier_ms(pause_ms, LONGEST_WIDEN_MS);
+    uint64_t due_ms = search->widened_ms +
+                      earlier_ms(pause_ms, later_ms(FIRST_WIDEN_MS, client->shortest_lease_ms / 2));
     if (client->now_ms < due_ms) return due_ms;
     search->width++;
     search->widened_ms = client->now_ms;

@@ -8,9 +8,8 @@
 /* An idle session's results are worth a log entry to forget once they are this large. */
 #define IDLE_OUTCOME_BYTES 4096
 /* Thousands of clients can take longer than a lease to connect to a new master. It expires nobody
- * until they have stopped coming for a while, or a client's default grace has passed. */
+ * until they have stopped coming for a while, or those that come have used up the default grace. */
 #define RETURN_GAP_MS 1000
-#define LONGEST_RETURN_MS 45000
 /* A steady trickle of keepalives would otherwise keep every replica busy with rounds. */
 #define ROUND_INTERVAL_MS 10
 
@@ -73,7 +72,8 @@ void renewals_on_attach(struct service *service, struct attachment *attachment, 
         guest_refuse(service, guest, id, &refusal.failure);
         return;
     }
-    if (attachment->attempt == 0 && service->now_ms - service->began_ms < LONGEST_RETURN_MS)
+    uint64_t latest_ms = service->began_ms + attachment->session->lease_ms + PAWL_DEFAULT_GRACE_MS;
+    if (attachment->attempt == 0 && service->now_ms < latest_ms)
         leases_hold_until(&service->leases, service->now_ms + RETURN_GAP_MS);
     attachment->attempt = request->attempt;
     attachment_attach(service, attachment, guest);
