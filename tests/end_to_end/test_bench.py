@@ -20,3 +20,9 @@ def test_each_load_reports_a_line_and_leaves_a_users_cell_as_it_was(make_cell):
 def test_it_will_not_kill_a_users_replicas(processes):
     refusal = processes.run(BENCH, "failover-kill", "--config", "client.conf", status=2)
     assert "cannot be run with --config" in refusal.stderr
+
+
+def test_a_small_crowd_keeps_its_locks_through_a_fail_over(processes):
+    size = ["--sessions", "200", "--connections", "20", "--seconds", "0.1", "--warmup", "0"]
+    line = json.loads(processes.run(BENCH, "crowd", *size).stdout)
+    assert (line["sessions"], line["connections"]) == (200, 20)

@@ -1,6 +1,6 @@
-/* tools/bench/bench.h: what the benchmark's workloads share. They use only libpawl's public
- * interface with its default settings, and check every result that they count: any error ends the
- * program, so no figure is printed for a run that went wrong. */
+/* tools/bench/bench.h: what the benchmark's workloads share. They use default settings and, but for
+ * the crowds of swarm.h, only libpawl's public interface. They check every result that they count:
+ * any error ends the program, so no figure is printed for a run that went wrong. */
 #pragma once
 
 #include <jansson.h>

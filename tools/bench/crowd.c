@@ -4,18 +4,17 @@
 #include "common/base/memory.h"
 #include "tools/bench/cluster.h"
 #include "tools/bench/meter.h"
+#include "tools/bench/swarm.h"
 
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #define PROCESSES 5
-/* One machine does both ends of 10,000 handshakes, which can take longer than the default. */
-#define CROWD_LEASE_MS 60000
-#define MOST_SESSIONS_PER_CONNECTION 10
 
 struct crowd_shape {
     size_t connections;
@@ -25,8 +24,8 @@ struct crowd_shape {
 };
 
 struct holder {
-    struct pawl_session *session;
-    struct pawl_handle *handle;
+    struct client_session *session;
+    struct client_handle *handle;
     uint64_t token;
 };
 
@@ -42,67 +41,66 @@ static void pass_turn(int link)
         bench_fail("another process of the crowd has stopped");
 }
 
-static void take_locks(struct pawl_client *client, struct holder *holders,
-                       const struct crowd_shape *shape)
+static void take_lock(struct swarm_client *client, struct holder *holder)
 {
-    size_t count = shape->sessions_per_connection;
-    struct pawl_call *calls[MOST_SESSIONS_PER_CONNECTION];
-    for (size_t i = 0; i < count; i++) {
-        bench_expect(pawl_session_open(client, PAWL_SESSION_OPTIONS(.lease_ms = shape->lease_ms),
-                                       PAWL_OPTIONS(.pipelined = 1), &holders[i].session, NULL),
-                     PAWL_PENDING, "opening a session");
-        char *path = memory_format("/crowd/%d-%p", getpid(), (void *)&holders[i]);
-        bench_expect(pawl_lock(holders[i].session, path,
-                               PAWL_OPTIONS(.pipelined = 1, .flags = PAWL_TRY), &holders[i].handle,
-                               &calls[i]),
-                     PAWL_PENDING, "a lock");
-        free(path);
-    }
-    for (size_t i = 0; i < count; i++) {
-        pawl_call_wait(calls[i], PAWL_FOREVER);
-        holders[i].token = bench_result(calls[i], "a lock")->token;
-        pawl_call_free(calls[i]);
-    }
+    char *path = memory_format("/crowd/%d-%p", getpid(), (void *)holder);
+    struct request open = {METHOD_OPEN, .path = text_of(path), .lifetime = PAWL_EPHEMERAL,
+                           .flags = PAWL_WRITE | PAWL_CREATE | PAWL_PARENTS};
+    holder->handle = client_handle_open(holder->session, &open, &(struct handle_settings){0},
+                                        swarm_ticket(client), pawl_now_ms());
+    client_submit(holder->session, holder->handle,
+                  &(struct request){METHOD_ACQUIRE, .flags = PAWL_TRY}, swarm_ticket(client),
+                  pawl_now_ms());
+    free(path);
 }
 
-static void await_lease_beyond(const struct holder *holder, uint64_t time_ms)
+static uint64_t token_of(const struct holder *holder)
 {
-    while (pawl_session_lease_end_ms(holder->session) <= time_ms) {
-        if (pawl_session_state(holder->session) == PAWL_SESSION_EXPIRED)
-            bench_fail("a session expired");
-        bench_sleep_ms(20);
-    }
-    if (holder->handle == NULL) return;
+    if (holder->handle == NULL) return 0;
     uint64_t token = 0;
-    enum pawl_status status = pawl_holding(holder->handle, &token);
-    if (status != PAWL_OK || token != holder->token)
-        bench_fail("a lock was lost: %s", pawl_status_name(status));
+    struct text sequencer;
+    enum pawl_status status =
+        client_handle_holding(holder->handle, &token, &sequencer, pawl_now_ms());
+    if (status != PAWL_OK) bench_fail("a lock was lost: %s", pawl_status_name(status));
+    return token;
+}
+
+static void join(struct holder *holders, const struct crowd_shape *shape)
+{
+    struct swarm_client *client = swarm_add();
+    struct session_settings settings = {.lease_ms = shape->lease_ms};
+    for (size_t i = 0; i < shape->sessions_per_connection; i++) {
+        holders[i].session =
+            client_session_open(swarm_core(client), &settings, swarm_ticket(client), pawl_now_ms());
+        if (shape->holds_locks) take_lock(client, &holders[i]);
+    }
+    swarm_finish(client);
+    for (size_t i = 0; i < shape->sessions_per_connection; i++)
+        holders[i].token = token_of(&holders[i]);
 }
 
 void crowd_take_part(const char *config)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    /* Linux shares the cores out by session, so thousands of threads cannot starve the cell. */
-    setsid();
     struct crowd_shape shape;
     if (read(STDIN_FILENO, &shape, sizeof shape) != sizeof shape) _exit(1);
+    swarm_start(config);
     size_t count = shape.connections / PROCESSES * shape.sessions_per_connection;
     struct holder *holders = memory_zeroed(count * sizeof *holders);
-    for (size_t i = 0; i < count; i += shape.sessions_per_connection) {
-        struct pawl_client *client = bench_open_client(config);
-        if (shape.holds_locks)
-            take_locks(client, &holders[i], &shape);
-        else
-            holders[i].session = bench_open_session(client);
-    }
+    for (size_t i = 0; i < count; i += shape.sessions_per_connection) join(&holders[i], &shape);
     pass_turn(STDIN_FILENO);
+
+    swarm_await_input(STDIN_FILENO);
     await_turn(STDIN_FILENO);
     /* A lease that ends later than this was granted from now on. */
     uint64_t time_ms = pawl_now_ms() + shape.lease_ms;
-    for (size_t i = 0; i < count; i++) await_lease_beyond(&holders[i], time_ms);
+    for (size_t i = 0; i < count; i++) {
+        while (client_session_lease_end_ms(holders[i].session) <= time_ms) swarm_run(20);
+        if (token_of(&holders[i]) != holders[i].token) bench_fail("a lock changed its token");
+    }
     pass_turn(STDIN_FILENO);
-    char ignored = 0;
-    _exit(read(STDIN_FILENO, &ignored, 1) != 0);
+    swarm_await_input(STDIN_FILENO);
+    _exit(0);
 }
 
 static int start_process(const struct bench *bench, const struct crowd_shape *shape)
@@ -148,21 +146,31 @@ static json_t *run(struct bench *bench, struct crowd_shape shape)
 
     json_t *line = meter_report(&meter, bench, NULL);
     json_object_del(line, "generator_cores");
-    json_object_update_new(
-        line, json_pack("{s:I,s:I,s:I,s:I}", "sessions",
-                        (json_int_t)(shape.connections * shape.sessions_per_connection),
-                        "connections", (json_int_t)shape.connections, "rss_before_mib", before_mib,
-                        "all_renewed_ms", renewed_ms));
+    size_t sessions = shape.connections * shape.sessions_per_connection;
+    json_object_update_new(line,
+                           json_pack("{s:I,s:I,s:I,s:I}", "sessions", (json_int_t)sessions,
+                                     "connections", (json_int_t)shape.connections, "rss_before_mib",
+                                     before_mib, "all_renewed_ms", renewed_ms));
     return line;
+}
+
+/* Rounds the counts up, so that each process and each connection has an equal share. */
+static struct crowd_shape share_out(const struct bench *bench, size_t sessions, size_t connections)
+{
+    if (bench->sessions != 0) sessions = bench->sessions;
+    if (bench->connections != 0) connections = bench->connections;
+    connections = roundup(MIN(connections, sessions), PROCESSES);
+    return (struct crowd_shape){connections, howmany(sessions, connections), PAWL_DEFAULT_LEASE_MS};
 }
 
 json_t *workload_sessions(struct bench *bench)
 {
-    return run(bench, (struct crowd_shape){5000, 1, PAWL_DEFAULT_LEASE_MS});
+    return run(bench, share_out(bench, 5000, 5000));
 }
 
 json_t *workload_crowd(struct bench *bench)
 {
-    return run(bench, (struct crowd_shape){10000, MOST_SESSIONS_PER_CONNECTION, CROWD_LEASE_MS,
-                                           .holds_locks = true});
+    struct crowd_shape shape = share_out(bench, 100000, 10000);
+    shape.holds_locks = true;
+    return run(bench, shape);
 }

@@ -65,7 +65,7 @@ static void print_help(void)
         "  --config FILE  load the cell of this client.conf instead; it leaves no node behind\n"
         "  --nodes N      how many nodes the reads and writes range over (1024)\n"
         "  --sessions N, --connections N\n"
-        "                 override those of the write, read, lock and handoff loads\n"
+        "                 override those of write, read, lock, handoff, sessions and crowd\n"
         "  --help, --version\n\n"
         "Workloads (\"all\" is every one but the last three; * needs the benchmark's own cell):");
     for (size_t i = 0; i < COUNT_OF(workloads); i++)
