@@ -64,15 +64,21 @@ static struct client_peer *hinted_peer(const struct client_search *search)
     return best;
 }
 
-static void on_new_epoch(struct client *client, const struct cell_view *view)
+/* A replica that lags can follow a master that it does not list yet. The address is then empty. */
+static void take_hint(struct client_search *search, const struct cell_view *view)
 {
-    struct client_search *search = &client->search;
     struct text address = {0};
     for (size_t i = 0; i < view->members.count; i++)
         if (view->members.items[i].id == view->master) address = view->members.items[i].address;
     free(search->hint_address);
     search->hint_address = text_copy(address);
     search->hint = view->master;
+}
+
+static void on_new_epoch(struct client *client, const struct cell_view *view)
+{
+    struct client_search *search = &client->search;
+    take_hint(search, view);
     client->epoch = view->epoch;
     if (client->master != NULL) client_link_close(client, client->master);
     struct client_peer *peer = hinted_peer(search);
@@ -124,6 +130,8 @@ void client_search_on_view(struct client *client, struct client_link *link,
     if (view->master == 0) return;
     link->told_epoch = view->epoch;
     if (view->epoch > client->epoch) on_new_epoch(client, view);
+    if (view->epoch == client->epoch && hinted_peer(&client->search) == NULL)
+        take_hint(&client->search, view);
     if (view->master == view->replica && view->epoch == client->epoch && client->master == NULL &&
         !link->closed)
         adopt(client, link, view);
@@ -226,9 +234,13 @@ static bool try_peer(struct client *client, struct client_peer *peer, uint64_t *
     return true;
 }
 
-/* Once a replica that we are listening to has named a master, more of them can add nothing. */
+/* Once a replica that we are listening to has named a master, and we know a way to it, more of them
+ * can add nothing. An address that we have only been told may lead nowhere from here. */
 static bool is_well_informed(const struct client *client)
 {
+    const struct client_peer *hinted = hinted_peer(&client->search);
+    if (hinted == NULL || hinted->failures > 0 || (!hinted->configured && hinted->replica == 0))
+        return false;
     const struct client_link *link;
     TAILQ_FOREACH (link, &client->links, entry)
         if (is_spare(client, link) && link->hears_master && link->told_epoch == client->epoch)

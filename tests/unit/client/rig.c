@@ -128,11 +128,12 @@ static void write_result(struct asked *asked, struct result result)
 static void write_view(struct asked *asked)
 {
     struct member_entry members[REPLICAS];
-    for (uint32_t i = 0; i < REPLICAS; i++)
-        members[i] = (struct member_entry){
-            rig.first_member + i, text_of(addresses[rig.first_member + i]), .voting = true,
-            .linked = rig.replicas[rig.first_member + i].state != DOWN};
     uint32_t replica = asked->wire->replica;
+    uint32_t first = rig.replicas[replica].lags ? 1 : rig.first_member;
+    for (uint32_t id = first; id < first + REPLICAS; id++)
+        members[id - first] =
+            (struct member_entry){id, text_of(addresses[rig.behind_nat ? REPLICAS + 1 : id]),
+                                  .voting = true, .linked = rig.replicas[id].state != DOWN};
     write_result(asked, (struct result){.view = {PROTOCOL_VERSION,
                                                  rig.replicas[replica].cell,
                                                  CELL,

@@ -56,8 +56,10 @@ struct rig {
         } state;
         uint64_t cell;
         unsigned dials;
+        bool lags; /* It still lists the first members. */
     } replicas[REPLICAS + 2];
     uint32_t first_member; /* The members are it and the next two. */
+    bool behind_nat;       /* Members are listed at an address that leads elsewhere. */
     uint32_t master;
     uint64_t epoch;
     bool holds_renewals; /* Keeps them for the test too. */

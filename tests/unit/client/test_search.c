@@ -131,6 +131,19 @@ Test(search, members_are_followed_and_a_removed_one_is_refused)
     cr_assert_eq(take(METHOD_SET)->wire->replica, 4);
 }
 
+Test(search, a_new_member_is_found_though_its_mastership_is_first_told_by_one_that_lags)
+{
+    rig.replicas[1].state = DOWN;
+    rig.replicas[2].lags = true;
+    rig.first_member = 2;
+    rig.master = 4;
+    rig.epoch++;
+    rig_reset(1);
+    submit(NULL, SET, ticket(&told));
+    rig_wait(500);
+    cr_assert_eq(take(METHOD_SET)->wire->replica, 4);
+}
+
 Test(search, a_restored_cell_ends_every_session_and_serves_new_ones)
 {
     rig_fail_over();
@@ -166,6 +179,20 @@ Test(arrival, one_replica_that_refuses_and_one_that_hangs_keep_nobody_out)
     open_session(10000);
     rig_wait(200);
     assert_ended(told, PAWL_OK);
+}
+
+Test(arrival, a_master_whose_own_address_leads_nowhere_is_found_at_the_configured_one)
+{
+    for (uint32_t master = 1; master <= REPLICAS; master++) {
+        rig_stop();
+        rig_start_bare();
+        rig.behind_nat = true;
+        rig.replicas[REPLICAS + 1].state = SILENT;
+        rig.master = master;
+        open_session(10000);
+        rig_wait(1500);
+        assert_ended(told, PAWL_OK);
+    }
 }
 
 Test(arrival, with_no_master_nothing_is_sent)
