@@ -57,7 +57,7 @@ static void endpoint_free(struct replica *replica, struct endpoint *endpoint)
 struct connection *replica_on_opened(struct replica *replica, void *stream,
                                      const struct identity *identity, bool dialed, uint64_t now_ms)
 {
-    replica->now_ms = now_ms;
+    replica_set_time(replica, now_ms);
     struct endpoint *opened = memory_zeroed(sizeof *opened);
     opened->connection.identity = *identity;
     opened->connection.dirty_list = &replica->dirty;
@@ -138,7 +138,7 @@ size_t replica_on_input(struct replica *replica, struct connection *connection, 
 {
     struct endpoint *endpoint = endpoint_of(connection);
     if (replica->stopped) return input.size;
-    replica->now_ms = now_ms;
+    replica_set_time(replica, now_ms);
 
     size_t consumed = 0;
     connection->unconsumed = 0;
@@ -163,7 +163,7 @@ void replica_on_drained(struct replica *replica, struct connection *connection, 
 
 void replica_on_closed(struct replica *replica, struct connection *connection, uint64_t now_ms)
 {
-    replica->now_ms = now_ms;
+    replica_set_time(replica, now_ms);
     endpoint_free(replica, endpoint_of(connection));
 }
 

@@ -67,7 +67,7 @@ const char *replica_address(const struct replica *replica)
 
 void replica_on_dial_refused(struct replica *replica, uint32_t peer, uint64_t now_ms)
 {
-    replica->now_ms = now_ms;
+    replica_set_time(replica, now_ms);
     if (!replica->stopped && mesh_find(replica, peer) == NULL)
         paxos_link_refused(replica->paxos, peer, now_ms);
 }

@@ -119,7 +119,7 @@ struct replica {
 
     uint64_t now_ms;
     uint64_t wall_ms;
-    uint64_t turn_ms;          /* When the last turn was taken. */
+    uint64_t turn_ms;          /* Of the last turn, or the end of a stall. */
     uint64_t due_ms;           /* When the next one is due. */
     uint64_t excused_until_ms; /* After a stall, nobody is timed out before this. */
     bool stopped;
@@ -159,6 +159,9 @@ __attribute__((format(printf, 2, 3))) void replica_log(struct replica *replica, 
 /* For what an outsider can cause at will: true at most once a second. */
 bool replica_may_log_refusal(struct replica *replica);
 void replica_stop(struct replica *replica, const char *message);
+/* Each call from the shell starts here, so that a stall is taken off the lease clock before any
+ * lease is renewed by it. */
+void replica_set_time(struct replica *replica, uint64_t now_ms);
 void replica_wake_by(struct replica *replica, uint64_t time_ms);
 /* Whether `deadline_ms` has passed, allowing for this replica's own stalls. If not, wakes then. */
 bool replica_overdue(struct replica *replica, uint64_t deadline_ms);

@@ -34,7 +34,7 @@ void replica_on_page(struct replica *replica, uint64_t scan, struct bytes page, 
                      uint64_t now_ms)
 {
     if (replica->stopped) return;
-    replica->now_ms = now_ms;
+    replica_set_time(replica, now_ms);
     struct scan *reader = NULL;
     TAILQ_FOREACH (reader, &replica->storage.scans, link) {
         if (reader->id == scan) break;
@@ -188,7 +188,7 @@ void replica_on_stored(struct replica *replica, uint64_t now_ms)
 {
     struct storage *storage = &replica->storage;
     if (replica->stopped) return;
-    replica->now_ms = now_ms;
+    replica_set_time(replica, now_ms);
     storage->writing = false;
     buffer_clear(&storage->in_flight, BATCH_KEEP_BYTES);
     replica->incarnation_stored = true;

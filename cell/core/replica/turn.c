@@ -52,16 +52,21 @@ void replica_stop(struct replica *replica, const char *message)
     replica->effects.stop(replica->effects.context, message);
 }
 
-static void notice_stall(struct replica *replica)
+void replica_set_time(struct replica *replica, uint64_t now_ms)
 {
-    if (replica->now_ms - replica->turn_ms > replica->settings.stall_ms &&
-        replica->now_ms > replica->due_ms + replica->settings.stall_ms) {
-        uint64_t stalled_ms = replica->now_ms - replica->turn_ms;
-        replica->counters[REPLICA_COUNT_STALL]++;
-        replica->excused_until_ms = replica->now_ms + replica->settings.stall_ms;
-        replica_log(replica, "this replica did not run for %" PRIu64 " ms", stalled_ms);
-        service_on_stall(replica->service, stalled_ms, replica->now_ms);
-    }
+    replica->now_ms = now_ms;
+    uint64_t stall_ms = replica->settings.stall_ms;
+    uint64_t stalled_ms = now_ms - replica->turn_ms;
+    if (stalled_ms <= stall_ms || now_ms <= replica->due_ms + stall_ms) return;
+    replica->turn_ms = now_ms;
+    replica->counters[REPLICA_COUNT_STALL]++;
+    replica->excused_until_ms = now_ms + stall_ms;
+    replica_log(replica, "this replica did not run for %" PRIu64 " ms", stalled_ms);
+    service_on_stall(replica->service, stalled_ms, now_ms);
+}
+
+static void begin_turn(struct replica *replica)
+{
     replica->turn_ms = replica->now_ms;
     /* A stall shows only as a late turn, so a master must always have one coming. */
     replica->due_ms = UINT64_MAX;
@@ -190,9 +195,9 @@ static void flush_paxos(struct replica *replica)
 uint64_t replica_flush(struct replica *replica, uint64_t now_ms, uint64_t wall_ms)
 {
     if (replica->stopped) return UINT64_MAX;
-    replica->now_ms = now_ms;
+    replica_set_time(replica, now_ms);
     replica->wall_ms = wall_ms;
-    notice_stall(replica);
+    begin_turn(replica);
     mesh_on_turn(replica);
     apply_chosen(replica);
     if (replica->stopped) return UINT64_MAX;

@@ -51,16 +51,29 @@ bool cleanup_has_work(const struct service *service)
     return !TAILQ_EMPTY(&service->unswept) && service->sweeps_in_flight < SWEEPS_IN_FLIGHT;
 }
 
+/* How much longer a lapsed lease should run because the delay may be ours. */
+static uint32_t reprieve_ms(const struct service *service, const struct attachment *attachment)
+{
+    const struct session *session = attachment->session;
+    const struct guest *guest = attachment->guest;
+    if (session->state != SESSION_LIVE) return 0;
+    /* A client that is waiting for our answer sends no other renewal. */
+    if (!LIST_EMPTY(&attachment->renewals)) return session->lease_ms;
+    /* Its renewal may lie behind changes that we are reading only as fast as the log takes them. */
+    if (guest == NULL || guest->held_back_ms == 0) return 0;
+    uint64_t since_ms = service->now_ms - guest->held_back_ms;
+    return since_ms < session->lease_ms ? session->lease_ms - (uint32_t)since_ms : 0;
+}
+
 void cleanup_on_time(struct service *service)
 {
     for (int i = 0; i < EXPIRIES_PER_TURN; i++) {
         struct lease *lease = leases_take_lapsed(&service->leases, service->now_ms);
         if (lease == NULL) break;
         struct attachment *attachment = CONTAINER_OF(lease, struct attachment, lease);
-        const struct session *session = attachment->session;
-        /* A client that is waiting for our answer sends no other renewal: the delay is ours. */
-        if (session->state == SESSION_LIVE && !LIST_EMPTY(&attachment->renewals)) {
-            lease_start(&service->leases, lease, session->lease_ms, service->now_ms);
+        uint32_t longer_ms = reprieve_ms(service, attachment);
+        if (longer_ms > 0) {
+            lease_start(&service->leases, lease, longer_ms, service->now_ms);
             continue;
         }
         batches_enter(&service->batches,

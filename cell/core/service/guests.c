@@ -164,6 +164,18 @@ void service_on_drained(struct service *service, struct connection *connection)
     if (connection->guest != NULL && service->asking_count > 0) service->asking_may_move = true;
 }
 
+/* When the log is the limit, only those who are filling it wait, each until its own have gone. */
+static bool waits_for_log(const struct service *service, const struct guest *guest)
+{
+    const struct batches *batches = &service->batches;
+    if (batches->gathered_bytes >= GATHERED_BATCHES * batches->full_bytes &&
+        guest->last_position > batches->taken)
+        return true;
+    /* That lets in a request for each connection, which many connections can make a great deal. */
+    return batches->gathered_bytes > service->settings.buffer_bytes &&
+           guest->party->last_position > batches->taken;
+}
+
 bool service_wants_input(const struct service *service, const struct connection *connection)
 {
     const struct guest *guest = connection->guest;
@@ -173,21 +185,13 @@ bool service_wants_input(const struct service *service, const struct connection 
         return false;
     if (guest->waiting_bytes > GUEST_WAITING_BYTES) return false;
     if (guest->waiting_bytes > 0 && guest->party->waiting_bytes > PARTY_WAITING_BYTES) return false;
-    /* When the log is the limit, only those who are filling it wait, each until its own have gone.
-     */
-    const struct batches *batches = &service->batches;
-    /* That lets in one request for each connection, which many connections can make a great deal.
-     */
-    if (batches->gathered_bytes > service->settings.buffer_bytes &&
-        guest->party->last_position > batches->taken)
-        return false;
-    return batches->gathered_bytes < GATHERED_BATCHES * batches->full_bytes ||
-           guest->last_position <= batches->taken;
+    return !waits_for_log(service, guest);
 }
 
 void guest_note_entry(const struct service *service, struct guest *guest)
 {
     guest->last_position = guest->party->last_position = service->batches.entered;
+    if (waits_for_log(service, guest)) guest->held_back_ms = service->now_ms;
 }
 
 void guest_charge(struct guest *guest, size_t size)

@@ -33,6 +33,7 @@ struct guest {
     LIST_HEAD(, creation) creations;
     size_t waiting_bytes;   /* Of its reads, renewals, held changes and postponed replies. */
     uint64_t last_position; /* Of its latest entry among the batches. */
+    uint64_t held_back_ms;  /* When a full log last kept us from reading on; zero for never. */
     bool served;            /* It has made a request in this epoch. */
     size_t buffered_bytes;  /* Unsent and unconsumed when last weighed; zero if that was little. */
     uint64_t buffering_ms;  /* Since when that has not been zero. */

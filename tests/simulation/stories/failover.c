@@ -268,3 +268,22 @@ Test(failover, a_master_that_is_slow_to_answer_a_renewal_does_not_expire_its_sen
     cr_assert_eq(story_check(session, holder), PAWL_OK);
     sim_stop(cell);
 }
+
+Test(failover, a_renewal_that_the_master_leaves_unread_behind_a_full_log_costs_no_session)
+{
+    struct sim *cell = story_start((struct sim_options){
+        .seed = 14,
+        .sync_time = 20 * MILLISECOND,
+        .replica = {.paxos.flight_slots = 1, .service.batch_bytes = 1},
+    });
+    struct sim_session *session = story_connect(cell, 1000);
+    struct sim_handle *holder = story_lock(session, "/lock");
+
+    struct sim_call *last = NULL;
+    for (int i = 0; i < 300; i++) last = story_ask(session, METHOD_SET, "/value", PAWL_CREATE, "x");
+
+    cr_assert_eq(story_wait(last), PAWL_OK);
+    cr_assert_neq(session->events & PAWL_EVENT_JEOPARDY, 0, "the renewal should have been held up");
+    cr_assert_eq(story_check(session, holder), PAWL_OK);
+    sim_stop(cell);
+}

@@ -1,4 +1,4 @@
-/* A new master must not expire the sessions that are still on their way to it. */
+/* When a master that has just begun, or has not run for a while, may expire a session. */
 #include "tests/unit/cell/rig.h"
 
 TestSuite(takeover, .timeout = 120);
@@ -54,5 +54,16 @@ Test(takeover, a_session_that_keeps_attaching_delays_no_expiry)
         rig_run(rig, ARRIVAL_GAP_MS);
     }
     cr_assert_eq(node_statistics(rig_master(rig)).sessions, 1);
+    rig_destroy(rig);
+}
+
+Test(takeover, a_renewal_read_just_after_a_stall_is_not_longer_by_that_stall)
+{
+    struct rig *rig = rig_start(1);
+    struct client client = client_with_session(rig);
+    rig->now_ms += 3600000;
+    cr_assert_eq(client_call(&client, (struct request){METHOD_KEEPALIVE}), PAWL_OK);
+    rig_run(rig, client.result.lease_ms + 1000);
+    cr_assert_eq(node_statistics(rig_master(rig)).sessions, 0);
     rig_destroy(rig);
 }
