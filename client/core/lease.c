@@ -66,6 +66,12 @@ void client_lease_on_detached(struct client_session *session)
     client_queue_rewind(session);
 }
 
+void client_lease_draw_nonce(struct client_session *session)
+{
+    for (size_t i = 0; i < COUNT_OF(session->nonce); i++)
+        session->nonce[i] = client_random(session->client);
+}
+
 static void describe_creation(struct client_session *session, struct request *request)
 {
     request->method = METHOD_CREATE_SESSION;
@@ -164,6 +170,12 @@ void client_lease_on_answer(const struct client_exchange *exchange,
     session->renewals--;
     if (session->phase == SESSION_ENDED) {
         client_session_retire(session);
+        return;
+    }
+    /* An earlier try made a session that expired before we heard of it. It held nothing. */
+    if (session->phase == SESSION_OPENING && outcome->failure.status == PAWL_SESSION_EXPIRED) {
+        client_lease_draw_nonce(session);
+        client_lease_renew_soon(session);
         return;
     }
     if (outcome->failure.status != PAWL_OK) {

@@ -33,8 +33,7 @@ struct client_session *client_session_open(struct client *client,
     session->lease_ms = settings->lease_ms != 0 ? settings->lease_ms : PAWL_DEFAULT_LEASE_MS;
     session->grace_ms = settings->grace_ms != 0 ? settings->grace_ms : PAWL_DEFAULT_GRACE_MS;
     session->label = text_copy(settings->label);
-    session->nonce[0] = client_random(client);
-    session->nonce[1] = client_random(client);
+    client_lease_draw_nonce(session);
     session->numbered = session->last_sent = session->confirmed = settings->number;
     TAILQ_INIT(&session->queue);
     TAILQ_INSERT_TAIL(&client->sessions, session, entry);

@@ -339,6 +339,7 @@ void client_leases_send(struct client *client);
 void client_lease_on_answer(const struct client_exchange *exchange,
                             const struct client_outcome *outcome);
 void client_lease_on_detached(struct client_session *session);
+void client_lease_draw_nonce(struct client_session *session);
 void client_lease_on_evicted(struct client_session *session);
 void client_lease_on_timer(struct client_timer *timer);
 

@@ -207,6 +207,12 @@ static void on_greeted(struct client_probe *probe, const struct cell_view *view,
     struct client *client = call->client;
     probe->replica = view->replica;
     buffer_append(&probe->greeting, frame.data, frame.size);
+    /* One that was down when it was removed still answers, but will never reach the slot. */
+    if (survey->question.method == METHOD_CHECKSUM &&
+        client_peers_know_removed(client, view->replica)) {
+        client_link_fail(client, probe->link, PAWL_NOT_SENT, TEXT("it has been removed"));
+        return;
+    }
     for (size_t i = 0; i < view->members.count; i++)
         add_probe(survey, view->members.items[i].address);
     client_link_ask(client, probe->link, &survey->question, NULL);

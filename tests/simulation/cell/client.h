@@ -39,7 +39,6 @@ struct sim_session {
     VECTOR_OF(struct sim_watch *) watches;
 
     /* The referee's. */
-    struct model_session *made;  /* The last that the log made for it. */
     struct model_session *model; /* The one that it opened. */
     uint64_t lease_end_ms;
     bool reading;

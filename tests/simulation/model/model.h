@@ -86,6 +86,7 @@ struct model_session {
     bool expired;
     struct model_account *account;
     uint32_t lease_ms;
+    uint64_t nonce;  /* A checksum of it. */
     uint64_t number; /* Of its last change. */
     model_handles handles;
     VECTOR_OF(struct model_path *) nodes; /* At least those that go with it. */
@@ -148,6 +149,7 @@ struct model_session *model_open_session(struct model *model, struct text princi
 /* A result lasts until the next call. */
 uint64_t model_change(struct model *model, struct model_session *session,
                       const struct request *request, struct result *result);
+/* As if the session had not been evicted: one that has not heard so still reads from its cache. */
 uint64_t model_read(struct model *model, const struct model_session *session,
                     const struct request *request, struct result *result);
 void model_expire(struct model *model, struct model_session *session);

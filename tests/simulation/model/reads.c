@@ -116,7 +116,6 @@ uint64_t model_read(struct model *model, const struct model_session *session,
                               request->after.size == 0};
     result->revision = reading.revision;
     if (session->state != MODEL_LIVE) return REFUSAL(PAWL_SESSION_EXPIRED);
-    if (session->evicted) return REFUSAL(PAWL_SESSION_EVICTED);
     if (method == METHOD_CHECK)
         return REFUSAL_IF(!locks_sequencer_stands(model, request->sequencer), PAWL_STALE_SEQUENCER);
     if (method == METHOD_LEADER || method == METHOD_LOCKS || method == METHOD_WATCH)

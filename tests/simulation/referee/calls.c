@@ -107,7 +107,12 @@ static void allow_present(struct referee *referee, struct sim_call *call)
         request.path = (struct text){path, (size_t)size};
     }
     struct result result = {0};
-    uint64_t refusals = model_read(referee->model, call->session->model, &request, &result);
+    const struct model_session *session = call->session->model;
+    if (session->evicted && session->state == MODEL_LIVE) {
+        calls_allow(referee, call, REFUSAL(PAWL_SESSION_EVICTED), NULL);
+        if (!is_caching(call)) return;
+    }
+    uint64_t refusals = model_read(referee->model, session, &request, &result);
     calls_allow(referee, call, refusals, &result);
     /* A full page may promise another, which then turns out to be empty. */
     if (request.method == METHOD_LIST && request.limit > 0 && result.nodes.count == request.limit) {

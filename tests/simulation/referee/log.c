@@ -64,14 +64,19 @@ static void apply_create(struct referee *referee, const struct session_terms *te
                 terms->lease_ms == session->lease_ms,
             "the session of call %" PRIu64 " has the wrong terms", session->opening->serial);
     /* A retry finds the first, for as long as anything of it is left. */
-    if (session->made != NULL && session->made->state != MODEL_GONE) return;
+    uint64_t nonce = hash_checksum(terms->nonce);
+    for (size_t i = 0; i < referee->model->sessions.count; i++) {
+        const struct model_session *earlier = referee->model->sessions.items[i];
+        if (earlier->owner == session && earlier->nonce == nonce && earlier->state != MODEL_GONE)
+            return;
+    }
     struct model_session *made = model_open_session(referee->model, terms->origin.principal,
                                                     terms->lease_ms, terms->last_number);
     if (made == NULL) {
         calls_allow(referee, session->opening, REFUSAL(PAWL_OVER_LIMIT), NULL);
         return;
     }
-    session->made = made;
+    made->nonce = nonce;
     made->owner = session;
 }
 

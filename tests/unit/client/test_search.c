@@ -212,6 +212,26 @@ Test(arrival, a_retried_creation_carries_the_same_nonce)
     cr_assert(bytes_equal(take(METHOD_CREATE_SESSION)->request.nonce, first->request.nonce));
 }
 
+Test(arrival, a_creation_whose_session_expired_before_it_was_heard_of_begins_again)
+{
+    rig.holds_renewals = true;
+    open_session(10000);
+    struct asked *first = take(METHOD_CREATE_SESSION);
+    rig_fail_over();
+    fail_with(take(METHOD_CREATE_SESSION), (struct failure){PAWL_SESSION_EXPIRED});
+    cr_assert_not(bytes_equal(take(METHOD_CREATE_SESSION)->request.nonce, first->request.nonce));
+    cr_assert_eq(told.turn, 0);
+}
+
+Test(arrival, a_verify_does_not_wait_for_a_replica_that_has_been_removed)
+{
+    rig.first_member = rig.master = 2;
+    client_operate(rig.client, &ON_HANDLE(VERIFY), ticket(&told), rig.now_ms);
+    answer(take(METHOD_VERIFY), DONE);
+    for (int i = 0; i < REPLICAS; i++) answer(take(METHOD_CHECKSUM), DONE);
+    assert_ended(told, PAWL_OK);
+}
+
 Test(arrival, a_status_needs_no_master_and_does_not_wait_long_for_a_hung_replica)
 {
     rig.master = 0;
