@@ -17,6 +17,12 @@ def test_each_load_reports_a_line_and_leaves_a_users_cell_as_it_was(make_cell):
     assert cell.pawl("ls", "/").stdout == "pawl\n"
 
 
+def test_idle_is_measured_before_any_load(processes):
+    output = processes.run(BENCH, "write-serial", "idle", "--seconds", "0.2", "--warmup", "0")
+    lines = [json.loads(line) for line in output.stdout.splitlines()]
+    assert [line["workload"] for line in lines] == ["idle", "write-serial"]
+
+
 def test_it_will_not_kill_a_users_replicas(processes):
     refusal = processes.run(BENCH, "failover-kill", "--config", "client.conf", status=2)
     assert "cannot be run with --config" in refusal.stderr

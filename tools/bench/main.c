@@ -25,7 +25,8 @@ static const struct workload {
     bool needs_own_cell;
     const char *help;
 } workloads[] = {
-    {"idle", workload_idle, "rss_mib", "trials_rss_mib", true, "no load"},
+    {"idle", workload_idle, "rss_mib", "trials_rss_mib", true,
+     "no load; it runs before the others"},
     {"write", workload_write, "ops_per_s", "trials_ops_per_s", false,
      "16 sessions, each with 64 writes of 256 bytes in flight"},
     {"write-serial", workload_write_serial, "ops_per_s", "trials_ops_per_s", false,
@@ -215,7 +216,11 @@ int main(int count, char **arguments)
     }
     bench_create_nodes(&bench);
     if (bench.cluster != NULL) cluster_await_health(bench.cluster);
-    for (size_t i = 0; chosen[i] != NULL; i++) measure(&bench, chosen[i], trials);
+    /* A load leaves memory behind it, which must not be reported as that of an idle cell. */
+    for (size_t i = 0; chosen[i] != NULL; i++)
+        if (chosen[i]->run == workload_idle) measure(&bench, chosen[i], trials);
+    for (size_t i = 0; chosen[i] != NULL; i++)
+        if (chosen[i]->run != workload_idle) measure(&bench, chosen[i], trials);
     bench_remove_nodes(&bench);
     free(chosen);
     cluster_exit(0);
