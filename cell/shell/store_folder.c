@@ -63,6 +63,12 @@ struct mark {
     uint64_t checksum;
 };
 
+/* It is overwritten in place. A write that is cut short spoils one copy, and leaves the other with
+ * either the new numbers or the last that anyone was told of. */
+struct mark_file {
+    struct mark copies[2];
+};
+
 char *folder_damaged(const char *path, const char *cause)
 {
     return memory_format(
@@ -196,11 +202,11 @@ static uint64_t mark_checksum(const struct mark *mark)
     return htobe64(hash_checksum(bytes_of(mark, offsetof(struct mark, checksum))));
 }
 
-static struct mark mark_of(const struct folder *folder)
+static struct mark_file mark_file_of(const struct folder *folder)
 {
     struct mark mark = {htobe64(folder->last_batch), htobe64(journal_last(folder->journal))};
     mark.checksum = mark_checksum(&mark);
-    return mark;
+    return (struct mark_file){{mark, mark}};
 }
 
 static char *read_mark(struct folder *folder, struct mark *mark)
@@ -209,18 +215,21 @@ static char *read_mark(struct folder *folder, struct mark *mark)
     if (folder->mark_descriptor < 0 && errno == ENOENT)
         return folder_damaged(folder->path, "it was never formatted, or has lost its file `mark`");
     if (folder->mark_descriptor < 0) return failed_call(folder, "open");
-    ssize_t size = pread(folder->mark_descriptor, mark, sizeof *mark, 0);
+    struct mark_file file;
+    ssize_t size = pread(folder->mark_descriptor, &file, sizeof file, 0);
     if (size < 0) return failed_call(folder, "read");
-    if (size != sizeof *mark || mark->checksum != mark_checksum(mark))
-        return folder_damaged(folder->path, "its file `mark` is damaged");
-    return NULL;
+    for (size_t i = 0; i < (size_t)size / sizeof *mark; i++) {
+        *mark = file.copies[i];
+        if (mark->checksum == mark_checksum(mark)) return NULL;
+    }
+    return folder_damaged(folder->path, "its file `mark` is damaged");
 }
 
 static char *write_mark(struct folder *folder)
 {
-    struct mark mark = mark_of(folder);
-    ssize_t size = pwrite(folder->mark_descriptor, &mark, sizeof mark, 0);
-    if (size == sizeof mark) return NULL;
+    struct mark_file file = mark_file_of(folder);
+    ssize_t size = pwrite(folder->mark_descriptor, &file, sizeof file, 0);
+    if (size == sizeof file) return NULL;
     return size < 0 ? failed_call(folder, "write to") : unusable(folder, "write to", "short write");
 }
 
@@ -337,9 +346,9 @@ char *folder_create(const char *path, struct folder **created)
 
 char *folder_commit(struct folder *folder)
 {
-    struct mark mark = mark_of(folder);
+    struct mark_file file = mark_file_of(folder);
     char *path = memory_format("%s/" MARK_FILE, folder->path);
-    int error = file_write(path, bytes_of(&mark, sizeof mark), S_IRUSR | S_IWUSR);
+    int error = file_write(path, bytes_of(&file, sizeof file), S_IRUSR | S_IWUSR);
     free(path);
     if (error == 0) error = file_sync_parent(folder->path);
     return error == 0 ? NULL : unusable(folder, "write to", strerror(error));

@@ -151,6 +151,17 @@ def test_a_torn_tail_starts(stopped, tail):
     assert_holds(stopped, FILES)
 
 
+@pytest.mark.parametrize(
+    "tail",
+    [b"\x12\x34", b"\x12\x34\x56\x78\x64\x00\x01cut", bytes(99)],
+    ids=["cut-header", "cut-record", "zeros"],
+)
+def test_a_manifest_whose_last_record_was_cut_short_starts(stopped, tail):
+    harm(stopped, "leveldb/MANIFEST-*", lambda contents: contents + tail)
+    assert starts(stopped)
+    assert_holds(stopped, FILES)
+
+
 @pytest.mark.parametrize("lost", [".", "leveldb"])
 def test_a_lost_folder_is_refused_and_not_made_anew(stopped, lost):
     shutil.rmtree(data_of(stopped) / lost)

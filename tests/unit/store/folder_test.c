@@ -176,6 +176,35 @@ Test(folder, a_torn_last_write_that_was_never_reported_is_dropped)
     buffer_free(&mark);
 }
 
+Test(folder, a_write_of_the_mark_may_be_cut_short_at_any_byte)
+{
+    struct buffer before = {0};
+    struct buffer after = {0};
+    cr_assert_eq(file_read("data/mark", 100, &before), 0);
+    write_records(1, 1);
+    cr_assert_eq(file_read("data/mark", 100, &after), 0);
+    for (size_t cut = 0; cut < after.size; cut++) {
+        before.data[cut] = after.data[cut];
+        cr_assert_eq(file_write("data/mark", buffer_bytes(&before), S_IRUSR | S_IWUSR), 0);
+        cr_assert_null(reopen(), "cut after byte %zu", cut);
+        cr_assert_eq(loaded, 2);
+    }
+    buffer_free(&before);
+    buffer_free(&after);
+}
+
+Test(folder, either_copy_of_the_mark_exposes_a_lost_write_and_with_neither_it_is_refused)
+{
+    write_records(1, 5);
+    overwrite("data/leveldb/*.log", 100, 50, 0xff);
+    overwrite("data/mark", 48, 1, 0xff);
+    expect_problem(reopen(), "latest writes are missing");
+    overwrite("data/mark", 24, 1, 0xff);
+    expect_problem(reopen(), "`mark` is damaged");
+    overwrite("data/mark", 48, 1, 0);
+    expect_problem(reopen(), "latest writes are missing");
+}
+
 Test(folder, the_same_tear_in_a_reported_write_is_refused_at_every_start)
 {
     write_records(1, 5);
