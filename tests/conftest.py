@@ -2,11 +2,20 @@
 
 import contextlib
 import itertools
+import signal
 import uuid
 
 import pytest
 
 from harness import Cell, Processes
+
+
+def pytest_configure():
+    """`nohup` and `&` ignore these signals, which the programs under test would inherit and honour.
+    A handler that does nothing has the same effect here, and is reset by exec."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture

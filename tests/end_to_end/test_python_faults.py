@@ -158,8 +158,7 @@ def test_ctrl_c_interrupts_every_kind_of_wait(make_cell):
         attempt(s.close)
         """
     cell = make_cell(replicas=1)
-    default = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    waiter = spawn_python(cell, script, **default)
+    waiter = spawn_python(cell, script)
     for done in range(11):
         waiter.wait_for_lines(2 * done + 1)
         wait_until(lambda: psutil.Process(waiter.pid).status() == psutil.STATUS_SLEEPING)
