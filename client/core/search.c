@@ -12,6 +12,7 @@
 #define WIDEN_FACTOR 3
 #define LOCATE_WAIT_MS 1000
 #define DIAL_MS 2000
+#define MAX_DOUBLINGS 2
 /* Spare links stay for a while, so that a master that is merely slow causes no new handshakes. */
 #define LINGER_MS 5000
 /* How often a busy link is asked for the members, so that the client can follow them. */
@@ -115,6 +116,7 @@ void client_search_on_view(struct client *client, struct client_link *link,
         return;
     }
     if (link->greeted) link->peer->failures = 0;
+    link->peer->timeouts = 0;
     link->greeted = link->peer->answers = true;
     link->locating = false;
     link->located_ms = client->now_ms;
@@ -194,14 +196,25 @@ static uint64_t check_master(struct client *client)
     return CLIENT_NEVER;
 }
 
+/* To dial again is to go to the back of a busy replica's queue. If that is longer than everyone's
+ * patience, it serves nobody; so patience grows each time that it runs out. */
+static uint64_t patience_with(const struct client *client, const struct client_peer *peer)
+{
+    return later_ms(DIAL_MS, client->shortest_lease_ms / 2)
+           << earlier_ms(peer->timeouts, MAX_DOUBLINGS);
+}
+
 static void dial(struct client *client, struct client_peer *peer)
 {
     peer->link = client_link_dial(client, peer->address);
     peer->link->peer = peer;
-    /* To dial again is to go to the back of a busy replica's queue. */
-    uint64_t patience_ms =
-        later_ms(DIAL_MS * (1 + earlier_ms(peer->failures, 2)), client->shortest_lease_ms / 2);
-    peer->link->deadline_ms = client->now_ms + patience_ms;
+    peer->link->deadline_ms = client->now_ms + patience_with(client, peer);
+}
+
+static void give_up_on(struct client *client, struct client_link *link)
+{
+    link->peer->timeouts++;
+    client_link_fail(client, link, PAWL_NOT_SENT, TEXT("it did not answer in time"));
 }
 
 static bool is_spare(const struct client *client, const struct client_link *link)
@@ -239,7 +252,8 @@ static bool try_peer(struct client *client, struct client_peer *peer, uint64_t *
 static bool is_well_informed(const struct client *client)
 {
     const struct client_peer *hinted = hinted_peer(&client->search);
-    if (hinted == NULL || hinted->failures > 0 || (!hinted->configured && hinted->replica == 0))
+    if (hinted == NULL || hinted->failures > hinted->timeouts ||
+        (!hinted->configured && hinted->replica == 0))
         return false;
     const struct client_link *link;
     TAILQ_FOREACH (link, &client->links, entry)
@@ -269,6 +283,15 @@ static uint64_t widen(struct client *client)
     return client->now_ms + FIRST_WIDEN_MS;
 }
 
+/* News is answered at once however long the wait, which only tests the link. */
+static void listen_for_news(struct client *client, struct client_link *link)
+{
+    uint64_t wait_ms = LOCATE_WAIT_MS;
+    if (!has_callers(client)) wait_ms = later_ms(wait_ms, client->shortest_lease_ms / 4);
+    locate(client, link, link->told_epoch, (uint32_t)wait_ms);
+    link->deadline_ms = client->now_ms + wait_ms + later_ms(DIAL_MS, wait_ms);
+}
+
 static uint64_t ask_around(struct client *client)
 {
     struct client_search *search = &client->search;
@@ -283,8 +306,7 @@ static uint64_t ask_around(struct client *client)
         if (!is_spare(client, link)) continue;
         asked += link->peer != hinted;
         if (!link->greeted || link->locating) continue;
-        locate(client, link, link->told_epoch, LOCATE_WAIT_MS);
-        link->deadline_ms = client->now_ms + LOCATE_WAIT_MS + DIAL_MS;
+        listen_for_news(client, link);
     }
     for (size_t i = 0; i < search->peer_count && asked < search->width; i++)
         asked +=
@@ -311,8 +333,7 @@ uint64_t client_search_step(struct client *client)
     uint64_t now_ms = client->now_ms;
     struct client_link *link, *next;
     TAILQ_FOREACH_SAFE (link, &client->links, entry, next)
-        if (is_spare(client, link) && now_ms >= link->deadline_ms)
-            client_link_fail(client, link, PAWL_NOT_SENT, TEXT("it did not answer in time"));
+        if (is_spare(client, link) && now_ms >= link->deadline_ms) give_up_on(client, link);
     uint64_t wake_ms = client->master != NULL ? check_master(client) : CLIENT_NEVER;
 
     bool needed = !TAILQ_EMPTY(&client->sessions) || !TAILQ_EMPTY(&client->operations);

@@ -112,6 +112,7 @@ struct client_peer {
     bool answers; /* Its last hello went well. */
     struct client_link *link;
     uint32_t failures;
+    uint32_t timeouts; /* Those of them in which it may only have been busy. */
     uint64_t retry_ms;
     enum pawl_status refusal; /* If its last try ended in one. */
     char *reason;             /* Why its last try ended. */

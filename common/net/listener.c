@@ -36,6 +36,7 @@ struct listener {
     struct handshake_list waiting; /* For the other end, longest first. */
     struct handshake_list ready;   /* For us: those that have begun, and then the oldest. */
     size_t count;
+    uint64_t completed_ms; /* When a handshake last ended well. */
     ev_io incoming; /* Stopped while there is no room; the sweep starts it again. */
     ev_timer work;
     ev_timer sweep;
@@ -70,6 +71,14 @@ static void fail(struct handshake *handshake, const struct net_failure *failure)
     channel_close(release(handshake));
 }
 
+static void complete(struct handshake *handshake)
+{
+    struct listener *listener = handshake->listener;
+    listener->completed_ms = clock_now_ms();
+    listener->options.on_stream(listener->options.owner,
+                                stream_adopt(listener->loop, release(handshake)));
+}
+
 /* After a fail-over every client calls at once, and many have found the master elsewhere by the
  * time that their turn comes. */
 static enum handshake_state advance(struct handshake *handshake, struct net_failure *failure)
@@ -98,8 +107,7 @@ static void on_work(struct ev_loop *loop, ev_timer *watcher, int events)
         else if (state == HANDSHAKE_FAILED)
             fail(handshake, &failure);
         else
-            listener->options.on_stream(listener->options.owner,
-                                        stream_adopt(loop, release(handshake)));
+            complete(handshake);
         if (clock_now_us() >= end_us) break;
     }
     if (!TAILQ_EMPTY(&listener->ready)) ev_timer_start(loop, &listener->work);
@@ -127,14 +135,16 @@ static void on_sweep(struct ev_loop *loop, ev_timer *watcher, int events)
     struct listener *listener = CONTAINER_OF(watcher, struct listener, sweep);
     uint64_t now_ms = clock_now_ms();
     uint64_t timeout_ms = listener->options.handshake_timeout_ms;
-    bool is_full = listener->count >= listener->options.max_handshakes;
+    /* In a crowd that is getting in, to drop the slow is to have them start again. */
+    bool is_blocked = listener->count >= listener->options.max_handshakes &&
+                      now_ms - listener->completed_ms >= timeout_ms / 10;
     struct net_failure failure;
     net_fail(&failure, NET_UNREACHABLE, "it did not finish its TLS handshake in time");
 
     struct handshake *handshake;
     struct handshake *next;
     TAILQ_FOREACH_SAFE (handshake, &listener->waiting, link, next) {
-        bool is_in_the_way = is_full && now_ms - handshake->waiting_since_ms >= timeout_ms / 10;
+        bool is_in_the_way = is_blocked && now_ms - handshake->waiting_since_ms >= timeout_ms / 10;
         if (!is_in_the_way && now_ms - handshake->accepted_ms < timeout_ms) continue;
         TAILQ_REMOVE(&listener->waiting, handshake, link);
         fail(handshake, &failure);

@@ -155,9 +155,9 @@ struct member_entry {
     struct text address;
     bool voting;
     uint32_t replaces;
-    /* Only in a status, as the answering replica sees them. */
+    /* As the answering replica sees them. */
     bool linked;
-    uint64_t slot;
+    uint64_t slot; /* Only in a status. */
 };
 
 typedef ARRAY_OF(struct member_entry) member_array;

@@ -24,10 +24,13 @@ static struct cell_view make_view(const struct replica *replica,
     const struct paxos_members *members = mesh_members(replica);
     for (size_t i = 0; i < members->count; i++) {
         const struct paxos_member *member = &members->items[i];
+        bool linked =
+            member->number == replica->number || mesh_find(replica, member->number) != NULL;
         entries[i] = (struct member_entry){.id = member->number,
                                            .address = text_of(member->address),
                                            .voting = member->voter,
-                                           .replaces = member->replaces};
+                                           .replaces = member->replaces,
+                                           .linked = linked};
     }
     struct paxos_master master = known_master(replica);
     return (struct cell_view){.version = PROTOCOL_VERSION,
@@ -226,11 +229,8 @@ static void on_status(struct replica *replica, struct endpoint *endpoint, uint32
                    .authority_expires_s = replica->authority_expires_s,
                    .changing = status.changing},
     };
-    for (size_t i = 0; i < result.view.members.count; i++) {
-        bool self = entries[i].id == replica->number;
-        entries[i].linked = self || mesh_find(replica, entries[i].id) != NULL;
-        if (i < status.member_count) entries[i].slot = status.members[i].match;
-    }
+    for (size_t i = 0; i < result.view.members.count && i < status.member_count; i++)
+        entries[i].slot = status.members[i].match;
     result_write(connection_output(&endpoint->connection), id, METHOD_STATUS, &result);
 }
 

@@ -82,6 +82,7 @@ enum pawl_status service_admit(struct service *service, struct connection *conne
     guest->party = join_party(service, principal);
     guest->serial = ++service->last_serial;
     TAILQ_INSERT_TAIL(&service->guests, guest, link);
+    service->guest_count++;
     connection->guest = guest;
     service->statistics.clients++;
     return PAWL_OK;
@@ -154,6 +155,7 @@ void service_on_closed(struct service *service, struct connection *connection)
         free(guest->party);
     }
     TAILQ_REMOVE(&service->guests, guest, link);
+    service->guest_count--;
     free(guest);
     connection->guest = NULL;
     service->statistics.clients--;

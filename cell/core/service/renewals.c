@@ -74,7 +74,7 @@ void renewals_on_attach(struct service *service, struct attachment *attachment, 
     }
     uint64_t latest_ms = service->began_ms + attachment->session->lease_ms + PAWL_DEFAULT_GRACE_MS;
     if (attachment->attempt == 0 && service->now_ms < latest_ms)
-        leases_hold_until(&service->leases, service->now_ms + RETURN_GAP_MS);
+        leases_hold_until(&service->leases, service->now_ms + RETURN_GAP_MS + service->guest_count);
     attachment->attempt = request->attempt;
     attachment_attach(service, attachment, guest);
     cache_forget(service, attachment);

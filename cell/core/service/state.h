@@ -97,6 +97,7 @@ struct service {
     uint64_t now_ms;
 
     TAILQ_HEAD(, guest) guests;
+    size_t guest_count;
     struct party *parties;
     uint64_t last_serial;
     uint32_t member_changes;
