@@ -14,6 +14,9 @@
 #include "common/wire/messages.h"
 
 #define CLIENT_NEVER UINT64_MAX
+/* What a dial gives each address of a name to take a TCP connection. How long a busy replica may
+ * take from then on is for the core to say. */
+#define CLIENT_CONNECT_MS 1500
 
 struct client;
 struct client_link; /* One connection, or a try at one. */

@@ -93,6 +93,11 @@ static void add_exchanges(struct client_link *link)
     }
 }
 
+static bool is_renewal(enum method method)
+{
+    return method == METHOD_KEEPALIVE || method == METHOD_ATTACH;
+}
+
 uint32_t client_link_expect(struct client *client, struct client_link *link,
                             struct client_exchange exchange)
 {
@@ -105,7 +110,7 @@ uint32_t client_link_expect(struct client *client, struct client_link *link,
     if (exchange.method != METHOD_LOCATE && link->waiting++ == 0)
         link->progress_ms = client->now_ms;
     link->waiting_bytes += exchange.size;
-    link->keepalives += exchange.method == METHOD_KEEPALIVE;
+    link->renewals += is_renewal(exchange.method);
     if (exchange.call != NULL) exchange.call->exchange = id;
     client->needs_flush = true;
     return id;
@@ -184,7 +189,7 @@ static struct client_exchange take_exchange(struct client *client, struct client
     link->exchanges.items[id] = (struct client_exchange){.next_free = link->first_free};
     link->first_free = id;
     link->waiting_bytes -= exchange.size;
-    link->keepalives -= exchange.method == METHOD_KEEPALIVE;
+    link->renewals -= is_renewal(exchange.method);
     if (exchange.call != NULL) exchange.call->exchange = 0;
     if (exchange.method == METHOD_LOCATE) return exchange;
     link->waiting--;

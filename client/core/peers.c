@@ -52,7 +52,8 @@ static void adopt_members(struct client_search *search, member_array members)
     size_t kept = 0;
     for (size_t i = 0; i < search->peer_count; i++) {
         struct client_peer *peer = search->peers[i];
-        if (peer->configured || peer->link != NULL || is_listed(peer, members))
+        peer->listed = is_listed(peer, members);
+        if (peer->configured || peer->link != NULL || peer->listed)
             search->peers[kept++] = peer;
         else
             free_peer(peer);
@@ -94,7 +95,10 @@ void client_peers_learn(struct client *client, const struct client_link *link,
     if (members.count == 0 || members.count > CLIENT_MAX_PEERS) return;
     bool fresh = is_fresh(client, link, view);
     if (fresh) adopt_members(&client->search, members);
-    for (size_t i = 0; i < members.count; i++) client_peer_add(client, members.items[i].address);
+    for (size_t i = 0; i < members.count; i++) {
+        struct client_peer *peer = client_peer_add(client, members.items[i].address);
+        if (peer != NULL) peer->listed = true;
+    }
     if (fresh) aim_at_heir(&client->search, view);
 }
 

@@ -149,7 +149,7 @@ static void locate(struct client *client, struct client_link *link, uint64_t epo
     client_link_ask(client, link, &request, NULL);
 }
 
-/* Nobody waits for a keepalive, and thousands of idle clients that all looked for another master
+/* Nobody waits for a renewal, and thousands of idle clients that all looked for another master
  * whenever this one was a little late would bring the cell down. */
 static uint64_t idle_quiet_ms(const struct client *client)
 {
@@ -158,7 +158,7 @@ static uint64_t idle_quiet_ms(const struct client *client)
 
 static uint64_t quiet_ms(const struct client *client)
 {
-    bool is_idle = client->master->waiting == client->master->keepalives;
+    bool is_idle = client->master->waiting == client->master->renewals;
     return is_idle ? later_ms(QUIET_MS, idle_quiet_ms(client)) : QUIET_MS;
 }
 
@@ -169,7 +169,7 @@ static uint64_t next_locate_ms(const struct client *client)
     if (link->members_are_stale) return 0;
     if (link->waiting == 0) return CLIENT_NEVER;
     uint64_t quiet_at_ms = later_ms(link->progress_ms, link->heard_ms) + quiet_ms(client);
-    if (link->waiting == link->keepalives) return quiet_at_ms;
+    if (link->waiting == link->renewals) return quiet_at_ms;
     return earlier_ms(quiet_at_ms, link->located_ms + REFRESH_MS);
 }
 
@@ -238,7 +238,7 @@ static bool try_peer(struct client *client, struct client_peer *peer, uint64_t *
     uint64_t retry_ms = peer->retry_ms;
     /* An idle client that has a line to one replica need not keep knocking at a dead one. */
     if (peer->failures > 1 && !TAILQ_EMPTY(&client->links) && !has_callers(client))
-        retry_ms += idle_quiet_ms(client);
+        retry_ms += client->shortest_lease_ms / 4;
     if (retry_ms > client->now_ms) {
         *wake_ms = earlier_ms(*wake_ms, retry_ms);
         return false;
@@ -247,19 +247,40 @@ static bool try_peer(struct client *client, struct client_peer *peer, uint64_t *
     return true;
 }
 
-/* Once a replica that we are listening to has named a master, and we know a way to it, more of them
- * can add nothing. An address that we have only been told may lead nowhere from here. */
+/* Whether some address has not shown whose it is, and so may be another way to the master. */
+static bool has_unexplored_address(const struct client_search *search)
+{
+    for (size_t i = 0; i < search->peer_count; i++)
+        if (!search->peers[i]->listed && search->peers[i]->replica == 0) return true;
+    return false;
+}
+
+/* Once a replica that we are listening to has named a master, and we know a way to it or have none
+ * left to try, more of them can add nothing. An address that we have only been told may lead
+ * nowhere from here. */
 static bool is_well_informed(const struct client *client)
 {
     const struct client_peer *hinted = hinted_peer(&client->search);
-    if (hinted == NULL || hinted->failures > hinted->timeouts ||
-        (!hinted->configured && hinted->replica == 0))
-        return false;
+    if (hinted == NULL || hinted->refusal != PAWL_OK) return false;
+    bool knows_way = hinted->failures == 0 && (hinted->configured || hinted->replica != 0);
+    if (!knows_way && has_unexplored_address(&client->search)) return false;
     const struct client_link *link;
     TAILQ_FOREACH (link, &client->links, entry)
-        if (is_spare(client, link) && link->hears_master && link->told_epoch == client->epoch)
+        if (is_spare(client, link) && link->peer != hinted && link->hears_master &&
+            link->told_epoch == client->epoch)
             return true;
     return false;
+}
+
+/* Replicas that have yet to answer are spared the handshake. */
+static void narrow(struct client *client)
+{
+    const struct client_peer *hinted = hinted_peer(&client->search);
+    client->search.width = 1;
+    struct client_link *link, *next;
+    TAILQ_FOREACH_SAFE (link, &client->links, entry, next)
+        if (is_spare(client, link) && link->replica == 0 && link->peer != hinted)
+            client_link_close(client, link);
 }
 
 static uint64_t widen(struct client *client)
@@ -271,14 +292,21 @@ static uint64_t widen(struct client *client)
         search->width = 1;
         search->widened_ms = client->now_ms;
     }
-    if (search->width >= search->peer_count || is_well_informed(client)) return CLIENT_NEVER;
+    if (is_well_informed(client)) {
+        narrow(client);
+        return CLIENT_NEVER;
+    }
+    if (search->width >= search->peer_count) return CLIENT_NEVER;
+    bool is_idle = !has_callers(client);
     uint64_t pause_ms = FIRST_WIDEN_MS;
-    if (!has_callers(client)) pause_ms = later_ms(pause_ms, 2 * idle_quiet_ms(client));
+    if (is_idle) pause_ms = later_ms(pause_ms, 2 * idle_quiet_ms(client));
     for (size_t width = 1; width < search->width; width++) pause_ms *= WIDEN_FACTOR;
     uint64_t due_ms = search->widened_ms +
                       earlier_ms(pause_ms, later_ms(FIRST_WIDEN_MS, client->shortest_lease_ms / 2));
     if (client->now_ms < due_ms) return due_ms;
     search->width++;
+    /* A crowd that the heir keeps waiting spreads over the others. */
+    if (is_idle) search->next_peer = client_random(client) % search->peer_count;
     search->widened_ms = client->now_ms;
     return client->now_ms + FIRST_WIDEN_MS;
 }

@@ -94,7 +94,7 @@ struct client_link {
     uint64_t located_ms;
     size_t waiting; /* Exchanges other than a locate, and their size. */
     size_t waiting_bytes;
-    size_t keepalives;       /* Among those. */
+    size_t renewals;         /* Among those. */
     uint32_t member_changes; /* As the master last counted them. */
     bool members_are_stale;
     size_t backlog;
@@ -109,6 +109,7 @@ struct client_peer {
     char *address;
     uint32_t replica; /* Who last answered there. */
     bool configured;
+    bool listed;  /* As a member's own address. */
     bool answers; /* Its last hello went well. */
     struct client_link *link;
     uint32_t failures;

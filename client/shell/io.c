@@ -14,8 +14,6 @@
 /* Pipelined calls wait this long for company, unless their thread blocks or ends its callbacks. */
 #define LINGER_US 200
 #define FAR_OFF_MS 300
-/* For each address of a name. How long a busy replica may take is for the core to say. */
-#define DIAL_MS 1500
 
 struct shell_connection {
     STAILQ_ENTRY(shell_connection) entry;
@@ -124,7 +122,7 @@ static void dial(struct shell_connection *connection)
     connection->address = NULL;
     /* Files that are half replaced leave the old credentials in use, until the next dial. */
     free(tls_reload(client->io.tls));
-    connection->dial = dial_start(client->io.loop, client->io.tls, &address, DIAL_MS, true,
+    connection->dial = dial_start(client->io.loop, client->io.tls, &address, CLIENT_CONNECT_MS, true,
                                   on_dialled, connection);
 }
 

@@ -175,6 +175,8 @@ struct dial *dial_start(struct ev_loop *loop, const struct tls *tls, const struc
     *dial = (struct dial){loop, tls, timeout_ms, is_patient, on_done, owner, .connecting = -1};
     ev_init(&dial->ready, on_ready);
     ev_timer_init(&dial->deadline, on_deadline, LOOKUP_TIMEOUT_S, 0);
+    /* An answer comes first, or a long turn of the loop would pass for silence. */
+    ev_set_priority(&dial->deadline, EV_MINPRI);
     ev_timer_start(loop, &dial->deadline);
     dial->lookup = lookup_start(loop, address, on_found, dial);
     return dial;

@@ -11,9 +11,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* One turn of the loop may hold thousands of handshakes. */
-#define DIAL_MS 30000
-
 struct swarm_client {
     struct client *core;
     ev_timer alarm;
@@ -113,7 +110,7 @@ static void *on_core_dial(void *client, struct client_link *link, const char *te
     struct connection *connection = memory_allocate(sizeof *connection);
     *connection = (struct connection){.client = client, .link = link};
     connection->dial =
-        dial_start(swarm.loop, swarm.tls, &address, DIAL_MS, true, on_dialled, connection);
+        dial_start(swarm.loop, swarm.tls, &address, CLIENT_CONNECT_MS, true, on_dialled, connection);
     return connection;
 }
 
