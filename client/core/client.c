@@ -64,6 +64,7 @@ struct client *client_create(const struct client_settings *settings)
         struct client_peer *peer = client_peer_add(client, text_of(settings->addresses[i]));
         if (peer != NULL) peer->configured = true;
     }
+    client->search.standby_ms = CLIENT_NEVER;
     client->search.cell_size = client->search.peer_count;
     client->search.next_peer = client_random(client) % CLIENT_MAX_PEERS;
     return client;

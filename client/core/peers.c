@@ -8,6 +8,8 @@
 #define FREE_TRIES 2
 #define FIRST_PAUSE_MS 10
 #define LONGEST_PAUSE_MS 1000
+#define DIAL_MS 2000
+#define MAX_DOUBLINGS 2
 
 struct client_peer *client_peer_add(struct client *client, struct text address)
 {
@@ -19,6 +21,17 @@ struct client_peer *client_peer_add(struct client *client, struct text address)
     peer->address = text_copy(address);
     search->peers[search->peer_count++] = peer;
     return peer;
+}
+
+/* To dial again is to go to the back of a busy replica's queue. If that is longer than everyone's
+ * patience, it serves nobody; so patience grows each time that it runs out. */
+void client_peer_dial(struct client *client, struct client_peer *peer)
+{
+    uint64_t patience_ms = later_ms(DIAL_MS, client->shortest_lease_ms / 2)
+                           << earlier_ms(peer->timeouts, MAX_DOUBLINGS);
+    peer->link = client_link_dial(client, peer->address);
+    peer->link->peer = peer;
+    peer->link->deadline_ms = client->now_ms + patience_ms;
 }
 
 static void free_peer(struct client_peer *peer)
@@ -34,11 +47,12 @@ void client_peers_free(struct client *client)
     free(client->search.hint_address);
 }
 
-static bool is_listed(const struct client_peer *peer, member_array members)
+static uint32_t member_at(const struct client_peer *peer, member_array members)
 {
     for (size_t i = 0; i < members.count; i++)
-        if (text_equal(members.items[i].address, text_of(peer->address))) return true;
-    return false;
+        if (text_equal(members.items[i].address, text_of(peer->address)))
+            return members.items[i].id;
+    return 0;
 }
 
 static void adopt_members(struct client_search *search, member_array members)
@@ -52,8 +66,8 @@ static void adopt_members(struct client_search *search, member_array members)
     size_t kept = 0;
     for (size_t i = 0; i < search->peer_count; i++) {
         struct client_peer *peer = search->peers[i];
-        peer->listed = is_listed(peer, members);
-        if (peer->configured || peer->link != NULL || peer->listed)
+        peer->listed_as = member_at(peer, members);
+        if (peer->configured || peer->link != NULL || peer->listed_as != 0)
             search->peers[kept++] = peer;
         else
             free_peer(peer);
@@ -83,8 +97,9 @@ static void aim_at_heir(struct client_search *search, const struct cell_view *vi
         if (member->id == view->master || !member->voting || !member->linked) continue;
         if (heir == NULL || member->id < heir->id) heir = member;
     }
+    search->heir = heir != NULL ? heir->id : 0;
     for (size_t i = 0; i < search->peer_count && heir != NULL; i++)
-        if (text_equal(heir->address, text_of(search->peers[i]->address))) search->next_peer = i;
+        if (search->peers[i]->listed_as == heir->id) search->next_peer = i;
 }
 
 /* Any replica can add an address, but only the master's list is fresh enough to remove one. */
@@ -97,7 +112,7 @@ void client_peers_learn(struct client *client, const struct client_link *link,
     if (fresh) adopt_members(&client->search, members);
     for (size_t i = 0; i < members.count; i++) {
         struct client_peer *peer = client_peer_add(client, members.items[i].address);
-        if (peer != NULL) peer->listed = true;
+        if (peer != NULL) peer->listed_as = members.items[i].id;
     }
     if (fresh) aim_at_heir(&client->search, view);
 }

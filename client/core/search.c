@@ -11,8 +11,7 @@
 #define FIRST_WIDEN_MS 100
 #define WIDEN_FACTOR 3
 #define LOCATE_WAIT_MS 1000
-#define DIAL_MS 2000
-#define MAX_DOUBLINGS 2
+#define ANSWER_MS 2000
 /* Spare links stay for a while, so that a master that is merely slow causes no new handshakes. */
 #define LINGER_MS 5000
 /* How often a busy link is asked for the members, so that the client can follow them. */
@@ -24,6 +23,7 @@
 void client_search_on_master_lost(struct client *client)
 {
     client->master = NULL;
+    client->search.standby_ms = CLIENT_NEVER;
     struct client_session *session;
     TAILQ_FOREACH (session, &client->sessions, entry) client_lease_on_detached(session);
     client_operations_on_master_lost(client);
@@ -196,21 +196,6 @@ static uint64_t check_master(struct client *client)
     return CLIENT_NEVER;
 }
 
-/* To dial again is to go to the back of a busy replica's queue. If that is longer than everyone's
- * patience, it serves nobody; so patience grows each time that it runs out. */
-static uint64_t patience_with(const struct client *client, const struct client_peer *peer)
-{
-    return later_ms(DIAL_MS, client->shortest_lease_ms / 2)
-           << earlier_ms(peer->timeouts, MAX_DOUBLINGS);
-}
-
-static void dial(struct client *client, struct client_peer *peer)
-{
-    peer->link = client_link_dial(client, peer->address);
-    peer->link->peer = peer;
-    peer->link->deadline_ms = client->now_ms + patience_with(client, peer);
-}
-
 static void give_up_on(struct client *client, struct client_link *link)
 {
     link->peer->timeouts++;
@@ -243,7 +228,7 @@ static bool try_peer(struct client *client, struct client_peer *peer, uint64_t *
         *wake_ms = earlier_ms(*wake_ms, retry_ms);
         return false;
     }
-    dial(client, peer);
+    client_peer_dial(client, peer);
     return true;
 }
 
@@ -251,7 +236,7 @@ static bool try_peer(struct client *client, struct client_peer *peer, uint64_t *
 static bool has_unexplored_address(const struct client_search *search)
 {
     for (size_t i = 0; i < search->peer_count; i++)
-        if (!search->peers[i]->listed && search->peers[i]->replica == 0) return true;
+        if (search->peers[i]->listed_as == 0 && search->peers[i]->replica == 0) return true;
     return false;
 }
 
@@ -283,15 +268,22 @@ static void narrow(struct client *client)
             client_link_close(client, link);
 }
 
+static void begin(struct client *client)
+{
+    struct client_search *search = &client->search;
+    search->active = true;
+    search->troubled = search->hint != 0;
+    search->width = 1;
+    search->widened_ms = client->now_ms;
+    /* An idle link may have died since it last spoke, so it must name the master afresh. */
+    struct client_link *link;
+    TAILQ_FOREACH (link, &client->links, entry)
+        if (is_spare(client, link) && !link->locating) link->told_epoch = 0;
+}
+
 static uint64_t widen(struct client *client)
 {
     struct client_search *search = &client->search;
-    if (!search->active) {
-        search->active = true;
-        search->troubled = search->hint != 0;
-        search->width = 1;
-        search->widened_ms = client->now_ms;
-    }
     if (is_well_informed(client)) {
         narrow(client);
         return CLIENT_NEVER;
@@ -317,12 +309,13 @@ static void listen_for_news(struct client *client, struct client_link *link)
     uint64_t wait_ms = LOCATE_WAIT_MS;
     if (!has_callers(client)) wait_ms = later_ms(wait_ms, client->shortest_lease_ms / 4);
     locate(client, link, link->told_epoch, (uint32_t)wait_ms);
-    link->deadline_ms = client->now_ms + wait_ms + later_ms(DIAL_MS, wait_ms);
+    link->deadline_ms = client->now_ms + wait_ms + later_ms(ANSWER_MS, wait_ms);
 }
 
 static uint64_t ask_around(struct client *client)
 {
     struct client_search *search = &client->search;
+    if (!search->active) begin(client);
     uint64_t wake_ms = widen(client);
     /* After a reset, the old master and one other are tried side by side. */
     struct client_peer *hinted = hinted_peer(search);
@@ -350,10 +343,11 @@ static uint64_t rest(struct client *client)
     if (search->active) search->linger_ms = client->now_ms + (troubled ? LINGER_MS : 0);
     search->active = false;
     if (client->now_ms < search->linger_ms) return search->linger_ms;
+    const struct client_peer *standby = client_standby_peer(client);
     struct client_link *link, *next;
     TAILQ_FOREACH_SAFE (link, &client->links, entry, next)
-        if (is_spare(client, link)) client_link_close(client, link);
-    return CLIENT_NEVER;
+        if (is_spare(client, link) && link->peer != standby) client_link_close(client, link);
+    return client_standby_step(client);
 }
 
 uint64_t client_search_step(struct client *client)

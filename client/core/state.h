@@ -107,9 +107,9 @@ struct client_link {
 
 struct client_peer {
     char *address;
-    uint32_t replica; /* Who last answered there. */
+    uint32_t replica;   /* Who last answered there. */
+    uint32_t listed_as; /* The member whose own address it is. */
     bool configured;
-    bool listed;  /* As a member's own address. */
     bool answers; /* Its last hello went well. */
     struct client_link *link;
     uint32_t failures;
@@ -129,6 +129,8 @@ struct client_search {
     uint64_t former_cell;
     uint32_t hint; /* The master of the highest epoch heard of, and its address. */
     char *hint_address;
+    uint32_t heir;       /* The member most likely to be the next master. */
+    uint64_t standby_ms; /* When to dial it. */
     bool active;
     bool troubled;    /* It had found a master before this search began. */
     bool may_be_slow; /* The last link was given up before a slow line could have carried it all. */
@@ -319,6 +321,7 @@ void client_response_read(struct client *client, struct bytes frame,
 
 /* peers.c */
 struct client_peer *client_peer_add(struct client *client, struct text address);
+void client_peer_dial(struct client *client, struct client_peer *peer);
 void client_peers_learn(struct client *client, const struct client_link *link,
                         const struct cell_view *view);
 bool client_peers_know_removed(const struct client *client, uint32_t replica);
@@ -333,6 +336,11 @@ uint64_t client_search_step(struct client *client);
 void client_search_on_view(struct client *client, struct client_link *link,
                            const struct client_outcome *outcome);
 void client_search_on_master_lost(struct client *client);
+
+/* standby.c. The peer is NULL when no standby is wanted; the step returns when it is next needed.
+ */
+struct client_peer *client_standby_peer(const struct client *client);
+uint64_t client_standby_step(struct client *client);
 
 /* lease.c */
 void client_lease_judge(struct client_session *session);

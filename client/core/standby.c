@@ -1,0 +1,37 @@
+/* An idle link to the replica that is next in line. A handshake costs a master as much as hundreds
+ * of requests, and without this link every client would ask a new one for it in the same instant.
+ */
+#include "client/core/state.h"
+
+/* A short command has ended by then. */
+#define DELAY_MS 2000
+/* What costs one client its standby costs them all theirs, so they come back over this long. */
+#define SPREAD_MS 60000
+
+struct client_peer *client_standby_peer(const struct client *client)
+{
+    if (client->master == NULL || TAILQ_EMPTY(&client->sessions)) return NULL;
+    const struct client_search *search = &client->search;
+    struct client_peer *best = NULL;
+    for (size_t i = 0; i < search->peer_count && search->heir != 0; i++) {
+        struct client_peer *peer = search->peers[i];
+        if (peer->replica != search->heir && peer->listed_as != search->heir) continue;
+        if (best == NULL || peer->failures < best->failures) best = peer;
+    }
+    return best;
+}
+
+uint64_t client_standby_step(struct client *client)
+{
+    struct client_search *search = &client->search;
+    struct client_peer *peer = client_standby_peer(client);
+    if (peer == NULL || peer->link != NULL) return search->standby_ms = CLIENT_NEVER;
+    if (search->standby_ms == CLIENT_NEVER) {
+        search->standby_ms = client->now_ms + DELAY_MS;
+        if (search->troubled || peer->failures > 0)
+            search->standby_ms += client_random(client) % SPREAD_MS;
+    }
+    if (client->now_ms < search->standby_ms) return search->standby_ms;
+    client_peer_dial(client, peer);
+    return search->standby_ms = CLIENT_NEVER;
+}
