@@ -275,10 +275,6 @@ static void begin(struct client *client)
     search->troubled = search->hint != 0;
     search->width = 1;
     search->widened_ms = client->now_ms;
-    /* An idle link may have died since it last spoke, so it must name the master afresh. */
-    struct client_link *link;
-    TAILQ_FOREACH (link, &client->links, entry)
-        if (is_spare(client, link) && !link->locating) link->told_epoch = 0;
 }
 
 static uint64_t widen(struct client *client)
@@ -303,13 +299,15 @@ static uint64_t widen(struct client *client)
     return client->now_ms + FIRST_WIDEN_MS;
 }
 
-/* News is answered at once however long the wait, which only tests the link. */
-static void listen_for_news(struct client *client, struct client_link *link)
+void client_search_listen(struct client *client, struct client_link *link, uint64_t wait_ms)
 {
-    uint64_t wait_ms = LOCATE_WAIT_MS;
-    if (!has_callers(client)) wait_ms = later_ms(wait_ms, client->shortest_lease_ms / 4);
     locate(client, link, link->told_epoch, (uint32_t)wait_ms);
     link->deadline_ms = client->now_ms + wait_ms + later_ms(ANSWER_MS, wait_ms);
+}
+
+static uint64_t news_wait_ms(const struct client *client)
+{
+    return later_ms(LOCATE_WAIT_MS, has_callers(client) ? 0 : client->shortest_lease_ms / 4);
 }
 
 static uint64_t ask_around(struct client *client)
@@ -327,7 +325,7 @@ static uint64_t ask_around(struct client *client)
         if (!is_spare(client, link)) continue;
         asked += link->peer != hinted;
         if (!link->greeted || link->locating) continue;
-        listen_for_news(client, link);
+        client_search_listen(client, link, news_wait_ms(client));
     }
     for (size_t i = 0; i < search->peer_count && asked < search->width; i++)
         asked +=

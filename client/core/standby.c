@@ -7,6 +7,7 @@
 #define DELAY_MS 2000
 /* What costs one client its standby costs them all theirs, so they come back over this long. */
 #define SPREAD_MS 60000
+#define LISTEN_MS 5000
 
 struct client_peer *client_standby_peer(const struct client *client)
 {
@@ -21,10 +22,21 @@ struct client_peer *client_standby_peer(const struct client *client)
     return best;
 }
 
+/* The question is asked beforehand, since a crowd that asked it during the election would delay the
+ * heir past its turn. The heir may die with the master, so a search must not count on the answer.
+ */
+static void keep_listening(struct client *client, struct client_link *link)
+{
+    if (!link->greeted || link->locating || link == client->master) return;
+    client_search_listen(client, link, LISTEN_MS);
+    link->hears_master = false;
+}
+
 uint64_t client_standby_step(struct client *client)
 {
     struct client_search *search = &client->search;
     struct client_peer *peer = client_standby_peer(client);
+    if (peer != NULL && peer->link != NULL) keep_listening(client, peer->link);
     if (peer == NULL || peer->link != NULL) return search->standby_ms = CLIENT_NEVER;
     if (search->standby_ms == CLIENT_NEVER) {
         search->standby_ms = client->now_ms + DELAY_MS;

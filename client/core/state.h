@@ -335,6 +335,8 @@ void client_peers_free(struct client *client);
 uint64_t client_search_step(struct client *client);
 void client_search_on_view(struct client *client, struct client_link *link,
                            const struct client_outcome *outcome);
+/* Asks to hear of a new master, which is told at once: the end of the wait only tests the link. */
+void client_search_listen(struct client *client, struct client_link *link, uint64_t wait_ms);
 void client_search_on_master_lost(struct client *client);
 
 /* standby.c. The peer is NULL when no standby is wanted; the step returns when it is next needed.
