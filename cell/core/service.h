@@ -17,7 +17,7 @@ struct service;
 struct service_settings {
     size_t batch_bytes;    /* A batch ends once it passes this; zero for the default, as below. */
     size_t buffer_bytes;   /* Unsent and unconsumed, on all of one principal's connections. */
-    uint32_t sweep_budget; /* Handles and nodes that one step of a clean-up removes. */
+    uint32_t sweep_budget; /* Items in one step of a clean-up, or of a take-over. */
     void *log_context;
     /* One event, which may quote clients' text: the receiver escapes it. */
     void (*log)(void *context, const char *line);
@@ -70,9 +70,12 @@ void service_on_request(struct service *service, struct connection *connection,
 /* Whether to go on reading from it. Ask after its input, and while it is paused, once a turn. */
 bool service_wants_input(const struct service *service, const struct connection *connection);
 
-/* This replica's epoch entry has applied; and it is master no longer, which closes the connections
- * that have used the epoch. Call the latter before applying anything of a later epoch. */
-void service_begin(struct service *service, uint64_t epoch, uint64_t now_ms);
+/* This replica's epoch entry has applied. Sessions are taken over a few at a time, or a master with
+ * very many would be deposed for its silence: call it, and apply no batch, until it returns true.
+ */
+bool service_begin(struct service *service, uint64_t epoch, uint64_t now_ms);
+/* It is master no longer, which closes the connections that have used the epoch. Call it before
+ * applying anything of a later epoch, even if the beginning is unfinished. */
 void service_end(struct service *service);
 /* Applies a chosen batch that is not void, on any replica; as machine_apply. On a master these are
  * its own batches, each once and in order. */

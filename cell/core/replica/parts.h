@@ -114,7 +114,8 @@ struct replica {
     struct paxos *paxos;
     struct machine *machine;
     struct service *service;
-    uint64_t serving; /* The epoch that the service has begun, or zero. */
+    uint64_t mastership; /* The epoch of which it is master, or zero. */
+    uint64_t serving;    /* The same, once the service has begun it. */
     uint64_t confirmed_round;
 
     uint64_t now_ms;

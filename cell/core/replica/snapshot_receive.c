@@ -148,7 +148,7 @@ void incoming_on_batch(struct replica *replica, bool may_install)
     if (incoming->step != INCOMING_WHOLE) return;
     if (!may_install) {
         replica_wake_by(replica, replica->now_ms);
-    } else if (replica->serving != 0 ||
+    } else if (replica->mastership != 0 ||
                !paxos_snapshot_acceptable(replica->paxos,
                                           buffer_bytes(&incoming->loader.consensus))) {
         abandon(replica, "it is not ahead of this replica");

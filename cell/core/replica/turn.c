@@ -77,11 +77,16 @@ static void begin_turn(struct replica *replica)
 static void follow_mastership(struct replica *replica)
 {
     uint64_t epoch = paxos_mastership(replica->paxos);
+    if (epoch != replica->mastership) {
+        service_end(replica->service);
+        replica->mastership = epoch;
+        replica->serving = replica->confirmed_round = 0;
+    }
     if (epoch == replica->serving) return;
-    if (replica->serving != 0) service_end(replica->service);
-    replica->serving = epoch;
-    replica->confirmed_round = 0;
-    if (epoch != 0) service_begin(replica->service, epoch, replica->now_ms);
+    if (service_begin(replica->service, epoch, replica->now_ms))
+        replica->serving = epoch;
+    else
+        replica_wake_by(replica, replica->now_ms);
 }
 
 static bool state_is_held(const struct replica *replica)
@@ -166,7 +171,7 @@ static bool majority_is_linked(const struct replica *replica)
 
 static void advance_shutdown(struct replica *replica)
 {
-    if (replica->shutdown == SHUTDOWN_ASKED && replica->serving != 0 &&
+    if (replica->shutdown == SHUTDOWN_ASKED && replica->mastership != 0 &&
         paxos_hand_over(replica->paxos, 0) == PAXOS_CHANGE_PENDING)
         replica->shutdown = SHUTDOWN_HANDING_OVER;
     if (replica->shutdown == SHUTDOWN_HANDING_OVER) {

@@ -49,10 +49,10 @@ static int compare_handles(const struct copy *left, const struct copy *right)
 
 RB_GENERATE_INTERNAL(copy_tree, copy, handle_link, compare_handles, __attribute__((unused)) static)
 
-void cache_begin(struct service *service)
+void cache_begin(struct service *service, uint64_t epoch)
 {
     service->cache = memory_zeroed(sizeof *service->cache);
-    service->cache->last_invalidation = service->epoch << EPOCH_SHIFT;
+    service->cache->last_invalidation = epoch << EPOCH_SHIFT;
 }
 
 void cache_end(struct service *service)

@@ -30,7 +30,7 @@ struct cache_hold {
     struct buffer blocker; /* A path whose copies the entry waits for. */
 };
 
-void cache_begin(struct service *service);
+void cache_begin(struct service *service, uint64_t epoch);
 /* After every client has been forgotten and every hold released. */
 void cache_end(struct service *service);
 

@@ -50,7 +50,7 @@ void service_destroy(struct service *service)
 
 void service_set_machine(struct service *service, struct machine *machine)
 {
-    INVARIANT(service->epoch == 0);
+    INVARIANT(service->cache == NULL);
     service->machine = machine;
     service->handles = machine_handles(machine);
     service->sessions = machine_sessions(machine);
@@ -64,31 +64,46 @@ struct service_statistics service_statistics(const struct service *service)
     return statistics;
 }
 
-void service_begin(struct service *service, uint64_t epoch, uint64_t now_ms)
+/* False if some are left. */
+static bool inherit_sessions(struct service *service)
 {
-    INVARIANT(service->epoch == 0 && epoch != 0);
-    service->epoch = epoch;
-    service->began_ms = service->now_ms = now_ms;
-    service->watched_revision = handles_revision(service->handles);
-    cache_begin(service);
-    struct session *session = sessions_after(service->sessions, 0);
-    for (; session != NULL; session = sessions_after(service->sessions, session->id)) {
+    for (uint32_t i = 0; i < service->settings.sweep_budget; i++) {
+        struct session *session = sessions_after(service->sessions, service->last_inherited);
+        if (session == NULL) return true;
+        service->last_inherited = session->id;
         struct attachment *attachment = attachment_create(service, session);
         if (session->state == SESSION_ENDED)
             cleanup_enqueue(service, attachment);
         else
             cache_inherit(service, attachment);
     }
+    return false;
+}
+
+bool service_begin(struct service *service, uint64_t epoch, uint64_t now_ms)
+{
+    INVARIANT(service->epoch == 0 && epoch != 0);
+    service->now_ms = now_ms;
+    if (service->cache == NULL) {
+        service->began_ms = now_ms;
+        cache_begin(service, epoch);
+    }
+    if (!inherit_sessions(service)) return false;
+    if (now_ms > service->began_ms)
+        leases_on_stall(&service->leases, now_ms - service->began_ms, now_ms);
+    service->epoch = epoch;
+    service->watched_revision = handles_revision(service->handles);
     handles_report_delays(service->handles);
     delays_start(service, handles_consequences(service->handles));
+    return true;
 }
 
 void service_end(struct service *service)
 {
-    if (service->epoch == 0) return;
+    if (service->cache == NULL) return;
     struct session *session = sessions_after(service->sessions, 0);
     for (; session != NULL; session = sessions_after(service->sessions, session->id))
-        attachment_destroy(service, session->attachment);
+        if (session->attachment != NULL) attachment_destroy(service, session->attachment);
     creations_drop(service);
     delays_drop(service);
     cache_end(service);
@@ -101,6 +116,7 @@ void service_end(struct service *service)
     service->rounds = (struct rounds){0};
     service->leases = (struct leases){0};
     service->sweeps_in_flight = 0;
+    service->last_inherited = 0;
     service->epoch = 0;
 }
 
@@ -156,6 +172,7 @@ void service_on_request(struct service *service, struct connection *connection,
 
 bool service_apply(struct service *service, struct bytes batch, uint64_t now_ms)
 {
+    INVARIANT(service->epoch != 0 || service->cache == NULL);
     service->now_ms = now_ms;
     if (!machine_apply(service->machine, batch, &service->observer)) return false;
     if (service->epoch == 0) return true;

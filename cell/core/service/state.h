@@ -102,9 +102,10 @@ struct service {
     uint64_t last_serial;
     uint32_t member_changes;
 
-    /* The rest is the epoch's, and empty while `epoch` is zero. */
-    uint64_t epoch;
+    /* The rest is the epoch's, and empty while `cache` is NULL. */
+    uint64_t epoch; /* Zero until every session has been inherited. */
     uint64_t began_ms;
+    uint64_t last_inherited;
     struct batches batches;
     struct rounds rounds;
     struct leases leases;
