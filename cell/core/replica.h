@@ -113,6 +113,8 @@ size_t replica_on_input(struct replica *replica, struct connection *connection, 
                         uint64_t now_ms);
 /* The shell now holds only `backlog` bytes for it. */
 void replica_on_drained(struct replica *replica, struct connection *connection, size_t backlog);
+/* The shell has left clients' input unread for this long, which then counts against no lease. */
+void replica_set_input_delay(struct replica *replica, uint64_t delay_ms);
 /* The other side or the shell ended it. Frees it; no `close` effect follows. */
 void replica_on_closed(struct replica *replica, struct connection *connection, uint64_t now_ms);
 

@@ -83,6 +83,8 @@ bool service_apply(struct service *service, struct bytes batch, uint64_t now_ms)
 
 /* Each turn: service_on_time, then batches and a round as wanted, then service_flush. */
 
+/* Renewals that arrived within this long may be unread. */
+void service_set_input_delay(struct service *service, uint64_t delay_ms);
 /* The replica did not run for a while, so input may be waiting: expire nobody until it has. */
 void service_on_stall(struct service *service, uint64_t stalled_ms, uint64_t now_ms);
 void service_on_members_changed(struct service *service);

@@ -3,8 +3,11 @@
 #include "cell/shell/throttle.h"
 #include "common/base/clock.h"
 #include "common/base/hash.h"
+#include "common/net/turnstile.h"
 
 enum {
+    /* So that thousands of clients who speak at once cannot keep a master from its peers. */
+    CLIENTS_READ_PER_TURN = 256,
     VERIFY_BUDGET_PER_TURN_US = 2000,
     VERIFY_INTERVAL_S = 1
 };
@@ -31,6 +34,7 @@ struct links {
     struct link *next_to_verify;
     struct tally *tallies;
     ev_timer verify;
+    struct turnstile clients;
     struct throttle warnings;
     struct link_statistics statistics;
 };
@@ -148,6 +152,7 @@ struct links *links_create(struct ev_loop *loop, struct replica *replica, const 
     struct links *links = memory_allocate(sizeof *links);
     *links = (struct links){loop, replica, tls};
     TAILQ_INIT(&links->all);
+    turnstile_init(&links->clients, loop, CLIENTS_READ_PER_TURN);
     ev_init(&links->verify, on_verify);
     verify_after(links, VERIFY_INTERVAL_S);
     return links;
@@ -175,7 +180,10 @@ void links_add(struct links *links, struct stream *stream, bool dialed)
     struct link *link = memory_allocate(sizeof *link);
     *link = (struct link){links, stream};
     TAILQ_INSERT_TAIL(&links->all, link, entry);
-    if (!identity->is_replica) link->tally = count_in(links, identity->name);
+    if (!identity->is_replica) {
+        link->tally = count_in(links, identity->name);
+        stream_read_through(stream, &links->clients);
+    }
     stream_start(stream, &callbacks, link);
     link->connection = replica_on_opened(links->replica, link, identity, dialed, clock_now_ms());
 }
@@ -184,6 +192,11 @@ void links_verify(struct links *links)
 {
     links->next_to_verify = NULL;
     verify_after(links, 0);
+}
+
+uint64_t links_input_delay_ms(const struct links *links)
+{
+    return turnstile_delay_ms(&links->clients);
 }
 
 struct link_statistics links_statistics(const struct links *links)

@@ -24,6 +24,8 @@ void links_destroy(struct links *links);
 void links_add(struct links *links, struct stream *stream, bool dialed);
 /* Checks every certificate again, a few each turn. It also happens by itself every second. */
 void links_verify(struct links *links);
+/* How long some client's input has been waiting to be read. */
+uint64_t links_input_delay_ms(const struct links *links);
 struct link_statistics links_statistics(const struct links *links);
 /* The connections of one client principal, whether or not they have said hello. */
 uint64_t links_count_of(const struct links *links, const char *principal);

@@ -140,6 +140,7 @@ static void on_turn(struct ev_loop *loop, ev_prepare *watcher, int events)
     (void)events;
     struct server *server = CONTAINER_OF(watcher, struct server, turn);
     uint64_t now_ms = clock_now_ms();
+    replica_set_input_delay(server->replica, links_input_delay_ms(server->links));
     uint64_t replica_due_ms = replica_flush(server->replica, now_ms, clock_wall_ms());
     uint64_t peers_due_ms = peers_update(server->peers, now_ms);
     wake_at(server, MIN(replica_due_ms, peers_due_ms));

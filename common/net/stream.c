@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "common/net/channel.h"
+#include "common/net/turnstile.h"
 #include "common/net/x509.h"
 
 #include <ev.h>
@@ -28,7 +29,9 @@ struct stream {
     size_t unasked_output_bytes; /* Written by OpenSSL itself since the backlog was last empty. */
     ev_io readable;
     ev_io writable;
-    ev_timer later; /* For work that a call finds but must leave to the loop. */
+    ev_timer later;              /* For work that a call finds but must leave to the loop. */
+    struct turnstile *turnstile; /* Or NULL. */
+    struct turnstile_place place;
     enum stream_state state;
     bool is_paused;
     bool *was_closed; /* Set while on_input runs, so that its caller learns of a stream_close. */
@@ -41,9 +44,15 @@ static void run_later(struct stream *stream, uint64_t delay_ms)
     ev_timer_start(stream->loop, &stream->later);
 }
 
-static void stop_watching(struct stream *stream)
+static void stop_reading(struct stream *stream)
 {
     ev_io_stop(stream->loop, &stream->readable);
+    turnstile_leave(stream->turnstile, &stream->place);
+}
+
+static void stop_watching(struct stream *stream)
+{
+    stop_reading(stream);
     ev_io_stop(stream->loop, &stream->writable);
     ev_timer_stop(stream->loop, &stream->later);
 }
@@ -106,9 +115,25 @@ static void receive(struct stream *stream)
 
 static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
 {
-    (void)loop;
     (void)events;
-    receive(CONTAINER_OF(watcher, struct stream, readable));
+    struct stream *stream = CONTAINER_OF(watcher, struct stream, readable);
+    if (stream->turnstile == NULL || turnstile_pass(stream->turnstile, &stream->place))
+        receive(stream);
+    else
+        ev_io_stop(loop, watcher);
+}
+
+static void on_turn(struct turnstile_place *place)
+{
+    struct stream *stream = CONTAINER_OF(place, struct stream, place);
+    ev_io_start(stream->loop, &stream->readable);
+    receive(stream);
+}
+
+void stream_read_through(struct stream *stream, struct turnstile *turnstile)
+{
+    stream->turnstile = turnstile;
+    stream->place.on_turn = on_turn;
 }
 
 static void on_writable(struct ev_loop *loop, ev_io *watcher, int events)
@@ -197,7 +222,7 @@ size_t stream_backlog(const struct stream *stream)
 void stream_pause(struct stream *stream)
 {
     stream->is_paused = true;
-    ev_io_stop(stream->loop, &stream->readable);
+    stop_reading(stream);
 }
 
 void stream_resume(struct stream *stream)

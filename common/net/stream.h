@@ -11,6 +11,7 @@
 #include "common/net/tls.h"
 
 struct stream;
+struct turnstile;
 
 struct stream_callbacks {
     /* Gets all input not yet consumed and returns how much of it is now. What is left comes again,
@@ -26,6 +27,8 @@ struct stream_callbacks {
 
 /* Begins delivery; call it before sending. `callbacks` must outlive the stream. */
 void stream_start(struct stream *stream, const struct stream_callbacks *callbacks, void *owner);
+/* From now on it waits its turn there before it reads. The turnstile must outlive it. */
+void stream_read_through(struct stream *stream, struct turnstile *turnstile);
 /* Frees it, dropping any backlog. No callback follows. Accepts NULL. */
 void stream_close(struct stream *stream);
 /* Reads no more, and calls on_closed once the backlog is sent or `timeout_ms` has passed. */

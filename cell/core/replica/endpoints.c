@@ -161,6 +161,11 @@ void replica_on_drained(struct replica *replica, struct connection *connection, 
     service_on_buffered(replica->service, connection, replica->now_ms);
 }
 
+void replica_set_input_delay(struct replica *replica, uint64_t delay_ms)
+{
+    service_set_input_delay(replica->service, delay_ms);
+}
+
 void replica_on_closed(struct replica *replica, struct connection *connection, uint64_t now_ms)
 {
     replica_set_time(replica, now_ms);

@@ -67,8 +67,9 @@ static uint32_t reprieve_ms(const struct service *service, const struct attachme
 
 void cleanup_on_time(struct service *service)
 {
+    uint64_t heard_until_ms = service->now_ms - service->input_delay_ms;
     for (int i = 0; i < EXPIRIES_PER_TURN; i++) {
-        struct lease *lease = leases_take_lapsed(&service->leases, service->now_ms);
+        struct lease *lease = leases_take_lapsed(&service->leases, heard_until_ms);
         if (lease == NULL) break;
         struct attachment *attachment = CONTAINER_OF(lease, struct attachment, lease);
         uint32_t longer_ms = reprieve_ms(service, attachment);

@@ -183,6 +183,11 @@ bool service_apply(struct service *service, struct bytes batch, uint64_t now_ms)
     return true;
 }
 
+void service_set_input_delay(struct service *service, uint64_t delay_ms)
+{
+    service->input_delay_ms = delay_ms;
+}
+
 void service_on_stall(struct service *service, uint64_t stalled_ms, uint64_t now_ms)
 {
     if (service->epoch != 0) leases_on_stall(&service->leases, stalled_ms, now_ms);

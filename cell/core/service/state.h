@@ -95,6 +95,7 @@ struct service {
     struct audit audit;
     struct decoder decoder;
     uint64_t now_ms;
+    uint64_t input_delay_ms;
 
     TAILQ_HEAD(, guest) guests;
     size_t guest_count;
