@@ -6,6 +6,7 @@
 
 #define QUIET_MS 250
 #define QUIET_SHARE_OF_LEASE 12
+#define PATIENT_SHARE_OF_LEASE 3
 /* Each further replica is asked this many times later than the last. A crowd that is kept waiting
  * would otherwise multiply the handshakes that are keeping it waiting. */
 #define FIRST_WIDEN_MS 100
@@ -156,10 +157,20 @@ static uint64_t idle_quiet_ms(const struct client *client)
     return client->shortest_lease_ms / QUIET_SHARE_OF_LEASE;
 }
 
+/* How long they go on waiting after that, before they spend a handshake. */
+static uint64_t idle_patience_ms(const struct client *client)
+{
+    return client->shortest_lease_ms / PATIENT_SHARE_OF_LEASE;
+}
+
+static bool only_renews(const struct client_link *link)
+{
+    return link->waiting == link->renewals;
+}
+
 static uint64_t quiet_ms(const struct client *client)
 {
-    bool is_idle = client->master->waiting == client->master->renewals;
-    return is_idle ? later_ms(QUIET_MS, idle_quiet_ms(client)) : QUIET_MS;
+    return only_renews(client->master) ? later_ms(QUIET_MS, idle_quiet_ms(client)) : QUIET_MS;
 }
 
 /* When the master should next be asked for its view. */
@@ -169,7 +180,7 @@ static uint64_t next_locate_ms(const struct client *client)
     if (link->members_are_stale) return 0;
     if (link->waiting == 0) return CLIENT_NEVER;
     uint64_t quiet_at_ms = later_ms(link->progress_ms, link->heard_ms) + quiet_ms(client);
-    if (link->waiting == link->renewals) return quiet_at_ms;
+    if (only_renews(link)) return quiet_at_ms;
     return earlier_ms(quiet_at_ms, link->located_ms + REFRESH_MS);
 }
 
@@ -186,6 +197,7 @@ static uint64_t check_master(struct client *client)
     uint64_t half_lease_ms = client->shortest_lease_ms / 2;
     uint64_t due_ms =
         earlier_ms(LONGEST_SILENCE_MS, half_lease_ms) + link->waiting_bytes / SLOWEST_BYTES_PER_MS;
+    if (only_renews(link)) due_ms = later_ms(due_ms, idle_patience_ms(client));
     /* Waiting on a dead link would cost the sessions, so a new one is tried while there is time to
      * renew. If that falls silent too, it is the line that is slow. */
     uint64_t patience_ms = client->search.may_be_slow ? due_ms : earlier_ms(due_ms, half_lease_ms);
@@ -287,7 +299,7 @@ static uint64_t widen(struct client *client)
     if (search->width >= search->peer_count) return CLIENT_NEVER;
     bool is_idle = !has_callers(client);
     uint64_t pause_ms = FIRST_WIDEN_MS;
-    if (is_idle) pause_ms = later_ms(pause_ms, 2 * idle_quiet_ms(client));
+    if (is_idle) pause_ms = later_ms(pause_ms, idle_patience_ms(client));
     for (size_t width = 1; width < search->width; width++) pause_ms *= WIDEN_FACTOR;
     uint64_t due_ms = search->widened_ms +
                       earlier_ms(pause_ms, later_ms(FIRST_WIDEN_MS, client->shortest_lease_ms / 2));

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #define PROCESSES 5
+#define CROWD_NICENESS 5
 
 struct crowd_shape {
     size_t connections;
@@ -82,6 +83,8 @@ static void join(struct holder *holders, const struct crowd_shape *shape)
 void crowd_take_part(const char *config)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    /* Real clients have hosts of their own, and cannot starve the master of CPU. */
+    if (nice(CROWD_NICENESS) == -1) bench_fail("cannot lower the crowd's priority");
     struct crowd_shape shape;
     if (read(STDIN_FILENO, &shape, sizeof shape) != sizeof shape) _exit(1);
     swarm_start(config);

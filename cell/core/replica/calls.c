@@ -10,9 +10,6 @@
 #define MAX_LOCATE_WAIT_MS 5000
 /* Thousands may wait in a fail-over, so their time-outs are swept in groups. */
 #define LOCATE_SWEEP_MS 20
-/* A new master that told them all in one turn, and heard from them all in the next, would fall
- * silent for long enough to be deposed. */
-#define LOCATES_PER_TURN 64
 
 static struct paxos_master known_master(const struct replica *replica)
 {
@@ -185,35 +182,25 @@ static void on_locate(struct replica *replica, struct endpoint *endpoint, uint32
     if (call->epoch < replica->located_epoch) replica->located_epoch = call->epoch;
 }
 
-static void answer_locates(struct replica *replica, uint64_t epoch)
-{
-    uint64_t due_ms = UINT64_MAX;
-    size_t answered = 0;
-    struct call *call = NULL;
-    struct call *next = NULL;
-    TAILQ_FOREACH_SAFE (call, &replica->locates, list_link, next) {
-        if (answered == LOCATES_PER_TURN) {
-            replica->locates_due_ms = replica->now_ms;
-            return;
-        }
-        if (epoch > call->epoch || replica->now_ms >= call->deadline_ms) {
-            call_succeed(replica, call, &(struct result){0});
-            answered++;
-        } else if (call->deadline_ms < due_ms) {
-            due_ms = call->deadline_ms;
-        }
-    }
-    uint64_t soonest_ms = replica->now_ms + LOCATE_SWEEP_MS;
-    replica->locates_due_ms = due_ms > soonest_ms ? due_ms : soonest_ms;
-    replica->located_epoch = epoch;
-}
-
 void calls_on_turn(struct replica *replica)
 {
     if (TAILQ_EMPTY(&replica->locates)) return;
     uint64_t epoch = located_epoch(replica);
-    if (epoch > replica->located_epoch || replica->now_ms >= replica->locates_due_ms)
-        answer_locates(replica, epoch);
+    if (epoch > replica->located_epoch || replica->now_ms >= replica->locates_due_ms) {
+        uint64_t due_ms = UINT64_MAX;
+        struct call *call = NULL;
+        struct call *next = NULL;
+        TAILQ_FOREACH_SAFE (call, &replica->locates, list_link, next) {
+            if (epoch > call->epoch || replica->now_ms >= call->deadline_ms) {
+                call_succeed(replica, call, &(struct result){0});
+            } else if (call->deadline_ms < due_ms) {
+                due_ms = call->deadline_ms;
+            }
+        }
+        uint64_t soonest_ms = replica->now_ms + LOCATE_SWEEP_MS;
+        replica->locates_due_ms = due_ms > soonest_ms ? due_ms : soonest_ms;
+        replica->located_epoch = epoch;
+    }
     replica_wake_by(replica, replica->locates_due_ms);
 }
 

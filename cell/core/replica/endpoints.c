@@ -5,6 +5,9 @@
 
 /* Until a client has been admitted, it cannot make the shell hold more than this. */
 #define HELLO_MAX_FRAME 4096
+/* A replica that told thousands of a new master in one turn, or closed their connections, would
+ * seem dead to its peers. */
+#define CLIENTS_SENT_PER_TURN 512
 /* Output memory that an idle connection may keep. */
 #define CLIENT_KEEP_BYTES 1024
 #define PEER_KEEP_BYTES ((size_t)256 << 10)
@@ -215,11 +218,16 @@ void endpoints_send(struct replica *replica)
 {
     /* What is written to a connection after its send waits for the next turn. */
     struct connection *last = TAILQ_LAST(&replica->dirty, connection_list);
+    size_t clients = 0;
     for (bool done = last == NULL; !done;) {
         struct connection *connection = TAILQ_FIRST(&replica->dirty);
         struct endpoint *endpoint = endpoint_of(connection);
         done = connection == last;
         TAILQ_REMOVE(&replica->dirty, connection, dirty_link);
+        if (!is_peer(endpoint) && ++clients > CLIENTS_SENT_PER_TURN) {
+            TAILQ_INSERT_TAIL(&replica->dirty, connection, dirty_link);
+            continue;
+        }
         connection->dirty = false;
         send_output(replica, endpoint);
         if (connection->closing) {
