@@ -87,19 +87,12 @@ static bool is_fresh(const struct client *client, const struct client_link *link
     return false;
 }
 
-/* Replicas stand for master in order of number. Asking the likely winner first saves each client a
- * handshake, just when all of them want one. */
-static void aim_at_heir(struct client_search *search, const struct cell_view *view)
+/* Asking the likely winner first saves each client a handshake, just when all of them want one. */
+static void aim_at_heir(struct client_search *search, uint32_t heir)
 {
-    const struct member_entry *heir = NULL;
-    for (size_t i = 0; i < view->members.count; i++) {
-        const struct member_entry *member = &view->members.items[i];
-        if (member->id == view->master || !member->voting || !member->linked) continue;
-        if (heir == NULL || member->id < heir->id) heir = member;
-    }
-    search->heir = heir != NULL ? heir->id : 0;
-    for (size_t i = 0; i < search->peer_count && heir != NULL; i++)
-        if (search->peers[i]->listed_as == heir->id) search->next_peer = i;
+    search->heir = heir;
+    for (size_t i = 0; i < search->peer_count && heir != 0; i++)
+        if (search->peers[i]->listed_as == heir) search->next_peer = i;
 }
 
 /* Any replica can add an address, but only the master's list is fresh enough to remove one. */
@@ -114,7 +107,11 @@ void client_peers_learn(struct client *client, const struct client_link *link,
         struct client_peer *peer = client_peer_add(client, members.items[i].address);
         if (peer != NULL) peer->listed_as = members.items[i].id;
     }
-    if (fresh) aim_at_heir(&client->search, view);
+    if (fresh) aim_at_heir(&client->search, view->heir);
+    /* Only the master is believed, or two that differed would have us dial to and fro. */
+    if (client->master != NULL && link != client->master && view->heir != 0 &&
+        view->heir != client->search.heir)
+        client->master->members_are_stale = true;
 }
 
 /* Numbers rise and are never reused, so one above all that we know may be a newcomer's. */

@@ -36,14 +36,18 @@ uint64_t client_standby_step(struct client *client)
 {
     struct client_search *search = &client->search;
     struct client_peer *peer = client_standby_peer(client);
-    if (peer != NULL && peer->link != NULL) keep_listening(client, peer->link);
+    if (peer != NULL && peer->link != NULL) {
+        search->had_standby = true;
+        keep_listening(client, peer->link);
+    }
     if (peer == NULL || peer->link != NULL) return search->standby_ms = CLIENT_NEVER;
     if (search->standby_ms == CLIENT_NEVER) {
         search->standby_ms = client->now_ms + DELAY_MS;
-        if (search->troubled || peer->failures > 0)
+        if (search->troubled || search->had_standby)
             search->standby_ms += client_random(client) % SPREAD_MS;
     }
     if (client->now_ms < search->standby_ms) return search->standby_ms;
+    search->had_standby = true;
     client_peer_dial(client, peer);
     return search->standby_ms = CLIENT_NEVER;
 }

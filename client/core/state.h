@@ -131,6 +131,7 @@ struct client_search {
     char *hint_address;
     uint32_t heir;       /* The member most likely to be the next master. */
     uint64_t standby_ms; /* When to dial it. */
+    bool had_standby;
     bool active;
     bool troubled;    /* It had found a master before this search began. */
     bool may_be_slow; /* The last link was given up before a slow line could have carried it all. */

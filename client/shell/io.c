@@ -122,8 +122,8 @@ static void dial(struct shell_connection *connection)
     connection->address = NULL;
     /* Files that are half replaced leave the old credentials in use, until the next dial. */
     free(tls_reload(client->io.tls));
-    connection->dial = dial_start(client->io.loop, client->io.tls, &address, CLIENT_CONNECT_MS, true,
-                                  on_dialled, connection);
+    connection->dial = dial_start(client->io.loop, client->io.tls, &address, CLIENT_CONNECT_MS,
+                                  true, on_dialled, connection);
 }
 
 static void run_errands(struct pawl_client *client)

@@ -37,7 +37,7 @@ struct listener {
     struct handshake_list ready;   /* For us: those that have begun, and then the oldest. */
     size_t count;
     uint64_t completed_ms; /* When a handshake last ended well. */
-    ev_io incoming; /* Stopped while there is no room; the sweep starts it again. */
+    ev_io incoming;        /* Stopped while there is no room; the sweep starts it again. */
     ev_timer work;
     ev_timer sweep;
 };

@@ -11,8 +11,8 @@ struct ev_loop;
 
 struct listener_options {
     const struct tls *tls;
-    /* When this many are unfinished, newcomers wait in the kernel, and any handshake that has kept
-     * us waiting for a tenth of the timeout gives up its place. */
+    /* When this many are unfinished, newcomers wait in the kernel. If none then finishes for a
+     * tenth of the timeout, those that have kept us waiting for that long give up their places. */
     size_t max_handshakes;
     uint64_t handshake_timeout_ms;
     /* The owner starts or closes the stream. Neither callback may close the listener. */

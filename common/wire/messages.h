@@ -155,9 +155,9 @@ struct member_entry {
     struct text address;
     bool voting;
     uint32_t replaces;
-    /* As the answering replica sees them. */
+    /* Only in a status, as the answering replica sees them. */
     bool linked;
-    uint64_t slot; /* Only in a status. */
+    uint64_t slot;
 };
 
 typedef ARRAY_OF(struct member_entry) member_array;
@@ -171,6 +171,7 @@ struct cell_view {
     uint32_t master;  /* Zero unless this replica is it or hears it. */
     uint64_t epoch;
     member_array members;
+    uint32_t heir; /* Who would be first to stand if the master were lost; zero for nobody. */
 };
 
 struct replica_report {

@@ -40,11 +40,11 @@ static const struct schema member_schema =
            FIELD(struct member_entry, replaces), FIELD(struct member_entry, linked),
            FIELD(struct member_entry, slot));
 
-static const struct schema view_schema =
-    SCHEMA(SCHEMA_OPEN, struct cell_view, FIELD(struct cell_view, version),
-           FIELD(struct cell_view, cell), FIELD(struct cell_view, lineage),
-           FIELD(struct cell_view, replica), FIELD(struct cell_view, master),
-           FIELD(struct cell_view, epoch), ARRAY_FIELD(struct cell_view, members, member_schema));
+static const struct schema view_schema = SCHEMA(
+    SCHEMA_OPEN, struct cell_view, FIELD(struct cell_view, version), FIELD(struct cell_view, cell),
+    FIELD(struct cell_view, lineage), FIELD(struct cell_view, replica),
+    FIELD(struct cell_view, master), FIELD(struct cell_view, epoch),
+    ARRAY_FIELD(struct cell_view, members, member_schema), FIELD(struct cell_view, heir));
 
 static const struct schema report_schema = SCHEMA(
     SCHEMA_OPEN, struct replica_report, FIELD(struct replica_report, role),

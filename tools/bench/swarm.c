@@ -109,8 +109,8 @@ static void *on_core_dial(void *client, struct client_link *link, const char *te
     if (problem != NULL) bench_fail("%s: %s", text, problem);
     struct connection *connection = memory_allocate(sizeof *connection);
     *connection = (struct connection){.client = client, .link = link};
-    connection->dial =
-        dial_start(swarm.loop, swarm.tls, &address, CLIENT_CONNECT_MS, true, on_dialled, connection);
+    connection->dial = dial_start(swarm.loop, swarm.tls, &address, CLIENT_CONNECT_MS, true,
+                                  on_dialled, connection);
     return connection;
 }
 

@@ -18,22 +18,32 @@ static struct paxos_master known_master(const struct replica *replica)
     return master;
 }
 
+/* Voters stand in order of number, which is the order of the list. */
+static uint32_t find_heir(const struct replica *replica, uint32_t master)
+{
+    const struct paxos_members *members = mesh_members(replica);
+    for (size_t i = 0; i < members->count && master != 0; i++) {
+        uint32_t number = members->items[i].number;
+        bool is_present = number == replica->number || mesh_find(replica, number) != NULL;
+        if (number != master && members->items[i].voter && is_present) return number;
+    }
+    return 0;
+}
+
 static struct cell_view make_view(const struct replica *replica,
                                   struct member_entry entries[PAXOS_MAX_MEMBERS])
 {
     const struct paxos_members *members = mesh_members(replica);
     for (size_t i = 0; i < members->count; i++) {
         const struct paxos_member *member = &members->items[i];
-        bool linked =
-            member->number == replica->number || mesh_find(replica, member->number) != NULL;
         entries[i] = (struct member_entry){.id = member->number,
                                            .address = text_of(member->address),
                                            .voting = member->voter,
-                                           .replaces = member->replaces,
-                                           .linked = linked};
+                                           .replaces = member->replaces};
     }
     struct paxos_master master = known_master(replica);
     return (struct cell_view){.version = PROTOCOL_VERSION,
+                              .heir = find_heir(replica, master.number),
                               .cell = replica->cell,
                               .lineage = replica->lineage,
                               .replica = replica->number,
@@ -229,8 +239,11 @@ static void on_status(struct replica *replica, struct endpoint *endpoint, uint32
                    .authority_expires_s = replica->authority_expires_s,
                    .changing = status.changing},
     };
-    for (size_t i = 0; i < result.view.members.count && i < status.member_count; i++)
-        entries[i].slot = status.members[i].match;
+    for (size_t i = 0; i < result.view.members.count; i++) {
+        bool self = entries[i].id == replica->number;
+        entries[i].linked = self || mesh_find(replica, entries[i].id) != NULL;
+        if (i < status.member_count) entries[i].slot = status.members[i].match;
+    }
     result_write(connection_output(&endpoint->connection), id, METHOD_STATUS, &result);
 }
 

@@ -8,7 +8,8 @@
 /* An idle session's results are worth a log entry to forget once they are this large. */
 #define IDLE_OUTCOME_BYTES 4096
 /* Thousands of clients can take longer than a lease to connect to a new master. It expires nobody
- * until they have stopped coming for a while, or those that come have used up the default grace. */
+ * until they have stopped coming for a while, or those that come have used up the default grace.
+ * The while grows by a millisecond with each that has come, as the queue behind them does. */
 #define RETURN_GAP_MS 1000
 /* A steady trickle of keepalives would otherwise keep every replica busy with rounds. */
 #define ROUND_INTERVAL_MS 10

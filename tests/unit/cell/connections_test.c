@@ -171,3 +171,18 @@ Test(connections, a_silent_link_is_closed_but_an_idle_one_is_kept)
     cr_assert_eq(node_statistics(follower).counters[REPLICA_COUNT_LINK_SILENT], 1);
     rig_destroy(rig);
 }
+
+Test(connections, a_hello_names_the_replica_that_goes_on_to_be_the_next_master)
+{
+    struct rig *rig = rig_start(3);
+    cr_assert_eq(client_greet(rig_master(rig), "admin").result.view.heir, 2);
+    node_crash(&rig->nodes[2]);
+    rig_run(rig, 10);
+    cr_assert_eq(client_greet(rig_master(rig), "admin").result.view.heir, 3);
+    cr_assert_null(node_start(&rig->nodes[2]));
+    rig_run(rig, 2000);
+    cr_assert_eq(client_greet(&rig->nodes[3], "admin").result.view.heir, 2);
+    node_crash(rig_master(rig));
+    cr_assert_eq(rig_master(rig)->number, 2);
+    rig_destroy(rig);
+}

@@ -289,3 +289,20 @@ Test(fairness, an_attach_repeats_grants_only_as_fast_as_they_are_read)
     RIG_UNTIL(rig, receive_all(&client, &received)->notices == LOCKS);
     rig_destroy(rig);
 }
+
+Test(fairness, a_turn_sends_to_a_bounded_number_of_clients)
+{
+    struct rig *rig = rig_start(1);
+    static struct client clients[600];
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
+        clients[i] = client_greet(rig_master(rig), "admin");
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
+        client_send(&clients[i], (struct request){METHOD_LOCATE});
+    rig_step(rig);
+    size_t answered = 0;
+    for (size_t i = 0; i < COUNT_OF(clients); i++) answered += clients[i].end->input.size > 0;
+    cr_assert_eq(answered, 512);
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
+        cr_assert_eq(client_receive(&clients[i], METHOD_LOCATE), PAWL_OK);
+    rig_destroy(rig);
+}

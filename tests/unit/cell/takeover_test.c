@@ -67,3 +67,78 @@ Test(takeover, a_renewal_read_just_after_a_stall_is_not_longer_by_that_stall)
     cr_assert_eq(node_statistics(rig_master(rig)).sessions, 0);
     rig_destroy(rig);
 }
+
+Test(takeover, the_more_clients_have_come_the_longer_the_gap_that_is_waited_out)
+{
+    uint64_t sessions[2];
+    struct rig *rig = fail_over_with(sessions, COUNT_OF(sessions));
+    struct node *master = rig_master(rig);
+    uint64_t lease_end_ms = rig->now_ms + LEASE_MS;
+    for (int i = 0; i < 500; i++) client_greet(master, "admin");
+    RIG_UNTIL(rig, rig->now_ms >= lease_end_ms - 100);
+    come_back(rig, sessions[1]);
+    rig_run(rig, 1400);
+    cr_assert_eq(node_statistics(master).sessions, 2);
+    rig_run(rig, 200);
+    cr_assert_eq(node_statistics(master).sessions, 1);
+    rig_destroy(rig);
+}
+
+Test(takeover, input_that_waits_unread_counts_against_no_lease)
+{
+    uint64_t sessions[1];
+    struct rig *rig = fail_over_with(sessions, COUNT_OF(sessions));
+    struct node *master = rig_master(rig);
+    replica_set_input_delay(master->replica, 1000);
+    rig_run(rig, LEASE_MS + 900);
+    cr_assert_eq(node_statistics(master).sessions, 1);
+    rig_run(rig, 200);
+    cr_assert_eq(node_statistics(master).sessions, 0);
+    rig_destroy(rig);
+}
+
+#define MANY 200
+
+static bool is_taking_over(const struct node *node)
+{
+    return node->replica != NULL && node_statistics(node).paxos.role == PAXOS_MASTER &&
+           !node_statistics(node).serving;
+}
+
+/* Replica 2 is left part of the way through. */
+static struct rig *begin_slow_takeover(uint64_t sessions[MANY])
+{
+    struct rig *rig = rig_create(3);
+    for (uint32_t number = 1; number <= 3; number++) {
+        rig->nodes[number].settings.service.sweep_budget = 1;
+        cr_assert_null(node_start(&rig->nodes[number]));
+    }
+    for (size_t i = 0; i < MANY; i++) sessions[i] = client_with_session(rig).header.session;
+    node_crash(rig_master(rig));
+    RIG_UNTIL(rig, is_taking_over(&rig->nodes[2]));
+    rig_run(rig, 10);
+    cr_assert(is_taking_over(&rig->nodes[2]));
+    return rig;
+}
+
+Test(takeover, many_sessions_are_taken_over_in_many_turns)
+{
+    uint64_t sessions[MANY];
+    struct rig *rig = begin_slow_takeover(sessions);
+    for (size_t i = 0; i < MANY; i++) come_back(rig, sessions[i]);
+    cr_assert_eq(rig_master(rig)->number, 2);
+    rig_destroy(rig);
+}
+
+Test(takeover, one_that_is_cut_short_can_be_begun_again)
+{
+    uint64_t sessions[MANY];
+    struct rig *rig = begin_slow_takeover(sessions);
+    node_crash(&rig->nodes[3]);
+    for (; is_taking_over(&rig->nodes[2]); rig_step(rig)) rig->now_ms += 100;
+    cr_assert_not(node_statistics(&rig->nodes[2]).serving);
+    cr_assert_null(node_start(&rig->nodes[3]));
+    for (size_t i = 0; i < MANY; i++) come_back(rig, sessions[i]);
+    rig_verify(rig);
+    rig_destroy(rig);
+}

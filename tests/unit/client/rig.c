@@ -130,17 +130,20 @@ static void write_view(struct asked *asked)
     struct member_entry members[REPLICAS];
     uint32_t replica = asked->wire->replica;
     uint32_t first = rig.replicas[replica].lags ? 1 : rig.first_member;
-    for (uint32_t id = first; id < first + REPLICAS; id++)
-        members[id - first] =
-            (struct member_entry){id, text_of(addresses[rig.behind_nat ? REPLICAS + 1 : id]),
-                                  .voting = true, .linked = rig.replicas[id].state != DOWN};
+    uint32_t heir = 0;
+    for (uint32_t id = first; id < first + REPLICAS; id++) {
+        members[id - first] = (struct member_entry){
+            id, text_of(addresses[rig.behind_nat ? REPLICAS + 1 : id]), .voting = true};
+        if (heir == 0 && id != rig.master && rig.replicas[id].state != DOWN) heir = id;
+    }
     write_result(asked, (struct result){.view = {PROTOCOL_VERSION,
                                                  rig.replicas[replica].cell,
                                                  CELL,
                                                  replica,
                                                  rig.master,
                                                  rig.epoch,
-                                                 {members, REPLICAS}}});
+                                                 {members, REPLICAS},
+                                                 heir}});
 }
 
 static bool serve(struct asked *asked)
@@ -149,8 +152,8 @@ static bool serve(struct asked *asked)
     if (asked->answered || asked->wire->link == NULL) return false;
     if (rig.replicas[asked->wire->replica].state == SILENT) return false;
     if (request->method == METHOD_HELLO || request->method == METHOD_STATUS ||
-        (request->method == METHOD_LOCATE &&
-         (request->wait_ms == 0 || (rig.master != 0 && rig.epoch > request->epoch)))) {
+        (request->method == METHOD_LOCATE && (rig.now_ms >= asked->arrived_ms + request->wait_ms ||
+                                              (rig.master != 0 && rig.epoch > request->epoch)))) {
         write_view(asked);
         return true;
     }
@@ -178,6 +181,7 @@ static void read_requests(struct wire *wire)
             cr_assert_fail("the client sent a bad request, or too many");
         asked->wire = wire;
         asked->id = message.id;
+        asked->arrived_ms = rig.now_ms;
         asked->taken = asked->request.method == METHOD_LOCATE;
         rig.asked[rig.asked_count++] = asked;
         input = bytes_after(input, size);

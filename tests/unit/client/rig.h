@@ -24,6 +24,7 @@ struct wire {
 struct asked {
     struct wire *wire;
     uint32_t id;
+    uint64_t arrived_ms;
     struct request request;
     bool answered;
     bool taken;

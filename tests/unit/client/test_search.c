@@ -1,6 +1,12 @@
 #include "tests/unit/client/rig.h"
 
-TestSuite(search, .init = rig_start, .fini = rig_stop, .timeout = 120);
+static void start_without_standby(void)
+{
+    rig_start();
+    rig_reset(2);
+}
+
+TestSuite(search, .init = start_without_standby, .fini = rig_stop, .timeout = 120);
 TestSuite(arrival, .init = rig_start_bare, .fini = rig_stop, .timeout = 120);
 
 /* Static, since a call may end only when the rig stops. */
@@ -73,6 +79,33 @@ Test(search, a_fail_over_to_the_likely_heir_costs_one_handshake)
         rig_wait(1000);
         cr_assert_eq(rig.replicas[other].dials, dials);
     }
+}
+
+Test(search, a_master_that_is_slow_to_greet_is_given_ever_longer_and_others_are_left_alone)
+{
+    rig.replicas[1].state = SILENT;
+    rig_reset(1);
+    rig_run();
+    unsigned dials = rig.replicas[1].dials;
+    unsigned others = rig.replicas[3].dials;
+    for (unsigned doublings = 0; doublings < 2; doublings++) {
+        uint64_t dialled_ms = rig.now_ms;
+        while (rig.replicas[1].dials == dials) rig_wait(1);
+        cr_assert_geq(rig.now_ms - dialled_ms, (uint64_t)LEASE_MS / 2 << doublings);
+        dials++;
+    }
+    cr_assert_eq(rig.replicas[3].dials, others);
+}
+
+Test(search, a_dial_is_dropped_once_another_replica_has_named_the_master)
+{
+    rig.replicas[1].state = rig.replicas[2].state = SILENT;
+    rig_reset(1);
+    submit(NULL, SET, ticket(&told));
+    rig_wait(100);
+    for (size_t i = 0; i < rig.wire_count; i++)
+        cr_assert(rig.wires[i]->link == NULL || rig.wires[i]->replica != 2);
+    cr_assert_gt(rig.replicas[2].dials, 0);
 }
 
 Test(search, a_silent_link_with_much_to_carry_is_replaced_within_the_lease_but_only_once)
