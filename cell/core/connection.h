@@ -1,6 +1,7 @@
 /* cell/core/connection.h: one authenticated byte stream, to a client or a peer, as the parts of a
- * replica see it. The replica makes and frees them, and at the end of each turn hands every
- * connection's output to the shell in one piece. */
+ * replica see it. The replica makes and frees them, and at the end of a turn hands each
+ * connection's output to the shell in one piece: in a crowd, a client's may wait for a later one.
+ */
 #pragma once
 
 #include "common/base/buffer.h"
@@ -20,7 +21,7 @@ struct connection {
     struct buffer output; /* Not yet handed to the shell. */
     size_t backlog;       /* Handed to the shell, and not yet to the kernel. */
     size_t unconsumed;    /* Input that the shell keeps. */
-    bool closing;         /* Takes no more input, and goes at the end of the turn. */
+    bool closing;         /* Takes no more input, and goes once its output has. */
     struct guest *guest;  /* The service's part; NULL until it has admitted the client. */
 
     struct connection_list *dirty_list;

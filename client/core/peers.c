@@ -23,15 +23,38 @@ struct client_peer *client_peer_add(struct client *client, struct text address)
     return peer;
 }
 
+static uint64_t least_patience_ms(const struct client *client)
+{
+    return later_ms(DIAL_MS, client->shortest_lease_ms / 2);
+}
+
 /* To dial again is to go to the back of a busy replica's queue. If that is longer than everyone's
  * patience, it serves nobody; so patience grows each time that it runs out. */
 void client_peer_dial(struct client *client, struct client_peer *peer)
 {
-    uint64_t patience_ms = later_ms(DIAL_MS, client->shortest_lease_ms / 2)
-                           << earlier_ms(peer->timeouts, MAX_DOUBLINGS);
+    uint64_t patience_ms = least_patience_ms(client) << earlier_ms(peer->timeouts, MAX_DOUBLINGS);
     peer->link = client_link_dial(client, peer->address);
     peer->link->peer = peer;
     peer->link->deadline_ms = client->now_ms + patience_ms;
+}
+
+void client_peer_hurry(struct client *client, struct client_peer *peer)
+{
+    peer->retry_ms = peer->timeouts = 0;
+    if (peer->link != NULL && !peer->link->greeted)
+        peer->link->deadline_ms =
+            earlier_ms(peer->link->deadline_ms, client->now_ms + least_patience_ms(client));
+}
+
+struct client_peer *client_peers_heir(const struct client_search *search)
+{
+    struct client_peer *best = NULL;
+    for (size_t i = 0; i < search->peer_count && search->heir != 0; i++) {
+        struct client_peer *peer = search->peers[i];
+        if (peer->replica != search->heir && peer->listed_as != search->heir) continue;
+        if (best == NULL || peer->failures < best->failures) best = peer;
+    }
+    return best;
 }
 
 static void free_peer(struct client_peer *peer)
@@ -91,8 +114,11 @@ static bool is_fresh(const struct client *client, const struct client_link *link
 static void aim_at_heir(struct client_search *search, uint32_t heir)
 {
     search->heir = heir;
-    for (size_t i = 0; i < search->peer_count && heir != 0; i++)
-        if (search->peers[i]->listed_as == heir) search->next_peer = i;
+    const struct client_peer *peer = client_peers_heir(search);
+    /* An address that we have only been told may lead nowhere from here. */
+    if (peer == NULL || (!peer->configured && peer->replica == 0)) return;
+    for (size_t i = 0; i < search->peer_count; i++)
+        if (search->peers[i] == peer) search->next_peer = i;
 }
 
 /* Any replica can add an address, but only the master's list is fresh enough to remove one. */

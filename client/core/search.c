@@ -84,7 +84,7 @@ static void on_new_epoch(struct client *client, const struct cell_view *view)
     client->epoch = view->epoch;
     if (client->master != NULL) client_link_close(client, client->master);
     struct client_peer *peer = hinted_peer(search);
-    if (peer != NULL) peer->retry_ms = 0;
+    if (peer != NULL) client_peer_hurry(client, peer);
 }
 
 /* NULL if the link may be used. */
@@ -244,28 +244,32 @@ static bool try_peer(struct client *client, struct client_peer *peer, uint64_t *
     return true;
 }
 
-/* Whether some address has not shown whose it is, and so may be another way to the master. */
-static bool has_unexplored_address(const struct client_search *search)
+/* Whether some address is no member's own, and so may be another way to the master. */
+static bool has_alias(const struct client_search *search)
 {
     for (size_t i = 0; i < search->peer_count; i++)
-        if (search->peers[i]->listed_as == 0 && search->peers[i]->replica == 0) return true;
+        if (search->peers[i]->listed_as == 0) return true;
     return false;
 }
 
-/* Once a replica that we are listening to has named a master, and we know a way to it or have none
- * left to try, more of them can add nothing. An address that we have only been told may lead
- * nowhere from here. */
+/* Once a replica that we are listening to has named a master, and we know a way to it, more of them
+ * can add nothing. An address that we have only been told may lead nowhere from here. One that
+ * fails may be besieged, so an idle client with no other takes a recent word for it. */
 static bool is_well_informed(const struct client *client)
 {
     const struct client_peer *hinted = hinted_peer(&client->search);
     if (hinted == NULL || hinted->refusal != PAWL_OK) return false;
     bool knows_way = hinted->failures == 0 && (hinted->configured || hinted->replica != 0);
-    if (!knows_way && has_unexplored_address(&client->search)) return false;
+    if (!knows_way && (hinted->answers || has_alias(&client->search) || has_callers(client)))
+        return false;
     const struct client_link *link;
-    TAILQ_FOREACH (link, &client->links, entry)
-        if (is_spare(client, link) && link->peer != hinted && link->hears_master &&
-            link->told_epoch == client->epoch)
+    TAILQ_FOREACH (link, &client->links, entry) {
+        bool names_master = is_spare(client, link) && link->peer != hinted && link->hears_master &&
+                            link->told_epoch == client->epoch;
+        if (names_master &&
+            (knows_way || client->now_ms < link->heard_ms + idle_patience_ms(client)))
             return true;
+    }
     return false;
 }
 
@@ -294,15 +298,15 @@ static uint64_t widen(struct client *client)
     struct client_search *search = &client->search;
     if (is_well_informed(client)) {
         narrow(client);
-        return CLIENT_NEVER;
+        return client->now_ms + later_ms(QUIET_MS, idle_quiet_ms(client));
     }
     if (search->width >= search->peer_count) return CLIENT_NEVER;
     bool is_idle = !has_callers(client);
     uint64_t pause_ms = FIRST_WIDEN_MS;
-    if (is_idle) pause_ms = later_ms(pause_ms, idle_patience_ms(client));
+    if (is_idle) pause_ms = later_ms(pause_ms, client->shortest_lease_ms / 4);
     for (size_t width = 1; width < search->width; width++) pause_ms *= WIDEN_FACTOR;
     uint64_t due_ms = search->widened_ms +
-                      earlier_ms(pause_ms, later_ms(FIRST_WIDEN_MS, client->shortest_lease_ms / 2));
+                      earlier_ms(pause_ms, later_ms(FIRST_WIDEN_MS, idle_patience_ms(client)));
     if (client->now_ms < due_ms) return due_ms;
     search->width++;
     /* A crowd that the heir keeps waiting spreads over the others. */

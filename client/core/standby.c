@@ -12,14 +12,7 @@
 struct client_peer *client_standby_peer(const struct client *client)
 {
     if (client->master == NULL || TAILQ_EMPTY(&client->sessions)) return NULL;
-    const struct client_search *search = &client->search;
-    struct client_peer *best = NULL;
-    for (size_t i = 0; i < search->peer_count && search->heir != 0; i++) {
-        struct client_peer *peer = search->peers[i];
-        if (peer->replica != search->heir && peer->listed_as != search->heir) continue;
-        if (best == NULL || peer->failures < best->failures) best = peer;
-    }
-    return best;
+    return client_peers_heir(&client->search);
 }
 
 /* The question is asked beforehand, since a crowd that asked it during the election would delay the
@@ -45,6 +38,11 @@ uint64_t client_standby_step(struct client *client)
         search->standby_ms = client->now_ms + DELAY_MS;
         if (search->troubled || search->had_standby)
             search->standby_ms += client_random(client) % SPREAD_MS;
+        /* The heir may be dead, and only the master can name another. */
+        if (peer->failures > 0) {
+            client->master->members_are_stale = true;
+            return client->now_ms;
+        }
     }
     if (client->now_ms < search->standby_ms) return search->standby_ms;
     search->had_standby = true;

@@ -323,6 +323,10 @@ void client_response_read(struct client *client, struct bytes frame,
 /* peers.c */
 struct client_peer *client_peer_add(struct client *client, struct text address);
 void client_peer_dial(struct client *client, struct client_peer *peer);
+/* It has just become master, so how it has behaved until now says little. */
+void client_peer_hurry(struct client *client, struct client_peer *peer);
+/* The most promising way to the heir, or NULL. */
+struct client_peer *client_peers_heir(const struct client_search *search);
 void client_peers_learn(struct client *client, const struct client_link *link,
                         const struct cell_view *view);
 bool client_peers_know_removed(const struct client *client, uint32_t replica);

@@ -1,6 +1,6 @@
-/* pawl_sessions.h: a client is one connection to a cell's master and the thread that keeps it. It
- * carries any number of sessions, and a session owns handles, locks and watches. Lost connections
- * and fail-overs do not show. Include pawl.h. */
+/* pawl_sessions.h: a client is one connection to a cell's master, an idle one to the replica that
+ * is next in line, and the thread that keeps them. It carries any number of sessions, and a session
+ * owns handles, locks and watches. Lost connections and fail-overs do not show. Include pawl.h. */
 #ifndef PAWL_SESSIONS_H
 #define PAWL_SESSIONS_H
 

@@ -9,7 +9,7 @@
 #define IDLE_OUTCOME_BYTES 4096
 /* Thousands of clients can take longer than a lease to connect to a new master. It expires nobody
  * until they have stopped coming for a while, or those that come have used up the default grace.
- * The while grows by a millisecond with each that has come, as the queue behind them does. */
+ * The while grows by a millisecond with each connection, since a larger crowd comes in fits. */
 #define RETURN_GAP_MS 1000
 /* A steady trickle of keepalives would otherwise keep every replica busy with rounds. */
 #define ROUND_INTERVAL_MS 10
@@ -74,8 +74,9 @@ void renewals_on_attach(struct service *service, struct attachment *attachment, 
         return;
     }
     uint64_t latest_ms = service->began_ms + attachment->session->lease_ms + PAWL_DEFAULT_GRACE_MS;
-    if (attachment->attempt == 0 && service->now_ms < latest_ms)
-        leases_hold_until(&service->leases, service->now_ms + RETURN_GAP_MS + service->guest_count);
+    uint64_t until_ms = service->now_ms + RETURN_GAP_MS + service->guest_count;
+    if (attachment->attempt == 0)
+        leases_hold_until(&service->leases, until_ms < latest_ms ? until_ms : latest_ms);
     attachment->attempt = request->attempt;
     attachment_attach(service, attachment, guest);
     cache_forget(service, attachment);

@@ -101,11 +101,25 @@ Test(search, a_dial_is_dropped_once_another_replica_has_named_the_master)
 {
     rig.replicas[1].state = rig.replicas[2].state = SILENT;
     rig_reset(1);
-    submit(NULL, SET, ticket(&told));
-    rig_wait(100);
+    rig_wait(LEASE_MS / 4);
     for (size_t i = 0; i < rig.wire_count; i++)
         cr_assert(rig.wires[i]->link == NULL || rig.wires[i]->replica != 2);
     cr_assert_gt(rig.replicas[2].dials, 0);
+}
+
+Test(search, the_word_of_a_replica_that_has_since_gone_silent_holds_no_call_up)
+{
+    rig.replicas[1].state = SILENT;
+    submit(NULL, SET, ticket(&told));
+    take(METHOD_SET);
+    rig_wait(300);
+    rig.replicas[1].state = DOWN;
+    rig.replicas[2].state = SILENT;
+    rig.master = 3;
+    rig.epoch++;
+    rig_reset(1);
+    rig_wait(100);
+    cr_assert_eq(count_asked(METHOD_SET), 2);
 }
 
 Test(search, a_silent_link_with_much_to_carry_is_replaced_within_the_lease_but_only_once)

@@ -86,3 +86,22 @@ Test(standby, it_moves_when_a_replica_that_is_earlier_in_line_comes_back)
     rig_wait(70000);
     cr_assert(is_linked(1) && !is_linked(3));
 }
+
+Test(standby, an_idle_client_turns_to_the_next_in_line_when_the_heir_dies)
+{
+    rig_wait(2500);
+    rig.replicas[2].state = DOWN;
+    rig_reset(2);
+    rig_wait(62000);
+    cr_assert(is_linked(3));
+}
+
+Test(standby, an_idle_client_that_loses_it_with_the_master_stays_out_of_jeopardy)
+{
+    rig_wait(2500);
+    rig.replicas[1].state = rig.replicas[2].state = SILENT;
+    rig.master = 3;
+    rig.epoch++;
+    rig_wait(LEASE_MS);
+    assert_events(PAWL_EVENT_FAILED_OVER);
+}
