@@ -29,6 +29,8 @@
 #define PAWL_API __attribute__((visibility("default")))
 /* As a timeout. */
 #define PAWL_FOREVER UINT64_MAX
+/* As a lock_delay_ms, where zero means the default. */
+#define PAWL_NO_LOCK_DELAY UINT32_MAX
 
 #ifdef __cplusplus
 extern "C" {
@@ -67,10 +69,12 @@ struct pawl_options {
     uint32_t limit;    /* Entries in a page; or holders of a shared lock, making it a semaphore. */
 
     /* Locking, opening and creating. */
-    uint32_t mode;          /* enum pawl_lock_mode */
-    uint32_t lifetime;      /* enum pawl_lifetime */
-    uint32_t lock_delay_ms; /* How long the lock stays free if this session expires holding it. */
-    const void *contents;   /* Of a node that an open creates; with PAWL_PUBLISH, the value. */
+    uint32_t mode;     /* enum pawl_lock_mode */
+    uint32_t lifetime; /* enum pawl_lifetime */
+    /* How long nobody gets the lock if this session expires holding it. The default is
+     * PAWL_DEFAULT_LOCK_DELAY_MS; PAWL_NO_LOCK_DELAY asks for none. */
+    uint32_t lock_delay_ms;
+    const void *contents; /* Of a node that an open creates; with PAWL_PUBLISH, the value. */
     size_t contents_size;
     uint64_t events;               /* The handle's, as enum pawl_event_type. */
     pawl_event_callback *on_event; /* NULL for the session's. */

@@ -34,7 +34,8 @@ static enum pawl_status line_up(struct errand *errand, const struct turnstile *t
     char *path = errand_path(errand, turnstile->name);
     struct pawl_call *call;
     enum pawl_status status =
-        pawl_lock(errand->session, path, ERRAND_OPTIONS(errand), handle, &call);
+        pawl_lock(errand->session, path,
+                  ERRAND_OPTIONS(errand, .lock_delay_ms = PAWL_NO_LOCK_DELAY), handle, &call);
     status = errand_harmless(status, call);
     pawl_call_free(call);
     free(path);

@@ -19,6 +19,14 @@ static bool takes(enum method method, size_t offset)
         request->field = (value);                                                                  \
     } while (0)
 
+/* On the wire, zero means none. Only a handle that may write can lock. */
+static uint32_t lock_delay_ms(const struct request *open)
+{
+    if (open->lock_delay_ms == PAWL_NO_LOCK_DELAY) return 0;
+    bool wants_default = open->lock_delay_ms == 0 && (open->flags & PAWL_WRITE) != 0;
+    return wants_default ? PAWL_DEFAULT_LOCK_DELAY_MS : open->lock_delay_ms;
+}
+
 enum pawl_status shell_apply_options(struct request *request, const struct pawl_options *options)
 {
     /* On the wire it would mean no guard, and it is what a failure to get a sequencer leaves. */
@@ -34,6 +42,7 @@ enum pawl_status shell_apply_options(struct request *request, const struct pawl_
     APPLY(mode, mode, options->mode);
     APPLY(lifetime, lifetime, options->lifetime);
     APPLY(lock_delay_ms, lock_delay_ms, options->lock_delay_ms);
+    if (request->method == METHOD_OPEN) request->lock_delay_ms = lock_delay_ms(request);
     if (options->sequencer != NULL &&
         (request->method == METHOD_CHECK || request->method == METHOD_SET_SEQUENCER))
         return shell_fail_with(PAWL_INVALID, "this call takes its sequencer as an argument");

@@ -224,7 +224,7 @@ static void be_locker(void)
     enum pawl_status status =
         pawl_lock(session, paths[kind],
                   PAWL_OPTIONS(.mode = shared ? PAWL_SHARED : PAWL_EXCLUSIVE, .limit = limit,
-                               .timeout_ms = 100 + draw(4000)),
+                               .lock_delay_ms = PAWL_NO_LOCK_DELAY, .timeout_ms = 100 + draw(4000)),
                   &handle, &call);
     if (succeeded(status)) {
         report("granted %" PRIu64, pawl_call_result(call)->token);

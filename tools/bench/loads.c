@@ -141,7 +141,8 @@ static void open_lock(struct worker *worker, struct worker *owner, size_t number
     char *path = memory_format("%s/lock-%zu", worker->load->bench->root, number);
     bench_expect(
         pawl_open(worker->session, path,
-                  PAWL_OPTIONS(.flags = PAWL_WRITE | PAWL_CREATE, .lifetime = PAWL_EPHEMERAL),
+                  PAWL_OPTIONS(.flags = PAWL_WRITE | PAWL_CREATE, .lifetime = PAWL_EPHEMERAL,
+                               .lock_delay_ms = PAWL_NO_LOCK_DELAY),
                   &worker->handle, NULL),
         PAWL_OK, "opening a lock");
     worker->lock = &owner->own_lock;

@@ -77,7 +77,7 @@ static void a_handle_of_an_expired_session_never_works(const char *path)
         connect_with(PAWL_SESSION_OPTIONS(.lease_ms = 1000, .grace_ms = 1000,
                                           .on_event = post_on_expiry, .event_context = &expired));
     struct pawl_handle *held;
-    OK(pawl_lock(session, path, NULL, &held, NULL));
+    OK(pawl_lock(session, path, PAWL_OPTIONS(.lock_delay_ms = PAWL_NO_LOCK_DELAY), &held, NULL));
     ask_for("pause the cell");
     sem_wait(&expired);
     ask_for("resume the cell");

@@ -186,10 +186,11 @@ static enum pawl_status open_session(struct tenure *tenure)
 static enum pawl_status take_lock(struct tenure *tenure, size_t index)
 {
     const struct lock_settings *settings = tenure->settings;
+    uint32_t delay_ms = settings->lock_delay_ms != 0 ? settings->lock_delay_ms : PAWL_NO_LOCK_DELAY;
     struct pawl_options *options =
         PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER, .on_done = tenure_wake,
                      .flags = settings->wait_ms == 0 ? PAWL_TRY : 0, .mode = settings->mode,
-                     .limit = settings->limit, .lock_delay_ms = settings->lock_delay_ms,
+                     .limit = settings->limit, .lock_delay_ms = delay_ms,
                      .events = PAWL_EVENT_QUEUED | PAWL_EVENT_INVALID);
     const char *path = settings->paths[index], *value = settings->value;
     struct pawl_handle **handle = &tenure->handles[index];
