@@ -16,11 +16,3 @@ target_include_directories(pawl_shell PRIVATE ${microhttpd_INCLUDE_DIRS} ${syste
 target_link_libraries(pawl_shell PUBLIC pawl_store ${CMAKE_DL_LIBS})
 add_executable(pawld)
 target_link_libraries(pawld PRIVATE pawl_shell)
-
-if(BUILD_TESTING)
-  # A pawld one cell version ahead, for rolling upgrades. These two files replace the library's.
-  add_executable(pawld-next core/format.c core/replica/startup.c)
-  target_compile_definitions(pawld-next PRIVATE REPLICA_CELL_VERSION=2)
-  set_target_properties(pawld-next PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/bin)
-  target_link_libraries(pawld-next PRIVATE pawl_shell)
-endif()

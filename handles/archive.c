@@ -184,7 +184,7 @@ static bool is_sound(const struct stored_event *stored)
 {
     bool has_identity = stored->type == EVENT_ACL || stored->type == EVENT_DELETED;
     return (stored->type <= EVENT_VACATED || stored->type == EVENT_STAT ||
-            stored->type == EVENT_ACL) &&
+            stored->type == EVENT_ACL || stored->type == EVENT_MADE_PERMANENT) &&
            path_problem(stored->path, false) == NULL &&
            stored->prior_contents.size <= PAWL_MAX_CONTENTS &&
            (!has_identity ||
@@ -219,6 +219,7 @@ static void inherit(struct event *event, const struct version *after)
     event->contents = after->contents;
     if (event->type != EVENT_CHANGED) event->prior.contents = after->contents;
     if (event->type != EVENT_ACL) event->prior.acl = after->acl;
+    event->prior.lifetime = event->type == EVENT_MADE_PERMANENT ? PAWL_EPHEMERAL : after->lifetime;
 }
 
 /* Chains each node's events, and fills in what they borrow. */

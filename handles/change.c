@@ -67,6 +67,15 @@ static enum pawl_status check_modes(const struct change *change, const struct no
     return (flags & PAWL_CHANGE_ACL) != 0 ? files_require(change, node, RIGHT_CHANGE) : PAWL_OK;
 }
 
+/* An open that would have made a permanent node is a mkdir too, if its caller may write there. */
+static bool asks_for_permanence(const struct change *change, const struct request *request,
+                                const struct node *node)
+{
+    return (request->flags & PAWL_CREATE) != 0 && request->lifetime == PAWL_PERMANENT &&
+           edit_can_make_permanent(change->handles, node) &&
+           acl_allows(change->handles, node->now.acl, RIGHT_WRITE, change->caller->principal);
+}
+
 static enum pawl_status apply_open(struct change *change, const struct request *request,
                                    struct result *result)
 {
@@ -86,8 +95,10 @@ static enum pawl_status apply_open(struct change *change, const struct request *
         RETURN_IF_REFUSED(files_create(change, &operation, request->if_revision, &node));
     }
     RETURN_IF_REFUSED(check_modes(change, node, request->flags));
-    if (!result->created)
+    if (!result->created) {
         RETURN_IF_REFUSED(files_check_revision(node, request->if_revision, change->refusal));
+        if (asks_for_permanence(change, request, node)) edit_make_permanent(handles, node);
+    }
     RETURN_IF_REFUSED(account_admit(change, (struct usage){.handles = 1}));
 
     if (tenant->account == NULL) tenant->account = change->account;
@@ -137,7 +148,8 @@ static enum pawl_status write_and_publish(struct change *change, struct handle *
     if (holder->claim.mode != PAWL_EXCLUSIVE || holder->node->is_acl_file)
         return refuse(change->refusal, PAWL_INVALID,
                       "only an exclusive holder can publish a value, and not in an ACL file");
-    RETURN_IF_REFUSED(files_write(change, holder->node, request->contents, request->if_revision));
+    RETURN_IF_REFUSED(
+        files_write_published(change, holder->node, request->contents, request->if_revision));
     /* This wraps round when the value shrinks, and so does the sum that it goes into. */
     uint64_t growth = (uint64_t)request->contents.size - contents_size(holder->claim.value);
     RETURN_IF_REFUSED(account_admit(change, (struct usage){.bytes = growth}));

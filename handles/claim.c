@@ -188,7 +188,7 @@ static enum pawl_status check_acquire(const struct handle *handle, const struct 
     if (handle->claim.state != CLAIM_NONE)
         return refuse(refusal, PAWL_INVALID,
                       "the handle already holds or waits for the lock: release it first");
-    if (node->lifetime == PAWL_WITH_SESSION && tree_owner(node) != handle->tenant->session)
+    if (node->now.lifetime == PAWL_WITH_SESSION && tree_owner(node) != handle->tenant->session)
         return refuse(refusal, PAWL_DENIED,
                       "%.*s goes with another session, and only that one may lock it",
                       TEXT_ARGUMENTS(node->path));

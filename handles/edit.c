@@ -28,9 +28,9 @@ void edit_begin(struct handles *handles, uint64_t time_ms)
 
 struct node *edit_create(struct handles *handles, struct node *parent, const struct new_node *plan)
 {
+    if (parent != NULL && plan->lifetime == PAWL_PERMANENT) edit_make_permanent(handles, parent);
     struct node *node = tree_make_node(parent, plan->path);
     node->kind = (uint8_t)plan->kind;
-    node->lifetime = (uint8_t)plan->lifetime;
     node->instance = handles->revision;
     node->created_ms = handles->time_ms;
     node->creator = plan->creator;
@@ -39,6 +39,7 @@ struct node *edit_create(struct handles *handles, struct node *parent, const str
         .revision = handles->revision,
         .content_generation = 1,
         .modified_ms = handles->time_ms,
+        .lifetime = plan->lifetime,
     };
     if (plan->lifetime == PAWL_WITH_SESSION) tree_tie(node)->owner = plan->session;
     if (parent != NULL) {
@@ -69,9 +70,27 @@ void edit_write(struct handles *handles, struct node *node, struct contents *con
 
 void edit_set_acl(struct handles *handles, struct node *node, struct acl *acl)
 {
+    edit_make_permanent(handles, node);
     events_record(handles, node, EVENT_ACL);
     node->now.acl = acl;
     node->now.acl_generation++;
+}
+
+bool edit_can_make_permanent(const struct handles *handles, const struct node *node)
+{
+    return handles->cell_version >= CELL_VERSION_2 && node->kind == PAWL_KIND_DIRECTORY &&
+           node->now.lifetime == PAWL_EPHEMERAL;
+}
+
+void edit_make_permanent(struct handles *handles, struct node *node)
+{
+    if (node->kind != PAWL_KIND_DIRECTORY) return;
+    /* Up to the root, since version 1 could leave an ephemeral directory above a permanent one. */
+    for (; node != NULL; node = node->parent) {
+        if (!edit_can_make_permanent(handles, node)) continue;
+        events_record(handles, node, EVENT_MADE_PERMANENT);
+        node->now.lifetime = PAWL_PERMANENT;
+    }
 }
 
 void edit_delete(struct handles *handles, struct node *node)
@@ -87,7 +106,7 @@ void edit_delete(struct handles *handles, struct node *node)
 
 static bool is_unused(const struct node *node)
 {
-    return node->lifetime == PAWL_EPHEMERAL && !node->deleted && node->ties == NULL &&
+    return node->now.lifetime == PAWL_EPHEMERAL && !node->deleted && node->ties == NULL &&
            RB_EMPTY(&node->children);
 }
 

@@ -26,6 +26,11 @@ struct node *edit_create(struct handles *handles, struct node *parent, const str
 /* Each of these two takes over the caller's reference. */
 void edit_write(struct handles *handles, struct node *node, struct contents *contents);
 void edit_set_acl(struct handles *handles, struct node *node, struct acl *acl);
+/* A lock makes its path of ephemeral directories, and what is stored in one must not go with the
+ * lock. This makes a directory permanent, with its parents; a file keeps its lifetime. A permanent
+ * child and a change of ACL do so by themselves. */
+void edit_make_permanent(struct handles *handles, struct node *node);
+bool edit_can_make_permanent(const struct handles *handles, const struct node *node);
 void edit_delete(struct handles *handles, struct node *node);
 /* Deletes it if it is ephemeral and nothing keeps it. */
 void edit_delete_if_unused(struct handles *handles, struct node *node);

@@ -88,6 +88,22 @@ static struct text number_path(const struct node *parent, struct text prefix,
     }
 }
 
+/* A mkdir takes over an ephemeral directory. Told that it exists, the caller would rely on it, and
+ * it would go with its last handle. */
+static bool may_adopt(const struct change *change, const struct operation *operation,
+                      const struct node *node)
+{
+    return (operation->flags & (PAWL_DIRECTORY | PAWL_SEQUENTIAL)) == PAWL_DIRECTORY &&
+           operation->lifetime == PAWL_PERMANENT && edit_can_make_permanent(change->handles, node);
+}
+
+static enum pawl_status adopt(struct change *change, struct node *node, struct bytes contents)
+{
+    if (contents.size > 0) return files_write(change, node, contents, 0);
+    edit_make_permanent(change->handles, node);
+    return PAWL_OK;
+}
+
 enum pawl_status files_create(struct change *change, const struct operation *operation,
                               uint64_t if_revision, struct node **node)
 {
@@ -110,8 +126,11 @@ enum pawl_status files_create(struct change *change, const struct operation *ope
     char storage[PAWL_MAX_PATH];
     uint64_t number = 0;
     if (sequential) path = number_path(parent, path, storage, &number);
-    if (tree_child(parent, path_name(path)) != NULL) return refuse_existing(path, change->refusal);
+    *node = tree_child(parent, path_name(path));
+    if (*node != NULL && !may_adopt(change, operation, *node))
+        return refuse_existing(path, change->refusal);
     RETURN_IF_REFUSED(files_check_revision(parent, if_revision, change->refusal));
+    if (*node != NULL) return adopt(change, *node, operation->contents);
     struct new_node plan = {
         .path = path,
         .kind = (operation->flags & PAWL_DIRECTORY) != 0 ? PAWL_KIND_DIRECTORY : PAWL_KIND_FILE,
@@ -127,6 +146,14 @@ enum pawl_status files_create(struct change *change, const struct operation *ope
 
 enum pawl_status files_write(struct change *change, struct node *node, struct bytes contents,
                              uint64_t if_revision)
+{
+    RETURN_IF_REFUSED(files_write_published(change, node, contents, if_revision));
+    edit_make_permanent(change->handles, node);
+    return PAWL_OK;
+}
+
+enum pawl_status files_write_published(struct change *change, struct node *node,
+                                       struct bytes contents, uint64_t if_revision)
 {
     RETURN_IF_REFUSED(files_require(change, node, RIGHT_WRITE));
     RETURN_IF_REFUSED(files_check_revision(node, if_revision, change->refusal));

@@ -10,6 +10,9 @@ enum pawl_status files_create(struct change *change, const struct operation *ope
 enum pawl_status files_write(struct change *change, struct node *node, struct bytes contents,
                              uint64_t if_revision);
 /* Writes by path, or creates if the flags allow. */
+/* A leader's value ends with its grant, so writing it leaves an ephemeral directory ephemeral. */
+enum pawl_status files_write_published(struct change *change, struct node *node,
+                                       struct bytes contents, uint64_t if_revision);
 enum pawl_status files_set(struct change *change, const struct operation *operation,
                            uint64_t if_revision, bool *created);
 /* `handle`, which may be NULL, is the only one that may hold the node's lock. */

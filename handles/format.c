@@ -69,7 +69,7 @@ struct stored_identity format_identity(const struct node *node, const struct acl
 {
     return (struct stored_identity){
         .kind = node->kind,
-        .lifetime = node->lifetime,
+        .lifetime = node->now.lifetime,
         .owner = tree_owner(node),
         .instance = node->instance,
         .created_ms = node->created_ms,
@@ -89,10 +89,10 @@ struct node *format_make_node(struct handles *handles, struct node *parent, stru
         return NULL;
     struct node *node = tree_make_node(parent, path);
     node->kind = (uint8_t)identity->kind;
-    node->lifetime = (uint8_t)identity->lifetime;
     node->instance = identity->instance;
     node->created_ms = identity->created_ms;
     node->now = version;
+    node->now.lifetime = identity->lifetime;
     node->now.acl = parent != NULL && acl_has_names(parent->now.acl, identity->acl)
                         ? acl_share(parent->now.acl)
                         : acl_make(handles, identity->acl);

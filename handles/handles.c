@@ -14,6 +14,7 @@ struct handles *handles_create(const struct handles_settings *settings)
 {
     struct handles *handles = memory_zeroed(sizeof *handles);
     handles->history = (struct history){.first = 1, .end = 1, .max_bytes = settings->history_bytes};
+    handles->cell_version = CELL_VERSION_1;
     decoder_init(&handles->arena);
     path_index_init(&handles->paths);
     acl_start(handles);
@@ -39,6 +40,11 @@ void handles_destroy(struct handles *handles)
     buffer_free(&handles->text);
     buffer_free(&handles->erasures);
     free(handles);
+}
+
+void handles_set_cell_version(struct handles *handles, uint32_t cell_version)
+{
+    handles->cell_version = cell_version;
 }
 
 static struct node *found_node(struct handles *handles, struct node *parent, struct text path,

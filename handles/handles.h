@@ -9,6 +9,7 @@
 #pragma once
 
 #include "common/base/records.h"
+#include "common/wire/cell_version.h"
 #include "common/wire/status.h"
 
 struct handles;
@@ -43,6 +44,8 @@ typedef void path_visitor(void *context, struct text path);
 
 struct handles *handles_create(const struct handles_settings *settings);
 void handles_destroy(struct handles *handles);
+/* Whose rules the calls that follow obey. It is not stored, and is 1 until this is called. */
+void handles_set_cell_version(struct handles *handles, uint32_t cell_version);
 /* Makes the root, /pawl and the first ACLs; revisions start above `revision`. */
 void handles_found(struct handles *handles, uint64_t cell, uint64_t revision);
 /* Takes a stored record; they come in key order. Either returns false if the records are damaged,

@@ -40,10 +40,18 @@ void handles_visit_caching(const struct handles *handles, uint64_t session, path
 static void visit_upwards(const struct survey *survey, const struct node *node)
 {
     survey->visit(survey->context, node->path);
-    while (node->lifetime == PAWL_EPHEMERAL) {
+    while (node->now.lifetime == PAWL_EPHEMERAL) {
         node = node->parent;
         survey->visit(survey->context, node->path);
     }
+}
+
+/* The ephemeral directories from this one up, which a change there may make permanent. */
+static void visit_made_permanent(const struct survey *survey, const struct node *node)
+{
+    if (node == NULL || node->kind != PAWL_KIND_DIRECTORY) return;
+    for (; node != NULL; node = node->parent)
+        if (node->now.lifetime == PAWL_EPHEMERAL) survey->visit(survey->context, node->path);
 }
 
 /* The path, then those above it as far as the first that exists, which it returns unvisited. */
@@ -60,7 +68,15 @@ static void visit_creation(const struct survey *survey, struct text path, uint32
     /* Nobody has a handle on a new sequential name; its absence is cached under its parent. */
     if ((flags & PAWL_SEQUENTIAL) != 0 && path.size > 1) path = path_parent(path);
     /* An ephemeral node may be gone by then, and so be made again. */
-    visit_upwards(survey, visit_missing(survey, path));
+    const struct node *nearest = visit_missing(survey, path);
+    visit_upwards(survey, nearest);
+    visit_made_permanent(survey, nearest);
+}
+
+static void visit_write(const struct survey *survey, struct text path)
+{
+    survey->visit(survey->context, path);
+    visit_made_permanent(survey, tree_nearest(survey->handles, path));
 }
 
 static void visit_deletion(const struct survey *survey, struct text path)
@@ -79,7 +95,7 @@ static enum reach visit_operation(const struct survey *survey, enum pawl_operati
     else if (type == PAWL_DO_CREATE || (flags & PAWL_CREATE) != 0)
         visit_creation(survey, path, flags);
     else
-        survey->visit(survey->context, path);
+        visit_write(survey, path);
     return REACH_VISITED;
 }
 
@@ -111,10 +127,13 @@ static enum reach visit_target(const struct survey *survey, uint64_t session,
     if (request->method == METHOD_SET)
         return visit_operation(survey, PAWL_DO_SET, path, request->flags);
     if (request->method == METHOD_DELETE) return visit_operation(survey, PAWL_DO_DELETE, path, 0);
-    survey->visit(survey->context, path);
+    if (request->method != METHOD_SET_ACL) {
+        survey->visit(survey->context, path);
+        return REACH_VISITED;
+    }
+    visit_write(survey, path);
     /* A listing of the parent leaves out the names that its reader may not read. */
-    if (request->method == METHOD_SET_ACL && path.size > 1)
-        survey->visit(survey->context, path_parent(path));
+    if (path.size > 1) survey->visit(survey->context, path_parent(path));
     return REACH_VISITED;
 }
 

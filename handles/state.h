@@ -83,6 +83,7 @@ struct version {
     uint64_t child_count;
     uint64_t children_created;
     uint64_t modified_ms;
+    enum pawl_lifetime lifetime;
 };
 
 RB_HEAD(child_tree, node);
@@ -95,7 +96,6 @@ struct node {
     struct text path;
     uint16_t name_offset;
     unsigned kind : 1;
-    unsigned lifetime : 2;
     bool deleted : 1;
     bool is_acl_file : 1;
     uint32_t path_hash;
@@ -216,6 +216,7 @@ enum event_type {
     EVENT_VACATED = PAWL_VACATED,
     EVENT_STAT = 32,
     EVENT_ACL = 33,
+    EVENT_MADE_PERMANENT = 34,
 };
 
 /* An entry of the history. A CHANGED one owns its prior contents and an ACL one its prior ACL. All
@@ -256,6 +257,7 @@ struct path_index {
 };
 
 struct handles {
+    uint32_t cell_version;
     uint64_t cell;
     uint64_t revision;
     struct node *root;

@@ -68,7 +68,7 @@ void tree_link(struct handles *handles, struct node *node)
         handles->root = node;
     else
         INVARIANT(RB_INSERT(child_tree, &node->parent->children, node) == NULL);
-    if (node->lifetime == PAWL_WITH_SESSION)
+    if (node->now.lifetime == PAWL_WITH_SESSION)
         RB_INSERT(tenant_node_tree, &tenant_of(handles, node->ties->owner)->nodes, node->ties);
     node->deleted = false;
     path_index_add(&handles->paths, node);
@@ -80,7 +80,7 @@ void tree_link(struct handles *handles, struct node *node)
 void tree_unlink(struct handles *handles, struct node *node)
 {
     RB_REMOVE(child_tree, &node->parent->children, node);
-    if (node->lifetime == PAWL_WITH_SESSION)
+    if (node->now.lifetime == PAWL_WITH_SESSION)
         RB_REMOVE(tenant_node_tree, &tenant_of(handles, node->ties->owner)->nodes, node->ties);
     node->deleted = true;
     path_index_remove(&handles->paths, node);
@@ -153,7 +153,7 @@ struct ties *tree_tie(struct node *node)
 
 void tree_untie(struct node *node)
 {
-    if (node->lifetime == PAWL_WITH_SESSION || !TAILQ_EMPTY(&node->ties->handles)) return;
+    if (node->now.lifetime == PAWL_WITH_SESSION || !TAILQ_EMPTY(&node->ties->handles)) return;
     INVARIANT(node->ties->lock == NULL);
     free(node->ties);
     node->ties = NULL;
@@ -163,7 +163,7 @@ struct pawl_stat tree_stat(const struct node *node, const struct version *versio
 {
     return (struct pawl_stat){
         .kind = node->kind,
-        .lifetime = node->lifetime,
+        .lifetime = version->lifetime,
         .owner = tree_owner(node),
         .instance = node->instance,
         .revision = version->revision,

@@ -108,7 +108,8 @@ bool handles_visit_changed(const struct handles *handles, uint64_t after, path_v
     for (uint64_t place = events_after(history, after); place < history->end; place++) {
         const struct event *event = events_at(history, place);
         /* A new ACL may end a watch. */
-        if (event->type != EVENT_STAT) visit(context, event->node->path);
+        if (event->type != EVENT_STAT && event->type != EVENT_MADE_PERMANENT)
+            visit(context, event->node->path);
     }
     return true;
 }

@@ -7,23 +7,24 @@
 
 #define OF(member) FIELD(struct entry, member)
 /* Decoding zeroes only what lies before the request. */
-#define DECISION(name, ...)                                                                        \
+#define DECISION(name, least_version, ...)                                                         \
     {                                                                                              \
-        {name, sizeof(name) - 1},                                                                  \
+        {name, sizeof(name) - 1}, least_version,                                                   \
             SCHEMA(SCHEMA_CLOSED, char[offsetof(struct entry, request)], __VA_ARGS__)              \
     }
 
 static const struct {
     struct text name;
+    uint32_t least_version;
     struct schema schema;
 } decisions[ENTRY_CHANGE] = {
-    [ENTRY_CREATE] =
-        DECISION("create", OF(terms.nonce), STRUCT_FIELD(struct entry, terms.origin, origin_schema),
-                 OF(terms.lease_ms), OF(terms.last_number)),
-    [ENTRY_CONFIRM] = DECISION("confirm", OF(session), OF(number)),
-    [ENTRY_EXPIRE] = DECISION("expire", OF(session)),
-    [ENTRY_SWEEP] = DECISION("sweep", OF(session), OF(budget)),
-    [ENTRY_END_DELAY] = DECISION("end_delay", OF(path), OF(token)),
+    [ENTRY_CREATE] = DECISION("create", CELL_VERSION_1, OF(terms.nonce),
+                              STRUCT_FIELD(struct entry, terms.origin, origin_schema),
+                              OF(terms.lease_ms), OF(terms.last_number)),
+    [ENTRY_CONFIRM] = DECISION("confirm", CELL_VERSION_1, OF(session), OF(number)),
+    [ENTRY_EXPIRE] = DECISION("expire", CELL_VERSION_1, OF(session)),
+    [ENTRY_SWEEP] = DECISION("sweep", CELL_VERSION_1, OF(session), OF(budget)),
+    [ENTRY_END_DELAY] = DECISION("end_delay", CELL_VERSION_1, OF(path), OF(token)),
 };
 
 void entries_begin(struct buffer *batch)
@@ -46,6 +47,12 @@ void entries_write(struct buffer *batch, const struct entry *entry)
     INVARIANT(entry->type < ENTRY_CHANGE);
     rpc_write_notification(batch, decisions[entry->type].name, &decisions[entry->type].schema,
                            entry);
+}
+
+uint32_t entries_least_version(const struct entry *entry)
+{
+    return entry->type == ENTRY_CHANGE ? methods[entry->request.method].least_version
+                                       : decisions[entry->type].least_version;
 }
 
 bool entries_read_time(struct bytes *rest, uint64_t *time_ms)

@@ -33,6 +33,9 @@ void entries_set_time(struct buffer *batch, uint64_t time_ms);
 /* Any but a change, whose frame is simply appended. */
 void entries_write(struct buffer *batch, const struct entry *entry);
 
+/* The lowest cell version whose replicas can all read the entry. */
+uint32_t entries_least_version(const struct entry *entry);
+
 /* Each takes what it reads off the front of `rest`, and is false if that is malformed. */
 bool entries_read_time(struct bytes *rest, uint64_t *time_ms);
 bool entries_read(struct decoder *decoder, struct bytes *rest, struct entry *entry);

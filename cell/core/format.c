@@ -45,6 +45,13 @@ static void state_erase(struct record_sink *sink, struct bytes key)
     state->target->erase(state->target, full_key(state, key));
 }
 
+/* A joiner learns the version from its cell, which may still run the first. */
+static uint32_t founding_version(const struct format_plan *plan)
+{
+    if (plan->join) return CELL_VERSION_1;
+    return plan->cell_version != 0 ? plan->cell_version : CELL_VERSION_LATEST;
+}
+
 static void write_folder(const struct format_plan *plan, struct machine *machine,
                          struct record_sink *sink)
 {
@@ -57,7 +64,7 @@ static void write_folder(const struct format_plan *plan, struct machine *machine
         .cell = plan->cell,
         .lineage = plan->lineage != 0 ? plan->lineage : plan->cell,
         .replica = plan->replica,
-        .founding_version = plan->cell_version != 0 ? plan->cell_version : REPLICA_CELL_VERSION,
+        .founding_version = founding_version(plan),
         .joined = plan->join,
         .members = {(struct paxos_founder *)plan->members, plan->member_count},
     };
@@ -98,7 +105,7 @@ const char *format_plan_problem(const struct format_plan *plan)
 void format_new(const struct format_plan *plan, struct record_sink *sink)
 {
     struct machine *machine = machine_create(&machine_settings);
-    machine_found(machine, plan->cell, plan->revision);
+    machine_found(machine, founding_version(plan), plan->cell, plan->revision);
     write_folder(plan, machine, sink);
     machine_destroy(machine);
 }
@@ -137,7 +144,7 @@ static const char *read_header(struct restore *restore, struct bytes *body, uint
     decoder_free(&decoder);
     if (!sound) return "its header is cut short or damaged";
     if (restore->source.format != STORAGE_FORMAT ||
-        restore->source.cell_version > REPLICA_CELL_VERSION)
+        restore->source.cell_version > CELL_VERSION_LATEST)
         return "it was made by a later release of Pawl";
     *digest = digest_add(0, record.key, record.value);
     return NULL;
@@ -199,7 +206,7 @@ const char *restore_finish_load(struct restore *restore)
     struct paxos_chosen chosen;
     while (paxos_next(replica->paxos, &chosen)) {
         if (chosen.kind == PAXOS_VALUE && !checksum_is_marker(chosen.value) &&
-            !machine_apply(replica->machine, chosen.value, NULL))
+            !machine_apply(replica->machine, paxos_version(replica->paxos), chosen.value, NULL))
             return "its log holds an entry that this release cannot read";
     }
     if (paxos_stopped(replica->paxos) == PAXOS_STOP_VERSION)

@@ -33,8 +33,9 @@ void machine_destroy(struct machine *machine)
     free(machine);
 }
 
-void machine_found(struct machine *machine, uint64_t cell, uint64_t revision)
+void machine_found(struct machine *machine, uint32_t cell_version, uint64_t cell, uint64_t revision)
 {
+    handles_set_cell_version(machine->handles, cell_version);
     handles_found(machine->handles, cell, revision);
 }
 

@@ -16,8 +16,9 @@ struct machine_settings {
 /* A new one is empty: found it, or load it. */
 struct machine *machine_create(const struct machine_settings *settings);
 void machine_destroy(struct machine *machine);
-/* The state of a new cell, all of it unsaved. Revisions start above `revision`. */
-void machine_found(struct machine *machine, uint64_t cell, uint64_t revision);
+/* The state of a new cell of that version, all of it unsaved. Revisions start above `revision`. */
+void machine_found(struct machine *machine, uint32_t cell_version, uint64_t cell,
+                   uint64_t revision);
 /* Takes a stored record; they come in key order. Either returns false if the records are damaged,
  * after which only machine_destroy may be called. */
 bool machine_load(struct machine *machine, struct bytes key, struct bytes value);
@@ -27,9 +28,11 @@ bool machine_finish_load(struct machine *machine);
  */
 void machine_restore(struct machine *machine, uint64_t cell, uint64_t revision, bool wait);
 
-/* Applies a batch that service_take_batch made, on any replica. `observer` may be NULL. False if
- * this release cannot read it, after which the replica must stop. */
-bool machine_apply(struct machine *machine, struct bytes batch, struct machine_observer *observer);
+/* Applies a batch that service_take_batch made, on any replica, by the rules of the cell version
+ * that the log holds at its slot. `observer` may be NULL. False if the batch cannot be read at that
+ * version, after which the replica must stop. */
+bool machine_apply(struct machine *machine, uint32_t cell_version, struct bytes batch,
+                   struct machine_observer *observer);
 
 /* Writes the records that have changed since the last save, each once. */
 void machine_save(struct machine *machine, struct record_sink *sink);

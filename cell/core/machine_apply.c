@@ -14,6 +14,7 @@
 struct step {
     struct machine *machine;
     struct machine_observer *observer;
+    uint32_t cell_version;
     uint64_t time_ms;
 };
 
@@ -133,7 +134,7 @@ static enum pawl_status perform(const struct step *step, struct session *session
                                 const struct request *request, struct result *result,
                                 struct refusal *refusal)
 {
-    enum pawl_status status = request_validate(request, refusal);
+    enum pawl_status status = request_validate_at(request, step->cell_version, refusal);
     if (status == PAWL_OK) status = check_session(session, request, refusal);
     if (status != PAWL_OK) return status;
 
@@ -204,13 +205,16 @@ static bool apply_entry(const struct step *step, const struct entry *entry)
     return true;
 }
 
-bool machine_apply(struct machine *machine, struct bytes batch, struct machine_observer *observer)
+bool machine_apply(struct machine *machine, uint32_t cell_version, struct bytes batch,
+                   struct machine_observer *observer)
 {
-    struct step step = {machine, observer};
+    struct step step = {machine, observer, cell_version};
+    handles_set_cell_version(machine->handles, cell_version);
     bool readable = entries_read_time(&batch, &step.time_ms);
     while (readable && batch.size > 0) {
         struct entry entry;
-        readable = entries_read(&machine->decoder, &batch, &entry) && apply_entry(&step, &entry);
+        readable = entries_read(&machine->decoder, &batch, &entry) &&
+                   entries_least_version(&entry) <= cell_version && apply_entry(&step, &entry);
         decoder_clear(&machine->decoder);
     }
     return readable;

@@ -10,18 +10,13 @@
 #include "cell/core/service.h"
 #include "paxos/paxos.h"
 
-/* The highest cell version that this build supports. A test build raises it. */
-#ifndef REPLICA_CELL_VERSION
-#define REPLICA_CELL_VERSION 1
-#endif
-
 struct replica;
 
 /* ---- Creation ---- */
 
 /* Zero selects the default, which is in brackets. */
 struct replica_settings {
-    struct paxos_settings paxos;     /* Its version defaults to REPLICA_CELL_VERSION. */
+    struct paxos_settings paxos;     /* Its version defaults to CELL_VERSION_LATEST. */
     struct machine_settings machine; /* [32 MiB of history] */
     struct service_settings service; /* The replica sets its log. */
 

@@ -51,6 +51,9 @@ struct service *service_create(const struct service_settings *settings, struct m
 void service_destroy(struct service *service);
 /* A snapshot replaced the state. Never called on a master. */
 void service_set_machine(struct service *service, struct machine *machine);
+/* The cell version as of the last slot applied. `outdated` names, for refusals, the replicas that
+ * keep it from rising. Call it before the first batch, and whenever either has changed. */
+void service_set_cell_version(struct service *service, uint32_t cell_version, const char *outdated);
 struct service_statistics service_statistics(const struct service *service);
 
 /* At a client's hello: refuses a revoked certificate, or a principal with too many connections. */

@@ -105,7 +105,7 @@ static int run(const char *const values[FLAG_COUNT])
 {
     if (values[HELP] != NULL) return fputs(help, stdout) < 0;
     if (values[VERSION] != NULL)
-        return printf("pawld %s (cell version %d)\n", PAWL_RELEASE, REPLICA_CELL_VERSION) < 0;
+        return printf("pawld %s (cell version %d)\n", PAWL_RELEASE, CELL_VERSION_LATEST) < 0;
     if (values[CONFIG] != NULL) return (int)server_run(values[CONFIG]);
     if (values[CHECK_BACKUP] != NULL) return store_check_backup(values[CHECK_BACKUP]);
     if (values[LINEAGE_OF] != NULL) return store_print_lineage(values[LINEAGE_OF]);

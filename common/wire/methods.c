@@ -228,6 +228,14 @@ static const struct {
 };
 /* clang-format on */
 
+uint32_t request_least_version(const struct request *request)
+{
+    const struct method_info *method = &methods[request->method];
+    uint32_t of_flags =
+        (request->flags & method->version_2_flags) != 0 ? CELL_VERSION_2 : CELL_VERSION_1;
+    return method->least_version > of_flags ? method->least_version : of_flags;
+}
+
 void request_write(struct buffer *out, uint32_t id, const struct request *request)
 {
     const struct method_info *method = &methods[request->method];

@@ -2,6 +2,7 @@
  * ends use these tables, so they cannot disagree. */
 #pragma once
 
+#include "common/wire/cell_version.h"
 #include "common/wire/messages.h"
 #include "common/wire/rpc.h"
 
@@ -18,6 +19,8 @@ struct method_info {
     uint32_t flags;           /* Those that it accepts. */
     struct schema parameters; /* Of struct request. */
     struct schema result;     /* Of struct result. */
+    uint32_t least_version;   /* The cell version that brought it; zero for the first. */
+    uint32_t version_2_flags; /* Those among `flags` that version 1 lacks. */
 };
 
 extern const struct method_info methods[METHOD_COUNT];
@@ -26,6 +29,9 @@ extern const struct schema stat_schema;
 extern const struct schema quota_schema;
 extern const struct schema origin_schema;
 extern const struct schema acl_schema;
+
+/* The lowest cell version that has the request's method and all its flags. */
+uint32_t request_least_version(const struct request *request);
 
 void request_write(struct buffer *out, uint32_t id, const struct request *request);
 /* PAWL_UNSUPPORTED for an unknown method; PAWL_INVALID for fields that do not fit it. It does not

@@ -220,7 +220,16 @@ static enum pawl_status check_particulars(const struct request *request, struct 
 
 enum pawl_status request_validate(const struct request *request, struct refusal *refusal)
 {
-    CHECK(check_flags(request->flags, methods[request->method].flags, request->lifetime, refusal));
+    return request_validate_at(request, CELL_VERSION_LATEST, refusal);
+}
+
+enum pawl_status request_validate_at(const struct request *request, uint32_t cell_version,
+                                     struct refusal *refusal)
+{
+    const struct method_info *method = &methods[request->method];
+    uint32_t accepted = method->flags;
+    if (cell_version < CELL_VERSION_2) accepted &= ~method->version_2_flags;
+    CHECK(check_flags(request->flags, accepted, request->lifetime, refusal));
     CHECK(check_contents(request->contents, refusal));
     if (request->sequencer.size > 0) CHECK(check_sequencer(request->sequencer, refusal));
     if (request->after.size > (size_t)2 * PAWL_MAX_PATH)

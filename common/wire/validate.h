@@ -11,3 +11,6 @@ enum pawl_status request_validate(const struct request *request, struct refusal 
 /* Whether it can name a principal or an ACL: 1 to 64 of [A-Za-z0-9._@-], the first no "." or "-".
  */
 bool name_is_valid(struct text name);
+/* The same by the rules of that cell version, word for word. */
+enum pawl_status request_validate_at(const struct request *request, uint32_t cell_version,
+                                     struct refusal *refusal);

@@ -90,7 +90,7 @@ static void fuzz_batches(struct bytes *input)
     struct buffer batch = {0};
     for (bool readable = true; readable && input->size > 0; batch.size = 0) {
         take_batch(input, &arena, &batch);
-        readable = machine_apply(loader.machine, buffer_bytes(&batch), NULL);
+        readable = machine_apply(loader.machine, CELL_VERSION_LATEST, buffer_bytes(&batch), NULL);
     }
     buffer_free(&batch);
     decoder_free(&arena);

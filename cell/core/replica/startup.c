@@ -9,7 +9,7 @@ static const char folder_missing[] = "the record that names its cell is missing"
 
 static void set_defaults(struct replica_settings *settings)
 {
-    SET_DEFAULT(settings->paxos.version, REPLICA_CELL_VERSION);
+    SET_DEFAULT(settings->paxos.version, CELL_VERSION_LATEST);
     SET_DEFAULT(settings->paxos.suspect_ms, 400);
     SET_DEFAULT(settings->machine.history_bytes, DEFAULT_HISTORY_BYTES);
     SET_DEFAULT(settings->save_log_bytes, (size_t)4 << 20);

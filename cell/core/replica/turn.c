@@ -94,6 +94,22 @@ static bool state_is_held(const struct replica *replica)
     return incoming_is_installing(replica) || checksum_holds_state(replica);
 }
 
+static void follow_version(struct replica *replica)
+{
+    uint32_t version = paxos_version(replica->paxos);
+    char outdated[PAXOS_MAX_MEMBERS * sizeof ", 4294967295"] = "";
+    if (version < replica->settings.paxos.version && replica->serving != 0) {
+        struct paxos_status status;
+        paxos_status(replica->paxos, &status);
+        for (size_t i = 0, size = 0; i < status.member_count; i++) {
+            if (status.members[i].version > version) continue;
+            size += (size_t)snprintf(outdated + size, sizeof outdated - size, "%s%" PRIu32,
+                                     size > 0 ? ", " : "", status.members[i].number);
+        }
+    }
+    service_set_cell_version(replica->service, version, outdated);
+}
+
 static void apply_one(struct replica *replica, const struct paxos_chosen *chosen)
 {
     struct bytes batch = {0};
@@ -108,6 +124,7 @@ static void apply_one(struct replica *replica, const struct paxos_chosen *chosen
             return;
         }
     }
+    if (chosen->kind == PAXOS_VERSION) follow_version(replica);
     if (chosen->kind == PAXOS_MEMBERS) service_on_members_changed(replica->service);
     if (replica->effects.applied != NULL)
         replica->effects.applied(replica->effects.context, chosen, batch);
@@ -115,6 +132,7 @@ static void apply_one(struct replica *replica, const struct paxos_chosen *chosen
 
 static void apply_chosen(struct replica *replica)
 {
+    follow_version(replica);
     follow_mastership(replica);
     size_t applied_bytes = 0;
     const struct handles *handles = machine_handles(replica->machine);

@@ -77,7 +77,12 @@ static bool try_to_enter(struct service *service, struct attachment *attachment,
     uint64_t operations = 1;
     if (request->method == METHOD_TRANSACT)
         operations += request->then.count + request->otherwise.count;
-    batches_enter_change(&service->batches, frame, operations);
+    struct buffer stand_in = {0};
+    reply.too_new = !version_gate_admits(&service->version, request);
+    if (reply.too_new) version_gate_write_stand_in(&stand_in, request);
+    batches_enter_change(&service->batches, reply.too_new ? buffer_bytes(&stand_in) : frame,
+                         operations);
+    buffer_free(&stand_in);
     guest_note_entry(service, attachment->guest);
     buffer_append(&attachment->owed, &reply, sizeof reply);
     if (request->method == METHOD_CLOSE_SESSION) cleanup_follow_end(service, attachment);
@@ -134,10 +139,21 @@ static void take_in(struct service *service, struct attachment *attachment,
         hold_back(service, attachment, message->frame, reply);
 }
 
-static void replay(struct service *service, struct attachment *attachment, uint32_t id,
-                   uint64_t number)
+static void refuse_too_new(struct service *service, struct attachment *attachment, uint32_t id)
 {
-    struct bytes outcome = window_outcome(&attachment->session->window, number);
+    struct refusal refusal;
+    version_gate_refuse(&service->version, &refusal);
+    guest_refuse(service, attachment->guest, id, &refusal.failure);
+}
+
+static void replay(struct service *service, struct attachment *attachment, uint32_t id,
+                   const struct request *request)
+{
+    if (!version_gate_admits(&service->version, request)) {
+        refuse_too_new(service, attachment, id);
+        return;
+    }
+    struct bytes outcome = window_outcome(&attachment->session->window, request->number);
     if (outcome.size > 0) {
         service->statistics.replayed_results++;
         guest_answer_outcome(attachment->guest, id, outcome);
@@ -154,7 +170,7 @@ void changes_on_request(struct service *service, struct attachment *attachment,
 {
     uint64_t applied = attachment->session->window.applied;
     if (request->number <= applied) {
-        replay(service, attachment, message->id, request->number);
+        replay(service, attachment, message->id, request);
     } else if (request->number - applied <= owed_count(attachment)) {
         struct owed_reply *reply = owed_at(attachment, request->number - applied - 1);
         reply->id = message->id;
@@ -195,6 +211,10 @@ void changes_on_applied(struct service *service, const struct applied_change *ch
         cache_on_handle_closed(service, attachment, change->request->handle);
     if (!reply.wanted) return;
     guests_note_latency(service, reply.arrived_ms);
+    if (reply.too_new) {
+        refuse_too_new(service, attachment, reply.id);
+        return;
+    }
     if (method == METHOD_CLOSE_SESSION && change->result != NULL) {
         attachment->closing = true;
         attachment->closing_id = reply.id;

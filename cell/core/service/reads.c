@@ -91,6 +91,8 @@ static enum pawl_status perform(struct service *service, struct attachment *atta
     const struct session *session = attachment->session;
     enum pawl_status status = request_validate(request, refusal);
     if (status != PAWL_OK) return status;
+    if (!version_gate_admits(&service->version, request))
+        return version_gate_refuse(&service->version, refusal);
     result->revision = handles_revision(service->handles);
     if (request->method == METHOD_UNWATCH) {
         watches_remove(service, attachment, request->target);

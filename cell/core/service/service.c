@@ -170,11 +170,18 @@ void service_on_request(struct service *service, struct connection *connection,
         renewals_on_keepalive(service, attachment, message->id, request);
 }
 
+void service_set_cell_version(struct service *service, uint32_t cell_version, const char *outdated)
+{
+    version_gate_set(&service->version, cell_version, outdated);
+    handles_set_cell_version(service->handles, cell_version);
+}
+
 bool service_apply(struct service *service, struct bytes batch, uint64_t now_ms)
 {
     INVARIANT(service->epoch != 0 || service->cache == NULL);
     service->now_ms = now_ms;
-    if (!machine_apply(service->machine, batch, &service->observer)) return false;
+    if (!machine_apply(service->machine, service->version.cell_version, batch, &service->observer))
+        return false;
     if (service->epoch == 0) return true;
     batches_on_applied(&service->batches);
     watches_wake(service);

@@ -8,6 +8,7 @@
 #include "cell/core/service/batches.h"
 #include "cell/core/service/cache.h"
 #include "cell/core/service/rounds.h"
+#include "cell/core/service/version_gate.h"
 #include "common/base/hash.h"
 #include "sessions/leases.h"
 
@@ -45,7 +46,8 @@ struct owed_reply {
     uint64_t arrived_ms;
     uint32_t id;
     uint32_t size;
-    bool wanted; /* False from a re-attach until the client sends it again. */
+    bool wanted;  /* False from a re-attach until the client sends it again. */
+    bool too_new; /* The cell version lacks it, so a stand-in was logged to use up its number. */
 };
 
 struct attachment {
@@ -96,6 +98,7 @@ struct service {
     struct decoder decoder;
     uint64_t now_ms;
     uint64_t input_delay_ms;
+    struct version_gate version;
 
     TAILQ_HEAD(, guest) guests;
     size_t guest_count;

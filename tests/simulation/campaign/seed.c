@@ -2,6 +2,7 @@
 
 #include "tests/simulation/campaign/faults.h"
 #include "tests/simulation/campaign/steward.h"
+#include "tests/simulation/campaign/upgrade.h"
 #include "tests/simulation/campaign/workload.h"
 
 #define CALLS 1060
@@ -16,7 +17,7 @@ static const char *const rare_paths[] = {
     "grace_ran_out",  "grant_to_given_up_wait", "jeopardy_and_back",
     "lock_delay",     "lock_delay_restarted",   "session_expired",
     "sweep_in_steps", "watcher_told_behind",    "write_failed",
-    "write_lost",
+    "write_lost",     "cell_version_raised",
 };
 
 static void draw_network(struct world *world, struct network_settings *network)
@@ -68,6 +69,7 @@ static struct sim_options draw_options(uint64_t seed)
     options.sync_time = DRAW_FROM(&world, 200, 2000, 8000, 20000);
     draw_network(&world, &options.network);
     draw_limits(&world, &options.replica);
+    if (draw_percent(&world, 25)) options.cell_version = CELL_VERSION_1;
     return options;
 }
 
@@ -119,8 +121,11 @@ uint64_t seed_run(uint64_t seed, FILE *trace, struct tally *tally)
     struct workload *workload = workload_start(sim, length, CALLS);
     struct steward *steward = steward_start(sim, length);
     struct faults *faults = faults_start(sim, length, FAULTS);
+    struct upgrade upgrade;
+    upgrade_start(&upgrade, sim, length);
     sim_run(sim, length);
 
+    upgrade_stop(&upgrade);
     faults_stop(faults);
     steward_pause(steward);
     SIM_RUN_UNTIL(sim, RECOVERY, sim_master(sim) != NULL);

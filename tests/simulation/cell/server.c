@@ -251,6 +251,7 @@ struct server *server_create(struct sim *sim)
 {
     struct server *server = memory_zeroed(sizeof *server);
     server->sim = sim;
+    server->supported_version = CELL_VERSION_LATEST;
     server->host = (struct host){.turn = take_turn, .context = server};
     server->disk = (struct disk){&sim->world, .sync_time = sim->options.sync_time,
                                  .on_done = on_disk_done, .context = server};
@@ -300,6 +301,7 @@ void server_start(struct server *server)
                                       .effects = {server, on_send, on_close, on_pause, on_log,
                                                   on_stop, on_write, on_scan_open, on_scan_read,
                                                   on_scan_close, on_applied}};
+    options.settings.paxos.version = server->supported_version;
     options.incarnation = draw(world) | 1;
     options.seed = draw(world);
     server->replica = replica_create(&options);

@@ -23,9 +23,10 @@ struct server {
     struct disk disk;
     char address[24];
     uint32_t number;
-    struct replica *replica; /* NULL while it is down. */
-    bool leaving;            /* Someone has asked for its removal. */
-    bool retired;            /* Removed from the cell, and down for good. */
+    uint32_t supported_version; /* Of the release that it runs from its next start. */
+    struct replica *replica;    /* NULL while it is down. */
+    bool leaving;               /* Someone has asked for its removal. */
+    bool retired;               /* Removed from the cell, and down for good. */
     bool shutting_down;
     uint64_t downtime; /* After that. */
     char *stop_message;

@@ -8,10 +8,12 @@ static void found_cell(struct sim *sim)
         founders[i] = (struct paxos_founder){i + 1, text_of(server_create(sim)->address)};
     for (uint32_t i = 0; i < count; i++) {
         struct format_plan plan = {.cell = SIM_CELL,
+                                   .cell_version = sim->options.cell_version,
                                    .replica = i + 1,
                                    .members = founders,
                                    .member_count = count,
                                    .revision = sim->options.revision};
+        sim->servers.items[i]->supported_version = sim->options.cell_version;
         server_format(sim->servers.items[i], &plan);
         server_start(sim->servers.items[i]);
     }
@@ -20,6 +22,7 @@ static void found_cell(struct sim *sim)
 struct sim *sim_start(struct sim_options options)
 {
     if (options.replicas == 0) options.replicas = 5;
+    if (options.cell_version == 0) options.cell_version = CELL_VERSION_LATEST;
     if (options.sync_time == 0) options.sync_time = MILLISECOND;
     if (options.network.latency == 0)
         options.network = (struct network_settings){

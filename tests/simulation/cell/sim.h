@@ -14,8 +14,9 @@
 struct sim_options {
     uint64_t seed;
     size_t replicas;
-    uint64_t revision; /* Revisions start above this. */
-    uint64_t number;   /* And the numbers of each session's changes above this. */
+    uint32_t cell_version; /* At the founding; the founders support no more until upgraded. */
+    uint64_t revision;     /* Revisions start above this. */
+    uint64_t number;       /* And the numbers of each session's changes above this. */
     uint64_t sync_time;
     struct network_settings network;
     struct replica_settings replica;

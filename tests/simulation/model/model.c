@@ -21,10 +21,14 @@ static void found(struct model *model, const char *text, const char *contents)
     nodes_add(model, paths_name(model, text_of(text)), plan);
 }
 
-struct model *model_create(uint64_t cell, uint64_t revision, struct model_hooks hooks)
+struct model *model_create(uint32_t cell_version, uint64_t cell, uint64_t revision,
+                           struct model_hooks hooks)
 {
     struct model *model = memory_zeroed(sizeof *model);
-    *model = (struct model){.cell = cell, .totals.revision = revision + 1, .hooks = hooks};
+    *model = (struct model){.cell_version = cell_version,
+                            .cell = cell,
+                            .totals.revision = revision + 1,
+                            .hooks = hooks};
     decoder_init(&model->memory);
     found(model, "/", NULL);
     found(model, "/pawl", NULL);
@@ -200,6 +204,9 @@ static uint64_t try_open(struct model *model, struct model_session *session,
         check_node_quota(model, session->account);
     if (refusals != 0) return refusals;
 
+    if ((flags & PAWL_CREATE) != 0 && request->lifetime == PAWL_PERMANENT &&
+        now->stat.lifetime == PAWL_EPHEMERAL && nodes_forbid(model, session, now->acl.write) == 0)
+        nodes_make_permanent(model, path);
     struct model_handle *handle = decoder_allocate(&model->memory, sizeof *handle);
     *handle = (struct model_handle){session, request->handle, path, .flags = flags,
                                     .lock_delay_ms = request->lock_delay_ms};
@@ -207,7 +214,7 @@ static uint64_t try_open(struct model *model, struct model_session *session,
     VECTOR_PUSH(path->open, handle);
     model->totals.handles++;
     result->path = path->text;
-    if (unreadable == 0) result->stat = now->stat;
+    if (unreadable == 0) result->stat = paths_now(path)->stat;
     return 0;
 }
 
@@ -218,6 +225,7 @@ static uint64_t try_set_acl(struct model *model, const struct model_session *ses
     if (now == NULL) return REFUSAL(PAWL_NOT_FOUND);
     uint64_t refusals = nodes_forbid(model, session, now->acl.change);
     if (refusals != 0) return refusals;
+    nodes_make_permanent(model, path);
     struct model_version *next = paths_edit(model, path);
     const struct acl_names *names = &request->acl;
     if (names->read.size > 0) next->acl.read = model_keep_text(model, names->read);
@@ -233,7 +241,9 @@ static uint64_t try_set_through(struct model *model, struct model_handle *handle
 {
     bool publishes = (request->flags & PAWL_PUBLISH) != 0;
     if (publishes && handle->mode != PAWL_EXCLUSIVE) return REFUSAL(PAWL_INVALID);
-    struct operation write = {.path = handle->path->text, .contents = request->contents};
+    struct operation write = {.path = handle->path->text,
+                              .flags = request->flags & PAWL_PUBLISH,
+                              .contents = request->contents};
     bool created = false;
     uint64_t refusals =
         nodes_try_set(model, handle->session, &write, request->if_revision, &created);

@@ -114,10 +114,11 @@ struct model_hooks {
     void (*on_grant_end)(void *context, const struct model_handle *handle);
 };
 
-/* Anyone may read all of it; the owner sets the two times. */
+/* Anyone may read all of it; the owner sets the two times, and raises the cell version. */
 struct model {
     uint64_t time_ms;
     uint64_t true_time;
+    uint32_t cell_version;
     uint64_t cell;
     struct model_totals totals;
     struct model_hooks hooks;
@@ -135,7 +136,8 @@ struct model {
     struct decoder memory;
 };
 
-struct model *model_create(uint64_t cell, uint64_t revision, struct model_hooks hooks);
+struct model *model_create(uint32_t cell_version, uint64_t cell, uint64_t revision,
+                           struct model_hooks hooks);
 void model_destroy(struct model *model);
 
 /* Each gives NULL if there is none. */

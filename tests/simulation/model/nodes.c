@@ -36,8 +36,18 @@ static void fill(struct model *model, struct model_version *version, struct byte
     version->stat.modified_ms = model->time_ms;
 }
 
+void nodes_make_permanent(struct model *model, struct model_path *path)
+{
+    if (model->cell_version < 2 || path == NULL || paths_now(path)->stat.kind == PAWL_KIND_FILE)
+        return;
+    if (paths_now(path)->stat.lifetime == PAWL_EPHEMERAL)
+        paths_edit(model, path)->stat.lifetime = PAWL_PERMANENT;
+    nodes_make_permanent(model, path->parent);
+}
+
 void nodes_add(struct model *model, struct model_path *path, struct model_version plan)
 {
+    if (plan.stat.lifetime == PAWL_PERMANENT) nodes_make_permanent(model, path->parent);
     if (path->parent != NULL) {
         struct model_version *parent = paths_edit(model, path->parent);
         parent->stat.children_revision = model->totals.revision;
@@ -119,9 +129,21 @@ uint64_t nodes_try_create(struct model *model, struct model_session *session,
         text = text_of(numbered);
     }
     *made = paths_name(model, text);
-    refusals = REFUSAL_IF(paths_now(*made) != NULL, PAWL_EXISTS) |
+    const struct model_version *there = paths_now(*made);
+    bool takes_over =
+        model->cell_version >= 2 && there != NULL && there->stat.kind == PAWL_KIND_DIRECTORY &&
+        there->stat.lifetime == PAWL_EPHEMERAL && (operation->flags & PAWL_DIRECTORY) != 0 &&
+        operation->lifetime == PAWL_PERMANENT;
+    refusals = REFUSAL_IF(there != NULL && !takes_over, PAWL_EXISTS) |
                compare_revision(paths_now(parent), if_revision);
     if (refusals != 0) return refusals;
+    if (takes_over) {
+        nodes_make_permanent(model, *made);
+        if (operation->contents.size == 0) return 0;
+        refusals = nodes_forbid(model, session, paths_now(*made)->acl.write);
+        nodes_overwrite(model, *made, operation->contents);
+        return refusals;
+    }
 
     plan.stat.kind =
         (operation->flags & PAWL_DIRECTORY) != 0 ? PAWL_KIND_DIRECTORY : PAWL_KIND_FILE;
@@ -146,8 +168,10 @@ uint64_t nodes_try_set(struct model *model, struct model_session *session,
     if (now == NULL) return nodes_try_create(model, session, operation, 0, &path);
     uint64_t refusals =
         nodes_forbid(model, session, now->acl.write) | compare_revision(now, if_revision);
-    if (refusals == 0) nodes_overwrite(model, path, operation->contents);
-    return refusals;
+    if (refusals != 0) return refusals;
+    nodes_overwrite(model, path, operation->contents);
+    if ((operation->flags & PAWL_PUBLISH) == 0) nodes_make_permanent(model, path);
+    return 0;
 }
 
 uint64_t nodes_try_delete(struct model *model, const struct model_session *session,

@@ -28,6 +28,7 @@ uint64_t nodes_forbid(const struct model *model, const struct model_session *ses
                       struct text acl);
 bool nodes_is_administrator(const struct model_session *session);
 void nodes_add(struct model *model, struct model_path *path, struct model_version plan);
+void nodes_make_permanent(struct model *model, struct model_path *path);
 void nodes_overwrite(struct model *model, struct model_path *path, struct bytes contents);
 void nodes_remove(struct model *model, struct model_path *path);
 void nodes_remove_if_unused(struct model *model, struct model_path *path);

@@ -10,7 +10,7 @@ struct referee *referee_create(struct sim *sim)
     referee->world = &sim->world;
     referee->voters = sim->options.replicas;
     referee->model =
-        model_create(SIM_CELL, sim->options.revision,
+        model_create(sim->options.cell_version, SIM_CELL, sim->options.revision,
                      (struct model_hooks){referee, leases_on_grant, leases_on_grant_end});
     decoder_init(&referee->decoder);
     storage_begin(referee);
@@ -141,6 +141,22 @@ static void count_voters(struct referee *referee, const struct server *server)
     for (size_t i = 0; i < members->count; i++) referee->voters += members->items[i].voter;
 }
 
+static void raise_version(struct referee *referee, const struct server *server)
+{
+    const struct paxos *paxos = replica_paxos(server->replica);
+    referee->model->cell_version = paxos_version(paxos);
+    tally_path(referee->sim->tally, "cell_version_raised", 1);
+    const struct paxos_members *members = paxos_members(paxos);
+    for (size_t i = 0; i < referee->sim->servers.count; i++) {
+        const struct server *other = referee->sim->servers.items[i];
+        for (size_t j = 0; j < members->count; j++)
+            REQUIRE(referee->world,
+                    members->items[j].number != other->number ||
+                        other->supported_version >= paxos_version(paxos),
+                    "the cell version rose before %s was upgraded", other->host.name);
+    }
+}
+
 static void learn(struct referee *referee, const struct paxos_chosen *chosen, struct bytes batch,
                   uint64_t entry)
 {
@@ -176,6 +192,8 @@ void referee_on_applied(struct referee *referee, struct server *server,
             server->host.name, slot);
     if (chosen->kind == PAXOS_MEMBERS && slot == referee->slots.count)
         count_voters(referee, server);
+    if (chosen->kind == PAXOS_VERSION && slot == referee->slots.count)
+        raise_version(referee, server);
     if (slot == referee->slots.count) learn(referee, chosen, batch, entry);
     const struct slot_facts *facts = &referee->slots.items[slot];
     REQUIRE(referee->world, facts->entry == entry, "%s applied a second value in slot %" PRIu64,
@@ -193,7 +211,9 @@ void referee_on_applied(struct referee *referee, struct server *server,
 
 void referee_on_stop(struct referee *referee, struct server *server, const char *message)
 {
+    /* One that was removed may never have been upgraded, and meet the new version first. */
+    enum paxos_stop cause = paxos_stopped(replica_paxos(server->replica));
     REQUIRE(referee->world,
-            server->leaving && paxos_stopped(replica_paxos(server->replica)) == PAXOS_STOP_REMOVED,
+            server->leaving && (cause == PAXOS_STOP_REMOVED || cause == PAXOS_STOP_VERSION),
             "%s stopped: %s", server->host.name, message);
 }

@@ -39,14 +39,17 @@ static void save_witness(struct referee *referee)
 void storage_begin(struct referee *referee)
 {
     referee->witness = machine_create(&(struct machine_settings){.history_bytes = 1});
-    machine_found(referee->witness, SIM_CELL, referee->sim->options.revision);
+    machine_found(referee->witness, referee->sim->options.cell_version, SIM_CELL,
+                  referee->sim->options.revision);
     save_witness(referee);
 }
 
 uint64_t storage_apply(struct referee *referee, struct bytes batch)
 {
     if (batch.size == 0) return referee->witness_sum;
-    REQUIRE(referee->world, machine_apply(referee->witness, batch, NULL), "an unreadable batch");
+    REQUIRE(referee->world,
+            machine_apply(referee->witness, referee->model->cell_version, batch, NULL),
+            "an unreadable batch");
     save_witness(referee);
     return referee->witness_sum;
 }

@@ -158,15 +158,15 @@ Test(operations, the_cell_version_rises_after_the_last_upgrade_and_bars_the_old_
 {
     struct rig *rig = rig_start(3);
     for (int number = 1; number <= 3; number++) {
-        cr_assert_eq(node_statistics(rig_master(rig)).cell_version, REPLICA_CELL_VERSION);
+        cr_assert_eq(node_statistics(rig_master(rig)).cell_version, CELL_VERSION_LATEST);
         node_crash(&rig->nodes[number]);
-        rig->nodes[number].settings.paxos.version = REPLICA_CELL_VERSION + 1;
+        rig->nodes[number].settings.paxos.version = CELL_VERSION_LATEST + 1;
         cr_assert_null(node_start(&rig->nodes[number]));
         rig_run(rig, 2000);
     }
-    cr_assert_eq(node_statistics(rig_master(rig)).cell_version, REPLICA_CELL_VERSION + 1);
+    cr_assert_eq(node_statistics(rig_master(rig)).cell_version, CELL_VERSION_LATEST + 1);
     node_crash(&rig->nodes[1]);
-    rig->nodes[1].settings.paxos.version = REPLICA_CELL_VERSION;
+    rig->nodes[1].settings.paxos.version = CELL_VERSION_LATEST;
     cr_assert_null(node_start(&rig->nodes[1]));
     cr_assert_str_eq(rig->nodes[1].stopped, paxos_stop_text(PAXOS_STOP_VERSION));
     rig_destroy(rig);

@@ -65,6 +65,7 @@ struct fixture *fixture_start(size_t history_bytes)
     fixture->sink = (struct record_sink){put_record, erase_record};
     fixture->history_bytes = history_bytes;
     fixture->handles = handles_create(&(struct handles_settings){history_bytes});
+    handles_set_cell_version(fixture->handles, CELL_VERSION_LATEST);
     handles_found(fixture->handles, 0xce11, 0);
     return fixture;
 }
@@ -93,6 +94,7 @@ bool fixture_load(struct fixture *fixture)
 {
     handles_destroy(fixture->handles);
     fixture->handles = handles_create(&(struct handles_settings){fixture->history_bytes});
+    handles_set_cell_version(fixture->handles, CELL_VERSION_LATEST);
     for (size_t i = 0; i < fixture->record_count; i++)
         if (!handles_load(fixture->handles, buffer_bytes(&fixture->records[i].key),
                           buffer_bytes(&fixture->records[i].value)))
