@@ -145,6 +145,19 @@ enum pawl_status client_session_state(struct client_session *session, const char
 uint64_t client_session_lease_end_ms(const struct client_session *session);
 uint64_t client_session_id(const struct client_session *session);
 
+/* What another client of the same principal needs in order to renew a session, and to close it. */
+struct session_identity {
+    uint64_t id;
+    uint64_t number; /* Of the last change whose result has come. */
+    uint32_t lease_ms;
+};
+
+struct session_identity client_session_identity(const struct client_session *session);
+/* The session starts in jeopardy, with no handles, and waits for the cell however long it takes. */
+struct client_session *client_session_take_over(struct client *client,
+                                                struct session_identity identity, void *context,
+                                                uint64_t now_ms);
+
 /* A change or a read, through `handle` or with NULL by path. The core fills in the request's
  * session, epoch, number, confirmed and handle. METHOD_ACQUIRE ends only with the grant, and
  * METHOD_CLOSE frees the handle at once. A get or a stat on a caching handle uses the cache, and

@@ -243,6 +243,10 @@ static bool on_response(struct client *client, struct client_link *link,
         return false;
     if (is_misdirected(expected, outcome.failure.status)) {
         if (methods[outcome.method].class == CLASS_CALL) expected->call->sends--;
+        /* Another process has attached this session. The refusal names the attempt to outbid. */
+        if (outcome.method == METHOD_ATTACH && outcome.failure.status == PAWL_NOT_ATTACHED &&
+            outcome.failure.detail > expected->session->attempt)
+            expected->session->attempt = outcome.failure.detail;
         client_link_fail(client, link, PAWL_NOT_SENT, outcome.failure.message);
         return true;
     }

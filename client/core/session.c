@@ -21,11 +21,9 @@ void client_session_emit(struct client_session *session, enum pawl_event_type ty
     effects->event(effects->context, &event);
 }
 
-struct client_session *client_session_open(struct client *client,
-                                           const struct session_settings *settings,
-                                           struct client_ticket ticket, uint64_t now_ms)
+static struct client_session *create_session(struct client *client,
+                                             const struct session_settings *settings)
 {
-    client->now_ms = now_ms;
     struct client_session *session = memory_zeroed(sizeof *session);
     session->client = client;
     session->context = settings->context;
@@ -37,6 +35,15 @@ struct client_session *client_session_open(struct client *client,
     session->numbered = session->last_sent = session->confirmed = settings->number;
     TAILQ_INIT(&session->queue);
     TAILQ_INSERT_TAIL(&client->sessions, session, entry);
+    return session;
+}
+
+struct client_session *client_session_open(struct client *client,
+                                           const struct session_settings *settings,
+                                           struct client_ticket ticket, uint64_t now_ms)
+{
+    client->now_ms = now_ms;
+    struct client_session *session = create_session(client, settings);
     session->opening = client_call_create(client, METHOD_CREATE_SESSION, NULL, TEXT(""), ticket);
     session->opening->session = session;
 
@@ -49,6 +56,31 @@ struct client_session *client_session_open(struct client *client,
         client_session_end(session, refusal.failure);
         return session;
     }
+    if (session->lease_ms < client->shortest_lease_ms)
+        client->shortest_lease_ms = session->lease_ms;
+    client_lease_renew_soon(session);
+    return session;
+}
+
+struct session_identity client_session_identity(const struct client_session *session)
+{
+    return (struct session_identity){session->id, session->confirmed, session->lease_ms};
+}
+
+struct client_session *client_session_take_over(struct client *client,
+                                                struct session_identity identity, void *context,
+                                                uint64_t now_ms)
+{
+    client->now_ms = now_ms;
+    struct client_session *session =
+        create_session(client, &(struct session_settings){.context = context,
+                                                          .lease_ms = identity.lease_ms,
+                                                          .grace_ms = UINT32_MAX,
+                                                          .number = identity.number});
+    session->id = identity.id;
+    session->phase = SESSION_JEOPARDY;
+    session->lease_end_ms = now_ms;
+    RB_INSERT(client_session_ids, &client->session_ids, session);
     if (session->lease_ms < client->shortest_lease_ms)
         client->shortest_lease_ms = session->lease_ms;
     client_lease_renew_soon(session);
