@@ -39,11 +39,20 @@ struct pawl_entry {
     size_t contents_size;
 };
 
+/* The permissions of a version's file or folder. This struct never grows. */
+struct pawl_mode {
+    const char *name; /* As in an entry. A folder's ends in "/", and the top folder's is "". */
+    uint32_t mode;    /* As stat gives it. The type and the set-id bits are dropped. */
+};
+
 /* Made by the library, which may append to it. A zero byte follows each entry's contents. */
 struct pawl_set {
     uint64_t revision; /* At which the version was published, or the group was read. */
     size_t count;
     const struct pawl_entry *entries;
+    /* Of a version: one for each file and each folder, empty or not, in byte order of name. */
+    size_t mode_count;
+    const struct pawl_mode *modes;
 };
 
 /* Accepts NULL. */
@@ -56,11 +65,20 @@ enum pawl_recipe_limit {
 };
 
 /* Makes the files the current version, all at once, and clears old versions away. Options:
- * sequencer; if_revision, the current version's; the flag PAWL_MUST_CREATE, if there must be none.
- */
+ * sequencer; if_revision, the current version's; the flag PAWL_MUST_CREATE, if there must be none;
+ * the flag PAWL_ALLOW_EMPTY, without which a version that has no file is PAWL_INVALID. Files get
+ * the mode 0600 and folders 0700. */
 PAWL_API enum pawl_status pawl_publish(struct pawl_agent *agent, const char *directory,
                                        const struct pawl_entry *files, size_t count,
                                        const struct pawl_options *options, uint64_t *revision);
+/* The same, with modes in any order. A file that has none gets 0600. A folder that has none gets
+ * 0700, and can also be read and entered by the group or by others if something in it can be read
+ * by them. */
+PAWL_API enum pawl_status pawl_publish_with_modes(struct pawl_agent *agent, const char *directory,
+                                                  const struct pawl_entry *files, size_t count,
+                                                  const struct pawl_mode *modes, size_t mode_count,
+                                                  const struct pawl_options *options,
+                                                  uint64_t *revision);
 /* One whole version: the current one, or PAWL_NOT_FOUND. Options: revision, for the one that was
  * current then, or PAWL_HISTORY_GONE. */
 PAWL_API enum pawl_status pawl_fetch(struct pawl_agent *agent, const char *directory,

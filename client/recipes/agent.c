@@ -108,7 +108,8 @@ enum pawl_status errand_check_contents(const char *whose, const void *contents, 
 static enum pawl_status check_options(const struct pawl_options *options, unsigned takes)
 {
     bool guards = (takes & TAKES_GUARDS) != 0;
-    uint32_t flags = ((takes & TAKES_TRY) != 0 ? PAWL_TRY : 0) | (guards ? PAWL_MUST_CREATE : 0);
+    uint32_t flags = ((takes & TAKES_TRY) != 0 ? PAWL_TRY : 0) | (guards ? PAWL_MUST_CREATE : 0) |
+                     ((takes & TAKES_ALLOW_EMPTY) != 0 ? PAWL_ALLOW_EMPTY : 0);
     const struct {
         const char *name;
         bool is_misplaced;

@@ -32,7 +32,8 @@ enum errand_takes {
     TAKES_GUARDS = 1 << 1,
     TAKES_REVISION = 1 << 2,
     TAKES_LIMIT = 1 << 3,
-    TAKES_SEQUENCER = 1 << 4 /* Alone among the guards. */
+    TAKES_SEQUENCER = 1 << 4, /* Alone among the guards. */
+    TAKES_ALLOW_EMPTY = 1 << 5
 };
 
 struct errand {

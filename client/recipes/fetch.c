@@ -1,4 +1,5 @@
 /* Fetching one whole version. */
+#include "client/recipes/modes.h"
 #include "client/recipes/set.h"
 #include "client/recipes/versions.h"
 #include "common/wire/path.h"
@@ -52,7 +53,10 @@ static enum pawl_status read_version(struct errand *errand, struct fetch *fetch,
                                                   .context = fetch});
     if (status != PAWL_OK && status != PAWL_NOT_FOUND) return status;
     struct seal seal = versions_seal(fetch->version->entries, fetch->version->count);
-    if (status == PAWL_OK && strcmp(seal.text, entry->seal.text) == 0) return PAWL_OK;
+    if (status == PAWL_OK && strcmp(seal.text, entry->seal.text) == 0) {
+        modes_read(entry->modes, fetch->version);
+        return PAWL_OK;
+    }
     fetch->broken = entry->revision;
     return ERRAND_AGAIN;
 }

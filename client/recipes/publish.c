@@ -1,5 +1,6 @@
 /* Publishing: the files go under a name of their own, in as many transactions as they need, and one
  * more seals them and makes them current. */
+#include "client/recipes/modes.h"
 #include "client/recipes/versions.h"
 #include "common/base/random.h"
 #include "common/wire/path.h"
@@ -22,6 +23,7 @@ struct publication {
     char name[17];
     char *version;
     char *marker;
+    struct buffer seal;
     uint64_t revision;
 };
 
@@ -107,6 +109,31 @@ static enum pawl_status check_files(const struct publication *publication)
     return check_folders_are_empty(publication);
 }
 
+/* A version with no files is usually a mistake, such as a failed build or a missing mount, and it
+ * would wipe the configuration of every host that follows. */
+static enum pawl_status check_not_empty(const struct errand *errand,
+                                        const struct publication *publication)
+{
+    if ((errand->options.flags & PAWL_ALLOW_EMPTY) != 0) return PAWL_OK;
+    for (size_t i = 0; i < publication->count; i++)
+        if (!is_folder(&publication->files[i])) return PAWL_OK;
+    return shell_fail(PAWL_INVALID,
+                      "the version for %s is empty: give it a file, or allow an empty one "
+                      "(PAWL_ALLOW_EMPTY, or allow_empty in Python)",
+                      errand->path);
+}
+
+static enum pawl_status make_seal(struct publication *publication, const struct pawl_mode *modes,
+                                  size_t mode_count)
+{
+    struct buffer *seal = &publication->seal;
+    buffer_format(seal, "%s\n", versions_seal(publication->files, publication->count).text);
+    ERRAND_TRY(modes_write(publication->files, publication->count, modes, mode_count, seal));
+    if (seal->size <= PAWL_MAX_CONTENTS) return PAWL_OK;
+    return shell_fail_with(PAWL_OVER_LIMIT, "the list of the version's modes is over the limit of "
+                                            "1 MiB: publish fewer files and folders");
+}
+
 /* The most that making all of the path's parents could count for. */
 static size_t parent_bytes_of(const char *path)
 {
@@ -161,13 +188,12 @@ static enum pawl_status write_draft(struct errand *errand, const struct publicat
 
 static enum pawl_status make_current(struct errand *errand, struct publication *publication)
 {
-    struct seal seal = versions_seal(publication->files, publication->count);
     struct pawl_transaction *switching = pawl_transaction_create();
     errand_guard(errand, switching, publication->current);
     pawl_transaction_if(switching, PAWL_IF_EXISTS, publication->marker, 0, NULL, 0);
     pawl_transaction_then(switching, PAWL_DO_DELETE, publication->marker, NULL, 0, 0, 0);
-    pawl_transaction_then(switching, PAWL_DO_SET, publication->version, seal.text,
-                          strlen(seal.text), 0, 0);
+    pawl_transaction_then(switching, PAWL_DO_SET, publication->version, publication->seal.data,
+                          publication->seal.size, 0, 0);
     pawl_transaction_then(switching, PAWL_DO_SET, publication->current, publication->name,
                           strlen(publication->name), PAWL_CREATE, 0);
     struct pawl_call *call;
@@ -204,19 +230,30 @@ static enum pawl_status attempt_publication(struct errand *errand, void *context
     return status;
 }
 
-enum pawl_status pawl_publish(struct pawl_agent *agent, const char *directory,
-                              const struct pawl_entry *files, size_t count,
-                              const struct pawl_options *options, uint64_t *revision)
+enum pawl_status pawl_publish_with_modes(struct pawl_agent *agent, const char *directory,
+                                         const struct pawl_entry *files, size_t count,
+                                         const struct pawl_mode *modes, size_t mode_count,
+                                         const struct pawl_options *options, uint64_t *revision)
 {
     struct errand errand;
-    ERRAND_TRY(errand_begin(&errand, agent, directory, options, TAKES_GUARDS));
+    ERRAND_TRY(errand_begin(&errand, agent, directory, options, TAKES_GUARDS | TAKES_ALLOW_EMPTY));
     struct publication publication = {files, count, errand_path(&errand, VERSIONS_CURRENT)};
     choose_name(&errand, &publication);
     enum pawl_status status = check_files(&publication);
+    if (status == PAWL_OK) status = check_not_empty(&errand, &publication);
+    if (status == PAWL_OK) status = make_seal(&publication, modes, mode_count);
     if (status == PAWL_OK) status = errand_run(&errand, attempt_publication, &publication);
     if (status == PAWL_OK && revision != NULL) *revision = publication.revision;
     free(publication.current);
     free(publication.version);
     free(publication.marker);
+    buffer_free(&publication.seal);
     return status;
+}
+
+enum pawl_status pawl_publish(struct pawl_agent *agent, const char *directory,
+                              const struct pawl_entry *files, size_t count,
+                              const struct pawl_options *options, uint64_t *revision)
+{
+    return pawl_publish_with_modes(agent, directory, files, count, NULL, 0, options, revision);
 }

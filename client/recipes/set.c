@@ -8,6 +8,7 @@
 struct growing_set {
     struct pawl_set set;
     struct buffer entries;
+    struct buffer modes;
 };
 
 struct pawl_set *set_create(void)
@@ -23,6 +24,14 @@ void set_add(struct pawl_set *set, const char *name, struct bytes contents)
     buffer_append(entries, &entry, sizeof entry);
     set->entries = (const struct pawl_entry *)entries->data;
     set->count++;
+}
+
+void set_add_mode(struct pawl_set *set, struct text name, uint32_t mode)
+{
+    struct buffer *modes = &CONTAINER_OF(set, struct growing_set, set)->modes;
+    buffer_append(modes, &(struct pawl_mode){text_copy(name), mode}, sizeof(struct pawl_mode));
+    set->modes = (const struct pawl_mode *)modes->data;
+    set->mode_count++;
 }
 
 static int compare_entries(const void *left_entry, const void *right_entry)
@@ -54,5 +63,7 @@ void pawl_set_free(struct pawl_set *set)
         free((char *)set->entries[i].contents);
     }
     buffer_free(&CONTAINER_OF(set, struct growing_set, set)->entries);
+    for (size_t i = 0; i < set->mode_count; i++) free((char *)set->modes[i].name);
+    buffer_free(&CONTAINER_OF(set, struct growing_set, set)->modes);
     free(set);
 }

@@ -36,8 +36,10 @@ static bool add_version(void *entries, const struct pawl_node *node)
     struct version_entry entry = {.path = text_copy(text_of(node->path)),
                                   .revision = node->contents_size > 0 ? node->stat.revision : 0};
     /* Later releases may add lines. */
-    snprintf(entry.seal.text, sizeof entry.seal.text, "%.*s", (int)strcspn(node->contents, "\n"),
-             node->contents);
+    size_t seal_size = strcspn(node->contents, "\n");
+    snprintf(entry.seal.text, sizeof entry.seal.text, "%.*s", (int)seal_size, node->contents);
+    const char *modes = node->contents + seal_size + (node->contents[seal_size] == '\n');
+    entry.modes = text_copy((struct text){modes, strcspn(modes, "\n")});
     buffer_append(entries, &entry, sizeof entry);
     return true;
 }
@@ -64,7 +66,10 @@ enum pawl_status versions_list(struct errand *errand, struct version_list *list)
 
 void versions_free(struct version_list *list)
 {
-    for (size_t i = 0; i < list->count; i++) free(list->entries[i].path);
+    for (size_t i = 0; i < list->count; i++) {
+        free(list->entries[i].path);
+        free(list->entries[i].modes);
+    }
     free(list->entries);
 }
 

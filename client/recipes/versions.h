@@ -17,6 +17,7 @@ struct version_entry {
     char *path;
     uint64_t revision; /* Of its publication. Zero for a draft, which has no seal. */
     struct seal seal;
+    char *modes; /* The seal's second line; empty if it has none. */
 };
 
 struct version_list {

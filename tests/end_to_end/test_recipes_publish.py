@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import wait_until
+from harness.python import load_pawl
 from harness.recipes import (
     fail_over,
     names,
@@ -16,6 +17,7 @@ from harness.recipes import (
     write_folder,
 )
 
+pawl = load_pawl()
 MIB = 1 << 20
 
 
@@ -190,9 +192,60 @@ def test_a_follower_gets_versions_through_a_fail_over_and_an_expiry(make_cell, t
     assert len(follower.lines()) == 2 * len(faults)
 
 
-def test_publishing_an_empty_folder_is_remarked_on(shared_cell, path, tmp_path):
+def test_a_folder_with_no_files_is_published_only_on_request(shared_cell, path, publish, tmp_path):
+    publish({"a": b"1"})
     folder = tmp_path / "settings"
-    folder.mkdir()
-    assert "has no files" in shared_cell.pawl("publish", path, folder).stderr
-    (folder / "colour").write_text("blue")
-    assert shared_cell.pawl("publish", path, folder).stderr == ""
+    for empty in folder, folder / "mount-point":
+        empty.mkdir()
+        assert "--allow-empty" in shared_cell.pawl("publish", path, folder, status=1).stderr
+    shared_cell.pawl("fetch", path, tmp_path / "live")
+    assert read_folder(tmp_path / "live") == {"a": b"1"}
+    publish({}, "--allow-empty")
+    shared_cell.pawl("fetch", path, tmp_path / "live")
+    assert os.listdir(tmp_path / "live") == []
+
+
+def modes_in(folder):
+    folder = folder.resolve()
+    everything = [folder, *folder.rglob("*")]
+    return {str(each.relative_to(folder)): each.stat().st_mode & 0o7777 for each in everything}
+
+
+def test_modes_travel_with_the_files_less_the_set_id_bits(shared_cell, path, tmp_path):
+    files = {"a": 0o644, "a.sh": 0o6755, "a0/key": 0o600, "a0/b/c": 0o444, "a0.d/e": 0o666}
+    folders = {"a0/hollow": 0o1777, "a0/b": 0o555, "a0": 0o700, "a0.d": 0o2775, ".": 0o750}
+    source = write_folder(tmp_path / "source", dict.fromkeys(files, b"x"))
+    (source / "a0" / "hollow").mkdir()
+    for name, mode in (files | folders).items():
+        (source / name).chmod(mode)
+    shared_cell.pawl("publish", path, source)
+    for _ in range(3):
+        shared_cell.pawl("fetch", path, tmp_path / "live")
+    assert modes_in(tmp_path / "live") == {n: m & 0o1777 for n, m in (files | folders).items()}
+    assert sum(each.is_dir() for each in (tmp_path / ".live.pawl").iterdir()) == 2
+
+
+@pytest.mark.parametrize("line", ["", "\nmodes 777*2", "\nmodes 777*4", "\nmodes 777*3x"])
+def test_a_version_without_modes_is_fetched_for_its_user_alone(
+    shared_cell, path, publish, tmp_path, line
+):
+    publish({"tls/key": b"x"})
+    version = f"{path}/versions/{shared_cell.pawl('get', f'{path}/current').stdout}"
+    shared_cell.pawl("set", version, shared_cell.pawl("get", version).stdout.split("\n")[0] + line)
+    shared_cell.pawl("fetch", path, tmp_path / "live")
+    assert modes_in(tmp_path / "live") == {".": 0o700, "tls": 0o700, "tls/key": 0o600}
+
+
+def test_python_publishes_and_fetches_modes(shared_cell, path):
+    files = {"bin/hook": "x", "tls/key": "y"}
+    with pawl.connect(shared_cell.config) as s:
+        s.publish(path, files, modes={"bin/hook": 0o104750})
+        modes = {"": 0o750, "bin/": 0o750, "bin/hook": 0o750, "tls/": 0o700, "tls/key": 0o600}
+        assert s.fetch(path).modes == modes
+        for bad in {"bin": 0o755}, {"bin/hook": 2**32}, {"bin/hook": -1}:
+            pytest.raises(pawl.Invalid, s.publish, path, files, modes=bad)
+        for empty in {}, {"hollow/": ""}:
+            pytest.raises(pawl.Invalid, s.publish, path, empty)
+        assert s.fetch(path).modes == modes
+        s.publish(path, {}, allow_empty=True)
+        assert s.fetch(path).files == {}

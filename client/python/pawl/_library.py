@@ -35,6 +35,7 @@ class Constant(enum.IntEnum):
     RECURSIVE = 1 << 14
     WITH_CONTENTS = 1 << 15
     LEADERS = 1 << 16
+    ALLOW_EMPTY = 1 << 17
 
     KIND_DIRECTORY = 1
     WITH_SESSION = 2
@@ -161,11 +162,17 @@ class pawl_entry(Structure):
     _fields_ = [("name", c_char_p), *_CONTENTS]
 
 
+class pawl_mode(Structure):
+    _fields_ = [("name", c_char_p), ("mode", c_uint32)]
+
+
 class pawl_set(Structure):
     _fields_ = [
         ("revision", c_uint64),
         ("count", c_size_t),
         ("entries", POINTER(pawl_entry)),
+        ("mode_count", c_size_t),
+        ("modes", POINTER(pawl_mode)),
     ]
 
 
@@ -221,7 +228,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "pawl_agent_poison": (None, _P),
     "pawl_agent_close": (None, _P),
     "pawl_set_free": (None, _P),
-    "pawl_publish": (c_int, _P, c_char_p, _P, c_size_t, _P, _P),
+    "pawl_publish_with_modes": (c_int, _P, c_char_p, _P, c_size_t, _P, c_size_t, _P, _P),
     "pawl_fetch": (c_int, _P, c_char_p, _P, _P),
     "pawl_fetch_next": (c_int, _P, c_char_p, c_uint64, _P, _P),
     "pawl_register": (c_int, _P, c_char_p, *_BYTES, _P, _P),

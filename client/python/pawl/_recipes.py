@@ -17,6 +17,7 @@ from ._library import (
     lib,
     pawl_entry,
     pawl_item,
+    pawl_mode,
     pawl_options,
     pawl_session_options,
     pawl_set,
@@ -60,7 +61,9 @@ def read_entries(made: Made) -> list[tuple[str, bytes]]:
 
 
 def read_version(made: Made) -> Version:
-    return Version(revision=made.read().revision, files=dict(read_entries(made)))
+    found = made.read()
+    modes = {read_text(each.name): each.mode for each in found.modes[: found.mode_count]}
+    return Version(revision=found.revision, files=dict(read_entries(made)), modes=modes)
 
 
 def read_members(made: Made) -> list[bytes]:
@@ -140,6 +143,15 @@ def entries(files: Mapping[str, Value]) -> tuple[object, int]:
         entry.contents, entry.contents_size = ctypes.cast(c_char_p(value), c_void_p), len(value)
     setattr(array, "values", values)  # It holds only their addresses, so keep them alive.
     return array, len(files)
+
+
+def mode_array(modes: Mapping[str, int]) -> tuple[object, int]:
+    array = (pawl_mode * len(modes))()
+    for entry, (name, mode) in zip(array, modes.items()):
+        if not 0 <= mode < 2**16:
+            raise Invalid(f"the mode of {name!r} is not a file mode: {mode}")
+        entry.name, entry.mode = text("a mode's name", name), mode
+    return array, len(modes)
 
 
 def follow(

@@ -292,15 +292,19 @@ class Session:
         directory: str,
         files: Mapping[str, Value],
         *,
+        modes: Mapping[str, int] | None = None,
+        allow_empty: bool = False,
         if_revision: int | None = None,
         sequencer: str | None = None,
         timeout: float | None = None,
     ) -> int:
-        """Makes the files the current version, all at once, and returns its revision."""
+        """Makes the files the current version, all at once, and returns its revision. A file that
+        is not in `modes` gets 0o600. A version with no file is Invalid, unless `allow_empty`."""
         path = text("directory", directory)
-        given = options(timeout, 0, can_try=False, **guards(if_revision, sequencer))
-        entries = _recipes.entries(files)
-        return await self._agents.revision_of(lib.pawl_publish, path, *entries, given)
+        flags = Constant.ALLOW_EMPTY if allow_empty else 0
+        given = options(timeout, flags, can_try=False, **guards(if_revision, sequencer))
+        arrays = *_recipes.entries(files), *_recipes.mode_array(modes or {})
+        return await self._agents.revision_of(lib.pawl_publish_with_modes, path, *arrays, given)
 
     async def fetch(
         self, directory: str, *, at: int | None = None, timeout: float | None = None

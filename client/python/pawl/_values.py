@@ -103,6 +103,8 @@ class Outcome:
 class Version:
     revision: int
     files: dict[str, bytes]
+    modes: dict[str, int] = dataclasses.field(default_factory=dict, compare=False)
+    """Of each file and folder. A folder's name ends in "/", and the top folder's is empty."""
 
 
 _STAT_NUMBERS = [field.name for field in dataclasses.fields(Stat)][1:]

@@ -93,7 +93,10 @@ enum pawl_flag {
     PAWL_CHILDREN = 1 << 13,
     PAWL_RECURSIVE = 1 << 14,
     PAWL_WITH_CONTENTS = 1 << 15,
-    PAWL_LEADERS = 1 << 16 /* Watch for changes of leader rather than of nodes. */
+    PAWL_LEADERS = 1 << 16, /* Watch for changes of leader rather than of nodes. */
+
+    /* Publishing a version. */
+    PAWL_ALLOW_EMPTY = 1 << 17
 };
 
 enum pawl_kind {

@@ -11,7 +11,9 @@
 
 struct folder {
     struct buffer files; /* Of struct pawl_entry. */
+    struct buffer modes; /* Of struct pawl_mode. */
     size_t count;
+    bool has_file;
     size_t bytes;
     size_t prefix_size;
 };
@@ -34,6 +36,15 @@ static int add_entry(struct folder *folder, const FTSENT *entry, const char *suf
     return refuse_file(entry, "a version has at most 100,000 files and 256 MiB");
 }
 
+static void add_mode(struct folder *folder, const FTSENT *entry, const char *suffix)
+{
+    char *name = entry->fts_level == 0
+                     ? text_copy(TEXT(""))
+                     : memory_format("%s%s", entry->fts_path + folder->prefix_size, suffix);
+    struct pawl_mode mode = {name, entry->fts_statp->st_mode};
+    buffer_append(&folder->modes, &mode, sizeof mode);
+}
+
 static int add_file(struct folder *folder, const FTSENT *entry)
 {
     struct buffer contents = {0};
@@ -53,8 +64,11 @@ static int visit(struct folder *folder, FTSENT *entry)
     if (entry->fts_level == 1) folder->prefix_size = entry->fts_pathlen - entry->fts_namelen;
     switch (entry->fts_info) {
     case FTS_F:
+        folder->has_file = true;
+        add_mode(folder, entry, "");
         return add_file(folder, entry);
     case FTS_D:
+        add_mode(folder, entry, "/");
         entry->fts_number = (long)folder->count;
         return EXIT_DONE;
     case FTS_DP:
@@ -93,17 +107,26 @@ static int read_folder(char *path, struct folder *folder)
 static int publish(struct invocation *call, struct pawl_agent *agent)
 {
     struct folder folder = {0};
-    struct pawl_options options;
+    struct pawl_options options = {0};
     int status = recipe_options(call, &options);
     if (status == EXIT_DONE) status = read_folder(call->operands[1], &folder);
+    if (option_given(call, "allow-empty"))
+        options.flags |= PAWL_ALLOW_EMPTY;
+    else if (status == EXIT_DONE && !folder.has_file)
+        status = report(EXIT_NO,
+                        "%s has no files, so nothing was published: give --allow-empty if every "
+                        "host should have an empty folder",
+                        call->operands[1]);
     const struct pawl_entry *files = (const struct pawl_entry *)folder.files.data;
+    const struct pawl_mode *modes = (const struct pawl_mode *)folder.modes.data;
+    size_t mode_count = folder.modes.size / sizeof *modes;
     uint64_t revision = 0;
     if (status == EXIT_DONE)
-        status = report_status(
-            pawl_publish(agent, call->operands[0], files, folder.count, &options, &revision));
+        status = report_status(pawl_publish_with_modes(
+            agent, call->operands[0], files, folder.count, modes, mode_count, &options, &revision));
     if (status == EXIT_DONE) recipe_print_revision(call, revision);
-    if (status == EXIT_DONE && folder.count == 0)
-        report_note("%s is empty, so the current version now has no files", call->operands[1]);
+    for (size_t i = 0; i < mode_count; i++) free((char *)modes[i].name);
+    buffer_free(&folder.modes);
     for (size_t i = 0; i < folder.count; i++) {
         free((char *)files[i].name);
         free((char *)files[i].contents);
@@ -121,12 +144,15 @@ const struct command publish_command = {
     .name = "publish",
     .summary = "Make a folder of files the current version, whole",
     .details = "Prints the version's revision. Readers see all of the old version or all of the "
-               "new. The last five are kept. Names, contents and empty folders are published; "
-               "owners and modes are not, and a symbolic link is refused. --if-revision compares "
+               "new. The last five are kept. Names, contents, empty folders and modes are "
+               "published; owners and set-id bits are not. A symbolic link is refused, and so is a "
+               "folder with no files. --if-revision compares "
                "the current version's revision, with 0 for none.",
     .example = "pawl publish /config/web ./nginx",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS | COMMAND_WRITES,
     .operands = OPERANDS({"DIR", ARGUMENT_PATH}, {"LOCAL_DIR", ARGUMENT_FILE}),
-    .options = OPTIONS(LEASE_OPTION),
+    .options =
+        OPTIONS({"allow-empty", ARGUMENT_FLAG, NULL, "publish a folder even if it has no files"},
+                LEASE_OPTION),
     .run = run_publish,
 };

@@ -8,7 +8,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -19,10 +18,6 @@
 
 /* Marks a store as ours, and is locked while the store changes. */
 #define MARKER "pawl-fetch.lock"
-
-enum {
-    WALK_DESCRIPTORS = 16
-};
 
 static int refuse_foreign(const char *path)
 {
@@ -103,12 +98,12 @@ static int write_entry(char *path, size_t folder_size, const struct pawl_entry *
 {
     for (char *slash = path + folder_size; (slash = strchr(slash + 1, '/')) != NULL;) {
         *slash = '\0';
-        int error = mkdir(path, 0777) < 0 ? errno : 0;
+        int error = mkdir(path, 0700) < 0 ? errno : 0;
         *slash = '/';
         if (error != 0 && error != EEXIST) return error;
     }
     if (path[strlen(path) - 1] == '/') return 0;
-    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file < 0) return errno;
     int error = file_write_descriptor(file, bytes_of(entry->contents, entry->contents_size));
     /* Starting each write now spares the sync that follows a journal commit for every file. */
@@ -116,29 +111,33 @@ static int write_entry(char *path, size_t folder_size, const struct pawl_entry *
     return close(file) < 0 && error == 0 ? errno : error;
 }
 
-static int sync_one(const char *path, const struct stat *status, int type, struct FTW *place)
+/* Returns an errno. */
+static int set_mode_and_sync(const char *path, mode_t mode)
 {
-    (void)status, (void)type, (void)place;
     int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0) return -1;
-    int result = fsync(file);
+    if (file < 0) return errno;
+    int error = fchmod(file, mode) < 0 || fsync(file) < 0 ? errno : 0;
     close(file);
-    return result;
+    return error;
 }
 
 static int write_version(const char *folder, const struct pawl_set *version)
 {
-    int status = report_error("make", folder, mkdir(folder, 0777) < 0 ? errno : 0);
+    int status = report_error("make", folder, mkdir(folder, 0700) < 0 ? errno : 0);
     for (size_t i = 0; i < version->count && status == EXIT_DONE; i++) {
         char *path = memory_format("%s/%s", folder, version->entries[i].name);
         status =
             report_error("write", path, write_entry(path, strlen(folder), &version->entries[i]));
         free(path);
     }
-    if (status != EXIT_DONE) return status;
-    if (nftw(folder, sync_one, WALK_DESCRIPTORS, FTW_PHYS) != 0)
-        return report_error("sync", folder, errno);
-    return report_error("sync", folder, file_sync_parent(folder));
+    /* Backwards, so that a folder gets its mode after all that is in it, and the top one last.
+     * Until then no other user can reach any of it. */
+    for (size_t i = version->mode_count; i-- > 0 && status == EXIT_DONE;) {
+        char *path = memory_format("%s/%s", folder, version->modes[i].name);
+        status = report_error("finish", path, set_mode_and_sync(path, version->modes[i].mode));
+        free(path);
+    }
+    return status == EXIT_DONE ? report_error("sync", folder, file_sync_parent(folder)) : status;
 }
 
 /* With no link yet, this fails rather than replace something that has just appeared. */
@@ -154,11 +153,40 @@ static int swap_link(const struct target *target, const char *name, bool has_lin
     return report_error("make the link", target->link, error);
 }
 
-static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place)
+/* A published folder may be read-only, or writable by other users, who could swap a part of a path
+ * for a link. So this makes each folder private, and goes by descriptors. It stays on one device.
+ * Returns an errno. */
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the folder, with one descriptor a level. */
+static int remove_tree(int parent, const char *name, dev_t device)
 {
-    (void)status, (void)type, (void)place;
-    if (remove(path) < 0) report_note("cannot remove %s: %s", path, strerror(errno));
-    return 0;
+    struct stat status;
+    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0) return errno;
+    if (!S_ISDIR(status.st_mode)) return unlinkat(parent, name, 0) < 0 ? errno : 0;
+    if (status.st_dev != device) return EXDEV;
+    if ((status.st_mode & S_IRUSR) == 0) fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW);
+    int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (descriptor < 0) return errno;
+    fchmod(descriptor, 0700);
+    DIR *folder = fdopendir(descriptor);
+    if (folder == NULL) {
+        int error = errno;
+        close(descriptor);
+        return error;
+    }
+    int error = 0;
+    for (const struct dirent *entry; (entry = readdir(folder)) != NULL;) {
+        int failure = is_dots(entry->d_name) ? 0 : remove_tree(descriptor, entry->d_name, device);
+        if (error == 0) error = failure;
+    }
+    closedir(folder);
+    return error == 0 && unlinkat(parent, name, AT_REMOVEDIR) < 0 ? errno : error;
+}
+
+static void remove_version(const char *path)
+{
+    struct stat status;
+    int error = lstat(path, &status) < 0 ? errno : remove_tree(AT_FDCWD, path, status.st_dev);
+    if (error != 0 && error != ENOENT) report_note("cannot remove %s: %s", path, strerror(error));
 }
 
 static void remove_all_but(const struct target *target, const char *one, const char *other)
@@ -171,7 +199,7 @@ static void remove_all_but(const struct target *target, const char *one, const c
             strcmp(name, other) == 0)
             continue;
         char *path = memory_format("%s/%s", target->store, name);
-        nftw(path, remove_one, WALK_DESCRIPTORS, FTW_PHYS | FTW_DEPTH | FTW_MOUNT);
+        remove_version(path);
         free(path);
     }
     closedir(folder);
@@ -188,7 +216,7 @@ static int install_locked(const struct target *target, const struct pawl_set *ve
     char *folder = memory_format("%s/%s", target->store, name);
     status = write_version(folder, version);
     if (status == EXIT_DONE) status = swap_link(target, name, former[0] != '\0');
-    if (status != EXIT_DONE) nftw(folder, remove_one, WALK_DESCRIPTORS, FTW_PHYS | FTW_DEPTH);
+    if (status != EXIT_DONE) remove_version(folder);
     free(folder);
     if (status == EXIT_DONE)
         status = report_error("sync", target->link, file_sync_parent(target->link));
@@ -199,7 +227,7 @@ static int install_locked(const struct target *target, const struct pawl_set *ve
 
 int target_install(const struct target *target, const struct pawl_set *version)
 {
-    if (mkdir(target->store, 0777) < 0 && errno != EEXIST)
+    if (mkdir(target->store, 0755) < 0 && errno != EEXIST)
         return report_error("make a folder beside", target->link, errno);
     int status = check_store(target);
     if (status != EXIT_DONE) return status;
