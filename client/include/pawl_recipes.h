@@ -26,6 +26,15 @@ struct pawl_agent;
 PAWL_API enum pawl_status pawl_agent_open(struct pawl_client *client,
                                           const struct pawl_session_options *session_options,
                                           struct pawl_agent **agent);
+/* Makes it act for `session`, whose locks then cover what it writes: its changes go through that
+ * session, in order with the session's other calls, and it claims an item only while that session
+ * is safe. So its calls wait during jeopardy, and fail with PAWL_SESSION_EXPIRED or
+ * PAWL_SESSION_EVICTED afterwards. The session may be closed first. NULL undoes this.
+ *
+ * Without it, pawl_publish and pawl_queue_put still act for the session of pawl_connect, if the
+ * agent is on that session's client. */
+PAWL_API enum pawl_status pawl_agent_act_for(struct pawl_agent *agent,
+                                             struct pawl_session *session);
 /* Ends its call, and fails later ones, with PAWL_POISONED, so that one thread can stop another. A
  * change that has left may still take effect. */
 PAWL_API void pawl_agent_poison(struct pawl_agent *agent);

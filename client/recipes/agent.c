@@ -31,7 +31,78 @@ void pawl_agent_poison(struct pawl_agent *agent)
     pthread_mutex_lock(&agent->mutex);
     agent->poisoned = true;
     if (agent->session != NULL) pawl_session_poison(agent->session);
+    if (agent->owner_call != NULL) pawl_call_cancel(agent->owner_call);
     pthread_mutex_unlock(&agent->mutex);
+}
+
+enum pawl_status pawl_agent_act_for(struct pawl_agent *agent, struct pawl_session *session)
+{
+    if (agent == NULL) return shell_fail_with(PAWL_INVALID, "the agent is NULL");
+    if (shell_is_forked(agent->client))
+        return shell_fail_with(PAWL_FORKED, pawl_status_description(PAWL_FORKED));
+    if (session != NULL) shell_object_hold(&session->object);
+    if (agent->owner != NULL) shell_object_release(&agent->owner->object);
+    agent->owner = session;
+    return PAWL_OK;
+}
+
+/* Starts a pipelined call on the owner's session. */
+typedef enum pawl_status owner_request(struct errand *errand, const void *context,
+                                       struct pawl_call **call);
+
+static enum pawl_status ask_owner(struct errand *errand, owner_request *start, const void *context,
+                                  struct pawl_call **call)
+{
+    struct pawl_agent *agent = errand->agent;
+    *call = NULL;
+    /* Started under the mutex, so that a lock released after the poisoning is released after it. */
+    pthread_mutex_lock(&agent->mutex);
+    enum pawl_status status = agent->poisoned ? PAWL_NOT_SENT : start(errand, context, call);
+    if (status == PAWL_PENDING) {
+        agent->owner_call = *call;
+        pthread_mutex_unlock(&agent->mutex);
+        status = shell_block_on(*call);
+        pthread_mutex_lock(&agent->mutex);
+        agent->owner_call = NULL;
+    }
+    if (agent->poisoned && (status == PAWL_PENDING || status == PAWL_NOT_SENT))
+        status = shell_fail_with(PAWL_POISONED, "the agent was poisoned");
+    pthread_mutex_unlock(&agent->mutex);
+    return status;
+}
+
+static enum pawl_status start_transaction(struct errand *errand, const void *transaction,
+                                          struct pawl_call **call)
+{
+    return pawl_transact(
+        errand->owner, transaction,
+        ERRAND_OPTIONS(errand, .pipelined = 1, .sequencer = errand->options.sequencer), call);
+}
+
+enum pawl_status errand_send_as_owner(struct errand *errand,
+                                      const struct pawl_transaction *transaction,
+                                      struct pawl_call **call)
+{
+    return ask_owner(errand, start_transaction, transaction, call);
+}
+
+static enum pawl_status start_stat(struct errand *errand, const void *path, struct pawl_call **call)
+{
+    return pawl_node_stat(errand->owner, path, ERRAND_OPTIONS(errand, .pipelined = 1), call);
+}
+
+enum pawl_status errand_await_owner(struct errand *errand)
+{
+    if (errand->owner == NULL) return PAWL_OK;
+    for (;;) {
+        enum pawl_status status = pawl_session_state(errand->owner);
+        if (status != PAWL_IN_DOUBT && status != PAWL_PENDING) return status;
+        /* A session sends nothing until it is safe, so a read lasts as long as the doubt. */
+        struct pawl_call *call;
+        status = ask_owner(errand, start_stat, errand->path, &call);
+        pawl_call_free(call);
+        if (status >= PAWL_NOT_SENT) return status;
+    }
 }
 
 /* Returns the session that it had. */
@@ -64,6 +135,7 @@ void pawl_agent_close(struct pawl_agent *agent)
 {
     if (agent == NULL || shell_is_forked(agent->client)) return;
     close_session(agent);
+    pawl_agent_act_for(agent, NULL);
     pthread_mutex_destroy(&agent->mutex);
     free((char *)agent->session_options.label);
     free(agent);
@@ -128,6 +200,17 @@ static enum pawl_status check_options(const struct pawl_options *options, unsign
     return PAWL_OK;
 }
 
+/* The session that pawl_connect made the client for, if any. It outlives the client's agents. */
+static struct pawl_session *connected_session(struct pawl_client *client)
+{
+    struct shell_object *child;
+    shell_lock(client);
+    LIST_FOREACH (child, &client->object.children, entry)
+        if (child->session->owns_client) break;
+    shell_unlock(client);
+    return child != NULL ? child->session : NULL;
+}
+
 enum pawl_status errand_begin(struct errand *errand, struct pawl_agent *agent, const char *path,
                               const struct pawl_options *options, unsigned takes)
 {
@@ -141,6 +224,9 @@ enum pawl_status errand_begin(struct errand *errand, struct pawl_agent *agent, c
     if (timeout_ms != 0 && timeout_ms < PAWL_FOREVER - now_ms)
         errand->deadline_ms = now_ms + timeout_ms;
     errand->session = agent->session;
+    errand->owner = agent->owner;
+    if (errand->owner == NULL && (takes & TAKES_GUARDS) != 0)
+        errand->owner = connected_session(agent->client);
     return errand_check_path(path);
 }
 
@@ -169,7 +255,9 @@ enum pawl_status errand_run(struct errand *errand, errand_step *step, void *cont
 {
     enum pawl_status status;
     do {
-        status = ensure_session(errand);
+        status = errand_await_owner(errand);
+        if (status == PAWL_SESSION_EXPIRED || status == PAWL_SESSION_EVICTED) return status;
+        if (status == PAWL_OK) status = ensure_session(errand);
         errand->session = errand->agent->session;
         if (status == PAWL_OK) status = step(errand, context);
     } while (is_worth_repeating(status) && pawl_now_ms() < errand->deadline_ms);

@@ -14,12 +14,21 @@ char *errand_path(const struct errand *errand, const char *name)
     return memory_format("%s/%s", strcmp(errand->path, "/") == 0 ? "" : errand->path, name);
 }
 
+struct pawl_session *errand_writer(const struct errand *errand)
+{
+    return errand->owner != NULL && !errand->claims ? errand->owner : errand->session;
+}
+
 enum pawl_status errand_send(struct errand *errand, const struct pawl_transaction *transaction,
                              struct pawl_call **call)
 {
+    *call = NULL;
+    ERRAND_TRY(errand_await_owner(errand));
     enum pawl_status status =
-        pawl_transact(errand->session, transaction,
-                      ERRAND_OPTIONS(errand, .sequencer = errand->options.sequencer), call);
+        errand_writer(errand) == errand->session
+            ? pawl_transact(errand->session, transaction,
+                            ERRAND_OPTIONS(errand, .sequencer = errand->options.sequencer), call)
+            : errand_send_as_owner(errand, transaction, call);
     if (status == PAWL_PENDING) status = pawl_call_wait(*call, OVERTIME_MS);
     if (status != PAWL_PENDING) return status;
     return shell_fail(PAWL_OUTCOME_UNKNOWN, "the cell did not answer in time about a change to %s",

@@ -21,8 +21,10 @@
 struct pawl_agent {
     struct pawl_client *client;
     struct pawl_session_options session_options;
-    pthread_mutex_t mutex; /* Guards the two below against pawl_agent_poison. */
+    struct pawl_session *owner; /* The caller's session that it acts for, or NULL. */
+    pthread_mutex_t mutex;      /* Guards the three below against pawl_agent_poison. */
     struct pawl_session *session;
+    struct pawl_call *owner_call; /* The one that it is waiting for on the caller's session. */
     bool poisoned;
 };
 
@@ -38,11 +40,13 @@ enum errand_takes {
 
 struct errand {
     struct pawl_agent *agent;
-    struct pawl_session *session;
+    struct pawl_session *session; /* The agent's, for reads, waits and claims. */
+    struct pawl_session *owner;   /* The caller's, if the errand acts for one. */
     struct pawl_options options;
     const char *path;
     const char *awaited; /* Such as "an item in"; NULL if the call never waits. */
     uint64_t deadline_ms;
+    bool claims;     /* What it writes must end with the agent's session, not the owner's. */
     bool has_waited; /* So the cell has answered, and a timeout is the wait's. */
 };
 
@@ -62,7 +66,16 @@ uint64_t errand_timeout_ms(const struct errand *errand);
 /* A path beneath the errand's, for the caller to free. */
 char *errand_path(const struct errand *errand, const char *name);
 
-/* A transaction, under the errand's sequencer. The caller frees `*call`. */
+/* The session for the errand's changes: the owner's, unless there is none or it makes claims. */
+struct pawl_session *errand_writer(const struct errand *errand);
+/* Waits while the owner's session is in doubt. PAWL_OK if it is safe, or if there is none. */
+enum pawl_status errand_await_owner(struct errand *errand);
+/* A transaction on the owner's session, which pawl_agent_poison ends without harm to that. */
+enum pawl_status errand_send_as_owner(struct errand *errand,
+                                      const struct pawl_transaction *transaction,
+                                      struct pawl_call **call);
+
+/* A transaction on the errand's writer, under its sequencer. The caller frees `*call`. */
 enum pawl_status errand_send(struct errand *errand, const struct pawl_transaction *transaction,
                              struct pawl_call **call);
 /* The same, and frees the transaction. */

@@ -208,7 +208,7 @@ static enum pawl_status make_current(struct errand *errand, struct publication *
 static void abandon_draft(struct errand *errand, const struct publication *publication)
 {
     char *message = text_copy(text_of(pawl_message()));
-    pawl_node_delete(errand->session, publication->marker,
+    pawl_node_delete(errand_writer(errand), publication->marker,
                      PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER, .pipelined = 1), NULL);
     shell_fail_with(PAWL_OK, message);
     free(message);

@@ -212,6 +212,7 @@ enum pawl_status pawl_queue_take(struct pawl_agent *agent, const char *directory
     struct errand errand;
     ERRAND_TRY(errand_begin(&errand, agent, directory, options, TAKES_TRY | TAKES_SEQUENCER));
     errand.awaited = "an item in";
+    errand.claims = true;
     struct take take = {.items = errand_path(&errand, ITEMS)};
     enum pawl_status status =
         errand_run(&errand, pass_turnstile,
@@ -254,15 +255,16 @@ static enum pawl_status settle(struct pawl_agent *agent, const struct pawl_item 
     if (status != PAWL_OK && status != PAWL_IN_DOUBT) return status;
     struct errand errand;
     ERRAND_TRY(errand_begin(&errand, agent, item->path, options, TAKES_SEQUENCER));
+    if (!removes) errand.owner = NULL; /* Giving an item back needs no lock. */
     const char *claim_path = claim_of(item)->claim_path;
     pawl_transaction_if(transaction, PAWL_IF_REVISION, claim_path, item->token, NULL, 0);
     pawl_transaction_then(transaction, PAWL_DO_DELETE, claim_path, NULL, 0, 0, 0);
     if (removes) pawl_transaction_then(transaction, PAWL_DO_DELETE, item->path, NULL, 0, 0, 0);
     struct pawl_call *call;
     status = errand_send(&errand, transaction, &call);
-    bool is_lost = status == PAWL_OK
-                       ? !pawl_call_result(call)->succeeded
-                       : status == PAWL_SESSION_EXPIRED || status == PAWL_SESSION_EVICTED;
+    bool has_ended = status == PAWL_SESSION_EXPIRED || status == PAWL_SESSION_EVICTED;
+    bool is_lost =
+        status == PAWL_OK ? !pawl_call_result(call)->succeeded : has_ended && errand.owner == NULL;
     pawl_call_free(call);
     return is_lost ? refuse_lost(item) : status;
 }

@@ -94,17 +94,27 @@ static enum pawl_status check_usable(const struct pawl_call *call)
     return shell_fail_with(PAWL_FORKED, status_description(PAWL_FORKED));
 }
 
+static void flush_lingering(struct pawl_client *client)
+{
+    if (!atomic_load_explicit(&client->io.lingering, memory_order_relaxed)) return;
+    shell_lock(client);
+    shell_flush(client);
+    shell_unlock(client);
+}
+
+enum pawl_status shell_block_on(struct pawl_call *call)
+{
+    flush_lingering(call->owner->client);
+    sleep_until(call, CALL_DONE | CALL_OVERDUE, CLIENT_NEVER);
+    return outcome_of(call);
+}
+
 enum pawl_status pawl_call_wait(struct pawl_call *call, uint64_t timeout_ms)
 {
     enum pawl_status status = check_usable(call);
     if (status != PAWL_OK) return status;
     if (is_done(call) || timeout_ms == 0) return outcome_of(call);
-    struct pawl_client *client = call->owner->client;
-    if (atomic_load_explicit(&client->io.lingering, memory_order_relaxed)) {
-        shell_lock(client);
-        shell_flush(client);
-        shell_unlock(client);
-    }
+    flush_lingering(call->owner->client);
     sleep_until(call, CALL_DONE, deadline_after(clock_now_ms(), timeout_ms));
     return outcome_of(call);
 }

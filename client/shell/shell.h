@@ -163,6 +163,9 @@ enum pawl_status shell_begin(struct shell_call *start, struct shell_object *owne
                              enum patience patience);
 /* Releases the mutex, and waits if the call blocks. Returns what the public function does. */
 enum pawl_status shell_end(struct shell_call *start);
+/* Waits for a pipelined call as if it had been a blocking one, so pawl_call_cancel ends the wait.
+ */
+enum pawl_status shell_block_on(struct pawl_call *call);
 /* Ends a call that was not begun, with this thread's message. */
 enum pawl_status shell_refuse(struct shell_call *start, enum pawl_status status);
 /* Whether an object that the call opened is now its caller's. */
