@@ -5,9 +5,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <linux/limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 int file_read_descriptor(int descriptor, size_t max_bytes, struct buffer *contents)
@@ -44,23 +46,119 @@ int file_write_descriptor(int descriptor, struct bytes contents)
     return 0;
 }
 
-static int fill_and_close(int descriptor, struct bytes contents, mode_t mode)
+const char *file_error_text(int error)
 {
-    int error = file_write_descriptor(descriptor, contents);
-    if (error == 0 && (fchmod(descriptor, mode) != 0 || fsync(descriptor) != 0)) error = errno;
-    if (close(descriptor) != 0 && error == 0) error = errno;
-    return error;
+    switch (error) {
+    case FILE_NOT_ORDINARY:
+        return "it is a device, a pipe or a socket, not an ordinary file";
+    case FILE_BROKEN_LINK:
+        return "it is a symbolic link to nothing";
+    case FILE_FOREIGN:
+        return "it belongs to another user or group";
+    default:
+        return strerror(error);
+    }
+}
+
+int file_inspect(const char *path, struct stat *facts)
+{
+    if (stat(path, facts) == 0) {
+        if (S_ISREG(facts->st_mode)) return 0;
+        return S_ISDIR(facts->st_mode) ? EISDIR : FILE_NOT_ORDINARY;
+    }
+    if (errno != ENOENT) return errno;
+    if (lstat(path, facts) == 0) return FILE_BROKEN_LINK;
+    *facts = (struct stat){0};
+    return 0;
+}
+
+/* In a folder that all may write, such as /tmp, another user could plant a file in order to be
+ * made the owner of what replaces it. */
+static int keep_owner(const struct file_draft *draft)
+{
+    struct stat own, folder;
+    char *parent = file_path_beside(draft->path, ".");
+    int error = fstat(draft->descriptor, &own) == 0 && stat(parent, &folder) == 0 ? 0 : errno;
+    free(parent);
+    if (error != 0) return error;
+    const struct stat *former = &draft->former;
+    if (former->st_uid == own.st_uid && former->st_gid == own.st_gid) return 0;
+    if (former->st_uid != own.st_uid && (folder.st_mode & S_IWOTH) != 0) return FILE_FOREIGN;
+    if (fchown(draft->descriptor, former->st_uid, former->st_gid) == 0) return 0;
+    return errno == EPERM ? FILE_FOREIGN : errno;
+}
+
+int file_draft_open(struct file_draft *draft, const char *path)
+{
+    *draft = (struct file_draft){.descriptor = -1};
+    int error = file_inspect(path, &draft->former);
+    if (error != 0) return error;
+    bool exists = draft->former.st_mode != 0;
+    draft->path = exists ? realpath(path, NULL) : text_copy(text_of(path));
+    if (draft->path == NULL) return errno;
+    char *hidden = file_path_beside(draft->path, ".pawl-XXXXXX");
+    draft->descriptor = mkostemp(hidden, O_CLOEXEC | O_APPEND);
+    if (draft->descriptor < 0) {
+        error = errno;
+        free(hidden);
+        return error;
+    }
+    draft->hidden = hidden;
+    return exists ? keep_owner(draft) : 0;
+}
+
+int file_draft_commit(struct file_draft *draft, mode_t mode)
+{
+    if (fchmod(draft->descriptor, mode) != 0 || fsync(draft->descriptor) != 0 ||
+        rename(draft->hidden, draft->path) != 0)
+        return errno;
+    free(draft->hidden);
+    draft->hidden = NULL;
+    return file_sync_parent(draft->path);
+}
+
+void file_draft_close(struct file_draft *draft)
+{
+    if (draft->descriptor >= 0) close(draft->descriptor);
+    if (draft->hidden != NULL) unlink(draft->hidden);
+    free(draft->hidden);
+    free(draft->path);
 }
 
 int file_write(const char *path, struct bytes contents, mode_t mode)
 {
-    char *draft = file_path_beside(path, ".pawl-XXXXXX");
-    int descriptor = mkostemp(draft, O_CLOEXEC);
-    int error = descriptor < 0 ? errno : fill_and_close(descriptor, contents, mode);
-    if (error == 0 && rename(draft, path) != 0) error = errno;
-    if (error != 0 && descriptor >= 0) unlink(draft);
-    free(draft);
-    return error != 0 ? error : file_sync_parent(path);
+    struct file_draft draft;
+    int error = file_draft_open(&draft, path);
+    if (error == 0) error = file_write_descriptor(draft.descriptor, contents);
+    if (error == 0) error = file_draft_commit(&draft, mode);
+    file_draft_close(&draft);
+    return error;
+}
+
+/* With an ACL, the mode's group bits are only a mask: on their own they would admit the group. */
+static int keep_acl(const struct file_draft *draft)
+{
+    static const char name[] = "system.posix_acl_access";
+    void *acl = memory_allocate(XATTR_SIZE_MAX);
+    ssize_t size = getxattr(draft->path, name, acl, XATTR_SIZE_MAX);
+    int error = size < 0 ? errno : 0;
+    if (error == 0 && fsetxattr(draft->descriptor, name, acl, (size_t)size, 0) != 0) error = errno;
+    if (error == ENODATA && fremovexattr(draft->descriptor, name) != 0) error = errno;
+    free(acl);
+    return error == ENODATA || (size < 0 && error == ENOTSUP) ? 0 : error;
+}
+
+int file_update(const char *path, struct bytes contents, mode_t new_mode)
+{
+    struct file_draft draft;
+    int error = file_draft_open(&draft, path);
+    bool exists = draft.former.st_mode != 0;
+    if (error == 0 && exists) error = keep_acl(&draft);
+    if (error == 0) error = file_write_descriptor(draft.descriptor, contents);
+    if (error == 0)
+        error = file_draft_commit(&draft, exists ? draft.former.st_mode & ACCESSPERMS : new_mode);
+    file_draft_close(&draft);
+    return error;
 }
 
 int file_sync_folder(const char *folder)

@@ -4,6 +4,7 @@
 #include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
+#include "tools/pawl/operations/backup_header.h"
 #include "tools/pawl/operations/operations.h"
 #include "tools/pawl/setup/interruption.h"
 #include "tools/pawl/setup/pawld.h"
@@ -21,11 +22,53 @@ enum {
 
 struct backup {
     const char *file;
-    int descriptor; /* Of a draft beside it. */
+    struct file_draft draft;
     uint64_t size;
     uint64_t revision;
     int write_error;
 };
+
+static int refuse(const struct backup *backup, const char *reason)
+{
+    return report(EXIT_USAGE,
+                  "%s %s, so it was left alone and no backup was made. Choose another file, or "
+                  "move this one away",
+                  backup->file, reason);
+}
+
+/* A restored cell and a drill share their source's lineage, but not its id. The header alone
+ * decides, so that a backup that is cut or damaged further on does not stop the next one. */
+static int check_former(const struct backup *backup, int descriptor)
+{
+    struct stat facts;
+    if (fstat(descriptor, &facts) != 0 || !S_ISREG(facts.st_mode))
+        return refuse(backup, "is not an ordinary file");
+    if (facts.st_size == 0)
+        return facts.st_uid == geteuid() ? EXIT_DONE : refuse(backup, "belongs to another user");
+    struct backup_header former, fresh;
+    if (!backup_header_read(descriptor, &former))
+        return refuse(backup, "is not a Pawl backup, or is too damaged to say of which cell");
+    if (!backup_header_read(backup->draft.descriptor, &fresh))
+        return report(EXIT_NO, "cannot read the header of the new backup, so %s was left alone",
+                      backup->file);
+    if (former.cell == fresh.cell) return EXIT_DONE;
+    return refuse(backup, former.lineage == fresh.lineage
+                              ? "is a backup of another cell, which a restore separates from this"
+                              : "is a backup of another cell");
+}
+
+static int check_replaceable(const struct backup *backup)
+{
+    int descriptor = open(backup->draft.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+    if (descriptor < 0 && errno == ENOENT) return EXIT_DONE;
+    if (descriptor < 0) {
+        return report(EXIT_USAGE, "cannot read %s to see what it holds: %s; no backup was made",
+                      backup->file, strerror(errno));
+    }
+    int status = check_former(backup, descriptor);
+    close(descriptor);
+    return status;
+}
 
 static void show_progress(const struct backup *backup, bool is_over)
 {
@@ -39,7 +82,7 @@ static void show_progress(const struct backup *backup, bool is_over)
 static enum pawl_status copy_parts(struct backup *backup, struct pawl_client *client)
 {
     backup->size = 0;
-    if (ftruncate(backup->descriptor, 0) != 0) backup->write_error = errno;
+    if (ftruncate(backup->draft.descriptor, 0) != 0) backup->write_error = errno;
     enum pawl_status status = PAWL_OK;
     bool more = true;
     for (uint64_t part = 0; more && backup->write_error == 0 && interruption_signal() == 0;) {
@@ -47,7 +90,7 @@ static enum pawl_status copy_parts(struct backup *backup, struct pawl_client *cl
         status = pawl_cell_backup(client, part, NULL, &answer);
         const struct pawl_result *result = pawl_call_result(answer);
         backup->write_error = file_write_descriptor(
-            backup->descriptor, bytes_of(result->contents, result->contents_size));
+            backup->draft.descriptor, bytes_of(result->contents, result->contents_size));
         backup->size += result->contents_size;
         if (part == 0) backup->revision = result->revision;
         more = status == PAWL_OK && result->more;
@@ -59,7 +102,7 @@ static enum pawl_status copy_parts(struct backup *backup, struct pawl_client *cl
     return status;
 }
 
-static int copy(struct backup *backup, struct pawl_client *client, const char *draft)
+static int copy(struct backup *backup, struct pawl_client *client)
 {
     enum pawl_status status = copy_parts(backup, client);
     for (int attempt = 1; attempt < MAX_ATTEMPTS && status_is_outage(status) && backup->size > 0;
@@ -70,9 +113,12 @@ static int copy(struct backup *backup, struct pawl_client *client, const char *d
     if (interruption_signal() != 0) return EXIT_SIGNAL + interruption_signal();
     if (status != PAWL_OK) return report_status(status);
     int error = backup->write_error;
-    if (error == 0 && (fsync(backup->descriptor) != 0 || rename(draft, backup->file) != 0))
-        error = errno;
-    if (error == 0) error = file_sync_parent(backup->file);
+    if (error == 0) {
+        /* Judged last, since the file may have changed while the copy ran. */
+        int verdict = check_replaceable(backup);
+        if (verdict != EXIT_DONE) return verdict;
+        error = file_draft_commit(&backup->draft, S_IRUSR | S_IWUSR);
+    }
     if (error == 0) return EXIT_DONE;
     return report(EXIT_NO, "cannot write %s: %s; no backup was made", backup->file,
                   strerror(error));
@@ -104,16 +150,11 @@ static int take_backup(struct invocation *call, const char *file)
     if (status != EXIT_DONE) return status;
     signal(SIGXFSZ, SIG_IGN);
     interruption_defer();
-    char *draft = file_path_beside(file, ".pawl-backup-XXXXXX");
-    struct backup backup = {file, mkostemp(draft, O_CLOEXEC | O_APPEND)};
-    if (backup.descriptor < 0) {
-        status = report(EXIT_USAGE, "cannot write %s: %s", file, strerror(errno));
-    } else {
-        status = copy(&backup, client, draft);
-        if (status != EXIT_DONE) unlink(draft);
-        close(backup.descriptor);
-    }
-    free(draft);
+    struct backup backup = {file};
+    int error = file_draft_open(&backup.draft, file);
+    status = error == 0 ? copy(&backup, client)
+                        : report(EXIT_USAGE, "cannot write %s: %s", file, file_error_text(error));
+    file_draft_close(&backup.draft);
     interruption_resume();
     if (status == EXIT_DONE) print_backup(call, &backup);
     return status;
@@ -160,8 +201,9 @@ static int run_backup(struct invocation *call)
 const struct command backup_command = {
     .name = "backup",
     .summary = "Copy one revision of the whole cell to a file, while it runs",
-    .details = "FILE appears whole or not at all, and only its owner can read it. \"pawl init "
-               "--restore FILE\" makes a new cell from it.",
+    .details = "FILE appears whole or not at all, and only its owner can read it. If it exists, it "
+               "must be empty or a backup of this same cell; a restored cell counts as another. "
+               "\"pawl init --restore FILE\" makes a new cell from it.",
     .example = "pawl backup monday.pawl\npawl backup --check monday.pawl",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
     .operands = OPERANDS({"FILE", ARGUMENT_FILE}),

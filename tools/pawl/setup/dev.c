@@ -92,14 +92,28 @@ static char *replica_file(const struct local_cell *cell, size_t index, const cha
     return memory_format("%s/replica-%zu/%s", cell->folder, index + 1, name);
 }
 
+/* A log from an earlier run is replaced, but never a file that a link leads to. */
+static int open_log(const char *log, int *output)
+{
+    struct stat facts;
+    if (lstat(log, &facts) == 0 && !S_ISREG(facts.st_mode))
+        return report(EXIT_USAGE, "%s is not an ordinary file, so it is left alone; move it away",
+                      log);
+    int error = file_update(log, (struct bytes){0}, 0644);
+    if (error == 0 && (*output = open(log, O_WRONLY | O_NOFOLLOW | O_CLOEXEC)) < 0) error = errno;
+    return error == 0 ? EXIT_DONE
+                      : report(EXIT_USAGE, "cannot write %s: %s", log, file_error_text(error));
+}
+
 static int start_replica(struct local_cell *cell, size_t index)
 {
     char *config = replica_file(cell, index, FILE_REPLICA_CONFIG);
     char *log = replica_file(cell, index, "pawld.log");
-    int output = open(log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-    int status = output < 0 ? report(EXIT_USAGE, "cannot write %s: %s", log, strerror(errno))
-                            : pawld_start(PAWLD_ARGUMENTS("--config", config), output, output,
-                                          &cell->pids[index]);
+    int output = -1;
+    int status = open_log(log, &output);
+    if (status == EXIT_DONE)
+        status =
+            pawld_start(PAWLD_ARGUMENTS("--config", config), output, output, &cell->pids[index]);
     cell->running += status == EXIT_DONE;
     if (output >= 0) close(output);
     free(config);

@@ -19,10 +19,16 @@ static int is_named(const struct dirent *entry)
     return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
+/* Unlike access(), this sees a symbolic link that leads nowhere. */
+static bool name_is_taken(const char *path)
+{
+    return lstat(path, &(struct stat){0}) == 0;
+}
+
 bool folder_is_taken(const char *path)
 {
     DIR *folder = opendir(path);
-    if (folder == NULL) return access(path, F_OK) == 0;
+    if (folder == NULL) return name_is_taken(path);
     const struct dirent *entry;
     do entry = readdir(folder);
     while (entry != NULL && (!is_named(entry) || strcmp(entry->d_name, "lost+found") == 0));
@@ -48,8 +54,8 @@ int folder_make(const char *path, mode_t mode)
 int folder_write(const char *folder, const char *name, struct bytes contents, mode_t mode)
 {
     char *path = memory_format("%s/%s", folder, name);
-    int error = file_write(path, contents, mode);
-    if (error != 0) report_note("cannot write %s: %s", path, strerror(error));
+    int error = file_update(path, contents, mode);
+    if (error != 0) report_note("cannot write %s: %s", path, file_error_text(error));
     free(path);
     return error == 0 ? EXIT_DONE : EXIT_NO;
 }
@@ -57,7 +63,7 @@ int folder_write(const char *folder, const char *name, struct bytes contents, mo
 int folder_copy(const char *folder, const char *name, const char *source, mode_t mode)
 {
     struct buffer contents = {0};
-    int error = file_read(source, (size_t)1024 * 1024, &contents);
+    int error = file_read(source, (size_t)64 << 20, &contents);
     int status = error == 0 ? folder_write(folder, name, buffer_bytes(&contents), mode)
                             : report(EXIT_USAGE, "cannot read %s: %s", source, strerror(error));
     buffer_free(&contents);
@@ -114,7 +120,8 @@ static int move_entry(const char *from_folder, const char *to_folder, const char
 {
     char *from = memory_format("%s/%s", from_folder, name);
     char *to = memory_format("%s/%s", to_folder, name);
-    int error = rename(from, to) == 0 ? 0 : errno;
+    int error = EEXIST;
+    if (!name_is_taken(to)) error = rename(from, to) == 0 ? 0 : errno;
     free(from);
     free(to);
     return error;

@@ -21,10 +21,10 @@ int draft_end(struct draft *draft, int status);
 /* Whether there is anything at `path` other than an empty folder. */
 bool folder_is_taken(const char *path);
 int folder_make(const char *path, mode_t mode);
-/* Replaces the file `name` in `folder`, durably. */
+/* Replaces the file `name` in `folder`, durably. `mode` is for one that is new. */
 int folder_write(const char *folder, const char *name, struct bytes contents, mode_t mode);
 bool folder_has(const char *folder, const char *name);
-/* The same as folder_write, with the contents of the small file `source`. */
+/* The same as folder_write, with the contents of `source`, up to 64 MiB. */
 int folder_copy(const char *folder, const char *name, const char *source, mode_t mode);
 /* With all that it holds. */
 void folder_remove(const char *folder);
