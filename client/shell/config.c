@@ -1,5 +1,6 @@
 #include "client/shell/config.h"
 
+#include "common/base/bytes.h"
 #include "common/base/memory.h"
 #include "common/net/address.h"
 
@@ -61,6 +62,7 @@ static void anchor(char **path)
 
 static char *read_file(const char *path, struct client_config *config)
 {
+    config->path = text_copy(text_of(path));
     char *error = ini_read(path, keys, COUNT_OF(keys), config);
     if (error != NULL) return error;
     if (config->replicas.count > MOST_REPLICAS)
@@ -96,4 +98,6 @@ char *client_config_read(const char *path, struct client_config *config)
 void client_config_release(struct client_config *config)
 {
     ini_release(keys, COUNT_OF(keys), config);
+    free(config->path);
+    config->path = NULL;
 }

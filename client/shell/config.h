@@ -4,6 +4,7 @@
 #include "common/base/ini.h"
 
 struct client_config {
+    char *path; /* Of the file; NULL if none was found. */
     char *cell; /* As written; and as a number, zero if it was left out. */
     uint64_t lineage;
     struct ini_list replicas;

@@ -11,6 +11,7 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
+#include <sys/param.h>
 
 /* The end of the year 9999, the last time that X.509 can express. */
 #define LATEST_EXPIRY_S UINT64_C(253402300799)
@@ -70,17 +71,17 @@ static EVP_PKEY *make_key(void)
     return key;
 }
 
-static X509 *start_certificate(EVP_PKEY *key, uint64_t expires_s)
+static X509 *start_certificate(EVP_PKEY *key, uint64_t issued_us, uint64_t expires_s)
 {
-    uint64_t now_us = clock_wall_us();
     struct buffer digits = {0};
-    buffer_append_u64(&digits, now_us);
+    buffer_append_u64(&digits, issued_us);
     buffer_append_u64(&digits, random_u64());
     BIGNUM *serial = BN_bin2bn(digits.data, (int)digits.size, NULL);
 
-    /* Valid from a day earlier, for hosts whose clocks are behind. */
     if (expires_s > LATEST_EXPIRY_S) expires_s = LATEST_EXPIRY_S;
-    time_t start_s = (time_t)(now_us / 1000000 - SECONDS_PER_DAY);
+    /* Valid from a day earlier, for hosts whose clocks are behind. A serial number counts as the
+     * time of issue only if it is not before this start. */
+    time_t start_s = (time_t)(MIN(issued_us, clock_wall_us()) / 1000000) - (time_t)SECONDS_PER_DAY;
     X509 *certificate = X509_new();
     require(serial != NULL && certificate != NULL &&
             X509_set_version(certificate, X509_VERSION_3) &&
@@ -108,37 +109,79 @@ static void add_extension(X509 *certificate, X509 *issuer, int kind, const char 
     X509_EXTENSION_free(extension);
 }
 
-static char *write_pem(const char *path, BIO *pem, mode_t mode)
+static char *write_pem(const char *path, BIO *pem, bool is_key)
 {
     char *text = NULL;
     long size = BIO_get_mem_data(pem, &text);
-    int error = file_write(path, bytes_of(text, (size_t)size), mode);
+    struct bytes contents = bytes_of(text, (size_t)size);
+    int error = is_key ? file_write(path, contents, 0600) : file_update(path, contents, 0644);
     BIO_free(pem);
-    return error == 0 ? NULL : memory_format("cannot write %s: %s", path, strerror(error));
+    return error == 0 ? NULL : memory_format("cannot write %s: %s", path, file_error_text(error));
 }
 
 static char *write_key(const char *path, const EVP_PKEY *key)
 {
     BIO *pem = BIO_new(BIO_s_mem());
     require(pem != NULL && PEM_write_bio_PrivateKey(pem, key, NULL, NULL, 0, NULL, NULL));
-    return write_pem(path, pem, 0600);
+    return write_pem(path, pem, true);
+}
+
+/* Dates play no part, so this holds for an expired certificate and an expired CA. */
+static bool has_signed(X509 *issuer, X509 *certificate)
+{
+    bool is_signed = X509_check_ca(issuer) != 0 &&
+                     X509_check_issued(issuer, certificate) == X509_V_OK &&
+                     X509_verify(certificate, X509_get0_pubkey(issuer)) == 1;
+    ERR_clear_error();
+    return is_signed;
+}
+
+static X509 *find_issuer(STACK_OF(X509) *candidates, X509 *certificate)
+{
+    for (int i = 0; i < sk_X509_num(candidates); i++) {
+        if (has_signed(sk_X509_value(candidates, i), certificate))
+            return sk_X509_value(candidates, i);
+    }
+    return NULL;
+}
+
+static bool is_among(STACK_OF(X509) *certificates, const X509 *certificate)
+{
+    for (int i = 0; i < sk_X509_num(certificates); i++) {
+        if (X509_cmp(sk_X509_value(certificates, i), certificate) == 0) return true;
+    }
+    return false;
+}
+
+/* The signer and the intermediate CAs above it, so that a party that trusts only the root can
+ * verify the certificate. Nothing if the signer is itself a root. */
+static void append_chain(BIO *pem, const struct authority *authority)
+{
+    X509 *link = authority->certificate;
+    for (int depth = 0; link != NULL && depth < X509_MAX_INTERMEDIATES; depth++) {
+        if (has_signed(link, link)) return;
+        require(PEM_write_bio_X509(pem, link));
+        link = find_issuer(authority->certificates, link);
+    }
 }
 
 static char *sign_and_write(const char *path, X509 *certificate, const struct authority *authority)
 {
     add_extension(certificate, authority->certificate, NID_subject_key_identifier, "hash");
     require(X509_set_issuer_name(certificate, X509_get_subject_name(authority->certificate)));
-    if (X509_sign(certificate, authority->key, EVP_sha256()) == 0)
-        return memory_format("the CA's key cannot sign with SHA-256; use a P-256 key");
+    /* With no digest named, OpenSSL takes the one that suits the key. */
+    if (X509_sign(certificate, authority->key, NULL) == 0)
+        return memory_format("the CA's key cannot sign certificates; use a P-256 key");
     BIO *pem = BIO_new(BIO_s_mem());
     require(pem != NULL && PEM_write_bio_X509(pem, certificate));
-    return write_pem(path, pem, 0644);
+    if (certificate != authority->certificate) append_chain(pem, authority);
+    return write_pem(path, pem, false);
 }
 
 static char *certify(const struct authority *authority, const struct identity *subject,
                      EVP_PKEY *key, const char *path)
 {
-    X509 *certificate = start_certificate(key, subject->expires_s);
+    X509 *certificate = start_certificate(key, subject->issued_us, subject->expires_s);
     if (subject->is_replica) {
         char value[32];
         snprintf(value, sizeof value, "%016" PRIx64, subject->cell);
@@ -164,7 +207,7 @@ static char *certify(const struct authority *authority, const struct identity *s
 char *certificate_make_authority(const struct certificate_files *authority, uint64_t expires_s)
 {
     EVP_PKEY *key = make_key();
-    X509 *certificate = start_certificate(key, expires_s);
+    X509 *certificate = start_certificate(key, clock_wall_us(), expires_s);
     /* A name of its own tells this CA from the next when both are trusted. */
     char name[32];
     snprintf(name, sizeof name, "Pawl CA %016" PRIx64, random_u64());
@@ -190,12 +233,49 @@ char *certificate_issue(const struct certificate_files *authority, const struct 
         return memory_format("a principal's name must be 1 to 64 bytes of printable UTF-8");
 
     struct authority signer = {0};
+    struct identity dated = *subject;
+    dated.issued_us = MAX(subject->issued_us, clock_wall_us());
     EVP_PKEY *key = make_key();
     char *error = load_authority(authority, &signer);
     if (error == NULL) error = write_key(files->key, key);
-    if (error == NULL) error = certify(&signer, subject, key, files->certificate);
+    if (error == NULL) error = certify(&signer, &dated, key, files->certificate);
     EVP_PKEY_free(key);
     free_authority(&signer);
+    return error;
+}
+
+/* In a CA file, one that has signed another is only a link of that one's chain. What it signs
+ * besides was not issued for this cell. */
+static bool is_issued_by_one_of(STACK_OF(X509) *authorities, X509 *certificate)
+{
+    X509 *issuer = find_issuer(authorities, certificate);
+    for (int i = 0; i < sk_X509_num(authorities) && issuer != NULL; i++) {
+        X509 *other = sk_X509_value(authorities, i);
+        if (!has_signed(other, other) && has_signed(issuer, other)) return false;
+    }
+    return issuer != NULL;
+}
+
+/* Empty if `authority` names no such file. */
+static char *load_former(const struct certificate_files *authority, STACK_OF(X509) **former)
+{
+    if (authority->former == NULL) return NULL;
+    return load_certificates(authority->former, "list of former CAs", former);
+}
+
+static char *check_issuer(const struct certificate_files *files, const struct authority *authority,
+                          X509 *certificate, const char *path)
+{
+    if (has_signed(authority->certificate, certificate) ||
+        is_issued_by_one_of(authority->certificates, certificate))
+        return NULL;
+    STACK_OF(X509) *former = NULL;
+    char *error = load_former(files, &former);
+    if (error == NULL && !is_issued_by_one_of(former, certificate))
+        error = memory_format("%s was not issued by the CA in %s, so it was not renewed; give its "
+                              "holder a new folder with 'pawl cert issue', or use its own CA",
+                              path, files->certificate);
+    x509_free_all(former);
     return error;
 }
 
@@ -214,10 +294,48 @@ char *certificate_renew(const struct certificate_files *authority, const char *c
     if (error == NULL && key == NULL)
         error = memory_format("%s holds a damaged public key; issue a new one", certificate);
     if (error == NULL) error = load_authority(authority, &signer);
+    if (error == NULL) error = check_issuer(authority, &signer, sk_X509_value(old, 0), certificate);
     if (error == NULL) error = certify(&signer, &subject, key, certificate);
     free_authority(&signer);
     x509_free_all(old);
     return error;
+}
+
+static bool is_known(STACK_OF(X509) *present, STACK_OF(X509) *former, STACK_OF(X509) *found)
+{
+    for (int i = 0; i < sk_X509_num(found); i++) {
+        const X509 *certificate = sk_X509_value(found, i);
+        if (!is_among(present, certificate) && !is_among(former, certificate)) return false;
+    }
+    return true;
+}
+
+char *certificate_check_known(const struct certificate_files *authority, const char *ca)
+{
+    STACK_OF(X509) *present = NULL;
+    STACK_OF(X509) *former = NULL;
+    STACK_OF(X509) *found = NULL;
+    char *error = load_certificates(authority->certificate, "CA file", &present);
+    if (error == NULL) error = load_former(authority, &former);
+    if (error == NULL) error = load_certificates(ca, "CA file", &found);
+    if (error == NULL && !is_known(present, former, found))
+        error = memory_format("%s holds a certificate that %s lacks", ca, authority->certificate);
+    x509_free_all(present);
+    x509_free_all(former);
+    x509_free_all(found);
+    return error;
+}
+
+bool certificate_was_issued_by(const char *ca, const char *certificate)
+{
+    STACK_OF(X509) *authorities = NULL;
+    STACK_OF(X509) *found = NULL;
+    free(load_certificates(ca, "CA file", &authorities));
+    free(load_certificates(certificate, "certificate", &found));
+    bool is_issued = found != NULL && is_issued_by_one_of(authorities, sk_X509_value(found, 0));
+    x509_free_all(authorities);
+    x509_free_all(found);
+    return is_issued;
 }
 
 char *certificate_read_identity(const char *certificate, struct identity *identity)
@@ -247,7 +365,7 @@ char *certificate_verify(const char *ca, const char *certificate)
     if (error == NULL) error = load_certificates(certificate, "certificate", &found);
     if (error == NULL) {
         X509_STORE *store = x509_make_store(authorities);
-        int code = x509_verify(store, sk_X509_value(found, 0), NULL);
+        int code = x509_verify(store, &(struct x509_claim){sk_X509_value(found, 0), found}, NULL);
         if (code != X509_V_OK)
             error = memory_format("the certificate %s %s", certificate, x509_explain(code));
         X509_STORE_free(store);

@@ -3,7 +3,8 @@
  *   client:  CN=principal, OU=client; usable only by the end that dials
  *   replica: CN=replica-N, OU=replica, O=the cell id in 16 hex digits; usable by both ends
  *
- * A serial number is the time of issue in microseconds, followed by 64 random bits. Each file is
+ * A serial number is the time of first issue in microseconds, followed by 64 random bits. A
+ * certificate from an intermediate CA is followed in its file by that CA's chain. Each file is
  * replaced atomically and durably; keys get mode 0600. Every call returns NULL, or a message for
  * the caller to escape and free. */
 #pragma once
@@ -15,18 +16,26 @@
 struct certificate_files {
     const char *certificate;
     const char *key;
+    const char *former; /* Optional, for an authority: the CAs that it has replaced. */
 };
 
 /* Times are in seconds since 1970. */
 char *certificate_make_authority(const struct certificate_files *authority, uint64_t expires_s);
-/* Makes a key and its certificate. Of `subject` it uses `expires_s`, and `name` for a client or
- * `replica` and `cell` for a replica. The authority's certificate file may hold other CAs too. */
+/* Makes a key and its certificate. Of `subject` it uses `expires_s`, `issued_us` if that is later
+ * than now, and `name` for a client or `replica` and `cell` for a replica. The authority's
+ * certificate file may hold other CAs too. */
 char *certificate_issue(const struct certificate_files *authority, const struct identity *subject,
                         const struct certificate_files *files);
-/* Replaces a certificate, expired or not and whoever signed it, with one for the same holder and
- * key. Only that one file changes, so a reader never sees a mismatched pair. */
+/* Replaces a certificate, expired or not, with one for the same holder and key. It keeps the time
+ * of issue, so a revocation that covered the old one covers the new. It refuses one that was not
+ * issued by the authority, by the other CA of a rotation, or by a former CA. Only that one file
+ * changes, so a reader never sees a mismatched pair. */
 char *certificate_renew(const struct certificate_files *authority, const char *certificate,
                         uint64_t expires_s);
+/* Whether the file `ca` holds only the authority's certificates, present or former. */
+char *certificate_check_known(const struct certificate_files *authority, const char *ca);
+/* Whether a CA in the file `ca` issued it, whatever the dates. False if either is unreadable. */
+bool certificate_was_issued_by(const char *ca, const char *certificate);
 /* Reads without verifying. */
 char *certificate_read_identity(const char *certificate, struct identity *identity);
 /* When the first certificate in a file expires; it may be a CA's. */

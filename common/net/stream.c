@@ -249,8 +249,9 @@ const char *stream_verify_again(struct stream *stream, const struct tls *tls)
     if (channel->trust_checksum == tls_trust_checksum(tls) &&
         clock_wall_ms() / 1000 <= channel->identity.expires_s)
         return NULL;
-    int code = x509_verify(SSL_CTX_get_cert_store(tls_context(tls)),
-                           SSL_get0_peer_certificate(channel->ssl), NULL);
+    struct x509_claim claim = {SSL_get0_peer_certificate(channel->ssl),
+                               SSL_get_peer_cert_chain(channel->ssl), !SSL_is_server(channel->ssl)};
+    int code = x509_verify(SSL_CTX_get_cert_store(tls_context(tls)), &claim, NULL);
     if (code != X509_V_OK) return x509_explain(code);
     channel->trust_checksum = tls_trust_checksum(tls);
     return NULL;

@@ -64,11 +64,13 @@ static SSL_CTX *make_context(void)
     SSL_CTX_set_read_ahead(context, 1);
     SSL_CTX_set_default_read_buffer_len(context, READ_AHEAD_BYTES);
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, check_role);
-    SSL_CTX_set_verify_depth(context, 0);
+    SSL_CTX_set_verify_depth(context, X509_MAX_INTERMEDIATES);
+    SSL_CTX_set_security_level(context, X509_SECURITY_LEVEL);
     return context;
 }
 
-static char *check_replica(const struct tls *tls, struct credentials *next, X509 *certificate)
+static char *check_replica(const struct tls *tls, struct credentials *next, X509 *certificate,
+                           STACK_OF(X509) *intermediates)
 {
     const char *path = tls->paths[CERTIFICATE];
     const struct identity *before = &tls->current.identity;
@@ -79,8 +81,12 @@ static char *check_replica(const struct tls *tls, struct credentials *next, X509
         (before->replica != next->identity.replica || before->cell != next->identity.cell))
         return memory_format("%s now belongs to another replica; put this replica's own back",
                              path);
-    int code =
-        x509_verify(SSL_CTX_get_cert_store(next->context), certificate, &next->authority_expires_s);
+    /* A replica both dials and answers, and a CA may allow only one of the two. */
+    X509_STORE *store = SSL_CTX_get_cert_store(next->context);
+    int code = x509_verify(store, &(struct x509_claim){certificate, intermediates, false}, NULL);
+    if (code == X509_V_OK)
+        code = x509_verify(store, &(struct x509_claim){certificate, intermediates, true},
+                           &next->authority_expires_s);
     if (code == X509_V_OK) return NULL;
     return memory_format("the certificate %s %s", path, x509_explain(code));
 }
@@ -89,28 +95,34 @@ static char *build(const struct tls *tls, const struct pem_file *files, struct c
 {
     STACK_OF(X509) *authorities = NULL;
     STACK_OF(X509) *own = NULL;
+    X509 *certificate = NULL;
     EVP_PKEY *key = NULL;
     char *error = pem_parse_certificates(&files[CA], &authorities);
     if (error == NULL) error = pem_parse_certificates(&files[CERTIFICATE], &own);
     if (error == NULL) error = pem_parse_key(&files[KEY], &key);
     if (error != NULL) goto done;
 
-    X509 *certificate = sk_X509_value(own, 0);
+    /* The rest of the file is its chain. */
+    certificate = sk_X509_shift(own);
     error = x509_require_identity(certificate, tls->paths[CERTIFICATE], &next->identity);
     if (error != NULL) goto done;
 
     next->context = make_context();
     SSL_CTX_set_cert_store(next->context, x509_make_store(authorities));
-    if (SSL_CTX_use_cert_and_key(next->context, certificate, key, NULL, 1) != 1)
+    if (X509_check_private_key(certificate, key) != 1)
         error = memory_format("the key %s does not go with the certificate %s; use the pair that "
                               "was issued together",
                               tls->paths[KEY], tls->paths[CERTIFICATE]);
+    else if (SSL_CTX_use_cert_and_key(next->context, certificate, key, own, 1) != 1)
+        error = memory_format("the certificate %s %s", tls->paths[CERTIFICATE],
+                              x509_explain(X509_V_ERR_CA_KEY_TOO_SMALL));
     else if (tls->is_replica)
-        error = check_replica(tls, next, certificate);
+        error = check_replica(tls, next, certificate, own);
 done:
     ERR_clear_error();
     x509_free_all(authorities);
     x509_free_all(own);
+    X509_free(certificate);
     EVP_PKEY_free(key);
     return error;
 }

@@ -26,7 +26,7 @@ void tls_close(struct tls *tls);
 
 /* Our own. */
 const struct identity *tls_identity(const struct tls *tls);
-/* When the CA that signed a replica's own certificate expires, in seconds since 1970. */
+/* When the first CA in the chain of a replica's own certificate expires, in seconds since 1970. */
 uint64_t tls_authority_expires_s(const struct tls *tls);
 /* Differs after a reload if the contents of the CA file do. */
 uint64_t tls_trust_checksum(const struct tls *tls);

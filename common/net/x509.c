@@ -9,6 +9,7 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
+#include <sys/param.h>
 #include <time.h>
 
 enum {
@@ -97,8 +98,13 @@ X509_STORE *x509_make_store(STACK_OF(X509) *authorities)
 {
     X509_STORE *store = X509_STORE_new();
     INVARIANT(store != NULL);
-    for (int i = 0; i < sk_X509_num(authorities); i++)
-        X509_STORE_add_cert(store, sk_X509_value(authorities, i));
+    /* Every CA in the file is trusted, whether or not it is a root. */
+    X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
+    X509_STORE_set_depth(store, X509_MAX_INTERMEDIATES);
+    for (int i = 0; i < sk_X509_num(authorities); i++) {
+        X509 *authority = sk_X509_value(authorities, i);
+        if (X509_check_ca(authority) != 0) X509_STORE_add_cert(store, authority);
+    }
     return store;
 }
 
@@ -180,19 +186,28 @@ char *x509_require_identity(X509 *certificate, const char *path, struct identity
                          path);
 }
 
-int x509_verify(X509_STORE *store, X509 *certificate, uint64_t *authority_expires_s)
+static uint64_t earliest_authority_expiry_s(STACK_OF(X509) *chain)
+{
+    uint64_t earliest_s = UINT64_MAX;
+    for (int i = 1; i < sk_X509_num(chain); i++)
+        earliest_s = MIN(earliest_s, x509_expires_s(sk_X509_value(chain, i)));
+    return earliest_s;
+}
+
+int x509_verify(X509_STORE *store, const struct x509_claim *claim, uint64_t *authority_expires_s)
 {
     X509_STORE_CTX *check = X509_STORE_CTX_new();
-    bool is_ready = check != NULL && X509_STORE_CTX_init(check, store, certificate, NULL) == 1;
-    INVARIANT(is_ready);
-    int code = X509_V_OK;
-    if (X509_verify_cert(check) != 1) {
-        code = X509_STORE_CTX_get_error(check);
-        if (code == X509_V_OK) code = X509_V_ERR_UNSPECIFIED;
-    } else if (authority_expires_s != NULL) {
-        STACK_OF(X509) *chain = X509_STORE_CTX_get0_chain(check);
-        *authority_expires_s = x509_expires_s(sk_X509_value(chain, sk_X509_num(chain) - 1));
+    int code = X509_V_ERR_OUT_OF_MEM;
+    if (check != NULL &&
+        X509_STORE_CTX_init(check, store, claim->certificate, claim->intermediates) == 1 &&
+        X509_STORE_CTX_set_default(check, claim->is_server ? "ssl_server" : "ssl_client") == 1) {
+        X509_VERIFY_PARAM_set_auth_level(X509_STORE_CTX_get0_param(check), X509_SECURITY_LEVEL);
+        bool is_good = X509_verify_cert(check) == 1;
+        code = is_good ? X509_V_OK : X509_STORE_CTX_get_error(check);
+        if (!is_good && code == X509_V_OK) code = X509_V_ERR_UNSPECIFIED;
     }
+    if (code == X509_V_OK && authority_expires_s != NULL)
+        *authority_expires_s = earliest_authority_expiry_s(X509_STORE_CTX_get0_chain(check));
     X509_STORE_CTX_free(check);
     ERR_clear_error();
     return code;
@@ -211,11 +226,23 @@ const char *x509_explain(long code)
     case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
     case X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN:
     case X509_V_ERR_CERT_SIGNATURE_FAILURE:
-        return "was signed by another cell's CA; check that the addresses, the CA file and the "
-               "certificate all belong to one cell";
+        return "was signed by another cell's CA, or lacks part of its chain; check that the "
+               "addresses, the CA file and the certificate all belong to one cell";
+    case X509_V_ERR_CERT_CHAIN_TOO_LONG:
+        return "has a chain of more than 8 intermediate CAs; trust one that is nearer to it";
+    case X509_V_ERR_INVALID_CA:
+    case X509_V_ERR_PATH_LENGTH_EXCEEDED:
+    case X509_V_ERR_KEYUSAGE_NO_CERTSIGN:
+        return "has a CA in its chain that may not sign it; ask the CA's owner for another";
+    case X509_V_ERR_EE_KEY_TOO_SMALL:
+    case X509_V_ERR_CA_KEY_TOO_SMALL:
+    case X509_V_ERR_CA_MD_TOO_WEAK:
+        return "has a key or a signature in its chain that is too weak; use P-256 or RSA-2048, "
+               "with SHA-256";
     case X509_V_ERR_INVALID_PURPOSE:
     case X509_V_ERR_CERT_REJECTED:
-        return "was not issued for this role; use the one that 'pawl' made for it";
+        return "was not issued for this role, or a CA in its chain does not allow it; use the one "
+               "that 'pawl' made for it";
     default:
         return "does not verify; issue a new one";
     }

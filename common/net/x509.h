@@ -9,6 +9,9 @@
 
 #define X509_UNIT_CLIENT "client"
 #define X509_UNIT_REPLICA "replica"
+#define X509_MAX_INTERMEDIATES 8
+/* OpenSSL's level for 112 bits of security. */
+#define X509_SECURITY_LEVEL 2
 
 /* A PEM file's text. Reading and parsing are apart so that an unchanged file need not be parsed. */
 struct pem_file {
@@ -30,7 +33,16 @@ bool x509_identity(X509 *certificate, struct identity *identity);
 /* The same, with a message that names the file. */
 char *x509_require_identity(X509 *certificate, const char *path, struct identity *identity);
 uint64_t x509_expires_s(const X509 *certificate);
-/* Returns an X509_V_ code. `authority_expires_s` is optional, and set on success. */
-int x509_verify(X509_STORE *store, X509 *certificate, uint64_t *authority_expires_s);
+
+/* What one end of a connection presents. */
+struct x509_claim {
+    X509 *certificate;
+    STACK_OF(X509) *intermediates; /* Not trusted; may be NULL. */
+    bool is_server;
+};
+
+/* Judges it as a handshake does, and returns an X509_V_ code. `authority_expires_s` is optional,
+ * and on success is when the first CA of the chain expires. */
+int x509_verify(X509_STORE *store, const struct x509_claim *claim, uint64_t *authority_expires_s);
 /* What a failing X509_V_ code means, to follow "the certificate". */
 const char *x509_explain(long code);

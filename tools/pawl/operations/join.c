@@ -10,6 +10,7 @@
 #include "tools/pawl/operations/operations.h"
 #include "tools/pawl/setup/draft.h"
 #include "tools/pawl/setup/pawld.h"
+#include "tools/pawl/setup/records.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -25,8 +26,7 @@ struct joining {
 };
 
 /* Rewrites the folder's client.conf, whose other lines stay as they are. */
-static void replace_addresses(const char *folder, const char *old, const struct roster *roster,
-                              mode_t mode)
+static void replace_addresses(const char *folder, const char *old, const struct roster *roster)
 {
     struct buffer text = {0};
     while (*old != '\0') {
@@ -39,7 +39,7 @@ static void replace_addresses(const char *folder, const char *old, const struct 
     }
     for (size_t i = 0; i < roster->addresses.count; i++)
         buffer_format(&text, "replica = %s\n", roster->addresses.items[i]);
-    folder_write(folder, FILE_CLIENT_CONFIG, buffer_bytes(&text), mode);
+    folder_write(folder, FILE_CLIENT_CONFIG, buffer_bytes(&text), 0644);
     buffer_free(&text);
 }
 
@@ -55,8 +55,7 @@ static void tell_administrator(const struct joining *joining)
     if (problem == NULL && known.lineage == joining->authority.roster.lineage &&
         !roster_has(&known, joining->address.text) && stat(file, &facts) == 0 &&
         file_read(file, (size_t)facts.st_size, &text) == 0) {
-        replace_addresses(folder, (const char *)text.data, &joining->authority.roster,
-                          facts.st_mode & 0777);
+        replace_addresses(folder, (const char *)text.data, &joining->authority.roster);
     }
     free(problem);
     buffer_free(&text);
@@ -134,9 +133,11 @@ static int join_unless_done(struct joining *joining, const struct pawl_cell *cel
                       joining->authority.folder, hex_words(joining->authority.roster.lineage).text,
                       hex_words(cell->lineage).text);
     }
-    if (is_done_already(joining, cell)) return EXIT_DONE;
+    int status =
+        report_problem(EXIT_USAGE, records_check_cell(joining->call, joining->authority.folder));
+    if (status != EXIT_DONE || is_done_already(joining, cell)) return status;
     struct draft draft;
-    int status = draft_begin(&draft, joining->folder);
+    status = draft_begin(&draft, joining->folder);
     if (status == EXIT_DONE) status = draft_end(&draft, join(joining, draft.folder, cell->id));
     if (status == EXIT_DONE && cell_member(cell, joining->replica) != NULL) {
         report_note("replica %" PRIu32

@@ -1,6 +1,7 @@
 #include "tools/pawl/setup/layout.h"
 
 #include "common/base/clock.h"
+#include "common/base/file.h"
 #include "common/base/invariant.h"
 #include "common/base/memory.h"
 #include "common/net/address.h"
@@ -8,11 +9,10 @@
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/setup/draft.h"
 #include "tools/pawl/setup/pawld.h"
+#include "tools/pawl/setup/records.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-#define FILE_ROSTER "cell.conf"
 
 enum {
     DEFAULT_DAYS = 3 * 365
@@ -142,9 +142,24 @@ void authority_free(struct authority *authority)
     roster_free(&authority->roster);
 }
 
+static bool has_same_contents(const char *left, const char *right)
+{
+    struct buffer one = {0}, other = {0};
+    bool is_same = file_read(left, MAX_CA_BYTES, &one) == 0 &&
+                   file_read(right, MAX_CA_BYTES, &other) == 0 &&
+                   bytes_equal(buffer_bytes(&one), buffer_bytes(&other));
+    buffer_free(&one);
+    buffer_free(&other);
+    return is_same;
+}
+
+/* A file that is right already is left alone: it may be shared, or another user's. */
 int layout_trust(const char *folder, const struct authority *authority)
 {
-    return folder_copy(folder, FILE_TRUSTED, authority->certificate, 0644);
+    char *trusted = memory_format("%s/" FILE_TRUSTED, folder);
+    bool is_current = has_same_contents(trusted, authority->certificate);
+    free(trusted);
+    return is_current ? EXIT_DONE : folder_copy(folder, FILE_TRUSTED, authority->certificate, 0644);
 }
 
 static int issue(const char *folder, const struct authority *authority, struct identity *subject)
@@ -166,7 +181,13 @@ int layout_client(const char *folder, const struct authority *authority, const c
 {
     struct identity subject = {0};
     snprintf(subject.name, sizeof subject.name, "%s", principal);
-    int status = issue(folder, authority, &subject);
+    /* A new key must work even if this host's clock is behind the one that revoked the last. */
+    struct name_times revoked;
+    int status =
+        report_problem(EXIT_USAGE, records_read(authority->folder, FILE_REVOKED, &revoked));
+    subject.issued_us = name_times_latest(&revoked, principal);
+    name_times_free(&revoked);
+    if (status == EXIT_DONE) status = issue(folder, authority, &subject);
     if (status != EXIT_DONE) return status;
     struct buffer text = {0};
     buffer_format(&text, "# For the principal %s. Paths are relative to this file.\n", principal);

@@ -1,6 +1,7 @@
 /* tools/pawl/setup/layout.h: the folders that pawl hands out. Each is complete, so it can be moved.
  *
- *   the CA's:    ca.key, ca.crt (every CA to trust), cell.conf (the cell's id and addresses)
+ *   the CA's:    ca.key, ca.crt (every CA to trust), cell.conf (the cell's id and addresses),
+ *                and the files of records.h
  *   a client's:  client.conf, client.key, client.crt, ca.crt
  *   a replica's: pawld.conf, replica.key, replica.crt, ca.crt, data/
  *
@@ -12,6 +13,7 @@
 #include "common/net/certificates.h"
 #include "tools/pawl/frame/command.h"
 
+#define FILE_ROSTER "cell.conf"
 #define FILE_TRUSTED "ca.crt"
 #define FILE_NEXT_CERTIFICATE "next.crt" /* These two only while the CA is being rotated. */
 #define FILE_NEXT_KEY "next.key"
@@ -19,6 +21,7 @@
 #define FILE_CLIENT_CERTIFICATE "client.crt"
 #define FILE_REPLICA_CONFIG "pawld.conf"
 #define FILE_REPLICA_CERTIFICATE "replica.crt"
+#define MAX_CA_BYTES ((size_t)1 << 20)
 
 #define OPTION_CA                                                                                  \
     {                                                                                              \

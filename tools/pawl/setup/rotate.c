@@ -4,9 +4,10 @@
  *   before         old        old
  *   after start    old, new   old      next.crt, next.key
  *   after switch   old, new   new      next.crt
- *   after finish   new        new
+ *   after finish   new        new      former.crt
  *
- * Each step ends with one rename, so an interrupted step has either happened or can be run again.
+ * Each step ends by making or removing one name, so an interrupted step has either happened or can
+ * be run again. A start that was killed may leave next.key, which the next one asks to be removed.
  */
 #include "common/base/file.h"
 #include "common/base/memory.h"
@@ -14,14 +15,16 @@
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/setup/draft.h"
+#include "tools/pawl/setup/interruption.h"
 #include "tools/pawl/setup/layout.h"
+#include "tools/pawl/setup/records.h"
 #include "tools/pawl/setup/setup.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pawl.h>
 #include <stdlib.h>
-
-#define MAX_CA_BYTES ((size_t)1024 * 1024)
+#include <unistd.h>
 
 enum step {
     STEP_START,
@@ -52,31 +55,60 @@ static enum step step_due(const char *folder)
     return folder_has(folder, FILE_NEXT_KEY) ? STEP_SWITCH : STEP_FINISH;
 }
 
-static int move_file(const char *from, const char *to)
+/* Copies instead of renaming, since `name` may be a link to the place where the CA is kept. */
+static int move_file(const char *source, const char *folder, const char *name)
 {
-    int error = rename(from, to) == 0 ? file_sync_parent(to) : errno;
-    return error == 0 ? EXIT_DONE : report(EXIT_NO, "cannot write %s: %s", to, strerror(error));
+    int status = folder_copy(folder, name, source, 0600);
+    if (status != EXIT_DONE) return status;
+    int error = unlink(source) == 0 ? file_sync_parent(source) : errno;
+    return error == 0 ? EXIT_DONE
+                      : report(EXIT_NO, "cannot remove %s: %s", source, strerror(error));
+}
+
+/* Adds the certificates of `source` to the file `name`, which may be absent. */
+static int append_file(const char *source, const char *folder, const char *name)
+{
+    char *path = memory_format("%s/%s", folder, name);
+    struct buffer both = {0};
+    int error = folder_has(folder, name) ? file_read(path, MAX_CA_BYTES, &both) : 0;
+    if (error == 0 && both.size > 0 && both.data[both.size - 1] != '\n') buffer_format(&both, "\n");
+    if (error == 0) error = file_read(source, MAX_CA_BYTES, &both);
+    int status = error == 0
+                     ? folder_write(folder, name, buffer_bytes(&both), 0644)
+                     : report(EXIT_NO, "cannot read the CAs in %s: %s", folder, strerror(error));
+    buffer_free(&both);
+    free(path);
+    return status;
 }
 
 static int start(const struct rotation *rotation)
 {
-    const struct authority *authority = &rotation->authority;
-    char *draft = memory_format("%s.draft", rotation->next_certificate);
-    struct buffer both = {0};
-    int status = report_problem(
-        EXIT_NO, certificate_make_authority(&(struct certificate_files){draft, rotation->next_key},
-                                            days_from_now_s(AUTHORITY_DAYS)));
-    int error = file_read(authority->certificate, MAX_CA_BYTES, &both);
-    if (error == 0 && both.size > 0 && both.data[both.size - 1] != '\n') buffer_format(&both, "\n");
-    if (error == 0) error = file_read(draft, MAX_CA_BYTES, &both);
-    if (status == EXIT_DONE && error != 0)
-        status =
-            report(EXIT_NO, "cannot read the CAs in %s: %s", authority->folder, strerror(error));
+    const char *folder = rotation->authority.folder;
+    if (lstat(rotation->next_key, &(struct stat){0}) == 0)
+        return report(EXIT_NO,
+                      "%s is in the way, so nothing was changed. Remove it if an interrupted "
+                      "\"start\" left it, or else move it away",
+                      rotation->next_key);
+    char *draft = memory_format("%s/.pawl-XXXXXX", folder);
+    int descriptor = mkostemp(draft, O_CLOEXEC);
+    int status = descriptor >= 0
+                     ? EXIT_DONE
+                     : report(EXIT_NO, "cannot write in %s: %s", folder, strerror(errno));
+    interruption_defer();
+    struct certificate_files next = {draft, rotation->next_key};
     if (status == EXIT_DONE)
-        status = folder_write(authority->folder, FILE_TRUSTED, buffer_bytes(&both), 0644);
-    if (status == EXIT_DONE) status = move_file(draft, rotation->next_certificate);
-    buffer_free(&both);
+        status = report_problem(EXIT_NO,
+                                certificate_make_authority(&next, days_from_now_s(AUTHORITY_DAYS)));
+    if (status == EXIT_DONE) status = append_file(draft, folder, FILE_TRUSTED);
+    if (status == EXIT_DONE) status = folder_copy(folder, FILE_NEXT_CERTIFICATE, draft, 0644);
+    if (status != EXIT_DONE && !folder_has(folder, FILE_NEXT_CERTIFICATE))
+        unlink(rotation->next_key);
+    if (descriptor >= 0) {
+        unlink(draft);
+        close(descriptor);
+    }
     free(draft);
+    interruption_resume();
     return status;
 }
 
@@ -131,9 +163,11 @@ static int take_step(const struct rotation *rotation, enum step step)
     if (step == STEP_START) return start(rotation);
     int status = rehearse(rotation, step);
     if (status != EXIT_DONE) return status;
-    return step == STEP_SWITCH
-               ? move_file(rotation->next_key, rotation->authority.key)
-               : move_file(rotation->next_certificate, rotation->authority.certificate);
+    const struct authority *authority = &rotation->authority;
+    if (step == STEP_SWITCH) return move_file(rotation->next_key, authority->folder, "ca.key");
+    status = append_file(authority->certificate, authority->folder, FILE_FORMER);
+    if (status != EXIT_DONE) return status;
+    return move_file(rotation->next_certificate, authority->folder, FILE_TRUSTED);
 }
 
 static void print_outcome(const struct invocation *call, enum step step)

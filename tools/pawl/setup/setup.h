@@ -11,3 +11,5 @@ extern const struct command cert_issue_command, cert_renew_command, cert_rotate_
 int init_cell(const struct invocation *call, const char *folder, const char *replicas);
 /* Prints the line that points a shell at the client.conf in `folder`. */
 void print_export(const char *indent, const char *folder);
+/* What cert issue and cert renew print with --json. */
+void print_certificate_json(const char *name, const char *folder, uint64_t expires_s);
