@@ -1,6 +1,7 @@
 """No command destroys what a path named before."""
 
 import os
+import shutil
 import stat
 import struct
 
@@ -187,3 +188,16 @@ def test_dev_does_not_empty_what_its_log_is_a_link_to(stopped, processes, tmp_pa
     (stopped.replica_folder(1) / "pawld.log").symlink_to(notes)
     assert "left alone" in processes.run(PAWL, "dev", stopped.folder, status=2).stderr
     assert notes.read_text() == "mine"
+
+
+def test_fetch_removes_only_its_own_old_versions(shared_cell, path, tmp_path):
+    source, target, store = tmp_path / "source", tmp_path / "live", tmp_path / ".live.pawl"
+    source.mkdir()
+    for number in range(3):
+        (source / "file").write_text(str(number))
+        shared_cell.pawl("publish", path, source)
+        shared_cell.pawl("fetch", path, target)
+        if number == 0:
+            first = target.resolve()
+            saved = shutil.copytree(first, store / f"{first.name}.saved")
+    assert (saved / "file").read_text() == "0" and not first.exists()

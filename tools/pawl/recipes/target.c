@@ -189,15 +189,23 @@ static void remove_version(const char *path)
     if (error != 0 && error != ENOENT) report_note("cannot remove %s: %s", path, strerror(error));
 }
 
+/* A version or its draft link. Anything else in the store, such as a saved copy, is not ours. */
+static bool is_version_name(const char *name)
+{
+    size_t digits = strspn(name, "0123456789");
+    if (digits == 0 || name[digits] != '-') return false;
+    const char *random = name + digits + 1;
+    return strspn(random, "0123456789abcdef") == 8 &&
+           (random[8] == '\0' || strcmp(random + 8, ".link") == 0);
+}
+
 static void remove_all_but(const struct target *target, const char *one, const char *other)
 {
     DIR *folder = opendir(target->store);
     if (folder == NULL) return;
     for (const struct dirent *entry; (entry = readdir(folder)) != NULL;) {
         const char *name = entry->d_name;
-        if (is_dots(name) || strcmp(name, MARKER) == 0 || strcmp(name, one) == 0 ||
-            strcmp(name, other) == 0)
-            continue;
+        if (!is_version_name(name) || strcmp(name, one) == 0 || strcmp(name, other) == 0) continue;
         char *path = memory_format("%s/%s", target->store, name);
         remove_version(path);
         free(path);
