@@ -77,6 +77,17 @@ void delay_pause_all(struct handles *handles, uint32_t length_ms)
         start(handles, &(struct running_delay){.delay = {TEXT(""), handles->revision, length_ms}});
 }
 
+const struct running_delay *delay_pause(const struct handles *handles)
+{
+    return first_on(handles, TEXT(""));
+}
+
+uint64_t handles_freeze_token(const struct handles *handles)
+{
+    const struct running_delay *pause = delay_pause(handles);
+    return pause != NULL ? pause->delay.token : 0;
+}
+
 bool delay_blocks(const struct handles *handles, struct text path)
 {
     return !RB_EMPTY(&handles->delays) &&

@@ -10,6 +10,8 @@ struct running_delay *delay_add(struct handles *handles, const struct running_de
 void delay_begin(struct handles *handles, const struct handle *holder);
 /* Replaces any earlier pause; with zero, there is none. */
 void delay_pause_all(struct handles *handles, uint32_t length_ms);
+/* NULL unless it is running. */
+const struct running_delay *delay_pause(const struct handles *handles);
 /* The first delay at or after that path and token. */
 struct running_delay *delay_from(const struct handles *handles, struct text path, uint64_t token);
 bool delay_blocks(const struct handles *handles, struct text path);

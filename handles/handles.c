@@ -108,6 +108,11 @@ uint64_t handles_revision(const struct handles *handles)
     return handles->revision;
 }
 
+uint64_t handles_base_revision(const struct handles *handles)
+{
+    return handles->root->instance - 1;
+}
+
 uint64_t handles_edit_count(const struct handles *handles)
 {
     return handles->edit_count;

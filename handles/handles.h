@@ -97,12 +97,16 @@ enum pawl_status handles_read(struct handles *handles, const struct caller *call
                               const struct request *request, struct result *result,
                               struct refusal *refusal);
 uint64_t handles_revision(const struct handles *handles);
+/* The `revision` of handles_found, which a restore keeps. */
+uint64_t handles_base_revision(const struct handles *handles);
 /* Edits of nodes since this was made, those taken back included: a measure of work done. */
 uint64_t handles_edit_count(const struct handles *handles);
 uint64_t handles_node_count(const struct handles *handles);
 /* In one session, or with zero in all. */
 uint64_t handles_handle_count(const struct handles *handles, uint64_t session);
 uint64_t handles_waiter_count(const struct handles *handles);
+/* The token of the delay that freezes all locks after a restore; zero once it is over. */
+uint64_t handles_freeze_token(const struct handles *handles);
 /* Makes the consequences a report of the session's present state, for a re-attach: a grant for
  * each lock held, a conflict for each that has had one, each denied wait, and each invalid
  * handle. It covers a page of handles, numbered `from` or more, and returns where the next page

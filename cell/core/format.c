@@ -3,6 +3,7 @@
 #include "cell/core/layout.h"
 #include "cell/core/replica/parts.h"
 #include "common/base/invariant.h"
+#include "common/wire/lineage.h"
 
 #include <stdlib.h>
 
@@ -12,9 +13,9 @@ static const struct machine_settings machine_settings = {.history_bytes = DEFAUL
 struct restore {
     struct record_sink *sink;
     struct backup_header source;
-    struct state_loader loader; /* Of a backup. */
-    struct replica *replica;    /* Of a stopped replica's data. */
-    struct machine *machine;    /* Whichever of theirs, once it is whole. */
+    struct decoder decoder; /* Holds the source's members. */
+    struct state_loader loader;
+    struct machine *machine; /* The loader's, once it is whole. */
 };
 
 /* Puts a machine's records under the first generation. */
@@ -114,12 +115,13 @@ struct restore *restore_create(struct record_sink *sink)
 {
     struct restore *restore = memory_zeroed(sizeof *restore);
     restore->sink = sink;
+    decoder_init(&restore->decoder);
     return restore;
 }
 
 void restore_destroy(struct restore *restore)
 {
-    if (restore->replica != NULL) replica_destroy(restore->replica);
+    decoder_free(&restore->decoder);
     state_loader_free(&restore->loader);
     free(restore);
 }
@@ -136,12 +138,9 @@ static void copy_record(struct restore *restore, struct bytes state_key, struct 
 static const char *read_header(struct restore *restore, struct bytes *body, uint64_t *digest)
 {
     struct record record;
-    struct decoder decoder;
-    decoder_init(&decoder);
-    bool sound = record_list_next(body, &record) &&
-                 bytes_equal(record.key, KEY_OF(STATE_BACKUP_HEADER)) &&
-                 decoder_read(&decoder, record.value, &backup_header_schema, &restore->source);
-    decoder_free(&decoder);
+    bool sound =
+        record_list_next(body, &record) && bytes_equal(record.key, KEY_OF(STATE_BACKUP_HEADER)) &&
+        decoder_read(&restore->decoder, record.value, &backup_header_schema, &restore->source);
     if (!sound) return "its header is cut short or damaged";
     if (restore->source.format != STORAGE_FORMAT ||
         restore->source.cell_version > CELL_VERSION_LATEST)
@@ -177,58 +176,27 @@ const char *restore_read_backup(struct restore *restore, struct bytes file)
     return NULL;
 }
 
-static void ignore_line(void *context, const char *line)
-{
-    (void)context;
-    (void)line;
-}
-
-const char *restore_load(struct restore *restore, struct bytes key, struct bytes value)
-{
-    if (restore->replica == NULL) {
-        restore->replica = replica_create(&(struct replica_options){
-            .incarnation = 1, .effects = {.log = ignore_line, .stop = ignore_line}});
-    }
-    const char *problem = replica_load(restore->replica, key, value);
-    struct state_prefix prefix = state_prefix(restore->replica->storage.generation);
-    if (problem == NULL && bytes_start_with(key, state_prefix_bytes(&prefix)))
-        copy_record(restore, bytes_after(key, GENERATION_PREFIX_SIZE), value);
-    return problem;
-}
-
-const char *restore_finish_load(struct restore *restore)
-{
-    struct replica *replica = restore->replica;
-    if (replica == NULL) return "it holds no records";
-    const char *problem = replica_start(replica, 0);
-    if (problem != NULL) return problem;
-
-    struct paxos_chosen chosen;
-    while (paxos_next(replica->paxos, &chosen)) {
-        if (chosen.kind == PAXOS_VALUE && !checksum_is_marker(chosen.value) &&
-            !machine_apply(replica->machine, paxos_version(replica->paxos), chosen.value, NULL))
-            return "its log holds an entry that this release cannot read";
-    }
-    if (paxos_stopped(replica->paxos) == PAXOS_STOP_VERSION)
-        return "it was written by a later release of Pawl";
-    if (paxos_stopped(replica->paxos) != PAXOS_RUNNING) return "this replica had left the cell";
-    if (paxos_applied(replica->paxos) == 0) return "this replica never received the cell's state";
-    restore->source = backup_describe(replica, 0);
-    restore->machine = replica->machine;
-    return NULL;
-}
-
 struct backup_header restore_source(const struct restore *restore)
 {
     return restore->source;
 }
 
-void restore_finish(struct restore *restore, const struct format_plan *plan, bool wait)
+uint64_t restore_base_revision(const struct restore *restore)
+{
+    return handles_base_revision(machine_handles(restore->machine));
+}
+
+const char *restore_finish(struct restore *restore, const struct format_plan *plan, bool wait)
 {
     INVARIANT(restore->machine != NULL && restore->sink != NULL);
     struct format_plan restored = *plan;
     restored.cell_version = restore->source.cell_version;
     if (restored.lineage == 0) restored.lineage = restore->source.lineage;
-    machine_restore(restore->machine, plan->cell, plan->revision, wait);
+    uint64_t revision =
+        lineage_next_revision(restore_base_revision(restore),
+                              handles_revision(machine_handles(restore->machine)), plan->revision);
+    if (revision == 0) return "the restored cell's revisions would come too near 2^63";
+    machine_restore(restore->machine, plan->cell, revision, wait);
     write_folder(&restored, restore->machine, restore->sink);
+    return NULL;
 }

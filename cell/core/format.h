@@ -1,6 +1,6 @@
 /* cell/core/format.h: the records of a new data folder: a founder's, a joiner's, or one restored
- * from a backup or from a stopped replica's records. They go to a sink, where a later put or erase
- * overrides an earlier one. Equal inputs give every founder the same state. No I/O. */
+ * from a backup. They go to a sink, where a later put or erase overrides an earlier one. Equal
+ * inputs give every founder the same state. No I/O. */
 #pragma once
 
 #include "paxos/paxos.h"
@@ -13,7 +13,7 @@ struct format_plan {
     const struct paxos_founder *members;
     size_t member_count;
     bool join;
-    uint64_t revision;     /* Revisions start above this; in a restore, the floor. */
+    uint64_t revision;     /* Revisions start above this; in a restore, the time in us. */
     uint32_t cell_version; /* Zero for the highest supported. A restore keeps the source's. */
 };
 
@@ -21,7 +21,7 @@ struct format_plan {
 const char *format_plan_problem(const struct format_plan *plan);
 void format_new(const struct format_plan *plan, struct record_sink *sink);
 
-/* What a backup, or a stopped replica's data, holds. */
+/* What a backup holds. */
 struct backup_header {
     uint32_t format;
     uint32_t cell_version;
@@ -29,21 +29,22 @@ struct backup_header {
     uint64_t lineage;
     uint64_t revision;
     uint64_t nodes;
-    uint64_t taken_ms; /* Since 1970; zero for a replica's data. */
+    uint64_t taken_ms; /* Since 1970; zero if it was merged from replicas' data. */
+    ARRAY_OF(struct paxos_founder) members; /* None in the first release's backups. */
 };
 
-/* A restore reads one source and then finishes. The functions that read return NULL, or what is
- * wrong as a phrase that lasts until restore_destroy; then discard all that the sink was given. */
+/* A restore reads one backup and then finishes. Both steps return NULL, or what is wrong as a
+ * constant phrase; then discard all that the sink was given. */
 struct restore;
 
-/* With a NULL sink it only checks the source, and cannot finish. */
+/* With a NULL sink it only checks the backup, and cannot finish. */
 struct restore *restore_create(struct record_sink *sink);
 void restore_destroy(struct restore *restore);
-/* The source is a whole backup file; */
 const char *restore_read_backup(struct restore *restore, struct bytes file);
-/* or a stopped replica's records, in key order, with the log that it knew to be chosen. */
-const char *restore_load(struct restore *restore, struct bytes key, struct bytes value);
-const char *restore_finish_load(struct restore *restore);
+/* Its members last as long as both the restore and the file. */
 struct backup_header restore_source(const struct restore *restore);
-/* With `wait`, the new cell grants no lock until the old one's must have lapsed. */
-void restore_finish(struct restore *restore, const struct format_plan *plan, bool wait);
+/* What the lineage's first cell counted its revisions from. */
+uint64_t restore_base_revision(const struct restore *restore);
+/* The new cell starts at lineage_next_revision. With `wait`, it grants no lock until the old one's
+ * must have lapsed. */
+const char *restore_finish(struct restore *restore, const struct format_plan *plan, bool wait);

@@ -19,7 +19,8 @@ const struct schema backup_header_schema =
     SCHEMA(SCHEMA_OPEN, struct backup_header, FIELD(struct backup_header, format),
            FIELD(struct backup_header, cell_version), FIELD(struct backup_header, cell),
            FIELD(struct backup_header, lineage), FIELD(struct backup_header, revision),
-           FIELD(struct backup_header, nodes), FIELD(struct backup_header, taken_ms));
+           FIELD(struct backup_header, nodes), FIELD(struct backup_header, taken_ms),
+           ARRAY_FIELD(struct backup_header, members, founder_schema));
 
 bool key_is_journaled(struct bytes key)
 {
@@ -68,6 +69,36 @@ uint64_t digest_add(uint64_t digest, struct bytes key, struct bytes value)
     uint64_t parts[] = {htobe64(digest), htobe64(hash_checksum(key)),
                         htobe64(hash_checksum(value))};
     return hash_checksum(bytes_of(parts, sizeof parts));
+}
+
+struct backup_writer backup_write_header(struct buffer *file, struct backup_header header,
+                                         const struct paxos_members *members)
+{
+    struct paxos_founder listed[PAXOS_MAX_MEMBERS];
+    for (size_t i = 0; i < members->count; i++)
+        listed[i] =
+            (struct paxos_founder){members->items[i].number, text_of(members->items[i].address)};
+    header.members.items = listed;
+    header.members.count = members->count;
+    struct buffer value = {0};
+    codec_encode(&value, &backup_header_schema, &header);
+    struct backup_writer writer = {file};
+    buffer_append(file, BACKUP_MAGIC.data, BACKUP_MAGIC.size);
+    backup_write_record(&writer, KEY_OF(STATE_BACKUP_HEADER), buffer_bytes(&value));
+    buffer_free(&value);
+    return writer;
+}
+
+void backup_write_record(struct backup_writer *writer, struct bytes key, struct bytes value)
+{
+    record_list_put(writer->file, key, value);
+    writer->digest = digest_add(writer->digest, key, value);
+}
+
+void backup_write_trailer(struct backup_writer *writer)
+{
+    struct record_writer list = record_writer(writer->file, (struct bytes){0});
+    layout_put_number(&list.sink, KEY_OF(STATE_BACKUP_TRAILER), writer->digest);
 }
 
 struct state_loader state_loader(const struct machine_settings *settings)

@@ -67,6 +67,17 @@ bool state_key_is_shared(struct bytes state_key);
 /* Extends a checksum over a sequence of records. It starts at zero. */
 uint64_t digest_add(uint64_t digest, struct bytes key, struct bytes value);
 
+/* Appends a backup to `file`: its header, its shared state keys in order, and its trailer. */
+struct backup_writer {
+    struct buffer *file;
+    uint64_t digest;
+};
+
+struct backup_writer backup_write_header(struct buffer *file, struct backup_header header,
+                                         const struct paxos_members *members);
+void backup_write_record(struct backup_writer *writer, struct bytes key, struct bytes value);
+void backup_write_trailer(struct backup_writer *writer);
+
 /* Builds a state from its records, whether a disk, a peer or a backup holds them. */
 struct state_loader {
     struct machine *machine; /* To keep it, take it and leave NULL. */

@@ -128,6 +128,16 @@ const char *replica_address(const struct replica *replica);
 /* Nothing listens at that peer's address (ECONNREFUSED; not a time-out). */
 void replica_on_dial_refused(struct replica *replica, uint32_t peer, uint64_t now_ms);
 
+/* A dial reached a replica other than the one it was meant for. If that one's certificate proves
+ * that a restore has replaced this cell, this replica stops, as it does in replica_on_opened. */
+void replica_on_stranger(struct replica *replica, const struct identity *identity);
+/* Whether that is why it stopped. The shell must then never start it again. */
+bool replica_is_replaced(const struct replica *replica);
+
+#define REPLICA_REPLACED_TEXT                                                                      \
+    "a restore has replaced this replica's cell, so it has stopped for good. Its data is intact; " \
+    "disable its service."
+
 /* ---- Storage ---- */
 
 void replica_on_stored(struct replica *replica, uint64_t now_ms);

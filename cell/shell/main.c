@@ -19,7 +19,8 @@ static const char help[] =
     "These are for the pawl command, which runs them for you:\n"
     "  pawld --format DATA_DIR --cell HEX --replica N --members 1=HOST:PORT,2=...\n"
     "        [--lineage HEX] [--join] [--first-revision N]\n"
-    "        [--restore FILE_OR_DATA_DIR --revision-floor N [--no-wait]]\n"
+    "        [--restore FILE_OR_DATA_DIR... --revision-floor N [--no-wait]]\n"
+    "  pawld --merge NEW_FILE --restore FILE_OR_DATA_DIR...\n"
     "  pawld --check-backup FILE\n"
     "  pawld --lineage-of FILE_OR_DATA_DIR\n"
     "\n"
@@ -28,13 +29,15 @@ static const char help[] =
     "Exit status: 0 when stopped by a signal; 1 if storage failed; 2 if the usage, the\n"
     "configuration or the data folder is wrong, or the replica has left the cell.\n";
 
-/* Exactly one of the modes is given. The flags after them go only with FORMAT. */
+/* Exactly one of the modes is given. The flags after them go only with FORMAT, except that
+ * RESTORE also goes with MERGE. */
 enum flag {
     HELP,
     VERSION,
     CONFIG,
     CHECK_BACKUP,
     LINEAGE_OF,
+    MERGE,
     FORMAT,
     CELL,
     REPLICA,
@@ -54,6 +57,7 @@ static const struct option options[FLAG_COUNT + 1] = {
     [CONFIG] = {"config", required_argument, NULL, CONFIG},
     [CHECK_BACKUP] = {"check-backup", required_argument, NULL, CHECK_BACKUP},
     [LINEAGE_OF] = {"lineage-of", required_argument, NULL, LINEAGE_OF},
+    [MERGE] = {"merge", required_argument, NULL, MERGE},
     [FORMAT] = {"format", required_argument, NULL, FORMAT},
     [CELL] = {"cell", required_argument, NULL, CELL},
     [REPLICA] = {"replica", required_argument, NULL, REPLICA},
@@ -66,8 +70,10 @@ static const struct option options[FLAG_COUNT + 1] = {
     [NO_WAIT] = {"no-wait", no_argument, NULL, NO_WAIT},
 };
 
-/* A flag that takes no value gets its own name. Returns NULL, or a message to free. */
-static char *parse(int count, char **arguments, const char *values[FLAG_COUNT])
+/* A flag that takes no value gets its own name. Only --restore may repeat, and `sources` gets each.
+ * Returns NULL, or a message to free. */
+static char *parse(int count, char **arguments, const char *values[FLAG_COUNT],
+                   const char **sources)
 {
     for (;;) {
         const char *typed = arguments[optind];
@@ -76,7 +82,10 @@ static char *parse(int count, char **arguments, const char *values[FLAG_COUNT])
         if (flag == 'h') flag = HELP;
         if (flag == '?') return memory_format("unknown option '%s'", typed);
         if (flag == ':') return memory_format("%s needs a value", typed);
-        if (values[flag] != NULL) return memory_format("--%s is given twice", options[flag].name);
+        if (flag == RESTORE)
+            *sources++ = optarg;
+        else if (values[flag] != NULL)
+            return memory_format("--%s is given twice", options[flag].name);
         values[flag] = optarg != NULL ? optarg : options[flag].name;
     }
     if (optind < count)
@@ -88,10 +97,12 @@ static char *parse(int count, char **arguments, const char *values[FLAG_COUNT])
 static char *check(const char *const values[FLAG_COUNT])
 {
     if (values[HELP] != NULL) return NULL;
+    if (values[MERGE] != NULL && values[RESTORE] == NULL)
+        return memory_format("--merge needs --restore");
     const char *mode = NULL;
     for (enum flag flag = 0; flag < FLAG_COUNT; flag++) {
         const char *name = options[flag].name;
-        if (values[flag] == NULL) continue;
+        if (values[flag] == NULL || (flag == RESTORE && values[MERGE] != NULL)) continue;
         if (flag > FORMAT && values[FORMAT] == NULL)
             return memory_format("--%s goes only with --format", name);
         if (flag > FORMAT) continue;
@@ -101,7 +112,7 @@ static char *check(const char *const values[FLAG_COUNT])
     return mode != NULL ? NULL : memory_format("say which replica to run, with --config FILE");
 }
 
-static int run(const char *const values[FLAG_COUNT])
+static int run(const char *const values[FLAG_COUNT], const char *const *sources)
 {
     if (values[HELP] != NULL) return fputs(help, stdout) < 0;
     if (values[VERSION] != NULL)
@@ -109,13 +120,14 @@ static int run(const char *const values[FLAG_COUNT])
     if (values[CONFIG] != NULL) return (int)server_run(values[CONFIG]);
     if (values[CHECK_BACKUP] != NULL) return store_check_backup(values[CHECK_BACKUP]);
     if (values[LINEAGE_OF] != NULL) return store_print_lineage(values[LINEAGE_OF]);
+    if (values[MERGE] != NULL) return store_merge(values[MERGE], sources);
     return store_format(&(struct store_format_flags){
         .folder = values[FORMAT],
         .cell = values[CELL],
         .replica = values[REPLICA],
         .members = values[MEMBERS],
         .lineage = values[LINEAGE],
-        .restore = values[RESTORE],
+        .restore = values[RESTORE] != NULL ? sources : NULL,
         .revision_floor = values[REVISION_FLOOR],
         .first_revision = values[FIRST_REVISION],
         .join = values[JOIN] != NULL,
@@ -126,13 +138,16 @@ static int run(const char *const values[FLAG_COUNT])
 int main(int count, char **arguments)
 {
     const char *values[FLAG_COUNT] = {0};
-    char *error = parse(count, arguments, values);
+    const char **sources = memory_zeroed(((size_t)count + 1) * sizeof *sources);
+    char *error = parse(count, arguments, values, sources);
     if (error == NULL) error = check(values);
-    if (error == NULL) return run(values);
+    int status = error == NULL ? run(values, sources) : SERVER_REFUSED;
+    free((void *)sources);
+    if (error == NULL) return status;
 
     char *safe = escape_copy(text_of(error));
     fprintf(stderr, "pawld: %s\nTry 'pawld --help'.\n", safe);
     free(safe);
     free(error);
-    return SERVER_REFUSED;
+    return status;
 }

@@ -71,6 +71,7 @@ static void on_dialed(void *owner, struct stream *stream, const struct net_failu
         links_add(peer->peers->links, stream, true);
         return;
     }
+    replica_on_stranger(peer->peers->replica, found);
     struct net_failure stranger;
     net_fail(&stranger, NET_UNTRUSTED, "replica %" PRIu32 " of cell %016" PRIx64 " answers there",
              found->replica, found->cell);

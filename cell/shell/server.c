@@ -6,6 +6,7 @@
 #include "cell/shell/monitor.h"
 #include "cell/shell/on_demand.h"
 #include "cell/shell/peers.h"
+#include "cell/shell/succession.h"
 #include "common/base/clock.h"
 #include "common/base/hash.h"
 #include "common/base/log.h"
@@ -23,6 +24,7 @@ struct server {
     struct store *store;
     struct links *links;
     struct peers *peers;
+    struct succession *succession;
     struct door *door;
     struct monitor *monitor;
     struct credentials credentials;
@@ -65,8 +67,10 @@ static void effect_log(void *context, const char *line)
 
 static void effect_stop(void *context, const char *message)
 {
+    struct server *server = context;
+    if (replica_is_replaced(server->replica)) succession_note_replaced(server->config.data);
     log_error("%s", message);
-    finish(context, SERVER_REFUSED);
+    finish(server, SERVER_REFUSED);
 }
 
 static void effect_write(void *context, struct bytes batch)
@@ -272,6 +276,7 @@ static char *start(struct server *server, const char *config_path)
 {
     const struct config *config = &server->config;
     char *error = config_read(config_path, &server->config);
+    if (error == NULL) error = succession_refusal(config->data);
     if (error != NULL) return error;
     struct tls_options files = {config->ca, config->certificate, config->key, .is_replica = true};
     server->tls = tls_open(&files, &error);
@@ -282,6 +287,7 @@ static char *start(struct server *server, const char *config_path)
 
     server->links = links_create(server->loop, server->replica, server->tls);
     server->peers = peers_create(server->loop, server->replica, server->tls, server->links);
+    server->succession = succession_start(server->loop, server->replica, server->tls, config);
     server->credentials =
         (struct credentials){server->loop, server->tls, server->replica, server->links};
     credentials_start(&server->credentials);
@@ -292,6 +298,7 @@ static void stop(struct server *server)
 {
     /* The port goes first, so that a peer that sees its link end is refused when it dials again. */
     door_close(server->door);
+    succession_stop(server->succession);
     peers_destroy(server->peers);
     links_destroy(server->links);
     monitor_stop(server->monitor);

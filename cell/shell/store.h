@@ -61,7 +61,7 @@ struct store_format_flags {
     const char *replica;        /* --replica N */
     const char *members;        /* --members 1=HOST:PORT,2=... */
     const char *lineage;        /* --lineage HEX */
-    const char *restore;        /* --restore FILE_OR_DATA_DIR */
+    const char *const *restore; /* Each --restore FILE_OR_DATA_DIR, and then NULL */
     const char *revision_floor; /* --revision-floor N: the same for every replica of a restore */
     const char *first_revision; /* --first-revision N */
     bool join;                  /* --join */
@@ -73,5 +73,8 @@ int store_format(const struct store_format_flags *flags);
 /* --check-backup FILE: 0 and a line of JSON with `cell`, `lineage` (both hex), `revision`, `nodes`,
  * `cell_version` and `taken_ms`; 1 if it is damaged; 2 if it cannot be read. */
 int store_check_backup(const char *file);
+/* --merge FILE: writes the sources of a restore to FILE, a new file, as one backup. Returns 0 and
+ * prints the same line with `base_revision` and `addresses` added; or 2. */
+int store_merge(const char *file, const char *const *paths);
 /* --lineage-of FILE_OR_DATA_DIR: 0 and a line of 16 hex digits; or 2. */
 int store_print_lineage(const char *source);

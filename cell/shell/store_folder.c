@@ -25,7 +25,6 @@
 #include <unistd.h>
 
 #define MARK_FILE "mark"
-#define DATABASE_FOLDER "leveldb"
 #define DIARY_FILE DATABASE_FOLDER "/LOG"
 #define MAX_DIARY_BYTES (1 << 20)
 #define KEY_BATCH '#'
@@ -292,16 +291,33 @@ static char *load_all(struct folder *folder, uint64_t marked, record_loader *loa
     return cause != NULL ? folder_damaged(folder->path, cause) : NULL;
 }
 
-char *folder_open(const char *path, record_loader *load, void *context, struct folder **opened)
+static char *load_locked(struct folder *folder, record_loader *load, void *context)
 {
-    struct folder *folder = allocate(path);
     struct mark mark = {0};
-    char *problem = lock(folder);
-    if (problem == NULL) problem = read_mark(folder, &mark);
+    char *problem = read_mark(folder, &mark);
     if (problem == NULL) problem = open_journal(folder, be64toh(mark.frame));
     if (problem == NULL) problem = recover_database(folder);
     if (problem == NULL) problem = sync_names(folder);
     if (problem == NULL) problem = load_all(folder, be64toh(mark.batch), load, context);
+    return problem;
+}
+
+char *folder_read_copy(const char *copy, const char *original, record_loader *load, void *context)
+{
+    struct folder *folder = allocate(copy);
+    char *problem = lock(folder);
+    free(folder->path);
+    folder->path = text_copy(text_of(original));
+    if (problem == NULL) problem = load_locked(folder, load, context);
+    folder_close(folder);
+    return problem;
+}
+
+char *folder_open(const char *path, record_loader *load, void *context, struct folder **opened)
+{
+    struct folder *folder = allocate(path);
+    char *problem = lock(folder);
+    if (problem == NULL) problem = load_locked(folder, load, context);
     if (problem == NULL) problem = write_mark(folder);
     if (problem != NULL) folder_close(folder);
     if (problem == NULL) *opened = folder;

@@ -5,6 +5,8 @@
 
 #include "cell/core/record_list.h"
 
+#define DATABASE_FOLDER "leveldb"
+
 struct folder;
 struct folder_cursor;
 
@@ -14,6 +16,8 @@ typedef const char *record_loader(void *context, struct bytes key, struct bytes 
 /* Locks the folder and gives `load` every record in key order. It refuses one that has lost
  * anything that a write had reported durable. The message names the folder and the remedy. */
 char *folder_open(const char *path, record_loader *load, void *context, struct folder **opened);
+/* Opens, loads and closes a copy of the folder `original`, which is what its messages name. */
+char *folder_read_copy(const char *copy, const char *original, record_loader *load, void *context);
 char *folder_damaged(const char *path, const char *cause);
 void folder_close(struct folder *folder);
 

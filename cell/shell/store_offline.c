@@ -1,8 +1,11 @@
-/* pawld's offline modes: formatting a data folder, restoring into one, and checking a backup. */
+/* pawld's offline modes: formatting a data folder, restoring into one, and checking and merging
+ * the sources of a restore. */
 #include "cell/core/format.h"
 #include "cell/shell/store.h"
 #include "cell/shell/store_folder.h"
+#include "cell/shell/store_sources.h"
 #include "common/base/escape.h"
+#include "common/base/file.h"
 #include "common/net/address.h"
 
 #include <errno.h>
@@ -10,7 +13,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -132,58 +134,33 @@ static char *parse_plan(const struct store_format_flags *flags, struct plan *pla
     return problem != NULL ? memory_format("cannot format %s: %s", flags->folder, problem) : NULL;
 }
 
-/* Sets `damaged` if the file could be read but is no sound backup. */
-static char *read_backup(struct restore *restore, const char *path, bool *damaged)
+static char *read_backup(struct restore *restore, const struct sources *sources, const char *path)
 {
-    struct stat status = {0};
-    void *contents = NULL;
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    int error = descriptor < 0 || fstat(descriptor, &status) != 0 ? errno : 0;
-    size_t size = S_ISREG(status.st_mode) ? (size_t)status.st_size : 0;
-    if (size > 0) contents = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (contents == MAP_FAILED) error = errno;
-    if (descriptor >= 0) close(descriptor);
-    if (error != 0) return memory_format("cannot read the backup %s: %s", path, strerror(error));
-    if (!S_ISREG(status.st_mode))
-        return memory_format("cannot read the backup %s: it is not a regular file", path);
-
-    const char *cause = restore_read_backup(restore, bytes_of(contents, size));
-    if (size > 0) munmap(contents, size);
-    *damaged = cause != NULL;
+    const char *cause = restore_read_backup(restore, sources->backup);
     if (cause == NULL) return NULL;
     return memory_format("the backup %s cannot be used: %s. Use another copy.", path, cause);
 }
 
-static const char *load_into_restore(void *context, struct bytes key, struct bytes value)
+/* The caller ends with sources_free. */
+static char *read_sources(struct restore *restore, const char *const *paths, const char *scratch,
+                          struct sources *sources)
 {
-    return restore_load(context, key, value);
-}
-
-static char *read_source(struct restore *restore, const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
-        return read_backup(restore, path, &(bool){false});
-
-    struct folder *folder = NULL;
-    char *problem = folder_open(path, load_into_restore, restore, &folder);
-    if (problem != NULL) return problem;
-    folder_close(folder);
-    const char *cause = restore_finish_load(restore);
-    if (cause == NULL) return NULL;
-    return memory_format("cannot restore from %s: %s. Use another replica's data, or a backup.",
-                         path, cause);
+    char *problem = sources_read(paths, scratch, sources);
+    return problem != NULL ? problem : read_backup(restore, sources, paths[0]);
 }
 
 static char *fill_from_source(const struct store_format_flags *flags,
                               const struct format_plan *plan, struct record_sink *sink)
 {
     struct restore *restore = restore_create(sink);
-    char *problem = read_source(restore, flags->restore);
+    struct sources sources;
+    char *problem = read_sources(restore, flags->restore, flags->folder, &sources);
     if (problem == NULL && restore_source(restore).cell == plan->cell)
         problem = memory_format("a restored cell needs a new id, but --cell names the old one");
-    if (problem == NULL) restore_finish(restore, plan, !flags->no_wait);
+    const char *cause = problem == NULL ? restore_finish(restore, plan, !flags->no_wait) : NULL;
+    if (cause != NULL) problem = memory_format("cannot restore %s: %s", flags->restore[0], cause);
     restore_destroy(restore);
+    sources_free(&sources);
     return problem;
 }
 
@@ -222,28 +199,83 @@ int store_format(const struct store_format_flags *flags)
     return conclude(problem, STATUS_USAGE);
 }
 
+/* Leaves the JSON object open. */
+static void print_header(const struct backup_header *header)
+{
+    printf("{\"cell\": \"%016" PRIx64 "\", \"lineage\": \"%016" PRIx64 "\", \"revision\": %" PRIu64
+           ", \"nodes\": %" PRIu64 ", \"cell_version\": %" PRIu32 ", \"taken_ms\": %" PRIu64,
+           header->cell, header->lineage, header->revision, header->nodes, header->cell_version,
+           header->taken_ms);
+}
+
 int store_check_backup(const char *file)
 {
     struct restore *restore = restore_create(NULL);
-    bool damaged = false;
-    char *problem = read_backup(restore, file, &damaged);
+    struct sources sources;
+    char *problem = sources_read_file(file, &sources);
+    int failure_status = problem != NULL ? STATUS_USAGE : STATUS_DAMAGED;
+    if (problem == NULL) problem = read_backup(restore, &sources, file);
     if (problem == NULL) {
         struct backup_header header = restore_source(restore);
-        printf("{\"cell\": \"%016" PRIx64 "\", \"lineage\": \"%016" PRIx64
-               "\", \"revision\": %" PRIu64 ", \"nodes\": %" PRIu64 ", \"cell_version\": %" PRIu32
-               ", \"taken_ms\": %" PRIu64 "}\n",
-               header.cell, header.lineage, header.revision, header.nodes, header.cell_version,
-               header.taken_ms);
+        print_header(&header);
+        printf("}\n");
     }
     restore_destroy(restore);
-    return conclude(problem, damaged ? STATUS_DAMAGED : STATUS_USAGE);
+    sources_free(&sources);
+    return conclude(problem, failure_status);
+}
+
+static void print_merged(const struct restore *restore)
+{
+    struct backup_header header = restore_source(restore);
+    print_header(&header);
+    printf(", \"base_revision\": %" PRIu64 ", \"addresses\": [", restore_base_revision(restore));
+    const char *separator = "";
+    for (size_t i = 0; i < header.members.count; i++) {
+        /* A valid address has no character that JSON would need escaped. */
+        char *address = text_copy(header.members.items[i].address);
+        if (address_check(address) == NULL) {
+            printf("%s\"%s\"", separator, address);
+            separator = ", ";
+        }
+        free(address);
+    }
+    printf("]}\n");
+}
+
+static char *write_new_file(const char *path, struct bytes contents)
+{
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    int error = descriptor < 0 ? errno : file_write_descriptor(descriptor, contents);
+    if (error == 0 && fsync(descriptor) != 0) error = errno;
+    if (descriptor >= 0) close(descriptor);
+    if (descriptor >= 0 && error != 0) unlink(path);
+    return error == 0 ? NULL : memory_format("cannot write %s: %s", path, strerror(error));
+}
+
+int store_merge(const char *file, const char *const *paths)
+{
+    struct restore *restore = restore_create(NULL);
+    struct sources sources;
+    char *scratch = file_path_beside(file, ".");
+    char *problem = read_sources(restore, paths, scratch, &sources);
+    if (problem == NULL) problem = write_new_file(file, sources.backup);
+    if (problem == NULL) print_merged(restore);
+    free(scratch);
+    restore_destroy(restore);
+    sources_free(&sources);
+    return conclude(problem, STATUS_USAGE);
 }
 
 int store_print_lineage(const char *source)
 {
     struct restore *restore = restore_create(NULL);
-    char *problem = read_source(restore, source);
+    struct sources sources;
+    const char *scratch = getenv("TMPDIR");
+    if (scratch == NULL || scratch[0] == '\0') scratch = P_tmpdir;
+    char *problem = read_sources(restore, (const char *const[]){source, NULL}, scratch, &sources);
     if (problem == NULL) printf("%016" PRIx64 "\n", restore_source(restore).lineage);
     restore_destroy(restore);
+    sources_free(&sources);
     return conclude(problem, STATUS_USAGE);
 }

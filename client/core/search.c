@@ -1,6 +1,7 @@
 /* Finding the master, and noticing that it has gone. While there is none, or it is quiet, a few
  * replicas each hold a `locate`, which they answer as soon as they know of a new one. */
 #include "client/core/state.h"
+#include "common/wire/lineage.h"
 
 #include <stdlib.h>
 
@@ -97,7 +98,8 @@ static const char *objection(const struct client *client, const struct client_li
     *status = PAWL_NOT_SENT;
     if (view->replica == 0 || (link->replica != 0 && link->replica != view->replica))
         return "its certificate is another replica's";
-    if (view->cell != 0 && view->cell == client->search.former_cell)
+    if ((view->cell != 0 && view->cell == client->search.former_cell) ||
+        lineage_is_later(view->lineage, client->search.latest_cell, view->cell))
         return "that replica belongs to the cell as it was before a restore";
     if (view->cell == client->cell && client_peers_know_removed(client, view->replica))
         return "that replica has been removed from the cell";
@@ -126,6 +128,7 @@ void client_search_on_view(struct client *client, struct client_link *link,
     link->peer->refusal = PAWL_OK;
     client->needs_flush = true;
 
+    if (lineage_rank(view->lineage, view->cell) != 0) client->search.latest_cell = view->cell;
     /* Only a cell with a master is believed, or a stray replica could end every session. */
     if (view->master != 0 && view->cell != client->cell) enter_cell(client, view->cell);
     if (client->cell == 0 || view->cell == client->cell) client_peers_learn(client, link, view);

@@ -127,7 +127,8 @@ struct client_search {
     uint32_t members[CLIENT_MAX_PEERS]; /* By the master's account; `cell_size` of them. */
     uint32_t highest_member;
     uint64_t former_cell;
-    uint32_t hint; /* The master of the highest epoch heard of, and its address. */
+    uint64_t latest_cell; /* The last restored of those that have answered, with a master or not. */
+    uint32_t hint;        /* The master of the highest epoch heard of, and its address. */
     char *hint_address;
     uint32_t heir;       /* The member most likely to be the next master. */
     uint64_t standby_ms; /* When to dial it. */

@@ -1,6 +1,7 @@
 /* Asking every replica for its status or its checksum, each on a link of its own, so that it needs
  * no master and one that hangs delays no other. */
 #include "client/core/state.h"
+#include "common/wire/lineage.h"
 
 #include <stdlib.h>
 
@@ -79,6 +80,26 @@ static struct replica_answer read_probe(const struct client_probe *probe)
     return answer;
 }
 
+/* Replicas of a cell that a restore has replaced share numbers and addresses with the new one. */
+static void disown_replaced(struct client_survey *survey, struct replica_answer *answers)
+{
+    uint64_t latest = survey->call->client->search.latest_cell;
+    for (size_t i = 0; i < survey->count; i++) {
+        const struct cell_view *view = &answers[i].result.view;
+        if (lineage_rank(view->lineage, view->cell) > lineage_rank(view->lineage, latest))
+            latest = view->cell;
+    }
+    for (size_t i = 0; i < survey->count; i++) {
+        const struct cell_view *view = &answers[i].result.view;
+        if (view->replica == 0 || !lineage_is_later(view->lineage, latest, view->cell)) continue;
+        survey->probes[i].replica = 0;
+        answers[i] = (struct replica_answer){
+            .member = answers[i].member,
+            .failure = client_failure(PAWL_NOT_SENT, "a replica of the cell as it was before a "
+                                                     "restore answers at its address")};
+    }
+}
+
 static bool leads(const struct cell_view *view)
 {
     return view->replica != 0 && view->master == view->replica;
@@ -138,8 +159,9 @@ static void summarize(struct client_survey *survey, struct client_outcome *outco
 {
     struct decoder *decoder = &survey->call->client->decoder;
     struct replica_answer *answers = decoder_allocate(decoder, survey->count * sizeof *answers);
+    for (size_t i = 0; i < survey->count; i++) answers[i] = read_probe(&survey->probes[i]);
+    disown_replaced(survey, answers);
     for (size_t i = 0; i < survey->count; i++) {
-        answers[i] = read_probe(&survey->probes[i]);
         if (is_better_informed(&answers[i].result, &outcome->result))
             outcome->result = answers[i].result;
     }

@@ -14,7 +14,7 @@
 static void restore_and_start(struct restore *restore, struct buffer *records)
 {
     struct format_plan plan = rig_plan(1, 1);
-    restore_finish(restore, &plan, false);
+    if (restore_finish(restore, &plan, false) != NULL) return;
     struct rig *rig = rig_create(0);
     node_store(&rig->nodes[1], buffer_bytes(records));
     if (node_start(&rig->nodes[1]) == NULL) rig_run(rig, 20);

@@ -13,7 +13,7 @@ struct backup {
     struct endpoint *endpoint;
     uint64_t round;
     uint64_t revision;
-    uint64_t digest;
+    struct backup_writer writer; /* Into `unsent`. */
     uint64_t next_part;
     struct buffer unsent;
     uint64_t moved_ms;
@@ -32,21 +32,11 @@ struct backup_header backup_describe(const struct replica *replica, uint64_t tak
                                   .taken_ms = taken_ms};
 }
 
-static void add_record(struct backup *backup, struct bytes key, struct bytes value)
-{
-    record_list_put(&backup->unsent, key, value);
-    backup->digest = digest_add(backup->digest, key, value);
-}
-
 static void on_open(struct replica *replica, struct scan *scan)
 {
     struct backup *backup = CONTAINER_OF(scan, struct backup, scan);
     struct backup_header header = backup_describe(replica, replica->wall_ms);
-    struct buffer value = {0};
-    codec_encode(&value, &backup_header_schema, &header);
-    buffer_append(&backup->unsent, BACKUP_MAGIC.data, BACKUP_MAGIC.size);
-    add_record(backup, KEY_OF(STATE_BACKUP_HEADER), buffer_bytes(&value));
-    buffer_free(&value);
+    backup->writer = backup_write_header(&backup->unsent, header, paxos_members(replica->paxos));
     backup->revision = header.revision;
     scan_read(replica, scan);
 }
@@ -58,11 +48,9 @@ static void on_page(struct replica *replica, struct scan *scan, struct bytes pag
     struct record record;
     while (record_list_next(&page, &record)) {
         struct bytes key = bytes_after(record.key, GENERATION_PREFIX_SIZE);
-        if (state_key_is_shared(key)) add_record(backup, key, record.value);
+        if (state_key_is_shared(key)) backup_write_record(&backup->writer, key, record.value);
     }
-    if (!scan->finished) return;
-    struct record_writer writer = record_writer(&backup->unsent, (struct bytes){0});
-    layout_put_number(&writer.sink, KEY_OF(STATE_BACKUP_TRAILER), backup->digest);
+    if (scan->finished) backup_write_trailer(&backup->writer);
 }
 
 static struct backup *find(const struct replica *replica, const struct endpoint *endpoint)

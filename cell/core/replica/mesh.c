@@ -1,6 +1,7 @@
 /* Connections to peers: who may have one, which of two to keep, and noticing a dead one. */
 #include "cell/core/replica/parts.h"
 #include "cell/core/replica/snapshot.h"
+#include "common/wire/lineage.h"
 
 #include <inttypes.h>
 
@@ -72,6 +73,29 @@ void replica_on_dial_refused(struct replica *replica, uint32_t peer, uint64_t no
         paxos_link_refused(replica->paxos, peer, now_ms);
 }
 
+static bool is_successor(const struct replica *replica, const struct identity *identity)
+{
+    if (!identity->is_replica) return false;
+    if (identity->cell == replica->cell) return identity->replica == LINEAGE_SUCCESSOR_NUMBER;
+    if (replica->cell == replica->lineage || lineage_rank(replica->lineage, replica->cell) != 0)
+        return lineage_is_later(replica->lineage, identity->cell, replica->cell);
+    /* The first release gave a restored cell no rank, but lifted its revision to the time. */
+    uint64_t made_us = lineage_rank_time_us(lineage_rank(replica->lineage, identity->cell));
+    return handles_revision(machine_handles(replica->machine)) < made_us;
+}
+
+void replica_on_stranger(struct replica *replica, const struct identity *identity)
+{
+    if (replica->stopped || !is_successor(replica, identity)) return;
+    replica->replaced = true;
+    replica_stop(replica, REPLICA_REPLACED_TEXT);
+}
+
+bool replica_is_replaced(const struct replica *replica)
+{
+    return replica->replaced;
+}
+
 static const char *identity_problem(const struct replica *replica, const struct identity *identity)
 {
     if (!identity->is_replica || identity->replica == 0) return "its certificate is a client's";
@@ -93,6 +117,12 @@ static bool loses_to(const struct replica *replica, const struct endpoint *endpo
 void mesh_on_opened(struct replica *replica, struct endpoint *endpoint)
 {
     const struct identity *identity = &endpoint->connection.identity;
+    replica_on_stranger(replica, identity);
+    /* A peer of this cell presents a successor's certificate when it looks for an older cell. */
+    if (replica->stopped || identity->replica == LINEAGE_SUCCESSOR_NUMBER) {
+        endpoint_close(replica, endpoint);
+        return;
+    }
     const char *problem = identity_problem(replica, identity);
     if (problem != NULL) {
         replica->counters[REPLICA_COUNT_CONNECTION_REFUSED]++;

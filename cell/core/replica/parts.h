@@ -124,6 +124,7 @@ struct replica {
     uint64_t due_ms;           /* When the next one is due. */
     uint64_t excused_until_ms; /* After a stall, nobody is timed out before this. */
     bool stopped;
+    bool replaced; /* It stopped because a restore has replaced its cell. */
     enum shutdown_step shutdown;
     uint64_t shutdown_deadline_ms;
     uint64_t shutdown_slot;

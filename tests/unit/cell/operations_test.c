@@ -1,4 +1,5 @@
 #include "cell/core/layout.h"
+#include "cell/core/survivors.h"
 #include "paxos/messages.h"
 #include "tests/unit/cell/rig.h"
 
@@ -27,19 +28,7 @@ static bool is_sound_backup(struct bytes file)
     return sound;
 }
 
-static void read_source(struct restore *restore, struct bytes source)
-{
-    if (bytes_start_with(source, BACKUP_MAGIC)) {
-        cr_assert_null(restore_read_backup(restore, source));
-        return;
-    }
-    struct record record;
-    while (record_list_next(&source, &record))
-        cr_assert_null(restore_load(restore, record.key, record.value));
-    cr_assert_null(restore_finish_load(restore));
-}
-
-/* A running cell of three, from a backup or from a disk. */
+/* A running cell of three, from a backup. */
 static struct rig *restore_cell(struct bytes source)
 {
     struct rig *rig = rig_create(0);
@@ -47,11 +36,11 @@ static struct rig *restore_cell(struct bytes source)
         struct buffer records = {0};
         struct record_writer writer = record_writer(&records, (struct bytes){0});
         struct restore *restore = restore_create(&writer.sink);
-        read_source(restore, source);
+        cr_assert_null(restore_read_backup(restore, source));
         struct format_plan plan = rig_plan(3, number);
         plan.cell = RIG_CELL + 1;
         plan.revision = FLOOR;
-        restore_finish(restore, &plan, false);
+        cr_assert_null(restore_finish(restore, &plan, false));
         restore_destroy(restore);
         node_store(&rig->nodes[number], buffer_bytes(&records));
         buffer_free(&records);
@@ -261,9 +250,19 @@ Test(operations, a_restore_from_a_stopped_replica_includes_its_unsaved_log)
     struct node *survivor = rig_master(old);
     cr_assert_eq(node_statistics(survivor).saved_slot, 0);
 
-    struct rig *rig = restore_cell(buffer_bytes(&survivor->disk));
+    struct survivors *survivors = survivors_create();
+    struct record record;
+    for (struct bytes rest = buffer_bytes(&survivor->disk); record_list_next(&rest, &record);)
+        cr_assert_null(survivors_load(survivors, record.key, record.value));
+    cr_assert_null(survivors_add(survivors));
+    struct buffer file = {0};
+    cr_assert_null(survivors_merge(survivors, &file));
+    survivors_destroy(survivors);
+
+    struct rig *rig = restore_cell(buffer_bytes(&file));
+    buffer_free(&file);
     client = client_with_session(rig);
-    cr_assert_eq(client_call(&client, (struct request){METHOD_GET, .path = TEXT("/2")}), PAWL_OK);
+    cr_assert_eq(client_call(&client, (struct request){METHOD_GET, .path = TEXT("/3")}), PAWL_OK);
     rig_verify(rig);
     rig_destroy(rig);
     rig_destroy(old);

@@ -1,3 +1,4 @@
+#include "common/wire/lineage.h"
 #include "tests/unit/client/rig.h"
 
 static void start_without_standby(void)
@@ -200,6 +201,26 @@ Test(search, a_restored_cell_ends_every_session_and_serves_new_ones)
     cr_assert_eq(client_session_state(rig.session, NULL, rig.now_ms), PAWL_SESSION_EXPIRED);
     open_session(1000);
     assert_ended(told, PAWL_OK);
+}
+
+Test(search, a_client_of_a_restored_cell_never_goes_back_to_an_earlier_one)
+{
+    uint64_t first = rig.replicas[1].cell;
+    uint64_t second = lineage_next_cell(first, 0, 0);
+    uint64_t third = lineage_next_cell(first, lineage_rank(first, second), 0);
+    for (uint32_t i = 1; i <= REPLICAS; i++) rig.replicas[i].cell = third;
+    rig_fail_over();
+    open_session(1000);
+    assert_ended(told, PAWL_OK);
+
+    for (uint32_t i = 1; i <= REPLICAS; i++) {
+        rig.replicas[i].cell = second;
+        rig_reset(i);
+    }
+    rig_fail_over();
+    open_session(1000);
+    rig_wait(1000);
+    assert_ended(told, PAWL_NOT_SENT);
 }
 
 Test(search, a_malformed_message_costs_only_the_link)

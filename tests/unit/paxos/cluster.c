@@ -29,6 +29,7 @@ void cluster_destroy(struct cluster *cluster)
             network_free(&cluster->nodes[number].to[peer]);
     }
     buffer_free(&cluster->digests);
+    buffer_free(&cluster->checksums);
     buffer_free(&cluster->masters);
     decoder_free(&cluster->decoder);
     free(cluster);

@@ -106,7 +106,8 @@ struct cluster {
     struct node nodes[NODES];
     struct decoder decoder;
 
-    struct buffer digests; /* For each slot that anyone has applied. */
+    struct buffer digests;   /* For each slot that anyone has applied. */
+    struct buffer checksums; /* The same, from chosen_checksum. */
     uint64_t slots;
     uint64_t values;
     uint64_t values_in_epoch;
@@ -138,7 +139,13 @@ struct node *cluster_master(struct cluster *cluster);
 uint64_t cluster_count(const struct cluster *cluster, enum paxos_counter counter);
 /* Waits for a master, has it propose `count` values, and waits until it has applied them. */
 struct node *cluster_write(struct cluster *cluster, uint64_t count);
+/* Salvages the disks whose bits are set in `numbers`. If `is_whole`, they must hold every slot that
+ * anyone has applied. */
+void cluster_check_salvage(struct cluster *cluster, uint32_t numbers, bool is_whole);
+uint64_t chosen_checksum(const struct paxos_chosen *chosen);
 
+/* Neither loaded nor started. */
+struct paxos *node_create_paxos(const struct node *node, uint64_t seed);
 /* NULL, or why it will not start. A folder without an incarnation gets one. */
 const char *node_start(struct node *node);
 /* The batch under way is lost, or by chance is not. `reset` tells the peers at once. */

@@ -115,7 +115,7 @@ static void trace(void *context, const char *line)
                       node->number, line);
 }
 
-static struct paxos *create(struct node *node)
+struct paxos *node_create_paxos(const struct node *node, uint64_t seed)
 {
     static const char *const addresses[] = {"a:1", "b:1", "c:1", "d:1", "e:1", "f:1", "g:1"};
     struct cluster *cluster = node->cluster;
@@ -125,11 +125,11 @@ static struct paxos *create(struct node *node)
     struct paxos_options options = {
         .number = node->number,
         .incarnation = node->folder.incarnation,
-        .seed = cluster_random(cluster, UINT32_MAX),
+        .seed = seed,
         .founders = founders,
         .founder_count = node->number <= cluster->options.founders ? cluster->options.founders : 0,
         .settings = cluster->options.settings,
-        .effects = {output, need_snapshot, trace, node},
+        .effects = {output, need_snapshot, trace, (struct node *)node},
     };
     options.settings.version = node->version;
     return paxos_create(&options);
@@ -142,7 +142,7 @@ const char *node_start(struct node *node)
     CHECK(cluster, node->paxos == NULL);
     if (folder->incarnation == 0) folder->incarnation = 1 + cluster_random(cluster, UINT32_MAX);
     if (node->number > cluster->highest) cluster->highest = node->number;
-    struct paxos *paxos = create(node);
+    struct paxos *paxos = node_create_paxos(node, cluster_random(cluster, UINT32_MAX));
     const char *problem = NULL;
     for (size_t i = 0; i < folder->records.count && problem == NULL; i++)
         problem = paxos_load(paxos, buffer_bytes(&folder->records.items[i].key),
@@ -207,6 +207,7 @@ bool node_is_current(const struct node *node)
 static void check_first_sight(struct cluster *cluster, const struct paxos_chosen *chosen)
 {
     cluster->slots++;
+    buffer_append_u64(&cluster->checksums, chosen_checksum(chosen));
     if (chosen->kind == PAXOS_EPOCH) {
         buffer_append_u64(&cluster->masters, 0);
         CHECK(cluster, chosen->epoch == cluster->masters.size / 8);

@@ -10,6 +10,7 @@ TestSuite(storm, .timeout = 120);
 enum {
     SUSPECT_MS = 48,
     STORM_MS = 2500,
+    SALVAGE_MS = 50,
     RECOVERY_MS = 60 * SUSPECT_MS,
 };
 
@@ -205,6 +206,19 @@ static void mend(struct storm *storm, struct node *node)
     network_isolate(node, false);
 }
 
+/* Every disk together lacks nothing, and nor does a majority of members that never change. */
+static void salvage_disks(struct storm *storm, uint32_t turn)
+{
+    struct cluster *cluster = storm->cluster;
+    if (storm->copied != NULL) return;
+    cluster_check_salvage(cluster, UINT32_MAX, true);
+    uint32_t founders = cluster->options.founders;
+    uint32_t numbers = turn * 37 % (1U << founders) << 1;
+    bool is_fixed = (storm->faults & (1 << FAULT_ADD | 1 << FAULT_REMOVE)) == 0;
+    cluster_check_salvage(cluster, numbers,
+                          is_fixed && 2 * (uint32_t)__builtin_popcount(numbers) > founders);
+}
+
 static void rage(struct storm *storm)
 {
     struct cluster *cluster = storm->cluster;
@@ -220,6 +234,7 @@ static void rage(struct storm *storm)
             mend(storm, any_node(storm));
         use(storm);
         cluster_run(cluster, 1);
+        if (ms % SALVAGE_MS == 0) salvage_disks(storm, (uint32_t)(ms / SALVAGE_MS));
     }
     cluster->options.jitter_ms = jitter_ms;
 }

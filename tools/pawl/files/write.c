@@ -85,9 +85,9 @@ static int run_create(struct invocation *call)
 const struct command create_command = {
     .name = "create",
     .summary = "Create a file that is not there, and print its path",
-    .details = "A VALUE of - reads standard input. With --sequential the path gains 20 digits that "
-               "its directory never gives out again, so names are unique and sort in the order "
-               "of their making.",
+    .details = "A VALUE of - reads standard input. With --sequential the path gains its "
+               "directory's next number, in 20 digits, so names are unique and sort in the order "
+               "of their making. A restore sets the count back to the backup's.",
     .example = "pawl create -p --sequential /orders/order- 'two lamps'",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS | COMMAND_WRITES,
     .operands = OPERANDS({"PATH", ARGUMENT_PREFIX}, {"VALUE", ARGUMENT_TEXT, .optional = true}),

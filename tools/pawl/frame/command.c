@@ -103,6 +103,12 @@ const char *option_text(const struct invocation *call, const char *name)
     return value != NULL ? value->text : NULL;
 }
 
+const char *option_text_at(const struct invocation *call, const char *name, size_t index)
+{
+    const struct option_value *value = find_value(call, name);
+    return value != NULL && index < value->count ? value->texts[index] : NULL;
+}
+
 uint64_t option_number(const struct invocation *call, const char *name, uint64_t otherwise)
 {
     const struct option_value *value = find_value(call, name);

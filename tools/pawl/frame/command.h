@@ -32,6 +32,7 @@ struct command_option {
     bool required;
     uint64_t minimum;
     uint64_t maximum; /* Zero for none. */
+    bool repeats;     /* May be given up to COMMAND_MAX_REPEATS times; see option_text_at. */
 };
 
 struct command_operand {
@@ -81,13 +82,16 @@ struct command_group {
 extern const struct command_group *const command_groups[];
 
 enum {
-    COMMAND_MAX_OPTIONS = 32
+    COMMAND_MAX_OPTIONS = 32,
+    COMMAND_MAX_REPEATS = 12
 };
 
 struct option_value {
     const struct command_option *option;
     const char *text; /* NULL if it was not given. */
     uint64_t number;
+    const char *texts[COMMAND_MAX_REPEATS]; /* Each time that it was given. */
+    size_t count;
 };
 
 struct invocation {
@@ -109,6 +113,8 @@ struct invocation {
 bool option_given(const struct invocation *call, const char *name);
 /* NULL if it was not given. */
 const char *option_text(const struct invocation *call, const char *name);
+/* Of an option that repeats; NULL past the last. */
+const char *option_text_at(const struct invocation *call, const char *name, size_t index);
 /* A number, or a duration in milliseconds. */
 uint64_t option_number(const struct invocation *call, const char *name, uint64_t otherwise);
 /* Of an operand that is a number. */

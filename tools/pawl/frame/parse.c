@@ -155,8 +155,12 @@ static int take_option(struct invocation *call, int code, const char *word)
         if (code != GETOPT_FIRST_LONG + (int)i && code != option->letter) continue;
         /* getopt_long takes abbreviations, which a later release's options would break. */
         if (code >= GETOPT_FIRST_LONG && strcspn(word + 2, "=") != strlen(option->name)) break;
-        if (value->text != NULL && option->type != ARGUMENT_FLAG)
+        if (value->text != NULL && option->type != ARGUMENT_FLAG && !option->repeats)
             return report_usage(call, "--%s is given twice", option->name);
+        if (value->count == COMMAND_MAX_REPEATS)
+            return report_usage(call, "--%s may be given %d times at most", option->name,
+                                COMMAND_MAX_REPEATS);
+        if (option->repeats) value->texts[value->count++] = optarg;
         value->text = option->type != ARGUMENT_FLAG ? optarg : "";
         return EXIT_DONE;
     }
@@ -208,6 +212,8 @@ static int check_options(struct invocation *call)
         char label[64];
         snprintf(label, sizeof label, "--%s", option->name);
         int status = argument_check(call, label, option, value->text, &value->number);
+        for (size_t j = 0; j < value->count && status == EXIT_DONE; j++)
+            status = argument_check(call, label, option, value->texts[j], &value->number);
         if (status != EXIT_DONE) return status;
     }
     return EXIT_DONE;

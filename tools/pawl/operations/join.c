@@ -8,6 +8,7 @@
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/operations/operations.h"
+#include "tools/pawl/setup/ancestry.h"
 #include "tools/pawl/setup/draft.h"
 #include "tools/pawl/setup/pawld.h"
 #include "tools/pawl/setup/records.h"
@@ -82,6 +83,7 @@ static int write_newcomer(const struct joining *joining, const char *folder,
                       cell->replicas[i]->address);
     }
     int status = layout_replica(folder, &joining->authority, cell->id, joining->replica);
+    if (status == EXIT_DONE) status = ancestry_layout(folder, &joining->authority, cell->id);
     if (status == EXIT_DONE) {
         status = layout_data(folder, cell->id, cell->lineage, joining->replica,
                              (const char *)members.data, PAWLD_ARGUMENTS("--join"));

@@ -1,4 +1,3 @@
-#include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "common/base/random.h"
 #include "common/net/address.h"
@@ -7,7 +6,7 @@
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/setup/draft.h"
 #include "tools/pawl/setup/layout.h"
-#include "tools/pawl/setup/pawld.h"
+#include "tools/pawl/setup/restore.h"
 #include "tools/pawl/setup/setup.h"
 
 #include <errno.h>
@@ -24,8 +23,9 @@ struct plan {
     uint64_t cell;
     struct roster roster;
     struct buffer members;
-    const char *more[8]; /* For pawld --format; the same for every replica. */
-    char revision_floor[24];
+    const char *more[8];  /* For pawld --format; the same for every replica. */
+    struct authority old; /* The CA that --ca names; else its folder is NULL. */
+    struct restore restore;
 };
 
 static int add_founder(struct plan *plan, const char *item)
@@ -63,66 +63,56 @@ static int plan_founders(struct plan *plan, const char *replicas)
                         MAX_FOUNDERS, count);
 }
 
-static int read_lineage(const char *source, uint64_t *lineage)
-{
-    if (access(source, R_OK) != 0)
-        return report(EXIT_USAGE, "cannot read %s: %s", source, strerror(errno));
-    struct buffer output = {0};
-    int status = pawld_run(PAWLD_ARGUMENTS("--lineage-of", source), &output);
-    char *line = text_copy(bytes_text(buffer_bytes(&output)));
-    line[strcspn(line, "\n")] = '\0';
-    if (status == EXIT_DONE && !cell_id_parse(line, lineage))
-        status = report(EXIT_NO, "pawld named no cell for %s; use a pawld of this release", source);
-    free(line);
-    buffer_free(&output);
-    return status;
-}
-
 static int plan_state(struct plan *plan)
 {
     const struct invocation *call = plan->call;
-    const char *source = option_text(call, "restore");
-    const char **more = plan->more;
     plan->roster.lineage = plan->cell;
     if (option_given(call, "first-revision")) {
-        if (source != NULL) return report_usage(call, "a restore chooses its own first revision");
-        *more++ = "--first-revision";
-        *more++ = option_text(call, "first-revision");
+        if (option_given(call, "restore"))
+            return report_usage(call, "a restore chooses its own first revision");
+        plan->more[0] = "--first-revision";
+        plan->more[1] = option_text(call, "first-revision");
     }
-    if (source == NULL) {
-        if (!option_given(call, "ca") && !option_given(call, "no-wait")) return EXIT_DONE;
+    if (!option_given(call, "restore") &&
+        (option_given(call, "ca") || option_given(call, "no-wait")))
         return report_usage(
             call, "--ca and --no-wait go only with --restore; a new cell needs a CA of its own");
+    const char *source;
+    for (size_t i = 0; (source = option_text_at(call, "restore", i)) != NULL; i++) {
+        if (access(source, R_OK) != 0)
+            return report(EXIT_USAGE, "cannot read %s: %s", source, strerror(errno));
     }
-    snprintf(plan->revision_floor, sizeof plan->revision_floor, "%" PRIu64, clock_wall_us());
-    *more++ = "--restore";
-    *more++ = source;
-    *more++ = "--revision-floor";
-    *more++ = plan->revision_floor;
-    if (option_given(call, "no-wait")) *more = "--no-wait";
-    return read_lineage(source, &plan->roster.lineage);
+    return option_given(call, "ca") ? authority_open(call, &plan->old) : EXIT_DONE;
 }
 
-static int keep_authority(const struct plan *plan, const struct authority *authority)
+static int plan_restore(struct plan *plan, const char *folder)
 {
-    struct authority old;
-    int status = authority_open(plan->call, &old);
-    if (status == EXIT_DONE && old.roster.lineage != plan->roster.lineage) {
-        status = report(EXIT_USAGE,
-                        "%s is the CA of cell %s, but the backup is of cell %s; give that cell's "
-                        "CA, or leave out --ca",
-                        old.folder, hex_words(old.roster.lineage).text,
-                        hex_words(plan->roster.lineage).text);
-    }
+    struct restore *restore = &plan->restore;
+    int status =
+        restore_plan(restore, plan->call, folder, plan->old.folder != NULL ? &plan->old : NULL,
+                     &plan->roster.addresses);
+    plan->cell = restore->cell;
+    plan->roster.lineage = restore->lineage;
+    const char **more = plan->more;
+    *more++ = "--restore";
+    *more++ = restore->backup;
+    *more++ = "--revision-floor";
+    *more++ = restore->revision_floor;
+    if (option_given(plan->call, "no-wait")) *more = "--no-wait";
+    return status;
+}
+
+static int keep_authority(const struct authority *old, const struct authority *authority)
+{
+    int status = EXIT_DONE;
     const char *files[] = {FILE_TRUSTED, "ca.key", FILE_NEXT_CERTIFICATE, FILE_NEXT_KEY};
     for (size_t i = 0; i < COUNT_OF(files) && status == EXIT_DONE; i++) {
-        char *source = memory_format("%s/%s", old.folder, files[i]);
-        if (folder_has(old.folder, files[i]))
+        char *source = memory_format("%s/%s", old->folder, files[i]);
+        if (folder_has(old->folder, files[i]))
             status = folder_copy(authority->folder, files[i], source,
                                  strstr(files[i], ".key") ? 0600 : 0644);
         free(source);
     }
-    authority_free(&old);
     return status;
 }
 
@@ -130,8 +120,10 @@ static int make_authority(const struct plan *plan, const struct authority *autho
 {
     int status = folder_make(authority->folder, 0700);
     if (status == EXIT_DONE) status = authority_save_roster(authority);
+    if (status == EXIT_DONE && option_given(plan->call, "restore"))
+        status = ancestry_write(authority->folder, &plan->restore.ancestry);
     if (status != EXIT_DONE) return status;
-    if (option_given(plan->call, "ca")) return keep_authority(plan, authority);
+    if (plan->old.folder != NULL) return keep_authority(&plan->old, authority);
     struct certificate_files files = {authority->certificate, authority->key};
     return report_problem(EXIT_NO,
                           certificate_make_authority(&files, days_from_now_s(AUTHORITY_DAYS)));
@@ -143,6 +135,7 @@ static int make_replica(const struct plan *plan, const char *folder,
     char *own = memory_format("%s/replica-%" PRIu32, folder, number);
     int status = folder_make(own, 0700);
     if (status == EXIT_DONE) status = layout_replica(own, authority, plan->cell, number);
+    if (status == EXIT_DONE) status = ancestry_layout(own, authority, plan->cell);
     if (status == EXIT_DONE)
         status = layout_data(own, plan->cell, plan->roster.lineage, number,
                              (const char *)plan->members.data, plan->more);
@@ -159,12 +152,29 @@ static int fill(const struct plan *plan, const char *folder)
     for (size_t i = 0; i < addresses->count; i++)
         roster_add(&authority.roster, addresses->items[i]);
     int status = make_authority(plan, &authority);
+    if (status == EXIT_DONE) status = layout_client(folder, &authority, "admin");
+    if (status == EXIT_DONE && plan->old.folder != NULL)
+        status = restore_require_silence(&plan->restore, folder);
     for (uint32_t number = 1; number <= addresses->count && status == EXIT_DONE; number++)
         status = make_replica(plan, folder, &authority, number);
-    if (status == EXIT_DONE) status = layout_client(folder, &authority, "admin");
     authority_free(&authority);
     free(ca_folder);
     return status;
+}
+
+static int fill_restored(struct plan *plan, const char *folder)
+{
+    int status = plan_restore(plan, folder);
+    if (status == EXIT_DONE) status = fill(plan, folder);
+    return status == EXIT_DONE ? restore_finish(&plan->restore) : status;
+}
+
+/* The restore stands even if this fails: the old CA may be on read-only media. */
+static void note_in_old_authority(const struct plan *plan, const char *folder)
+{
+    if (ancestry_write(plan->old.folder, &plan->restore.ancestry) != EXIT_DONE)
+        report_note("so %s does not know of this restore; give any later one --ca %s/ca",
+                    plan->old.folder, folder);
 }
 
 void print_export(const char *indent, const char *folder)
@@ -199,6 +209,10 @@ static void print_json(const struct plan *plan, const char *folder)
     json_t *object = json_object();
     json_put_text(object, "cell", hex_words(plan->roster.lineage).text);
     json_object_set_new(object, "replicas", replicas);
+    if (option_given(plan->call, "restore")) {
+        json_put_number(object, "revision", plan->restore.reached_revision);
+        json_put_number(object, "first_revision", plan->restore.first_revision);
+    }
     output_json(object);
 }
 
@@ -208,7 +222,12 @@ static void print_next_steps(const struct plan *plan, const char *folder)
     output_line("%s cell %s in %s.", restored ? "Restored" : "Made",
                 hex_words(plan->roster.lineage).text, folder);
     if (restored)
-        output_line("First make sure that every replica of the old cell is stopped for good.");
+        output_line("It has the old cell's state as of revision %" PRIu64
+                    ", and counts on from %" PRIu64 ".",
+                    plan->restore.reached_revision, plan->restore.first_revision);
+    if (restored && plan->old.folder == NULL)
+        output_line(
+            "It has a new CA, so it will not stop the old cell or serve that cell's clients.");
     output_line("Move each replica's folder to its host, and start it there:");
     struct table table = {0};
     for (size_t i = 0; i < plan->roster.addresses.count; i++) {
@@ -231,9 +250,16 @@ int init_cell(const struct invocation *call, const char *folder, const char *rep
     int status = plan_founders(&plan, replicas);
     if (status == EXIT_DONE) status = plan_state(&plan);
     if (status == EXIT_DONE) status = draft_begin(&draft, folder);
-    if (status == EXIT_DONE) status = draft_end(&draft, fill(&plan, draft.folder));
+    if (status == EXIT_DONE) {
+        status =
+            draft_end(&draft, option_given(call, "restore") ? fill_restored(&plan, draft.folder)
+                                                            : fill(&plan, draft.folder));
+    }
+    if (status == EXIT_DONE && plan.old.folder != NULL) note_in_old_authority(&plan, folder);
     if (status == EXIT_DONE && call->command == &init_command)
         (call->json ? print_json : print_next_steps)(&plan, folder);
+    restore_free(&plan.restore);
+    authority_free(&plan.old);
     roster_free(&plan.roster);
     buffer_free(&plan.members);
     return status;
@@ -253,7 +279,9 @@ const struct command init_command = {
         "and a folder for each replica to be moved to its host. One port serves clients and peers. "
         "Five replicas survive the loss of two; three, of one.\n"
         "A restore ends every session, and its tokens are larger than any that the old cell "
-        "granted. Stop the old cell first. With the old CA and addresses, clients need no change.",
+        "granted. With the old CA it takes the old cell's place: it is refused while any old "
+        "replica answers, it stops one that comes back, and clients that list any of its addresses "
+        "need no change. Without --ca it is a drill, which leaves the old cell alone.",
     .example = "pawl init cell --replicas a:7400,b:7400,c:7400,d:7400,e:7400\n"
                "pawl init new --replicas a:7400,b:7400,c:7400 --restore monday.pawl --ca cell/ca",
     .traits = COMMAND_REPORTS,
@@ -263,7 +291,9 @@ const struct command init_command = {
                  "where clients and peers reach each replica", .required = true},
                 OPTION_DAYS,
                 {"restore", ARGUMENT_FILE, "FILE",
-                 "start from a backup, or from a stopped replica's data folder"},
+                 "start from a backup, or from a stopped replica's data folder; repeat it for each "
+                 "survivor",
+                 .repeats = true},
                 {"ca", ARGUMENT_FILE, "OLD/ca", "with --restore, keep the old CA"},
                 {"no-wait", ARGUMENT_FLAG, NULL,
                  "with --restore, grant locks at once: only if no old holder can still be running"},

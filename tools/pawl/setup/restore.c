@@ -1,0 +1,235 @@
+#include "tools/pawl/setup/restore.h"
+
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/memory.h"
+#include "common/net/dial.h"
+#include "common/wire/lineage.h"
+#include "tools/pawl/frame/json.h"
+#include "tools/pawl/frame/output.h"
+#include "tools/pawl/frame/report.h"
+#include "tools/pawl/setup/pawld.h"
+
+#include <errno.h>
+#include <ev.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum {
+    ANSWER_MS = 3000
+};
+
+/* What pawld --merge says of the sources. */
+struct merged {
+    json_t *document;
+    uint64_t cell;
+    json_int_t revision;
+    json_int_t base_revision;
+    json_t *addresses;
+};
+
+static int merge_sources(struct restore *restore, const struct invocation *call,
+                         struct merged *merged)
+{
+    const char *arguments[2 * COMMAND_MAX_REPEATS + 3] = {"--merge", restore->backup};
+    const char **next = arguments + 2;
+    const char *source;
+    for (size_t i = 0; (source = option_text_at(call, "restore", i)) != NULL; i++) {
+        *next++ = "--restore";
+        *next++ = source;
+    }
+    struct buffer output = {0};
+    int status = pawld_run(arguments, &output);
+    merged->document = json_loadb((const char *)output.data, output.size, 0, NULL);
+    buffer_free(&output);
+    if (status != EXIT_DONE) return status;
+    const char *cell, *lineage;
+    if (json_unpack(merged->document, "{s:s, s:s, s:I, s:I, s:o}", "cell", &cell, "lineage",
+                    &lineage, "revision", &merged->revision, "base_revision",
+                    &merged->base_revision, "addresses", &merged->addresses) != 0 ||
+        !cell_id_parse(cell, &merged->cell) || !cell_id_parse(lineage, &restore->lineage))
+        return report(EXIT_NO, "pawld did not describe %s; use a pawld of this release",
+                      option_text(call, "restore"));
+    restore->reached_revision = (uint64_t)merged->revision;
+    return EXIT_DONE;
+}
+
+static void add_addresses(struct ancestry *ancestry, const struct ini_list *addresses)
+{
+    for (size_t i = 0; i < addresses->count; i++)
+        ancestry_add_address(ancestry, addresses->items[i]);
+}
+
+/* A CA that was kept offline knows fewer of the cell's addresses than its clients do. */
+static void add_addresses_of_client(struct restore *restore, const char *config)
+{
+    struct roster roster = {0};
+    free(config != NULL ? roster_read(config, &roster) : NULL);
+    if (roster.lineage == restore->lineage) add_addresses(&restore->ancestry, &roster.addresses);
+    roster_free(&roster);
+}
+
+static int recall_old_cells(struct restore *restore, const struct authority *old,
+                            const struct merged *merged)
+{
+    if (old->roster.lineage != restore->lineage) {
+        return report(EXIT_USAGE,
+                      "%s is the CA of cell %s, but the backup is of cell %s; give that cell's "
+                      "CA, or leave out --ca",
+                      old->folder, hex_words(old->roster.lineage).text,
+                      hex_words(restore->lineage).text);
+    }
+    struct ancestry *ancestry = &restore->ancestry;
+    int status = ancestry_read(old->folder, ancestry);
+    if (status != EXIT_DONE) return status;
+    ancestry_add_cell(ancestry, restore->lineage);
+    ancestry_add_cell(ancestry, merged->cell);
+    char *beside = memory_format("%s/../" FILE_CLIENT_CONFIG, old->folder);
+    add_addresses_of_client(restore, beside);
+    free(beside);
+    add_addresses_of_client(restore, getenv("PAWL_CONFIG"));
+    add_addresses(ancestry, &old->roster.addresses);
+    for (size_t i = 0; i < json_array_size(merged->addresses); i++) {
+        const char *address = json_string_value(json_array_get(merged->addresses, i));
+        if (address != NULL) ancestry_add_address(ancestry, address);
+    }
+    return EXIT_DONE;
+}
+
+static int choose_start(struct restore *restore, const struct merged *merged)
+{
+    struct ancestry *ancestry = &restore->ancestry;
+    uint64_t now_us = clock_wall_us();
+    uint64_t base = (uint64_t)merged->base_revision;
+    uint64_t known = MAX(restore->reached_revision, ancestry->revision);
+    uint64_t rank = MAX(lineage_rank(restore->lineage, merged->cell),
+                        ancestry_highest_rank(ancestry, restore->lineage));
+    restore->first_revision = lineage_next_revision(base, known, now_us);
+    restore->cell = lineage_next_cell(restore->lineage, rank, now_us);
+    if (restore->first_revision == 0)
+        return report(EXIT_USAGE,
+                      "the cell has reached revision %" PRIu64
+                      ", so a restored one's tokens would come too near 2^63; nothing was made",
+                      known);
+    if (restore->cell == 0)
+        return report(EXIT_USAGE, "this machine's clock is centuries ahead, or an earlier "
+                                  "restore's was; nothing was made");
+    snprintf(restore->revision_floor, sizeof restore->revision_floor, "%" PRIu64,
+             restore->first_revision - base);
+    ancestry->revision = restore->first_revision;
+    ancestry_add_cell(ancestry, restore->cell);
+    return EXIT_DONE;
+}
+
+int restore_plan(struct restore *restore, const struct invocation *call, const char *draft,
+                 const struct authority *old, const struct ini_list *addresses)
+{
+    restore->backup = memory_format("%s/merged.backup", draft);
+    struct merged merged = {0};
+    int status = merge_sources(restore, call, &merged);
+    if (status == EXIT_DONE && old != NULL) status = recall_old_cells(restore, old, &merged);
+    if (status == EXIT_DONE) status = choose_start(restore, &merged);
+    add_addresses(&restore->ancestry, addresses);
+    json_decref(merged.document);
+    return status;
+}
+
+struct probe {
+    struct ev_loop *loop;
+    size_t *unfinished;
+    struct dial *dial;
+    struct identity found; /* Zero unless a replica answered. */
+};
+
+static void on_dialed(void *owner, struct stream *stream, const struct net_failure *failure)
+{
+    (void)failure;
+    struct probe *probe = owner;
+    probe->dial = NULL;
+    if (stream != NULL) probe->found = *stream_identity(stream);
+    stream_close(stream);
+    if (--*probe->unfinished == 0) ev_break(probe->loop, EVBREAK_ALL);
+}
+
+static void on_deadline(struct ev_loop *loop, ev_timer *watcher, int events)
+{
+    (void)watcher, (void)events;
+    ev_break(loop, EVBREAK_ALL);
+}
+
+/* A handshake is answer enough: a replica that would refuse this client still serves others. */
+static void probe_all(struct ev_loop *loop, const struct tls *tls, const struct ini_list *addresses,
+                      struct probe *probes)
+{
+    size_t unfinished = addresses->count;
+    for (size_t i = 0; i < addresses->count; i++) {
+        struct address address;
+        address_parse(addresses->items[i], &address);
+        probes[i] = (struct probe){loop, &unfinished};
+        probes[i].dial = dial_start(loop, tls, &address, ANSWER_MS, false, on_dialed, &probes[i]);
+    }
+    ev_timer deadline;
+    ev_timer_init(&deadline, on_deadline, 2 * ANSWER_MS / 1e3, 0);
+    ev_timer_start(loop, &deadline);
+    ev_run(loop, 0);
+    ev_timer_stop(loop, &deadline);
+    for (size_t i = 0; i < addresses->count; i++) dial_cancel(probes[i].dial);
+}
+
+static int report_answers(const struct ini_list *addresses, const struct probe *probes)
+{
+    struct buffer list = {0};
+    for (size_t i = 0; i < addresses->count; i++) {
+        if (probes[i].found.is_replica)
+            buffer_format(&list, "%sreplica %" PRIu32 " at %s", list.size > 0 ? ", " : "",
+                          probes[i].found.replica, addresses->items[i]);
+    }
+    if (list.size == 0) return EXIT_DONE;
+    report_note(
+        "the old cell still answers (%s), and two cells would grant the same locks; nothing "
+        "was made. Stop every one of its replicas first. For a drill, leave out --ca",
+        (const char *)list.data);
+    buffer_free(&list);
+    return EXIT_NO;
+}
+
+int restore_require_silence(const struct restore *restore, const char *client_folder)
+{
+    char *ca = memory_format("%s/" FILE_TRUSTED, client_folder);
+    char *certificate = memory_format("%s/" FILE_CLIENT_CERTIFICATE, client_folder);
+    char *key = memory_format("%s/client.key", client_folder);
+    char *problem = NULL;
+    struct tls *tls = tls_open(&(struct tls_options){ca, certificate, key}, &problem);
+    struct ev_loop *loop = ev_loop_new(EVFLAG_NOENV);
+    int status = report_problem(EXIT_NO, problem);
+    if (status == EXIT_DONE && loop == NULL)
+        status = report(EXIT_NO, "cannot look for the old cell; raise the limit on open files");
+    if (status == EXIT_DONE) {
+        const struct ini_list *addresses = &restore->ancestry.addresses;
+        struct probe *probes = memory_zeroed(addresses->count * sizeof *probes);
+        probe_all(loop, tls, addresses, probes);
+        status = report_answers(addresses, probes);
+        free(probes);
+    }
+    if (loop != NULL) ev_loop_destroy(loop);
+    tls_close(tls);
+    free(ca);
+    free(certificate);
+    free(key);
+    return status;
+}
+
+int restore_finish(const struct restore *restore)
+{
+    int error = unlink(restore->backup) == 0 ? file_sync_parent(restore->backup) : errno;
+    if (error == 0) return EXIT_DONE;
+    return report(EXIT_NO, "cannot remove %s: %s", restore->backup, strerror(error));
+}
+
+void restore_free(struct restore *restore)
+{
+    free(restore->backup);
+    ancestry_free(&restore->ancestry);
+}
