@@ -76,6 +76,10 @@ void acceptor_on_accept(struct paxos *paxos, struct peer *peer, const struct mes
     }
     follower->round = MAX(follower->round, accept->round);
     follower->answer_due |= accept->urgent;
+    follower->leader_chosen = MAX(follower->leader_chosen, accept->header.chosen);
+    follower->called_behind = accept->behind;
+    paxos->keep_from = accept->keep_from;
+    paxos->keep_until_ms = paxos->now_ms + paxos->settings.stall_ms;
     uint64_t first = accept->page.first;
     if (paxos->founding.formed && first != 0 && first <= paxos->match + 1) {
         vote(paxos, &accept->page);

@@ -149,19 +149,24 @@ void paxos_snapshot_installed(struct paxos *paxos, struct bytes state, uint64_t 
     self_log(paxos, "installed a snapshot at slot %" PRIu64, decoded.slot);
 }
 
-static uint64_t first_needed(const struct paxos *paxos)
+uint64_t catch_up_first_needed(const struct paxos *paxos, const struct peer *peer)
 {
-    uint64_t needed = UINT64_MAX;
+    /* A busy follower can be silent for a while, so the log is kept for as long as its link. */
+    bool follows = paxos->proposer.phase != PHASE_FOLLOWING && peer->linked &&
+                   peer->progress.live_until_ms != 0;
+    if (follows && peer->progress.received + 1 >= paxos->log.first)
+        return peer->progress.received + 1;
+    bool pinned = follows || peer->sending_snapshot || paxos->now_ms < peer->snapshot_ask_ms;
+    return pinned && peer->pinned_slot >= paxos->log.first ? peer->pinned_slot : UINT64_MAX;
+}
+
+uint64_t catch_up_keep_from(const struct paxos *paxos)
+{
+    bool inherited = paxos->now_ms < paxos->keep_until_ms && paxos->keep_from >= paxos->log.first;
+    uint64_t needed = inherited ? paxos->keep_from : UINT64_MAX;
     const struct peer *peer = NULL;
-    TAILQ_FOREACH (peer, &paxos->peers, link) {
-        bool pinned = peer->sending_snapshot || paxos->now_ms < peer->snapshot_ask_ms;
-        bool follows = paxos->proposer.phase != PHASE_FOLLOWING &&
-                       paxos->now_ms < peer->progress.live_until_ms;
-        if (pinned && peer->pinned_slot >= paxos->log.first)
-            needed = MIN(needed, peer->pinned_slot);
-        if (follows && peer->progress.received + 1 >= paxos->log.first)
-            needed = MIN(needed, peer->progress.received + 1);
-    }
+    TAILQ_FOREACH (peer, &paxos->peers, link)
+        needed = MIN(needed, catch_up_first_needed(paxos, peer));
     return needed;
 }
 
@@ -170,7 +175,7 @@ void catch_up_trim(struct paxos *paxos)
     const struct paxos_settings *settings = &paxos->settings;
     struct slots *log = &paxos->log;
     if (log->first > paxos->disk.stored || log->bytes <= settings->keep_bytes) return;
-    uint64_t needed = first_needed(paxos);
+    uint64_t needed = catch_up_keep_from(paxos);
     for (size_t step = 0; log->first <= paxos->disk.stored; step++) {
         size_t limit = log->first < needed ? settings->keep_bytes : settings->retain_bytes;
         if (log->bytes <= limit) return;

@@ -16,13 +16,32 @@
 
 #define PAGE_ENTRIES 256
 
+/* How a follower keeps up with what is chosen. All zero is a follower that is behind. */
+struct lag {
+    uint64_t mark; /* The slot that it must reach next, which was the last chosen at `marked_ms`. */
+    uint64_t marked_ms;
+    bool prompt;    /* It reaches each mark within a third of stall_ms. */
+    bool caught_up; /* It has been prompt, and has taken no longer than stall_ms since. */
+};
+
+/* How a follower that is behind holds back the master's proposals. */
+struct pace {
+    int64_t debt_bytes; /* The master waits while this is above zero. */
+    /* The time that the master has waited, as bytes at the rate of pace_bytes, less the bytes that
+     * the follower has taken. The master stops waiting when this amounts to stall_ms. */
+    uint64_t waited_bytes;
+    uint64_t charged_ms; /* Waiting up to this time is in `waited_bytes`. */
+    uint64_t hold_until_ms;
+};
+
 /* What a proposer knows of a peer under its present ballot. */
 struct progress {
     uint64_t next;     /* The slot to send; 0 until the peer has said where it is. */
     uint64_t floor;    /* Its chosen slot, as of `durable`: it need not have voted up to here. */
-    uint64_t received; /* As in MESSAGE_ACCEPTED, like the next two. */
+    uint64_t received; /* As in MESSAGE_ACCEPTED, like the next three. */
     uint64_t durable;
     bool reluctant;
+    bool stalled;
     bool spare;            /* The last slot was chosen without its vote. */
     uint64_t spare_due_ms; /* When it is due the entries held back since; 0 if there are none. */
     uint64_t round;
@@ -30,6 +49,8 @@ struct progress {
     uint64_t heartbeat_ms; /* When it must next be asked for an answer. */
     uint64_t promise_next; /* The first slot of its votes still to come; 0 once all have. */
     uint64_t prepare_ms;   /* When to ask for them. */
+    struct lag lag;
+    struct pace pace;
 };
 
 struct peer {
@@ -88,6 +109,9 @@ struct follower {
     uint32_t leader; /* The proposer that it hears, or 0. */
     uint64_t leader_epoch;
     uint64_t leader_until_ms;
+    uint64_t leader_chosen;
+    bool called_behind; /* By its leader. */
+    struct lag lag;
     uint64_t leaderless_ms; /* Since when. */
     uint64_t round;
     uint64_t gap_stream;
@@ -123,6 +147,8 @@ struct proposer {
     uint32_t successor;     /* During a handover. */
     bool successor_told;
     uint64_t handover_ms; /* When the attempt ends; or, between attempts, when one may start. */
+    uint64_t release_ms;  /* No follower holds the next value back beyond this. */
+    uint64_t pacing_until_ms;
 };
 
 struct rounds {
@@ -151,6 +177,10 @@ struct paxos {
     uint64_t promised;
     uint64_t match;
     struct slots log;
+    /* The master's `keep_from`. Followers keep that log too, for a while after they last heard it,
+     * so that a member that lags needs no snapshot from the next master. */
+    uint64_t keep_from;
+    uint64_t keep_until_ms;
     struct ledger chosen;
     struct ledger applied;
     bool installing; /* The owner has accepted a snapshot, and has pulled no entry since. */
@@ -268,7 +298,23 @@ void catch_up_need_snapshot(struct paxos *paxos, struct peer *peer);
 void catch_up_on_fetch(struct paxos *paxos, struct peer *peer, const struct message *fetch);
 void catch_up_on_teach(struct paxos *paxos, struct peer *peer, const struct message *teach);
 void catch_up_fetch(struct paxos *paxos);
+/* The first slot to keep for this peer; UINT64_MAX if it is gone, or the log has left it behind. */
+uint64_t catch_up_first_needed(const struct paxos *paxos, const struct peer *peer);
+/* The first slot to keep for any peer, or UINT64_MAX. */
+uint64_t catch_up_keep_from(const struct paxos *paxos);
 void catch_up_trim(struct paxos *paxos);
+
+/* lag.c */
+void lag_flush(struct paxos *paxos);
+
+/* pacing.c */
+/* A value has been appended to the log. */
+void pacing_on_proposed(struct paxos *paxos);
+/* The peer has synced that much more of a snapshot or of the log. */
+void pacing_on_taken(struct paxos *paxos, struct peer *peer, size_t bytes);
+/* No value is proposed before this time. */
+uint64_t pacing_hold_until_ms(const struct paxos *paxos);
+void pacing_flush(struct paxos *paxos);
 
 /* membership.c */
 /* Whether a majority of the members durably know that they are the members. */

@@ -82,6 +82,8 @@ static void set_link(struct paxos *paxos, uint32_t number, bool linked, uint64_t
     peer->canvass_ms = 0;
     peer->stream++;
     peer->progress.next = 0;
+    peer->progress.lag = (struct lag){0};
+    peer->progress.pace = (struct pace){0};
     peer->progress.heartbeat_ms = 0;
     peer->progress.prepare_ms = 0;
     if (number == paxos->election.teacher) paxos->election.fetch_ms = 0;

@@ -122,10 +122,7 @@ static bool has_caught_up(const struct paxos *paxos, const struct paxos_member *
 {
     if (!proposer_hears(paxos, learner)) return false;
     const struct progress *progress = &links_proved(paxos, learner)->progress;
-    return progress->floor >= paxos->chosen.members_slot &&
-           progress->durable + paxos->settings.flight_slots >= paxos->chosen.slot &&
-           slots_cost(&paxos->log, progress->durable, paxos->chosen.slot) <=
-               paxos->settings.flight_bytes;
+    return progress->floor >= paxos->chosen.members_slot && progress->lag.prompt;
 }
 
 static void advance_learner(struct paxos *paxos, uint32_t number)

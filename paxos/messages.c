@@ -19,8 +19,8 @@ static const struct {
     struct text method;
     struct schema schema;
 } forms[MESSAGE_UNKNOWN] = {
-    [MESSAGE_ACCEPT] =
-        FORM("accept", HEADER, PAGE, PART(round), PART(stream), PART(epoch), PART(urgent)),
+    [MESSAGE_ACCEPT] = FORM("accept", HEADER, PAGE, PART(round), PART(stream), PART(epoch),
+                            PART(urgent), PART(behind), PART(keep_from)),
     [MESSAGE_ACCEPTED] = FORM("accepted", HEADER, PART(received), PART(durable), PART(round),
                               PART(stream), PART(blank), PART(stalled), PART(reluctant)),
     [MESSAGE_HELLO] = FORM("hello", HEADER, PART(version), PART(roster), PART(yours)),

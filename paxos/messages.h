@@ -44,6 +44,8 @@ struct message {
     uint64_t stream; /* Accept: rises whenever the master goes back. Accepted: echoed at a gap. */
     uint64_t epoch;  /* Accept: the master's, or 0 from a candidate. */
     bool urgent;     /* Accept: answer now, synced or not. Fetch: a snapshot is welcome. */
+    bool behind;     /* Accept: the receiver has not caught up. */
+    uint64_t keep_from; /* Accept: the first slot that some member may still need. */
 
     uint64_t
         received;     /* Accepted: each slot after `chosen` up to here has a vote in this ballot, */

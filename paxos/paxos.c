@@ -24,6 +24,7 @@ static struct paxos_settings complete(struct paxos_settings settings)
     settings.message_bytes = MIN(settings.message_bytes, PAXOS_MAX_VALUE_BYTES);
     settings.keep_bytes = or_default(settings.keep_bytes, 2 << 20);
     settings.retain_bytes = or_default(settings.retain_bytes, 64 << 20);
+    settings.pace_bytes = or_default(settings.pace_bytes, 2 << 20);
     settings.trim_slots = or_default(settings.trim_slots, 1024);
     settings.version = (uint32_t)or_default(settings.version, 1);
     return settings;
@@ -221,6 +222,7 @@ static void take_turn(struct paxos *paxos)
     proposer_watch(paxos);
     election_flush(paxos);
     recovery_flush(paxos);
+    lag_flush(paxos);
     membership_flush(paxos);
     rounds_flush(paxos);
     proposer_flush(paxos);
@@ -228,10 +230,12 @@ static void take_turn(struct paxos *paxos)
     acceptor_flush(paxos);
     catch_up_fetch(paxos);
     catch_up_trim(paxos);
+    pacing_flush(paxos);
 }
 
 uint64_t paxos_flush(struct paxos *paxos, uint64_t now_ms)
 {
+    bool held = paxos->now_ms < pacing_hold_until_ms(paxos);
     self_tick(paxos, now_ms);
     paxos->wake_ms = paxos->now_ms + paxos->settings.heartbeat_ms;
     if (paxos->stop != PAXOS_RUNNING) return paxos->wake_ms;
@@ -240,7 +244,8 @@ uint64_t paxos_flush(struct paxos *paxos, uint64_t now_ms)
     bool unblocked = proposer_unblocked(paxos);
     take_turn(paxos);
     bool entries = paxos->applied.slot < paxos->chosen.slot && !paxos->installing;
-    bool news = entries || epoch != paxos_master(paxos).epoch ||
+    bool released = held && paxos->now_ms >= pacing_hold_until_ms(paxos);
+    bool news = entries || released || epoch != paxos_master(paxos).epoch ||
                 confirmed != paxos_confirmed(paxos) || unblocked != proposer_unblocked(paxos);
     return news ? paxos->now_ms : paxos->wake_ms;
 }

@@ -45,6 +45,7 @@ struct paxos_settings {
     size_t message_bytes; /* Entries in one message; a larger entry goes alone [1 MiB]. */
     size_t keep_bytes;    /* Log kept although the stored state reflects it [2 MiB]. */
     size_t retain_bytes;  /* The same, while a live follower or a snapshot needs it [64 MiB]. */
+    size_t pace_bytes;    /* Writes wait for a follower that takes this much a second [2 MiB]. */
     size_t trim_slots;    /* Old votes erased in one batch, beyond the number written [1024]. */
     uint32_t version;     /* The highest cell version that this build supports [1]. */
 };
@@ -169,8 +170,10 @@ struct paxos_master {
 struct paxos_master paxos_master(const struct paxos *paxos);
 
 /* False while the last batch syncs, so that the next forms from what arrives meanwhile; and while
- * too much is in flight, or the members or the master are changing. */
+ * too much is in flight, the members or the master are changing, or a follower needs time. */
 bool paxos_may_propose(const struct paxos *paxos);
+/* Whether values have lately waited for a follower that is behind. Keep them small meanwhile. */
+bool paxos_is_pacing(const struct paxos *paxos);
 /* Only when paxos_may_propose. Returns the slot. The values of an epoch that are delivered are a
  * prefix of those proposed in it, and all come before the next PAXOS_EPOCH. */
 uint64_t paxos_propose(struct paxos *paxos, struct bytes value);
@@ -187,6 +190,8 @@ uint64_t paxos_confirmed(const struct paxos *paxos);
 /* A transfer of the state at `slot` (the stored slot or any later one) began: keep the log after.
  */
 void paxos_snapshot_began(struct paxos *paxos, uint32_t peer, uint64_t slot);
+/* The peer has stored `bytes` more of it. */
+void paxos_snapshot_advanced(struct paxos *paxos, uint32_t peer, size_t bytes, uint64_t now_ms);
 /* The peer has installed it, or the transfer failed. Call once for each that began. */
 void paxos_snapshot_ended(struct paxos *paxos, uint32_t peer, uint64_t now_ms);
 /* Whether a snapshot with this paxos_encode_state is well formed and ahead of paxos_applied. Ask
@@ -258,6 +263,7 @@ struct paxos_member_status {
     uint32_t number;
     bool linked;
     bool live;        /* Heard from lately. Only the master hears everyone. */
+    bool behind;      /* It has not caught up. Only the master knows. */
     uint64_t match;   /* It holds the log up to here. Only the master knows. */
     uint32_t version; /* The highest that it supports, or 0 if unknown. */
 };
@@ -272,6 +278,7 @@ struct paxos_status {
     uint64_t applied;
     size_t log_bytes;
     bool disk_stalled;
+    bool behind;         /* It follows a master, and has not caught up. */
     bool changing;       /* A change of membership is unfinished. */
     size_t member_count; /* As paxos_members, in its order, this replica included. */
     struct paxos_member_status members[PAXOS_MAX_MEMBERS];
@@ -301,6 +308,7 @@ enum paxos_counter {
     PAXOS_COUNT_MEMBERS_CHANGED,
     PAXOS_COUNT_HANDOVER,
     PAXOS_COUNT_PEER_REFUSED,
+    PAXOS_COUNT_PACED,
     PAXOS_COUNTERS,
 };
 

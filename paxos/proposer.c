@@ -30,13 +30,16 @@ bool paxos_may_propose(const struct paxos *paxos)
     /* With nothing in flight there is no point in waiting: the followers' disks may be free. */
     bool gathering = paxos->disk.writing && paxos->match > paxos->chosen.slot;
     return proposer_unblocked(paxos) && !gathering &&
+           paxos->now_ms >= pacing_hold_until_ms(paxos) &&
            window_open(paxos, MIN(paxos->applied.slot, disk_durable_match(paxos)), paxos->match);
 }
 
 uint64_t paxos_propose(struct paxos *paxos, struct bytes value)
 {
     INVARIANT(proposer_unblocked(paxos) && value.size <= PAXOS_MAX_VALUE_BYTES);
-    return proposer_append(paxos, ENTRY_VALUE, paxos->applied.epoch, value);
+    uint64_t slot = proposer_append(paxos, ENTRY_VALUE, paxos->applied.epoch, value);
+    pacing_on_proposed(paxos);
+    return slot;
 }
 
 uint64_t proposer_quorum(const struct paxos *paxos, uint64_t own,
@@ -146,10 +149,13 @@ void proposer_on_accepted(struct paxos *paxos, struct peer *peer, const struct m
         return;
     }
     struct progress *progress = &peer->progress;
+    size_t taken_bytes =
+        slots_cost(&paxos->log, progress->durable, MIN(accepted->durable, paxos->match));
     progress->floor = accepted->header.chosen;
     progress->received = accepted->received;
     progress->durable = accepted->durable;
     progress->reluctant = accepted->reluctant;
+    progress->stalled = accepted->stalled;
     if (accepted->round <= paxos->rounds.begun)
         progress->round = MAX(progress->round, accepted->round);
     /* A peer whose votes cannot come, or cannot count, is no reason to stay in office. */
@@ -159,6 +165,7 @@ void proposer_on_accepted(struct paxos *paxos, struct peer *peer, const struct m
         resume(paxos, peer, accepted);
     else if (progress->next != 0)
         progress->next = MAX(progress->next, accepted->received + 1);
+    pacing_on_taken(paxos, peer, taken_bytes);
     proposer_count_votes(paxos);
     rounds_count(paxos);
 }
@@ -187,6 +194,8 @@ static void send_accept(struct paxos *paxos, struct peer *peer, struct page page
         .stream = peer->stream,
         .epoch = epoch,
         .urgent = paxos->now_ms >= progress->heartbeat_ms,
+        .keep_from = catch_up_keep_from(paxos),
+        .behind = !progress->lag.caught_up,
     };
     if (accept.urgent) progress->heartbeat_ms = paxos->now_ms + paxos->settings.heartbeat_ms;
     links_send(paxos, peer, &accept);

@@ -29,12 +29,16 @@ struct bytes slots_record(const struct slots *log, uint64_t slot)
     return buffer_bytes(&find(log, slot)->record);
 }
 
+static uint64_t offset_after(const struct slots *log, uint64_t slot)
+{
+    const struct held_slot *held = find(log, slot);
+    return held->offset + paxos_entry_cost(&held->entry);
+}
+
 size_t slots_cost(const struct slots *log, uint64_t after, uint64_t through)
 {
-    size_t cost = 0;
-    for (uint64_t slot = through; slot > after && slot >= log->first; slot--)
-        cost += paxos_entry_cost(slots_entry(log, slot));
-    return cost;
+    uint64_t from = after >= log->first ? after + 1 : log->first;
+    return from <= through ? offset_after(log, through) - find(log, from)->offset : 0;
 }
 
 static void resize(struct slots *log, size_t capacity)
@@ -62,12 +66,16 @@ void slots_put(struct slots *log, uint64_t slot, const struct entry *entry)
 
     if (slot == slots_last(log) + 1) {
         if (log->count == log->capacity) resize(log, log->count > 0 ? 2 * log->count : 16);
+        if (log->count > 0) copy.offset = offset_after(log, slot - 1);
         log->count++;
     } else {
+        copy.offset = find(log, slot)->offset;
         release(log, find(log, slot));
     }
     *find(log, slot) = copy;
     log->bytes += paxos_entry_cost(&copy.entry);
+    for (; slot < slots_last(log) && find(log, slot + 1)->offset != offset_after(log, slot); slot++)
+        find(log, slot + 1)->offset = offset_after(log, slot);
 }
 
 void slots_drop_through(struct slots *log, uint64_t slot)

@@ -26,6 +26,7 @@ extern const struct schema paxos_entry_schema;
 struct held_slot {
     struct entry entry;
     struct buffer record; /* The entry as it is stored; the value points into it. */
+    uint64_t offset;      /* The previous slot's, plus that slot's cost. */
 };
 
 struct slots {

@@ -24,6 +24,7 @@ static struct paxos_member_status status_of(const struct paxos *paxos,
         status.linked = peer->linked;
         status.live = proposing ? proposer_hears(paxos, member)
                                 : peer->linked && paxos->now_ms < peer->heard_until_ms;
+        status.behind = proposing && !peer->progress.lag.caught_up;
         status.match = proposing ? peer->progress.durable : 0;
         status.version = peer->version;
     }
@@ -33,6 +34,7 @@ static struct paxos_member_status status_of(const struct paxos *paxos,
 void paxos_status(const struct paxos *paxos, struct paxos_status *status)
 {
     const struct paxos_members *members = &paxos->chosen.members;
+    const struct follower *follower = &paxos->follower;
     *status = (struct paxos_status){
         .role = role_of(paxos),
         .ballot = paxos->promised,
@@ -43,6 +45,7 @@ void paxos_status(const struct paxos *paxos, struct paxos_status *status)
         .applied = paxos->applied.slot,
         .log_bytes = paxos->log.bytes,
         .disk_stalled = paxos->disk.stalled,
+        .behind = follower->leader != 0 && (follower->called_behind || !follower->lag.caught_up),
         .changing = membership_unfinished(members),
         .member_count = members->count,
     };
@@ -87,6 +90,7 @@ const char *paxos_counter_name(enum paxos_counter counter)
         [PAXOS_COUNT_MEMBERS_CHANGED] = "members_changed",
         [PAXOS_COUNT_HANDOVER] = "handover",
         [PAXOS_COUNT_PEER_REFUSED] = "peer_refused",
+        [PAXOS_COUNT_PACED] = "paced",
     };
     INVARIANT(counter < PAXOS_COUNTERS);
     return names[counter];

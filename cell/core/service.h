@@ -88,6 +88,8 @@ bool service_apply(struct service *service, struct bytes batch, uint64_t now_ms)
 
 /* Renewals that arrived within this long may be unread. */
 void service_set_input_delay(struct service *service, uint64_t delay_ms);
+/* While the log is slowed for a follower, each session may have only a little in it at a time. */
+void service_set_paced(struct service *service, bool paced);
 /* The replica did not run for a while, so input may be waiting: expire nobody until it has. */
 void service_on_stall(struct service *service, uint64_t stalled_ms, uint64_t now_ms);
 void service_on_members_changed(struct service *service);

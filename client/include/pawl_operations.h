@@ -65,6 +65,8 @@ struct pawl_replica {
     uint64_t certificate_expires_s; /* Since 1970. */
     uint64_t authority_expires_s;
     uint64_t checksum; /* Only from pawl_cell_verify. */
+    uint32_t master;   /* The master that it is or hears; zero for none. */
+    uint32_t behind;   /* It has not caught up, by its own account or the master's. */
 };
 
 struct pawl_cell {

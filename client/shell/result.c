@@ -115,6 +115,14 @@ static const void *copy_account(struct pawl_call *call, const void *entry)
                 quota->used);
 }
 
+static bool is_behind(const struct replica_answer *answer)
+{
+    const member_array *members = &answer->result.view.members;
+    for (size_t i = 0; i < members->count; i++)
+        if (members->items[i].id == answer->member.id && members->items[i].behind) return true;
+    return answer->member.behind;
+}
+
 static const void *copy_replica(struct pawl_call *call, const void *entry)
 {
     const struct replica_answer *answer = entry;
@@ -130,7 +138,8 @@ static const void *copy_replica(struct pawl_call *call, const void *entry)
         .sessions = report->sessions, .nodes = report->nodes, .cell_version = report->cell_version,
         .supported_version = report->supported_version, .release = string(call, report->release),
         .certificate_expires_s = report->certificate_expires_s,
-        .authority_expires_s = report->authority_expires_s, .checksum = answer->result.checksum);
+        .authority_expires_s = report->authority_expires_s, .checksum = answer->result.checksum,
+        .master = answer->result.view.master, .behind = is_behind(answer));
 }
 
 static const void *copy_member(struct pawl_call *call, const void *entry)

@@ -158,6 +158,7 @@ struct member_entry {
     /* Only in a status, as the answering replica sees them. */
     bool linked;
     uint64_t slot;
+    bool behind; /* It has not caught up. */
 };
 
 typedef ARRAY_OF(struct member_entry) member_array;

@@ -38,7 +38,7 @@ static const struct schema member_schema =
     SCHEMA(SCHEMA_OPEN, struct member_entry, FIELD(struct member_entry, id),
            FIELD(struct member_entry, address), FIELD(struct member_entry, voting),
            FIELD(struct member_entry, replaces), FIELD(struct member_entry, linked),
-           FIELD(struct member_entry, slot));
+           FIELD(struct member_entry, slot), FIELD(struct member_entry, behind));
 
 static const struct schema view_schema = SCHEMA(
     SCHEMA_OPEN, struct cell_view, FIELD(struct cell_view, version), FIELD(struct cell_view, cell),

@@ -242,7 +242,9 @@ static void on_status(struct replica *replica, struct endpoint *endpoint, uint32
     for (size_t i = 0; i < result.view.members.count; i++) {
         bool self = entries[i].id == replica->number;
         entries[i].linked = self || mesh_find(replica, entries[i].id) != NULL;
-        if (i < status.member_count) entries[i].slot = status.members[i].match;
+        if (i >= status.member_count) continue;
+        entries[i].slot = status.members[i].match;
+        entries[i].behind = self ? status.behind : status.members[i].behind;
     }
     result_write(connection_output(&endpoint->connection), id, METHOD_STATUS, &result);
 }

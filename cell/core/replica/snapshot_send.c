@@ -14,8 +14,9 @@ struct outgoing {
     struct scan scan;
     uint32_t peer;
     uint64_t transfer;
-    uint64_t sent;   /* Parts. */
-    uint64_t stored; /* Parts that the peer has stored. */
+    uint64_t sent;         /* Parts. */
+    uint64_t stored;       /* Parts that the peer has stored. */
+    size_t unstored_bytes; /* In the other parts that were sent. */
     uint64_t moved_ms;
     TAILQ_ENTRY(outgoing) link;
 };
@@ -67,6 +68,7 @@ static void on_page(struct replica *replica, struct scan *scan, struct bytes pag
 {
     struct outgoing *outgoing = CONTAINER_OF(scan, struct outgoing, scan);
     struct buffer *output = connection_output(&mesh_find(replica, outgoing->peer)->connection);
+    outgoing->unstored_bytes += page.size;
     size_t limit = 2 * replica->settings.page_bytes;
     do {
         bool cut = page.size > limit;
@@ -108,7 +110,13 @@ bool outgoing_on_progress(struct replica *replica, uint32_t peer, const struct r
         return true;
     }
     if (progress.stored > outgoing->sent) return false;
+    if (progress.stored <= outgoing->stored) return true;
+    /* The parts are of about one size. */
+    size_t bytes = outgoing->unstored_bytes * (progress.stored - outgoing->stored) /
+                   (outgoing->sent - outgoing->stored);
+    outgoing->unstored_bytes -= bytes;
     outgoing->stored = progress.stored;
+    paxos_snapshot_advanced(replica->paxos, peer, bytes, replica->now_ms);
     read_ahead(replica, outgoing);
     return true;
 }

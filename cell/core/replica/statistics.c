@@ -28,7 +28,8 @@ void replica_statistics(const struct replica *replica, struct replica_statistics
     paxos_status(replica->paxos, &statistics->paxos);
     enum paxos_role role = statistics->paxos.role;
     statistics->ready = (role == PAXOS_MASTER || role == PAXOS_FOLLOWER) && master.number != 0 &&
-                        replica->shutdown == SHUTDOWN_NONE && !replica->stopped;
+                        !statistics->paxos.behind && replica->shutdown == SHUTDOWN_NONE &&
+                        !replica->stopped;
     memcpy(statistics->counters, replica->counters, sizeof replica->counters);
     for (enum paxos_counter counter = 0; counter < PAXOS_COUNTERS; counter++)
         statistics->paxos_counters[counter] = paxos_count(replica->paxos, counter);

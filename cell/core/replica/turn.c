@@ -225,6 +225,7 @@ uint64_t replica_flush(struct replica *replica, uint64_t now_ms, uint64_t wall_m
     apply_chosen(replica);
     if (replica->stopped) return UINT64_MAX;
 
+    service_set_paced(replica->service, paxos_is_pacing(replica->paxos));
     service_on_time(replica->service, now_ms);
     /* Operations go first, or a busy cell's batches would never leave them a slot. */
     operations_on_turn(replica);

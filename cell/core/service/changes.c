@@ -67,9 +67,19 @@ static enum reach find_reach(struct service *service, const void *entry, path_vi
     return reach == REACH_UNKNOWN && owed_count(candidate->attachment) == 0 ? REACH_VISITED : reach;
 }
 
+/* In a slowed log, a heavy writer's changes wait with its session. In the batches they would delay
+ * everyone else's, and left unread they would delay its own renewals. */
+static bool has_used_its_share(const struct service *service, const struct attachment *attachment,
+                               size_t change_bytes)
+{
+    return service->paced &&
+           owed_count(attachment) * change_bytes > service->settings.batch_bytes / 16;
+}
+
 static bool try_to_enter(struct service *service, struct attachment *attachment,
                          const struct request *request, struct bytes frame, struct owed_reply reply)
 {
+    if (has_used_its_share(service, attachment, frame.size)) return false;
     if (reads_precede(attachment, request->number)) return false;
     if (!cache_let_pass(service, &attachment->hold, find_reach,
                         &(struct candidate){attachment, request}))

@@ -195,6 +195,11 @@ void service_set_input_delay(struct service *service, uint64_t delay_ms)
     service->input_delay_ms = delay_ms;
 }
 
+void service_set_paced(struct service *service, bool paced)
+{
+    service->paced = paced;
+}
+
 void service_on_stall(struct service *service, uint64_t stalled_ms, uint64_t now_ms)
 {
     if (service->epoch != 0) leases_on_stall(&service->leases, stalled_ms, now_ms);

@@ -98,6 +98,7 @@ struct service {
     struct decoder decoder;
     uint64_t now_ms;
     uint64_t input_delay_ms;
+    bool paced;
     struct version_gate version;
 
     TAILQ_HEAD(, guest) guests;

@@ -17,9 +17,10 @@ struct cluster_options {
     uint64_t link_ms; /* Each delay is this, plus less than the jitter. */
     uint64_t sync_ms;
     uint64_t jitter_ms;
-    uint64_t store_every; /* Slots between writes of the state; 0 for never. */
-    size_t apply_limit;   /* Slots a turn; 0 for all. */
-    bool late_packets;    /* From connections that were reset. */
+    uint64_t store_every;  /* Slots between writes of the state; 0 for never. */
+    size_t apply_limit;    /* Slots a turn; 0 for all. */
+    bool late_packets;     /* From connections that were reset. */
+    size_t snapshot_bytes; /* What a node with a `bytes_per_ms` must read to have a snapshot. */
 };
 
 struct record {
@@ -64,6 +65,7 @@ struct wire {
     struct packet *late;
     bool snapshot_wanted;
     uint64_t snapshot_due_ms; /* 0 unless one is on its way. */
+    size_t snapshot_unread;
     struct image snapshot;
 };
 
@@ -76,6 +78,8 @@ struct node {
     enum paxos_stop stopped; /* Why it last stopped by itself. */
     bool paused;
     bool disk_stalled;
+    size_t bytes_per_ms; /* How fast it reads from the network; 0 for no limit. */
+    uint64_t reading_until_us;
     uint64_t wake_ms;
     struct wire to[NODES];
 

@@ -133,6 +133,7 @@ static void begin_snapshot(struct node *node, uint32_t peer)
     wire->snapshot.slot = paxos_applied(node->paxos);
     wire->snapshot.digest = node->digest;
     wire->snapshot_due_ms = arrival_ms(node->cluster) + 20;
+    wire->snapshot_unread = node->cluster->options.snapshot_bytes;
     paxos_snapshot_began(node->paxos, peer, wire->snapshot.slot);
 }
 
@@ -175,6 +176,30 @@ static void offer_snapshot(struct node *node, struct node *from)
     end_snapshot(from, node);
 }
 
+/* False if the node is still busy with what it read before. */
+static bool read_bytes(struct node *node, size_t bytes)
+{
+    uint64_t now_us = node->cluster->now_ms * 1000;
+    if (node->bytes_per_ms == 0) return true;
+    if (node->reading_until_us >= now_us + 1000) return false;
+    if (node->reading_until_us < now_us) node->reading_until_us = now_us;
+    node->reading_until_us += bytes * 1000 / node->bytes_per_ms;
+    return true;
+}
+
+/* True once the node has all of it. */
+static bool read_snapshot(struct node *node, struct node *from)
+{
+    struct wire *wire = &from->to[node->number];
+    size_t part = wire->snapshot_unread < 16384 ? wire->snapshot_unread : 16384;
+    if (part == 0 || node->bytes_per_ms == 0) return true;
+    if (!read_bytes(node, part)) return false;
+    wire->snapshot_unread -= part;
+    paxos_snapshot_advanced(from->paxos, node->number, part, node->cluster->now_ms);
+    from->wake_ms = 0;
+    return false;
+}
+
 bool network_deliver(struct node *node)
 {
     struct cluster *cluster = node->cluster;
@@ -184,12 +209,14 @@ bool network_deliver(struct node *node)
         struct wire *wire = &from->to[node->number];
         if (wire->cut) continue;
         for (; wire->queue != NULL && wire->queue->due_ms <= cluster->now_ms; any = true) {
+            if (!read_bytes(node, wire->queue->bytes.size)) break;
             wire->backlog -= wire->queue->bytes.size;
             receive(node, from, take(&wire->queue));
         }
         for (; wire->late != NULL && wire->late->due_ms <= cluster->now_ms; any = true)
             receive(node, from, take(&wire->late));
-        if (wire->snapshot_due_ms != 0 && wire->snapshot_due_ms <= cluster->now_ms) {
+        if (wire->snapshot_due_ms != 0 && wire->snapshot_due_ms <= cluster->now_ms &&
+            read_snapshot(node, from)) {
             offer_snapshot(node, from);
             any = true;
         }
