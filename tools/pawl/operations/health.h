@@ -1,13 +1,26 @@
-/* tools/pawl/operations/health.h: what the replicas' reports add up to. */
+/* tools/pawl/operations/health.h: what the replicas' reports add up to. Everything that
+ * `pawl status` prints, and its exit status, comes from this one verdict, so they cannot differ. */
 #pragma once
 
 #include <jansson.h>
 #include <pawl.h>
 #include <stdbool.h>
 
+enum cell_state {
+    CELL_HAS_MASTER,
+    CELL_FORMING,
+    CELL_MASTER_UNREACHABLE, /* Some replica follows a master that did not answer. */
+    CELL_LACKS_MAJORITY,
+    CELL_ELECTING, /* A majority answered, and has no master. */
+};
+
 struct health {
+    enum cell_state state;
+    const struct pawl_replica *master; /* NULL in any state but CELL_HAS_MASTER. */
+    uint32_t unreachable_master;       /* In CELL_MASTER_UNREACHABLE. */
     size_t voters;
-    size_t live_voters;
+    size_t majority;
+    size_t answering_voters;
     size_t spare;      /* How many more voters can fail with the cell still working. */
     uint64_t revision; /* The highest that any replica has applied. */
     /* Lists of sentences, each with its remedy. A problem fails --check; a warning does not. */
@@ -18,3 +31,9 @@ struct health {
 /* `own_expiry_s` is that of the caller's certificate, or zero. The caller ends with health_free. */
 struct health health_assess(const struct pawl_cell *cell, uint64_t own_expiry_s, uint64_t now_s);
 void health_free(struct health *health);
+
+/* For a replica that answered: its role, where that agrees with the verdict, and its revision. */
+enum pawl_role health_role(const struct health *health, const struct pawl_replica *replica);
+uint64_t health_revision(const struct health *health, const struct pawl_replica *replica);
+/* Whether it answered, follows the master or is it, and lacks nothing but the latest writes. */
+bool health_has_caught_up(const struct health *health, const struct pawl_replica *replica);

@@ -11,7 +11,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static const char *role_name(const struct pawl_replica *replica)
+static const char *role_name(const struct pawl_replica *replica, const struct health *health)
 {
     static const char *const names[] = {
         [PAWL_ROLE_UNKNOWN] = "unknown",   [PAWL_ROLE_MASTER] = "master",
@@ -19,7 +19,8 @@ static const char *role_name(const struct pawl_replica *replica)
         [PAWL_ROLE_LEARNER] = "learner",   [PAWL_ROLE_FORMING] = "forming",
     };
     if (replica->status != PAWL_OK) return "unreachable";
-    return names[replica->role < COUNT_OF(names) ? replica->role : PAWL_ROLE_UNKNOWN];
+    enum pawl_role role = health_role(health, replica);
+    return names[role < COUNT_OF(names) ? role : PAWL_ROLE_UNKNOWN];
 }
 
 static void put_number_or_null(json_t *object, const char *key, uint64_t number)
@@ -35,7 +36,7 @@ static json_t *replica_json(const struct pawl_replica *replica, const struct hea
     json_t *object = json_object();
     put_number_or_null(object, "id", replica->id);
     json_put_text(object, "address", replica->address);
-    json_put_text(object, "role", role_name(replica));
+    json_put_text(object, "role", role_name(replica, health));
     json_put_flag(object, "reachable", replica->status == PAWL_OK);
     json_put_flag(object, "voting", replica->voting);
     if (replica->replaces != 0) json_put_number(object, "replaces", replica->replaces);
@@ -45,8 +46,9 @@ static json_t *replica_json(const struct pawl_replica *replica, const struct hea
     }
     json_put_number(object, "epoch", replica->epoch);
     json_put_number(object, "slot", replica->slot);
-    json_put_number(object, "revision", replica->revision);
-    json_put_number(object, "lag", health->revision - replica->revision);
+    json_put_number(object, "revision", health_revision(health, replica));
+    json_put_number(object, "lag", health->revision - health_revision(health, replica));
+    json_put_flag(object, "caught_up", health_has_caught_up(health, replica));
     json_put_number(object, "sessions", replica->sessions);
     json_put_number(object, "nodes", replica->nodes);
     json_put_text(object, "release", replica->release);
@@ -66,10 +68,11 @@ static void print_json(const struct pawl_cell *cell, const struct health *health
     json_t *object = json_object();
     json_put_text(object, "cell", cell->lineage != 0 ? hex_words(cell->lineage).text : NULL);
     json_put_text(object, "cell_id", cell->id != 0 ? hex_words(cell->id).text : NULL);
-    put_number_or_null(object, "master", cell->master);
+    put_number_or_null(object, "master", health->master != NULL ? health->master->id : 0);
     json_put_number(object, "epoch", cell->epoch);
     json_put_number(object, "revision", health->revision);
-    json_put_flag(object, "healthy", cell->master != 0 && json_array_size(health->problems) == 0);
+    json_put_flag(object, "healthy",
+                  health->master != NULL && json_array_size(health->problems) == 0);
     json_put_number(object, "failures_tolerated", health->spare);
     json_put_flag(object, "changing", cell->changing);
     json_object_set(object, "problems", health->problems);
@@ -78,17 +81,38 @@ static void print_json(const struct pawl_cell *cell, const struct health *health
     output_json(object);
 }
 
+static void print_no_master(const char *name, const struct health *health)
+{
+    if (health->state == CELL_FORMING)
+        output_line("Cell %s has NO MASTER: it is forming, and waits to hear from all %zu voters.",
+                    name, health->voters);
+    else if (health->state == CELL_MASTER_UNREACHABLE)
+        output_line("Cell %s has NO MASTER that can be reached from here: replica %" PRIu32
+                    " was last known as the master.",
+                    name, health->unreachable_master);
+    else if (health->state == CELL_LACKS_MAJORITY)
+        output_line("Cell %s has NO MASTER: %zu of its %zu voters answer, and it needs %zu.", name,
+                    health->answering_voters, health->voters, health->majority);
+    else
+        output_line(
+            "Cell %s has NO MASTER: %zu of its %zu voters answer, but have not elected one.", name,
+            health->answering_voters, health->voters);
+}
+
 static void print_headline(const struct pawl_cell *cell, const struct health *health)
 {
     struct words name = hex_words(cell->lineage);
-    const struct pawl_replica *master = cell_member(cell, cell->master);
+    const struct pawl_replica *master = health->master;
     if (master == NULL) {
-        output_line("Cell %s has NO MASTER: %zu of its %zu voters answer, and it needs %zu.",
-                    name.text, health->live_voters, health->voters, health->voters / 2 + 1);
+        print_no_master(name.text, health);
         return;
     }
     const char *state = json_array_size(health->problems) == 0 ? "healthy" : "DEGRADED";
-    if (health->spare == 0)
+    if (health->answering_voters < health->majority)
+        output_line(
+            "Cell %s is %s: only %zu of its %zu voters answer here, so it may have stopped.",
+            name.text, state, health->answering_voters, health->voters);
+    else if (health->spare == 0)
         output_line("Cell %s is %s, and one more failure would stop it.", name.text, state);
     else
         output_line("Cell %s is %s, and can take %zu more failure%s.", name.text, state,
@@ -106,12 +130,13 @@ static void print_replicas(const struct pawl_cell *cell, const struct health *he
         const struct pawl_replica *replica = cell->replicas[i];
         if (replica->status != PAWL_OK) {
             table_row(&table, "%" PRIu32 "\t%s\t%s", replica->id, replica->address,
-                      role_name(replica));
+                      role_name(replica, health));
             continue;
         }
         table_row(&table, "%" PRIu32 "\t%s\t%s\t%" PRIu64 "\t%s\t%.10s", replica->id,
-                  replica->address, role_name(replica), health->revision - replica->revision,
-                  replica->release, time_words(replica->certificate_expires_s).text);
+                  replica->address, role_name(replica, health),
+                  health->revision - health_revision(health, replica), replica->release,
+                  time_words(replica->certificate_expires_s).text);
     }
     table_print(&table);
 }
@@ -159,7 +184,7 @@ static int run_status(struct invocation *call)
     if (cell != NULL) {
         struct health health = health_assess(cell, own_expiry_s(call), clock_wall_ms() / 1000);
         (call->json ? print_json : print_text)(cell, &health);
-        if (status == EXIT_DONE && cell->master == 0) status = EXIT_UNREACHABLE;
+        if (status == EXIT_DONE && health.master == NULL) status = EXIT_UNREACHABLE;
         if (status == EXIT_DONE && option_given(call, "check") &&
             json_array_size(health.problems) > 0)
             status = EXIT_NO;
@@ -173,11 +198,11 @@ const struct command status_command = {
     .name = "status",
     .summary = "Show the cell's health, and how many more failures it can take",
     .details = "Asks every replica, so it works without a quorum. LAG is in revisions. It warns 30 "
-               "days before a certificate expires. The exit status is 69 if there is no master.",
+               "days before a certificate expires. The exit status is 69 if no master answers.",
     .example = "pawl status\npawl status --check > /dev/null && systemctl restart pawld",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
-    .options =
-        OPTIONS({"check", ARGUMENT_FLAG, NULL,
-                 "exit 1 if a member is unreachable or not yet voting, or a change is unfinished"}),
+    .options = OPTIONS(
+        {"check", ARGUMENT_FLAG, NULL,
+         "exit 1 if a member is unreachable, behind or not voting, or a change is unfinished"}),
     .run = run_status,
 };

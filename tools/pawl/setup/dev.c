@@ -166,7 +166,8 @@ static bool is_whole(struct pawl_client *client)
     bool whole = pawl_cell_status(client, PAWL_OPTIONS(.timeout_ms = 500), &answer) == PAWL_OK;
     const struct pawl_cell *cell = pawl_call_result(answer)->cell;
     whole = whole && cell->master != 0;
-    for (size_t i = 0; whole && i < cell->count; i++) whole = cell->replicas[i]->status == PAWL_OK;
+    for (size_t i = 0; whole && i < cell->count; i++)
+        whole = cell->replicas[i]->status == PAWL_OK && !cell->replicas[i]->behind;
     pawl_call_free(answer);
     return whole;
 }
