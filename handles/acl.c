@@ -1,15 +1,18 @@
 #include "handles/acl.h"
 
 #include "common/wire/validate.h"
+#include "handles/acl_name.h"
 #include "handles/contents.h"
 
+/* Who an ACL name allows: the principals in a file, or those with a grant and those of `base`. */
 struct roster {
     RB_ENTRY(roster) link;
     struct text name;
     size_t references; /* From ACLs, and one from its file unless that is empty. */
     struct contents *file;
+    struct roster *base; /* The file's roster, if the name has grants. */
     bool everyone;
-    struct buffer principals; /* Of struct text, sorted, pointing into the file. */
+    struct buffer principals; /* Of struct text, sorted, pointing into the file or the name. */
     char storage[];
 };
 
@@ -32,7 +35,8 @@ static int compare_rosters(const struct roster *left, const struct roster *right
 RB_PROTOTYPE(roster_tree, roster, link, compare_rosters)
 RB_GENERATE(roster_tree, roster, link, compare_rosters)
 
-static struct roster *roster_take(struct handles *handles, struct text name)
+/* Gives the roster of that name, with no reference added. */
+static struct roster *roster_of(struct handles *handles, struct text name)
 {
     struct roster key = {.name = name};
     struct roster *roster = RB_FIND(roster_tree, &handles->rosters, &key);
@@ -41,7 +45,22 @@ static struct roster *roster_take(struct handles *handles, struct text name)
         roster->name = text_place(roster->storage, name);
         RB_INSERT(roster_tree, &handles->rosters, roster);
     }
-    roster->references++;
+    return roster;
+}
+
+static struct roster *roster_take(struct handles *handles, struct text name)
+{
+    struct roster *roster = roster_of(handles, name);
+    if (roster->references++ > 0) return roster;
+    struct text grants = acl_name_grants(roster->name);
+    if (grants.size > 0) {
+        roster->base = roster_of(handles, acl_name_file(name));
+        roster->base->references++;
+    }
+    while (grants.size > 0) {
+        struct text principal = acl_name_take_grant(&grants);
+        buffer_append(&roster->principals, &principal, sizeof principal);
+    }
     return roster;
 }
 
@@ -55,14 +74,29 @@ static void roster_free(struct handles *handles, struct roster *roster)
 
 static void roster_drop(struct handles *handles, struct roster *roster)
 {
-    if (--roster->references == 0) roster_free(handles, roster);
+    while (roster != NULL && --roster->references == 0) {
+        struct roster *base = roster->base;
+        roster_free(handles, roster);
+        roster = base;
+    }
 }
 
-static bool roster_lists(const struct roster *roster, struct text principal)
+static const struct roster *roster_of_file(const struct roster *roster)
+{
+    return roster->base != NULL ? roster->base : roster;
+}
+
+static bool roster_names(const struct roster *roster, struct text principal)
 {
     size_t count = roster->principals.size / sizeof principal;
     return roster->everyone || (count > 0 && bsearch(&principal, roster->principals.data, count,
                                                      sizeof principal, compare_names) != NULL);
+}
+
+static bool roster_lists(const struct roster *roster, struct text principal)
+{
+    return roster_names(roster, principal) ||
+           (roster->base != NULL && roster_names(roster->base, principal));
 }
 
 void acl_start(struct handles *handles)
@@ -113,7 +147,75 @@ bool acl_has_names(const struct acl *acl, struct acl_names names)
 
 bool acl_names_are_valid(struct acl_names names)
 {
-    return name_is_valid(names.read) && name_is_valid(names.write) && name_is_valid(names.change);
+    return acl_name_is_valid(names.read) && acl_name_is_valid(names.write) &&
+           name_is_valid(names.change);
+}
+
+struct acl_names acl_names_replacing(const struct acl *acl, struct acl_names given)
+{
+    struct acl_names names = acl_names_of(acl);
+    if (given.read.size > 0) names.read = given.read;
+    if (given.write.size > 0) names.write = given.write;
+    if (given.change.size > 0) names.change = given.change;
+    return names;
+}
+
+size_t acl_grant_bytes(const struct acl *acl)
+{
+    size_t bytes = 0;
+    for (size_t right = 0; right < RIGHT_COUNT; right++)
+        bytes += acl->rosters[right]->name.size - roster_of_file(acl->rosters[right])->name.size;
+    return bytes;
+}
+
+/* Builds a name that allows nobody whom `source` does not. Two files cannot be combined in one
+ * name, so it takes the source's, unless `own` has the administrators', which is narrower still. */
+static struct text restricted_name(const struct handles *handles, const struct roster *own,
+                                   const struct roster *source, struct buffer *name)
+{
+    if (own == source || roster_of_file(source)->everyone) return own->name;
+    struct text file = roster_of_file(own) == handles->administrators
+                           ? TEXT(ADMINISTRATOR)
+                           : roster_of_file(source)->name;
+    buffer_append(name, file.data, file.size);
+    struct text grants[] = {acl_name_grants(own->name), acl_name_grants(source->name)};
+    struct text next[] = {acl_name_take_grant(&grants[0]), acl_name_take_grant(&grants[1])};
+    while (next[0].size > 0 || next[1].size > 0) {
+        bool is_own =
+            next[1].size == 0 || (next[0].size > 0 && compare_names(&next[0], &next[1]) < 0);
+        struct text principal = next[is_own ? 0 : 1];
+        if (roster_lists(own, principal) && roster_lists(source, principal) &&
+            name->size + 1 + principal.size <= ACL_NAME_MAX_BYTES)
+            acl_name_append_grant(name, principal);
+        for (size_t i = 0; i < COUNT_OF(next); i++)
+            if (text_equal(next[i], principal)) next[i] = acl_name_take_grant(&grants[i]);
+    }
+    return bytes_text(buffer_bytes(name));
+}
+
+struct acl *acl_restrict(struct handles *handles, struct acl *acl, const struct acl *source)
+{
+    struct buffer readers = {0}, writers = {0}, changers = {0};
+    struct acl_names names;
+    names.read =
+        restricted_name(handles, acl->rosters[RIGHT_READ], source->rosters[RIGHT_READ], &readers);
+    names.write =
+        restricted_name(handles, acl->rosters[RIGHT_WRITE], source->rosters[RIGHT_WRITE], &writers);
+    names.change = restricted_name(handles, acl->rosters[RIGHT_CHANGE],
+                                   source->rosters[RIGHT_CHANGE], &changers);
+    struct acl *restricted = acl_has_names(acl, names) ? acl_share(acl) : acl_make(handles, names);
+    buffer_free(&readers);
+    buffer_free(&writers);
+    buffer_free(&changers);
+    return restricted;
+}
+
+uint32_t handles_root_openness(const struct handles *handles)
+{
+    const struct acl *acl = handles->root->now.acl;
+    if (handles->administrators->everyone) return PAWL_READ | PAWL_WRITE;
+    return (roster_of_file(acl->rosters[RIGHT_READ])->everyone ? PAWL_READ : 0) |
+           (roster_of_file(acl->rosters[RIGHT_WRITE])->everyone ? PAWL_WRITE : 0);
 }
 
 bool handles_is_administrator(const struct handles *handles, struct text principal)
@@ -127,17 +229,6 @@ bool acl_allows(const struct handles *handles, const struct acl *acl, enum right
 {
     return roster_lists(acl->rosters[right], principal) ||
            handles_is_administrator(handles, principal);
-}
-
-enum pawl_status acl_require(const struct handles *handles, const struct node *node,
-                             enum right right, struct text principal, struct refusal *refusal)
-{
-    static const char *const deeds[RIGHT_COUNT] = {"read", "write", "change the ACL of"};
-    if (acl_allows(handles, node->now.acl, right, principal)) return PAWL_OK;
-    return refuse(refusal, PAWL_DENIED,
-                  "%.*s may not %s %.*s: ask to be listed in " ACL_DIRECTORY "/%.*s",
-                  TEXT_ARGUMENTS(principal), deeds[right], TEXT_ARGUMENTS(node->path),
-                  TEXT_ARGUMENTS(node->now.acl->rosters[right]->name));
 }
 
 const struct node *acl_hidden_by(const struct handles *handles, const struct node *node,

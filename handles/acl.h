@@ -1,10 +1,11 @@
 /* handles/acl.h: who may do what. A node's ACL is three names; each name has a roster, the parsed
- * form of its file, so that a check parses and looks up nothing. */
+ * form of its file and its grants, so that a check parses and looks up nothing. */
 #pragma once
 
 #include "handles/state.h"
 
-#define ACL_DIRECTORY "/pawl/acl"
+#define RESERVED_DIRECTORY "/pawl"
+#define ACL_DIRECTORY RESERVED_DIRECTORY "/acl"
 #define ADMINISTRATOR "admin"
 
 void acl_start(struct handles *handles);
@@ -18,11 +19,16 @@ void acl_drop(struct handles *handles, struct acl *acl);
 struct acl_names acl_names_of(const struct acl *acl);
 bool acl_has_names(const struct acl *acl, struct acl_names names);
 bool acl_names_are_valid(struct acl_names names);
+/* Its names, with each that is not empty in `given` in place of its own and of that one's grants.
+ */
+struct acl_names acl_names_replacing(const struct acl *acl, struct acl_names given);
+/* What its grants add to each stored copy of it. */
+size_t acl_grant_bytes(const struct acl *acl);
+/* A reference to `acl`, or to a narrower one, that gives nobody a right that `source` does not. */
+struct acl *acl_restrict(struct handles *handles, struct acl *acl, const struct acl *source);
 
 bool acl_allows(const struct handles *handles, const struct acl *acl, enum right right,
                 struct text principal);
-enum pawl_status acl_require(const struct handles *handles, const struct node *node,
-                             enum right right, struct text principal, struct refusal *refusal);
 /* The highest node that hides `node` from a reader of the directory whose path has `top_size`
  * bytes: itself, or one between the two. NULL if none does. */
 const struct node *acl_hidden_by(const struct handles *handles, const struct node *node,

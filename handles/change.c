@@ -1,8 +1,10 @@
 /* Each change that a client can ask for: its checks, and then its edits. */
 #include "handles/account.h"
 #include "handles/acl.h"
+#include "handles/acl_tree.h"
 #include "handles/claim.h"
 #include "handles/contents.h"
+#include "handles/denial.h"
 #include "handles/edit.h"
 #include "handles/files.h"
 #include "handles/tenant.h"
@@ -54,12 +56,18 @@ static enum pawl_status find_target(const struct change *change, const struct re
         return PAWL_OK;
     }
     *node = tree_find(change->handles, request->path);
-    return *node != NULL ? PAWL_OK : tree_refuse_missing(request->path, change->refusal);
+    if (*node != NULL) return PAWL_OK;
+    if (request->method == METHOD_DELETE)
+        return files_refuse_absent_deletion(change, request->path);
+    return denial_or_missing(change, RIGHT_CHANGE, request->path, request->path);
 }
 
 static enum pawl_status check_modes(const struct change *change, const struct node *node,
                                     uint32_t flags)
 {
+    /* A grant to write lets it read too, so that denial comes first. */
+    if (change->handles->cell_version >= CELL_VERSION_2 && (flags & PAWL_WRITE) != 0)
+        RETURN_IF_REFUSED(files_require(change, node, RIGHT_WRITE));
     /* Even a handle that is for nothing keeps an ephemeral node, and learns of its deletion. */
     if ((flags & PAWL_READ) != 0 || (flags & (PAWL_WRITE | PAWL_CHANGE_ACL)) == 0)
         RETURN_IF_REFUSED(files_require(change, node, RIGHT_READ));
@@ -90,7 +98,9 @@ static enum pawl_status apply_open(struct change *change, const struct request *
     result->created = node == NULL;
     if (node == NULL) {
         if ((request->flags & CREATING_FLAGS) == 0)
-            return tree_refuse_missing(request->path, change->refusal);
+            return denial_or_missing(change,
+                                     (request->flags & PAWL_WRITE) != 0 ? RIGHT_WRITE : RIGHT_READ,
+                                     request->path, request->path);
         struct operation operation = operation_of(request);
         RETURN_IF_REFUSED(files_create(change, &operation, request->if_revision, &node));
     }
@@ -228,10 +238,7 @@ static enum pawl_status apply_set_acl(struct change *change, const struct reques
     RETURN_IF_REFUSED(find_target(change, request, PAWL_CHANGE_ACL, &handle, &node));
     RETURN_IF_REFUSED(files_require(change, node, RIGHT_CHANGE));
     RETURN_IF_REFUSED(files_check_revision(node, request->if_revision, change->refusal));
-    struct acl_names names = acl_names_of(node->now.acl);
-    if (request->acl.read.size > 0) names.read = request->acl.read;
-    if (request->acl.write.size > 0) names.write = request->acl.write;
-    if (request->acl.change.size > 0) names.change = request->acl.change;
+    struct acl_names names = acl_names_replacing(node->now.acl, request->acl);
     edit_set_acl(change->handles, node, acl_make(change->handles, names));
     return PAWL_OK;
 }
@@ -260,6 +267,8 @@ static enum pawl_status apply(struct change *change, const struct request *reque
         return apply_release(change, request);
     case METHOD_SET_ACL:
         return apply_set_acl(change, request);
+    case METHOD_EDIT_ACLS:
+        return acl_tree_apply(change, request, result);
     case METHOD_TRANSACT:
         return transaction_apply(change, request, result);
     case METHOD_SET_QUOTA:

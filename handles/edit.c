@@ -43,14 +43,16 @@ struct node *edit_create(struct handles *handles, struct node *parent, const str
     };
     if (plan->lifetime == PAWL_WITH_SESSION) tree_tie(node)->owner = plan->session;
     if (parent != NULL) {
-        node->now.acl = acl_share(parent->now.acl);
+        node->now.acl = plan->source != NULL ? acl_restrict(handles, parent->now.acl, plan->source)
+                                             : acl_share(parent->now.acl);
         events_record(handles, parent, EVENT_STAT);
         parent->now.children_revision = handles->revision;
         parent->now.child_count++;
         parent->now.children_created++;
     } else {
-        node->now.acl = acl_make(
-            handles, (struct acl_names){TEXT("everyone"), TEXT("everyone"), TEXT(ADMINISTRATOR)});
+        struct text users =
+            handles->cell_version >= CELL_VERSION_2 ? TEXT(ADMINISTRATOR) : TEXT("everyone");
+        node->now.acl = acl_make(handles, (struct acl_names){users, users, TEXT(ADMINISTRATOR)});
     }
     tree_link(handles, node);
     events_record(handles, node, EVENT_CREATED);
@@ -71,6 +73,11 @@ void edit_write(struct handles *handles, struct node *node, struct contents *con
 void edit_set_acl(struct handles *handles, struct node *node, struct acl *acl)
 {
     edit_make_permanent(handles, node);
+    edit_replace_acl(handles, node, acl);
+}
+
+void edit_replace_acl(struct handles *handles, struct node *node, struct acl *acl)
+{
     events_record(handles, node, EVENT_ACL);
     node->now.acl = acl;
     node->now.acl_generation++;

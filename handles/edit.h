@@ -12,6 +12,7 @@ struct new_node {
     uint64_t session;
     struct account *creator;
     struct bytes contents;
+    const struct acl *source; /* It may be no more open than this; or NULL. */
 };
 
 /* Forgets the consequences of the change before. Takes no revision. */
@@ -23,9 +24,11 @@ void edit_roll_back(struct handles *handles);
 
 /* With no parent it makes the root. */
 struct node *edit_create(struct handles *handles, struct node *parent, const struct new_node *plan);
-/* Each of these two takes over the caller's reference. */
+/* Each of these three takes over the caller's reference. */
 void edit_write(struct handles *handles, struct node *node, struct contents *contents);
 void edit_set_acl(struct handles *handles, struct node *node, struct acl *acl);
+/* The same, but it leaves an ephemeral directory ephemeral. */
+void edit_replace_acl(struct handles *handles, struct node *node, struct acl *acl);
 /* A lock makes its path of ephemeral directories, and what is stored in one must not go with the
  * lock. This makes a directory permanent, with its parents; a file keeps its lifetime. A permanent
  * child and a change of ACL do so by themselves. */

@@ -31,6 +31,8 @@ size_t events_weight(const struct event *event)
     if (event->type == EVENT_CHANGED || event->type == EVENT_DELETED)
         weight += sizeof(struct contents) + contents_size(event->prior.contents);
     if (event->type == EVENT_DELETED) weight += sizeof(struct node);
+    if (event->type == EVENT_ACL || event->type == EVENT_DELETED)
+        weight += acl_grant_bytes(event->prior.acl);
     /* Each stored event repeats the path, so this bounds the disk too. */
     return weight + event->node->path.size;
 }

@@ -1,8 +1,10 @@
 #include "handles/files.h"
 
+#include "common/wire/cell_version.h"
 #include "common/wire/validate.h"
 #include "handles/acl.h"
 #include "handles/contents.h"
+#include "handles/denial.h"
 #include "handles/edit.h"
 #include "handles/tree.h"
 
@@ -17,7 +19,8 @@
 enum pawl_status files_require(const struct change *change, const struct node *node,
                                enum right right)
 {
-    return acl_require(change->handles, node, right, change->caller->principal, change->refusal);
+    return denial_require(change->handles, node, right, change->caller->principal, node->path,
+                          change->refusal);
 }
 
 enum pawl_status files_check_revision(const struct node *node, uint64_t if_revision,
@@ -104,6 +107,29 @@ static enum pawl_status adopt(struct change *change, struct node *node, struct b
     return PAWL_OK;
 }
 
+/* To make a node takes the right to write the nearest one above it. */
+static enum pawl_status check_may_create(const struct change *change,
+                                         const struct operation *operation,
+                                         const struct node *nearest)
+{
+    const struct handles *handles = change->handles;
+    struct text path = operation->path, principal = change->caller->principal;
+    if (acl_allows(handles, nearest->now.acl, RIGHT_WRITE, principal)) return PAWL_OK;
+    if ((operation->flags & PAWL_SEQUENTIAL) != 0) {
+        struct text directory = path.size > 1 ? path_parent(path) : path;
+        return denial_require_write(change, nearest, directory, directory);
+    }
+    /* So that "mkdir -p" works on a directory that was granted inside a closed one. */
+    const struct node *node = tree_find(handles, path);
+    if (handles->cell_version >= CELL_VERSION_2 && node != NULL &&
+        node->now.lifetime == PAWL_PERMANENT &&
+        acl_allows(handles, node->now.acl, RIGHT_READ, principal))
+        return refuse_existing(path, change->refusal);
+    bool is_directory = (operation->flags & PAWL_DIRECTORY) != 0;
+    return denial_require_write(change, nearest, path,
+                                is_directory ? path : denial_directory_to_grant(path));
+}
+
 enum pawl_status files_create(struct change *change, const struct operation *operation,
                               uint64_t if_revision, struct node **node)
 {
@@ -111,7 +137,7 @@ enum pawl_status files_create(struct change *change, const struct operation *ope
     bool sequential = (operation->flags & PAWL_SEQUENTIAL) != 0;
     struct text directory = path.size > 1 ? path_parent(path) : path;
     struct node *parent = tree_nearest(change->handles, directory);
-    RETURN_IF_REFUSED(files_require(change, parent, RIGHT_WRITE));
+    RETURN_IF_REFUSED(check_may_create(change, operation, parent));
     if (path.size == 1 && !sequential) return refuse_existing(path, change->refusal);
     if (parent->kind != PAWL_KIND_DIRECTORY)
         return refuse(change->refusal, PAWL_NOT_DIRECTORY,
@@ -138,6 +164,7 @@ enum pawl_status files_create(struct change *change, const struct operation *ope
         .session = change->caller->session,
         .creator = change->account,
         .contents = operation->contents,
+        .source = change->source,
     };
     RETURN_IF_REFUSED(add_child(change, parent, &plan, node));
     if (sequential) parent->now.children_created = number + 1;
@@ -152,10 +179,22 @@ enum pawl_status files_write(struct change *change, struct node *node, struct by
     return PAWL_OK;
 }
 
+/* A principal that is shut out of the directory is told the same as if the node were absent. */
+static enum pawl_status check_may_write(const struct change *change, const struct node *node)
+{
+    const struct handles *handles = change->handles;
+    struct text principal = change->caller->principal;
+    if (acl_allows(handles, node->now.acl, RIGHT_WRITE, principal)) return PAWL_OK;
+    bool has_directory =
+        node->parent == NULL || acl_allows(handles, node->parent->now.acl, RIGHT_WRITE, principal);
+    return denial_require_write(change, node, node->path,
+                                has_directory ? node->path : denial_directory_to_grant(node->path));
+}
+
 enum pawl_status files_write_published(struct change *change, struct node *node,
                                        struct bytes contents, uint64_t if_revision)
 {
-    RETURN_IF_REFUSED(files_require(change, node, RIGHT_WRITE));
+    RETURN_IF_REFUSED(check_may_write(change, node));
     RETURN_IF_REFUSED(files_check_revision(node, if_revision, change->refusal));
     if (node->is_acl_file) RETURN_IF_REFUSED(acl_check_file(node->path, contents, change->refusal));
     edit_write(change->handles, node, contents_make(contents, change->account));
@@ -168,16 +207,27 @@ enum pawl_status files_set(struct change *change, const struct operation *operat
     struct node *node = tree_find(change->handles, operation->path);
     if (node != NULL) return files_write(change, node, operation->contents, if_revision);
     if ((operation->flags & PAWL_CREATE) == 0 || if_revision != 0)
-        return tree_refuse_missing(operation->path, change->refusal);
+        return denial_or_missing(change, RIGHT_WRITE, operation->path,
+                                 denial_directory_to_grant(operation->path));
     struct operation creation = *operation;
     creation.lifetime = PAWL_PERMANENT;
     *created = true;
     return files_create(change, &creation, 0, &node);
 }
 
+enum pawl_status files_refuse_absent_deletion(const struct change *change, struct text path)
+{
+    return denial_or_missing(change, RIGHT_WRITE, path, path_parent(path));
+}
+
 enum pawl_status files_delete(struct change *change, struct node *node, const struct handle *handle,
                               uint64_t if_revision)
 {
+    /* One grant on the parent answers both checks, so its denial comes first. */
+    if (change->handles->cell_version >= CELL_VERSION_2 &&
+        !path_is_within(TEXT(ACL_DIRECTORY), node->path))
+        RETURN_IF_REFUSED(
+            denial_require_write(change, node->parent, node->path, node->parent->path));
     RETURN_IF_REFUSED(files_require(change, node, RIGHT_WRITE));
     if (path_is_within(TEXT(ACL_DIRECTORY), node->path))
         return refuse(change->refusal, PAWL_INVALID,

@@ -22,3 +22,5 @@ enum pawl_status files_check_revision(const struct node *node, uint64_t if_revis
                                       struct refusal *refusal);
 enum pawl_status files_require(const struct change *change, const struct node *node,
                                enum right right);
+/* For a delete of a path that has no node. */
+enum pawl_status files_refuse_absent_deletion(const struct change *change, struct text path);

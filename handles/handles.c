@@ -67,8 +67,9 @@ void handles_found(struct handles *handles, uint64_t cell, uint64_t revision)
     handles->revision = revision + 1;
     edit_begin(handles, 0);
     struct node *root = found_node(handles, NULL, TEXT("/"), TEXT(""));
-    struct node *own = found_node(handles, root, TEXT("/pawl"), TEXT(""));
-    struct acl_names guarded = {TEXT("everyone"), TEXT(ADMINISTRATOR), TEXT(ADMINISTRATOR)};
+    struct node *own = found_node(handles, root, TEXT(RESERVED_DIRECTORY), TEXT(""));
+    struct acl_names guarded =
+        acl_names_replacing(root->now.acl, (struct acl_names){.write = TEXT(ADMINISTRATOR)});
     edit_set_acl(handles, own, acl_make(handles, guarded));
     struct node *acls = found_node(handles, own, TEXT(ACL_DIRECTORY), TEXT(""));
     found_node(handles, acls, TEXT(ACL_DIRECTORY "/" ADMINISTRATOR), TEXT(ADMINISTRATOR "\n"));

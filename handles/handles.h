@@ -149,7 +149,7 @@ void handles_visit_caching(const struct handles *handles, uint64_t session, path
 enum reach {
     REACH_VISITED,
     REACH_UNKNOWN,    /* It goes through a handle that is not open, or not yet. */
-    REACH_EVERYTHING, /* It could change an ACL file, and so who may read anything. */
+    REACH_EVERYTHING, /* It could change an ACL file or a subtree's ACLs. */
 };
 /* Visits every path that the change could touch if it were applied to this state, whichever branch
  * it takes and whichever handles are open by then: parents made, and ephemeral ones removed. */
@@ -163,6 +163,8 @@ void handles_visit_sweep(const struct handles *handles, uint64_t session, uint32
 
 /* The principal "admin" always is one; so is any that /pawl/acl/admin lists. */
 bool handles_is_administrator(const struct handles *handles, struct text principal);
+/* PAWL_READ and PAWL_WRITE, for what every principal may do with the root. */
+uint32_t handles_root_openness(const struct handles *handles);
 bool handles_is_revoked(const struct handles *handles, struct text principal, uint64_t issued_us);
 struct pawl_quota handles_quota(const struct handles *handles, struct text principal);
 /* The fullest quota of nodes, bytes or handles that any principal has. */

@@ -3,6 +3,7 @@
 #include "handles/acl.h"
 #include "handles/contents.h"
 #include "handles/delay.h"
+#include "handles/denial.h"
 #include "handles/tree.h"
 
 #include <inttypes.h>
@@ -213,7 +214,7 @@ enum pawl_status listing_of_claims(struct handles *handles, struct text principa
     struct text top = request->path;
     struct claim_cursor cursor;
     RETURN_IF_REFUSED(
-        acl_require(handles, tree_nearest(handles, top), RIGHT_READ, principal, refusal));
+        denial_require(handles, tree_nearest(handles, top), RIGHT_READ, principal, top, refusal));
     if (!parse_cursor(request->after, top, &cursor)) return refuse_cursor(refusal);
     bool recursive = (request->flags & PAWL_RECURSIVE) != 0;
     struct page page = page_for(request);

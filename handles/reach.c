@@ -88,7 +88,7 @@ static void visit_deletion(const struct survey *survey, struct text path)
 static enum reach visit_operation(const struct survey *survey, enum pawl_operation_type type,
                                   struct text path, uint32_t flags)
 {
-    if (type == PAWL_DO_GET) return REACH_VISITED;
+    if (type == PAWL_DO_GET || type == PAWL_DO_RESTRICT) return REACH_VISITED;
     if (path_is_within(path, TEXT(ACL_DIRECTORY))) return REACH_EVERYTHING;
     if (type == PAWL_DO_DELETE)
         visit_deletion(survey, path);
@@ -151,6 +151,8 @@ enum reach handles_visit_reach(const struct handles *handles, uint64_t session,
     case METHOD_TRANSACT:
         if (visit_branch(&survey, request->then) == REACH_EVERYTHING) return REACH_EVERYTHING;
         return visit_branch(&survey, request->otherwise);
+    case METHOD_EDIT_ACLS:
+        return REACH_EVERYTHING;
     case METHOD_CLOSE:
     case METHOD_SET:
     case METHOD_DELETE:

@@ -3,6 +3,7 @@
 #include "handles/acl.h"
 #include "handles/claim.h"
 #include "handles/contents.h"
+#include "handles/denial.h"
 #include "handles/listing.h"
 #include "handles/tenant.h"
 #include "handles/tree.h"
@@ -25,7 +26,7 @@ static enum pawl_status find_target(const struct view *view, uint64_t session,
     }
     if (request->revision != 0) return view_find(view, path, node, refusal);
     *node = handle->node;
-    return acl_require(view->handles, *node, RIGHT_READ, view->principal, refusal);
+    return denial_require(view->handles, *node, RIGHT_READ, view->principal, path, refusal);
 }
 
 static enum pawl_status read_node(struct handles *handles, const struct caller *caller,
@@ -53,7 +54,7 @@ static enum pawl_status read_leader(struct handles *handles, struct text princip
                                     struct refusal *refusal)
 {
     const struct node *node = tree_nearest(handles, path);
-    RETURN_IF_REFUSED(acl_require(handles, node, RIGHT_READ, principal, refusal));
+    RETURN_IF_REFUSED(denial_require(handles, node, RIGHT_READ, principal, path, refusal));
     const struct handle *leader = node->path.size == path.size ? claim_publisher(node) : NULL;
     if (leader == NULL || leader->tenant->ended) return PAWL_OK;
     result->token = leader->claim.ticket;
@@ -65,8 +66,8 @@ static enum pawl_status read_leader(struct handles *handles, struct text princip
 static enum pawl_status check_watch(const struct handles *handles, struct text principal,
                                     const struct request *request, struct refusal *refusal)
 {
-    RETURN_IF_REFUSED(
-        acl_require(handles, tree_nearest(handles, request->path), RIGHT_READ, principal, refusal));
+    RETURN_IF_REFUSED(denial_require(handles, tree_nearest(handles, request->path), RIGHT_READ,
+                                     principal, request->path, refusal));
     if (request->revision == 0 || request->revision > handles->history.floor) return PAWL_OK;
     return view_refuse_gone(request->revision, handles->history.floor + 1, refusal);
 }

@@ -302,6 +302,7 @@ struct change {
     struct account *account;
     struct usage used_before;
     struct refusal *refusal;
+    const struct acl *source; /* No node that it creates may be more open than this; or NULL. */
 };
 
 RB_PROTOTYPE(child_tree, node, link, )

@@ -3,6 +3,7 @@
 #include "handles/account.h"
 #include "handles/claim.h"
 #include "handles/contents.h"
+#include "handles/denial.h"
 #include "handles/files.h"
 #include "handles/tree.h"
 
@@ -15,7 +16,8 @@ static enum pawl_status look_up(const struct change *change, struct text path, s
 {
     struct node *nearest = tree_nearest(change->handles, path);
     *node = nearest->path.size == path.size ? nearest : NULL;
-    return files_require(change, nearest, RIGHT_READ);
+    return denial_require(change->handles, nearest, RIGHT_READ, change->caller->principal, path,
+                          change->refusal);
 }
 
 static enum pawl_status test(const struct change *change, const struct condition *condition,
@@ -52,8 +54,13 @@ static enum pawl_status perform(struct change *change, const struct operation *o
         return files_set(change, operation, 0, &created);
     case PAWL_DO_DELETE:
         node = tree_find(change->handles, operation->path);
-        if (node == NULL) return tree_refuse_missing(operation->path, change->refusal);
+        if (node == NULL) return files_refuse_absent_deletion(change, operation->path);
         return files_delete(change, node, NULL, 0);
+    case PAWL_DO_RESTRICT:
+        if (change->source != NULL)
+            return refuse(change->refusal, PAWL_INVALID, "a branch can be restricted only once");
+        change->source = tree_nearest(change->handles, operation->path)->now.acl;
+        return PAWL_OK;
     case PAWL_DO_GET:
         RETURN_IF_REFUSED(look_up(change, operation->path, &node));
         if (node != NULL)

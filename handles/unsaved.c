@@ -1,5 +1,6 @@
 #include "handles/unsaved.h"
 
+#include "handles/acl.h"
 #include "handles/contents.h"
 
 #define FIXED_BYTES 96
@@ -25,7 +26,8 @@ void unsaved_mark_node(struct handles *handles, struct node *node, bool contents
 {
     if (contents_too) node->record.contents_unsaved = true;
     unsaved_mark(handles, &node->record,
-                 node->path.size + bytes_to_write(&node->record, node->now.contents));
+                 node->path.size + acl_grant_bytes(node->now.acl) +
+                     bytes_to_write(&node->record, node->now.contents));
 }
 
 void unsaved_mark_handle(struct handles *handles, struct handle *handle, bool value_too)

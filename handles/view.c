@@ -1,6 +1,7 @@
 #include "handles/view.h"
 
 #include "handles/acl.h"
+#include "handles/denial.h"
 #include "handles/events.h"
 #include "handles/tree.h"
 
@@ -69,11 +70,30 @@ const struct version *view_version(const struct view *view, const struct node *n
     return version;
 }
 
+/* Whether `above`, which is at or over the grave's path, has shut the principal out since. */
+static bool has_closed_since(const struct handles *handles, struct text principal,
+                             const struct node *above, const struct node *grave)
+{
+    if (acl_allows(handles, above->now.acl, RIGHT_READ, principal)) return false;
+    struct view deletion = {.handles = handles, .place = grave->last_event};
+    return above->instance >= events_at(&handles->history, grave->last_event)->revision ||
+           view_version(&deletion, above)->acl_generation != above->now.acl_generation;
+}
+
+bool view_hides_grave(const struct handles *handles, struct text principal, const struct node *node)
+{
+    if (!node->deleted) return false;
+    for (const struct node *above = node; above->deleted; above = above->parent)
+        if (has_closed_since(handles, principal, above->parent, node)) return true;
+    return has_closed_since(handles, principal, tree_nearest(handles, node->path), node);
+}
+
 bool view_may_read(const struct view *view, const struct node *node, const struct version *version)
 {
     return acl_allows(view->handles, node->now.acl, RIGHT_READ, view->principal) &&
            (version->acl == node->now.acl ||
-            acl_allows(view->handles, version->acl, RIGHT_READ, view->principal));
+            acl_allows(view->handles, version->acl, RIGHT_READ, view->principal)) &&
+           !view_hides_grave(view->handles, view->principal, node);
 }
 
 enum pawl_status view_find(const struct view *view, struct text path, struct node **node,
@@ -88,11 +108,12 @@ enum pawl_status view_find(const struct view *view, struct text path, struct nod
         nearest = child;
     }
     /* That a node is absent is for readers of the directory above it. */
-    RETURN_IF_REFUSED(acl_require(view->handles, nearest, RIGHT_READ, view->principal, refusal));
+    RETURN_IF_REFUSED(
+        denial_require(view->handles, nearest, RIGHT_READ, view->principal, path, refusal));
     if (!view_may_read(view, nearest, view_version(view, nearest)))
         return refuse(refusal, PAWL_DENIED,
                       "%.*s may not read %.*s as it was then: read a later revision",
-                      TEXT_ARGUMENTS(view->principal), TEXT_ARGUMENTS(nearest->path));
+                      TEXT_ARGUMENTS(view->principal), TEXT_ARGUMENTS(path));
     *node = nearest;
     return nearest->path.size == path.size ? PAWL_OK : tree_refuse_missing(path, refusal);
 }

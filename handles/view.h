@@ -21,6 +21,11 @@ struct node *view_child(const struct view *view, const struct node *parent, stru
 const struct node *view_next_name(const struct view *view, const struct node *parent,
                                   struct text name);
 const struct version *view_version(const struct view *view, const struct node *node);
-/* The node's ACL must allow it both as it was then and as it is now. */
+/* A deleted node keeps its last ACL, which nobody can change. So its past is hidden once a node
+ * that took its place, or a directory that it was deleted from, has been closed to the principal.
+ */
+bool view_hides_grave(const struct handles *handles, struct text principal,
+                      const struct node *node);
+/* The node's ACL must allow it both as it was then and as it is now, and it is no hidden grave. */
 bool view_may_read(const struct view *view, const struct node *node, const struct version *version);
 enum pawl_status view_refuse_gone(uint64_t revision, uint64_t oldest, struct refusal *refusal);

@@ -3,6 +3,7 @@
 #include "handles/contents.h"
 #include "handles/events.h"
 #include "handles/tree.h"
+#include "handles/view.h"
 
 #define MAX_EVENTS_PER_CALL 16384
 /* The most that a change takes on the wire beyond its path and contents. */
@@ -29,7 +30,7 @@ static bool is_visible(const struct handles *handles, const struct watch_filter 
     for (const struct node *node = event->node;
          node != NULL && node->path.size >= filter->path.size; node = node->parent)
         if (!acl_allows(handles, node->now.acl, RIGHT_READ, filter->principal)) return false;
-    return true;
+    return !view_hides_grave(handles, filter->principal, event->node);
 }
 
 /* Adds one revision's changes to the rows, moving `place` past it. Returns their size. */

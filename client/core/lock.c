@@ -23,10 +23,9 @@ static void tell_grant(struct client_handle *handle)
     if (handle->lock.denied) {
         clear(handle);
         client_call_fail(
-            call,
-            client_failure(
-                PAWL_DENIED,
-                "permission to write the node was withdrawn during the wait: ask to have it back"));
+            call, client_failure(PAWL_DENIED,
+                                 "permission to write the node was withdrawn during the wait: an "
+                                 "administrator can give it back with \"pawl acl grant\""));
         return;
     }
     if (handle->lock.token == 0 || handle->session->phase != SESSION_SAFE) return;

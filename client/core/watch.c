@@ -210,6 +210,11 @@ static void on_ended(struct client_watch *watch, const struct notice *notice)
         refuse(&refusal, notice->status,
                "the watch fell too far behind: the oldest revision kept is %llu",
                (unsigned long long)notice->revision);
+    else if (notice->status == PAWL_DENIED)
+        refuse(&refusal, notice->status,
+               "the watch on %s ended: not permitted; an administrator can allow it with \"pawl "
+               "acl grant\"",
+               watch->path);
     else
         refuse(&refusal, notice->status, "the watch on %s ended: %s", watch->path,
                status_description(notice->status));

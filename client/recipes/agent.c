@@ -224,6 +224,8 @@ enum pawl_status errand_begin(struct errand *errand, struct pawl_agent *agent, c
     if (timeout_ms != 0 && timeout_ms < PAWL_FOREVER - now_ms)
         errand->deadline_ms = now_ms + timeout_ms;
     errand->session = agent->session;
+    errand->directory = text_of(path);
+    errand->only_reads = (takes & (TAKES_GUARDS | TAKES_SEQUENCER)) == 0;
     errand->owner = agent->owner;
     if (errand->owner == NULL && (takes & TAKES_GUARDS) != 0)
         errand->owner = connected_session(agent->client);
@@ -262,6 +264,7 @@ enum pawl_status errand_run(struct errand *errand, errand_step *step, void *cont
         if (status == PAWL_OK) status = step(errand, context);
     } while (is_worth_repeating(status) && pawl_now_ms() < errand->deadline_ms);
 
+    if (status == PAWL_DENIED) return errand_advise_grant(errand);
     bool ran_out = status == ERRAND_NOT_YET || status == PAWL_TIMED_OUT ||
                    is_worth_repeating(status) || (status == PAWL_NOT_SENT && errand->has_waited);
     if (!ran_out) return status;

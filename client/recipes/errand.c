@@ -1,6 +1,9 @@
 /* The requests that every recipe makes. */
 #include "client/recipes/errand.h"
 
+#include "client/shell/restricted.h"
+#include "common/wire/advice.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -19,8 +22,9 @@ struct pawl_session *errand_writer(const struct errand *errand)
     return errand->owner != NULL && !errand->claims ? errand->owner : errand->session;
 }
 
-enum pawl_status errand_send(struct errand *errand, const struct pawl_transaction *transaction,
-                             struct pawl_call **call)
+static enum pawl_status send_transaction(struct errand *errand,
+                                         const struct pawl_transaction *transaction,
+                                         struct pawl_call **call)
 {
     *call = NULL;
     ERRAND_TRY(errand_await_owner(errand));
@@ -33,6 +37,30 @@ enum pawl_status errand_send(struct errand *errand, const struct pawl_transactio
     if (status != PAWL_PENDING) return status;
     return shell_fail(PAWL_OUTCOME_UNKNOWN, "the cell did not answer in time about a change to %s",
                       errand->path);
+}
+
+enum pawl_status errand_send(struct errand *errand, const struct pawl_transaction *transaction,
+                             struct pawl_call **call)
+{
+    if (errand->source == NULL) return send_transaction(errand, transaction, call);
+    struct pawl_transaction *restricted = shell_transaction_restricted(transaction, errand->source);
+    enum pawl_status status = send_transaction(errand, restricted, call);
+    pawl_transaction_free(restricted);
+    /* A cell of version 1 does not know the first operation, and refuses before it does any. */
+    if (status != PAWL_INVALID || *call == NULL || pawl_call_result(*call)->detail != 1)
+        return status;
+    pawl_call_free(*call);
+    return send_transaction(errand, transaction, call);
+}
+
+enum pawl_status errand_advise_grant(const struct errand *errand)
+{
+    struct buffer message = {0};
+    buffer_format(&message, "%s", pawl_message());
+    advice_replace_grant(&message, errand->directory, errand->only_reads);
+    shell_fail(PAWL_DENIED, "%s", (const char *)message.data);
+    buffer_free(&message);
+    return PAWL_DENIED;
 }
 
 enum pawl_status errand_transact(struct errand *errand, struct pawl_transaction *transaction,

@@ -44,9 +44,12 @@ struct errand {
     struct pawl_session *owner;   /* The caller's, if the errand acts for one. */
     struct pawl_options options;
     const char *path;
-    const char *awaited; /* Such as "an item in"; NULL if the call never waits. */
+    struct text directory; /* Whose grant would allow all of the errand; at first, `path`. */
+    const char *source;    /* Nodes that it creates may be no more open than this one; or NULL. */
+    const char *awaited;   /* Such as "an item in"; NULL if the call never waits. */
     uint64_t deadline_ms;
-    bool claims;     /* What it writes must end with the agent's session, not the owner's. */
+    bool claims; /* What it writes must end with the agent's session, not the owner's. */
+    bool only_reads;
     bool has_waited; /* So the cell has answered, and a timeout is the wait's. */
 };
 
@@ -81,6 +84,9 @@ enum pawl_status errand_send(struct errand *errand, const struct pawl_transactio
 /* The same, and frees the transaction. */
 enum pawl_status errand_transact(struct errand *errand, struct pawl_transaction *transaction,
                                  struct pawl_call **call);
+/* The cell's denial advises a grant on one of the recipe's own nodes. This makes this thread's
+ * message advise one on the errand's directory, and returns PAWL_DENIED. */
+enum pawl_status errand_advise_grant(const struct errand *errand);
 /* For a change that has no effect beyond its session's end: an unknown outcome is no news. */
 enum pawl_status errand_harmless(enum pawl_status status, const struct pawl_call *call);
 /* Adds the options if_revision and PAWL_MUST_CREATE as conditions on `path`. */

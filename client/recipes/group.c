@@ -2,6 +2,7 @@
 #include "client/recipes/errand.h"
 #include "client/recipes/set.h"
 #include "common/base/random.h"
+#include "common/wire/path.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -75,6 +76,8 @@ static void *keep_registered(void *context)
     enum pawl_status status =
         errand_begin(&errand, registration->agent, registration->path, NULL, 0);
     errand.awaited = "the removal of";
+    errand.directory = path_parent(text_of(registration->path));
+    errand.only_reads = false;
     if (status == PAWL_OK) status = errand_run(&errand, stay_listed, registration);
     announce(registration, status, pawl_message());
     return NULL;

@@ -238,6 +238,7 @@ enum pawl_status pawl_publish_with_modes(struct pawl_agent *agent, const char *d
     struct errand errand;
     ERRAND_TRY(errand_begin(&errand, agent, directory, options, TAKES_GUARDS | TAKES_ALLOW_EMPTY));
     struct publication publication = {files, count, errand_path(&errand, VERSIONS_CURRENT)};
+    errand.source = directory;
     choose_name(&errand, &publication);
     enum pawl_status status = check_files(&publication);
     if (status == PAWL_OK) status = check_not_empty(&errand, &publication);

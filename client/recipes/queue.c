@@ -113,6 +113,7 @@ enum pawl_status pawl_queue_put(struct pawl_agent *agent, const char *directory,
         errand_begin(&errand, agent, directory, options, TAKES_TRY | TAKES_GUARDS | TAKES_LIMIT));
     ERRAND_TRY(errand_check_contents("the item", contents, size));
     if (errand.options.limit != 0) errand.awaited = "room in";
+    errand.source = directory;
     struct put put = {errand_path(&errand, ITEMS), bytes_of(contents, size)};
     enum pawl_status status =
         errand_run(&errand, pass_turnstile,
@@ -245,16 +246,24 @@ enum pawl_status pawl_queue_holding(struct pawl_agent *agent, const struct pawl_
                                                                                : refuse_lost(item);
 }
 
-/* Adds the end of the claim, and with `removes` that of the item, to the transaction, and sends it.
- * It is never repeated on another session, which would not have the claim. */
+enum settlement {
+    SETTLE_RELEASE,
+    SETTLE_FINISH,
+    SETTLE_MOVE, /* The copy must stay as protected as the item. */
+};
+
+/* Adds the end of the claim, and unless it is a release that of the item, to the transaction, and
+ * sends it. It is never repeated on another session, which would not have the claim. */
 static enum pawl_status settle(struct pawl_agent *agent, const struct pawl_item *item,
-                               struct pawl_transaction *transaction, bool removes,
+                               struct pawl_transaction *transaction, enum settlement settlement,
                                const struct pawl_options *options)
 {
     enum pawl_status status = pawl_queue_holding(agent, item);
     if (status != PAWL_OK && status != PAWL_IN_DOUBT) return status;
     struct errand errand;
     ERRAND_TRY(errand_begin(&errand, agent, item->path, options, TAKES_SEQUENCER));
+    bool removes = settlement != SETTLE_RELEASE;
+    if (settlement == SETTLE_MOVE) errand.source = item->path;
     if (!removes) errand.owner = NULL; /* Giving an item back needs no lock. */
     const char *claim_path = claim_of(item)->claim_path;
     pawl_transaction_if(transaction, PAWL_IF_REVISION, claim_path, item->token, NULL, 0);
@@ -274,7 +283,8 @@ enum pawl_status pawl_queue_finish(struct pawl_agent *agent, const struct pawl_i
                                    const struct pawl_options *options)
 {
     struct pawl_transaction *own = also == NULL ? pawl_transaction_create() : NULL;
-    enum pawl_status status = settle(agent, item, also != NULL ? also : own, true, options);
+    enum pawl_status status =
+        settle(agent, item, also != NULL ? also : own, SETTLE_FINISH, options);
     pawl_transaction_free(own);
     return status;
 }
@@ -283,7 +293,7 @@ enum pawl_status pawl_queue_release(struct pawl_agent *agent, const struct pawl_
                                     const struct pawl_options *options)
 {
     struct pawl_transaction *transaction = pawl_transaction_create();
-    enum pawl_status status = settle(agent, item, transaction, false, options);
+    enum pawl_status status = settle(agent, item, transaction, SETTLE_RELEASE, options);
     pawl_transaction_free(transaction);
     return status;
 }
@@ -296,7 +306,7 @@ enum pawl_status pawl_queue_move(struct pawl_agent *agent, const struct pawl_ite
     char *items = errand_path(&(struct errand){.path = directory}, ITEMS);
     struct pawl_transaction *transaction = pawl_transaction_create();
     add_put(transaction, items, bytes_of(item->contents, item->contents_size));
-    enum pawl_status status = settle(agent, item, transaction, true, options);
+    enum pawl_status status = settle(agent, item, transaction, SETTLE_MOVE, options);
     pawl_transaction_free(transaction);
     free(items);
     return status;

@@ -1,4 +1,5 @@
 /* Building a transaction, which keeps its own copy of every path and value. */
+#include "client/shell/restricted.h"
 #include "client/shell/shell.h"
 #include "common/base/buffer.h"
 
@@ -71,6 +72,17 @@ void pawl_transaction_else(struct pawl_transaction *transaction, enum pawl_opera
 {
     add(transaction, &transaction->otherwise,
         (struct operation){type, text_of(path), flags, lifetime, bytes_of(contents, size)});
+}
+
+struct pawl_transaction *shell_transaction_restricted(const struct pawl_transaction *transaction,
+                                                      const char *source)
+{
+    struct pawl_transaction *copy = pawl_transaction_create();
+    pawl_transaction_then(copy, PAWL_DO_RESTRICT, source, NULL, 0, 0, 0);
+    buffer_append(&copy->conditions, transaction->conditions.data, transaction->conditions.size);
+    buffer_append(&copy->then, transaction->then.data, transaction->then.size);
+    buffer_append(&copy->otherwise, transaction->otherwise.data, transaction->otherwise.size);
+    return copy;
 }
 
 static operation_array operations_in(const struct buffer *branch)

@@ -63,6 +63,8 @@ enum method {
     METHOD_QUOTAS,
     METHOD_WATCH,
     METHOD_UNWATCH,
+    /* Changes that later cell versions brought. */
+    METHOD_EDIT_ACLS,
     METHOD_COUNT,
 };
 
@@ -70,6 +72,13 @@ struct acl_names {
     struct text read;
     struct text write;
     struct text change;
+};
+
+/* The `target` of edit_acls. To grant or revoke, the request's ACL names are the principal's. */
+enum acl_edit {
+    ACL_EDIT_SET,
+    ACL_EDIT_GRANT,
+    ACL_EDIT_REVOKE,
 };
 
 struct condition {

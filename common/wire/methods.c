@@ -205,6 +205,12 @@ const struct method_info methods[METHOD_COUNT] = {
         TAKES(HEADER, IN(target), IN(path), IN(flags), IN(revision)), GIVES(OUT(revision))},
     [METHOD_UNWATCH] = {NAME("unwatch"), CLASS_READ, 0,
         TAKES(HEADER, IN(target)), GIVES(OUT(revision))},
+    [METHOD_EDIT_ACLS] = {NAME("edit_acls"), CLASS_CHANGE, 0,
+        TAKES(HEADER, IN(path), IN(target), STRUCT_FIELD(struct request, acl, acl_schema),
+              IN(after), GUARDS),
+        GIVES(OUT(revision), OUT(position), OUT(more), OUT(next), OUT(created), OUT(path),
+              OUT(contents)),
+        .least_version = CELL_VERSION_2},
 };
 
 #define SAYS(...) SCHEMA(SCHEMA_OPEN, struct notice, ABOUT(session), __VA_ARGS__)

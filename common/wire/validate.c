@@ -82,9 +82,10 @@ static enum pawl_status check_condition(const struct condition *condition, struc
     return check_contents(condition->contents, refusal);
 }
 
-static enum pawl_status check_operation(const struct operation *operation, struct refusal *refusal)
+static enum pawl_status check_operation(const struct operation *operation, uint32_t cell_version,
+                                        struct refusal *refusal)
 {
-    if (operation->type > PAWL_DO_GET)
+    if (operation->type > (cell_version >= CELL_VERSION_2 ? PAWL_DO_RESTRICT : PAWL_DO_GET))
         return refuse(refusal, PAWL_INVALID, "unknown operation %u", operation->type);
     uint32_t accepted = 0;
     if (operation->type == PAWL_DO_CREATE) accepted = methods[METHOD_CREATE].flags;
@@ -94,19 +95,20 @@ static enum pawl_status check_operation(const struct operation *operation, struc
     return check_contents(operation->contents, refusal);
 }
 
-static enum pawl_status check_operations(operation_array operations, size_t *size,
-                                         struct refusal *refusal)
+static enum pawl_status check_operations(operation_array operations, uint32_t cell_version,
+                                         size_t *size, struct refusal *refusal)
 {
     for (size_t i = 0; i < operations.count; i++) {
         *size += operations.items[i].path.size + operations.items[i].contents.size;
-        if (check_operation(&operations.items[i], refusal) == PAWL_OK) continue;
+        if (check_operation(&operations.items[i], cell_version, refusal) == PAWL_OK) continue;
         refusal->failure.detail = i + 1;
         return refusal->failure.status;
     }
     return PAWL_OK;
 }
 
-static enum pawl_status check_transaction(const struct request *request, struct refusal *refusal)
+static enum pawl_status check_transaction(const struct request *request, uint32_t cell_version,
+                                          struct refusal *refusal)
 {
     size_t count = request->conditions.count + request->then.count + request->otherwise.count;
     if (count > PAWL_MAX_TRANSACTION_OPERATIONS)
@@ -120,8 +122,8 @@ static enum pawl_status check_transaction(const struct request *request, struct 
         size += condition->path.size + condition->contents.size + condition->sequencer.size;
         CHECK(check_condition(condition, refusal));
     }
-    CHECK(check_operations(request->then, &size, refusal));
-    CHECK(check_operations(request->otherwise, &size, refusal));
+    CHECK(check_operations(request->then, cell_version, &size, refusal));
+    CHECK(check_operations(request->otherwise, cell_version, &size, refusal));
     if (size <= PAWL_MAX_TRANSACTION_BYTES) return PAWL_OK;
     return refuse(refusal, PAWL_OVER_LIMIT,
                   "a transaction of %zu bytes is over the limit of 4 MiB: split it", size);
@@ -179,7 +181,29 @@ static enum pawl_status check_node(const struct request *request, struct refusal
     return check_path(request->path, 0, refusal);
 }
 
-static enum pawl_status check_particulars(const struct request *request, struct refusal *refusal)
+static enum pawl_status check_acl_edit(const struct request *request, struct refusal *refusal)
+{
+    const struct acl_names *acl = &request->acl;
+    bool sets = request->target == ACL_EDIT_SET;
+    if (request->target > ACL_EDIT_REVOKE)
+        return refuse(refusal, PAWL_INVALID,
+                      "unknown edit: give 0 to set, 1 to grant or 2 to revoke");
+    CHECK(check_name(acl->read, sets, refusal));
+    CHECK(check_name(acl->write, true, refusal));
+    CHECK(check_name(acl->change, true, refusal));
+    if (!sets &&
+        (acl->change.size > 0 || (acl->write.size > 0 && !text_equal(acl->write, acl->read))))
+        return refuse(refusal, PAWL_INVALID,
+                      "a grant is for one principal, to read or to read and write");
+    CHECK(check_path(request->path, 0, refusal));
+    if (request->after.size > 0 && (path_problem(request->after, false) != NULL ||
+                                    !path_is_within(request->after, request->path)))
+        return refuse(refusal, PAWL_INVALID, "pass the cursor that the previous page gave");
+    return PAWL_OK;
+}
+
+static enum pawl_status check_particulars(const struct request *request, uint32_t cell_version,
+                                          struct refusal *refusal)
 {
     switch (request->method) {
     case METHOD_CREATE_SESSION:
@@ -189,7 +213,9 @@ static enum pawl_status check_particulars(const struct request *request, struct 
     case METHOD_ACQUIRE:
         return check_acquire(request, refusal);
     case METHOD_TRANSACT:
-        return check_transaction(request, refusal);
+        return check_transaction(request, cell_version, refusal);
+    case METHOD_EDIT_ACLS:
+        return check_acl_edit(request, refusal);
     case METHOD_CHECK:
         return check_sequencer(request->sequencer, refusal);
     case METHOD_SET_QUOTA:
@@ -234,5 +260,5 @@ enum pawl_status request_validate_at(const struct request *request, uint32_t cel
     if (request->sequencer.size > 0) CHECK(check_sequencer(request->sequencer, refusal));
     if (request->after.size > (size_t)2 * PAWL_MAX_PATH)
         return refuse(refusal, PAWL_INVALID, "pass the cursor that the previous page gave");
-    return check_particulars(request, refusal);
+    return check_particulars(request, cell_version, refusal);
 }

@@ -11,7 +11,7 @@ import pytest
 from harness import ROOT, Cell, wait_until
 from harness.cell import host_and_port
 from harness.locks import start_holder
-from harness.principals import config_of, expire_in, issue
+from harness.principals import config_of, expire_in, issue, open_root
 from harness.waiting import PATIENCE_S
 from harness.raw import (
     CHANGE_ACL,
@@ -121,6 +121,9 @@ OPERATIONS = [
     ("set_sequencer", OPEN, lambda s: [2, s.sequencer]),
     ("set_acl", DENIED, lambda s: [0, s.file, ["everyone"]]),
     ("set_acl", DENIED, lambda s: [1, "", ["everyone"]]),
+    ("edit_acls", DENIED, lambda s: [s.folder, 0, ["nobody"]]),
+    ("edit_acls", DENIED, lambda s: [s.folder, 1, [s.name, s.name]]),
+    ("edit_acls", DENIED, lambda s: [f"{s.folder}/new", 1, [s.name]]),
     ("transact", DENIED, lambda s: [[[3, s.file, 0, SECRET]]]),
     ("transact", DENIED, lambda s: [[], [[DO_GET, s.file]]]),
     ("transact", DENIED, lambda s: [[[1, "/"]], [], [[DO_SET, s.file, 0, 0, b"x"]]]),
@@ -161,6 +164,7 @@ def cells(tmp_path_factory):
             ours.init()
             theirs.init()
             ours.start_all()
+            open_root(ours)
             yield ours, theirs
 
 

@@ -84,6 +84,7 @@ def test_a_backup_under_load_restores_one_revision_and_larger_tokens(make_cell, 
 def test_a_restored_cell_keeps_its_rules_and_lets_old_holders_run_out(make_cell, tmp_path):
     cell = make_cell(replicas=1)
     alice, bob = config_of(issue(cell, "alice")), config_of(issue(cell, "bob"))
+    cell.pawl("acl", "grant", "alice", "/")
     cell.pawl("set", "/private", "x")
     cell.pawl("acl", "set", "/private", "--read", "admin")
     cell.pawl("quota", "set", "alice", "--bytes", 10)

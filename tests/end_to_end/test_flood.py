@@ -14,7 +14,7 @@ import pytest
 from harness import PAWLD, wait_until
 from harness.locks import start_holder
 from harness.monitoring import metrics, start_monitored
-from harness.principals import config_of, issue
+from harness.principals import config_of, issue, open_root
 from harness.waiting import PATIENCE_S
 from harness.raw import (
     CREATE,
@@ -41,6 +41,7 @@ class Siege:
         self.cell = cell = start_monitored(make_cell, replicas=3, settings=settings)
         for replica in [] if SANITIZED else cell.replicas.values():
             resource.prlimit(replica.pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+        open_root(cell)
         self.modest = (*config_of(issue(cell, "modest")), "--timeout", PATIENCE_S)
         self.holder = start_holder(cell, "/lock", *self.modest)
         self.context = tls_context(cell, issue(cell, "greedy"))
@@ -107,6 +108,7 @@ def test_each_quota_is_named_and_measured(besiege):
 
 def test_a_full_quota_is_measured_after_its_principal_has_gone(make_cell):
     cell = start_monitored(make_cell, replicas=1)
+    open_root(cell)
     cell.pawl("quota", "set", "cron", "--nodes", 2)
     cell.pawl("set", "/a", "x", *config_of(issue(cell, "cron")))
     wait_until(lambda: metrics(cell, 1)["pawl_client_connections"] == 0)

@@ -36,6 +36,7 @@ def test_under_faults(make_cell, path, tmp_path, checker, check):
         found.append(cell.master())
 
     def issue(folder):
+        cell.pawl("acl", "grant", "ada", path)
         cell.pawl("cert", "issue", "ada", "--ca", cell.folder / "ca", "--out", tmp_path / folder)
 
     def revoke_and_issue():

@@ -220,6 +220,7 @@ def test_a_change_of_members_can_be_rerun_or_undone(make_cell):
 def test_a_restore_keeps_files_and_clients_and_raises_tokens(make_cell, tmp_path, source):
     cell = make_cell(replicas=1)
     alice = issue(cell, "alice")
+    cell.pawl("acl", "grant", "alice", "/")
     cell.pawl("set", "/a", "x")
     backup = tmp_path / "backup"
     cell.pawl("backup", backup)

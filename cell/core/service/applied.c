@@ -36,6 +36,21 @@ static void on_caused(struct machine_observer *observer, struct consequences con
     }
 }
 
+/* Only for the first page, so that a large subtree does not crowd out other lines. */
+static void log_acl_edit(struct service *service, struct text by, const struct request *request)
+{
+    if (request->after.size > 0) return;
+    if (request->target == ACL_EDIT_SET)
+        audit_log(&service->audit, AUDIT_ADMINISTRATION, service->now_ms,
+                  "%.*s set the ACLs of %.*s and all beneath it", TEXT_ARGUMENTS(by),
+                  TEXT_ARGUMENTS(request->path));
+    else
+        audit_log(&service->audit, AUDIT_ADMINISTRATION, service->now_ms,
+                  "%.*s %s the access of %.*s to %.*s", TEXT_ARGUMENTS(by),
+                  request->target == ACL_EDIT_GRANT ? "granted" : "revoked",
+                  TEXT_ARGUMENTS(request->acl.read), TEXT_ARGUMENTS(request->path));
+}
+
 static void log_administration(struct service *service, struct text by,
                                const struct request *request)
 {
@@ -54,6 +69,8 @@ static void log_administration(struct service *service, struct text by,
         audit_log(audit, AUDIT_ADMINISTRATION, now_ms, "%.*s set the ACLs of %s%.*s",
                   TEXT_ARGUMENTS(by), request->handle != 0 ? "an open node" : "",
                   TEXT_ARGUMENTS(request->path));
+    else if (request->method == METHOD_EDIT_ACLS)
+        log_acl_edit(service, by, request);
     else if (bytes_start_with(text_bytes(request->path), text_bytes(TEXT("/pawl/acl/"))))
         audit_log(audit, AUDIT_ADMINISTRATION, now_ms, "%.*s did %.*s on %.*s", TEXT_ARGUMENTS(by),
                   TEXT_ARGUMENTS(methods[request->method].name), TEXT_ARGUMENTS(request->path));

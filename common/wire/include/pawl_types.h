@@ -141,7 +141,10 @@ enum pawl_operation_type {
     PAWL_DO_CREATE = 0,
     PAWL_DO_SET = 1,
     PAWL_DO_DELETE = 2,
-    PAWL_DO_GET = 3
+    PAWL_DO_GET = 3,
+    /* Nodes that the branch goes on to create, their parents apart, give nobody a right that the
+     * node at this path does not. It is for copies of protected data. */
+    PAWL_DO_RESTRICT = 4
 };
 
 enum pawl_role {

@@ -15,6 +15,11 @@ def issue(cell, name):
     return folder / "client"
 
 
+def open_root(cell):
+    """Lets every principal use all of a new cell but /pawl."""
+    cell.pawl("acl", "set", "/", "--read", "everyone", "--write", "everyone")
+
+
 def config_of(stem):
     """The options with which a command acts as that principal."""
     return "--config", stem.with_suffix(".conf")

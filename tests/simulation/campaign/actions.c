@@ -211,6 +211,11 @@ static void get_past(struct actor *actor)
 
 /* ---- Transactions ---- */
 
+static bool knows_version_2(const struct actor *actor)
+{
+    return referee_model(actor->sim->referee)->cell_version >= CELL_VERSION_2;
+}
+
 static void transact(struct actor *actor)
 {
     struct condition condition = {DRAW_FROM(actor->world, PAWL_IF_EXISTS, PAWL_IF_ABSENT)};
@@ -233,6 +238,8 @@ static void transact(struct actor *actor)
         if ((operation->flags & PAWL_DIRECTORY) == 0 && chance(actor, 60))
             operation->lifetime = PAWL_WITH_SESSION;
     }
+    if (knows_version_2(actor) && chance(actor, 15))
+        operations[0] = (struct operation){PAWL_DO_RESTRICT, TEXT("/v/a")};
     size_t count = draw_between(actor->world, 1, 4);
     submit(actor, NULL,
            (struct request){METHOD_TRANSACT, .conditions = {&condition, 1},
@@ -472,12 +479,24 @@ static struct text any_acl(const struct actor *actor)
     return text_of(names[draw_below(actor->world, COUNT_OF(names))]);
 }
 
+/* Sets the same names over a whole subtree, or grants or revokes there instead. */
+static struct request edit_of_subtree(struct actor *actor, struct request request)
+{
+    request.method = METHOD_EDIT_ACLS;
+    request.target = DRAW_FROM(actor->world, ACL_EDIT_SET, ACL_EDIT_GRANT, ACL_EDIT_REVOKE);
+    if (request.target == ACL_EDIT_SET) return request;
+    request.acl.read = chance(actor, 50) ? TEXT("ann") : TEXT("bob");
+    request.acl.write = chance(actor, 70) ? request.acl.read : TEXT("");
+    return request;
+}
+
 static void restrict_access(struct actor *actor)
 {
     static const char *const teams[] = {"ann\n", "bob\n", "ann\nbob\n", ""};
     struct request request = {METHOD_SET_ACL, .path = text_of(chance(actor, 50) ? "/v" : "/v/a")};
     request.acl.read = any_acl(actor);
     request.acl.write = any_acl(actor);
+    if (knows_version_2(actor) && chance(actor, 50)) request = edit_of_subtree(actor, request);
     if (chance(actor, 15)) request = (struct request){METHOD_GET_ACL, .path = request.path};
     if (chance(actor, 30))
         request = (struct request){

@@ -4,6 +4,7 @@
 
 #define MAX_TROUPES 5
 #define MAX_ACTORS 6
+#define FOUNDING (30 * SECOND)
 #define ROLL_CALL (400 * MILLISECOND)
 
 /* The actors that share a client. */
@@ -109,9 +110,25 @@ static void replace_the_dead(void *context)
     timer_set(world, &workload->roll_call, world->now + ROLL_CALL);
 }
 
+/* The actors' principals share the root, which a new cell keeps for its administrators. */
+static void open_root(struct sim *sim)
+{
+    struct sim_client *client = sim_client_start(sim, "admin");
+    struct sim_session *session = sim_session_open(client, 0, 0);
+    struct request request = {METHOD_SET_ACL, .path = TEXT("/"),
+                              .acl = {TEXT("everyone"), TEXT("everyone")}};
+    struct sim_call *call = sim_submit(session, NULL, request, 0);
+    SIM_RUN_UNTIL(sim, FOUNDING, call->done);
+    REQUIRE(&sim->world, call->status == PAWL_OK, "the root could not be opened");
+    call = sim_session_close(session);
+    SIM_RUN_UNTIL(sim, FOUNDING, call->done);
+    sim_client_kill(client, false);
+}
+
 struct workload *workload_start(struct sim *sim, uint64_t length, uint64_t calls)
 {
     static const char *const principals[MAX_TROUPES] = {"admin", "ann", "bob", "bob", "admin"};
+    if (sim->options.cell_version >= CELL_VERSION_2) open_root(sim);
     struct world *world = &sim->world;
     struct workload *workload = memory_zeroed(sizeof *workload);
     workload->sim = sim;

@@ -14,10 +14,11 @@ static struct model_account *account_of(struct model *model, struct text princip
 
 static void found(struct model *model, const char *text, const char *contents)
 {
+    struct text users = model->cell_version < 2 ? TEXT("everyone") : TEXT("admin");
     struct model_version plan = {.stat.kind =
                                      contents != NULL ? PAWL_KIND_FILE : PAWL_KIND_DIRECTORY,
                                  .contents = text_bytes(text_of(contents)),
-                                 .acl = {TEXT("everyone"), TEXT("everyone"), TEXT("admin")}};
+                                 .acl = {users, users, TEXT("admin")}};
     nodes_add(model, paths_name(model, text_of(text)), plan);
 }
 
@@ -186,7 +187,7 @@ static uint64_t try_open(struct model *model, struct model_session *session,
     result->created =
         paths_now(path) == NULL || (flags & (PAWL_MUST_CREATE | PAWL_SEQUENTIAL)) != 0;
     if (result->created && (flags & (PAWL_CREATE | PAWL_MUST_CREATE | PAWL_SEQUENTIAL)) == 0)
-        return REFUSAL(PAWL_NOT_FOUND);
+        return access_refuse_absent(model, session, request->path);
     if (result->created)
         refusals = nodes_try_create(model, session, &creation, request->if_revision, &path);
     if (refusals != 0) return refusals;
@@ -222,7 +223,7 @@ static uint64_t try_set_acl(struct model *model, const struct model_session *ses
                             struct model_path *path, const struct request *request)
 {
     const struct model_version *now = paths_now(path);
-    if (now == NULL) return REFUSAL(PAWL_NOT_FOUND);
+    if (now == NULL) return access_refuse_absent(model, session, request->path);
     uint64_t refusals = nodes_forbid(model, session, now->acl.change);
     if (refusals != 0) return refusals;
     nodes_make_permanent(model, path);
@@ -232,7 +233,7 @@ static uint64_t try_set_acl(struct model *model, const struct model_session *ses
     if (names->write.size > 0) next->acl.write = model_keep_text(model, names->write);
     if (names->change.size > 0) next->acl.change = model_keep_text(model, names->change);
     next->stat.acl_generation++;
-    path->ever_hidden = model->restricted = true;
+    access_note_edit(model, path);
     return 0;
 }
 
@@ -325,9 +326,12 @@ static uint64_t try_by_path(struct model *model, struct model_session *session,
     case METHOD_SET:
         return nodes_try_set(model, session, &operation, request->if_revision, &result->created);
     case METHOD_DELETE:
+        if (paths_now(path) == NULL) return access_refuse_absent(model, session, request->path);
         return nodes_try_delete(model, session, path, NULL, request->if_revision);
     case METHOD_SET_ACL:
         return try_set_acl(model, session, path, request);
+    case METHOD_EDIT_ACLS:
+        return access_try_edit(model, session, request, result);
     case METHOD_TRANSACT:
         return nodes_try_transaction(model, session, request, result);
     default:
@@ -354,6 +358,7 @@ uint64_t model_change(struct model *model, struct model_session *session,
                       const struct request *request, struct result *result)
 {
     session->number++;
+    model->source = (struct acl_names){0};
     if (request->method == METHOD_CLOSE_SESSION) {
         result->revision = model->totals.revision;
         end_session(model, session);

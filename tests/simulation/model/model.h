@@ -130,6 +130,7 @@ struct model {
 
     VECTOR_OF(struct model_path *) edited; /* One for each version that is not yet committed. */
     size_t committed_changes;
+    struct acl_names source; /* What the transaction in hand is restricted to, if anything. */
     VECTOR_OF(struct node_entry) nodes; /* These three back the latest result. */
     VECTOR_OF(struct claim_entry) claims;
     struct buffer text;

@@ -10,20 +10,9 @@ bool nodes_is_administrator(const struct model_session *session)
 uint64_t nodes_forbid(const struct model *model, const struct model_session *session,
                       struct text acl)
 {
-    if (nodes_is_administrator(session)) return 0;
-    char name[16 + PAWL_MAX_NAME] = "/pawl/acl/";
-    size_t size = strlen(name);
-    memcpy(name + size, acl.data, acl.size);
-    const struct model_version *file =
-        paths_now(paths_find(model, (struct text){name, size + acl.size}));
-    struct bytes rest = file != NULL ? file->contents : (struct bytes){0};
-    while (rest.size > 0) {
-        struct text line = {(const char *)rest.data, 0};
-        while (line.size < rest.size && line.data[line.size] != '\n') line.size++;
-        if (text_equal(line, TEXT("*")) || text_equal(line, session->account->principal)) return 0;
-        rest = bytes_after(rest, line.size + 1);
-    }
-    return REFUSAL(PAWL_DENIED);
+    return REFUSAL_IF(!nodes_is_administrator(session) &&
+                          !access_lists(model, acl, session->account->principal),
+                      PAWL_DENIED);
 }
 
 static void fill(struct model *model, struct model_version *version, struct bytes contents)
@@ -53,7 +42,7 @@ void nodes_add(struct model *model, struct model_path *path, struct model_versio
         parent->stat.children_revision = model->totals.revision;
         parent->stat.child_count++;
         parent->stat.children_created++;
-        plan.acl = parent->acl;
+        if (plan.acl.read.size == 0 || plan.creator == NULL) plan.acl = parent->acl;
     }
     plan.from = plan.stat.instance = model->totals.revision;
     plan.exists = true;
@@ -116,6 +105,9 @@ uint64_t nodes_try_create(struct model *model, struct model_session *session,
         nodes_forbid(model, session, paths_now(nearest)->acl.write) |
         REFUSAL_IF(paths_now(nearest)->stat.kind != PAWL_KIND_DIRECTORY, PAWL_NOT_DIRECTORY) |
         REFUSAL_IF(orphan, PAWL_NOT_FOUND);
+    const struct model_version *seen = paths_now(paths_find(model, text));
+    if (refusals != 0 && seen != NULL && nodes_forbid(model, session, seen->acl.read) == 0)
+        refusals |= REFUSAL(PAWL_EXISTS);
     if (refusals != 0) return refusals;
 
     struct model_path *parent = paths_name(model, directory);
@@ -149,6 +141,8 @@ uint64_t nodes_try_create(struct model *model, struct model_session *session,
         (operation->flags & PAWL_DIRECTORY) != 0 ? PAWL_KIND_DIRECTORY : PAWL_KIND_FILE;
     plan.stat.lifetime = operation->lifetime;
     plan.contents = operation->contents;
+    if (model->source.read.size > 0)
+        plan.acl = access_restrict(model, paths_now(parent)->acl, *made);
     if (operation->lifetime == PAWL_WITH_SESSION) {
         plan.stat.owner = session->id;
         VECTOR_PUSH(session->nodes, *made);
@@ -164,7 +158,7 @@ uint64_t nodes_try_set(struct model *model, struct model_session *session,
     const struct model_version *now = paths_now(path);
     *created = now == NULL;
     if (now == NULL && ((operation->flags & PAWL_CREATE) == 0 || if_revision != 0))
-        return REFUSAL(PAWL_NOT_FOUND);
+        return access_refuse_absent(model, session, operation->path);
     if (now == NULL) return nodes_try_create(model, session, operation, 0, &path);
     uint64_t refusals =
         nodes_forbid(model, session, now->acl.write) | compare_revision(now, if_revision);
@@ -179,7 +173,6 @@ uint64_t nodes_try_delete(struct model *model, const struct model_session *sessi
                           uint64_t if_revision)
 {
     const struct model_version *now = paths_now(path);
-    if (now == NULL) return REFUSAL(PAWL_NOT_FOUND);
     uint64_t refusals = nodes_forbid(model, session, now->acl.write) |
                         nodes_forbid(model, session, paths_now(path->parent)->acl.write) |
                         compare_revision(now, if_revision) |
@@ -222,6 +215,12 @@ static uint64_t try_operation(struct model *model, struct model_session *session
     struct model_path *path = paths_find(model, operation->path);
     bool created = false;
     if (operation->type == PAWL_DO_GET) return try_look(model, session, operation->path, entry);
+    if (operation->type == PAWL_DO_RESTRICT) {
+        model->source = paths_now(paths_nearest(model, operation->path, UINT64_MAX))->acl;
+        return 0;
+    }
+    if (operation->type == PAWL_DO_DELETE && paths_now(path) == NULL)
+        return access_refuse_absent(model, session, operation->path);
     if (operation->type == PAWL_DO_SET)
         return nodes_try_set(model, session, operation, 0, &created);
     if (operation->type == PAWL_DO_DELETE) return nodes_try_delete(model, session, path, NULL, 0);

@@ -43,6 +43,23 @@ uint64_t nodes_try_delete(struct model *model, const struct model_session *sessi
 uint64_t nodes_try_transaction(struct model *model, struct model_session *session,
                                const struct request *request, struct result *result);
 
+/* access.c: ACL names and their grants */
+bool access_lists(const struct model *model, struct text name, struct text principal);
+/* The same, whatever the ACL files other than admin's hold. */
+bool access_could_list(struct text name, struct text principal);
+uint64_t access_refuse_absent(const struct model *model, const struct model_session *session,
+                              struct text text);
+/* Call it once a node's ACL has changed. */
+void access_note_edit(struct model *model, struct model_path *path);
+/* The ACL of a node that a restricted transaction makes at `path`. */
+struct acl_names access_restrict(struct model *model, struct acl_names inherited,
+                                 struct model_path *path);
+uint64_t access_try_edit(struct model *model, struct model_session *session,
+                         const struct request *request, struct result *result);
+/* Whether the node that `path` had at `revision` is deleted, and its past closed to the session. */
+bool access_hides_deleted(const struct model *model, const struct model_session *session,
+                          const struct model_path *path, uint64_t revision);
+
 /* locks.c */
 bool locks_sequencer_stands(struct model *model, struct text sequencer);
 /* Finds a handle that is open for `flags`, and whose node and sequencer stand. */

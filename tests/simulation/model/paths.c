@@ -123,10 +123,11 @@ bool model_always_shows(const struct model_session *session, const struct model_
 {
     for (const struct model_path *path = change->path; path != NULL; path = path->parent)
         if (path->ever_hidden) return nodes_is_administrator(session);
-    return true;
+    return model_ever_shows(session, change);
 }
 
 bool model_ever_shows(const struct model_session *session, const struct model_change *change)
 {
-    return nodes_is_administrator(session) || !text_equal(change->readers, TEXT("admin"));
+    return nodes_is_administrator(session) ||
+           access_could_list(change->readers, session->account->principal);
 }

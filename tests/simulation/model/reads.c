@@ -16,7 +16,10 @@ static uint64_t forbid(const struct reading *reading, const struct model_path *p
     const struct model_version *then = paths_at(path, reading->revision);
     const struct model_version *last = then;
     while (last + 1 < path->versions.items + path->versions.count && last[1].exists) last++;
-    uint64_t refusals = nodes_forbid(reading->model, reading->session, then->acl.read);
+    uint64_t refusals =
+        nodes_forbid(reading->model, reading->session, then->acl.read) |
+        REFUSAL_IF(access_hides_deleted(reading->model, reading->session, path, reading->revision),
+                   PAWL_DENIED);
     if (last == then) return refusals;
     return refusals | nodes_forbid(reading->model, reading->session, last->acl.read);
 }

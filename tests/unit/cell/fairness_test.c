@@ -233,7 +233,7 @@ Test(fairness, a_principal_that_outruns_the_log_is_paused_on_all_its_connections
 Test(fairness, nothing_is_cached_through_a_handle_with_a_sequencer)
 {
     struct rig *rig = rig_start(1);
-    struct client client = client_greet(rig_master(rig), "alice");
+    struct client client = client_greet(rig_master(rig), "admin");
     uint64_t nonce[] = {1, 2};
     struct request create = {METHOD_CREATE_SESSION, .nonce = bytes_of(nonce, sizeof nonce)};
     cr_assert_eq(client_call(&client, create), PAWL_OK);

@@ -59,15 +59,21 @@ static void erase_record(struct record_sink *sink, struct bytes key)
     if (handles_record_is_replicated(key)) fixture->writes++;
 }
 
-struct fixture *fixture_start(size_t history_bytes)
+struct fixture *fixture_found(uint32_t founding_version, size_t history_bytes)
 {
     struct fixture *fixture = memory_zeroed(sizeof *fixture);
     fixture->sink = (struct record_sink){put_record, erase_record};
     fixture->history_bytes = history_bytes;
     fixture->handles = handles_create(&(struct handles_settings){history_bytes});
-    handles_set_cell_version(fixture->handles, CELL_VERSION_LATEST);
+    handles_set_cell_version(fixture->handles, founding_version);
     handles_found(fixture->handles, 0xce11, 0);
+    handles_set_cell_version(fixture->handles, CELL_VERSION_LATEST);
     return fixture;
+}
+
+struct fixture *fixture_start(size_t history_bytes)
+{
+    return fixture_found(CELL_VERSION_1, history_bytes);
 }
 
 void fixture_stop(struct fixture *fixture)

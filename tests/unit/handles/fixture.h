@@ -42,6 +42,8 @@ struct fixture {
     struct buffer words;
 };
 
+/* Both run at the latest cell version. The second was founded at the first, so its root is open. */
+struct fixture *fixture_found(uint32_t founding_version, size_t history_bytes);
 struct fixture *fixture_start(size_t history_bytes);
 void fixture_stop(struct fixture *fixture);
 void fixture_save(struct fixture *fixture);

@@ -5,7 +5,7 @@
 #include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
-#include "tools/pawl/frame/sweep.h"
+#include "tools/pawl/operations/acl_tree.h"
 #include "tools/pawl/operations/operations.h"
 
 #include <stdlib.h>
@@ -41,33 +41,27 @@ static int run_acl_get(struct invocation *call)
 const struct command acl_get_command = {
     .name = "acl get",
     .summary = "Show who may read a node, write it, and change that",
-    .details = "Each name is that of a file in /pawl/acl, which lists principals, one a line.",
+    .details = "Each name is that of a file in /pawl/acl, which lists principals, one a line. Each "
+               "principal that has a grant follows it, after a \"+\".",
     .example = "pawl acl get /billing\npawl get /pawl/acl/billing",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
     .operands = OPERANDS({"PATH", ARGUMENT_PATH}),
     .run = run_acl_get,
 };
 
-static struct pawl_call *set_one(struct sweep *sweep, const char *path,
-                                 const struct pawl_options *options)
+static int set_one(struct invocation *call, const char *path, const struct pawl_acl *acl,
+                   struct acl_tree_outcome *outcome)
 {
-    struct pawl_call *sent;
-    pawl_node_set_acl(sweep->session, path, sweep->context, options, &sent);
-    return sent;
-}
-
-static int set_root(const struct invocation *call, struct sweep *sweep, const char *path)
-{
+    struct pawl_session *session;
+    int status = connect_session(call, &session);
+    if (status == EXIT_DONE && guards_require_absence(call))
+        status = require_revision(call, session, path);
+    if (status != EXIT_DONE) return status;
     struct pawl_options options = guard_options(call);
-    struct pawl_call *answer = set_one(sweep, path, &options);
-    int status = report_status(pawl_call_result(answer)->status);
-    if (status == EXIT_DONE && call->json) {
-        json_t *object = json_object();
-        json_put_text(object, "path", path);
-        json_put_number(object, "cell_revision", pawl_call_result(answer)->revision);
-        json_put_number(object, "changed", sweep->pipeline.applied + 1);
-        output_json(object);
-    }
+    struct pawl_call *answer;
+    status = report_status(pawl_node_set_acl(session, path, acl, &options, &answer));
+    *outcome =
+        (struct acl_tree_outcome){.changed = 1, .revision = pawl_call_result(answer)->revision};
     pawl_call_free(answer);
     return status;
 }
@@ -90,23 +84,21 @@ static int run_acl_set(struct invocation *call)
                            option_text(call, "change")};
     if (acl.read == NULL && acl.write == NULL && acl.change == NULL)
         return report_usage(call, "give at least one of --read, --write and --change");
-    bool recursive = option_given(call, "recursive");
-    struct sweep sweep = {NULL,
-                          option_text(call, "sequencer"),
-                          set_one,
-                          &acl,
-                          {.timeout_ms = call->timeout_ms, .tolerated = PAWL_NOT_FOUND}};
-    int status = connect_session(call, &sweep.session);
-    if (status == EXIT_DONE && (recursive || guards_require_absence(call)))
-        status = require_revision(call, sweep.session, path);
-    if (status == EXIT_DONE && recursive) status = sweep_descendants(&sweep, path);
-    if (status == EXIT_DONE) status = set_root(call, &sweep, path);
+    struct acl_tree_outcome outcome;
+    int status = option_given(call, "recursive")
+                     ? acl_tree_edit(call, path, ACL_EDIT_SET, &acl, &outcome)
+                     : set_one(call, path, &acl, &outcome);
+    if (status != EXIT_DONE) return status;
+    if (call->json) {
+        json_t *object = json_object();
+        json_put_text(object, "path", path);
+        json_put_number(object, "cell_revision", outcome.revision);
+        json_put_number(object, "changed", outcome.changed);
+        output_json(object);
+    }
     const char *names[] = {acl.read, acl.write, acl.change};
-    for (size_t i = 0; i < COUNT_OF(names) && status == EXIT_DONE; i++)
-        warn_of_missing_list(sweep.session, names[i]);
-    if (status == EXIT_DONE || sweep.pipeline.applied == 0) return status;
-    return report(exit_status_midway(status),
-                  "only part of %s was changed; run this again to change the rest", path);
+    for (size_t i = 0; i < COUNT_OF(names); i++) warn_of_missing_list(call->session, names[i]);
+    return EXIT_DONE;
 }
 
 const struct command acl_set_command = {
@@ -114,7 +106,8 @@ const struct command acl_set_command = {
     .summary = "Choose who may read a node, write it, and change that",
     .details = "Each NAME is that of a file in /pawl/acl, which lists principals, one a line; "
                "\"admin\" and \"everyone\" are there from the start. A new node takes its parent's "
-               "names. Locking needs write permission.",
+               "names. Locking needs write permission. A name that is set replaces the grants of "
+               "that right too.",
     .example = "printf 'alice\\nbob\\n' | pawl set /pawl/acl/billing -\n"
                "pawl acl set -r /billing --read billing --write billing",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS | COMMAND_WRITES,

@@ -14,8 +14,8 @@ const struct command_group operations_commands = {
     COMMANDS(&status_command, &backup_command, &cell_add_command, &cell_replace_command,
              &cell_remove_command, &cell_handover_command, &cell_verify_command,
              &cell_config_command, &cert_issue_command, &cert_renew_command, &cert_revoke_command,
-             &cert_rotate_command, &acl_get_command, &acl_set_command, &quota_get_command,
-             &quota_set_command),
+             &cert_rotate_command, &acl_grant_command, &acl_revoke_command, &acl_get_command,
+             &acl_set_command, &quota_get_command, &quota_set_command),
 };
 
 const struct pawl_replica *cell_member(const struct pawl_cell *cell, uint32_t id)

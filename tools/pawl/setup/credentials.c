@@ -46,8 +46,13 @@ static int run_issue(struct invocation *call)
     if (status == EXIT_DONE && call->json) {
         print_certificate_json(principal, folder, authority.expires_s);
     } else if (status == EXIT_DONE) {
-        output_line("Issued a certificate to %s, until %.10s. Move %s to where it is needed, then:",
-                    principal, time_words(authority.expires_s).text, folder);
+        output_line("Issued a certificate to %s, until %.10s.", principal,
+                    time_words(authority.expires_s).text);
+        if (strcmp(principal, "admin") != 0) {
+            output_line("As an administrator, give it a path to use, such as:");
+            output_line("  pawl acl grant %s /%s", principal, principal);
+        }
+        output_line("Move %s to where it is needed, then:", folder);
         print_export("  ", folder);
     }
     authority_free(&authority);
@@ -58,8 +63,8 @@ const struct command cert_issue_command = {
     .name = "cert issue",
     .summary = "Give a principal a key, a certificate and a client.conf",
     .details = "Works with the cell down. The addresses come from cell.conf in the CA's folder.",
-    .example =
-        "pawl cert issue alice --ca cell/ca --out alice\npawl ls / --config alice/client.conf",
+    .example = "pawl cert issue alice --ca cell/ca --out alice\npawl acl grant alice /alice\npawl "
+               "ls /alice --config alice/client.conf",
     .traits = COMMAND_REPORTS,
     .operands = OPERANDS({"NAME", ARGUMENT_NAME}),
     .options = OPTIONS(

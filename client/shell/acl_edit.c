@@ -1,0 +1,14 @@
+#include "client/shell/acl_edit.h"
+
+#include "client/shell/shell.h"
+
+enum pawl_status shell_edit_acls(struct pawl_session *session, const char *path, enum acl_edit edit,
+                                 const struct pawl_acl *acl, const struct pawl_options *options,
+                                 struct pawl_call **call)
+{
+    struct request request = {.method = METHOD_EDIT_ACLS,
+                              .path = text_of(path),
+                              .target = edit,
+                              .acl = shell_acl_names(acl)};
+    return shell_ask_session(session, &request, options, call);
+}

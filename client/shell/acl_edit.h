@@ -1,0 +1,15 @@
+/* client/shell/acl_edit.h: editing the ACLs of a subtree, for `pawl acl`. It is not part of the
+ * library's public interface, because the caller must first find that the cell version is at least
+ * 2: a master of version 1 cannot read the request, and the session would wait for it for ever. */
+#pragma once
+
+#include "common/wire/messages.h"
+
+#include <pawl.h>
+
+/* One page. Options: after, guards. Result: more, next; position, the nodes changed; created; and
+ * for a revocation, path, a node where the principal keeps a right, and contents, the ACL file that
+ * gives it. */
+enum pawl_status shell_edit_acls(struct pawl_session *session, const char *path, enum acl_edit edit,
+                                 const struct pawl_acl *acl, const struct pawl_options *options,
+                                 struct pawl_call **call);
