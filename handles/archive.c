@@ -180,7 +180,7 @@ static struct node *make_grave(struct handles *handles, const struct stored_even
     return grave;
 }
 
-static bool is_sound(const struct stored_event *stored)
+static bool is_sound(struct handles *handles, const struct stored_event *stored)
 {
     bool has_identity = stored->type == EVENT_ACL || stored->type == EVENT_DELETED;
     return (stored->type <= EVENT_VACATED || stored->type == EVENT_STAT ||
@@ -188,7 +188,8 @@ static bool is_sound(const struct stored_event *stored)
            path_problem(stored->path, false) == NULL &&
            stored->prior_contents.size <= PAWL_MAX_CONTENTS &&
            (!has_identity ||
-            (stored->identity.count > 0 && acl_names_are_valid(stored->identity.items->acl)));
+            (stored->identity.count > 0 &&
+             acl_names_are_valid(format_acl_names(handles, &stored->identity.items->acl))));
 }
 
 /* Fills in what the event owns. On failure it is left as it was. */
@@ -200,7 +201,8 @@ static bool restore_event(struct handles *handles, struct bytes encoded, uint64_
     struct stored_event stored;
     decoder_clear(&handles->arena);
     if (!decoder_read(&handles->arena, encoded, &stored_event_schema, &stored) ||
-        !is_sound(&stored) || stored.revision <= history->floor || stored.revision > latest)
+        !is_sound(handles, &stored) || stored.revision <= history->floor ||
+        stored.revision > latest)
         return false;
     struct node *node = stored.type == EVENT_DELETED ? make_grave(handles, &stored, place)
                                                      : node_at(handles, stored.path, place);
@@ -210,7 +212,9 @@ static bool restore_event(struct handles *handles, struct bytes encoded, uint64_
         (struct event){stored.revision, stored.type, node, stored.prior, .token = stored.token};
     if (stored.type == EVENT_CHANGED)
         event->prior.contents = contents_make(stored.prior_contents, NULL);
-    if (stored.type == EVENT_ACL) event->prior.acl = acl_make(handles, stored.identity.items->acl);
+    if (stored.type == EVENT_ACL)
+        event->prior.acl =
+            acl_make(handles, format_acl_names(handles, &stored.identity.items->acl));
     return true;
 }
 

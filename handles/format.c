@@ -2,6 +2,7 @@
 
 #include "common/wire/methods.h"
 #include "handles/acl.h"
+#include "handles/acl_name.h"
 #include "handles/tree.h"
 
 #define OPEN(type, ...) SCHEMA(SCHEMA_OPEN, struct type, __VA_ARGS__)
@@ -17,10 +18,15 @@ static const struct schema version_schema =
 static const struct schema contents_schema =
     OPEN(stored_contents, PLAIN(stored_contents, size), PLAIN(stored_contents, bytes));
 
+static const struct schema stored_acl_schema =
+    OPEN(stored_acl, PLAIN(stored_acl, files.read), PLAIN(stored_acl, files.write),
+         PLAIN(stored_acl, files.change), OPTIONAL_TEXT_FIELD(struct stored_acl, read_grants),
+         OPTIONAL_TEXT_FIELD(struct stored_acl, write_grants));
+
 static const struct schema identity_schema =
     OPEN(stored_identity, PLAIN(stored_identity, kind), PLAIN(stored_identity, lifetime),
          PLAIN(stored_identity, owner), PLAIN(stored_identity, instance),
-         PLAIN(stored_identity, created_ms), NESTED(stored_identity, acl, acl_schema));
+         PLAIN(stored_identity, created_ms), NESTED(stored_identity, acl, stored_acl_schema));
 
 static const struct schema fence_schema =
     OPEN(fence, PLAIN(fence, token), PLAIN(fence, session), PLAIN(fence, handle));
@@ -39,7 +45,7 @@ const struct schema stored_account_schema =
 const struct schema stored_delay_schema =
     OPEN(stored_delay, PLAIN(stored_delay, path), PLAIN(stored_delay, length_ms),
          PLAIN(stored_delay, session), PLAIN(stored_delay, since_ms), PLAIN(stored_delay, mode),
-         NESTED(stored_delay, acl, acl_schema));
+         NESTED(stored_delay, acl, stored_acl_schema));
 
 const struct schema stored_node_schema =
     OPEN(stored_node, NESTED(stored_node, identity, identity_schema),
@@ -65,6 +71,31 @@ const struct schema stored_event_schema =
          PLAIN(stored_event, prior_contents), PLAIN(stored_event, token),
          ARRAY_FIELD(struct stored_event, identity, identity_schema));
 
+struct stored_acl format_acl(const struct acl *acl)
+{
+    struct acl_names names = acl_names_of(acl);
+    return (struct stored_acl){
+        {acl_name_file(names.read), acl_name_file(names.write), names.change},
+        acl_name_grants(names.read),
+        acl_name_grants(names.write)};
+}
+
+static struct text join(struct handles *handles, struct text file, struct text grants)
+{
+    if (grants.size == 0) return file;
+    char *name = decoder_allocate(&handles->arena, file.size + grants.size);
+    text_place(name, file);
+    text_place(name + file.size, grants);
+    return (struct text){name, file.size + grants.size};
+}
+
+struct acl_names format_acl_names(struct handles *handles, const struct stored_acl *stored)
+{
+    return (struct acl_names){join(handles, stored->files.read, stored->read_grants),
+                              join(handles, stored->files.write, stored->write_grants),
+                              stored->files.change};
+}
+
 struct stored_identity format_identity(const struct node *node, const struct acl *acl)
 {
     return (struct stored_identity){
@@ -73,17 +104,18 @@ struct stored_identity format_identity(const struct node *node, const struct acl
         .owner = tree_owner(node),
         .instance = node->instance,
         .created_ms = node->created_ms,
-        .acl = acl_names_of(acl),
+        .acl = format_acl(acl),
     };
 }
 
 struct node *format_make_node(struct handles *handles, struct node *parent, struct text path,
                               const struct stored_identity *identity, struct version version)
 {
+    struct acl_names names = format_acl_names(handles, &identity->acl);
     bool owned = identity->lifetime == PAWL_WITH_SESSION;
     bool lasting = identity->kind == PAWL_KIND_DIRECTORY && identity->lifetime == PAWL_PERMANENT;
     if (identity->kind > PAWL_KIND_DIRECTORY || identity->lifetime > PAWL_WITH_SESSION ||
-        (owned && identity->kind != PAWL_KIND_FILE) || !acl_names_are_valid(identity->acl) ||
+        (owned && identity->kind != PAWL_KIND_FILE) || !acl_names_are_valid(names) ||
         identity->instance > handles->revision || version.revision > handles->revision ||
         (parent != NULL ? parent->kind != PAWL_KIND_DIRECTORY : !lasting))
         return NULL;
@@ -93,9 +125,9 @@ struct node *format_make_node(struct handles *handles, struct node *parent, stru
     node->created_ms = identity->created_ms;
     node->now = version;
     node->now.lifetime = identity->lifetime;
-    node->now.acl = parent != NULL && acl_has_names(parent->now.acl, identity->acl)
+    node->now.acl = parent != NULL && acl_has_names(parent->now.acl, names)
                         ? acl_share(parent->now.acl)
-                        : acl_make(handles, identity->acl);
+                        : acl_make(handles, names);
     if (owned) tree_tie(node)->owner = identity->owner;
     return node;
 }

@@ -14,13 +14,21 @@ struct stored_account {
     uint64_t revoked_before_us;
 };
 
+/* Grants are apart from the files' names, so that version 1's code can load the record and go on to
+ * say that it is too old for the cell. */
+struct stored_acl {
+    struct acl_names files;
+    struct text read_grants;
+    struct text write_grants;
+};
+
 struct stored_delay {
     struct text path;
     uint32_t length_ms;
     uint64_t session;
     uint64_t since_ms;
     enum pawl_lock_mode mode;
-    struct acl_names acl;
+    struct stored_acl acl;
 };
 
 /* `bytes` is empty if the contents are stored apart. */
@@ -36,7 +44,7 @@ struct stored_identity {
     uint64_t owner;
     uint64_t instance;
     uint64_t created_ms;
-    struct acl_names acl;
+    struct stored_acl acl;
 };
 
 /* Only the numbers of a version or a claim are stored. */
@@ -92,6 +100,9 @@ extern const struct schema stored_handle_schema;
 extern const struct schema stored_history_start_schema;
 extern const struct schema stored_event_schema;
 
+struct stored_acl format_acl(const struct acl *acl);
+/* The names may lie in the arena, and have yet to be checked. */
+struct acl_names format_acl_names(struct handles *handles, const struct stored_acl *stored);
 struct stored_identity format_identity(const struct node *node, const struct acl *acl);
 /* An unlinked node with no contents or creator; NULL if the fields make no sense. */
 struct node *format_make_node(struct handles *handles, struct node *parent, struct text path,

@@ -82,15 +82,16 @@ static bool load_delay(struct handles *handles, uint64_t token, struct bytes val
     struct stored_delay stored;
     if (!decoder_read(&handles->arena, value, &stored_delay_schema, &stored)) return false;
     bool pause = stored.path.size == 0;
+    struct acl_names names = format_acl_names(handles, &stored.acl);
     if (token > handles->revision ||
-        (!pause && (path_problem(stored.path, false) != NULL || !acl_names_are_valid(stored.acl))))
+        (!pause && (path_problem(stored.path, false) != NULL || !acl_names_are_valid(names))))
         return false;
     struct running_delay plan = {
         .delay = {stored.path, token, stored.length_ms},
         .session = stored.session,
         .since_ms = stored.since_ms,
         .mode = stored.mode,
-        .acl = pause ? NULL : acl_make(handles, stored.acl),
+        .acl = pause ? NULL : acl_make(handles, names),
         .record.stored = true,
     };
     return delay_add(handles, &plan) != NULL;

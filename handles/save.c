@@ -88,7 +88,7 @@ static void save_delay(struct saving *saving, const struct running_delay *runnin
         .since_ms = running->since_ms,
         .mode = running->mode,
     };
-    if (running->acl != NULL) stored.acl = acl_names_of(running->acl);
+    if (running->acl != NULL) stored.acl = format_acl(running->acl);
     put(saving, &stored_delay_schema, &stored);
 }
 

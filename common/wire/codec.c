@@ -65,11 +65,19 @@ static void encode_field(struct buffer *out, const struct field *field, const vo
     }
 }
 
+static bool is_left_out(const struct field *field, const void *value)
+{
+    return field->optional &&
+           ((const struct text *)((const char *)value + field->offset))->size == 0;
+}
+
 void codec_encode(struct buffer *out, const struct schema *schema, const void *value)
 {
     msgpack_packer packer = codec_packer(out);
-    if (schema->form != SCHEMA_BARE) msgpack_pack_array(&packer, schema->field_count);
-    for (size_t i = 0; i < schema->field_count; i++)
+    size_t count = schema->field_count;
+    while (count > 0 && is_left_out(&schema->fields[count - 1], value)) count--;
+    if (schema->form != SCHEMA_BARE) msgpack_pack_array(&packer, count);
+    for (size_t i = 0; i < count; i++)
         encode_field(out, &schema->fields[i], (const char *)value + schema->fields[i].offset);
 }
 
