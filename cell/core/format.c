@@ -196,6 +196,7 @@ const char *restore_finish(struct restore *restore, const struct format_plan *pl
         lineage_next_revision(restore_base_revision(restore),
                               handles_revision(machine_handles(restore->machine)), plan->revision);
     if (revision == 0) return "the restored cell's revisions would come too near 2^63";
+    handles_set_cell_version(machine_handles(restore->machine), restored.cell_version);
     machine_restore(restore->machine, plan->cell, revision, wait);
     write_folder(&restored, restore->machine, restore->sink);
     return NULL;

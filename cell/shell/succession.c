@@ -11,16 +11,14 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #define REPLACED_FILE "replaced"
 
 enum {
     TICK_MS = 250,
+    MAX_CONNECTIONS = 8, /* At a time. */
     DIAL_TIMEOUT_MS = 2000,
-    /* A host that refuses is up, and may be about to start its replica. */
-    REFUSED_PAUSE_MS = 0,
     UNREACHABLE_PAUSE_MS = 1000,
     /* The address may have gone to someone else, whose log we should not fill. */
     STRANGER_PAUSE_MS = 5000,
@@ -100,6 +98,14 @@ static void dismiss(struct lookout *lookout, struct stream *stream)
     lookout->due_ms = clock_now_ms() + STRANGER_PAUSE_MS;
 }
 
+static uint64_t pause_after(const struct net_failure *failure)
+{
+    /* A host that refuses is up, and may be about to start its replica. */
+    if (failure->cause == NET_REFUSED) return 0;
+    bool is_stranger = failure->cause == NET_UNTRUSTED || failure->cause == NET_REJECTED;
+    return is_stranger ? STRANGER_PAUSE_MS : UNREACHABLE_PAUSE_MS;
+}
+
 static void start_dial(struct lookout *lookout);
 
 static void on_dialed(void *owner, struct stream *stream, const struct net_failure *failure)
@@ -112,9 +118,7 @@ static void on_dialed(void *owner, struct stream *stream, const struct net_failu
     lookout->tls = succession->certificates[0];
     lookout->due_ms = clock_now_ms();
     if (stream == NULL) {
-        lookout->due_ms += failure->cause == NET_REFUSED       ? REFUSED_PAUSE_MS
-                           : failure->cause == NET_UNREACHABLE ? UNREACHABLE_PAUSE_MS
-                                                               : STRANGER_PAUSE_MS;
+        lookout->due_ms += pause_after(failure);
         return;
     }
     const struct identity *found = stream_identity(stream);
@@ -163,7 +167,7 @@ static void on_tick(struct ev_loop *loop, ev_timer *watcher, int events)
         if (lookout->stream != NULL && now_ms >= lookout->due_ms) hang_up(lookout);
         busy += lookout->dial != NULL || lookout->stream != NULL;
     }
-    for (size_t i = 0; i < succession->lookout_count && busy < SUCCESSION_MAX_DIALS; i++) {
+    for (size_t i = 0; i < succession->lookout_count && busy < MAX_CONNECTIONS; i++) {
         struct lookout *lookout =
             &succession->lookouts[succession->next_lookout++ % succession->lookout_count];
         if (lookout->dial != NULL || lookout->stream != NULL || now_ms < lookout->due_ms ||

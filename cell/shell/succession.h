@@ -14,9 +14,6 @@
 
 #include <ev.h>
 
-/* The most descriptors that it uses at a time. */
-#define SUCCESSION_MAX_DIALS 8
-
 struct succession;
 struct tls;
 

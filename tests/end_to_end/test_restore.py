@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from harness import PAWL, wait_until
+from harness.principals import expire_in
 from harness.raw import Connection, Session, tls_context
 
 
@@ -159,6 +160,15 @@ def test_the_old_ca_is_refused_while_any_old_replica_answers(make_cell, tmp_path
         assert not (tmp_path / "new").exists()
         old.kill(number)
     init(old, tmp_path / "new", *options)
+
+
+def test_a_replica_that_this_clock_takes_for_expired_still_answers(make_cell, tmp_path):
+    old = make_cell(replicas=1)
+    options = "--restore", back_up(old), "--ca", old.folder / "ca"
+    expire_in(old, old.replica_folder(1) / "replica", 2)
+    old.replicas[1].send_signal(signal.SIGHUP)
+    wait_until(lambda: "expired" in old.pawl("status", "--timeout", "1s", status=None).stderr)
+    assert "still answers" in init(old, tmp_path / "new", *options, status=1).stderr
 
 
 def test_a_backup_tells_where_the_cell_is_when_its_ca_does_not(make_cell, tmp_path):

@@ -4,6 +4,7 @@
 #include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/net/dial.h"
+#include "common/net/x509.h"
 #include "common/wire/lineage.h"
 #include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
@@ -140,15 +141,22 @@ struct probe {
     struct ev_loop *loop;
     size_t *unfinished;
     struct dial *dial;
-    struct identity found; /* Zero unless a replica answered. */
+    bool has_answered;
 };
+
+/* Dates are checked only once the CA has been recognized, and it may be our clock that is wrong. */
+static bool is_only_out_of_date(const struct net_failure *failure)
+{
+    return failure->cause == NET_UNTRUSTED &&
+           (strstr(failure->message, x509_explain(X509_V_ERR_CERT_NOT_YET_VALID)) != NULL ||
+            strstr(failure->message, x509_explain(X509_V_ERR_CERT_HAS_EXPIRED)) != NULL);
+}
 
 static void on_dialed(void *owner, struct stream *stream, const struct net_failure *failure)
 {
-    (void)failure;
     struct probe *probe = owner;
     probe->dial = NULL;
-    if (stream != NULL) probe->found = *stream_identity(stream);
+    probe->has_answered = stream != NULL || is_only_out_of_date(failure);
     stream_close(stream);
     if (--*probe->unfinished == 0) ev_break(probe->loop, EVBREAK_ALL);
 }
@@ -182,13 +190,12 @@ static int report_answers(const struct ini_list *addresses, const struct probe *
 {
     struct buffer list = {0};
     for (size_t i = 0; i < addresses->count; i++) {
-        if (probes[i].found.is_replica)
-            buffer_format(&list, "%sreplica %" PRIu32 " at %s", list.size > 0 ? ", " : "",
-                          probes[i].found.replica, addresses->items[i]);
+        if (probes[i].has_answered)
+            buffer_format(&list, "%s%s", list.size > 0 ? ", " : "", addresses->items[i]);
     }
     if (list.size == 0) return EXIT_DONE;
     report_note(
-        "the old cell still answers (%s), and two cells would grant the same locks; nothing "
+        "the old cell still answers at %s, and two cells would grant the same locks; nothing "
         "was made. Stop every one of its replicas first. For a drill, leave out --ca",
         (const char *)list.data);
     buffer_free(&list);
