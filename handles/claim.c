@@ -214,6 +214,12 @@ enum pawl_status claim_acquire(struct change *change, struct handle *handle,
     bool delayed = delay_blocks(handles, node->path);
     bool at_once = !delayed && has_room(tree_lock(node), request->mode, request->limit) &&
                    !has_live_waiter(tree_lock(node));
+    if ((request->flags & PAWL_TRY) != 0 && delay_pause(handles) != NULL &&
+        handles->cell_version >= CELL_VERSION_2)
+        return refuse(change->refusal, PAWL_LOCK_HELD,
+                      "the lock on %.*s is frozen, as all are for two minutes after a restore: "
+                      "wait, or try later",
+                      TEXT_ARGUMENTS(node->path));
     if (!at_once && (request->flags & PAWL_TRY) != 0)
         return refuse(change->refusal, PAWL_LOCK_HELD, "the lock on %.*s is %s: wait, or try later",
                       TEXT_ARGUMENTS(node->path), delayed ? "in a lock-delay" : "held");

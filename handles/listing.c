@@ -207,6 +207,21 @@ static bool find_next(struct handles *handles, struct claim_cursor after, struct
     return true;
 }
 
+/* The freeze after a restore covers every path, so each listing opens with it. */
+static void list_freeze(struct handles *handles, struct text top, struct page *page)
+{
+    const struct running_delay *pause = delay_pause(handles);
+    if (pause == NULL) return;
+    struct claim_entry entry = {.path = top,
+                                .state = PAWL_CLAIM_DELAY,
+                                .token = pause->delay.token,
+                                .origin.label = TEXT("no lock is granted just after a restore"),
+                                .delay_left_ms = pause->delay.length_ms};
+    buffer_append(&handles->rows, &entry, sizeof entry);
+    page->room--;
+    page->bytes += CLAIM_BYTES + top.size;
+}
+
 enum pawl_status listing_of_claims(struct handles *handles, struct text principal,
                                    const struct request *request, struct result *result,
                                    struct refusal *refusal)
@@ -218,6 +233,7 @@ enum pawl_status listing_of_claims(struct handles *handles, struct text principa
     if (!parse_cursor(request->after, top, &cursor)) return refuse_cursor(refusal);
     bool recursive = (request->flags & PAWL_RECURSIVE) != 0;
     struct page page = page_for(request);
+    if (request->after.size == 0) list_freeze(handles, top, &page);
     struct found_claim found;
     while (find_next(handles, cursor, &found)) {
         struct text path = found.entry.path;

@@ -56,6 +56,9 @@ void service_set_machine(struct service *service, struct machine *machine);
 void service_set_cell_version(struct service *service, uint32_t cell_version, const char *outdated);
 struct service_statistics service_statistics(const struct service *service);
 
+/* How much longer a restore keeps all locks frozen; zero if it does not. Only on the master. */
+uint32_t service_freeze_left_ms(const struct service *service);
+
 /* At a client's hello: refuses a revoked certificate, or a principal with too many connections. */
 enum pawl_status service_admit(struct service *service, struct connection *connection,
                                struct refusal *refusal, uint64_t now_ms);

@@ -8,7 +8,8 @@
 extern "C" {
 #endif
 
-/* A holder, a waiter or a lock-delay. The host, pid and label are the session's own account. */
+/* A holder, a waiter or a lock-delay. The host, pid and label are the session's own account. A
+ * lock-delay whose session is zero is the freeze on all locks that follows a restore. */
 struct pawl_claim {
     const char *path;
     uint32_t state; /* enum pawl_claim_state */
@@ -77,6 +78,7 @@ struct pawl_cell {
     uint32_t changing; /* A membership change is unfinished. */
     size_t count;
     const struct pawl_replica *const *replicas;
+    uint32_t freeze_left_ms; /* For how long a restore still keeps every lock from being granted. */
 };
 
 /* Each gives a page. Options: after, limit. Result: more, next, and the list named. */

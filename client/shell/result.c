@@ -167,7 +167,8 @@ static const struct pawl_cell *copy_cell(struct pawl_call *call,
     void *replicas = outcome->replicas.count > 0 ? COPY_LIST(call, outcome->replicas, copy_replica)
                                                  : COPY_LIST(call, view->members, copy_member);
     return KEEP(call, struct pawl_cell, view->cell, view->lineage, view->epoch, view->master,
-                outcome->result.report.changing, call->result.count, replicas);
+                outcome->result.report.changing, call->result.count, replicas,
+                .freeze_left_ms = outcome->result.report.freeze_left_ms);
 }
 
 static void copy_particulars(struct pawl_call *call, const struct client_outcome *outcome)

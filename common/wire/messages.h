@@ -195,7 +195,8 @@ struct replica_report {
     struct text release;
     uint64_t certificate_expires_s;
     uint64_t authority_expires_s;
-    bool changing; /* A membership change is unfinished. */
+    bool changing;           /* A membership change is unfinished. */
+    uint32_t freeze_left_ms; /* Of the freeze on locks after a restore. Only the master knows. */
 };
 
 struct node_entry {

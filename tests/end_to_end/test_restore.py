@@ -8,7 +8,7 @@ import pytest
 
 from harness import PAWL, wait_until
 from harness.principals import expire_in
-from harness.raw import Connection, Session, tls_context
+from harness.raw import CREATE, TRY, WRITE, Connection, Refused, Session, tls_context
 
 
 @pytest.fixture
@@ -266,3 +266,29 @@ def test_status_describes_the_new_cell_when_it_reaches_both(make_cell, restore):
     with old.config.open("a") as config:
         config.write(f"replica = {new.addresses[1]}\n")
     assert old.status()["cell_id"] == new_id
+
+
+# ---- The freeze ----
+
+
+def test_the_freeze_on_locks_shows_and_is_no_success(make_cell, restore):
+    old = make_cell(replicas=1)
+    old.kill_all()
+    new = restore(data(old, 1), replacing=old, wait=True)
+
+    assert "frozen" in new.pawl("status", "--check").stdout
+    assert 0 < new.status()["freeze_left_ms"] <= 122_000
+    assert "after a restore" in new.pawl("locks").stdout
+    (entry,) = new.pawl_json("locks", "/any")["locks"]
+    assert entry["state"] == "frozen" and entry["delay_left_ms"] > 0
+    for line in [
+        ("lock", "/a", "--try"),
+        ("lock", "/a", "--try", "--busy-exit", 0),
+        ("lock", "/a", "--wait", "50ms", "--shared", "--busy-exit", 0),
+        ("elect", "/a", "--as", "me", "--try", "--busy-exit", 0),
+    ]:
+        assert "frozen" in new.pawl(*line, "--", "true", status=75).stderr
+    with connect(new) as link, pytest.raises(Refused, match="after a restore"):
+        session = Session(link)
+        session.call("open", 1, "/a", WRITE | CREATE)
+        session.call("acquire", 1, TRY)

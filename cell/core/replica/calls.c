@@ -237,7 +237,9 @@ static void on_status(struct replica *replica, struct endpoint *endpoint, uint32
                    .release = TEXT(PAWL_RELEASE),
                    .certificate_expires_s = replica->certificate_expires_s,
                    .authority_expires_s = replica->authority_expires_s,
-                   .changing = status.changing},
+                   .changing = status.changing,
+                   .freeze_left_ms =
+                       replica->serving != 0 ? service_freeze_left_ms(replica->service) : 0},
     };
     for (size_t i = 0; i < result.view.members.count; i++) {
         bool self = entries[i].id == replica->number;

@@ -90,6 +90,15 @@ uint32_t delays_left_ms(const struct service *service, uint64_t token)
     return (uint32_t)(timed->end.due_ms - service->now_ms);
 }
 
+uint32_t service_freeze_left_ms(const struct service *service)
+{
+    uint64_t token = handles_freeze_token(service->handles);
+    if (token == 0) return 0;
+    /* Its time may be up while its end is still on the way through the log. */
+    uint32_t left_ms = delays_left_ms(service, token);
+    return left_ms > 0 ? left_ms : 1;
+}
+
 void delays_drop(struct service *service)
 {
     while (service->delays != NULL) remove_delay(service, service->delays);

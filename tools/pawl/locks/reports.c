@@ -34,7 +34,7 @@ struct sheet {
 /* An entry of the report, in both forms. Takes over `object` and `cells`. */
 static void add_entry(struct sheet *sheet, json_t *object, char *cells, struct owner owner)
 {
-    uint64_t age_ms = age_since(owner.since_ms);
+    uint64_t age_ms = owner.since_ms != 0 ? age_since(owner.since_ms) : 0;
     json_put_number(object, "session", owner.session);
     json_put_text(object, "principal", owner.principal);
     json_put_text(object, "host", owner.host);
@@ -60,6 +60,7 @@ static void add_claim(struct sheet *sheet, const struct pawl_claim *claim)
 {
     bool delayed = claim->state == PAWL_CLAIM_DELAY, waiting = claim->state == PAWL_CLAIM_WAITING;
     const char *state = delayed ? "delayed" : waiting ? "waiting" : "holding";
+    if (claim_is_freeze(claim)) state = "frozen";
     const char *mode = claim->mode == PAWL_SHARED ? "shared" : "exclusive";
     json_t *object = json_object();
     json_put_text(object, "path", claim->path);

@@ -17,6 +17,18 @@ uint64_t age_since(uint64_t since_ms)
     return now_ms > since_ms ? now_ms - since_ms : 0;
 }
 
+bool claim_is_freeze(const struct pawl_claim *claim)
+{
+    return claim->state == PAWL_CLAIM_DELAY && claim->session == 0;
+}
+
+static char *describe_freeze(const struct pawl_claim *freeze)
+{
+    return memory_format("is frozen for %s more, as all locks are after a restore: the old cell's "
+                         "holders may still be running",
+                         age_words(freeze->delay_left_ms).text);
+}
+
 static char *describe(const struct pawl_result *page)
 {
     const struct pawl_claim *holder = NULL;
@@ -41,11 +53,13 @@ static char *describe(const struct pawl_result *page)
                          holder->session, age_words(age_since(holder->since_ms)).text, others);
 }
 
-char *rivals_describe(struct pawl_session *session, const char *path)
+char *rivals_describe(struct pawl_session *session, const char *path, bool *is_frozen)
 {
     struct pawl_call *call;
     pawl_list_locks(session, path, PAWL_OPTIONS(.timeout_ms = ASK_MS), &call);
-    char *phrase = describe(pawl_call_result(call));
+    const struct pawl_result *page = pawl_call_result(call);
+    *is_frozen = page->count > 0 && claim_is_freeze(page->claims[0]);
+    char *phrase = *is_frozen ? describe_freeze(page->claims[0]) : describe(page);
     pawl_call_free(call);
     return phrase;
 }

@@ -93,12 +93,14 @@ static enum pawl_status give_up_on_cell(struct tenure *tenure)
 static enum pawl_status give_up_on_rivals(struct tenure *tenure, const char *path)
 {
     int status = tenure->settings->busy_status;
+    bool is_frozen;
+    char *rivals = rivals_describe(tenure->session, path, &is_frozen);
+    /* A busy lock counts as a success because someone else does the job. In a freeze nobody does.
+     */
+    if (is_frozen && status == EXIT_DONE) status = EXIT_BUSY;
     /* Whoever calls a busy lock a success does not want mail from cron about it. */
-    if (status != EXIT_DONE || isatty(STDERR_FILENO)) {
-        char *rivals = rivals_describe(tenure->session, path);
-        report_note("%s %s", path, rivals);
-        free(rivals);
-    }
+    if (status != EXIT_DONE || isatty(STDERR_FILENO)) report_note("%s %s", path, rivals);
+    free(rivals);
     return give_up(tenure, status);
 }
 
@@ -138,7 +140,7 @@ static enum pawl_status doze(struct tenure *tenure, const char *queue)
 
 static void mention_wait(struct tenure *tenure, const char *path, unsigned long long ahead)
 {
-    char *rivals = rivals_describe(tenure->session, path);
+    char *rivals = rivals_describe(tenure->session, path, &(bool){false});
     report_note("waiting: %s %s; %llu %s ahead", path, rivals, ahead,
                 ahead == 1 ? "waiter is" : "waiters are");
     free(rivals);

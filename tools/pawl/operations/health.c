@@ -192,6 +192,10 @@ struct health health_assess(const struct pawl_cell *cell, uint64_t own_expiry_s,
     if (cell->changing)
         add(health.problems, "a change of members is unfinished; the master finishes it once the "
                              "members that are to stay have caught up");
+    if (cell->freeze_left_ms > 0)
+        add(health.warnings,
+            "all locks are frozen for %s more, while those granted before the restore run out",
+            age_words(cell->freeze_left_ms).text);
     assess_upkeep(&health, cell, now_s);
     assess_expiry(&health, "this client's certificate", own_expiry_s, now_s,
                   "run \"pawl cert renew\" on its folder");
