@@ -9,6 +9,10 @@
 
 #define CHUNK_BYTES ((size_t)128 * 1024)
 
+/* EVENT_MADE_PERMANENT is stored as EVENT_STAT with this token. The first release would call a
+ * folder with an unknown type damaged, when it should say that the cell has outgrown it. */
+#define MADE_PERMANENT_TOKEN 1
+
 struct stored_chunk {
     uint64_t first;
     uint64_t end;
@@ -24,6 +28,10 @@ static void encode_event(struct buffer *out, const struct event *event)
         .prior = event->prior,
         .token = event->token,
     };
+    if (event->type == EVENT_MADE_PERMANENT) {
+        stored.type = EVENT_STAT;
+        stored.token = MADE_PERMANENT_TOKEN;
+    }
     if (event->type == EVENT_CHANGED || event->type == EVENT_DELETED)
         stored.prior_contents = contents_bytes(event->prior.contents);
     if (event->type == EVENT_ACL || event->type == EVENT_DELETED) {
@@ -50,7 +58,11 @@ static void erase_old_chunks(struct history *history, struct record_sink *sink)
 static void save_chunks(struct history *history, struct record_sink *sink, struct buffer *value)
 {
     if (history->saved_end < history->first) history->saved_end = history->first;
-    size_t limit = history->rationed ? history->ration_bytes : SIZE_MAX;
+    /* Stored history loads only if it reaches the present, so leaving new events out loses the old
+     * ones too. Those saved before a flood must first have left the history by themselves. */
+    bool in_flood = history->rationed && history->ration_bytes == 0;
+    bool unlimited = !history->rationed || (in_flood && history->first < history->protected_end);
+    size_t limit = unlimited ? SIZE_MAX : history->ration_bytes;
     for (size_t bytes = 0; history->saved_end < history->end && bytes < limit;
          bytes += value->size) {
         struct stored_chunk chunk = {history->saved_end, history->saved_end};
@@ -63,6 +75,7 @@ static void save_chunks(struct history *history, struct record_sink *sink, struc
         buffer_append(&history->chunks, &chunk, sizeof chunk);
         history->saved_end = chunk.end;
     }
+    if (!in_flood && history->saved_end == history->end) history->protected_end = history->end;
 }
 
 void archive_save(struct handles *handles, struct record_sink *sink, struct buffer *value)
@@ -184,7 +197,7 @@ static bool is_sound(struct handles *handles, const struct stored_event *stored)
 {
     bool has_identity = stored->type == EVENT_ACL || stored->type == EVENT_DELETED;
     return (stored->type <= EVENT_VACATED || stored->type == EVENT_STAT ||
-            stored->type == EVENT_ACL || stored->type == EVENT_MADE_PERMANENT) &&
+            stored->type == EVENT_ACL) &&
            path_problem(stored->path, false) == NULL &&
            stored->prior_contents.size <= PAWL_MAX_CONTENTS &&
            (!has_identity ||
@@ -210,6 +223,8 @@ static bool restore_event(struct handles *handles, struct bytes encoded, uint64_
     struct event *event = events_at(history, place);
     *event =
         (struct event){stored.revision, stored.type, node, stored.prior, .token = stored.token};
+    if (stored.type == EVENT_STAT && stored.token == MADE_PERMANENT_TOKEN)
+        event->type = EVENT_MADE_PERMANENT;
     if (stored.type == EVENT_CHANGED)
         event->prior.contents = contents_make(stored.prior_contents, NULL);
     if (stored.type == EVENT_ACL)
@@ -257,7 +272,7 @@ bool archive_finish_load(struct handles *handles, struct bytes events)
     for (size_t i = encoded.size / sizeof(struct bytes); sound && i-- > 0;)
         sound = restore_event(handles, ((struct bytes *)encoded.data)[i], history->first + i);
     buffer_free(&encoded);
-    history->counted_from = history->end;
+    history->counted_from = history->protected_end = history->end;
     join_events(history);
     if (sound) events_trim(handles, history->end, history->max_bytes);
     return sound;

@@ -55,7 +55,9 @@ bool handles_finish_load(struct handles *handles);
 /* Writes the records that have changed since the last save, each once. */
 void handles_save(struct handles *handles, struct record_sink *sink);
 /* From now on a save writes about this much history at most; SIZE_MAX, as at first, for all. If a
- * save left some out, its records load with no history at all, and later saves go on from there. */
+ * save left some out, its records load with no history at all, and later saves go on from there.
+ * Zero is for a flood, and takes effect only once the flood has replaced all that was saved before.
+ */
 void handles_ration_history(struct handles *handles, size_t bytes);
 bool handles_history_is_saved(const struct handles *handles);
 /* About how many bytes a save would write, and how many records. */

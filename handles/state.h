@@ -247,7 +247,8 @@ struct history {
     size_t unsaved_bytes;
     bool rationed; /* A save writes about `ration_bytes` at most. */
     size_t ration_bytes;
-    struct buffer chunks; /* Of struct stored_chunk, oldest first. */
+    uint64_t protected_end; /* While an event before this place is kept, no ration may be zero. */
+    struct buffer chunks;   /* Of struct stored_chunk, oldest first. */
 };
 
 struct path_index {

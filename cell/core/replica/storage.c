@@ -96,11 +96,19 @@ static void collect_garbage(struct replica *replica)
     scan_read(replica, scan);
 }
 
+static uint64_t flood_end_ms(const struct replica *replica)
+{
+    const struct storage *storage = &replica->storage;
+    uint64_t idle_ms = storage->applied_ms + replica->settings.save_idle_ms;
+    return storage->churn_until_ms < idle_ms ? storage->churn_until_ms : idle_ms;
+}
+
 /* Under a flood of writes, saving the history would double what goes to the disk, for records that
- * are erased a moment later. */
+ * are erased a moment later. A flood ends when its rate drops, or at once when writes pause. */
 void storage_on_applied(struct replica *replica, size_t bytes)
 {
     struct storage *storage = &replica->storage;
+    if (replica->now_ms >= flood_end_ms(replica)) storage->churn_until_ms = 0;
     storage->applied_ms = replica->now_ms;
     storage->churn_bytes += bytes;
     uint64_t elapsed_ms = replica->now_ms - storage->churn_from_ms;
@@ -116,7 +124,7 @@ static size_t history_ration(const struct replica *replica)
 {
     const struct storage *storage = &replica->storage;
     if (replica->shutdown == SHUTDOWN_SAVING) return SIZE_MAX;
-    if (replica->now_ms < storage->churn_until_ms) return 0;
+    if (replica->now_ms < flood_end_ms(replica)) return 0;
     if (!storage->history_deferred) return SIZE_MAX;
     return machine_unsaved_bytes(replica->machine) + replica->settings.page_bytes;
 }
@@ -126,7 +134,7 @@ static bool save_is_due(struct replica *replica, bool wanted)
     const struct replica_settings *settings = &replica->settings;
     const struct storage *storage = &replica->storage;
     if (storage->history_deferred &&
-        (replica->shutdown == SHUTDOWN_SAVING || replica_overdue(replica, storage->churn_until_ms)))
+        (replica->shutdown == SHUTDOWN_SAVING || replica_overdue(replica, flood_end_ms(replica))))
         return true;
     if (paxos_applied(replica->paxos) == storage->saved_slot) return false;
     return wanted || storage->saved_slot < replica->shutdown_slot ||

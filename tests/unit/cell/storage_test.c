@@ -110,6 +110,24 @@ Test(storage, a_crash_in_a_flood_loses_history_and_nothing_else)
     rig_destroy(rig);
 }
 
+Test(storage, history_that_was_saved_outlasts_a_crash_in_a_burst)
+{
+    struct rig *rig = rig_create(1);
+    struct node *node = &rig->nodes[1];
+    /* The flood before shows that the protection is renewed. */
+    uint64_t revision = flood(rig) + 10;
+    uint64_t calm_ms = rig->now_ms + 1000;
+    RIG_UNTIL(rig, rig->now_ms == calm_ms);
+    struct client client = client_with_session(rig);
+    uint64_t saves = count_of(node, REPLICA_COUNT_SAVE);
+    for (int i = 0; i < 25; i++) client_fill(&client, 1, 500);
+    cr_assert_lt(saves + 1, count_of(node, REPLICA_COUNT_SAVE));
+    node_crash(node);
+    cr_assert_null(node_start(node));
+    cr_assert_eq(read_past(rig, revision), PAWL_OK);
+    rig_destroy(rig);
+}
+
 Test(storage, history_is_saved_once_a_flood_ends_or_at_a_shutdown)
 {
     for (int shut_down = 0; shut_down < 2; shut_down++) {
