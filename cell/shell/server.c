@@ -35,6 +35,7 @@ struct server {
     ev_signal signals[3];
     bool is_shutting_down;
     bool is_over;
+    bool error_may_pass; /* What kept it from starting may go away by itself. */
     enum server_exit status;
 };
 
@@ -113,6 +114,12 @@ static void on_store_failed(void *context, const char *message)
 {
     log_error("%s", message);
     finish(context, SERVER_FAILED);
+}
+
+static uint64_t state_bytes(void *context)
+{
+    const struct server *server = context;
+    return handles_node_count(machine_handles(replica_machine(server->replica)));
 }
 
 /* ---- The loop ---- */
@@ -227,10 +234,11 @@ static char *load_replica(struct server *server)
                     .scan_read = effect_scan_read,
                     .scan_close = effect_scan_close},
     };
-    struct store_events events = {server, on_stored, on_page, on_store_failed};
+    struct store_events events = {server, on_stored, on_page, on_store_failed, state_bytes};
     char *error = NULL;
     server->replica = replica_create(&options);
-    server->store = store_open(server->config.data, server->replica, server->loop, &events, &error);
+    server->store = store_open(server->config.data, server->replica, server->loop, &events, &error,
+                               &server->error_may_pass);
     if (server->store == NULL) return error;
     const char *cause = replica_start(server->replica, clock_now_ms());
     return cause != NULL ? store_refusal(server->config.data, cause) : NULL;
@@ -319,7 +327,7 @@ enum server_exit server_run(const char *config_path)
     struct server server = {.loop = ev_loop_new(EVFLAG_NOENV)};
     if (server.loop == NULL) {
         log_error("cannot start: no event loop; raise the limit on open files");
-        return SERVER_REFUSED;
+        return SERVER_FAILED;
     }
     watch_signals(&server);
 
@@ -327,7 +335,7 @@ enum server_exit server_run(const char *config_path)
     if (error != NULL) {
         log_error("cannot start: %s", error);
         free(error);
-        finish(&server, SERVER_REFUSED);
+        finish(&server, server.error_may_pass ? SERVER_FAILED : SERVER_REFUSED);
     }
     if (!server.is_over) {
         ev_init(&server.wake, on_wake);

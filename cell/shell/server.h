@@ -3,7 +3,7 @@
 
 enum server_exit {
     SERVER_STOPPED = 0, /* By SIGTERM or SIGINT. */
-    SERVER_FAILED = 1,  /* Storage failed; starting again may help. */
+    SERVER_FAILED = 1,  /* The disk or the system failed; starting again may help. */
     SERVER_REFUSED = 2, /* Starting again will not help until someone acts on the log. */
 };
 

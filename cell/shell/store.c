@@ -10,13 +10,14 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#define INSPECTION_INTERVAL_US 1000000
+#define INSPECTION_INTERVAL_S 0.5
 
 enum job_type {
     JOB_WRITE,
     JOB_SCAN_OPEN,
     JOB_SCAN_READ,
     JOB_SCAN_CLOSE,
+    JOB_INSPECT,
     JOB_STOP,
 };
 
@@ -29,6 +30,7 @@ struct job {
     bool last;
     char *problem;
     uint64_t took_us;
+    uint64_t state_bytes;
     uint64_t level0_files;
     STAILQ_ENTRY(job) link;
 };
@@ -45,6 +47,7 @@ struct store {
     /* The loop's. */
     struct ev_loop *loop;
     ev_async finished_signal;
+    ev_timer inspection; /* Stopped while one is under way. */
     struct store_events events;
     struct store_statistics statistics;
     pthread_t thread;
@@ -58,8 +61,7 @@ struct store {
     /* The storage thread's. */
     struct folder *folder;
     LIST_HEAD(, open_scan) scans;
-    uint64_t inspected_us;
-    uint64_t level0_files;
+    uint64_t saved_state_bytes; /* As of the last write that reached LevelDB. */
 };
 
 static void job_free(struct job *job)
@@ -97,13 +99,11 @@ static void close_scan(struct open_scan *scan)
 static void write_batch(struct store *store, struct job *job)
 {
     uint64_t began_us = clock_now_us();
+    uint64_t database_writes = folder_database_writes(store->folder);
     job->problem = folder_write(store->folder, job->batch);
+    if (folder_database_writes(store->folder) > database_writes)
+        store->saved_state_bytes = job->state_bytes;
     job->took_us = clock_now_us() - began_us;
-    if (began_us - store->inspected_us > INSPECTION_INTERVAL_US) {
-        store->inspected_us = began_us;
-        store->level0_files = folder_inspect(store->folder);
-    }
-    job->level0_files = store->level0_files;
 }
 
 /* Returns whether the loop must hear of it. */
@@ -116,6 +116,11 @@ static bool carry_out(struct store *store, struct job *job)
     case JOB_SCAN_READ:
         job->problem = folder_cursor_read(find_scan(store, job->scan)->cursor, job->page_bytes,
                                           &job->bytes, &job->last);
+        return true;
+    case JOB_INSPECT:
+        job->problem = folder_check_presence(store->folder);
+        if (job->problem == NULL)
+            job->level0_files = folder_tidy(store->folder, store->saved_state_bytes);
         return true;
     case JOB_SCAN_OPEN:
         open_scan(store, job);
@@ -167,12 +172,10 @@ static void count_write(struct store_statistics *statistics, const struct job *j
     statistics->written_bytes += job->batch.size;
     statistics->latency_counts[bucket]++;
     statistics->latency_sum_us += job->took_us;
-    statistics->level0_files = job->level0_files;
 }
 
 static void on_finished(struct ev_loop *loop, ev_async *signal, int events)
 {
-    (void)loop;
     (void)events;
     struct store *store = CONTAINER_OF(signal, struct store, finished_signal);
     pthread_mutex_lock(&store->mutex);
@@ -186,6 +189,9 @@ static void on_finished(struct ev_loop *loop, ev_async *signal, int events)
         } else if (job->type == JOB_WRITE) {
             count_write(&store->statistics, job);
             store->events.stored(store->events.context);
+        } else if (job->type == JOB_INSPECT) {
+            store->statistics.level0_files = job->level0_files;
+            ev_timer_again(loop, &store->inspection);
         } else {
             store->events.page(store->events.context, job->scan, buffer_bytes(&job->bytes),
                                job->last);
@@ -204,6 +210,14 @@ static void submit(struct store *store, struct job wanted)
     STAILQ_INSERT_TAIL(&store->waiting, job, link);
     pthread_mutex_unlock(&store->mutex);
     sem_post(&store->waiting_count);
+}
+
+static void on_inspection_due(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)events;
+    struct store *store = CONTAINER_OF(timer, struct store, inspection);
+    ev_timer_stop(loop, timer);
+    submit(store, (struct job){.type = JOB_INSPECT});
 }
 
 static const char *load_into_replica(void *context, struct bytes key, struct bytes value)
@@ -225,6 +239,7 @@ static int start_thread(struct store *store)
 
 static void store_free(struct store *store)
 {
+    ev_timer_stop(store->loop, &store->inspection);
     ev_async_stop(store->loop, &store->finished_signal);
     struct job *job = NULL;
     struct job *next_finished = NULL;
@@ -239,10 +254,10 @@ static void store_free(struct store *store)
 }
 
 struct store *store_open(const char *folder, struct replica *replica, struct ev_loop *loop,
-                         const struct store_events *events, char **problem)
+                         const struct store_events *events, char **problem, bool *may_pass)
 {
     struct folder *opened = NULL;
-    *problem = folder_open(folder, load_into_replica, replica, &opened);
+    *problem = folder_open(folder, load_into_replica, replica, &opened, may_pass);
     if (*problem != NULL) return NULL;
 
     struct store *store = memory_allocate(sizeof *store);
@@ -253,8 +268,11 @@ struct store *store_open(const char *folder, struct replica *replica, struct ev_
     STAILQ_INIT(&store->finished);
     ev_async_init(&store->finished_signal, on_finished);
     ev_async_start(loop, &store->finished_signal);
+    ev_timer_init(&store->inspection, on_inspection_due, 0, INSPECTION_INTERVAL_S);
+    ev_timer_again(loop, &store->inspection);
     int error = start_thread(store);
     if (error == 0) return store;
+    *may_pass = true;
     *problem = memory_format("cannot start the storage thread: %s. Raise the limit on threads.",
                              strerror(error));
     store_free(store);
@@ -275,7 +293,8 @@ void store_close(struct store *store)
 
 void store_write(struct store *store, struct bytes batch)
 {
-    submit(store, (struct job){.type = JOB_WRITE, .batch = batch});
+    uint64_t state_bytes = store->events.state_bytes(store->events.context);
+    submit(store, (struct job){.type = JOB_WRITE, .batch = batch, .state_bytes = state_bytes});
 }
 
 void store_scan_open(struct store *store, uint64_t scan, struct bytes prefix)

@@ -17,16 +17,18 @@ struct store_events {
     void *context;
     void (*stored)(void *context); /* replica_on_stored */
     void (*page)(void *context, uint64_t scan, struct bytes page, bool last); /* replica_on_page */
-    /* A write or a read failed, and nothing more will be done. End the process with status 1 and
-     * this message, which names the folder and the remedy. */
+    /* A write or a read failed, or the folder has gone, and nothing more will be done. End the
+     * process with status 1 and this message, which names the folder and the remedy. */
     void (*failed)(void *context, const char *message);
+    /* About how large the replica's state is. When this halves, the disk is given back. */
+    uint64_t (*state_bytes)(void *context);
 };
 
 /* Locks the folder, checks it, loads it into a replica fresh from replica_create, and starts the
  * storage thread. On a refusal, returns NULL with the cause and the remedy in `problem`, which the
- * caller frees: exit with status 2. */
+ * caller frees. `may_pass` then says whether starting again may help. */
 struct store *store_open(const char *folder, struct replica *replica, struct ev_loop *loop,
-                         const struct store_events *events, char **problem);
+                         const struct store_events *events, char **problem, bool *may_pass);
 /* The same kind of message, for a refusal by replica_start, which the caller makes next. */
 char *store_refusal(const char *folder, const char *cause);
 /* Finishes what was asked for, reports nothing more, and unlocks. Before replica_destroy. */

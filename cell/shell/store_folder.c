@@ -7,6 +7,7 @@
 #include "cell/shell/store_folder.h"
 
 #include "cell/core/layout.h"
+#include "cell/shell/store_compaction.h"
 #include "cell/shell/store_journal.h"
 #include "common/base/file.h"
 #include "common/base/hash.h"
@@ -17,6 +18,7 @@
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <leveldb/c.h>
 #include <stdlib.h>
@@ -26,10 +28,12 @@
 
 #define MARK_FILE "mark"
 #define DIARY_FILE DATABASE_FOLDER "/LOG"
+#define CURRENT_FILE DATABASE_FOLDER "/CURRENT"
 #define MAX_DIARY_BYTES (1 << 20)
 #define KEY_BATCH '#'
 /* Two of these can be in memory at once. */
 #define WRITE_BUFFER_BYTES ((size_t)4 << 20)
+#define LEVELS 7
 #define OPEN_FILES 100
 #define BLOCK_BYTES ((size_t)32 << 10)
 #define LOAD_PAGE_BYTES ((size_t)256 << 10)
@@ -48,6 +52,10 @@ struct folder {
     leveldb_writeoptions_t *synced;
     leveldb_writebatch_t *batch;
     uint64_t last_batch;
+    uint64_t loaded_bytes;
+    struct compaction compaction;
+    bool may_pass;       /* The last problem was the system's, and not the data's. */
+    bool seemed_to_lack; /* The last inspection missed one of LevelDB's files. */
 };
 
 struct folder_cursor {
@@ -76,19 +84,20 @@ char *folder_damaged(const char *path, const char *cause)
         path, cause);
 }
 
-static char *unusable(const struct folder *folder, const char *action, const char *cause)
+static char *unusable(struct folder *folder, const char *action, const char *cause)
 {
+    folder->may_pass = true;
     return memory_format("cannot %s the data folder %s: %s. Free some space, or repair the disk or "
                          "the permissions, and try again; nothing acknowledged has been lost.",
                          action, folder->path, cause);
 }
 
-static char *failed_call(const struct folder *folder, const char *action)
+static char *failed_call(struct folder *folder, const char *action)
 {
     return unusable(folder, action, strerror(errno));
 }
 
-static char *journal_problem(const struct folder *folder, const char *action, int error)
+static char *journal_problem(struct folder *folder, const char *action, int error)
 {
     if (error == JOURNAL_DAMAGED) return folder_damaged(folder->path, "its journal is damaged");
     return error != 0 ? unusable(folder, action, strerror(error)) : NULL;
@@ -110,6 +119,7 @@ static struct folder *allocate(const char *path)
 
 static void close_database(struct folder *folder)
 {
+    compaction_stop(&folder->compaction);
     if (folder->database != NULL) leveldb_close(folder->database);
     folder->database = NULL;
 }
@@ -142,6 +152,7 @@ static char *lock(struct folder *folder)
     if (folder->descriptor < 0) return failed_call(folder, "open");
     if (flock(folder->descriptor, LOCK_EX | LOCK_NB) == 0) return NULL;
     if (errno != EWOULDBLOCK) return failed_call(folder, "lock");
+    folder->may_pass = true;
     return memory_format("the data folder %s is in use by another pawld. Stop that one first.",
                          folder->path);
 }
@@ -168,10 +179,25 @@ static bool starts_with(const char *string, const char *start)
     return strncmp(string, start, strlen(start)) == 0;
 }
 
+/* Frees LevelDB's error. Only what LevelDB found wrong or missing is damage. It reports a table
+ * that was cut short as an I/O error, with the text of EINVAL. */
+static char *database_problem(struct folder *folder, const char *action, char *error)
+{
+    if (error == NULL) return NULL;
+    bool is_damage = !starts_with(error, "IO error") || strstr(error, strerror(EINVAL)) != NULL;
+    char *problem =
+        is_damage ? folder_damaged(folder->path, error) : unusable(folder, action, error);
+    leveldb_free(error);
+    return problem;
+}
+
 /* A paranoid open refuses a torn last record, which a power cut can leave. A lenient one drops it,
  * and anything else in the log that is unreadable; the batch numbers then tell which it was. */
 static char *recover_database(struct folder *folder)
 {
+    /* LevelDB reports any failure to reach this file as its absence. */
+    if (faccessat(folder->descriptor, CURRENT_FILE, R_OK, AT_EACCESS) != 0 && errno != ENOENT)
+        return failed_call(folder, "open");
     char *error = open_database(folder, false, true);
     if (error != NULL && starts_with(error, "Corruption")) {
         leveldb_free(error);
@@ -179,11 +205,7 @@ static char *recover_database(struct folder *folder)
         close_database(folder);
         if (error == NULL) error = open_database(folder, false, true);
     }
-    if (error == NULL) return NULL;
-    char *problem = starts_with(error, "IO error") ? unusable(folder, "open", error)
-                                                   : folder_damaged(folder->path, error);
-    leveldb_free(error);
-    return problem;
+    return database_problem(folder, "open", error);
 }
 
 /* Opening renames and deletes files, and syncs no directory. */
@@ -276,6 +298,7 @@ static char *load_all(struct folder *folder, uint64_t marked, record_loader *loa
     for (bool last = false; !last && problem == NULL;) {
         page.size = 0;
         problem = folder_cursor_read(cursor, LOAD_PAGE_BYTES, &page, &last);
+        folder->loaded_bytes += page.size;
         struct bytes records = buffer_bytes(&page);
         struct record record;
         while (problem == NULL && record_list_next(&records, &record)) {
@@ -313,18 +336,24 @@ char *folder_read_copy(const char *copy, const char *original, record_loader *lo
     return problem;
 }
 
-char *folder_open(const char *path, record_loader *load, void *context, struct folder **opened)
+char *folder_open(const char *path, record_loader *load, void *context, struct folder **opened,
+                  bool *may_pass)
 {
     struct folder *folder = allocate(path);
     char *problem = lock(folder);
     if (problem == NULL) problem = load_locked(folder, load, context);
     if (problem == NULL) problem = write_mark(folder);
-    if (problem != NULL) folder_close(folder);
-    if (problem == NULL) *opened = folder;
-    return problem;
+    *may_pass = folder->may_pass;
+    if (problem != NULL) {
+        folder_close(folder);
+        return problem;
+    }
+    compaction_start(&folder->compaction, folder->database, folder->loaded_bytes);
+    *opened = folder;
+    return NULL;
 }
 
-static char *require_empty(const struct folder *folder)
+static char *require_empty(struct folder *folder)
 {
     DIR *listing = opendir(folder->path);
     if (listing == NULL) return failed_call(folder, "read");
@@ -430,13 +459,8 @@ static char *write_database(struct folder *folder, size_t size)
     } else {
         leveldb_writebatch_clear(folder->batch);
     }
-    if (error != NULL) {
-        /* A compaction that met a damaged table fails the writes after it. */
-        char *problem = starts_with(error, "Corruption") ? folder_damaged(folder->path, error)
-                                                         : unusable(folder, "write to", error);
-        leveldb_free(error);
-        return problem;
-    }
+    /* A compaction that met a damaged table fails the writes after it. */
+    if (error != NULL) return database_problem(folder, "write to", error);
     /* The write may have gone to a new log file, whose name LevelDB does not sync. */
     return fsync(folder->database_descriptor) == 0 ? NULL : failed_call(folder, "sync");
 }
@@ -454,18 +478,69 @@ char *folder_write(struct folder *folder, struct bytes batch)
     return problem == NULL && folder->mark_descriptor >= 0 ? write_mark(folder) : problem;
 }
 
-uint64_t folder_inspect(struct folder *folder)
+uint64_t folder_database_writes(const struct folder *folder)
 {
+    return folder->last_batch;
+}
+
+static uint64_t count_tables(struct folder *folder, int level)
+{
+    char *name = memory_format("leveldb.num-files-at-level%d", level);
+    char *files = leveldb_property_value(folder->database, name);
+    uint64_t count = files != NULL ? strtoull(files, NULL, 10) : 0;
+    leveldb_free(files);
+    free(name);
+    return count;
+}
+
+/* False too if the folder cannot be listed just now. */
+static bool database_lacks_files(struct folder *folder)
+{
+    uint64_t tables = 0;
+    for (int level = 0; level < LEVELS; level++) tables += count_tables(folder, level);
+    DIR *listing = opendir(folder->database_path);
+    if (listing == NULL) return false;
+    uint64_t tables_found = 0;
+    bool has_log = false;
+    bool has_manifest = false;
+    bool has_current = false;
+    for (const struct dirent *entry; (entry = readdir(listing)) != NULL;) {
+        tables_found += fnmatch("*.ldb", entry->d_name, 0) == 0;
+        has_log |= fnmatch("*.log", entry->d_name, 0) == 0;
+        has_manifest |= starts_with(entry->d_name, "MANIFEST-");
+        has_current |= strcmp(entry->d_name, "CURRENT") == 0;
+    }
+    closedir(listing);
+    return tables_found < tables || !has_log || !has_manifest || !has_current;
+}
+
+char *folder_check_presence(struct folder *folder)
+{
+    /* A listing can miss a file while LevelDB replaces it, but hardly twice in a row. */
+    bool lacked = folder->seemed_to_lack;
+    folder->seemed_to_lack = database_lacks_files(folder);
+    if ((lacked && folder->seemed_to_lack) ||
+        file_has_gone(AT_FDCWD, folder->path, folder->descriptor) ||
+        file_has_gone(folder->descriptor, DATABASE_FOLDER, folder->database_descriptor) ||
+        file_has_gone(folder->descriptor, MARK_FILE, folder->mark_descriptor) ||
+        journal_has_gone(folder->journal, folder->descriptor))
+        return memory_format("the data folder %s, or a file in it, was deleted, moved or replaced "
+                             "while this replica ran. If it was moved, put it back. Otherwise "
+                             "replace this replica with `pawl cell replace`.",
+                             folder->path);
+    return NULL;
+}
+
+uint64_t folder_tidy(struct folder *folder, uint64_t state_bytes)
+{
+    compaction_review(&folder->compaction, state_bytes);
     struct stat diary;
     if (fstatat(folder->descriptor, DIARY_FILE, &diary, 0) == 0 &&
         diary.st_size > MAX_DIARY_BYTES) {
         int emptied = openat(folder->descriptor, DIARY_FILE, O_WRONLY | O_TRUNC | O_CLOEXEC);
         if (emptied >= 0) close(emptied);
     }
-    char *files = leveldb_property_value(folder->database, "leveldb.num-files-at-level0");
-    uint64_t count = files != NULL ? strtoull(files, NULL, 10) : 0;
-    leveldb_free(files);
-    return count;
+    return count_tables(folder, 0);
 }
 
 struct folder_cursor *folder_cursor_open(struct folder *folder, struct bytes prefix)
@@ -514,9 +589,7 @@ char *folder_cursor_read(struct folder_cursor *cursor, size_t bytes, struct buff
     /* An iterator steps over a bad block and stays valid. */
     char *error = NULL;
     leveldb_iter_get_error(cursor->iterator, &error);
-    char *problem = error != NULL ? folder_damaged(cursor->folder->path, error) : NULL;
-    leveldb_free(error);
-    return problem;
+    return database_problem(cursor->folder, "read", error);
 }
 
 void folder_cursor_close(struct folder_cursor *cursor)

@@ -240,6 +240,12 @@ void journal_close(struct journal *journal)
     free(journal);
 }
 
+bool journal_has_gone(const struct journal *journal, int folder)
+{
+    return file_has_gone(folder, file_names[0], journal->files[0].descriptor) ||
+           file_has_gone(folder, file_names[1], journal->files[1].descriptor);
+}
+
 uint64_t journal_last(const struct journal *journal)
 {
     return journal->current->last.number;

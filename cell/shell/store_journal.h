@@ -23,6 +23,9 @@ void journal_remove(int folder);
 int journal_open(int folder, struct buffer *records, struct journal **opened);
 void journal_close(struct journal *journal);
 
+/* Whether one of its files is no longer in the folder. */
+bool journal_has_gone(const struct journal *journal, int folder);
+
 /* Applies a record list atomically, and syncs it. */
 int journal_write(struct journal *journal, struct bytes records);
 /* The number of writes that it has ever had. */

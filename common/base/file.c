@@ -184,3 +184,12 @@ char *file_path_beside(const char *file, const char *path)
     int folder_size = path[0] == '/' || slash == NULL ? 0 : (int)(slash - file) + 1;
     return memory_format("%.*s%s", folder_size, file, path);
 }
+
+bool file_has_gone(int folder, const char *name, int descriptor)
+{
+    struct stat opened;
+    struct stat named;
+    if (fstatat(folder, name, &named, 0) != 0) return errno == ENOENT || errno == ENOTDIR;
+    return fstat(descriptor, &opened) == 0 &&
+           (named.st_dev != opened.st_dev || named.st_ino != opened.st_ino);
+}

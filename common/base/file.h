@@ -51,3 +51,6 @@ int file_draft_open(struct file_draft *draft, const char *path);
 int file_draft_commit(struct file_draft *draft, mode_t mode);
 /* Removes a draft that was not committed. */
 void file_draft_close(struct file_draft *draft);
+/* Whether `name` in that folder has ceased to be the file that is open as `descriptor`. False if
+ * that cannot be found out. */
+bool file_has_gone(int folder, const char *name, int descriptor);

@@ -20,10 +20,10 @@ from harness.monitoring import metrics, start_monitored
 OVER_LIMIT = 17
 
 
-def refusal(cell, number=1, **options):
+def refusal(cell, number=1, status=2, **options):
     """What a replica says as it refuses to start."""
     config = cell.replica_folder(number) / "pawld.conf"
-    return cell.run(PAWLD, "--config", config, status=2, **options).stderr
+    return cell.run(PAWLD, "--config", config, status=status, **options).stderr
 
 
 def connect(cell, folder=None, number=1):
@@ -146,7 +146,7 @@ def test_a_port_in_use_is_named_and_the_next_start_works(make_cell):
 def test_a_folder_that_is_in_use_or_missing_is_refused(make_cell):
     cell = make_cell(replicas=1)
     data = cell.replica_folder(1) / "data"
-    assert "another pawld" in refusal(cell)
+    assert "another pawld" in refusal(cell, status=1)
     cell.pawl("set", "/a", "x")
 
     cell.kill(1)

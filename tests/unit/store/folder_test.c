@@ -16,6 +16,7 @@
 static char root[] = P_tmpdir "/pawl-store-XXXXXX";
 static struct folder *folder;
 static unsigned loaded;
+static bool may_pass;
 
 static const char *count_record(void *context, struct bytes key, struct bytes value)
 {
@@ -30,7 +31,7 @@ static char *reopen(void)
     if (folder != NULL) folder_close(folder);
     folder = NULL;
     loaded = 0;
-    return folder_open("data", count_record, NULL, &folder);
+    return folder_open("data", count_record, NULL, &folder, &may_pass);
 }
 
 static char *try_write(uint64_t number)
@@ -121,7 +122,7 @@ Test(folder, journal_and_database_load_as_one_in_key_order)
     cr_assert_null(folder_write(folder, buffer_bytes(&bytes)));
     folder_close(folder);
     bytes.size = 0;
-    cr_assert_null(folder_open("data", note_key, &bytes, &folder));
+    cr_assert_null(folder_open("data", note_key, &bytes, &folder, &may_pass));
     cr_assert(text_equal(bytes_text(buffer_bytes(&bytes)), TEXT("fgips")));
     buffer_free(&bytes);
 }
@@ -130,16 +131,16 @@ Test(folder, a_second_opening_is_refused_and_leaves_the_lock_in_place)
 {
     struct folder *second = NULL;
     for (int attempt = 0; attempt < 2; attempt++)
-        expect_problem(folder_open("data", count_record, NULL, &second), "in use");
+        expect_problem(folder_open("data", count_record, NULL, &second, &may_pass), "in use");
     write_records(1, 1);
 }
 
 Test(folder, opening_never_creates)
 {
     struct folder *other = NULL;
-    expect_problem(folder_open("data-2", count_record, NULL, &other), "does not exist");
+    expect_problem(folder_open("data-2", count_record, NULL, &other, &may_pass), "does not exist");
     cr_assert_eq(mkdir("data-2", S_IRWXU), 0);
-    expect_problem(folder_open("data-2", count_record, NULL, &other), "never formatted");
+    expect_problem(folder_open("data-2", count_record, NULL, &other, &may_pass), "never formatted");
     cr_assert_eq(rmdir("data-2"), 0, "it is no longer empty");
 }
 
@@ -157,7 +158,7 @@ Test(folder, a_creation_that_was_not_committed_cannot_be_opened_and_a_discarded_
     struct folder *other = NULL;
     cr_assert_null(folder_create("data-2", &other));
     folder_close(other);
-    expect_problem(folder_open("data-2", count_record, NULL, &other), "never formatted");
+    expect_problem(folder_open("data-2", count_record, NULL, &other, &may_pass), "never formatted");
     cr_assert_null(folder_create("data-3", &other));
     folder_discard(other);
     cr_assert_neq(access("data-3", F_OK), 0);
