@@ -1,0 +1,153 @@
+"""A cell of the last release is upgraded while in use, and that release's clients go on working."""
+
+import json
+import signal
+import subprocess
+import types
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, PAWLD, ROOT, Cell, wait_until
+from harness.load import Load
+from harness.locks import HOLD, await_grant
+
+
+@pytest.fixture(scope="module")
+def release():
+    built = subprocess.check_output([ROOT / "tools" / "build-release", BUILD], text=True)
+    source = Path(built.strip())
+    programs = source / "build" / "bin"
+    return types.SimpleNamespace(source=source, pawl=programs / "pawl", pawld=programs / "pawld")
+
+
+@pytest.fixture
+def old_cell(release, tmp_path):
+    with Cell(tmp_path / "old", replicas=5) as cell:
+        addresses = ",".join(cell.addresses.values())
+        cell.servers.run(release.pawl, "init", cell.folder, "--replicas", addresses)
+        for number in cell.addresses:
+            start(cell, number, release.pawld)
+        cell.wait_until_whole()
+        yield cell
+
+
+def start(cell, number, pawld):
+    config = cell.replica_folder(number) / "pawld.conf"
+    cell.replicas[number] = cell.servers.spawn(pawld, "--config", config)
+
+
+def switch(cell, number, pawld):
+    cell.kill(number, how=signal.SIGTERM)
+    start(cell, number, pawld)
+    cell.wait_until_whole()
+
+
+def versions(cell):
+    return {replica.get("cell_version") for replica in cell.status()["replicas"]}
+
+
+def upgrade(cell):
+    for number in cell.addresses:
+        switch(cell, number, PAWLD)
+    wait_until(lambda: versions(cell) == {2}, "the version to rise")
+
+
+def stays_after_its_lock(cell, pawl, path):
+    cell.run(pawl, "lock", path, "--", pawl, "set", path, "v")
+    return cell.pawl("get", path, status=None).stdout == "v"
+
+
+def test_replicas_are_upgraded_one_by_one_under_held_locks_and_a_watch(release, old_cell):
+    cell = old_cell
+    first = cell.pawl_json("set", "/count", "0")["revision"]
+    watcher = cell.spawn(release.pawl, "watch", "/count", "--from", first + 1, "--json")
+    holder = await_grant(cell.spawn(release.pawl, "lock", "/held/by/old", "--", *HOLD))
+    load = Load(cell, locks=2)
+    for number in cell.addresses:
+        assert versions(cell) == {1}
+        assert not stays_after_its_lock(cell, release.pawl, "/under-lock")
+        assert cell.pawl_json("cell", "verify")["agree"]
+        switch(cell, number, PAWLD)
+        if number < len(cell.addresses):
+            cell.pawl("cell", "handover", number)
+        load.keep_going()
+    wait_until(lambda: versions(cell) == {2}, "the version to rise")
+
+    assert stays_after_its_lock(cell, release.pawl, "/under-lock")
+    cell.pawl("set", "/held/by", "written after the upgrade")
+    cell.run(release.pawl, "check", holder.sequencer)
+    holder.terminate()
+    holder.finish()
+    assert cell.pawl("get", "/held/by").stdout == "written after the upgrade"
+    assert cell.pawl_json("cell", "verify")["agree"]
+    load.finish()
+    count = int(cell.pawl("get", "/count").stdout)
+    seen = [json.loads(line)["value"] for line in watcher.wait_for_lines(count)]
+    assert seen[:count] == [str(number + 1) for number in range(count)]
+
+    cell.kill(1, how=signal.SIGTERM)
+    start(cell, 1, release.pawld)
+    assert cell.replicas[1].finish() == 2
+    assert "version" in cell.log(1)
+    assert "pawl cell replace" not in cell.log(1)
+
+
+def test_an_unfinished_upgrade_can_be_rolled_back(release, old_cell):
+    cell = old_cell
+    for number in 1, 2, 3, 4:
+        switch(cell, number, PAWLD)
+    cell.pawl("cell", "handover", 1)
+    load = Load(cell, locks=1)
+    cell.pawl("backup", cell.folder / "midway.backup")
+    cell.run(release.pawl, "backup", "--check", cell.folder / "midway.backup")
+    for number in 1, 2, 3, 4:
+        switch(cell, number, release.pawld)
+    assert cell.pawl_json("cell", "verify")["agree"]
+    load.finish()
+
+
+def test_todays_commands_do_the_releases_jobs_on_its_cell(old_cell, tmp_path):
+    cell = old_cell
+    (tmp_path / "settings").mkdir()
+    (tmp_path / "settings" / "colour").write_text("blue")
+    cell.pawl("publish", "/config", tmp_path / "settings")
+    cell.pawl("fetch", "/config", tmp_path / "live")
+    assert (tmp_path / "live" / "colour").read_text() == "blue"
+    cell.pawl("queue", "put", "/work", "item")
+    assert cell.pawl("queue", "take", "/work", "--", "cat").stdout == "item"
+    assert cell.pawl("elect", "/db", "--as", "me", "--", "pawl", "leader", "/db").stdout == "me\n"
+    cell.pawl("acl", "set", "-r", "/config", "--read", "admin")
+    assert cell.pawl_json("acl", "get", "/config/current")["read"] == "admin"
+    cell.pawl("quota", "set", "someone", "--nodes", "5")
+    cell.pawl("cert", "issue", "someone", "--ca", cell.folder / "ca", "--out", tmp_path / "someone")
+    cell.pawl("ls", "/", "--config", tmp_path / "someone" / "client.conf")
+    cell.pawl("cert", "revoke", "someone")
+    cell.pawl("ls", "/", "--config", tmp_path / "someone" / "client.conf", status=77)
+
+
+def test_the_releases_programs_and_backups_work_after_an_upgrade(
+    release, old_cell, make_cell, tmp_path
+):
+    cell = old_cell
+    cell.run(release.pawl, "set", "-p", "/kept/file", "from the release")
+    cell.run(release.pawl, "backup", tmp_path / "old.backup")
+    upgrade(cell)
+
+    folders = [release.source / each for each in ("", "client/include", "common/wire/include")]
+    program = tmp_path / "hold_locks"
+    source = release.source / "tests" / "end_to_end" / "programs" / "hold_locks.c"
+    old_library = release.source / "build" / "lib"
+    includes = [f"-I{folder}" for folder in folders]
+    cell.run("cc", source, *includes, f"-L{old_library}", "-lpawl", "-o", program)
+    sanitized = "libasan" in cell.run("ldd", PAWLD).stdout
+    for library in [old_library] if sanitized else [old_library, BUILD / "lib"]:
+        held = cell.run(program, 3, 12000, env={"LD_LIBRARY_PATH": library})
+        assert held.stdout == "holding\n"
+    cell.run(release.pawl, "status", "--check")
+    assert cell.run(release.pawl, "get", "/kept/file").stdout == "from the release"
+
+    restored = make_cell(replicas=3, init_options=["--restore", tmp_path / "old.backup"])
+    assert restored.pawl("get", "/kept/file").stdout == "from the release"
+    assert restored.pawl_json("acl", "get", "/")["write"] == "everyone"
+    wait_until(lambda: versions(restored) == {2}, "the version to rise")
