@@ -2,6 +2,7 @@
 
 #include "handles/acl.h"
 #include "handles/contents.h"
+#include "handles/event_index.h"
 #include "handles/tree.h"
 
 struct event *events_push(struct history *history)
@@ -65,6 +66,27 @@ struct event events_pop(struct history *history)
     return event;
 }
 
+/* Lets a watch from before the floor go on if it has missed nothing: see watch_filter.c. */
+static void note_trimmed(struct history *history, const struct event *event)
+{
+    if (!history->has_trimmed) history->first_floor = history->floor;
+    history->has_trimmed = true;
+    if (!event_is_reported(event)) return;
+    struct node *node = event->node;
+    node->trimmed = event->revision;
+    for (struct node *above = node->parent; above != NULL; above = above->parent) {
+        if (above->trimmed_below == NULL)
+            above->trimmed_below = memory_zeroed(sizeof *above->trimmed_below);
+        struct trimmed_below *below = above->trimmed_below;
+        if (above == node->parent) {
+            below->child = event->revision;
+            if (event->type == EVENT_DELETED) below->child_deleted = event->revision;
+        }
+        if (below->descendant == event->revision) break;
+        below->descendant = event->revision;
+    }
+}
+
 static void drop_oldest(struct handles *handles)
 {
     struct history *history = &handles->history;
@@ -72,6 +94,7 @@ static void drop_oldest(struct handles *handles)
     size_t weight = events_weight(event);
     history->bytes -= weight;
     if (history->first >= history->counted_from) history->unsaved_bytes -= weight;
+    note_trimmed(history, event);
     history->floor = event->revision;
     if (event->type == EVENT_CHANGED) contents_drop(event->prior.contents);
     if (event->type == EVENT_ACL) acl_drop(handles, event->prior.acl);
@@ -83,6 +106,7 @@ static void drop_oldest(struct handles *handles)
         free(*(void **)history->blocks.data);
         buffer_consume(&history->blocks, sizeof(void *));
     }
+    event_index_on_trimmed(history);
 }
 
 void events_trim(struct handles *handles, uint64_t place, size_t max_bytes)
@@ -101,6 +125,7 @@ void events_free(struct handles *handles)
     for (size_t i = 0; i < history->blocks.size / sizeof(void *); i++)
         free(((void **)history->blocks.data)[i]);
     buffer_free(&history->blocks);
+    event_index_free(history);
     buffer_free(&history->chunks);
 }
 

@@ -13,6 +13,17 @@ static inline struct event *events_at(const struct history *history, uint64_t pl
                   [place % EVENTS_PER_BLOCK];
 }
 
+/* Whether any watch reports it. */
+static inline bool event_is_reported(const struct event *event)
+{
+    return event->type < EVENT_STAT;
+}
+
+static inline bool event_is_about_leader(const struct event *event)
+{
+    return event->type == EVENT_ELECTED || event->type == EVENT_VACATED;
+}
+
 /* Adds an event at the present revision. Call it just before altering the node. */
 struct event *events_record(struct handles *handles, struct node *node, enum event_type type);
 /* Adds room for an event, which the caller fills, links and weighs. */

@@ -4,6 +4,7 @@
 #include "handles/claim.h"
 #include "handles/delay.h"
 #include "handles/edit.h"
+#include "handles/event_index.h"
 #include "handles/events.h"
 #include "handles/load.h"
 #include "handles/path_index.h"
@@ -14,6 +15,7 @@ struct handles *handles_create(const struct handles_settings *settings)
 {
     struct handles *handles = memory_zeroed(sizeof *handles);
     handles->history = (struct history){.first = 1, .end = 1, .max_bytes = settings->history_bytes};
+    event_index_init(&handles->history);
     handles->cell_version = CELL_VERSION_1;
     decoder_init(&handles->arena);
     path_index_init(&handles->paths);
@@ -84,6 +86,7 @@ void handles_restore(struct handles *handles, uint64_t cell, uint64_t revision, 
     handles->revision = revision > handles->revision ? revision : handles->revision + 1;
     events_trim(handles, handles->history.end, 0);
     handles->history.floor = handles->revision;
+    handles->history.has_trimmed = false;
     handles->history.saved_first = 0;
     delay_pause_all(handles, pause_ms);
 }

@@ -127,15 +127,16 @@ struct watch_filter {
 
 /* Fills the notice's changes with those after revision `after` that match and that the principal
  * may read, and its revision with how far it looked. It stops near `max_bytes`, or after a bounded
- * amount of history, but never within one revision. Sets the notice's status to PAWL_HISTORY_GONE,
+ * amount of work, but never within one revision. Sets the notice's status to PAWL_HISTORY_GONE,
  * with the oldest revision kept, or to PAWL_DENIED if the watch can go no further. Returns how
  * many entries of the history it looked at. */
 size_t handles_changes_after(struct handles *handles, const struct watch_filter *filter,
                              uint64_t after, size_t max_bytes, struct notice *notice);
-/* Visits the path of each entry of the history after revision `after`, so that the cell can wake
- * only the watches that care. False, having visited nothing, if some have left the history. */
-bool handles_visit_changed(const struct handles *handles, uint64_t after, path_visitor *visit,
-                           void *context);
+/* Visits the path of each entry of the history after revision `after` that concerns watches with,
+ * or without, PAWL_LEADERS, so that the cell can wake only those that care. False, having visited
+ * nothing, if some have left the history. */
+bool handles_visit_changed(const struct handles *handles, uint64_t after, bool leaders,
+                           path_visitor *visit, void *context);
 
 /* The cache. What a session caches under a path is that node's stat and contents, and its
  * children's names; so a write, a grant or an ACL change touches a node's path, and a create or a

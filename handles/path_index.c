@@ -6,7 +6,7 @@ struct bucket {
     struct node *first;
 };
 
-static uint32_t hash_path(struct text path)
+uint32_t path_index_hash(struct text path)
 {
     return (uint32_t)hash_keyed(text_bytes(path));
 }
@@ -58,7 +58,6 @@ void path_index_free(struct path_index *index)
 void path_index_add(struct path_index *index, struct node *node)
 {
     if (++index->count > bucket_count(index)) split_bucket(index);
-    node->path_hash = hash_path(node->path);
     push(index, node);
 }
 
@@ -72,7 +71,7 @@ void path_index_remove(struct path_index *index, const struct node *node)
 
 struct node *path_index_find(const struct path_index *index, struct text path)
 {
-    uint32_t hash = hash_path(path);
+    uint32_t hash = path_index_hash(path);
     struct node *node = *chain_of(index, hash);
     while (node != NULL && (node->path_hash != hash || !text_equal(node->path, path)))
         node = node->next_in_bucket;

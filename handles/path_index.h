@@ -6,6 +6,8 @@
 
 #include "handles/state.h"
 
+/* What a node keeps as its `path_hash`. */
+uint32_t path_index_hash(struct text path);
 void path_index_init(struct path_index *index);
 void path_index_free(struct path_index *index);
 void path_index_add(struct path_index *index, struct node *node);

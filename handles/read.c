@@ -7,6 +7,7 @@
 #include "handles/listing.h"
 #include "handles/tenant.h"
 #include "handles/tree.h"
+#include "handles/watch_filter.h"
 
 static enum pawl_status find_target(const struct view *view, uint64_t session,
                                     const struct request *request, struct node **node,
@@ -68,7 +69,9 @@ static enum pawl_status check_watch(const struct handles *handles, struct text p
 {
     RETURN_IF_REFUSED(denial_require(handles, tree_nearest(handles, request->path), RIGHT_READ,
                                      principal, request->path, refusal));
-    if (request->revision == 0 || request->revision > handles->history.floor) return PAWL_OK;
+    if (request->revision == 0 ||
+        watch_filter_can_start(handles, request->path, request->flags, request->revision - 1))
+        return PAWL_OK;
     return view_refuse_gone(request->revision, handles->history.floor + 1, refusal);
 }
 

@@ -89,6 +89,13 @@ struct version {
 RB_HEAD(child_tree, node);
 RB_HEAD(grave_tree, node);
 
+/* The latest revisions at which changes below a directory have left the history. */
+struct trimmed_below {
+    uint64_t child;
+    uint64_t child_deleted;
+    uint64_t descendant;
+};
+
 /* A deleted node stays, as a grave under its parent, until its deletion leaves the history. Graves
  * differ between replicas, so only reads of the past may look at them. */
 struct node {
@@ -107,6 +114,8 @@ struct node {
     uint64_t instance;
     uint64_t created_ms;
     uint64_t last_event; /* Its place in the history, which may have dropped it. */
+    uint64_t trimmed;    /* The revision of its latest change that has left the history. */
+    struct trimmed_below *trimmed_below; /* NULL until one has. */
     struct account *creator;
     struct ties *ties;
     struct record record;
@@ -238,6 +247,11 @@ struct history {
     uint64_t first;
     uint64_t end;
     uint64_t floor; /* The oldest revision that can be read: every later event is kept. */
+    bool has_trimmed;
+    uint64_t first_floor; /* The nodes know of every change after this that has been trimmed. */
+    size_t segment_events;
+    struct buffer segments; /* Of event_index.c. */
+    struct buffer found;    /* Scratch, for the places that it finds. */
     size_t bytes;
     size_t max_bytes;
 

@@ -31,6 +31,7 @@ struct node *tree_make_node(struct node *parent, struct text path)
     struct node *node = memory_allocate(sizeof *node + path.size);
     *node = (struct node){
         .parent = parent,
+        .path_hash = path_index_hash(path),
         .name_offset = (uint16_t)(path.size - path_name(path).size),
         .is_acl_file = parent != NULL && text_equal(parent->path, TEXT(ACL_DIRECTORY)),
         .record.kind = RECORD_NODE,
@@ -44,6 +45,7 @@ void tree_free_node(struct handles *handles, struct node *node)
     contents_drop(node->now.contents);
     acl_drop(handles, node->now.acl);
     free(node->ties);
+    free(node->trimmed_below);
     free(node);
 }
 

@@ -46,6 +46,20 @@ void client_queue_insert(struct client_session *session, struct client_call *cal
     client_queue_wake(session);
 }
 
+/* A change waits for the reads before it. If these calls went to the end of the queue, a run of
+ * opens or closes of handles with events would alternate with them, and take a round trip each. */
+void client_queue_insert_upkeep(struct client_session *session, struct client_call *call)
+{
+    if (session->last_upkeep == NULL) {
+        client_queue_insert(session, call, false);
+    } else {
+        call->session = session;
+        call->listed = true;
+        TAILQ_INSERT_AFTER(&session->queue, session->last_upkeep, call, entry);
+    }
+    session->last_upkeep = call;
+}
+
 static bool has_get(operation_array operations)
 {
     for (size_t i = 0; i < operations.count; i++)
@@ -102,6 +116,7 @@ static void send_call(struct client_session *session, struct client_call *call)
     call->sent = true;
     call->sends++;
     call->stamp = session->cache_drops;
+    if (session->last_upkeep == call) session->last_upkeep = NULL;
     session->unsent = TAILQ_NEXT(call, entry);
     session->window.calls++;
     session->window.reads += !is_change(call);
@@ -122,6 +137,7 @@ static void send_call(struct client_session *session, struct client_call *call)
 static void remove_call(struct client_session *session, struct client_call *call)
 {
     if (session->unsent == call) session->unsent = TAILQ_NEXT(call, entry);
+    if (session->last_upkeep == call) session->last_upkeep = NULL;
     TAILQ_REMOVE(&session->queue, call, entry);
     client_link_forget(call);
     if (call->sent) {

@@ -180,6 +180,7 @@ struct client_session {
 
     struct client_calls queue; /* Those that are sent, and from `unsent` on the rest. */
     struct client_call *unsent;
+    struct client_call *last_upkeep; /* NULL unless it is still unsent. */
     uint64_t numbered; /* The highest number given out, sent on this link, and answered. */
     uint64_t last_sent;
     uint64_t confirmed;
@@ -380,6 +381,8 @@ void client_sessions_free(struct client_sessions *sessions);
 struct client_call *client_queue_add(struct client_session *session, const struct request *request,
                                      struct text child, struct client_ticket ticket);
 void client_queue_insert(struct client_session *session, struct client_call *call, bool first);
+/* For the library's own watch and unwatch, which may go ahead of the caller's calls. */
+void client_queue_insert_upkeep(struct client_session *session, struct client_call *call);
 void client_queue_wake(struct client_session *session);
 void client_queues_send(struct client *client);
 void client_queue_on_answer(struct client_call *call, const struct client_outcome *outcome,

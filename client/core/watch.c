@@ -29,7 +29,10 @@ static void subscribe(struct client_watch *watch, struct client_ticket ticket, b
     struct client_session *session = watch->session;
     watch->request = client_call_create(session->client, METHOD_WATCH, NULL, TEXT(""), ticket);
     watch->request->watch = watch;
-    client_queue_insert(session, watch->request, first);
+    if (first || ticket.context != NULL)
+        client_queue_insert(session, watch->request, first);
+    else
+        client_queue_insert_upkeep(session, watch->request);
 }
 
 void client_watch_send(struct client_call *call, struct request *request)
@@ -55,8 +58,11 @@ static void unsubscribe(struct client_watch *watch, struct failure failure)
         watch->request = NULL;
     }
     if (watch->subscribed && session->attached && !session->released)
-        client_queue_add(session, &(struct request){.method = METHOD_UNWATCH, .target = watch->id},
-                         TEXT(""), (struct client_ticket){0});
+        client_queue_insert_upkeep(
+            session,
+            client_call_create(session->client, METHOD_UNWATCH,
+                               &(struct request){.method = METHOD_UNWATCH, .target = watch->id},
+                               TEXT(""), (struct client_ticket){0}));
     watch->subscribed = false;
 }
 

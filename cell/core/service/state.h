@@ -72,7 +72,8 @@ struct attachment {
     LIST_HEAD(, renewal) renewals;
     RB_HEAD(watch_tree, watch) watches;
     TAILQ_HEAD(, watch) awake; /* Watches that may have changes to send. */
-    uint64_t progress_round;   /* In which it was last told how far they have got. */
+    uint64_t progress_ms;      /* When it may next be told how far they have got, */
+    uint64_t progress_from;    /* starting with the watch of this number. */
     struct cache_client cache;
     struct cache_hold hold; /* For the first held change, or the next sweep. */
 
@@ -131,6 +132,6 @@ struct service {
     struct deadlines delay_ends;
     TAILQ_HEAD(, timed_delay) lapsed_delays; /* Waiting for the cache. */
 
-    struct watched_path *watched_paths;
+    struct watched_path *watched_paths[2]; /* Without PAWL_LEADERS, and with it. */
     uint64_t watched_revision; /* Every watch that a change up to this concerns was woken. */
 };

@@ -10,6 +10,8 @@
 /* In the units of reads.c: bytes of output, or the equal. */
 #define EFFORT_PER_NOTICE 256
 #define EFFORT_PER_EVENT 16
+/* A caching session renews at each invalidation, which must not cost a report on every watch. */
+#define REPORTS_PER_LEASE 12
 
 /* How far below a watch's path a change may lie. */
 enum depth {
@@ -47,20 +49,25 @@ static int compare_ids(const struct watch *left, const struct watch *right)
 
 RB_GENERATE_INTERNAL(watch_tree, watch, id_link, compare_ids, __attribute__((unused)) static)
 
-static struct watched_path *find_path(const struct service *service, struct text path)
+static struct watched_path **table_for(struct service *service, uint32_t flags)
+{
+    return &service->watched_paths[(flags & PAWL_LEADERS) != 0];
+}
+
+static struct watched_path *find_path(struct watched_path *table, struct text path)
 {
     struct watched_path *watched = NULL;
-    HASH_FIND(hh, service->watched_paths, path.data, path.size, watched);
+    HASH_FIND(hh, table, path.data, path.size, watched);
     return watched;
 }
 
-static struct watched_path *join_path(struct service *service, struct text path)
+static struct watched_path *join_path(struct watched_path **table, struct text path)
 {
-    struct watched_path *watched = find_path(service, path);
+    struct watched_path *watched = find_path(*table, path);
     if (watched == NULL) {
         watched = memory_zeroed(sizeof *watched + path.size);
         watched->path = (struct text){memcpy(watched + 1, path.data, path.size), path.size};
-        HASH_ADD_KEYPTR(hh, service->watched_paths, watched->path.data, path.size, watched);
+        HASH_ADD_KEYPTR(hh, *table, watched->path.data, path.size, watched);
     }
     watched->watches++;
     return watched;
@@ -98,7 +105,7 @@ enum pawl_status watches_add(struct service *service, struct attachment *attachm
     struct watch *watch = memory_zeroed(sizeof *watch);
     watch->id = request->target;
     watch->attachment = attachment;
-    watch->watched = join_path(service, request->path);
+    watch->watched = join_path(table_for(service, request->flags), request->path);
     watch->flags = request->flags;
     watch->cursor = request->revision > 0 ? request->revision - 1 : service->watched_revision;
     watch->reported = watch->cursor;
@@ -118,7 +125,8 @@ static void remove_watch(struct service *service, struct watch *watch)
     else
         LIST_REMOVE(watch, sleeping_link);
     if (--watch->watched->watches == 0) {
-        HASH_DEL(service->watched_paths, watch->watched);
+        struct watched_path **table = table_for(service, watch->flags);
+        HASH_DEL(*table, watch->watched);
         free(watch->watched);
     }
     attachment->guest->party->watches--;
@@ -152,6 +160,7 @@ static void wake_sleepers(struct service *service, struct watched_path *watched,
 
 struct waking {
     struct service *service;
+    struct watched_path *table;
     struct text previous;
 };
 
@@ -162,21 +171,25 @@ static void wake_for_path(void *context, struct text path)
     struct service *service = waking->service;
     struct text previous = waking->previous;
     waking->previous = path;
-    wake_sleepers(service, find_path(service, path), DEPTH_NODE);
+    wake_sleepers(service, find_path(waking->table, path), DEPTH_NODE);
     for (enum depth depth = DEPTH_CHILDREN; path.size > 1; depth = DEPTH_SUBTREE) {
         path = path_parent(path);
-        wake_sleepers(service, find_path(service, path), depth);
+        wake_sleepers(service, find_path(waking->table, path), depth);
         if (path_is_within(previous, path)) break;
     }
 }
 
 void watches_wake(struct service *service)
 {
-    struct watched_path *watched = service->watched_paths;
-    if (watched != NULL && !handles_visit_changed(service->handles, service->watched_revision,
-                                                  wake_for_path, &(struct waking){service}))
+    for (size_t leaders = 0; leaders < COUNT_OF(service->watched_paths); leaders++) {
+        struct watched_path *watched = service->watched_paths[leaders];
+        if (watched == NULL ||
+            handles_visit_changed(service->handles, service->watched_revision, leaders,
+                                  wake_for_path, &(struct waking){service, watched}))
+            continue;
         for (; watched != NULL; watched = watched->hh.next)
             wake_sleepers(service, watched, DEPTH_NODE);
+    }
     service->watched_revision = handles_revision(service->handles);
 }
 
@@ -236,11 +249,11 @@ bool watches_have_reached(const struct attachment *attachment, uint64_t revision
 
 void watches_report_progress(struct service *service, struct attachment *attachment)
 {
-    /* One round can answer any number of a session's renewals. */
-    if (attachment->progress_round == service->rounds.confirmed) return;
-    attachment->progress_round = service->rounds.confirmed;
-    struct watch *watch = NULL;
-    RB_FOREACH (watch, watch_tree, &attachment->watches) {
+    if (service->now_ms < attachment->progress_ms) return;
+    struct watch *watch = RB_NFIND(watch_tree, &attachment->watches,
+                                   &(struct watch){.id = attachment->progress_from});
+    for (; watch != NULL; watch = RB_NEXT(watch_tree, &attachment->watches, watch)) {
+        attachment->progress_from = watch->id;
         if (guest_is_congested(service, attachment->guest)) return;
         uint64_t revision = watch->awake ? watch->cursor : service->watched_revision;
         if (revision <= watch->reported) continue;
@@ -249,4 +262,6 @@ void watches_report_progress(struct service *service, struct attachment *attachm
             attachment,
             (struct notice){.type = NOTICE_CHANGES, .watch = watch->id, .revision = revision});
     }
+    attachment->progress_from = 0;
+    attachment->progress_ms = service->now_ms + attachment->session->lease_ms / REPORTS_PER_LEASE;
 }

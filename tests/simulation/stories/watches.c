@@ -44,6 +44,31 @@ Test(watches, a_stalled_watcher_is_told_when_the_history_has_left_it_behind)
     sim_stop(cell);
 }
 
+Test(watches, an_idle_watch_outlives_the_history_and_the_master)
+{
+    struct sim *cell =
+        story_start((struct sim_options){.seed = 17, .replica.machine.history_bytes = 1024});
+    struct sim_session *writer = story_connect(cell, 0);
+    struct sim_session *watcher = story_connect(cell, 0);
+    cr_assert_eq(story_set(writer, "/group/member", ""), PAWL_OK);
+    struct sim_watch *watch =
+        sim_watch_open(watcher, (struct request){.path = TEXT("/group"), .flags = PAWL_RECURSIVE});
+    cr_assert_eq(story_wait(watch->opening), PAWL_OK);
+    struct sim_call *next = sim_watch_next(watch);
+
+    network_isolate(&cell->network, &watcher->client->host);
+    socket_reset(watcher->client->host.sockets.items[0], 1);
+    for (int i = 0; i < 100; i++) cr_assert_eq(story_set(writer, "/noise", "more"), PAWL_OK);
+    story_kill_master(cell);
+    sim_run(cell, 3 * SECOND);
+    sim_heal(cell);
+    cr_assert_eq(story_set(writer, "/group/member", "new"), PAWL_OK);
+
+    cr_assert_eq(story_wait(next), PAWL_OK);
+    cr_assert_eq(next->changes.items[0].type, PAWL_CHANGED);
+    sim_stop(cell);
+}
+
 static struct sim_call *read_cached(struct sim_handle *handle)
 {
     return sim_submit(handle->session, handle, (struct request){METHOD_GET}, 0);

@@ -100,3 +100,18 @@ Test(watches, a_handle_hears_what_it_asked_for_from_its_open_and_of_what_it_miss
     cr_assert_not(client_handle_next_event(handle, &event));
     accept_watch(0);
 }
+
+Test(watches, closing_handles_with_events_takes_no_round_trip_for_each)
+{
+    struct client_handle *handles[4];
+    for (size_t i = 0; i < COUNT_OF(handles); i++) {
+        handles[i] = open_handle(PAWL_READ, PAWL_EVENT_CONTENTS_CHANGED);
+        accept_watch(11);
+    }
+    for (size_t i = 0; i < COUNT_OF(handles); i++)
+        client_submit(rig.session, handles[i], &(struct request){METHOD_CLOSE},
+                      (struct client_ticket){0}, rig.now_ms);
+    answer(take(METHOD_CLOSE), DONE);
+    for (size_t i = 0; i < COUNT_OF(handles); i++) answer(take(METHOD_UNWATCH), DONE);
+    for (size_t i = 1; i < COUNT_OF(handles); i++) take(METHOD_CLOSE);
+}

@@ -224,7 +224,8 @@ static void make_change(struct run *run, uint64_t session, struct request reques
     }
     CHECK(digests[0] == digests[1]);
     if (reach != REACH_EVERYTHING)
-        CHECK(handles_visit_changed(steady->handles, revision, check_reached, run));
+        for (int leaders = 0; leaders <= 1; leaders++)
+            CHECK(handles_visit_changed(steady->handles, revision, leaders, check_reached, run));
     if (steady->refusal.failure.status != PAWL_OK) {
         CHECK(digest_present(steady) == before);
     } else if (steady->result.token != 0) {
@@ -253,7 +254,8 @@ static void end_or_sweep(struct run *run, size_t actor)
         digests[i] = digest_of(&out) + finished;
     }
     CHECK(digests[0] == digests[1]);
-    CHECK(handles_visit_changed(steady, revision, check_reached, run));
+    for (int leaders = 0; leaders <= 1; leaders++)
+        CHECK(handles_visit_changed(steady, revision, leaders, check_reached, run));
     run->ended[actor] = !finished;
     if (!finished) return;
     run->sessions[actor] = run->next_session++;

@@ -1,0 +1,134 @@
+/* What a watch costs, and how far back it can start. */
+#include "handles/event_index.h"
+#include "tests/unit/handles/fixture.h"
+
+#include <stdio.h>
+
+SUITE(watches);
+
+static const uint32_t scopes[] = {0, PAWL_CHILDREN, PAWL_RECURSIVE};
+
+static void write_elsewhere(unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        char path[32];
+        (void)snprintf(path, sizeof path, "/busy/%u", i % 100);
+        put(ADMIN, path, "x");
+    }
+}
+
+/* Returns the work of bringing a watch up to date, and counts its changes. */
+static size_t follow(const char *path, uint32_t flags, uint64_t after, size_t *changes)
+{
+    struct watch_filter filter = {principal_of(ADMIN), text_of(path), flags};
+    size_t work = 0;
+    *changes = 0;
+    for (struct notice notice; after < handles_revision(cell->handles); after = notice.revision) {
+        work += handles_changes_after(cell->handles, &filter, after, 4096, &notice);
+        cr_assert(notice.status == PAWL_OK && notice.revision > after);
+        *changes += notice.changes.count;
+    }
+    return work;
+}
+
+static enum pawl_status start(const char *path, uint32_t flags, uint64_t after)
+{
+    return ASK(ADMIN, METHOD_WATCH, .path = text_of(path), .flags = flags, .revision = after + 1);
+}
+
+Test(watches, a_watch_from_the_past_costs_what_changed_under_its_path)
+{
+    unsigned segment = (unsigned)cell->handles->history.segment_events;
+    put(ADMIN, "/quiet/a", "0");
+    uint64_t after = put(ADMIN, "/quiet/b/c", "0");
+    for (int i = 0; i < 3; i++) {
+        write_elsewhere(segment);
+        put(ADMIN, "/quiet/a", "1");
+        put(ADMIN, "/quiet/b/c", "1");
+    }
+    size_t changes = 0;
+    follow("/", PAWL_RECURSIVE, after, &changes);
+    cr_assert_geq(changes, 3 * (segment + 2));
+
+    static const struct {
+        const char *path;
+        uint32_t flags;
+        size_t changes;
+    } forms[] = {{"/quiet/a", 0, 3},
+                 {"/quiet", PAWL_CHILDREN, 3},
+                 {"/quiet", PAWL_RECURSIVE, 6},
+                 {"/busy", PAWL_RECURSIVE | PAWL_LEADERS, 0}};
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        follow(forms[i].path, forms[i].flags, after, &changes);
+        cr_assert_eq(changes, forms[i].changes);
+    }
+    /* Any one path may share a bucket with a busy one, so the bound is on the mean. */
+    size_t work = 0;
+    for (unsigned i = 0; i < 30000; i++) {
+        char path[32];
+        (void)snprintf(path, sizeof path, "/quiet/%u", i);
+        work += follow(path, scopes[i % 3] | (i % 2 != 0 ? PAWL_LEADERS : 0), after, &changes);
+    }
+    cr_assert_lt(work / 30000, 100);
+}
+
+Test(watches, a_subtree_is_followed_at_any_depth)
+{
+    char path[256] = "";
+    for (size_t depth = 0; depth < 40; depth++) memcpy(path + 2 * depth, "/d", 2);
+    put(ADMIN, path, "0");
+    uint64_t revision = put(ADMIN, path, "1");
+    for (size_t depth = 40, changes = 0; depth > 0; depth--) {
+        path[2 * depth] = '\0';
+        follow(path, PAWL_RECURSIVE, revision - 1, &changes);
+        cr_assert_eq(changes, 1, "at depth %zu", depth);
+    }
+}
+
+Test(watches, the_index_stays_within_the_limit_of_the_history)
+{
+    for (size_t limit = 16 << 10; limit <= 1 << 20; limit *= 4) {
+        fixture_stop(cell);
+        cell = fixture_start(limit);
+        /* The most entries for the least weight: events with no contents, at the deepest level. */
+        const char *path = "/1/2/3/4/5/6/7/8/9/a/b/c";
+        size_t most = 0, changes = 0;
+        for (size_t i = 0; i < limit / 50; i++) {
+            follow(path, PAWL_RECURSIVE, put(ADMIN, path, "") - 1, &changes);
+            size_t bytes = event_index_bytes(&cell->handles->history);
+            if (bytes > most) most = bytes;
+        }
+        cr_assert(most > limit / 4 && most < limit, "%zu bytes of %zu", most, limit);
+    }
+}
+
+Test(watches, a_watch_outlives_the_history_only_if_it_has_missed_nothing)
+{
+    fixture_stop(cell);
+    cell = fixture_start(20000);
+    put(ADMIN, "/quiet/file", "0");
+    put(ADMIN, "/parent/child", "0");
+    put(ADMIN, "/top/middle/leaf", "0");
+    uint64_t after = put(ADMIN, "/visited/file", "0");
+    put(ADMIN, "/parent/child", "1");
+    put(ADMIN, "/top/middle/leaf", "1");
+    put(ADMIN, "/visited/briefly", "1");
+    MUST(ADMIN, METHOD_DELETE, .path = TEXT("/visited/briefly"));
+    write_elsewhere(1000);
+    put(ADMIN, "/quiet/file", "1");
+    EXPECT(PAWL_HISTORY_GONE, ADMIN, METHOD_GET, .path = TEXT("/quiet/file"), .revision = after);
+
+    for (size_t i = 0; i < COUNT_OF(scopes); i++) {
+        cr_assert_eq(start("/absent/too", scopes[i], after), PAWL_OK);
+        cr_assert_str_eq(changes_seen(ADMIN, "/quiet/file", scopes[i] | PAWL_WITH_CONTENTS, after),
+                         "changed:/quiet/file=1 ");
+        cr_assert_eq(start("/parent/child", scopes[i], after), PAWL_HISTORY_GONE);
+        cr_assert_eq(start("/visited/briefly", scopes[i], after), PAWL_HISTORY_GONE);
+        cr_assert_eq(start("/parent", scopes[i], after), i < 1 ? PAWL_OK : PAWL_HISTORY_GONE);
+        cr_assert_eq(start("/top", scopes[i], after), i < 2 ? PAWL_OK : PAWL_HISTORY_GONE);
+    }
+    /* A replica that has started since does not know what had left the history. */
+    fixture_restart(cell);
+    write_elsewhere(1000);
+    cr_assert_eq(start("/parent/child", 0, after), PAWL_HISTORY_GONE);
+}
