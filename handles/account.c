@@ -89,6 +89,13 @@ uint64_t handles_quota_use_percent(const struct handles *handles)
     return percent;
 }
 
+void handles_revoke(struct handles *handles, struct text principal, uint64_t before_us)
+{
+    struct account *account = account_of(handles, principal);
+    if (before_us > account->revoked_before_us) account->revoked_before_us = before_us;
+    unsaved_mark(handles, &account->record, account->principal.size);
+}
+
 bool handles_is_revoked(const struct handles *handles, struct text principal, uint64_t issued_us)
 {
     const struct account *account = find_account(handles, principal);
@@ -148,9 +155,7 @@ enum pawl_status account_revoke(struct change *change, const struct request *req
         return refuse(change->refusal, PAWL_INVALID,
                       "that would revoke certificates of " ADMINISTRATOR " that are not yet "
                       "issued: check this machine's clock against the master's");
-    struct account *account = account_of(change->handles, request->principal);
-    if (before_us > account->revoked_before_us) account->revoked_before_us = before_us;
-    unsaved_mark(change->handles, &account->record, account->principal.size);
+    handles_revoke(change->handles, request->principal, before_us);
     return PAWL_OK;
 }
 

@@ -168,6 +168,8 @@ void handles_visit_sweep(const struct handles *handles, uint64_t session, uint32
 bool handles_is_administrator(const struct handles *handles, struct text principal);
 /* PAWL_READ and PAWL_WRITE, for what every principal may do with the root. */
 uint32_t handles_root_openness(const struct handles *handles);
+/* Refuses the principal's keys from before that time. It never takes a revocation back. */
+void handles_revoke(struct handles *handles, struct text principal, uint64_t before_us);
 bool handles_is_revoked(const struct handles *handles, struct text principal, uint64_t issued_us);
 struct pawl_quota handles_quota(const struct handles *handles, struct text principal);
 /* The fullest quota of nodes, bytes or handles that any principal has. */

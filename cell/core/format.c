@@ -186,6 +186,11 @@ uint64_t restore_base_revision(const struct restore *restore)
     return handles_base_revision(machine_handles(restore->machine));
 }
 
+void restore_revoke(struct restore *restore, struct text principal, uint64_t before_us)
+{
+    handles_revoke(machine_handles(restore->machine), principal, before_us);
+}
+
 const char *restore_finish(struct restore *restore, const struct format_plan *plan, bool wait)
 {
     INVARIANT(restore->machine != NULL && restore->sink != NULL);

@@ -45,6 +45,8 @@ const char *restore_read_backup(struct restore *restore, struct bytes file);
 struct backup_header restore_source(const struct restore *restore);
 /* What the lineage's first cell counted its revisions from. */
 uint64_t restore_base_revision(const struct restore *restore);
+/* Adds a revocation that the backup may lack. */
+void restore_revoke(struct restore *restore, struct text principal, uint64_t before_us);
 /* The new cell starts at lineage_next_revision. With `wait`, it grants no lock until the old one's
  * must have lapsed. */
 const char *restore_finish(struct restore *restore, const struct format_plan *plan, bool wait);

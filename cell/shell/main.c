@@ -18,8 +18,9 @@ static const char help[] =
     "\n"
     "These are for the pawl command, which runs them for you:\n"
     "  pawld --format DATA_DIR --cell HEX --replica N --members 1=HOST:PORT,2=...\n"
-    "        [--lineage HEX] [--join] [--first-revision N]\n"
-    "        [--restore FILE_OR_DATA_DIR... --revision-floor N [--no-wait]]\n"
+    "        [--lineage HEX] [--join | --new-key] [--first-revision N]\n"
+    "        [--restore FILE_OR_DATA_DIR... --revision-floor N [--no-wait]\n"
+    "         [--revoked FILE]]\n"
     "  pawld --merge NEW_FILE --restore FILE_OR_DATA_DIR...\n"
     "  pawld --check-backup FILE\n"
     "  pawld --lineage-of FILE_OR_DATA_DIR\n"
@@ -48,6 +49,8 @@ enum flag {
     FIRST_REVISION,
     JOIN,
     NO_WAIT,
+    NEW_KEY,
+    REVOKED,
     FLAG_COUNT,
 };
 
@@ -68,6 +71,8 @@ static const struct option options[FLAG_COUNT + 1] = {
     [FIRST_REVISION] = {"first-revision", required_argument, NULL, FIRST_REVISION},
     [JOIN] = {"join", no_argument, NULL, JOIN},
     [NO_WAIT] = {"no-wait", no_argument, NULL, NO_WAIT},
+    [NEW_KEY] = {"new-key", no_argument, NULL, NEW_KEY},
+    [REVOKED] = {"revoked", required_argument, NULL, REVOKED},
 };
 
 /* A flag that takes no value gets its own name. Only --restore may repeat, and `sources` gets each.
@@ -132,6 +137,8 @@ static int run(const char *const values[FLAG_COUNT], const char *const *sources)
         .first_revision = values[FIRST_REVISION],
         .join = values[JOIN] != NULL,
         .no_wait = values[NO_WAIT] != NULL,
+        .new_key = values[NEW_KEY] != NULL,
+        .revoked = values[REVOKED],
     });
 }
 

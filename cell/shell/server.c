@@ -6,6 +6,7 @@
 #include "cell/shell/monitor.h"
 #include "cell/shell/on_demand.h"
 #include "cell/shell/peers.h"
+#include "cell/shell/store_birth.h"
 #include "cell/shell/succession.h"
 #include "common/base/clock.h"
 #include "common/base/hash.h"
@@ -288,6 +289,7 @@ static char *start(struct server *server, const char *config_path)
     if (error != NULL) return error;
     struct tls_options files = {config->ca, config->certificate, config->key, .is_replica = true};
     server->tls = tls_open(&files, &error);
+    if (error == NULL) error = birth_refusal(config->data, tls_identity(server->tls)->issued_us);
     if (error == NULL) error = load_replica(server);
     if (error != NULL || server->is_over) return error;
     error = check_identity(server);

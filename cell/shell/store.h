@@ -68,6 +68,8 @@ struct store_format_flags {
     const char *first_revision; /* --first-revision N */
     bool join;                  /* --join */
     bool no_wait;               /* --no-wait */
+    bool new_key;               /* --new-key: the replica's key was made for this folder */
+    const char *revoked;        /* --revoked FILE: a CA's record, for a restore to apply */
 };
 
 /* 0, having made the whole folder; or 2, having made nothing. */

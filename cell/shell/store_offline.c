@@ -2,11 +2,13 @@
  * the sources of a restore. */
 #include "cell/core/format.h"
 #include "cell/shell/store.h"
+#include "cell/shell/store_birth.h"
 #include "cell/shell/store_folder.h"
 #include "cell/shell/store_sources.h"
 #include "common/base/escape.h"
 #include "common/base/file.h"
 #include "common/net/address.h"
+#include "common/net/name_times.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -102,6 +104,7 @@ static const char *flags_problem(const struct store_format_flags *flags)
         return "--format needs --cell, --replica and --members";
     if (flags->restore == NULL && (flags->revision_floor != NULL || flags->no_wait))
         return "--revision-floor and --no-wait go with --restore";
+    if (flags->restore == NULL && flags->revoked != NULL) return "--revoked goes with --restore";
     if (flags->restore != NULL && flags->revision_floor == NULL)
         return "--restore needs --revision-floor: the time in microseconds since 1970, the same "
                "for every replica";
@@ -149,6 +152,16 @@ static char *read_sources(struct restore *restore, const char *const *paths, con
     return problem != NULL ? problem : read_backup(restore, sources, paths[0]);
 }
 
+static char *apply_revocations(struct restore *restore, const char *file)
+{
+    struct name_times revoked;
+    char *problem = name_times_read(file, &revoked);
+    for (size_t i = 0; i < revoked.count && problem == NULL; i++)
+        restore_revoke(restore, text_of(revoked.items[i].name), revoked.items[i].time_us);
+    name_times_free(&revoked);
+    return problem;
+}
+
 static char *fill_from_source(const struct store_format_flags *flags,
                               const struct format_plan *plan, struct record_sink *sink)
 {
@@ -157,6 +170,8 @@ static char *fill_from_source(const struct store_format_flags *flags,
     char *problem = read_sources(restore, flags->restore, flags->folder, &sources);
     if (problem == NULL && restore_source(restore).cell == plan->cell)
         problem = memory_format("a restored cell needs a new id, but --cell names the old one");
+    if (problem == NULL && flags->revoked != NULL)
+        problem = apply_revocations(restore, flags->revoked);
     const char *cause = problem == NULL ? restore_finish(restore, plan, !flags->no_wait) : NULL;
     if (cause != NULL) problem = memory_format("cannot restore %s: %s", flags->restore[0], cause);
     restore_destroy(restore);
@@ -175,6 +190,7 @@ static char *make_folder(const struct store_format_flags *flags, const struct fo
     } else {
         format_new(plan, &filler.sink);
     }
+    if (problem == NULL && !flags->join && !flags->new_key) problem = birth_note(flags->folder);
     if (problem == NULL) {
         filler_flush(&filler);
         problem = filler.problem != NULL ? filler.problem : folder_commit(filler.folder);
@@ -183,6 +199,7 @@ static char *make_folder(const struct store_format_flags *flags, const struct fo
     }
     buffer_free(&filler.batch);
     if (problem != NULL) {
+        birth_forget(flags->folder);
         folder_discard(filler.folder);
     } else {
         folder_close(filler.folder);

@@ -139,6 +139,28 @@ def test_a_drill_writes_nothing_to_the_live_cells_ca(cell, make_cell, tmp_path):
     assert {file: file.read_bytes() for file in ca.iterdir()} == before
 
 
+def test_a_revocation_outlasts_each_restore_of_an_earlier_backup(cell, tmp_path):
+    alice, bob = issue(cell, "alice"), issue(cell, "bob")
+    cell.pawl("backup", tmp_path / "backup")
+    cell.pawl("cert", "revoke", "alice")
+    fresh = issue(cell, "alice")
+    cell.addresses[2] = cell.new_address()
+    for generation in "first", "second":
+        assert cell.pawl_json("cert", "revoke", "admin")["recorded"]
+        cell.kill_all()
+        old = cell.folder.rename(tmp_path / generation)
+        cell.init("--restore", tmp_path / "backup", "--ca", old / "ca")
+        cell.start_all()
+        assert not is_admitted(cell, alice) and not is_admitted(cell, old / "client")
+        assert is_admitted(cell, bob) and is_admitted(cell, fresh)
+        cell.pawl("cell", "verify")
+
+    (cell.folder / "ca" / "revoked").write_text("alice\n")
+    cell.kill_all()
+    line = "init", tmp_path / "new", "--replicas", cell.new_address(), "--ca", cell.folder / "ca"
+    assert "revoked:1" in cell.pawl(*line, "--restore", tmp_path / "backup", status=2).stderr
+
+
 def test_a_damaged_record_of_revocations_stops_a_renewal(stopped):
     (stopped.folder / "ca" / "revoked").write_text("alice 1\nbob\n")
     assert "revoked:2" in renew(stopped, stopped.folder, status=2).stderr

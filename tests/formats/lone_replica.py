@@ -28,7 +28,7 @@ class LoneReplica:
 
     def format(self, cell_id=CELL, *options):
         names = "--cell", f"{cell_id:x}", "--replica", 1, "--members", f"1={ADDRESS}"
-        self.cell.run(PAWLD, "--format", self.data, *names, *options)
+        self.cell.run(PAWLD, "--format", self.data, "--new-key", *names, *options)
 
     def restore(self, source):
         self.format(RESTORED_CELL, "--restore", source, "--revision-floor", 1000, "--no-wait")

@@ -6,6 +6,7 @@
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/setup/draft.h"
 #include "tools/pawl/setup/layout.h"
+#include "tools/pawl/setup/records.h"
 #include "tools/pawl/setup/restore.h"
 #include "tools/pawl/setup/setup.h"
 
@@ -23,7 +24,7 @@ struct plan {
     uint64_t cell;
     struct roster roster;
     struct buffer members;
-    const char *more[8];  /* For pawld --format; the same for every replica. */
+    const char *more[9];  /* For pawld --format; the same for every replica. */
     struct authority old; /* The CA that --ca names; else its folder is NULL. */
     struct restore restore;
 };
@@ -67,11 +68,12 @@ static int plan_state(struct plan *plan)
 {
     const struct invocation *call = plan->call;
     plan->roster.lineage = plan->cell;
+    plan->more[0] = "--new-key";
     if (option_given(call, "first-revision")) {
         if (option_given(call, "restore"))
             return report_usage(call, "a restore chooses its own first revision");
-        plan->more[0] = "--first-revision";
-        plan->more[1] = option_text(call, "first-revision");
+        plan->more[1] = "--first-revision";
+        plan->more[2] = option_text(call, "first-revision");
     }
     if (!option_given(call, "restore") &&
         (option_given(call, "ca") || option_given(call, "no-wait")))
@@ -93,18 +95,22 @@ static int plan_restore(struct plan *plan, const char *folder)
                      &plan->roster.addresses);
     plan->cell = restore->cell;
     plan->roster.lineage = restore->lineage;
-    const char **more = plan->more;
+    const char **more = plan->more + 1;
     *more++ = "--restore";
     *more++ = restore->backup;
     *more++ = "--revision-floor";
     *more++ = restore->revision_floor;
+    if (restore->revoked != NULL) {
+        *more++ = "--revoked";
+        *more++ = restore->revoked;
+    }
     if (option_given(plan->call, "no-wait")) *more = "--no-wait";
     return status;
 }
 
 static int keep_authority(const struct authority *old, const struct authority *authority)
 {
-    int status = EXIT_DONE;
+    int status = records_carry(old->folder, authority->folder);
     const char *files[] = {FILE_TRUSTED, "ca.key", FILE_NEXT_CERTIFICATE, FILE_NEXT_KEY};
     for (size_t i = 0; i < COUNT_OF(files) && status == EXIT_DONE; i++) {
         char *source = memory_format("%s/%s", old->folder, files[i]);

@@ -10,6 +10,7 @@
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/setup/pawld.h"
+#include "tools/pawl/setup/records.h"
 
 #include <errno.h>
 #include <ev.h>
@@ -128,6 +129,7 @@ int restore_plan(struct restore *restore, const struct invocation *call, const c
                  const struct authority *old, const struct ini_list *addresses)
 {
     restore->backup = memory_format("%s/merged.backup", draft);
+    if (old != NULL) restore->revoked = memory_format("%s/" FILE_REVOKED, old->folder);
     struct merged merged = {0};
     int status = merge_sources(restore, call, &merged);
     if (status == EXIT_DONE && old != NULL) status = recall_old_cells(restore, old, &merged);
@@ -238,5 +240,6 @@ int restore_finish(const struct restore *restore)
 void restore_free(struct restore *restore)
 {
     free(restore->backup);
+    free(restore->revoked);
     ancestry_free(&restore->ancestry);
 }

@@ -6,7 +6,8 @@
 
 /* Zeroed, it may be freed. */
 struct restore {
-    char *backup; /* All the sources as one file, from which every replica is formatted. */
+    char *backup;  /* All the sources as one file, from which every replica is formatted. */
+    char *revoked; /* The old CA's record of revocations; NULL in a drill. */
     uint64_t lineage;
     uint64_t reached_revision; /* The sources'. */
     uint64_t cell;             /* The new one, like the next. */
