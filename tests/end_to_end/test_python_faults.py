@@ -16,7 +16,7 @@ pawl = load_pawl()
 # lock-delay, since it reads the clock; a thread that is to be woken needs time to run.
 HOLDERS = {
     "polling": """
-        with pawl.connect(lease=3) as s, s.lock("/job") as held:
+        with pawl.connect(lease=3) as s, s.lock("/job", lock_delay=0) as held:
             now = time.monotonic()
             print(held.token)
             while held.holding:
@@ -144,8 +144,8 @@ def test_ctrl_c_interrupts_every_kind_of_wait(make_cell):
                 print("interrupted")
 
         s = pawl.connect(lease=60)
-        held, changes = s.lock("/job"), s.watch("/a")
-        attempt(lambda: s.lock("/job"))
+        held, changes, rival = s.lock("/job"), s.watch("/a"), pawl.connect(lease=60)
+        attempt(lambda: rival.lock("/job"))
         attempt(held.wait_for_doubt)
         attempt(changes.next)
         attempt(lambda: s.queue_take("/queue"))

@@ -5,7 +5,7 @@ import ctypes
 import math
 import operator
 
-from ._library import lib
+from ._library import Constant, lib
 from ._errors import Invalid, from_status
 
 Value = bytes | bytearray | memoryview | str
@@ -38,6 +38,10 @@ def milliseconds(what: str, seconds: float | None) -> int:
     if not 0 <= seconds < 2**32 / 1000 - 1:
         raise Invalid(f"{what} must be from 0 to 4,000,000 seconds, not {seconds}")
     return math.ceil(seconds * 1000)
+
+
+def lock_delay_ms(seconds: float | None) -> int:
+    return Constant.NO_LOCK_DELAY if seconds == 0 else milliseconds("lock_delay", seconds)
 
 
 def guards(if_revision: int | None, sequencer: str | None) -> dict[str, int | bytes | None]:

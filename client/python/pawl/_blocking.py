@@ -3,50 +3,120 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import logging
 import os
 import queue
+import sys
 import threading
 from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from . import aio
 from ._client import Client
+from ._held import Held, Opening, exit_method
+from ._host import is_finalizing
+from ._statements import make_guard, on_drop, passes_result_to_with
 from ._values import Change, Event, Version
 from ._waiting import run
-from ._errors import Closed
+from ._errors import Closed, SystemFailure
 
 T = TypeVar("T")
+H = TypeVar("H", bound=Held)
 W = TypeVar("W")
 P = ParamSpec("P")
 Self = TypeVar("Self", bound="Face")
+
+NAMES = ("__name__", "__qualname__", "__doc__")
+# Python's last act is to set each module's names to None. A __del__ that runs after that can close
+# nothing, and its session is left to expire.
+IS_LOADED = True
 
 
 def blocking(
     method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]
 ) -> Callable[Concatenate[Any, P], T]:
-    return wrapping(method, lambda result: result)
+    @functools.wraps(method, assigned=NAMES)
+    def call(self: Any, /, *arguments: P.args, **options: P.kwargs) -> T:
+        return run(method, self._inner, *arguments, **options)
+
+    return call
+
+
+def closing(method: Callable[[Any], Coroutine[Any, Any, None]]) -> Callable[[Any], None]:
+    @functools.wraps(method, assigned=NAMES)
+    def call(self: Any) -> None:
+        if IS_LOADED:
+            run(method, self._inner)
+
+    return call
 
 
 def wrapping(
-    method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]],
-    wrap: Callable[[T], W],
+    method: Callable[Concatenate[Any, P], Opening[H]], wrap: Callable[[H], W]
 ) -> Callable[Concatenate[Any, P], W]:
-    @functools.wraps(method, assigned=("__name__", "__qualname__", "__doc__"))
+    make = inspect.unwrap(method)
+
+    @functools.wraps(method, assigned=NAMES)
     def call(self: Any, /, *arguments: P.args, **options: P.kwargs) -> W:
-        return wrap(run(method(self._inner, *arguments, **options)))
+        return _take(make(self._inner, *arguments, **options), wrap)
 
     return call
+
+
+class _Block:
+    """Stands in for an object that goes straight from its call to a `with` statement. Its guard is
+    set before anything is acquired, and the statement enters it without running any Python.
+    """
+
+    __slots__ = ("__enter__", "__exit__")
+    __enter__: Callable[[], object]
+    __exit__: Callable[..., None]
+
+
+def _open_block(held: H, wrap: Callable[[H], object]) -> Any:
+    block = _Block()
+    try:
+        block.__exit__ = make_guard(_leave, held)
+        held._begin(on_drop(block.__exit__, held._reap))
+        block.__enter__ = [wrap(run(held._take))].pop
+        held._admit()
+        return block
+    finally:
+        del block  # No traceback may keep the guard.
+
+
+def _take(held: H, wrap: Callable[[H], W]) -> W:
+    """Opens it for the caller's caller, which is the program."""
+    try:
+        if passes_result_to_with(sys._getframe(1).f_back):
+            return _open_block(held, wrap)  # type: ignore[no-any-return]
+        return wrap(run(held._take))
+    except BaseException:
+        held._abandon()
+        raise
+
+
+def _leave(held: Held, kind: object, *_: object) -> None:
+    try:
+        if IS_LOADED:
+            run(held._exit, kind)
+    except BaseException:
+        held._abandon()
+        raise
 
 
 class Face:
     _inner: Any
 
     def __enter__(self: Self) -> Self:
+        self._inner._enter()
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        run(self._inner.__aexit__(*exception))
+    @exit_method
+    def __exit__(self, kind: object, *_: object) -> None:
+        if IS_LOADED:
+            _leave(self._inner, kind)
 
 
 class Lock(Face):
@@ -67,7 +137,7 @@ class Lock(Face):
 
     wait_for_doubt = blocking(aio.Lock.wait_for_doubt)
     publish = blocking(aio.Lock.publish)
-    release = blocking(aio.Lock.release)
+    release = closing(aio.Lock.release)
 
 
 class Stream(Face, Generic[T]):
@@ -78,10 +148,11 @@ class Stream(Face, Generic[T]):
 
     def next(self, timeout: float | None = None) -> T:
         """The next one, or TimedOut."""
-        return run(self._inner.next(timeout))
+        return run(self._inner.next, timeout)
 
     def close(self) -> None:
-        self._inner.close()
+        if IS_LOADED:
+            self._inner.close()
 
     def __iter__(self) -> Stream[T]:
         return self
@@ -117,7 +188,7 @@ class Registration(Face):
     def __init__(self, inner: aio.Registration) -> None:
         self._inner = inner
 
-    close = blocking(aio.Registration.close)
+    close = closing(aio.Registration.close)
 
 
 def _watch(inner: aio.Stream[Change]) -> Stream[Change]:
@@ -143,7 +214,7 @@ class Session(Face):
         """The group's values now, and after each change. No directory is no members."""
         return Stream(self._inner.follow_members(directory))
 
-    close = blocking(aio.Session.close)
+    close = closing(aio.Session.close)
     lock = wrapping(aio.Session.lock, Lock)
     elect = wrapping(aio.Session.elect, Lock)
     leader = blocking(aio.Session.leader)
@@ -195,8 +266,16 @@ def connect(
         if on_event is not None:
             events.put(event)
 
+    def start_delivery() -> None:
+        if on_event is None or is_finalizing():
+            return
+        thread = threading.Thread(
+            target=_deliver, args=(events, on_event), name="pawl", daemon=True
+        )
+        try:
+            thread.start()
+        except RuntimeError as error:
+            raise SystemFailure(f"cannot start a thread for on_event: {error}") from None
+
     client = Client(True, config, lease, grace, label, tell)
-    run(client.open(timeout))
-    if on_event is not None:
-        threading.Thread(target=_deliver, args=(events, on_event), name="pawl", daemon=True).start()
-    return Session(aio.Session(client))
+    return _take(aio.Session(client, timeout, start_delivery), Session)

@@ -48,6 +48,10 @@ class LockHeld(TimedOut):
     status = 7
 
 
+class Deadlock(LockHeld):
+    """The thread or task has that lock already, and would have waited for itself."""
+
+
 class LockMismatch(Error):
     """Holders or waiters use another limit."""
 
@@ -155,7 +159,7 @@ _BY_STATUS: dict[int, type[Error]] = {
     **{
         kind.status: kind
         for kind in list(globals().values())
-        if isinstance(kind, type) and issubclass(kind, Error) and kind.status
+        if isinstance(kind, type) and issubclass(kind, Error) and vars(kind).get("status")
     },
     _PENDING: OutcomeUnknown,
     _POISONED: Closed,

@@ -41,6 +41,8 @@ class Constant(enum.IntEnum):
     WITH_SESSION = 2
     SHARED = 1
     EVENT_INVALID = 1 << 9
+    DEFAULT_LOCK_DELAY_MS = 6000
+    NO_LOCK_DELAY = 2**32 - 1
 
     IF_EXISTS = 0
     IF_ABSENT = 1
@@ -225,6 +227,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "pawl_watch_next": (c_int, _P, *_CALL),
     "pawl_watch_close": (None, _P),
     "pawl_agent_open": (c_int, _P, _P, _P),
+    "pawl_agent_act_for": (c_int, _P, _P),
     "pawl_agent_poison": (None, _P),
     "pawl_agent_close": (None, _P),
     "pawl_set_free": (None, _P),

@@ -2,37 +2,75 @@
 
 from __future__ import annotations
 
+import asyncio
+import contextlib
+import threading
+import weakref
 from typing import Any
 
-from ._arguments import Value, check, contents, milliseconds, number, text
-from ._client import Client, Pointer
+from ._arguments import Value, check, contents, lock_delay_ms, number, text
+from ._client import CLIENTS, Client, Closing
+from ._held import Held
+from ._host import refuse_green_threads
 from ._library import Constant, lib
+from ._pointers import Pointer
 from ._values import read_text
 from ._waiting import Deadline, Latch
-from ._errors import Error, Forked, NotHolder
+from ._errors import Closed, Deadlock, Error, Forked, InDoubt, LockHeld, Lost, NotHolder
+from ._errors import StaleSequencer, WrongCell
+
+DEFAULT_LOCK_DELAY_S = Constant.DEFAULT_LOCK_DELAY_MS / 1000
+
+_this_thread = threading.local()
 
 
-class Lock:
-    """Held until it is released or its session ends. Leaving a `with` block releases it, and
-    raises if it was lost or in doubt by then without the program having learned so."""
+def _present_thread() -> object:
+    """Not its ident, which a later thread may be given."""
+    return vars(_this_thread).setdefault("identity", object())
 
-    def __init__(self, client: Client, handle: Pointer, path: str, result: Any) -> None:
+
+def _present_task() -> object:
+    """Weakly, so that a task that is dropped in its block can still be collected."""
+    loop = asyncio._get_running_loop()
+    task = None if loop is None else asyncio.current_task(loop)
+    return None if task is None else weakref.ref(task)
+
+
+class Lock(Held):
+    """Held until it is released or its session ends. It serves one `with` block, which does not
+    start unless it is held. Leaving the block releases it, and raises if it was lost or in doubt by
+    then without the program having learned so."""
+
+    _noun = "lock"
+
+    def __init__(
+        self,
+        client: Client,
+        path: str,
+        value: bytes | None,
+        shared: bool,
+        limit: int | None,
+        lock_delay: float,
+        timeout: float | None,
+    ) -> None:
+        super().__init__(client)
         self.path = path
-        self.token: int = result.token
+        self.token = 0
         """Larger than that of every earlier grant: give it to whatever the lock protects."""
-        self.sequencer = read_text(result.sequencer)
+        self.sequencer = ""
         """Names this grant, for the `sequencer` of a write, in any process."""
-        self._client, self._handle = client, handle
+        self._value, self._shared, self._limit = value, shared, limit
+        self._lock_delay, self._timeout = lock_delay, timeout
+        self._handle = Pointer()
+        self._closing = Closing(client)
+        self._keys: list[tuple[object, str]] = []  # Where it is in `client.locks`.
         self._warned = False
 
     def check(self) -> None:
         """Raises a kind of Lost unless the lock is certainly held now. Asks no one."""
         self._warned = True
-        with self._client.using():
-            if self._handle.closing:
-                raise NotHolder(f"the lock on {self.path} was released")
-            check(lib.pawl_holding(self._handle, None))
-            check(lib.pawl_session_state(self._client.session))
+        self._reap()
+        self._client.locked(self._check_grant)
         self._warned = False
 
     @property
@@ -46,6 +84,7 @@ class Lock:
 
     async def wait_for_doubt(self, timeout: float | None = None) -> bool:
         """True as soon as `holding` is false; False if the timeout passes first."""
+        refuse_green_threads()
         deadline = Deadline(timeout)
         while True:
             self._client.listeners.add(changed := Latch())
@@ -54,7 +93,7 @@ class Lock:
                     return True
                 if deadline.left() == 0:
                     return False
-                await changed.wait(self._client.blocking, deadline.left())
+                await self._client.wait_for_news(changed, deadline)
             finally:
                 self._client.listeners.discard(changed)
 
@@ -69,45 +108,113 @@ class Lock:
 
     async def release(self) -> None:
         """Never fails. If the cell is away, the lock goes when it is back, or with the session."""
-        await self._client.close_handle(self._handle, wait=True)
+        await self._close()
 
-    async def __aenter__(self) -> Lock:
-        return self
+    def _check_unreleased(self) -> None:
+        if self._handle.closing:
+            raise NotHolder(f"the lock on {self.path} was released: call `lock` again to have it")
 
-    async def __aexit__(self, kind: object, *_: object) -> None:
+    def _check_grant(self) -> None:
+        self._check_unreleased()
+        check(lib.pawl_holding(self._handle, None))
+        check(lib.pawl_session_state(self._client.session))
+
+    def _unlist(self) -> None:
+        for key in self._keys:
+            self._client.locks.get(key, set()).discard(self)
+            if not self._client.locks.get(key):
+                self._client.locks.pop(key, None)
+
+    def _list_as_callers(self) -> None:
+        self._check_unreleased()
+        self._unlist()
+        owners = _present_thread(), _present_task()
+        self._keys = [(owner, self.path) for owner in owners if owner is not None]
+        for key in self._keys:
+            self._client.locks.setdefault(key, set()).add(self)
+
+    async def _is_blocked_by(self, other: Lock, timeout: float | None) -> bool:
+        """Whether `other`, which the caller took or entered, stands until the caller goes on."""
+        other._reap()
+        is_same_session = other._client is self._client
+        if other._handle.closing or not (is_same_session or other._is_in_block()):
+            return False
+        if not other.token:
+            return is_same_session  # It is in the queue, and the caller has interrupted its wait.
         try:
-            if kind is None and not self._warned and not self._handle.closing:
-                self.check()
-        except Forked:
-            pass
-        finally:
-            await self.release()
+            other._client.locked(other._check_grant)
+            if not is_same_session:  # It may be in another cell.
+                arguments = self._client.session, text("sequencer", other.sequencer)
+                await self._client.call(lib.pawl_check_sequencer, arguments, id, timeout)
+        except InDoubt:
+            return is_same_session
+        except (Forked, Lost, StaleSequencer, WrongCell):
+            return False
+        return True
 
+    async def _would_wait_for_caller(self, deadline: Deadline) -> bool:
+        # A blocking wait stops every task of its thread; a task's wait stops only that task.
+        key = (_present_thread() if self._client.blocking else _present_task()), self.path
+        others = [each for client in list(CLIENTS) for each in list(client.locks.get(key, ()))]
+        own = [each for each in others if await self._is_blocked_by(each, deadline.for_call())]
+        if self._limit is not None and {each._limit for each in own} <= {self._limit}:
+            return len(own) >= self._limit
+        return bool(own)
 
-async def acquire(
-    client: Client,
-    path: str,
-    value: Value | None,
-    shared: bool,
-    limit: int | None,
-    lock_delay: float,
-    timeout: float | None,
-) -> Lock:
-    handle = Pointer()
-    published = () if value is None else contents(value)
-    try:
-        return await client.call(
-            lib.pawl_lock if value is None else lib.pawl_elect,
-            (client.session, text("path", path), *published),
-            lambda result: Lock(client, handle, path, result),
-            timeout or None,
-            handle,
-            flags=Constant.TRY * (timeout == 0),
-            mode=Constant.SHARED * (shared or limit is not None),
-            limit=number("limit", limit, 32),
-            lock_delay_ms=milliseconds("lock_delay", lock_delay),
-            events=Constant.EVENT_INVALID,
-        )
-    except BaseException:
-        await client.close_handle(handle, wait=False)
-        raise
+    async def _open(self) -> None:
+        client, deadline = self._client, Deadline(self._timeout)
+        published = () if self._value is None else contents(self._value)
+        arguments = client.session, text("path", self.path), *published
+        limit, delay_ms = number("limit", self._limit, 32), lock_delay_ms(self._lock_delay)
+        # Such a lock may still be free for the taking, as a second shared one often is.
+        must_not_wait = await self._would_wait_for_caller(deadline)
+        client.locked(self._list_as_callers)
+
+        def read(result: Any) -> None:
+            self.sequencer, self.token = read_text(result.sequencer), result.token
+
+        try:
+            await client.call(
+                lib.pawl_lock if self._value is None else lib.pawl_elect,
+                arguments,
+                read,
+                deadline.for_call(),
+                self._handle,
+                flags=Constant.TRY * (must_not_wait or self._timeout == 0),
+                mode=Constant.SHARED * (self._shared or self._limit is not None),
+                limit=limit,
+                lock_delay_ms=delay_ms,
+                events=Constant.EVENT_INVALID,
+            )
+        except LockHeld:
+            if not must_not_wait or self._timeout == 0:
+                raise
+            raise Deadlock(
+                f"this {'thread' if client.blocking else 'task'} already has the lock on "
+                f"{self.path}, and would wait for itself: locks are not re-entrant, so release "
+                "that one first"
+            ) from None
+
+    def _check_open(self) -> None:
+        self._client.locked(self._check_unreleased)
+
+    def _admit(self) -> None:
+        self.check()
+        self._client.locked(self._list_as_callers)
+
+    async def _conclude(self) -> None:
+        if not self._warned and not self._handle.closing:
+            self.check()
+
+    def _let_go(self) -> None:
+        def close() -> None:
+            self._handle.closing = True
+            self._closing.start(self._handle)
+            self._unlist()
+
+        with contextlib.suppress(Closed, Forked):
+            self._client.locked(close)
+            self._client.announce_change()
+
+    async def _wait_until_gone(self, blocking: bool, timeout: float | None) -> None:
+        await self._closing.wait(blocking, timeout)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from . import _locks, _recipes, _streams
-from ._arguments import Value, check, contents, guards, number, text
+from . import _recipes, _streams
+from ._arguments import Value, contents, guards, number, text
 from ._client import Client
-from ._library import Constant, lib
-from ._locks import Lock
-from ._recipes import Item, Registration, options
+from ._held import Held, opening
+from ._items import Item
+from ._library import Constant, lib, pawl_set
+from ._locks import DEFAULT_LOCK_DELAY_S, Lock
+from ._recipes import options
+from ._registrations import Registration
 from ._streams import Stream
 from ._transactions import Do, If, build
 from ._values import (
@@ -26,7 +29,7 @@ from ._values import (
     read_stat,
     read_text,
 )
-from ._waiting import Deadline, opening
+from ._waiting import Deadline
 from ._errors import Invalid, StaleSequencer
 
 
@@ -34,30 +37,38 @@ def _read_revision(result: Any) -> int:
     return int(result.revision)
 
 
-class Session:
+class Session(Held):
     """A lease on the cell, which owns locks and watches. Times are in seconds. With no timeout a
     call waits for as long as the session lives. A `str` value is written as UTF-8."""
 
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    _noun = "session"
+
+    def __init__(self, client: Client, timeout: float | None, prepare: Callable[[], None]) -> None:
+        """`prepare` runs as it opens, before the first event."""
+        super().__init__(client)
+        self.id = 0
         self._agents = _recipes.Agents(client)
-        self.id: int = lib.pawl_session_id(client.session)
+        self._timeout, self._prepare = timeout, prepare
 
     def check(self) -> None:
         """Raises InDoubt, SessionEvicted or SessionExpired unless all is well. Asks no one."""
-        with self._client.using():
-            check(lib.pawl_session_state(self._client.session))
+        self._client.check()
 
     async def close(self) -> None:
         """Releases its locks, and ends its waits, watches, claims and registrations. Never fails:
         a session that cannot reach the cell expires there instead."""
-        await self._client.close()
+        await self._close()
 
-    async def __aenter__(self) -> Session:
-        return self
+    async def _open(self) -> None:
+        self._prepare()
+        await self._client.open(self._timeout)
+        self.id = lib.pawl_session_id(self._client.session)
 
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
+    def _let_go(self) -> None:
+        self._client.begin_closing()
+
+    async def _wait_until_gone(self, blocking: bool, timeout: float | None) -> None:
+        await self._client.wait_until_closed(blocking, timeout)
 
     def _at(self, path: str) -> tuple[object, ...]:
         return self._client.session, text("path", path)
@@ -65,31 +76,32 @@ class Session:
     # Locks
 
     @opening
-    async def lock(
+    def lock(
         self,
         path: str,
         *,
         shared: bool = False,
         limit: int | None = None,
-        lock_delay: float = 0,
+        lock_delay: float = DEFAULT_LOCK_DELAY_S,
         timeout: float | None = None,
     ) -> Lock:
         """Waits its turn for the lock. `limit` makes it a semaphore. If this session expires while
-        holding it, nobody gets it for `lock_delay`. A timeout of zero only tries."""
-        return await _locks.acquire(self._client, path, None, shared, limit, lock_delay, timeout)
+        holding it, nobody gets it for `lock_delay`. A timeout of zero only tries. A thread or
+        task that would wait for itself gets Deadlock."""
+        return Lock(self._client, path, None, shared, limit, lock_delay, timeout)
 
     @opening
-    async def elect(
+    def elect(
         self,
         path: str,
         value: Value,
         *,
-        lock_delay: float = 0,
+        lock_delay: float = DEFAULT_LOCK_DELAY_S,
         timeout: float | None = None,
     ) -> Lock:
         """As `lock`, and publishes `value` with the grant, for `leader` to find."""
         value = contents(value)[0]
-        return await _locks.acquire(self._client, path, value, False, None, lock_delay, timeout)
+        return Lock(self._client, path, value, False, None, lock_delay, timeout)
 
     async def leader(self, path: str, *, timeout: float | None = None) -> Leader:
         """The present leader, never a former one; else NoLeader."""
@@ -232,12 +244,7 @@ class Session:
         """Removes a node that has no children, and returns the revision."""
         guarded = guards(if_revision, sequencer)
         return await self._client.call(
-            lib.pawl_node_delete,
-            self._at(path),
-            _read_revision,
-            timeout,
-            None,
-            **guarded,
+            lib.pawl_node_delete, self._at(path), _read_revision, timeout, None, **guarded
         )
 
     async def transact(
@@ -268,7 +275,7 @@ class Session:
             return await self._client.call(lib.pawl_transact, arguments, read, timeout)
 
     @opening
-    async def watch(
+    def watch(
         self,
         path: str,
         *,
@@ -283,9 +290,9 @@ class Session:
         `start`. With `leaders`, the changes are of leader instead."""
         flags = children * Constant.CHILDREN | recursive * Constant.RECURSIVE
         flags |= leaders * Constant.LEADERS | values * Constant.WITH_CONTENTS
-        return await _streams.watch(self._client, path, flags, start, timeout)
+        return _streams.watch(self._client, path, flags, start, timeout)
 
-    # Recipes. They run on sessions of their own, so their waits ride out any outage.
+    # Recipes. They read and wait on sessions of their own, and so ride out any outage.
 
     async def publish(
         self,
@@ -299,12 +306,15 @@ class Session:
         timeout: float | None = None,
     ) -> int:
         """Makes the files the current version, all at once, and returns its revision. A file that
-        is not in `modes` gets 0o600. A version with no file is Invalid, unless `allow_empty`."""
+        is not in `modes` gets 0o600. A version with no file is Invalid, unless `allow_empty`.
+        """
         path = text("directory", directory)
         flags = Constant.ALLOW_EMPTY if allow_empty else 0
         given = options(timeout, flags, can_try=False, **guards(if_revision, sequencer))
         arrays = *_recipes.entries(files), *_recipes.mode_array(modes or {})
-        return await self._agents.revision_of(lib.pawl_publish_with_modes, path, *arrays, given)
+        return await self._agents.revision_of(
+            lib.pawl_publish_with_modes, path, *arrays, given, fenced=True
+        )
 
     async def fetch(
         self, directory: str, *, at: int | None = None, timeout: float | None = None
@@ -320,16 +330,16 @@ class Session:
             self._agents,
             lib.pawl_fetch_next,
             directory,
-            lambda known: known.read().revision if known else 0,
+            lambda known: known.read(pawl_set).revision if known else 0,
             _recipes.read_version,
         )
 
     @opening
-    async def register(
+    def register(
         self, directory: str, value: Value, *, timeout: float | None = None
     ) -> Registration:
         """Lists `value` in a group, and returns once it is listed."""
-        return await _recipes.register(self._client, directory, value, timeout)
+        return Registration(self._client, directory, value, timeout)
 
     async def members(self, directory: str, *, timeout: float | None = None) -> list[bytes]:
         """The group's values, sorted."""
@@ -360,12 +370,14 @@ class Session:
         most = number("limit", limit, 32)
         given = options(timeout, 0, can_try=True, limit=most, **guards(None, sequencer))
         path = text("directory", directory)
-        return await self._agents.revision_of(lib.pawl_queue_put, path, *contents(value), given)
+        return await self._agents.revision_of(
+            lib.pawl_queue_put, path, *contents(value), given, fenced=True
+        )
 
     @opening
-    async def queue_take(self, directory: str, *, timeout: float | None = None) -> Item:
+    def queue_take(self, directory: str, *, timeout: float | None = None) -> Item:
         """Waits for the oldest unclaimed item, and claims it. A timeout of zero only tries."""
-        return await _recipes.take(self._agents, directory, timeout)
+        return Item(self._agents, directory, timeout)
 
     async def wait(
         self,
@@ -384,5 +396,5 @@ class Session:
         until = Constant.UNTIL_ABSENT if absent else present
         given = options(timeout, can_try=True)
         return await self._agents.revision_of(
-            lib.pawl_wait, text("path", path), until, count, given
+            lib.pawl_wait, text("path", path), until, count, given, fenced=False
         )

@@ -7,20 +7,31 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Generic, TypeVar
 
 from ._arguments import number, text
-from ._client import Client, Pointer
+from ._client import Client
+from ._held import Held
 from ._library import Constant, lib
+from ._pointers import Pointer
 from ._values import Change, read_changes
 from ._errors import Closed
 
 T = TypeVar("T")
 
 
-class Stream(Generic[T]):
+class Stream(Held, Generic[T]):
     """An iterator for one reader at a time. It ends when it or its session is closed, which any
     thread may do. A wait that times out or is interrupted loses nothing."""
 
-    def __init__(self, get: Callable[[float | None], Awaitable[T]], stop: Callable[[], None]):
-        self._get, self._stop = get, stop
+    _noun = "stream"
+
+    def __init__(
+        self,
+        client: Client,
+        get: Callable[[float | None], Awaitable[T]],
+        stop: Callable[[], None],
+        start: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        super().__init__(client)
+        self._get, self._stop, self._start = get, stop, start
 
     async def next(self, timeout: float | None = None) -> T:
         """The next one, or TimedOut."""
@@ -38,14 +49,15 @@ class Stream(Generic[T]):
         except Closed:
             raise StopAsyncIteration from None
 
-    async def __aenter__(self) -> Stream[T]:
-        return self
+    async def _open(self) -> None:
+        if self._start is not None:
+            await self._start()
 
-    async def __aexit__(self, *_: object) -> None:
-        self.close()
+    def _let_go(self) -> None:
+        self._stop()
 
 
-async def watch(
+def watch(
     client: Client, path: str, flags: int, start: int | None, timeout: float | None
 ) -> Stream[Change]:
     pointer = Pointer()
@@ -62,22 +74,11 @@ async def watch(
             await client.call(lib.pawl_watch_next, (pointer,), keep, timeout or None, flags=tries)
         return unread.popleft()
 
-    def stop() -> None:
-        client.close_object(pointer, lib.pawl_watch_close)
-
-    arguments = (client.session, text("path", path))
-    revision = number("start", start)
-    try:
+    async def open_watch() -> None:
+        arguments = (client.session, text("path", path))
+        revision = number("start", start)
         await client.call(
-            lib.pawl_watch_open,
-            arguments,
-            id,
-            timeout,
-            pointer,
-            flags=flags,
-            revision=revision,
+            lib.pawl_watch_open, arguments, id, timeout, pointer, flags=flags, revision=revision
         )
-    except BaseException:
-        stop()
-        raise
-    return Stream(get, stop)
+
+    return Stream(client, get, lambda: client.close_watch(pointer), open_watch)

@@ -4,16 +4,17 @@ blocking session they block instead, so one step runs the coroutine to its end."
 import asyncio
 import contextlib
 import functools
+import itertools
+import operator
 import threading
 import time
-from collections.abc import Callable, Coroutine, Generator, Iterator
-from contextlib import AbstractAsyncContextManager
-from typing import Any, ParamSpec, TypeVar
+from _thread import allocate_lock, get_ident
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
 
 from ._arguments import milliseconds
 
 T = TypeVar("T")
-P = ParamSpec("P")
 
 # Python runs a signal's handler only in the main thread and between C calls. Even a wait on a lock
 # sleeps through a signal that came just before it, or that went to another thread.
@@ -23,17 +24,22 @@ SIGNAL_CHECK_S = 0.1
 class Deadline:
     def __init__(self, timeout: float | None) -> None:
         milliseconds("timeout", timeout)
+        self._only_tries = timeout == 0
         self._end = None if timeout is None else time.monotonic() + timeout
 
     def left(self) -> float | None:
         return None if self._end is None else max(self._end - time.monotonic(), 0)
 
-    def naps(self) -> Iterator[float]:
-        """How long a thread may block each time, until the deadline."""
-        is_main = threading.current_thread() is threading.main_thread()
-        longest = SIGNAL_CHECK_S if is_main else 3600
-        while (left := self.left()) != 0:
-            yield longest if left is None else min(left, longest)
+    def for_call(self) -> float | None:
+        """The timeout of a call that is part of the wait. A try has none: it needs an answer."""
+        left = self.left()
+        return None if left is None or self._only_tries else max(left, 1e-6)
+
+    def nap(self) -> float:
+        """How long a thread may block now: zero once the deadline has passed."""
+        longest = SIGNAL_CHECK_S if get_ident() == threading.main_thread().ident else 3600
+        left = self.left()
+        return longest if left is None else min(left, longest)
 
 
 class Latch:
@@ -53,7 +59,7 @@ class Latch:
     async def wait(self, blocking: bool, timeout: float | None = None) -> bool:
         wake: Callable[[], object]
         if blocking:
-            gate = threading.Lock()
+            gate = allocate_lock()
             gate.acquire()
             wake = gate.release
         else:
@@ -63,7 +69,8 @@ class Latch:
         self._wakers.add(wake)
         try:
             if blocking:
-                for nap in Deadline(timeout).naps():
+                deadline = Deadline(timeout)
+                while nap := deadline.nap():
                     if self.is_set or gate.acquire(timeout=nap):
                         break
             elif not self.is_set:
@@ -73,48 +80,13 @@ class Latch:
             self._wakers.discard(wake)
 
 
-def run(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Runs a call of a blocking session."""
+def run(function: Callable[..., Coroutine[Any, Any, T]], /, *arguments: Any, **options: Any) -> T:
+    """Runs a call of a blocking session. Built-ins make the coroutine and start it, since an
+    interrupt between the two would print that it was never awaited."""
+    coroutines = itertools.starmap(functools.partial(function, **options), [arguments])
     try:
-        coroutine.send(None)
+        next(map(operator.methodcaller("send", None), coroutines))
     except StopIteration as end:
         result: T = end.value
         return result
     raise AssertionError("a blocking call yielded")
-
-
-class Opening(Coroutine[Any, Any, T]):
-    """A coroutine whose result is a context manager, so `async with` needs no `await`."""
-
-    _opened: AbstractAsyncContextManager[Any]
-
-    def __init__(self, coroutine: Coroutine[Any, Any, Any]) -> None:
-        self._coroutine = coroutine
-
-    def __await__(self) -> Generator[Any, None, T]:
-        return self._coroutine.__await__()
-
-    def send(self, value: Any) -> Any:
-        return self._coroutine.send(value)
-
-    def throw(self, *exception: Any) -> Any:
-        return self._coroutine.throw(*exception)
-
-    def close(self) -> None:
-        self._coroutine.close()
-
-    async def __aenter__(self) -> T:
-        self._opened = await self._coroutine
-        entered: T = await self._opened.__aenter__()
-        return entered
-
-    async def __aexit__(self, *exception: Any) -> None:
-        await self._opened.__aexit__(*exception)
-
-
-def opening(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Opening[T]]:
-    @functools.wraps(function)
-    def start(*arguments: P.args, **options: P.kwargs) -> Opening[T]:
-        return Opening(function(*arguments, **options))
-
-    return start

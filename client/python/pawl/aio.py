@@ -10,18 +10,19 @@ import os
 from collections.abc import Callable
 
 from ._client import Client
+from ._held import opening
+from ._items import Item
 from ._locks import Lock
-from ._recipes import Item, Registration
+from ._registrations import Registration
 from ._session import Session
 from ._streams import Stream
 from ._values import Event
-from ._waiting import opening
 
 __all__ = ["Item", "Lock", "Registration", "Session", "Stream", "connect"]
 
 
 @opening
-async def connect(
+def connect(
     config: str | os.PathLike[str] | None = None,
     *,
     lease: float | None = None,
@@ -31,13 +32,12 @@ async def connect(
     timeout: float | None = 10,
 ) -> Session:
     """As pawl.connect, but `on_event` runs in this event loop."""
-    loop = asyncio.get_running_loop()
+    loops: list[asyncio.AbstractEventLoop] = []
 
     def tell(event: Event | None) -> None:
         if on_event is not None and event is not None:
             with contextlib.suppress(RuntimeError):  # The loop has closed.
-                loop.call_soon_threadsafe(on_event, event)
+                loops[0].call_soon_threadsafe(on_event, event)
 
     client = Client(False, config, lease, grace, label, tell)
-    await client.open(timeout)
-    return Session(client)
+    return Session(client, timeout, lambda: loops.append(asyncio.get_running_loop()))
