@@ -132,11 +132,12 @@ struct watch_filter {
  * many entries of the history it looked at. */
 size_t handles_changes_after(struct handles *handles, const struct watch_filter *filter,
                              uint64_t after, size_t max_bytes, struct notice *notice);
-/* Visits the path of each entry of the history after revision `after` that concerns watches with,
- * or without, PAWL_LEADERS, so that the cell can wake only those that care. False, having visited
- * nothing, if some have left the history. */
+/* Visits the path of each change after revision `after` that watches with, or without, PAWL_LEADERS
+ * report, so that the cell can wake only those that care. `visit_new_acl` gets the other paths that
+ * may have come under another ACL, which can end a watch. False, having visited nothing, if some
+ * changes have left the history. */
 bool handles_visit_changed(const struct handles *handles, uint64_t after, bool leaders,
-                           path_visitor *visit, void *context);
+                           path_visitor *visit, path_visitor *visit_new_acl, void *context);
 
 /* The cache. What a session caches under a path is that node's stat and contents, and its
  * children's names; so a write, a grant or an ACL change touches a node's path, and a create or a

@@ -149,17 +149,17 @@ size_t handles_changes_after(struct handles *handles, const struct watch_filter 
 }
 
 bool handles_visit_changed(const struct handles *handles, uint64_t after, bool leaders,
-                           path_visitor *visit, void *context)
+                           path_visitor *visit, path_visitor *visit_new_acl, void *context)
 {
     const struct history *history = &handles->history;
     if (after < history->floor) return false;
     for (uint64_t place = events_after(history, after); place < history->end; place++) {
         const struct event *event = events_at(history, place);
-        /* These change which ACL rules a path, and so may end a watch of either kind. */
-        if (event->type == EVENT_ACL || event->type == EVENT_CREATED ||
-            event->type == EVENT_DELETED ||
-            (event_is_reported(event) && event_is_about_leader(event) == leaders))
+        if (event_is_reported(event) && event_is_about_leader(event) == leaders)
             visit(context, event->node->path);
+        else if (event->type == EVENT_ACL || event->type == EVENT_CREATED ||
+                 event->type == EVENT_DELETED)
+            visit_new_acl(context, event->node->path);
     }
     return true;
 }

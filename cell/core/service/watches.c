@@ -164,6 +164,12 @@ struct waking {
     struct text previous;
 };
 
+static void wake_at_path(void *context, struct text path)
+{
+    struct waking *waking = context;
+    wake_sleepers(waking->service, find_path(waking->table, path), DEPTH_NODE);
+}
+
 /* One request can make 500 nested nodes, so the walk up stops where the previous one has been. */
 static void wake_for_path(void *context, struct text path)
 {
@@ -171,7 +177,7 @@ static void wake_for_path(void *context, struct text path)
     struct service *service = waking->service;
     struct text previous = waking->previous;
     waking->previous = path;
-    wake_sleepers(service, find_path(waking->table, path), DEPTH_NODE);
+    wake_at_path(waking, path);
     for (enum depth depth = DEPTH_CHILDREN; path.size > 1; depth = DEPTH_SUBTREE) {
         path = path_parent(path);
         wake_sleepers(service, find_path(waking->table, path), depth);
@@ -185,7 +191,7 @@ void watches_wake(struct service *service)
         struct watched_path *watched = service->watched_paths[leaders];
         if (watched == NULL ||
             handles_visit_changed(service->handles, service->watched_revision, leaders,
-                                  wake_for_path, &(struct waking){service, watched}))
+                                  wake_for_path, wake_at_path, &(struct waking){service, watched}))
             continue;
         for (; watched != NULL; watched = watched->hh.next)
             wake_sleepers(service, watched, DEPTH_NODE);

@@ -225,7 +225,8 @@ static void make_change(struct run *run, uint64_t session, struct request reques
     CHECK(digests[0] == digests[1]);
     if (reach != REACH_EVERYTHING)
         for (int leaders = 0; leaders <= 1; leaders++)
-            CHECK(handles_visit_changed(steady->handles, revision, leaders, check_reached, run));
+            CHECK(handles_visit_changed(steady->handles, revision, leaders, check_reached,
+                                        check_reached, run));
     if (steady->refusal.failure.status != PAWL_OK) {
         CHECK(digest_present(steady) == before);
     } else if (steady->result.token != 0) {
@@ -255,7 +256,7 @@ static void end_or_sweep(struct run *run, size_t actor)
     }
     CHECK(digests[0] == digests[1]);
     for (int leaders = 0; leaders <= 1; leaders++)
-        CHECK(handles_visit_changed(steady, revision, leaders, check_reached, run));
+        CHECK(handles_visit_changed(steady, revision, leaders, check_reached, check_reached, run));
     run->ended[actor] = !finished;
     if (!finished) return;
     run->sessions[actor] = run->next_session++;

@@ -72,6 +72,30 @@ Test(watches, a_watch_from_the_past_costs_what_changed_under_its_path)
     cr_assert_lt(work / 30000, 100);
 }
 
+static void count_visit(void *visits, struct text path)
+{
+    (void)path;
+    ++*(size_t *)visits;
+}
+
+static void ignore_visit(void *visits, struct text path)
+{
+    (void)visits;
+    (void)path;
+}
+
+Test(watches, files_that_come_and_go_wake_no_watch_of_the_leaders_above_them)
+{
+    uint64_t after = put(ADMIN, "/busy/0", "0");
+    write_elsewhere(10);
+    MUST(ADMIN, METHOD_DELETE, .path = TEXT("/busy/0"));
+    for (int leaders = 0; leaders <= 1; leaders++) {
+        size_t visits = 0;
+        handles_visit_changed(cell->handles, after, leaders, count_visit, ignore_visit, &visits);
+        cr_assert_eq(visits, leaders ? 0 : 11);
+    }
+}
+
 Test(watches, a_subtree_is_followed_at_any_depth)
 {
     char path[256] = "";
