@@ -53,6 +53,7 @@ struct event *events_record(struct handles *handles, struct node *node, enum eve
     size_t weight = events_weight(event);
     history->bytes += weight;
     history->unsaved_bytes += weight;
+    history->recorded_bytes += weight;
     return event;
 }
 

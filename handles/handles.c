@@ -107,6 +107,11 @@ struct consequences handles_consequences(const struct handles *handles)
     };
 }
 
+uint64_t handles_history_age(const struct handles *handles)
+{
+    return handles->history.recorded_bytes / (handles->history.max_bytes / 4 + 1);
+}
+
 uint64_t handles_revision(const struct handles *handles)
 {
     return handles->revision;

@@ -99,6 +99,8 @@ enum pawl_status handles_read(struct handles *handles, const struct caller *call
                               const struct request *request, struct result *result,
                               struct refusal *refusal);
 uint64_t handles_revision(const struct handles *handles);
+/* Rises each time that changes have filled another quarter of this replica's history. */
+uint64_t handles_history_age(const struct handles *handles);
 /* The `revision` of handles_found, which a restore keeps. */
 uint64_t handles_base_revision(const struct handles *handles);
 /* Edits of nodes since this was made, those taken back included: a measure of work done. */

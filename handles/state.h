@@ -254,6 +254,7 @@ struct history {
     struct buffer found;    /* Scratch, for the places that it finds. */
     size_t bytes;
     size_t max_bytes;
+    uint64_t recorded_bytes; /* Ever, by this process. */
 
     uint64_t saved_end;
     uint64_t saved_first;  /* Zero if the start's record must be written. */

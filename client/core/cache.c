@@ -4,6 +4,7 @@
 #include "client/core/state.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* Past this many names, a handle forgets which children are absent and starts again. */
 #define MOST_ABSENCES 1024
@@ -92,7 +93,8 @@ bool client_cache_find(struct client_handle *handle, enum method method, struct 
     struct client_cache *cache = handle->cache;
     /* A read must see its session's earlier changes, and end after its earlier calls. */
     if (cache == NULL || !TAILQ_EMPTY(&handle->session->queue)) return false;
-    *outcome = (struct client_outcome){.method = method, .result.revision = cache->revision};
+    uint64_t revision = MAX(cache->revision, handle->session->cache_revision);
+    *outcome = (struct client_outcome){.method = method, .result.revision = revision};
     if (child.size > 0) {
         outcome->failure = client_failure(PAWL_NOT_FOUND, "the directory has no such child");
         return RB_FIND(client_absences, &cache->absences, &(struct absence){.name = child}) != NULL;

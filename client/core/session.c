@@ -274,6 +274,8 @@ void client_session_on_notice(struct client *client, const struct notice *notice
         client_watch_on_notice(session, notice);
     else if (notice->type == NOTICE_INVALIDATE)
         client_caches_on_notice(session, notice);
+    else if (notice->type == NOTICE_CURRENT)
+        session->cache_revision = notice->revision;
     else if (notice->type != NOTICE_ENDED)
         on_handle_notice(session, notice);
     else if (notice->status == PAWL_SESSION_EVICTED)

@@ -197,6 +197,7 @@ struct client_session {
     RB_HEAD(client_watches, client_watch) watches;
     RB_HEAD(client_caches, client_cache) caches; /* Those that hold something, by path. */
     uint64_t cache_drops;
+    uint64_t cache_revision; /* The master has said that the caches hold at least up to it. */
     uint64_t invalidation;
 };
 

@@ -285,7 +285,8 @@ enum notice_type {
     NOTICE_ENDED,   /* The session expired or was evicted. */
     NOTICE_CHANGES,
     NOTICE_INVALIDATE,
-    NOTICE_DENIED, /* A waiter lost its permission before its turn came. */
+    NOTICE_DENIED,  /* A waiter lost its permission before its turn came. */
+    NOTICE_CURRENT, /* What the session has cached still holds at this revision. */
     NOTICE_COUNT,
 };
 

@@ -232,6 +232,7 @@ static const struct {
              ARRAY_FIELD(struct notice, changes, change_schema))},
     [NOTICE_INVALIDATE] = {NAME("invalidate"),
         SAYS(ABOUT(invalidation), ARRAY_FIELD(struct notice, paths, text_schema))},
+    [NOTICE_CURRENT] = {NAME("current"), SAYS(ABOUT(revision))},
 };
 /* clang-format on */
 

@@ -100,7 +100,8 @@ void attachment_notify(struct attachment *attachment, struct notice notice)
     if (attachment->guest == NULL) return;
     /* News of a handle or of the session keeps its place among the replies. */
     size_t before = attachment->postponed.size;
-    if (before == 0 || notice.type == NOTICE_CHANGES || notice.type == NOTICE_INVALIDATE) {
+    if (before == 0 || notice.type == NOTICE_CHANGES || notice.type == NOTICE_INVALIDATE ||
+        notice.type == NOTICE_CURRENT) {
         guest_notify(attachment->guest, &notice);
         return;
     }

@@ -37,6 +37,7 @@ struct cache {
     struct cached_path *paths;
     struct deadlines lapses;
     uint64_t last_invalidation;
+    uint64_t history_age;        /* When clients were last told that their copies are current. */
     struct buffer reached;       /* The buckets of the entry at the gate, as uint16_t. */
     struct cached_path *blocker; /* One that it must wait for, or NULL. */
     struct bucket buckets[BUCKETS + 1];
@@ -193,8 +194,28 @@ void cache_forget(struct service *service, struct attachment *attachment)
         remove_copy(service, RB_ROOT(&attachment->cache.by_handle));
 }
 
+/* A cached answer carries a revision, from which its reader may start a watch. So clients get a
+ * newer one before the history can have dropped the one that they have. */
+static void keep_revisions_in_history(struct service *service)
+{
+    struct cache *cache = service->cache;
+    uint64_t age = handles_history_age(service->handles);
+    if (age == cache->history_age) return;
+    cache->history_age = age;
+    struct notice notice = {.type = NOTICE_CURRENT, .revision = handles_revision(service->handles)};
+    for (struct cached_path *cached = cache->paths; cached != NULL; cached = cached->hh.next) {
+        struct copy *copy = NULL;
+        LIST_FOREACH (copy, &cached->valid, valid_link) {
+            if (copy->attachment->cache.current_at == notice.revision) continue;
+            copy->attachment->cache.current_at = notice.revision;
+            attachment_notify(copy->attachment, notice);
+        }
+    }
+}
+
 void cache_on_time(struct service *service)
 {
+    keep_revisions_in_history(service);
     struct deadline *lapse = NULL;
     while ((lapse = deadlines_take_due(&service->cache->lapses, service->now_ms)) != NULL)
         remove_copy(service, CONTAINER_OF(lapse, struct copy, lapse));

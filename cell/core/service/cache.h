@@ -22,6 +22,7 @@ struct service;
 struct cache_client {
     RB_HEAD(copy_tree, copy) by_handle;
     TAILQ_HEAD(, copy) invalidated; /* In the order told. */
+    uint64_t current_at;            /* The revision in its last `current` notice. */
 };
 
 /* Keeps what a waiting entry could touch from being cached again. It starts zeroed. */

@@ -83,6 +83,33 @@ static void a_cached_read_is_never_stale(const char *path)
     finish(reader);
 }
 
+static void a_watch_can_start_from_a_cached_listing_after_the_history_has_turned(const char *path)
+{
+    static char value[1024 * 1024];
+    struct pawl_session *reader = connect_with(NULL);
+    struct pawl_session *writer = connect_with(NULL);
+    struct pawl_handle *handle;
+    struct pawl_watch *watch;
+    struct pawl_call *call;
+    OK(pawl_node_create(writer, path, NULL, 0, NULL, NULL));
+    char other[PAWL_MAX_PATH];
+    snprintf(other, sizeof other, "%s-cached", path);
+    OK(pawl_open(reader, other, PAWL_OPTIONS(.flags = PAWL_CACHE | PAWL_CREATE | PAWL_DIRECTORY),
+                 &handle, NULL));
+    for (int i = 0; i < 38; i++) {
+        OK(pawl_node_set(writer, path, value, sizeof value, NULL, NULL));
+        OK(pawl_read_dir(handle, PAWL_OPTIONS(.flags = PAWL_CACHE), NULL));
+    }
+    pawl_read_dir(handle, PAWL_OPTIONS(.flags = PAWL_CACHE, .pipelined = 1), &call);
+    OK(pawl_call_wait(call, 0));
+    uint64_t next = pawl_call_result(call)->revision + 1;
+    OK(pawl_watch_open(reader, other, PAWL_OPTIONS(.flags = PAWL_CHILDREN, .revision = next),
+                       &watch, NULL));
+    pawl_call_free(call);
+    finish(writer);
+    finish(reader);
+}
+
 static void a_transaction_reaches_a_watch_whole_and_before_a_read_shows_it(const char *path)
 {
     struct pawl_session *session = connect_with(NULL);
@@ -339,6 +366,7 @@ int main(int argc, char **argv)
         CHECK(a_handle_is_stale_once_its_node_is_made_again),
         CHECK(an_election_passes_on_with_a_larger_token_and_fences_the_old),
         CHECK(a_cached_read_is_never_stale),
+        CHECK(a_watch_can_start_from_a_cached_listing_after_the_history_has_turned),
         CHECK(a_transaction_reaches_a_watch_whole_and_before_a_read_shows_it),
         CHECK(a_handle_hears_of_its_node_its_children_and_its_rivals),
         CHECK(options_that_cannot_be_honoured_are_refused),

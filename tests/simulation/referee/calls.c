@@ -57,7 +57,7 @@ static uint64_t result_checksum(struct referee *referee, const struct sim_call *
 {
     enum method method = call->request.method;
     result.cacheable = false;
-    /* A cached answer is current, but keeps the revision at which it was fetched. */
+    /* A cached answer is current, but its revision may be an earlier one. */
     if (is_read(call) && is_caching(call)) result.revision = 0;
     if (method == METHOD_ACQUIRE) result.position = 0;
     if (method == METHOD_LIST && !result.more) result.next = (struct text){0};

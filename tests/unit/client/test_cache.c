@@ -34,6 +34,14 @@ Test(cache, a_second_read_sends_nothing)
     cr_assert_eq(untaken(), 0);
 }
 
+Test(cache, an_answer_carries_the_last_revision_at_which_the_master_vouched_for_it)
+{
+    notify((struct notice){.type = NOTICE_CURRENT, .revision = 900});
+    cr_assert(is_cached(ON_HANDLE(GET)));
+    cr_assert_eq(told.revision, 900);
+    cr_assert_eq(untaken(), 0);
+}
+
 Test(cache, an_invalidation_drops_its_path_alone_and_is_acknowledged_at_once)
 {
     rig.holds_renewals = true;
