@@ -29,11 +29,15 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 pkg_search_module(msgpack REQUIRED IMPORTED_TARGET msgpack-c msgpack)
+# Static, so that its allocations too can come from the client library's reserve.
+find_library(MSGPACK_ARCHIVE NAMES libmsgpack-c.a libmsgpackc.a HINTS ${msgpack_LIBRARY_DIRS} REQUIRED)
+set_target_properties(PkgConfig::msgpack PROPERTIES INTERFACE_LINK_LIBRARIES ${MSGPACK_ARCHIVE})
 pkg_check_modules(inih REQUIRED IMPORTED_TARGET inih)
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
-# These two ship no usable package files.
-find_library(EV_LIBRARY ev REQUIRED)
+# The rest ship no usable package files. Debian's shared libev also exports libevent's names, which
+# would replace libevent in a program that links libpawl; the static one stays hidden in libpawl.
+find_library(EV_ARCHIVE libev.a REQUIRED)
 find_library(LEVELDB_LIBRARY leveldb REQUIRED)
 
 # pawl_part(TARGET FOLDER [LIBRARY...]): a static library of the C files in FOLDER.

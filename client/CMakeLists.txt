@@ -7,16 +7,21 @@ set(library_needs pawl_client_core pawl_net Threads::Threads)
 add_library(pawl_objects OBJECT ${library_sources})
 target_link_libraries(pawl_objects PRIVATE ${library_needs})
 
+# See shell/reserve.h.
+set(use_reserve LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free)
+
 add_library(pawl_static STATIC $<TARGET_OBJECTS:pawl_objects>)
+target_link_options(pawl_static INTERFACE ${use_reserve} LINKER:--undefined=__wrap_malloc)
 target_link_libraries(pawl_static PUBLIC ${library_needs})
 
-add_library(pawl_shared SHARED $<TARGET_OBJECTS:pawl_objects>)
+add_library(pawl_shared SHARED $<TARGET_OBJECTS:pawl_objects> shared/libev_link.c)
 target_link_libraries(pawl_shared PRIVATE ${library_needs})
 target_include_directories(pawl_shared INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/common/wire/include>)
-# It is never unloaded, because an abandoned look-up's thread may still be inside it.
-target_link_options(pawl_shared PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
+# It is never unloaded, because the thread of an abandoned job may still be inside it.
+target_link_options(pawl_shared PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete
+  LINKER:--wrap=stderr ${use_reserve})
 set_target_properties(pawl_shared PROPERTIES
   OUTPUT_NAME pawl VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 

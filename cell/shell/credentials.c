@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/base/thread.h"
 #include "common/net/certificates.h"
 
 #include <inttypes.h>
@@ -44,16 +45,21 @@ void credentials_start(struct credentials *credentials)
     ev_timer_start(credentials->loop, &credentials->reminder);
 }
 
-void credentials_reload(struct credentials *credentials)
+static void on_reloaded(void *owner, const char *error)
 {
-    char *error = tls_reload(credentials->tls);
+    struct credentials *credentials = owner;
     credentials->reload_failed = error != NULL;
     if (error != NULL) {
         log_error("did not reload the certificates, and goes on with the old ones: %s", error);
-        free(error);
         return;
     }
     log_info("reloaded the certificates");
     report_expiry(credentials);
     links_verify(credentials->links);
+}
+
+void credentials_reload(struct credentials *credentials)
+{
+    int error = tls_start_reload(credentials->tls, credentials->loop, on_reloaded, credentials);
+    if (error != 0) on_reloaded(credentials, thread_explain(error));
 }

@@ -16,5 +16,5 @@ struct credentials {
 
 /* Fill in the first four fields beforehand. */
 void credentials_start(struct credentials *credentials);
-/* A failure is logged, and changes nothing. */
+/* The files are read in the background. A failure is logged, and changes nothing. */
 void credentials_reload(struct credentials *credentials);

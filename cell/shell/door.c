@@ -154,8 +154,9 @@ static uint64_t raise_descriptor_limit(void)
     return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
 }
 
-struct door *door_open(struct ev_loop *loop, const struct address *address, const struct tls *tls,
-                       struct links *links, uint64_t max_connections, char **error)
+struct door *door_open(struct ev_loop *loop, const struct address *address,
+                       const struct sockets *sockets, const struct tls *tls, struct links *links,
+                       uint64_t max_connections, char **error)
 {
     uint64_t descriptors = raise_descriptor_limit();
     if (descriptors < MIN_DESCRIPTORS) {
@@ -164,9 +165,6 @@ struct door *door_open(struct ev_loop *loop, const struct address *address, cons
                                descriptors, MIN_DESCRIPTORS);
         return NULL;
     }
-    int descriptor = listener_bind(address, error);
-    if (descriptor < 0) return NULL;
-
     uint64_t spare = descriptors - KEPT_DESCRIPTORS;
     size_t max_handshakes = MIN(MAX_HANDSHAKES, spare / 4);
     uint64_t max_clients = MIN(max_connections, spare - max_handshakes);
@@ -188,7 +186,7 @@ struct door *door_open(struct ev_loop *loop, const struct address *address, cons
     }
     struct listener_options options = {tls,       max_handshakes, HANDSHAKE_TIMEOUT_MS,
                                        on_stream, on_failure,     door};
-    door->listener = listener_start(loop, descriptor, &options);
+    door->listener = listener_start(loop, sockets, &options);
     log_info("listening on %s, with room for %" PRIu64 " clients", address_format(address).text,
              max_clients);
     return door;

@@ -4,6 +4,7 @@
 
 #include "cell/shell/links.h"
 #include "common/net/address.h"
+#include "common/net/sockets.h"
 
 struct door;
 
@@ -15,9 +16,10 @@ struct door_statistics {
 };
 
 /* Raises the process's descriptor limit as far as it may. Returns NULL and a message to free if the
- * limit is still too low, or the address cannot be had. */
-struct door *door_open(struct ev_loop *loop, const struct address *address, const struct tls *tls,
-                       struct links *links, uint64_t max_connections, char **error);
+ * limit is still too low. Otherwise it takes over the sockets, which listen on `address`. */
+struct door *door_open(struct ev_loop *loop, const struct address *address,
+                       const struct sockets *sockets, const struct tls *tls, struct links *links,
+                       uint64_t max_connections, char **error);
 /* Accepts NULL. */
 void door_close(struct door *door);
 struct door_statistics door_statistics(const struct door *door);

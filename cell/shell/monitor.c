@@ -3,22 +3,25 @@
 #include "cell/shell/on_demand.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
-#include "common/net/listener.h"
 
 #include <microhttpd.h>
 #include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 enum {
     IDLE_TIMEOUT_S = 5,
     MAX_WAIT_MS = 1000
 };
 
+/* One for each socket, which is all that libmicrohttpd takes. */
 struct monitor {
     struct ev_loop *loop;
     struct monitor_source source;
     struct MHD_Daemon *daemon;
     ev_io ready;
     ev_timer due;
+    struct monitor *next;
 };
 
 static struct {
@@ -33,18 +36,20 @@ static struct {
     __typeof__(&MHD_destroy_response) destroy_response;
 } http;
 
-static void load_library(char **error)
+char *monitor_prepare(void)
 {
+    char *error = NULL;
     const char *library = "libmicrohttpd.so.12";
-    http.start_daemon = ON_DEMAND(library, MHD_start_daemon, error);
-    http.stop_daemon = ON_DEMAND(library, MHD_stop_daemon, error);
-    http.get_daemon_info = ON_DEMAND(library, MHD_get_daemon_info, error);
-    http.get_timeout = ON_DEMAND(library, MHD_get_timeout, error);
-    http.run = ON_DEMAND(library, MHD_run, error);
-    http.create_response_from_buffer = ON_DEMAND(library, MHD_create_response_from_buffer, error);
-    http.add_response_header = ON_DEMAND(library, MHD_add_response_header, error);
-    http.queue_response = ON_DEMAND(library, MHD_queue_response, error);
-    http.destroy_response = ON_DEMAND(library, MHD_destroy_response, error);
+    http.start_daemon = ON_DEMAND(library, MHD_start_daemon, &error);
+    http.stop_daemon = ON_DEMAND(library, MHD_stop_daemon, &error);
+    http.get_daemon_info = ON_DEMAND(library, MHD_get_daemon_info, &error);
+    http.get_timeout = ON_DEMAND(library, MHD_get_timeout, &error);
+    http.run = ON_DEMAND(library, MHD_run, &error);
+    http.create_response_from_buffer = ON_DEMAND(library, MHD_create_response_from_buffer, &error);
+    http.add_response_header = ON_DEMAND(library, MHD_add_response_header, &error);
+    http.queue_response = ON_DEMAND(library, MHD_queue_response, &error);
+    http.destroy_response = ON_DEMAND(library, MHD_destroy_response, &error);
+    return error;
 }
 
 static unsigned write_page(const struct monitor_source *source, const char *method,
@@ -122,22 +127,19 @@ static void on_due(struct ev_loop *loop, ev_timer *watcher, int events)
     serve(CONTAINER_OF(watcher, struct monitor, due));
 }
 
-struct monitor *monitor_start(struct ev_loop *loop, const struct address *address,
-                              const struct monitor_source *source, char **error)
+/* The sockets share the limit on connections. NULL on failure. */
+static struct monitor *serve_socket(struct ev_loop *loop, const struct monitor_source *source,
+                                    int descriptor, size_t socket_count)
 {
-    *error = NULL;
-    load_library(error);
-    int descriptor = *error == NULL ? listener_bind(address, error) : -1;
-    if (descriptor < 0) return NULL;
     struct monitor *monitor = memory_allocate(sizeof *monitor);
     *monitor = (struct monitor){loop, *source};
+    unsigned limit = MONITOR_MAX_CONNECTIONS / (unsigned)socket_count;
     monitor->daemon = http.start_daemon(
         MHD_USE_EPOLL, 0, NULL, NULL, on_request, monitor, MHD_OPTION_LISTEN_SOCKET, descriptor,
-        MHD_OPTION_CONNECTION_LIMIT, MONITOR_MAX_CONNECTIONS, MHD_OPTION_PER_IP_CONNECTION_LIMIT,
-        MONITOR_MAX_CONNECTIONS / 4, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, MHD_OPTION_END);
+        MHD_OPTION_CONNECTION_LIMIT, limit, MHD_OPTION_PER_IP_CONNECTION_LIMIT,
+        MIN(limit, MONITOR_MAX_CONNECTIONS / 4), MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S,
+        MHD_OPTION_END);
     if (monitor->daemon == NULL) {
-        *error = memory_format("cannot serve metrics on %s; check the limit on open files",
-                               address_format(address).text);
         free(monitor);
         return NULL;
     }
@@ -146,15 +148,39 @@ struct monitor *monitor_start(struct ev_loop *loop, const struct address *addres
     ev_io_start(loop, &monitor->ready);
     ev_init(&monitor->due, on_due);
     serve(monitor);
-    log_info("serving metrics on http://%s/metrics", address_format(address).text);
     return monitor;
+}
+
+struct monitor *monitor_start(struct ev_loop *loop, const struct address *address,
+                              const struct sockets *sockets, const struct monitor_source *source,
+                              char **error)
+{
+    struct monitor *first = NULL;
+    for (size_t i = 0; i < sockets->count; i++) {
+        struct monitor *monitor =
+            serve_socket(loop, source, sockets->descriptors[i], sockets->count);
+        if (monitor == NULL) {
+            while (++i < sockets->count) close(sockets->descriptors[i]);
+            monitor_stop(first);
+            *error = memory_format("cannot serve metrics on %s; check the limit on open files",
+                                   address_format(address).text);
+            return NULL;
+        }
+        monitor->next = first;
+        first = monitor;
+    }
+    log_info("serving metrics on http://%s/metrics", address_format(address).text);
+    return first;
 }
 
 void monitor_stop(struct monitor *monitor)
 {
-    if (monitor == NULL) return;
-    ev_io_stop(monitor->loop, &monitor->ready);
-    ev_timer_stop(monitor->loop, &monitor->due);
-    http.stop_daemon(monitor->daemon);
-    free(monitor);
+    while (monitor != NULL) {
+        struct monitor *next = monitor->next;
+        ev_io_stop(monitor->loop, &monitor->ready);
+        ev_timer_stop(monitor->loop, &monitor->due);
+        http.stop_daemon(monitor->daemon);
+        free(monitor);
+        monitor = next;
+    }
 }

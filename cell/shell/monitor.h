@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/base/buffer.h"
-#include "common/net/address.h"
+#include "common/net/sockets.h"
 
 #include <ev.h>
 
@@ -18,8 +18,11 @@ struct monitor_source {
     const char *(*unreadiness)(void *context);
 };
 
-/* Returns NULL and a message to free on failure. */
+/* Loads the HTTP library. Returns NULL, or a message to free. */
+char *monitor_prepare(void);
+/* After that. Takes over the sockets. Returns NULL and a message to free on failure. */
 struct monitor *monitor_start(struct ev_loop *loop, const struct address *address,
-                              const struct monitor_source *source, char **error);
+                              const struct sockets *sockets, const struct monitor_source *source,
+                              char **error);
 /* Accepts NULL. */
 void monitor_stop(struct monitor *monitor);

@@ -6,6 +6,7 @@
 #include "cell/shell/monitor.h"
 #include "cell/shell/on_demand.h"
 #include "cell/shell/peers.h"
+#include "cell/shell/port.h"
 #include "cell/shell/store_birth.h"
 #include "cell/shell/succession.h"
 #include "common/base/clock.h"
@@ -17,6 +18,10 @@
 #include <sys/param.h>
 #include <systemd/sd-daemon.h>
 
+enum {
+    CLOCK_RETRY_MS = 500
+};
+
 struct server {
     struct config config;
     struct ev_loop *loop;
@@ -26,6 +31,8 @@ struct server {
     struct links *links;
     struct peers *peers;
     struct succession *succession;
+    struct port door_port;
+    struct port monitor_port;
     struct door *door;
     struct monitor *monitor;
     struct credentials credentials;
@@ -166,7 +173,9 @@ static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events)
     (void)events;
     struct server *server = watcher->data;
     if (watcher->signum == SIGHUP) {
-        credentials_reload(&server->credentials);
+        if (server->tls != NULL) credentials_reload(&server->credentials);
+    } else if (server->door == NULL) {
+        finish(server, SERVER_STOPPED);
     } else if (!server->is_shutting_down) {
         log_info("shutting down on %s", watcher->signum == SIGINT ? "SIGINT" : "SIGTERM");
         notify_systemd("STOPPING=1");
@@ -261,53 +270,122 @@ static char *check_identity(const struct server *server)
     return NULL;
 }
 
-static char *open_ports(struct server *server)
+static bool may_pass(int error)
 {
-    struct address address;
+    return error == EADDRINUSE || error == EMFILE || error == ENFILE || error == ENOMEM ||
+           error == ENOBUFS || error == EIO || error == ESTALE || error == ETIMEDOUT ||
+           error == TLS_EXPIRED; /* The clock may be ahead, or a renewal on its way. */
+}
+
+/* A host with no clock of its own boots in the past, so this waits until its certificate is valid.
+ */
+static char *load_certificates(struct server *server)
+{
+    const struct config *config = &server->config;
+    struct tls_options files = {config->ca, config->certificate, config->key, .is_replica = true};
+    for (bool is_first = true; !server->is_over; is_first = false) {
+        char *error = NULL;
+        errno = 0;
+        server->tls = tls_open(&files, &error);
+        if (error == NULL || errno != TLS_NOT_YET_VALID) {
+            server->error_may_pass = error != NULL && may_pass(errno);
+            return error;
+        }
+        if (is_first) log_warning("cannot start yet, and keeps trying: %s", error);
+        free(error);
+        wake_at(server, clock_now_ms() + CLOCK_RETRY_MS);
+        ev_run(server->loop, EVRUN_ONCE);
+    }
+    return NULL;
+}
+
+static void fail_to_start(struct server *server, char *error, bool can_pass)
+{
+    log_error("cannot start: %s", error);
+    free(error);
+    finish(server, can_pass ? SERVER_FAILED : SERVER_REFUSED);
+}
+
+static void on_door_port(void *owner, const struct sockets *sockets, int code, char *error)
+{
+    struct server *server = owner;
+    if (sockets != NULL)
+        server->door = door_open(server->loop, &server->door_port.address, sockets, server->tls,
+                                 server->links, server->config.max_connections, &error);
+    if (error != NULL) fail_to_start(server, error, may_pass(code));
+}
+
+static void on_monitor_port(void *owner, const struct sockets *sockets, int code, char *error)
+{
+    struct server *server = owner;
+    struct monitor_source source = {server, write_metrics, unreadiness};
+    if (sockets != NULL)
+        server->monitor =
+            monitor_start(server->loop, &server->monitor_port.address, sockets, &source, &error);
+    if (error != NULL) fail_to_start(server, error, sockets != NULL || may_pass(code));
+}
+
+/* The replica takes no turn meanwhile, or it could become a master that no client can reach. */
+static char *await_door(struct server *server)
+{
+    struct port *port = &server->door_port;
+    *port = (struct port){server->loop, {}, LISTEN_FOR_OTHER_HOSTS, on_door_port, server};
     const char *listen = server->config.listen;
     if (listen == NULL) listen = replica_address(server->replica);
-    if (listen == NULL || address_parse(listen, &address) != NULL)
+    if (listen == NULL || address_parse_local(listen, &port->address) != NULL)
         return memory_format("%s does not say where this replica listens; add a line "
                              "'listen = HOST:PORT' to pawld.conf",
                              server->config.data);
-    char *error = NULL;
-    server->door = door_open(server->loop, &address, server->tls, server->links,
-                             server->config.max_connections, &error);
-    if (error != NULL || server->config.metrics == NULL) return error;
+    ev_now_update(server->loop);
+    port_open(port);
+    while (server->door == NULL && !server->is_over) ev_run(server->loop, EVRUN_ONCE);
+    return NULL;
+}
 
-    address_parse(server->config.metrics, &address);
-    struct monitor_source source = {server, write_metrics, unreadiness};
-    server->monitor = monitor_start(server->loop, &address, &source, &error);
-    return error;
+/* The replica serves without metrics for as long as their address takes. */
+static char *open_monitor(struct server *server)
+{
+    char *error = monitor_prepare();
+    if (error != NULL) return error;
+    struct port *port = &server->monitor_port;
+    *port = (struct port){server->loop, {}, LISTEN_AS_RESOLVED, on_monitor_port, server};
+    address_parse_local(server->config.metrics, &port->address);
+    port_open(port);
+    return NULL;
 }
 
 static char *start(struct server *server, const char *config_path)
 {
     const struct config *config = &server->config;
+    errno = 0;
     char *error = config_read(config_path, &server->config);
+    server->error_may_pass = error != NULL && may_pass(errno);
     if (error == NULL) error = succession_refusal(config->data);
-    if (error != NULL) return error;
-    struct tls_options files = {config->ca, config->certificate, config->key, .is_replica = true};
-    server->tls = tls_open(&files, &error);
-    if (error == NULL) error = birth_refusal(config->data, tls_identity(server->tls)->issued_us);
+    if (error == NULL) error = load_certificates(server);
+    if (error != NULL || server->is_over) return error;
+    error = birth_refusal(config->data, tls_identity(server->tls)->issued_us);
     if (error == NULL) error = load_replica(server);
     if (error != NULL || server->is_over) return error;
     error = check_identity(server);
     if (error != NULL) return error;
 
     server->links = links_create(server->loop, server->replica, server->tls);
-    server->peers = peers_create(server->loop, server->replica, server->tls, server->links);
-    server->succession = succession_start(server->loop, server->replica, server->tls, config);
     server->credentials =
         (struct credentials){server->loop, server->tls, server->replica, server->links};
     credentials_start(&server->credentials);
-    return open_ports(server);
+    error = await_door(server);
+    if (error != NULL || server->is_over) return error;
+    server->peers = peers_create(server->loop, server->replica, server->tls, server->links);
+    server->succession = succession_start(server->loop, server->replica, server->tls, config);
+    return config->metrics != NULL ? open_monitor(server) : NULL;
 }
 
 static void stop(struct server *server)
 {
     /* The port goes first, so that a peer that sees its link end is refused when it dials again. */
     door_close(server->door);
+    port_cancel(&server->door_port);
+    port_cancel(&server->monitor_port);
     succession_stop(server->succession);
     peers_destroy(server->peers);
     links_destroy(server->links);
@@ -333,14 +411,10 @@ enum server_exit server_run(const char *config_path)
     }
     watch_signals(&server);
 
+    ev_init(&server.wake, on_wake);
     char *error = start(&server, config_path);
-    if (error != NULL) {
-        log_error("cannot start: %s", error);
-        free(error);
-        finish(&server, server.error_may_pass ? SERVER_FAILED : SERVER_REFUSED);
-    }
+    if (error != NULL) fail_to_start(&server, error, server.error_may_pass);
     if (!server.is_over) {
-        ev_init(&server.wake, on_wake);
         ev_prepare_init(&server.turn, on_turn);
         ev_prepare_start(server.loop, &server.turn);
         /* Not once there is a master: the first replica of a cell would never finish starting. */

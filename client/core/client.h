@@ -71,6 +71,8 @@ struct client_effects {
     /* client_handle_next_event has something. Those events are pulled so that they cannot pile up;
      * this comes again only after it has returned false. */
     void (*events_ready)(void *context, void *handle_context);
+    /* Optional. A fail-over may need this address, so the shell can look its name up now. */
+    void (*may_dial)(void *context, const char *address);
 };
 
 struct client_settings {

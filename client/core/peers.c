@@ -133,6 +133,8 @@ void client_peers_learn(struct client *client, const struct client_link *link,
         struct client_peer *peer = client_peer_add(client, members.items[i].address);
         if (peer != NULL) peer->listed_as = members.items[i].id;
     }
+    for (size_t i = 0; i < client->search.peer_count && client->effects.may_dial != NULL; i++)
+        client->effects.may_dial(client->effects.context, client->search.peers[i]->address);
     if (fresh) aim_at_heir(&client->search, view->heir);
     /* Only the master is believed, or two that differed would have us dial to and fro. */
     if (client->master != NULL && link != client->master && view->heir != 0 &&

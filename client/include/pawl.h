@@ -10,8 +10,8 @@
  *
  * Every function is thread-safe, but nothing may use an object once its closing has begun.
  * Arguments are copied. The library prints nothing, installs no signal handler, and its threads
- * block every signal. It aborts if memory runs out. After fork, the child's calls on inherited
- * objects give PAWL_FORKED at once, and closing them there does nothing. */
+ * block every signal. If memory runs out, calls give PAWL_SYSTEM_ERROR. After fork, the child's
+ * calls on inherited objects give PAWL_FORKED at once, and closing them there does nothing. */
 #ifndef PAWL_H
 #define PAWL_H
 

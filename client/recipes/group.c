@@ -2,6 +2,7 @@
 #include "client/recipes/errand.h"
 #include "client/recipes/set.h"
 #include "common/base/random.h"
+#include "common/base/thread.h"
 #include "common/wire/path.h"
 
 #include <errno.h>
@@ -120,10 +121,10 @@ enum pawl_status pawl_register(struct pawl_client *client, const char *directory
     free(name);
     pthread_mutex_init(&registration->mutex, NULL);
     pthread_cond_init(&registration->changed, NULL);
-    int error = shell_start_thread(&registration->thread, keep_registered, registration);
+    int error = thread_start(&registration->thread, keep_registered, registration);
     if (error != 0) {
         free_registration(registration);
-        return shell_fail(PAWL_SYSTEM_ERROR, "cannot start a thread: %s", strerror(error));
+        return shell_fail(PAWL_SYSTEM_ERROR, "cannot start a thread: %s", thread_explain(error));
     }
     *out = registration;
     return PAWL_OK;

@@ -1,6 +1,8 @@
 /* Call objects: starting one, waiting for it, and handing over its end. */
+#include "client/shell/reserve.h"
 #include "client/shell/shell.h"
 #include "common/base/clock.h"
+#include "common/wire/methods.h"
 #include "common/wire/status.h"
 
 #include <limits.h>
@@ -18,6 +20,18 @@ enum call_state {
     CALL_AWAITED = 1 << 2,
 };
 
+/* Every call that is refused for lack of memory is this one, so refusals take none. */
+static struct pawl_call out_of_memory = {
+    .state = CALL_DONE,
+    .result = {.status = PAWL_SYSTEM_ERROR,
+               .message = OUT_OF_MEMORY_MESSAGE,
+               .path = "",
+               .contents = "",
+               .stat = &(struct pawl_stat){0},
+               .sequencer = "",
+               .next = ""},
+};
+
 static void hold(struct pawl_call *call)
 {
     atomic_fetch_add_explicit(&call->references, 1, memory_order_relaxed);
@@ -25,7 +39,7 @@ static void hold(struct pawl_call *call)
 
 void pawl_call_free(struct pawl_call *call)
 {
-    if (call == NULL) return;
+    if (call == NULL || call == &out_of_memory) return;
     if (atomic_fetch_sub_explicit(&call->references, 1, memory_order_acq_rel) != 1) return;
     shell_object_release(call->owner);
     shell_result_free(call);
@@ -132,10 +146,23 @@ enum pawl_status pawl_call_cancel(struct pawl_call *call)
     return outcome_of(call);
 }
 
+/* A program may have any number of reads out, whose results would drain the reserve. A watch's
+ * changes are kept, since they cannot be asked for again. */
+static bool must_drop_result(const struct pawl_call *call, const struct client_outcome *outcome)
+{
+    return call->wants_result && outcome->failure.status == PAWL_OK &&
+           methods[outcome->method].class == CLASS_READ && outcome->method != METHOD_WATCH &&
+           reserve_is_short(0);
+}
+
 void shell_on_complete(void *context, void *call_context, const struct client_outcome *outcome)
 {
     struct pawl_client *client = context;
     struct pawl_call *call = call_context;
+    static const struct client_outcome dropped = {
+        .failure = {.status = PAWL_SYSTEM_ERROR,
+                    .message = {OUT_OF_MEMORY_MESSAGE, sizeof OUT_OF_MEMORY_MESSAGE - 1}}};
+    if (must_drop_result(call, outcome)) outcome = &dropped;
     shell_result_fill(call, outcome);
     if (call->closes_session && --client->closing_sessions == 0)
         pthread_cond_broadcast(&client->changed);
@@ -173,6 +200,7 @@ enum pawl_status shell_prepare(struct shell_call *start, const struct pawl_optio
     call->delivery.is_call = true;
     start->call = call;
     start->out = out;
+    start->lets_go = false;
     start->blocks = start->options.pipelined == 0 && call->on_done == NULL;
     if (out != NULL) *out = call;
     return status;
@@ -180,6 +208,11 @@ enum pawl_status shell_prepare(struct shell_call *start, const struct pawl_optio
 
 enum pawl_status shell_refuse(struct shell_call *start, enum pawl_status status)
 {
+    if (status == PAWL_SYSTEM_ERROR && strcmp(pawl_message(), OUT_OF_MEMORY_MESSAGE) == 0) {
+        pawl_call_free(start->call);
+        if (start->out != NULL) *start->out = &out_of_memory;
+        return status;
+    }
     struct client_outcome outcome = {
         .failure = {.status = status, .message = text_of(status != PAWL_OK ? pawl_message() : "")}};
     shell_result_fill(start->call, &outcome);
@@ -203,7 +236,10 @@ enum pawl_status shell_begin(struct shell_call *start, struct shell_object *owne
     if (status != PAWL_OK) return status;
     struct pawl_client *client = owner->client;
     struct pawl_call *call = start->call;
-    if (call->on_done != NULL) status = shell_dispatch_start(client);
+    if (!start->lets_go && reserve_is_short(0))
+        status = shell_fail_with(PAWL_SYSTEM_ERROR, OUT_OF_MEMORY_MESSAGE);
+    else if (call->on_done != NULL)
+        status = shell_dispatch_start(client);
     if (status != PAWL_OK) {
         shell_unlock(client);
         return status;

@@ -22,7 +22,7 @@ static const char *check_cell(const char *value)
 
 static const struct ini_key keys[] = {
     {"cell", INI_TEXT, AT(cell), .check = check_cell},
-    {"replica", INI_LIST, AT(replicas), .required = true, .check = address_check},
+    {"replica", INI_LIST, AT(replicas), .required = true, .check = address_list_check},
     {"ca", INI_PATH, AT(ca), .required = true},
     {"certificate", INI_PATH, AT(certificate), .required = true},
     {"key", INI_PATH, AT(key), .required = true},
@@ -65,6 +65,8 @@ static char *read_file(const char *path, struct client_config *config)
     config->path = text_copy(text_of(path));
     char *error = ini_read(path, keys, COUNT_OF(keys), config);
     if (error != NULL) return error;
+    /* The cell spells addresses one way, and the client matches them as text. */
+    address_lists_expand(&config->replicas);
     if (config->replicas.count > MOST_REPLICAS)
         return memory_format("%s: %zu replicas are over the limit of %d: keep the present members",
                              path, config->replicas.count, MOST_REPLICAS);
@@ -72,13 +74,6 @@ static char *read_file(const char *path, struct client_config *config)
     anchor(&config->certificate);
     anchor(&config->key);
     if (config->cell != NULL) config->lineage = strtoull(config->cell, NULL, 16);
-    /* The cell spells addresses one way, and the client matches them as text. */
-    for (size_t i = 0; i < config->replicas.count; i++) {
-        struct address address;
-        address_parse(config->replicas.items[i], &address);
-        free(config->replicas.items[i]);
-        config->replicas.items[i] = memory_format("%s", address_format(&address).text);
-    }
     return NULL;
 }
 

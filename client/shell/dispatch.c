@@ -1,6 +1,7 @@
 /* Running callbacks: on a thread that starts when the first is registered, or on the caller's. */
 #include "client/shell/shell.h"
 #include "common/base/clock.h"
+#include "common/base/thread.h"
 
 #include <limits.h>
 #include <poll.h>
@@ -159,10 +160,10 @@ static void *run(void *argument)
 enum pawl_status shell_dispatch_start(struct pawl_client *client)
 {
     if (client->dispatch.started || client->dispatch.descriptor >= 0) return PAWL_OK;
-    int error = shell_start_thread(&client->dispatch.thread, run, client);
+    int error = thread_start(&client->dispatch.thread, run, client);
     if (error != 0)
         return shell_fail(PAWL_SYSTEM_ERROR, "cannot start a thread for callbacks: %s",
-                          strerror(error));
+                          thread_explain(error));
     shell_object_hold(&client->object);
     client->dispatch.started = true;
     return PAWL_OK;

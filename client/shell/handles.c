@@ -142,6 +142,7 @@ enum pawl_status pawl_close(struct pawl_handle *handle, const struct pawl_option
     /* It is closed even if the options are bad, since the caller cannot tell that it was not. */
     shell_prepare(&start, options, call);
     if (handle == NULL) return shell_refuse(&start, PAWL_OK);
+    start.lets_go = true;
     enum pawl_status status = shell_begin(&start, &handle->object, PATIENCE_SESSION);
     if (status != PAWL_OK) return shell_refuse(&start, status);
     client_submit(handle->object.session->core, handle->core,

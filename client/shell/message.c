@@ -1,9 +1,12 @@
 /* Each thread's last failure, and the library's other plain facts. */
+#include "client/shell/reserve.h"
 #include "client/shell/shell.h"
 #include "common/base/clock.h"
 #include "common/base/escape.h"
+#include "common/base/thread.h"
 #include "common/wire/status.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,11 +14,35 @@
 /* No options struct will grow to this, so a larger size was never set. */
 #define LARGEST_OPTIONS 4096
 
-static _Thread_local char message[2 * PAWL_MAX_PATH];
+#define MESSAGE_BYTES ((size_t)2 * PAWL_MAX_PATH)
+
+/* Not _Thread_local: in a library loaded with dlopen, the C library would allocate that at its
+ * first use, and end the process if it could not. */
+static pthread_key_t message_key;
+static bool has_message_key;
+
+__attribute__((constructor)) static void make_message_key(void)
+{
+    has_message_key = pthread_key_create(&message_key, free) == 0;
+}
+
+/* NULL if this thread can have none. */
+static char *message_buffer(void)
+{
+    if (!has_message_key) return NULL;
+    char *buffer = pthread_getspecific(message_key);
+    if (buffer != NULL) return buffer;
+    buffer = memory_zeroed(MESSAGE_BYTES);
+    if (pthread_setspecific(message_key, buffer) == 0) return buffer;
+    free(buffer);
+    return NULL;
+}
 
 enum pawl_status shell_fail_with(enum pawl_status status, const char *text)
 {
-    size_t size = strnlen(text, sizeof message - 1);
+    char *message = message_buffer();
+    if (message == NULL) return status;
+    size_t size = strnlen(text, MESSAGE_BYTES - 1);
     memmove(message, text, size);
     message[size] = '\0';
     return status;
@@ -23,7 +50,7 @@ enum pawl_status shell_fail_with(enum pawl_status status, const char *text)
 
 enum pawl_status shell_fail(enum pawl_status status, const char *format, ...)
 {
-    char raw[sizeof message];
+    char raw[MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(raw, sizeof raw, format, arguments);
@@ -32,6 +59,18 @@ enum pawl_status shell_fail(enum pawl_status status, const char *format, ...)
     shell_fail_with(status, escaped);
     free(escaped);
     return status;
+}
+
+enum pawl_status shell_fail_to_start(int error)
+{
+    return shell_fail(PAWL_SYSTEM_ERROR, "cannot start a client: %s",
+                      error == ENOMEM ? OUT_OF_MEMORY_MESSAGE : thread_explain(error));
+}
+
+enum pawl_status shell_fail_to_read(const char *problem, int error)
+{
+    if (error == EMFILE || error == ENFILE || error == ENOMEM) return shell_fail_to_start(error);
+    return shell_fail(PAWL_BAD_CONFIG, "%s", problem);
 }
 
 enum pawl_status shell_read_options(void *copy, size_t size, const void *options)
@@ -51,7 +90,8 @@ enum pawl_status shell_read_options(void *copy, size_t size, const void *options
 
 const char *pawl_message(void)
 {
-    return message;
+    const char *message = message_buffer();
+    return message != NULL ? message : "this process has no room for the library's message";
 }
 
 const char *pawl_status_name(enum pawl_status status)

@@ -1,9 +1,7 @@
 /* The lifetime of clients, sessions, handles and watches, and the way in to them. */
 #include "client/shell/shell.h"
-#include "common/base/invariant.h"
 #include "common/wire/status.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -15,31 +13,19 @@ static void count_fork(void)
     forks++;
 }
 
-static void watch_forks(void)
+__attribute__((constructor)) static void watch_forks(void)
 {
-    INVARIANT(pthread_atfork(NULL, NULL, count_fork) == 0);
+    pthread_atfork(NULL, NULL, count_fork);
 }
 
 unsigned shell_count_forks(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
     return forks;
 }
 
 bool shell_is_forked(const struct pawl_client *client)
 {
     return client->forks != forks;
-}
-
-int shell_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return error;
 }
 
 void shell_object_hold(struct shell_object *object)

@@ -1,5 +1,6 @@
 /* The functions of pawl_operations.h. */
 #include "client/shell/shell.h"
+#include "common/net/address.h"
 
 enum pawl_status pawl_list_locks(struct pawl_session *session, const char *path,
                                  const struct pawl_options *options, struct pawl_call **call)
@@ -65,8 +66,17 @@ enum pawl_status pawl_cell_verify(struct pawl_client *client, const struct pawl_
 enum pawl_status pawl_cell_add(struct pawl_client *client, const char *address, uint32_t replaces,
                                const struct pawl_options *options, struct pawl_call **call)
 {
+    struct address parsed;
+    const char *flaw = address_parse_member(address != NULL ? address : "", &parsed);
+    if (flaw != NULL) {
+        struct shell_call start;
+        shell_prepare(&start, NULL, call);
+        return shell_refuse(&start, shell_fail(PAWL_INVALID, "the address \"%.300s\": %s",
+                                               address != NULL ? address : "", flaw));
+    }
+    struct address_text spelling = address_format(&parsed);
     struct request request = {
-        .method = METHOD_ADD_MEMBER, .address = text_of(address), .target = replaces};
+        .method = METHOD_ADD_MEMBER, .address = text_of(spelling.text), .target = replaces};
     return shell_ask_cell(client, &request, options, call);
 }
 

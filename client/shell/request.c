@@ -78,6 +78,7 @@ static enum pawl_status begin(struct shell_call *start, struct shell_object *own
     if (methods[request->method].class == CLASS_CALL) patience = PATIENCE_BOUNDED;
     if (request->method == METHOD_ACQUIRE && (request->flags & PAWL_TRY) == 0)
         patience = PATIENCE_WAIT;
+    start->lets_go = request->method == METHOD_RELEASE;
     return shell_begin(start, owner, patience);
 }
 

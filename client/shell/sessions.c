@@ -1,6 +1,8 @@
 /* The functions of pawl_sessions.h. */
+#include "client/shell/reserve.h"
 #include "client/shell/shell.h"
 #include "common/base/clock.h"
+#include "common/base/descriptor.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -9,15 +11,17 @@
 static enum pawl_status start_client(struct pawl_client *client,
                                      const struct pawl_client_options *options)
 {
+    if (reserve_is_short(0)) return shell_fail_to_start(ENOMEM);
     if (options->manual_dispatch != 0) {
-        client->dispatch.descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-        if (client->dispatch.descriptor < 0)
-            return shell_fail(PAWL_SYSTEM_ERROR, "cannot start a client: %s", strerror(errno));
+        client->dispatch.descriptor =
+            descriptor_avoid_standard(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+        if (client->dispatch.descriptor < 0) return shell_fail_to_start(errno);
     }
     struct client_config config;
+    errno = 0;
     char *problem = client_config_read(options->config, &config);
-    enum pawl_status status = problem != NULL ? shell_fail(PAWL_BAD_CONFIG, "%s", problem)
-                                              : shell_io_start(client, &config);
+    enum pawl_status status =
+        problem != NULL ? shell_fail_to_read(problem, errno) : shell_io_start(client, &config);
     free(problem);
     client_config_release(&config);
     return status;
@@ -49,6 +53,7 @@ enum pawl_status pawl_client_open(const struct pawl_client_options *given, struc
 
 static enum pawl_status close_session(struct pawl_session *session, struct shell_call *start)
 {
+    start->lets_go = true;
     enum pawl_status status = shell_begin(start, &session->object, PATIENCE_BOUNDED);
     if (status != PAWL_OK) return shell_refuse(start, status);
     start->call->closes_session = true;

@@ -72,12 +72,14 @@ struct pawl_client {
         pthread_t thread;
         bool started;
         bool stopping;
-        ev_async wake;
+        ev_io wake; /* An eventfd. */
         ev_prepare turn;
         ev_io alarm; /* A timerfd: any thread can set it, and it counts through a suspend. */
         uint64_t alarm_us;
         atomic_bool lingering; /* Pipelined calls are waiting for more to leave with. */
         STAILQ_HEAD(, shell_connection) errands; /* To be dialled or closed by the I/O thread. */
+        STAILQ_HEAD(, shell_connection) awaiting_reload;
+        ev_timer reload_patience;
     } io;
 
     struct {
@@ -129,6 +131,7 @@ struct shell_call {
     struct client_ticket ticket;
     uint64_t now_ms;
     bool blocks;
+    bool lets_go; /* It closes or releases something, so it goes ahead even if memory is short. */
 };
 
 /* object.c */
@@ -141,16 +144,18 @@ void shell_lock(struct pawl_client *client);
 void shell_unlock(struct pawl_client *client);
 /* Takes the mutex and returns PAWL_OK, unless the object is NULL, closed or inherited. */
 enum pawl_status shell_enter(struct shell_object *object);
-/* Counts this process's forks from now on, and returns how many there have been. */
+/* How many forks lie behind this process. */
 unsigned shell_count_forks(void);
 bool shell_is_forked(const struct pawl_client *client);
-/* Every signal is blocked in it. Returns an errno. */
-int shell_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* message.c. These set this thread's message, and return `status`. */
 __attribute__((format(printf, 2, 3))) enum pawl_status shell_fail(enum pawl_status status,
                                                                   const char *format, ...);
 enum pawl_status shell_fail_with(enum pawl_status status, const char *message);
+/* A client cannot start: for lack of what the errno value names; or because its files cannot be
+ * used, which `error`, the last errno value, may show to be such a lack too. */
+enum pawl_status shell_fail_to_start(int error);
+enum pawl_status shell_fail_to_read(const char *problem, int error);
 /* Reads a struct that starts with its size, and may be NULL, older or newer. */
 enum pawl_status shell_read_options(void *copy, size_t size, const void *options);
 
@@ -200,6 +205,17 @@ void shell_io_stop(struct pawl_client *client);
 /* If the core has work: does it now, or has it done very soon, together with what follows. */
 void shell_flush(struct pawl_client *client);
 void shell_flush_soon(struct pawl_client *client);
+/* Has the loop take a turn. On the I/O thread one follows anyway. */
+void shell_io_wake(struct pawl_client *client);
+
+/* connections.c. All need the mutex, and the last two the I/O thread. */
+void *shell_on_dial(void *context, struct client_link *link, const char *address);
+size_t shell_on_send(void *context, void *connection, struct bytes bytes);
+void shell_on_close(void *context, void *connection);
+void shell_on_may_dial(void *context, const char *address);
+void shell_run_errands(struct pawl_client *client);
+/* After the core has closed them all. */
+void shell_free_connections(struct pawl_client *client);
 
 /* dispatch.c. All but the stop need the mutex. */
 enum pawl_status shell_dispatch_start(struct pawl_client *client);

@@ -1,4 +1,5 @@
 /* Building a transaction, which keeps its own copy of every path and value. */
+#include "client/shell/reserve.h"
 #include "client/shell/restricted.h"
 #include "client/shell/shell.h"
 #include "common/base/buffer.h"
@@ -10,6 +11,7 @@ struct pawl_transaction {
     struct buffer then;       /* Of struct operation, as is the next. */
     struct buffer otherwise;
     struct buffer copies; /* Of pointers to free. */
+    bool is_incomplete;   /* Memory ran short while it was being built. */
 };
 
 struct pawl_transaction *pawl_transaction_create(void)
@@ -29,6 +31,12 @@ void pawl_transaction_free(struct pawl_transaction *transaction)
     free(transaction);
 }
 
+static bool has_room(struct pawl_transaction *transaction, size_t size)
+{
+    if (reserve_is_short(size)) transaction->is_incomplete = true;
+    return !transaction->is_incomplete;
+}
+
 static struct text keep(struct pawl_transaction *transaction, struct text text)
 {
     if (text.size == 0) return text;
@@ -40,6 +48,7 @@ static struct text keep(struct pawl_transaction *transaction, struct text text)
 void pawl_transaction_if(struct pawl_transaction *transaction, enum pawl_condition_type type,
                          const char *subject, uint64_t revision, const void *contents, size_t size)
 {
+    if (!has_room(transaction, size)) return;
     struct condition condition = {
         .type = type,
         .revision = revision,
@@ -53,6 +62,7 @@ void pawl_transaction_if(struct pawl_transaction *transaction, enum pawl_conditi
 static void add(struct pawl_transaction *transaction, struct buffer *branch,
                 struct operation operation)
 {
+    if (!has_room(transaction, operation.contents.size)) return;
     operation.path = keep(transaction, operation.path);
     operation.contents = text_bytes(keep(transaction, bytes_text(operation.contents)));
     buffer_append(branch, &operation, sizeof operation);
@@ -95,6 +105,11 @@ enum pawl_status pawl_transact(struct pawl_session *session,
                                const struct pawl_transaction *transaction,
                                const struct pawl_options *options, struct pawl_call **call)
 {
+    if (transaction->is_incomplete) {
+        struct shell_call start;
+        shell_prepare(&start, NULL, call);
+        return shell_refuse(&start, shell_fail_with(PAWL_SYSTEM_ERROR, OUT_OF_MEMORY_MESSAGE));
+    }
     struct request request = {
         .method = METHOD_TRANSACT,
         .conditions = {(struct condition *)transaction->conditions.data,

@@ -1,5 +1,7 @@
 #include "common/base/memory.h"
 
+#include "common/base/invariant.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,10 +30,15 @@ void *memory_resize(void *memory, size_t size)
 
 char *memory_format(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *string = NULL;
-    int size = vasprintf(&string, format, arguments);
-    va_end(arguments);
-    return checked(size < 0 ? NULL : string);
+    va_list first;
+    va_list second;
+    va_start(first, format);
+    va_copy(second, first);
+    int size = vsnprintf(NULL, 0, format, first);
+    INVARIANT(size >= 0);
+    char *string = memory_allocate((size_t)size + 1);
+    (void)vsnprintf(string, (size_t)size + 1, format, second);
+    va_end(second);
+    va_end(first);
+    return string;
 }

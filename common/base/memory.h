@@ -1,5 +1,6 @@
-/* common/base/memory.h: allocation that does not fail. Running out of memory aborts the process,
- * as it does inside libev; limits and quotas keep clients from causing it. Release with free. */
+/* common/base/memory.h: allocation that does not fail. Release with free. Running out of memory
+ * aborts the process. Limits and quotas keep a replica from that, and client/shell/reserve.h keeps
+ * the client library from it. */
 #pragma once
 
 #include <stddef.h>

@@ -1,7 +1,7 @@
 #include "common/net/channel.h"
 
-#include "common/base/invariant.h"
 #include "common/base/memory.h"
+#include "common/net/crypto.h"
 #include "common/net/x509.h"
 
 #include <errno.h>
@@ -19,8 +19,10 @@ enum {
     RECORD_OVERHEAD_BYTES = 32,
 };
 
+#define OUT_OF_MEMORY "this process is out of memory"
+
 static BIO_METHOD *transport;
-static pthread_once_t transport_once = PTHREAD_ONCE_INIT;
+static pthread_mutex_t transport_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static int transport_write(BIO *bio, const char *data, size_t size, size_t *written)
 {
@@ -58,13 +60,38 @@ static long transport_control(BIO *bio, int command, long number, void *pointer)
     return command == BIO_CTRL_FLUSH;
 }
 
-static void make_transport(void)
+/* NULL if memory is short, as for the next. */
+static BIO *make_transport(void)
 {
-    transport = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "pawl");
-    INVARIANT(transport != NULL);
-    BIO_meth_set_write_ex(transport, transport_write);
-    BIO_meth_set_read_ex(transport, transport_read);
-    BIO_meth_set_ctrl(transport, transport_control);
+    pthread_mutex_lock(&transport_mutex);
+    if (transport == NULL && (transport = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "pawl")) != NULL) {
+        BIO_meth_set_write_ex(transport, transport_write);
+        BIO_meth_set_read_ex(transport, transport_read);
+        BIO_meth_set_ctrl(transport, transport_control);
+    }
+    BIO *bio = transport != NULL ? BIO_new(transport) : NULL;
+    pthread_mutex_unlock(&transport_mutex);
+    return bio;
+}
+
+static SSL *make_ssl(struct channel *channel, const struct tls *tls, bool is_server)
+{
+    BIO *bio = make_transport();
+    SSL *ssl = bio != NULL ? SSL_new(tls_context(tls)) : NULL;
+    if (ssl == NULL) {
+        BIO_free(bio);
+        return NULL;
+    }
+    BIO_set_data(bio, channel);
+    BIO_set_init(bio, 1);
+    SSL_set_bio(ssl, bio, bio);
+    if (is_server)
+        SSL_set_accept_state(ssl);
+    else
+        SSL_set_connect_state(ssl);
+    /* Only a listener has so many idle connections that their buffers are worth giving back. */
+    if (!is_server) SSL_clear_mode(ssl, SSL_MODE_RELEASE_BUFFERS);
+    return ssl;
 }
 
 void channel_tune_socket(int descriptor)
@@ -100,35 +127,37 @@ struct channel *channel_open(int descriptor, const struct sockaddr *remote, sock
     snprintf(channel->remote, sizeof channel->remote,
              remote->sa_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
 
-    pthread_once(&transport_once, make_transport);
-    BIO *bio = BIO_new(transport);
-    channel->ssl = SSL_new(tls_context(tls));
-    INVARIANT(bio != NULL && channel->ssl != NULL);
-    BIO_set_data(bio, channel);
-    BIO_set_init(bio, 1);
-    SSL_set_bio(channel->ssl, bio, bio);
-    if (is_server)
-        SSL_set_accept_state(channel->ssl);
-    else
-        SSL_set_connect_state(channel->ssl);
-    /* Only a listener has so many idle connections that their buffers are worth giving back. */
-    if (!is_server) SSL_clear_mode(channel->ssl, SSL_MODE_RELEASE_BUFFERS);
+    if (!crypto_enter()) return channel;
+    channel->ssl = make_ssl(channel, tls, is_server);
+    crypto_leave();
     return channel;
 }
 
 void channel_close(struct channel *channel)
 {
     if (channel == NULL) return;
-    /* Stock TLS libraries take an end without close_notify for an error. */
-    if (!channel->is_spoiled && !channel->is_at_end && SSL_is_init_finished(channel->ssl)) {
-        SSL_shutdown(channel->ssl);
-        ERR_clear_error();
+    if (channel->ssl != NULL && crypto_enter()) {
+        /* Stock TLS libraries take an end without close_notify for an error. */
+        if (!channel->is_spoiled && !channel->is_at_end && SSL_is_init_finished(channel->ssl)) {
+            SSL_shutdown(channel->ssl);
+            ERR_clear_error();
+        }
+        SSL_free(channel->ssl);
+        crypto_leave();
     }
     channel_flush(channel);
     close(channel->descriptor);
-    SSL_free(channel->ssl);
     buffer_free(&channel->output);
     free(channel);
+}
+
+/* As crypto_enter, with the reason if OpenSSL cannot be used. */
+static bool enter(const struct channel *channel, struct net_failure *failure)
+{
+    if (channel->ssl != NULL && crypto_enter()) return true;
+    net_fail(failure, NET_UNREACHABLE, "%s",
+             crypto_is_shut_down() ? CRYPTO_SHUT_DOWN_MESSAGE : OUT_OF_MEMORY);
+    return false;
 }
 
 /* What an alert says of our certificate, or NULL if it is about something else. */
@@ -150,6 +179,46 @@ static const char *explain_alert(int reason)
     }
 }
 
+static bool is_disagreement(int reason)
+{
+    return reason == SSL_R_SSLV3_ALERT_HANDSHAKE_FAILURE || reason == SSL_R_NO_SHARED_CIPHER ||
+           reason == SSL_R_TLSV1_ALERT_INSUFFICIENT_SECURITY ||
+           reason == SSL_R_NO_SUITABLE_KEY_SHARE || reason == SSL_R_NO_SHARED_GROUPS ||
+           reason == SSL_R_NO_SHARED_SIGNATURE_ALGORITHMS ||
+           reason == SSL_R_NO_SUITABLE_SIGNATURE_ALGORITHM;
+}
+
+/* Failures that are no fault of the other end's. OpenSSL takes a failed allocation for whatever it
+ * was checking at the time, a bad signature included, so errno is the only evidence of one. */
+static bool explain_own_error(const struct channel *channel, struct net_failure *failure)
+{
+    bool is_out_of_memory = errno == ENOMEM;
+    unsigned long error = ERR_peek_error();
+    int reason = ERR_GET_LIB(error) == ERR_LIB_SSL ? ERR_GET_REASON(error) : 0;
+    long verdict = SSL_get_verify_result(channel->ssl);
+    int level = SSL_get_security_level(channel->ssl);
+    bool is_weak = verdict == X509_V_ERR_EE_KEY_TOO_SMALL ||
+                   verdict == X509_V_ERR_CA_KEY_TOO_SMALL || verdict == X509_V_ERR_CA_MD_TOO_WEAK;
+    if (is_out_of_memory)
+        net_fail(failure, NET_UNREACHABLE, OUT_OF_MEMORY);
+    else if (is_weak && level > X509_SECURITY_LEVEL)
+        net_fail(failure, NET_UNTRUSTED,
+                 "this host's OpenSSL security level, %d, refuses its certificate; " POLICY_REMEDY,
+                 level);
+    else if (is_disagreement(reason))
+        net_fail(failure, NET_CLOSED,
+                 "the two ends' OpenSSL policies allow no algorithm in common (%s); " POLICY_REMEDY,
+                 ERR_reason_error_string(error));
+    else if (ERR_GET_LIB(error) == ERR_LIB_RAND || ERR_GET_REASON(error) == ERR_R_UNSUPPORTED ||
+             reason == SSL_R_NO_CIPHERS_AVAILABLE || reason == SSL_R_NO_SUITABLE_GROUPS ||
+             reason == SSL_R_NO_PROTOCOLS_AVAILABLE)
+        net_fail(failure, NET_UNREACHABLE,
+                 "this host's OpenSSL lacks an algorithm that TLS 1.3 needs; " POLICY_REMEDY);
+    else
+        return false;
+    return true;
+}
+
 static void explain_tls_error(const struct channel *channel, struct net_failure *failure)
 {
     unsigned long error = ERR_peek_error();
@@ -166,7 +235,6 @@ static void explain_tls_error(const struct channel *channel, struct net_failure 
     else
         net_fail(failure, NET_CLOSED, "it does not speak TLS 1.3 as Pawl does (%s)",
                  detail != NULL ? detail : "no detail");
-    ERR_clear_error();
 }
 
 /* After an OpenSSL call that did not succeed: is the channel only waiting for input? */
@@ -176,7 +244,8 @@ static bool is_waiting(struct channel *channel, int result, struct net_failure *
     if (outcome == SSL_ERROR_WANT_READ && !channel->is_at_end) return true;
     if (outcome != SSL_ERROR_WANT_READ && outcome != SSL_ERROR_ZERO_RETURN) {
         channel->is_spoiled = true;
-        explain_tls_error(channel, failure);
+        if (!explain_own_error(channel, failure)) explain_tls_error(channel, failure);
+        ERR_clear_error();
     } else if (channel->error != 0) {
         net_fail_with_errno(failure, channel->error);
     } else {
@@ -185,10 +254,11 @@ static bool is_waiting(struct channel *channel, int result, struct net_failure *
     return false;
 }
 
-enum handshake_state channel_handshake(struct channel *channel, struct net_failure *failure)
+static enum handshake_state shake_hands(struct channel *channel, struct net_failure *failure)
 {
     channel->read_allowance = READ_BYTES_PER_TURN;
     ERR_clear_error();
+    errno = 0;
     int result = SSL_do_handshake(channel->ssl);
     if (result != 1 && !is_waiting(channel, result, failure)) return HANDSHAKE_FAILED;
     channel_flush(channel);
@@ -197,11 +267,20 @@ enum handshake_state channel_handshake(struct channel *channel, struct net_failu
     X509 *certificate = SSL_get0_peer_certificate(channel->ssl);
     if (certificate != NULL && x509_identity(certificate, &channel->identity))
         return HANDSHAKE_DONE;
-    net_fail(failure, NET_UNTRUSTED, "it showed no usable certificate");
+    if (!explain_own_error(channel, failure))
+        net_fail(failure, NET_UNTRUSTED, "it showed no usable certificate");
     return HANDSHAKE_FAILED;
 }
 
-bool channel_read(struct channel *channel, struct buffer *input, struct net_failure *failure)
+enum handshake_state channel_handshake(struct channel *channel, struct net_failure *failure)
+{
+    if (!enter(channel, failure)) return HANDSHAKE_FAILED;
+    enum handshake_state state = shake_hands(channel, failure);
+    crypto_leave();
+    return state;
+}
+
+static bool decrypt(struct channel *channel, struct buffer *input, struct net_failure *failure)
 {
     channel->read_allowance = READ_BYTES_PER_TURN;
     /* Clearing an empty queue costs as much as decrypting a request. */
@@ -209,6 +288,7 @@ bool channel_read(struct channel *channel, struct buffer *input, struct net_fail
     do {
         size_t size = 0;
         uint8_t *room = buffer_reserve(input, RECORD_BYTES);
+        errno = 0;
         if (SSL_read_ex(channel->ssl, room, RECORD_BYTES, &size) != 1)
             return is_waiting(channel, 0, failure);
         input->size += size;
@@ -216,17 +296,46 @@ bool channel_read(struct channel *channel, struct buffer *input, struct net_fail
     return true;
 }
 
+bool channel_read(struct channel *channel, struct buffer *input, struct net_failure *failure)
+{
+    if (!enter(channel, failure)) return false;
+    bool is_alive = decrypt(channel, input, failure);
+    crypto_leave();
+    return is_alive;
+}
+
+bool channel_has_pending(const struct channel *channel)
+{
+    if (!crypto_enter()) return false;
+    bool has_pending = SSL_has_pending(channel->ssl);
+    crypto_leave();
+    return has_pending;
+}
+
+/* Returns 0 or an errno value. */
+static int encrypt_records(struct channel *channel, struct bytes bytes)
+{
+    if (!crypto_enter()) return ESHUTDOWN;
+    size_t written = 0;
+    int error = 0;
+    errno = 0;
+    if (SSL_write_ex(channel->ssl, bytes.data, bytes.size, &written) != 1) {
+        /* Unless memory ran out, the other end left OpenSSL in the middle of something. */
+        error = errno == ENOMEM ? ENOMEM : EPROTO;
+        ERR_clear_error();
+    }
+    crypto_leave();
+    return error;
+}
+
 void channel_encrypt(struct channel *channel, struct bytes bytes)
 {
     if (bytes.size == 0 || channel->error != 0 || channel->is_spoiled) return;
     size_t records = bytes.size / RECORD_BYTES + 1;
     buffer_reserve(&channel->output, bytes.size + records * RECORD_OVERHEAD_BYTES);
-    size_t written = 0;
-    if (SSL_write_ex(channel->ssl, bytes.data, bytes.size, &written) == 1) return;
-    /* The other end left OpenSSL in the middle of something, and the stream now has a gap. */
-    ERR_clear_error();
-    channel->is_spoiled = true;
-    channel->error = EPROTO;
+    channel->error = encrypt_records(channel, bytes);
+    /* After a failure the stream has a gap. */
+    channel->is_spoiled = channel->error != 0;
 }
 
 void channel_flush(struct channel *channel)

@@ -16,7 +16,7 @@ struct ev_loop;
 
 struct channel {
     int descriptor;
-    struct ssl_st *ssl;
+    struct ssl_st *ssl;       /* NULL if it could not be made, which the handshake reports. */
     struct identity identity; /* Set when the handshake is done. */
     uint64_t trust_checksum;  /* Of the CA file that last vouched for the other end. */
     char remote[72];
@@ -47,6 +47,8 @@ void channel_close(struct channel *channel);
 enum handshake_state channel_handshake(struct channel *channel, struct net_failure *failure);
 /* Appends what has arrived. False once the channel has ended, which may be after some input. */
 bool channel_read(struct channel *channel, struct buffer *input, struct net_failure *failure);
+/* Whether OpenSSL holds input that the socket no longer shows. */
+bool channel_has_pending(const struct channel *channel);
 void channel_encrypt(struct channel *channel, struct bytes bytes);
 /* On failure this drops the backlog and sets `error`. Read before giving up: the other end may have
  * said why it left. */

@@ -1,7 +1,7 @@
-/* common/net/dial.h: connects to a replica. A name is looked up anew at each dial, on a thread of
- * its own that nothing ever waits for, and each of its addresses is tried in turn. The CA is
- * private to the cell, so the other end is checked to be a replica, not to have some host name; the
- * caller checks which replica. */
+/* common/net/dial.h: connects to a replica. A name is looked up anew at each dial, as lookup.h
+ * describes. Its addresses are tried in order, each with a short head start on the next, and the
+ * first to finish its handshake wins. The CA is private to the cell, so the other end is checked to
+ * be a replica, not to have some host name; the caller checks which replica. */
 #pragma once
 
 #include "common/net/address.h"
@@ -15,7 +15,7 @@ typedef void dial_callback(void *owner, struct stream *stream, const struct net_
 
 /* Calls `on_done` once, from the loop and never from inside this call. `timeout_ms` bounds the
  * connection and handshake with each address; a look-up may take 30 s besides. A patient dial that
- * has connected to the last address waits for the handshake until it is cancelled. */
+ * has connected to an address waits for the handshake until it is cancelled. */
 struct dial *dial_start(struct ev_loop *loop, const struct tls *tls, const struct address *address,
                         uint64_t timeout_ms, bool is_patient, dial_callback *on_done, void *owner);
 /* Frees a dial that has not called back, at once. Accepts NULL. */

@@ -3,7 +3,6 @@
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "common/net/channel.h"
-#include "common/net/lookup.h"
 
 #include <bsd/sys/queue.h>
 #include <errno.h>
@@ -36,11 +35,18 @@ struct listener {
     struct handshake_list waiting; /* For the other end, longest first. */
     struct handshake_list ready;   /* For us: those that have begun, and then the oldest. */
     size_t count;
-    uint64_t completed_ms; /* When a handshake last ended well. */
-    ev_io incoming;        /* Stopped while there is no room; the sweep starts it again. */
+    uint64_t completed_ms;         /* When a handshake last ended well. */
+    ev_io incoming[MAX_ENDPOINTS]; /* Stopped while there is no room; the sweep starts them. */
+    size_t socket_count;
     ev_timer work;
     ev_timer sweep;
 };
+
+static void set_accepting(struct listener *listener, bool is_accepting)
+{
+    for (size_t i = 0; i < listener->socket_count; i++)
+        (is_accepting ? ev_io_start : ev_io_stop)(listener->loop, &listener->incoming[i]);
+}
 
 static void wait_for_other_end(struct handshake *handshake)
 {
@@ -60,7 +66,7 @@ static struct channel *release(struct handshake *handshake)
     ev_io_stop(listener->loop, &handshake->ready);
     free(handshake);
     listener->count--;
-    ev_io_start(listener->loop, &listener->incoming);
+    set_accepting(listener, true);
     return channel;
 }
 
@@ -149,27 +155,27 @@ static void on_sweep(struct ev_loop *loop, ev_timer *watcher, int events)
         TAILQ_REMOVE(&listener->waiting, handshake, link);
         fail(handshake, &failure);
     }
-    ev_io_start(loop, &listener->incoming);
+    set_accepting(listener, true);
     if (listener->count == 0) ev_timer_stop(loop, watcher);
 }
 
 /* False when there is nothing more to accept for now. */
-static bool accept_one(struct listener *listener)
+static bool accept_one(struct listener *listener, int listening)
 {
     if (listener->count >= listener->options.max_handshakes) {
-        ev_io_stop(listener->loop, &listener->incoming);
+        set_accepting(listener, false);
         return false;
     }
     struct sockaddr_storage remote;
     socklen_t size = sizeof remote;
-    int descriptor = accept4(listener->incoming.fd, (struct sockaddr *)&remote, &size,
-                             SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int descriptor =
+        accept4(listening, (struct sockaddr *)&remote, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (descriptor < 0) {
         /* These leave the socket readable, so going on watching it would spin. */
         if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
             struct net_failure failure;
             net_fail_with_errno(&failure, errno);
-            ev_io_stop(listener->loop, &listener->incoming);
+            set_accepting(listener, false);
             listener->options.on_failure(listener->options.owner, NULL, &failure);
         }
         return false;
@@ -188,57 +194,13 @@ static bool accept_one(struct listener *listener)
 static void on_incoming(struct ev_loop *loop, ev_io *watcher, int events)
 {
     (void)events;
-    struct listener *listener = CONTAINER_OF(watcher, struct listener, incoming);
+    struct listener *listener = watcher->data;
     for (int i = 0; i < ACCEPTS_PER_TURN; i++)
-        if (!accept_one(listener)) break;
+        if (!accept_one(listener, watcher->fd)) break;
     if (!ev_is_active(&listener->sweep)) ev_timer_again(loop, &listener->sweep);
 }
 
-/* Returns a descriptor, or an errno value negated. */
-static int listen_on(const struct addrinfo *local)
-{
-    int descriptor = socket(local->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (descriptor < 0) return -errno;
-    channel_tune_socket(descriptor);
-    if (bind(descriptor, local->ai_addr, local->ai_addrlen) == 0 &&
-        listen(descriptor, SOMAXCONN) == 0)
-        return descriptor;
-    int error = errno;
-    close(descriptor);
-    return -error;
-}
-
-static const char *remedy_for(int error)
-{
-    if (error == EADDRINUSE) return "stop the program that has the port, or choose another port";
-    if (error == EACCES) return "choose a port above 1023";
-    return "listen on an address of this host, or on 0.0.0.0";
-}
-
-int listener_bind(const struct address *address, char **error)
-{
-    struct addrinfo *found = NULL;
-    int code = lookup_now(address, 0, &found);
-    if (code != 0) {
-        *error = memory_format("cannot listen on %s: %s; %s", address_format(address).text,
-                               gai_strerror(code), remedy_for(EADDRNOTAVAIL));
-        return -1;
-    }
-    /* A port in use is final: on the name's next address we would share the name with a stranger.
-     */
-    int result = -EADDRNOTAVAIL;
-    for (const struct addrinfo *local = found; local != NULL; local = local->ai_next) {
-        result = listen_on(local);
-        if (result >= 0 || result == -EADDRINUSE) break;
-    }
-    freeaddrinfo(found);
-    if (result >= 0) return result;
-    *error = memory_format("cannot listen on %s: %s; %s", address_format(address).text,
-                           strerror(-result), remedy_for(-result));
-    return -1;
-}
-
-struct listener *listener_start(struct ev_loop *loop, int descriptor,
+struct listener *listener_start(struct ev_loop *loop, const struct sockets *sockets,
                                 const struct listener_options *options)
 {
     struct listener *listener = memory_zeroed(sizeof *listener);
@@ -248,8 +210,12 @@ struct listener *listener_start(struct ev_loop *loop, int descriptor,
     TAILQ_INIT(&listener->ready);
     ev_timer_init(&listener->work, on_work, 0, 0);
     ev_timer_init(&listener->sweep, on_sweep, 0, sweep_interval_s);
-    ev_io_init(&listener->incoming, on_incoming, descriptor, EV_READ);
-    ev_io_start(loop, &listener->incoming);
+    listener->socket_count = sockets->count;
+    for (size_t i = 0; i < sockets->count; i++) {
+        ev_io_init(&listener->incoming[i], on_incoming, sockets->descriptors[i], EV_READ);
+        listener->incoming[i].data = listener;
+    }
+    set_accepting(listener, true);
     return listener;
 }
 
@@ -261,9 +227,9 @@ void listener_close(struct listener *listener)
     struct handshake *next;
     TAILQ_FOREACH_SAFE (handshake, &listener->waiting, link, next)
         channel_close(release(handshake));
-    ev_io_stop(listener->loop, &listener->incoming);
+    set_accepting(listener, false);
     ev_timer_stop(listener->loop, &listener->work);
     ev_timer_stop(listener->loop, &listener->sweep);
-    close(listener->incoming.fd);
+    for (size_t i = 0; i < listener->socket_count; i++) close(listener->incoming[i].fd);
     free(listener);
 }

@@ -3,7 +3,7 @@
  * the loop spends about two milliseconds on them at most. With no descriptor left, it waits. */
 #pragma once
 
-#include "common/net/address.h"
+#include "common/net/sockets.h"
 #include "common/net/stream.h"
 
 struct listener;
@@ -22,11 +22,8 @@ struct listener_options {
     void *owner;
 };
 
-/* A non-blocking socket that listens on the first of the host's addresses that can be bound. It
- * blocks while it looks a name up. Returns -1 and a message to free on failure. */
-int listener_bind(const struct address *address, char **error);
-/* Takes over such a socket. */
-struct listener *listener_start(struct ev_loop *loop, int descriptor,
+/* Takes over the sockets. */
+struct listener *listener_start(struct ev_loop *loop, const struct sockets *sockets,
                                 const struct listener_options *options);
 /* Drops unfinished handshakes; streams already handed over live on. Accepts NULL. */
 void listener_close(struct listener *listener);

@@ -184,7 +184,7 @@ void stream_start(struct stream *stream, const struct stream_callbacks *callback
     ev_io_start(stream->loop, &stream->readable);
     flush(stream);
     /* The first message may have been read along with the end of the handshake. */
-    if (SSL_has_pending(stream->channel->ssl)) run_later(stream, 0);
+    if (channel_has_pending(stream->channel)) run_later(stream, 0);
 }
 
 void stream_close(struct stream *stream)
@@ -217,6 +217,11 @@ size_t stream_send(struct stream *stream, struct bytes bytes)
 size_t stream_backlog(const struct stream *stream)
 {
     return channel_backlog(stream->channel);
+}
+
+bool stream_has_failed(const struct stream *stream)
+{
+    return stream->channel->error != 0;
 }
 
 void stream_pause(struct stream *stream)

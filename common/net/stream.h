@@ -39,6 +39,8 @@ void stream_finish(struct stream *stream, uint64_t timeout_ms);
  * caller must keep bounded. A failure is reported later, through on_closed. */
 size_t stream_send(struct stream *stream, struct bytes bytes);
 size_t stream_backlog(const struct stream *stream);
+/* Whether sending has failed, so that on_closed is due. */
+bool stream_has_failed(const struct stream *stream);
 
 /* No on_input until stream_resume, after which unconsumed input is offered again. */
 void stream_pause(struct stream *stream);

@@ -1,10 +1,12 @@
 #include "common/net/tls.h"
 
 #include "common/base/hash.h"
-#include "common/base/invariant.h"
 #include "common/base/memory.h"
+#include "common/net/crypto.h"
+#include "common/net/job.h"
 #include "common/net/x509.h"
 
+#include <errno.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
@@ -30,6 +32,18 @@ struct tls {
     char *paths[FILE_COUNT];
     bool is_replica;
     struct credentials current;
+    struct job *reloading;
+    int date_error; /* For tls_open to report. */
+};
+
+/* What the files held. It has its own copy of their paths, since its job may outlive `tls`. */
+struct reading {
+    char *paths[FILE_COUNT];
+    struct pem_file files[FILE_COUNT];
+    char *error;
+    struct tls *tls;
+    void (*on_done)(void *owner, const char *error);
+    void *owner;
 };
 
 /* Refusing here, not after the handshake, sends the other end an alert that says why. */
@@ -45,16 +59,41 @@ static int check_role(int is_verified, X509_STORE_CTX *check)
     return 0;
 }
 
+/* openssl.cnf gives defaults that suit other protocols, such as a cap at TLS 1.2 or a key exchange
+ * that costs five times more, so Pawl makes its own choices. The host's providers and its security
+ * level still decide which of these may be used. */
+static bool choose_algorithms(SSL_CTX *context)
+{
+    static const char signatures[] =
+        "ecdsa_secp256r1_sha256:ecdsa_secp384r1_sha384:ecdsa_secp521r1_sha512:"
+        "rsa_pss_rsae_sha256:rsa_pss_rsae_sha384:rsa_pss_rsae_sha512:"
+        "rsa_pss_pss_sha256:rsa_pss_pss_sha384:rsa_pss_pss_sha512:ed25519:ed448";
+    /* A list that names an algorithm the host lacks is refused, and the host's own then stands. */
+    SSL_CTX_set1_sigalgs_list(context, signatures);
+    SSL_CTX_set1_client_sigalgs_list(context, signatures);
+    /* A FIPS provider may have no X25519. */
+    if (!SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384"))
+        SSL_CTX_set1_groups_list(context, "P-256:P-384");
+    ERR_clear_error();
+    if (SSL_CTX_get_security_level(context) < X509_SECURITY_LEVEL)
+        SSL_CTX_set_security_level(context, X509_SECURITY_LEVEL);
+    SSL_CTX_clear_options(context, SSL_OP_NO_TLSv1_3);
+    return SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) &&
+           SSL_CTX_set_max_proto_version(context, 0) &&
+           SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256:"
+                                             "TLS_AES_256_GCM_SHA384");
+}
+
+/* NULL if OpenSSL cannot provide it. */
 static SSL_CTX *make_context(void)
 {
-    /* Left to the host's configuration, the key exchange may be one that costs five times more. */
-    SSL_CTX *context = SSL_CTX_new(TLS_method());
-    bool is_ready = context != NULL && SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) &&
-                    SSL_CTX_set1_groups_list(context, "X25519:P-256") &&
-                    SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256:"
-                                                      "TLS_CHACHA20_POLY1305_SHA256:"
-                                                      "TLS_AES_256_GCM_SHA384");
-    INVARIANT(is_ready);
+    SSL_CTX *context = crypto_start() ? SSL_CTX_new(TLS_method()) : NULL;
+    if (context == NULL || !choose_algorithms(context)) {
+        SSL_CTX_free(context);
+        return NULL;
+    }
+    /* CAs that openssl.cnf names would be trusted in place of the cell's. */
+    SSL_CTX_set0_verify_cert_store(context, NULL);
     /* A resumed session would skip verification. */
     SSL_CTX_set_num_tickets(context, 0);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
@@ -65,11 +104,10 @@ static SSL_CTX *make_context(void)
     SSL_CTX_set_default_read_buffer_len(context, READ_AHEAD_BYTES);
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, check_role);
     SSL_CTX_set_verify_depth(context, X509_MAX_INTERMEDIATES);
-    SSL_CTX_set_security_level(context, X509_SECURITY_LEVEL);
     return context;
 }
 
-static char *check_replica(const struct tls *tls, struct credentials *next, X509 *certificate,
+static char *check_replica(struct tls *tls, struct credentials *next, X509 *certificate,
                            STACK_OF(X509) *intermediates)
 {
     const char *path = tls->paths[CERTIFICATE];
@@ -88,11 +126,35 @@ static char *check_replica(const struct tls *tls, struct credentials *next, X509
         code = x509_verify(store, &(struct x509_claim){certificate, intermediates, true},
                            &next->authority_expires_s);
     if (code == X509_V_OK) return NULL;
+    if (code == X509_V_ERR_CERT_NOT_YET_VALID) tls->date_error = TLS_NOT_YET_VALID;
+    if (code == X509_V_ERR_CERT_HAS_EXPIRED) tls->date_error = TLS_EXPIRED;
     return memory_format("the certificate %s %s", path, x509_explain(code));
 }
 
-static char *build(const struct tls *tls, const struct pem_file *files, struct credentials *next)
+static char *explain_no_context(void)
 {
+    const char *reason = ERR_reason_error_string(ERR_peek_error());
+    return memory_format("this host's OpenSSL cannot provide TLS 1.3 (%s); " POLICY_REMEDY,
+                         reason != NULL ? reason : "no detail");
+}
+
+static char *explain_weakness(const SSL_CTX *context, const char *path)
+{
+    int level = SSL_CTX_get_security_level(context);
+    if (level == X509_SECURITY_LEVEL)
+        return memory_format("the certificate %s %s", path,
+                             x509_explain(X509_V_ERR_CA_KEY_TOO_SMALL));
+    return memory_format("this host's OpenSSL security level, %d, is too high for the certificate "
+                         "%s (Pawl's own pass up to level 3); " POLICY_REMEDY,
+                         level, path);
+}
+
+static char *build(struct tls *tls, const struct pem_file *files, struct credentials *next)
+{
+    /* First, since an OpenSSL that lacks the algorithms would take good files for damaged ones. */
+    next->context = make_context();
+    if (next->context == NULL) return explain_no_context();
+
     STACK_OF(X509) *authorities = NULL;
     STACK_OF(X509) *own = NULL;
     X509 *certificate = NULL;
@@ -107,19 +169,21 @@ static char *build(const struct tls *tls, const struct pem_file *files, struct c
     error = x509_require_identity(certificate, tls->paths[CERTIFICATE], &next->identity);
     if (error != NULL) goto done;
 
-    next->context = make_context();
-    SSL_CTX_set_cert_store(next->context, x509_make_store(authorities));
+    X509_STORE *store = x509_make_store(authorities);
+    if (store == NULL) {
+        error = memory_format("%s", strerror(ENOMEM));
+        goto done;
+    }
+    SSL_CTX_set_cert_store(next->context, store);
     if (X509_check_private_key(certificate, key) != 1)
         error = memory_format("the key %s does not go with the certificate %s; use the pair that "
                               "was issued together",
                               tls->paths[KEY], tls->paths[CERTIFICATE]);
     else if (SSL_CTX_use_cert_and_key(next->context, certificate, key, own, 1) != 1)
-        error = memory_format("the certificate %s %s", tls->paths[CERTIFICATE],
-                              x509_explain(X509_V_ERR_CA_KEY_TOO_SMALL));
+        error = explain_weakness(next->context, tls->paths[CERTIFICATE]);
     else if (tls->is_replica)
         error = check_replica(tls, next, certificate, own);
 done:
-    ERR_clear_error();
     x509_free_all(authorities);
     x509_free_all(own);
     X509_free(certificate);
@@ -127,32 +191,90 @@ done:
     return error;
 }
 
-char *tls_reload(struct tls *tls)
+static struct reading *prepare_reading(struct tls *tls)
+{
+    struct reading *reading = memory_zeroed(sizeof *reading);
+    reading->tls = tls;
+    for (int i = 0; i < FILE_COUNT; i++) reading->paths[i] = text_copy(text_of(tls->paths[i]));
+    return reading;
+}
+
+static void read_files(void *data)
 {
     static const char *const kinds[FILE_COUNT] = {"CA file", "certificate", "key"};
-    struct pem_file files[FILE_COUNT] = {0};
+    struct reading *reading = data;
+    for (int i = 0; i < FILE_COUNT && reading->error == NULL; i++)
+        reading->error = pem_read(&reading->files[i], reading->paths[i], kinds[i]);
+}
+
+static void free_reading(void *data)
+{
+    struct reading *reading = data;
+    for (int i = 0; i < FILE_COUNT; i++) {
+        pem_free(&reading->files[i]);
+        free(reading->paths[i]);
+    }
+    free(reading->error);
+    free(reading);
+}
+
+static char *adopt(const struct reading *reading)
+{
+    if (reading->error != NULL) return text_copy(text_of(reading->error));
+    struct tls *tls = reading->tls;
     struct credentials next = {0};
-    char *error = NULL;
-    for (int i = 0; i < FILE_COUNT && error == NULL; i++) {
-        error = pem_read(&files[i], tls->paths[i], kinds[i]);
-        next.checksums[i] = hash_checksum(buffer_bytes(&files[i].text));
-    }
-    bool is_new = memcmp(next.checksums, tls->current.checksums, sizeof next.checksums) != 0;
-    if (error == NULL && is_new) error = build(tls, files, &next);
-    if (error == NULL && is_new) {
-        SSL_CTX_free(tls->current.context);
-        tls->current = next;
-    } else {
-        SSL_CTX_free(next.context);
-    }
-    for (int i = 0; i < FILE_COUNT; i++) pem_free(&files[i]);
+    for (int i = 0; i < FILE_COUNT; i++)
+        next.checksums[i] = hash_checksum(buffer_bytes(&reading->files[i].text));
+    if (memcmp(next.checksums, tls->current.checksums, sizeof next.checksums) == 0) return NULL;
+
+    if (!crypto_enter()) return memory_format(CRYPTO_SHUT_DOWN_MESSAGE);
+    char *error = build(tls, reading->files, &next);
+    ERR_clear_error();
+    SSL_CTX_free(error == NULL ? tls->current.context : next.context);
+    crypto_leave();
+    if (error == NULL) tls->current = next;
     return error;
+}
+
+char *tls_reload(struct tls *tls)
+{
+    struct reading *reading = prepare_reading(tls);
+    read_files(reading);
+    char *error = adopt(reading);
+    free_reading(reading);
+    return error;
+}
+
+static void on_files_read(void *data)
+{
+    const struct reading *reading = data;
+    reading->tls->reloading = NULL;
+    char *error = adopt(reading);
+    reading->on_done(reading->owner, error);
+    free(error);
+}
+
+int tls_start_reload(struct tls *tls, struct ev_loop *loop,
+                     void (*on_done)(void *owner, const char *error), void *owner)
+{
+    static const struct job_steps steps = {read_files, on_files_read, free_reading};
+    job_cancel(tls->reloading);
+    tls->reloading = NULL;
+    struct reading *reading = prepare_reading(tls);
+    reading->on_done = on_done;
+    reading->owner = owner;
+    int error = job_start(loop, &steps, reading, &tls->reloading);
+    if (error != 0) free_reading(reading);
+    return error;
+}
+
+bool tls_is_reloading(const struct tls *tls)
+{
+    return tls->reloading != NULL;
 }
 
 struct tls *tls_open(const struct tls_options *options, char **error)
 {
-    /* A program may exit while the client library's thread is still inside OpenSSL. */
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     struct tls *tls = memory_zeroed(sizeof *tls);
     tls->paths[CA] = text_copy(text_of(options->ca));
     tls->paths[CERTIFICATE] = text_copy(text_of(options->certificate));
@@ -160,14 +282,20 @@ struct tls *tls_open(const struct tls_options *options, char **error)
     tls->is_replica = options->is_replica;
     *error = tls_reload(tls);
     if (*error == NULL) return tls;
+    int cause = tls->date_error != 0 ? tls->date_error : errno;
     tls_close(tls);
+    errno = cause;
     return NULL;
 }
 
 void tls_close(struct tls *tls)
 {
     if (tls == NULL) return;
-    SSL_CTX_free(tls->current.context);
+    job_cancel(tls->reloading);
+    if (tls->current.context != NULL && crypto_enter()) {
+        SSL_CTX_free(tls->current.context);
+        crypto_leave();
+    }
     for (int i = 0; i < FILE_COUNT; i++) free(tls->paths[i]);
     free(tls);
 }

@@ -5,7 +5,10 @@
 
 #include "common/wire/identity.h"
 
+#include <errno.h>
+
 struct tls;
+struct ev_loop;
 
 struct tls_options {
     const char *ca; /* Paths of PEM files, which are copied. `ca` may hold several CAs. */
@@ -16,11 +19,21 @@ struct tls_options {
     bool is_replica;
 };
 
-/* Returns NULL and sets `*error` if the files are unusable. */
+#define TLS_NOT_YET_VALID ETIME
+#define TLS_EXPIRED EKEYEXPIRED
+
+/* Returns NULL and sets `*error` if the files are unusable. Then errno is one of the two above if
+ * the dates are at fault, and else what the last system call that failed has left. */
 struct tls *tls_open(const struct tls_options *options, char **error);
 /* Reads the files again, which is cheap when they have not changed. Returns NULL, or a message, in
  * which case the old credentials stay in use. Open streams are not affected. */
 char *tls_reload(struct tls *tls);
+/* The same, but the files are read on another thread, so a hung file system cannot stop the loop.
+ * It replaces a reload that is under way. Returns 0, and later calls `on_done` from the loop with
+ * NULL or a borrowed message; or returns an errno value. Close `tls` before destroying the loop. */
+int tls_start_reload(struct tls *tls, struct ev_loop *loop,
+                     void (*on_done)(void *owner, const char *error), void *owner);
+bool tls_is_reloading(const struct tls *tls);
 /* Streams may outlive it; dials and listeners may not. Accepts NULL. */
 void tls_close(struct tls *tls);
 

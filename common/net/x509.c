@@ -2,7 +2,6 @@
 
 #include "common/base/duration.h"
 #include "common/base/file.h"
-#include "common/base/invariant.h"
 #include "common/base/memory.h"
 
 #include <errno.h>
@@ -48,10 +47,10 @@ void pem_free(struct pem_file *file)
     buffer_free(&file->text);
 }
 
+/* NULL if memory is short, and then reading from it fails. */
 static BIO *open_text(const struct pem_file *file)
 {
     BIO *input = BIO_new_mem_buf(file->text.data, (int)file->text.size);
-    INVARIANT(input != NULL);
     ERR_clear_error();
     return input;
 }
@@ -64,7 +63,7 @@ char *pem_parse_certificates(const struct pem_file *file, STACK_OF(X509) **certi
     BIO *input = open_text(file);
     STACK_OF(X509) *found = sk_X509_new_null();
     for (X509 *next; (next = PEM_read_bio_X509(input, NULL, NULL, no_passphrase)) != NULL;)
-        sk_X509_push(found, next);
+        if (sk_X509_push(found, next) <= 0) X509_free(next);
     bool is_whole = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
     ERR_clear_error();
     BIO_free(input);
@@ -80,7 +79,7 @@ char *pem_parse_certificates(const struct pem_file *file, STACK_OF(X509) **certi
 char *pem_parse_key(const struct pem_file *file, EVP_PKEY **key)
 {
     BIO *input = open_text(file);
-    *key = PEM_read_bio_PrivateKey(input, NULL, NULL, no_passphrase);
+    *key = input != NULL ? PEM_read_bio_PrivateKey(input, NULL, NULL, no_passphrase) : NULL;
     ERR_clear_error();
     BIO_free(input);
     if (*key != NULL) return NULL;
@@ -97,7 +96,7 @@ void x509_free_all(STACK_OF(X509) *certificates)
 X509_STORE *x509_make_store(STACK_OF(X509) *authorities)
 {
     X509_STORE *store = X509_STORE_new();
-    INVARIANT(store != NULL);
+    if (store == NULL) return NULL;
     /* Every CA in the file is trusted, whether or not it is a root. */
     X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
     X509_STORE_set_depth(store, X509_MAX_INTERMEDIATES);

@@ -27,6 +27,7 @@ char *pem_parse_certificates(const struct pem_file *file, STACK_OF(X509) **certi
 char *pem_parse_key(const struct pem_file *file, EVP_PKEY **key);
 
 void x509_free_all(STACK_OF(X509) *certificates);
+/* NULL if memory is short. */
 X509_STORE *x509_make_store(STACK_OF(X509) *authorities);
 /* False if it is neither a client's nor a replica's. */
 bool x509_identity(X509 *certificate, struct identity *identity);

@@ -142,5 +142,5 @@ def test_a_chain_that_would_fail_a_handshake_stops_the_start(make_cell, options,
     issuer = Authority("issuer", ROOT, **options)
     issuer.certify(cell.replica_folder(1) / "replica.crt", [issuer] * is_sent, (ROOT,))
     cell.start(1)
-    assert cell.replicas[1].finish() == 2
+    assert cell.replicas[1].finish() == (1 if said == "has expired" else 2)
     assert said in cell.log(1)

@@ -14,7 +14,7 @@ import pytest
 
 from harness import PAWLD, ROOT, Cell, program, wait_until
 from harness.cell import claim_address, host_and_port
-from harness.locks import start_holder
+from harness.locks import assert_still_held, await_renewal, start_holder
 from harness.monitoring import metrics, start_monitored
 
 OVER_LIMIT = 17
@@ -64,22 +64,6 @@ def reload(cell, number):
     return cell.log(number)[start:]
 
 
-def assert_still_held(cell, holder):
-    cell.pawl("check", holder.sequencer)
-    assert holder.poll() is None
-
-
-def await_renewal(cell, holder):
-    left_ms = []
-
-    def has_risen():
-        sessions = cell.pawl_json("sessions")["sessions"]
-        left_ms.extend(each["lease_left_ms"] for each in sessions if each["pid"] == holder.pid)
-        return left_ms[-1] > min(left_ms)
-
-    wait_until(has_risen, "a renewal")
-
-
 # Starting
 
 
@@ -111,7 +95,7 @@ def test_a_wrong_config_line_is_named(make_cell):
     good = config.read_text()
     for line, words in {
         "metric = a:1": "unknown key 'metric'",
-        "listen = 7400": "listen is '7400': the port is missing",
+        "listen = 7400": "listen is '7400': the host is missing",
         "suspect_after = 400": "suspect_after is '400'; it must be at most 1m",
         "data = other": "data is already set",
     }.items():
@@ -139,7 +123,7 @@ def test_a_config_saved_on_windows_works(make_cell):
 def test_a_port_in_use_is_named_and_the_next_start_works(make_cell):
     cell = make_cell(start=False, replicas=1)
     with socket.create_server(host_and_port(cell.addresses[1])):
-        assert f"{cell.addresses[1]}: Address already in use; stop the" in refusal(cell)
+        assert f"{cell.addresses[1]}: Address already in use; stop the" in refusal(cell, status=1)
     cell.start_all()
 
 
@@ -223,6 +207,7 @@ def test_replicas_move_under_their_names_and_bad_names_hold_nothing_up(tmp_path)
         (names / f"{hanging}.test").unlink()
         os.mkfifo(names / f"{hanging}.test")
         cell.kill(failing, hanging)
+        cell.restart(witness)  # So that it remembers no address for them.
         wait_until(lambda: "cannot look up its name" in cell.log(witness))
         cell.pawl("cell", "handover")
         await_renewal(cell, holder)

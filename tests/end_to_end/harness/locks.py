@@ -40,3 +40,19 @@ def survivors_among(pids):
     """A command that prints which of these processes exist, and then "checked"."""
     script = 'for pid; do [ ! -e "/proc/$pid" ] || echo "$pid"; done; echo checked'
     return ["sh", "-c", script, "sh", *pids]
+
+
+def assert_still_held(cell, holder):
+    cell.pawl("check", holder.sequencer)
+    assert holder.poll() is None
+
+
+def await_renewal(cell, holder):
+    left_ms = []
+
+    def has_risen():
+        sessions = cell.pawl_json("sessions")["sessions"]
+        left_ms.extend(each["lease_left_ms"] for each in sessions if each["pid"] == holder.pid)
+        return left_ms[-1] > min(left_ms)
+
+    wait_until(has_risen, "a renewal")

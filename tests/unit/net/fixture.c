@@ -90,20 +90,27 @@ void concatenate(const char *target, const char *first, const char *second)
     buffer_free(&both);
 }
 
+int open_sockets(struct sockets *sockets)
+{
+    struct endpoints found;
+    struct net_failure failure;
+    cr_assert(lookup_now(&fixture.address, &found, &failure), "%s", failure.message);
+    return sockets_listen(&fixture.address, &found, LISTEN_AS_RESOLVED, sockets);
+}
+
 void listen_with(size_t max_handshakes, uint64_t timeout_ms)
 {
     listener_close(fixture.listener);
     fixture.address = (struct address){"127.0.0.1", 0};
-    char *error = NULL;
-    int descriptor = listener_bind(&fixture.address, &error);
-    expect_no_message(error);
+    struct sockets sockets;
+    cr_assert_eq(open_sockets(&sockets), 0);
     struct sockaddr_in bound = {0};
     socklen_t size = sizeof bound;
-    cr_assert_eq(getsockname(descriptor, (struct sockaddr *)&bound, &size), 0);
+    cr_assert_eq(getsockname(sockets.descriptors[0], (struct sockaddr *)&bound, &size), 0);
     fixture.address.port = ntohs(bound.sin_port);
     struct listener_options options = {fixture.replica_tls, max_handshakes, timeout_ms,
                                        on_stream,           on_failure,     &fixture.server};
-    fixture.listener = listener_start(fixture.loop, descriptor, &options);
+    fixture.listener = listener_start(fixture.loop, &sockets, &options);
 }
 
 struct dial *start_dial(const struct tls *tls, uint64_t timeout_ms)

@@ -55,3 +55,5 @@ struct dial *start_dial(const struct tls *tls, uint64_t timeout_ms);
 void connect_ends(void);
 /* A socket to the fixture's address that says nothing. */
 int connect_silently(void);
+/* Listens on the fixture's address. Returns 0 or an errno value. */
+int open_sockets(struct sockets *sockets);

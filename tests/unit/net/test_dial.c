@@ -36,6 +36,13 @@ static void use_host(const char *host)
     snprintf(fixture.address.host, sizeof fixture.address.host, "%s", host);
 }
 
+static int listen_silently(void)
+{
+    struct sockets sockets;
+    cr_assert_eq(open_sockets(&sockets), 0);
+    return sockets.descriptors[0];
+}
+
 static void expect_dial_failure(uint64_t timeout_ms, enum net_cause cause, const char *words)
 {
     start_dial(fixture.client_tls, timeout_ms);
@@ -50,9 +57,7 @@ Test(dial, a_closed_port_is_a_refusal_and_a_silent_one_is_not)
     use_host("127.0.0.2");
     expect_dial_failure(60000, NET_REFUSED, "connection refused");
 
-    char *error = NULL;
-    int silent = listener_bind(&fixture.address, &error);
-    expect_no_message(error);
+    int silent = listen_silently();
     expect_dial_failure(20, NET_UNREACHABLE, "no answer within 20ms");
     close(silent);
 }
@@ -83,11 +88,56 @@ Test(dial, a_hung_look_up_holds_up_neither_other_dials_nor_a_shutdown)
     connect_ends();
 }
 
-Test(dial, a_port_in_use_is_named)
+Test(dial, a_silent_address_does_not_hold_up_the_next)
 {
-    char *error = NULL;
-    cr_assert_eq(listener_bind(&fixture.address, &error), -1);
-    expect_message(error, "Address already in use; stop the program");
+    use_host("127.0.0.2");
+    int silent = listen_silently();
+    name_addresses[0] = "127.0.0.2";
+    name_addresses[1] = "127.0.0.1";
+    use_host("two.test");
+    start_dial(fixture.client_tls, 3600 * UINT64_C(1000));
+    RUN_UNTIL(client->stream != NULL);
+    close(silent);
+}
+
+Test(dial, the_last_good_address_serves_while_the_resolver_fails_or_hangs)
+{
+    sem_init(&hang_began, 0, 0);
+    sem_init(&hang_ends, 0, 1);
+    name_addresses[0] = "127.0.0.1";
+    use_host("hangs.test");
+    connect_ends();
+    name_addresses[0] = NULL;
+    sem_post(&hang_ends);
+    connect_ends();
+    for (int i = 0; i < 10; i++) connect_ends();
+    int queries;
+    sem_getvalue(&hang_began, &queries);
+    cr_assert_lt(queries, 7, "hung look-ups pile up");
+}
+
+Test(dial, a_name_whose_port_is_taken_at_one_address_is_not_shared)
+{
+    struct sockets sockets;
+    name_addresses[0] = "127.0.0.2";
+    name_addresses[1] = "127.0.0.1";
+    use_host("two.test");
+    cr_assert_eq(open_sockets(&sockets), EADDRINUSE);
+    use_host("127.0.0.2");
+    cr_assert_eq(open_sockets(&sockets), 0);
+}
+
+Test(dial, a_name_is_listened_on_at_each_of_its_addresses_once)
+{
+    struct sockets sockets;
+    const char *pairs[][2] = {
+        {"127.0.0.2", "127.0.0.3"}, {"127.0.0.4", "127.0.0.4"}, {"192.0.2.1", "127.0.0.5"}};
+    use_host("two.test");
+    for (size_t i = 0; i < 3; i++) {
+        memcpy((void *)name_addresses, (void *)pairs[i], sizeof name_addresses);
+        cr_assert_eq(open_sockets(&sockets), 0);
+        cr_assert_eq(sockets.count, i == 1 ? 1 : 2);
+    }
 }
 
 Test(dial, silent_strangers_give_up_their_places_to_a_real_client)

@@ -178,7 +178,7 @@ static void print_newcomer(const struct joining *joining)
 static int add_member(struct invocation *call, const char *address_text, uint32_t replaces)
 {
     struct address address;
-    const char *problem = address_parse(address_text, &address);
+    const char *problem = address_parse_member(address_text, &address);
     if (problem != NULL) return report_usage(call, "\"%s\": %s", address_text, problem);
     struct joining joining = {call, option_text(call, "out"), address_format(&address), replaces};
     struct pawl_call *answer = NULL;

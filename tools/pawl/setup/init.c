@@ -32,17 +32,12 @@ struct plan {
 static int add_founder(struct plan *plan, const char *item)
 {
     struct address address;
-    const char *problem = address_parse(item, &address);
+    const char *problem = address_parse_member(item, &address);
     if (problem != NULL) return report_usage(plan->call, "\"%s\" in --replicas: %s", item, problem);
     struct address_text spelling = address_format(&address);
     if (roster_has(&plan->roster, spelling.text))
         return report_usage(plan->call,
                             "%s is in --replicas twice; each replica needs an address of its own",
-                            spelling.text);
-    if (strcmp(address.host, "0.0.0.0") == 0 || strcmp(address.host, "::") == 0)
-        return report_usage(plan->call,
-                            "others cannot dial %s; give the host's name or address, and set "
-                            "\"listen\" in its pawld.conf",
                             spelling.text);
     roster_add(&plan->roster, spelling.text);
     size_t number = plan->roster.addresses.count;
@@ -55,7 +50,7 @@ static int plan_founders(struct plan *plan, const char *replicas)
     char *list = text_copy(text_of(replicas));
     char *rest = list;
     int status = EXIT_DONE;
-    for (char *item; status == EXIT_DONE && (item = strtok_r(rest, ", \t\r\n", &rest)) != NULL;)
+    for (char *item; status == EXIT_DONE && (item = address_list_next(&rest)) != NULL;)
         status = add_founder(plan, item);
     free(list);
     size_t count = plan->roster.addresses.count;

@@ -83,13 +83,15 @@ char *roster_read(const char *file, struct roster *roster)
     } settings = {0};
     const struct ini_key keys[] = {
         {"cell", INI_TEXT, offsetof(struct settings, cell), true, .check = check_cell_id},
-        {"replica", INI_LIST, offsetof(struct settings, replicas), true, .check = address_check},
+        {"replica", INI_LIST, offsetof(struct settings, replicas), true,
+         .check = address_list_check},
         {"ca", INI_PATH, offsetof(struct settings, ca)},
         {"certificate", INI_PATH, offsetof(struct settings, certificate)},
         {"key", INI_PATH, offsetof(struct settings, key)},
     };
     char *problem = ini_read(file, keys, COUNT_OF(keys), &settings);
     if (problem == NULL) cell_id_parse(settings.cell, &roster->lineage);
+    if (problem == NULL) address_lists_expand(&settings.replicas);
     for (size_t i = 0; problem == NULL && i < settings.replicas.count; i++)
         roster_add(roster, settings.replicas.items[i]);
     ini_release(keys, COUNT_OF(keys), &settings);

@@ -1,0 +1,7 @@
+/* common/base/descriptor.h: descriptors that stay out of the host program's way. */
+#pragma once
+
+/* Moves a new descriptor that has become 0, 1 or 2 because the program had closed those; the
+ * program would write its output there, or replace it. The result closes on exec. Passes -1 on,
+ * and returns -1 with errno set if there is no other number to be had. */
+int descriptor_avoid_standard(int descriptor);
