@@ -5,6 +5,7 @@
 
 #include <getopt.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 static const char help[] =
     "Usage: pawld --config FILE\n"
@@ -18,7 +19,7 @@ static const char help[] =
     "\n"
     "These are for the pawl command, which runs them for you:\n"
     "  pawld --format DATA_DIR --cell HEX --replica N --members 1=HOST:PORT,2=...\n"
-    "        [--lineage HEX] [--join | --new-key] [--first-revision N]\n"
+    "        [--lineage HEX] [--join | --new-key] [--first-revision N] [--cell-version N]\n"
     "        [--restore FILE_OR_DATA_DIR... --revision-floor N [--no-wait]\n"
     "         [--revoked FILE]]\n"
     "  pawld --merge NEW_FILE --restore FILE_OR_DATA_DIR...\n"
@@ -49,6 +50,7 @@ enum flag {
     FIRST_REVISION,
     JOIN,
     NO_WAIT,
+    CELL_VERSION,
     NEW_KEY,
     REVOKED,
     FLAG_COUNT,
@@ -71,6 +73,7 @@ static const struct option options[FLAG_COUNT + 1] = {
     [FIRST_REVISION] = {"first-revision", required_argument, NULL, FIRST_REVISION},
     [JOIN] = {"join", no_argument, NULL, JOIN},
     [NO_WAIT] = {"no-wait", no_argument, NULL, NO_WAIT},
+    [CELL_VERSION] = {"cell-version", required_argument, NULL, CELL_VERSION},
     [NEW_KEY] = {"new-key", no_argument, NULL, NEW_KEY},
     [REVOKED] = {"revoked", required_argument, NULL, REVOKED},
 };
@@ -137,6 +140,7 @@ static int run(const char *const values[FLAG_COUNT], const char *const *sources)
         .first_revision = values[FIRST_REVISION],
         .join = values[JOIN] != NULL,
         .no_wait = values[NO_WAIT] != NULL,
+        .cell_version = values[CELL_VERSION],
         .new_key = values[NEW_KEY] != NULL,
         .revoked = values[REVOKED],
     });
@@ -144,6 +148,8 @@ static int run(const char *const values[FLAG_COUNT], const char *const *sources)
 
 int main(int count, char **arguments)
 {
+    /* LevelDB makes its files readable by all, and they hold every node's contents. */
+    umask(S_IRWXG | S_IRWXO);
     const char *values[FLAG_COUNT] = {0};
     const char **sources = memory_zeroed(((size_t)count + 1) * sizeof *sources);
     char *error = parse(count, arguments, values, sources);

@@ -66,6 +66,7 @@ struct store_format_flags {
     const char *const *restore; /* Each --restore FILE_OR_DATA_DIR, and then NULL */
     const char *revision_floor; /* --revision-floor N: the same for every replica of a restore */
     const char *first_revision; /* --first-revision N */
+    const char *cell_version;   /* --cell-version N: founds a cell as that version's release did */
     bool join;                  /* --join */
     bool no_wait;               /* --no-wait */
     bool new_key;               /* --new-key: the replica's key was made for this folder */

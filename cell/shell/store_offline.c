@@ -110,6 +110,8 @@ static const char *flags_problem(const struct store_format_flags *flags)
                "for every replica";
     if (flags->restore != NULL && (flags->join || flags->first_revision != NULL))
         return "--restore goes with neither --join nor --first-revision";
+    if (flags->cell_version != NULL && (flags->join || flags->restore != NULL))
+        return "--cell-version goes with neither --join nor --restore";
     return NULL;
 }
 
@@ -128,6 +130,12 @@ static char *parse_plan(const struct store_format_flags *flags, struct plan *pla
     const char *revision = flags->restore != NULL ? flags->revision_floor : flags->first_revision;
     if (revision != NULL && !parse_number(revision, 10, INT64_MAX, &format->revision))
         return memory_format("a revision is a number below 2^63, not \"%s\"", revision);
+    uint64_t version = CELL_VERSION_LATEST;
+    if (flags->cell_version != NULL &&
+        (!parse_number(flags->cell_version, 10, CELL_VERSION_LATEST, &version) || version == 0))
+        return memory_format("--cell-version takes 1 to %d, not \"%s\"", CELL_VERSION_LATEST,
+                             flags->cell_version);
+    format->cell_version = (uint32_t)version;
     format->replica = (uint32_t)replica;
     format->join = flags->join;
 

@@ -20,6 +20,7 @@ CACHE, CONFLICTS, PARENTS, SEQUENTIAL = 1 << 3, 1 << 4, 1 << 8, 1 << 9
 CHILDREN, LEADERS = 1 << 13, 1 << 16
 PERMANENT, EPHEMERAL, WITH_SESSION = range(3)
 EXCLUSIVE, SHARED = range(2)
+GRANT = 1
 IF_EXISTS, IF_ABSENT, IF_REVISION, IF_CONTENTS, IF_SEQUENCER = range(5)
 DO_CREATE, DO_SET, DO_DELETE, DO_GET = range(4)
 NOT_FOUND, EXISTS, NOT_EMPTY, NOT_DIRECTORY, WRONG_REVISION, STALE_SEQUENCER = range(1, 7)
@@ -48,6 +49,7 @@ def recording(replica, file=None):
 
 
 def files_and_transactions(admin):
+    admin("set_acl", 0, "/", ("everyone", "everyone", ""))
     admin("create", "/app", DIRECTORY, PERMANENT, b"a directory's contents")
     first = admin("set", 0, "/app/config", CREATE, b"one")[0]
     admin("set", 0, "/app/config", 0, b"two", first)
@@ -70,6 +72,7 @@ def files_and_transactions(admin):
 def access(admin):
     admin("set", 0, "/pawl/acl/staff", CREATE, b"billing\n")
     admin("set_acl", 0, "/app", ("staff", "staff", ""))
+    admin("edit_acls", "/team/reports", GRANT, ("auditor", "", ""))
     admin("set_quota", "billing", (100, 200_000, 30, 40, 50, 60))
     admin("revoke", "former", 1_700_000_000_000_000)
 
@@ -219,7 +222,7 @@ def carry_on(holder, waiter, first, sequencer):
     holder("watch", 1, "/", RECURSIVE | WITH_CONTENTS, first)
     holder.notice("changes")
     holder("unwatch", 1)
-    for number, status in (2, 0), (4, WRONG_REVISION):
+    for number, status in (3, 0), (5, WRONG_REVISION):
         repeat = holder.id, EPOCH, number, 0, 0, "/app/config", 0, b"a repeat is not applied"
         holder.recorder.call("admin", "set", *repeat, status=status)
     holder("release", 1)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT
-from lone_replica import RESTORED_CELL, LoneReplica
+from lone_replica import CELL, RESTORED_CELL, LoneReplica
 from transcript import replay
 
 RELEASES = sorted(Path(__file__).parent.glob("version-*"))
@@ -35,7 +35,7 @@ def test_a_backup_restores_its_files_acls_and_quotas(samples, replica):
 
 @each_release
 def test_a_client_gets_the_answers_that_it_always_got(samples, replica):
-    replica.format()
+    replica.format(CELL, "--cell-version", samples.name.removeprefix("version-"))
     replica.start()
     replay(samples / "wire.txt", replica)
 

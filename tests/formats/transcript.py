@@ -12,6 +12,7 @@ import ast
 import contextlib
 
 RESPONSE, NOTICE = 1, 2
+REPORT_CELL_VERSION = 5
 
 
 class Conversation(contextlib.ExitStack):
@@ -64,14 +65,25 @@ def filled_in(value, chosen):
     return value
 
 
+def at_todays_version(status, actual):
+    """A cell that an earlier release founded rises to the version that its replicas support."""
+    view, report = status[3]
+    supported = actual[3][1][REPORT_CELL_VERSION + 1]
+    report = *report[:REPORT_CELL_VERSION], supported, *report[REPORT_CELL_VERSION + 1 :]
+    return *status[:3], (view, report)
+
+
 def replay(file, replica):
-    chosen = {}
+    chosen, methods = {}, {}
     with Conversation(replica) as conversation:
         for number, line in enumerate(file.read_text(encoding="utf-8").splitlines(), 1):
             principal, direction, literal = line.split(" ", 2)
             message = ast.literal_eval(literal)
             if direction == ">":
                 conversation.send(principal, filled_in(message, chosen))
+                methods[message[1]] = message[2]
             else:
                 actual = conversation.receive(principal, *message[:2])
+                if methods.get(message[1]) == "status":
+                    message = at_todays_version(message, actual)
                 assert matches(message, actual, chosen), f"{file}:{number}\n{message}\n{actual}"
