@@ -82,12 +82,38 @@ static enum pawl_status choose_version(struct errand *errand, const struct versi
                       errand->path, wanted, list->entries[kept - 1].revision);
 }
 
+/* A list leaves out what may not be read, which must not make an old version pass for the newest.
+ */
+static enum pawl_status check_current_is_readable(struct errand *errand,
+                                                  const struct version_list *list)
+{
+    char *current = errand_path(errand, VERSIONS_CURRENT);
+    struct pawl_call *call;
+    enum pawl_status status =
+        pawl_node_get(errand->session, current, ERRAND_OPTIONS(errand), &call);
+    const char *name = pawl_call_result(call)->contents;
+    bool is_listed = status == PAWL_OK && list->count > 0 &&
+                     strcmp(strrchr(list->entries[0].path, '/') + 1, name) == 0;
+    if (status == PAWL_OK && !is_listed && versions_is_name(name)) {
+        char *all = errand_path(errand, VERSIONS_ALL);
+        char *path = memory_format("%s/%s", all, name);
+        status = errand_stat(errand, path, 0, &(struct pawl_stat){0});
+        free(path);
+        free(all);
+    }
+    pawl_call_free(call);
+    free(current);
+    return status == PAWL_NOT_FOUND ? PAWL_OK : status;
+}
+
 static enum pawl_status attempt_fetch(struct errand *errand, void *context)
 {
     struct fetch *fetch = context;
     struct version_list list;
     const struct version_entry *entry = NULL;
     enum pawl_status status = versions_list(errand, &list);
+    if (status == PAWL_OK && errand->options.revision == 0)
+        status = check_current_is_readable(errand, &list);
     if (status == PAWL_OK) status = choose_version(errand, &list, &entry);
     if (status == PAWL_OK && entry->revision == fetch->broken)
         status = shell_fail(PAWL_NOT_FOUND,

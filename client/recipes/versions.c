@@ -27,12 +27,15 @@ struct seal versions_seal(const struct pawl_entry *files, size_t count)
     return seal;
 }
 
+bool versions_is_name(const char *name)
+{
+    return strlen(name) == NAME_DIGITS && strspn(name, "0123456789abcdef") == NAME_DIGITS;
+}
+
 /* Only what a publisher could have made counts, since the rest would be cleared away. */
 static bool add_version(void *entries, const struct pawl_node *node)
 {
-    if (node->stat.kind != PAWL_KIND_DIRECTORY || strlen(node->name) != NAME_DIGITS ||
-        strspn(node->name, "0123456789abcdef") != NAME_DIGITS)
-        return true;
+    if (node->stat.kind != PAWL_KIND_DIRECTORY || !versions_is_name(node->name)) return true;
     struct version_entry entry = {.path = text_copy(text_of(node->path)),
                                   .revision = node->contents_size > 0 ? node->stat.revision : 0};
     /* Later releases may add lines. */

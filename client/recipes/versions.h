@@ -29,6 +29,7 @@ struct version_list {
 struct seal versions_seal(const struct pawl_entry *files, size_t count);
 /* Empty if nothing has been published. The caller frees it whatever the outcome. */
 enum pawl_status versions_list(struct errand *errand, struct version_list *list);
+bool versions_is_name(const char *name);
 void versions_free(struct version_list *list);
 /* Deletes old versions, and drafts whose publisher has gone. What it cannot delete is left for the
  * next publisher, and this thread's message is left as it was. */
