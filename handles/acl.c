@@ -213,7 +213,9 @@ struct acl *acl_restrict(struct handles *handles, struct acl *acl, const struct 
 uint32_t handles_root_openness(const struct handles *handles)
 {
     const struct acl *acl = handles->root->now.acl;
-    if (handles->administrators->everyone) return PAWL_READ | PAWL_WRITE;
+    /* Whoever may change the names can give itself the rest. */
+    if (handles->administrators->everyone || roster_of_file(acl->rosters[RIGHT_CHANGE])->everyone)
+        return PAWL_READ | PAWL_WRITE;
     return (roster_of_file(acl->rosters[RIGHT_READ])->everyone ? PAWL_READ : 0) |
            (roster_of_file(acl->rosters[RIGHT_WRITE])->everyone ? PAWL_WRITE : 0);
 }

@@ -79,6 +79,7 @@ struct pawl_cell {
     size_t count;
     const struct pawl_replica *const *replicas;
     uint32_t freeze_left_ms; /* For how long a restore still keeps every lock from being granted. */
+    uint32_t root_openness;  /* PAWL_READ and PAWL_WRITE, for what all may do with the root. */
 };
 
 /* Each gives a page. Options: after, limit. Result: more, next, and the list named. */

@@ -168,7 +168,8 @@ static const struct pawl_cell *copy_cell(struct pawl_call *call,
                                                  : COPY_LIST(call, view->members, copy_member);
     return KEEP(call, struct pawl_cell, view->cell, view->lineage, view->epoch, view->master,
                 outcome->result.report.changing, call->result.count, replicas,
-                .freeze_left_ms = outcome->result.report.freeze_left_ms);
+                .freeze_left_ms = outcome->result.report.freeze_left_ms,
+                .root_openness = outcome->result.report.root_openness);
 }
 
 static void copy_particulars(struct pawl_call *call, const struct client_outcome *outcome)

@@ -197,6 +197,7 @@ struct replica_report {
     uint64_t authority_expires_s;
     bool changing;           /* A membership change is unfinished. */
     uint32_t freeze_left_ms; /* Of the freeze on locks after a restore. Only the master knows. */
+    uint32_t root_openness;  /* PAWL_READ and PAWL_WRITE, for what all may do with the root. */
 };
 
 struct node_entry {

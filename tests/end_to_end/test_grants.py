@@ -180,3 +180,35 @@ def test_new_items_and_versions_follow_their_directory(shared_cell, bob, path, t
     shared_cell.pawl("acl", "set", path, "--read", "admin")
     later = store("secret") - earlier
     assert len(later) == 3 and bob.readable(later) == []
+
+
+def test_fetch_is_denied_a_hidden_version_and_not_given_an_older_one(
+    shared_cell, bob, path, tmp_path
+):
+    shared_cell.pawl("acl", "grant", "outsider", path)
+    shared_cell.pawl("publish", path, write_folder(tmp_path / "old", {"key": b"public"}))
+    shared_cell.pawl("acl", "set", path, "--read", "admin")
+    shared_cell.pawl("publish", path, write_folder(tmp_path / "new", {"key": b"secret"}))
+    bob.pawl("fetch", path, tmp_path / "live", status=77)
+    assert not (tmp_path / "live").exists()
+
+
+def test_status_says_when_the_root_is_open_and_how(make_cell):
+    cell = make_cell(replicas=1)
+    assert not cell.status()["root_open"] and cell.status()["warnings"] == []
+    for right, words in ("read", "read"), ("write", "write"), ("change", "read and write"):
+        cell.pawl("acl", "set", "/", f"--{right}", "everyone")
+        assert (
+            f"open to all: any certificate may {words} /" in cell.pawl("status", "--check").stdout
+        )
+        assert cell.status()["root_open"]
+        cell.pawl("acl", "set", "/", f"--{right}", "admin")
+    cell.pawl("acl", "set", "/", "--read", "everyone")
+    cell.pawl("set", "/pawl/acl/everyone", "billing")
+    assert not cell.status()["root_open"]
+
+
+def test_a_replicas_files_are_for_its_user_alone(make_cell):
+    data = make_cell(replicas=1).replica_folder(1) / "data"
+    modes = {file.name: file.stat().st_mode & 0o077 for file in data.rglob("*")}
+    assert "CURRENT" in modes and not any(modes.values()), modes

@@ -238,6 +238,7 @@ static void on_status(struct replica *replica, struct endpoint *endpoint, uint32
                    .certificate_expires_s = replica->certificate_expires_s,
                    .authority_expires_s = replica->authority_expires_s,
                    .changing = status.changing,
+                   .root_openness = handles_root_openness(handles),
                    .freeze_left_ms =
                        replica->serving != 0 ? service_freeze_left_ms(replica->service) : 0},
     };

@@ -33,7 +33,9 @@ const struct command acl_grant_command = {
     .summary = "Let a principal use a path and all beneath it",
     .details = "Covers what is there and what is made later. PATH is made, as a directory, if it "
                "is absent. Nobody loses access, so --read-only leaves an earlier grant to write. "
-               "A grant never reaches /pawl, nor what the nodes held before it.",
+               "A grant never reaches /pawl, nor what the nodes held before it.\n"
+               "To close a root that is open to all, grant each principal its paths, and then "
+               "empty the file /pawl/acl/everyone.",
     .example = "pawl acl grant billing /billing\npawl acl grant auditor /billing --read-only",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
     .operands = OPERANDS({"PRINCIPAL", ARGUMENT_NAME}, {"PATH", ARGUMENT_PATH}),

@@ -175,6 +175,17 @@ static void assess_upkeep(struct health *health, const struct pawl_cell *cell, u
         add(health->warnings, "the replicas run different releases; finish the upgrade");
 }
 
+static void assess_root(struct health *health, uint32_t openness)
+{
+    if (openness == 0) return;
+    add(health->warnings,
+        "the root is open to all: any certificate may %s /; to close it, see \"pawl acl grant "
+        "--help\"",
+        openness == PAWL_READ    ? "read"
+        : openness == PAWL_WRITE ? "write"
+                                 : "read and write");
+}
+
 struct health health_assess(const struct pawl_cell *cell, uint64_t own_expiry_s, uint64_t now_s)
 {
     struct health health = {.problems = json_array(), .warnings = json_array()};
@@ -196,6 +207,7 @@ struct health health_assess(const struct pawl_cell *cell, uint64_t own_expiry_s,
         add(health.warnings,
             "all locks are frozen for %s more, while those granted before the restore run out",
             age_words(cell->freeze_left_ms).text);
+    assess_root(&health, cell->root_openness);
     assess_upkeep(&health, cell, now_s);
     assess_expiry(&health, "this client's certificate", own_expiry_s, now_s,
                   "run \"pawl cert renew\" on its folder");

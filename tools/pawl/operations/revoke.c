@@ -80,7 +80,10 @@ static void meet_users(struct revocation *revocation, const struct pawl_result *
 static int consult_cell(struct pawl_session *session, struct revocation *revocation)
 {
     struct pawl_call *answer;
-    int status = report_status(pawl_list_quotas(session, revocation->principal, NULL, &answer));
+    enum pawl_status asked = pawl_list_quotas(session, revocation->principal, NULL, &answer);
+    int status = asked == PAWL_DENIED
+                     ? report(EXIT_DENIED, "only an administrator may revoke certificates")
+                     : report_status(asked);
     meet_users(revocation, pawl_call_result(answer));
     pawl_call_free(answer);
     char *after = NULL;

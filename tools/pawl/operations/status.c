@@ -76,6 +76,7 @@ static void print_json(const struct pawl_cell *cell, const struct health *health
     json_put_number(object, "failures_tolerated", health->spare);
     json_put_flag(object, "changing", cell->changing);
     json_put_number(object, "freeze_left_ms", cell->freeze_left_ms);
+    json_put_flag(object, "root_open", cell->root_openness != 0);
     json_object_set(object, "problems", health->problems);
     json_object_set(object, "warnings", health->warnings);
     json_object_set_new(object, "replicas", replicas);
