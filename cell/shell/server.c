@@ -363,7 +363,9 @@ static char *start(struct server *server, const char *config_path)
     if (error == NULL) error = succession_refusal(config->data);
     if (error == NULL) error = load_certificates(server);
     if (error != NULL || server->is_over) return error;
+    errno = 0;
     error = birth_refusal(config->data, tls_identity(server->tls)->issued_us);
+    server->error_may_pass = error != NULL && may_pass(errno);
     if (error == NULL) error = load_replica(server);
     if (error != NULL || server->is_over) return error;
     error = check_identity(server);
