@@ -149,13 +149,15 @@ uint64_t client_session_id(const struct client_session *session);
 
 /* What another client of the same principal needs in order to renew a session, and to close it. */
 struct session_identity {
+    uint64_t cell; /* After a restore, the id could be another session's. */
     uint64_t id;
     uint64_t number; /* Of the last change whose result has come. */
     uint32_t lease_ms;
 };
 
 struct session_identity client_session_identity(const struct client_session *session);
-/* The session starts in jeopardy, with no handles, and waits for the cell however long it takes. */
+/* For a client that has done nothing yet. The session starts in jeopardy, with no handles, and
+ * waits for the cell however long it takes. */
 struct client_session *client_session_take_over(struct client *client,
                                                 struct session_identity identity, void *context,
                                                 uint64_t now_ms);

@@ -64,7 +64,8 @@ struct client_session *client_session_open(struct client *client,
 
 struct session_identity client_session_identity(const struct client_session *session)
 {
-    return (struct session_identity){session->id, session->confirmed, session->lease_ms};
+    return (struct session_identity){session->client->cell, session->id, session->confirmed,
+                                     session->lease_ms};
 }
 
 struct client_session *client_session_take_over(struct client *client,
@@ -77,6 +78,7 @@ struct client_session *client_session_take_over(struct client *client,
                                                           .lease_ms = identity.lease_ms,
                                                           .grace_ms = UINT32_MAX,
                                                           .number = identity.number});
+    client->cell = identity.cell;
     session->id = identity.id;
     session->phase = SESSION_JEOPARDY;
     session->lease_end_ms = now_ms;

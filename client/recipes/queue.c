@@ -3,7 +3,10 @@
  *
  * Transactions alone keep a queue right. The two locks are turnstiles, which only save work:
  * whoever must wait, or loses a race, lines up at one, and only the first in line watches. */
+#include "client/recipes/queue.h"
+
 #include "client/recipes/errand.h"
+#include "common/wire/path.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -28,6 +31,17 @@ struct claimed_item {
     char *claim_path;
 };
 
+enum pawl_status queue_check_path(const char *directory)
+{
+    ERRAND_TRY(errand_check_path(directory));
+    size_t longest = PAWL_MAX_PATH - strlen("/" ITEMS "/" CLAIM) - SEQUENTIAL_DIGITS;
+    if (strlen(directory) <= longest) return PAWL_OK;
+    return shell_fail(PAWL_INVALID,
+                      "the queue's path is over the limit of %zu bytes, which leaves room for its "
+                      "items: use a shorter one",
+                      longest);
+}
+
 static enum pawl_status line_up(struct errand *errand, const struct turnstile *turnstile,
                                 struct pawl_handle **handle)
 {
@@ -51,7 +65,9 @@ static enum pawl_status pass_turnstile(struct errand *errand, void *context)
 
     errand->has_waited = true;
     struct pawl_handle *handle;
-    ERRAND_TRY(line_up(errand, turnstile, &handle));
+    status = line_up(errand, turnstile, &handle);
+    /* With no room for the lock it waits out of line, since only takers can make room. */
+    if (status != PAWL_OK && status != PAWL_OVER_LIMIT) return status;
     char *items = errand_path(errand, ITEMS);
     status = errand_on_changes(errand, items, turnstile->watch_flags, turnstile->attempt,
                                turnstile->context);
@@ -111,6 +127,7 @@ enum pawl_status pawl_queue_put(struct pawl_agent *agent, const char *directory,
     struct errand errand;
     ERRAND_TRY(
         errand_begin(&errand, agent, directory, options, TAKES_TRY | TAKES_GUARDS | TAKES_LIMIT));
+    ERRAND_TRY(queue_check_path(directory));
     ERRAND_TRY(errand_check_contents("the item", contents, size));
     if (errand.options.limit != 0) errand.awaited = "room in";
     errand.source = directory;
@@ -133,7 +150,8 @@ struct take {
 static bool find_unclaimed(void *context, const struct pawl_node *node)
 {
     struct take *take = context;
-    if (node->stat.child_count == 0) take->found[take->count++] = text_copy(text_of(node->path));
+    if (node->stat.kind == PAWL_KIND_DIRECTORY && node->stat.child_count == 0)
+        take->found[take->count++] = text_copy(text_of(node->path));
     return take->count < CANDIDATES;
 }
 
@@ -212,6 +230,7 @@ enum pawl_status pawl_queue_take(struct pawl_agent *agent, const char *directory
     *item = NULL;
     struct errand errand;
     ERRAND_TRY(errand_begin(&errand, agent, directory, options, TAKES_TRY | TAKES_SEQUENCER));
+    ERRAND_TRY(queue_check_path(directory));
     errand.awaited = "an item in";
     errand.claims = true;
     struct take take = {.items = errand_path(&errand, ITEMS)};
@@ -226,6 +245,11 @@ enum pawl_status pawl_queue_take(struct pawl_agent *agent, const char *directory
 static const struct claimed_item *claim_of(const struct pawl_item *item)
 {
     return CONTAINER_OF(item, const struct claimed_item, item);
+}
+
+struct pawl_session *queue_claims_session(struct pawl_agent *agent)
+{
+    return agent->session;
 }
 
 static enum pawl_status refuse_lost(const struct pawl_item *item)
@@ -302,7 +326,7 @@ enum pawl_status pawl_queue_move(struct pawl_agent *agent, const struct pawl_ite
                                  const char *directory, const struct pawl_options *options)
 {
     if (item == NULL) return shell_fail_with(PAWL_INVALID, "the item is NULL");
-    ERRAND_TRY(errand_check_path(directory));
+    ERRAND_TRY(queue_check_path(directory));
     char *items = errand_path(&(struct errand){.path = directory}, ITEMS);
     struct pawl_transaction *transaction = pawl_transaction_create();
     add_put(transaction, items, bytes_of(item->contents, item->contents_size));

@@ -34,6 +34,22 @@ def test_items_come_out_in_order_and_exactly(shared_cell, path):
     shared_cell.pawl("queue", "take", path, "--wait", "1s", status=75)
 
 
+def test_the_longest_path_that_put_accepts_can_be_taken(shared_cell, path):
+    longest, dead = f"{path}/".ljust(991, "q"), f"{path}/".ljust(991, "d")
+    assert "991" in shared_cell.pawl("queue", "put", longest + "q", "a", status=2).stderr
+    put(shared_cell, longest, "a")
+    take = ["queue", "take", longest, "--attempts", 1, "--dead"]
+    assert "991" in shared_cell.pawl(*take, dead + "d", "--", "false", status=2).stderr
+    assert shared_cell.pawl(*take, dead, "--", "sh", "-c", "cat; false", status=1).stdout == "a"
+    assert shared_cell.pawl("queue", "take", dead, "--try").stdout == "a"
+
+
+def test_a_stray_file_does_not_block_a_queue(shared_cell, path):
+    shared_cell.pawl("set", "-p", f"{path}/items/.note", "not an item")
+    put(shared_cell, path, "a")
+    assert shared_cell.pawl("queue", "take", path, "--try").stdout == "a"
+
+
 def test_an_item_stays_unless_it_was_dealt_with(shared_cell, path):
     put(shared_cell, path, "a", "b")
     shared_cell.pawl("queue", "take", path, "--", "sh", "-c", "exit 3", status=3)
@@ -58,7 +74,8 @@ def test_workers_run_side_by_side_and_a_dead_ones_item_comes_back(shared_cell, p
 def test_a_paused_workers_completion_is_refused(shared_cell, path):
     put(shared_cell, path, "a")
     until_told = ["sh", "-c", f"echo started; pawl wait {path}-go; echo ended"]
-    slow = shared_cell.spawn_pawl("queue", "take", path, "--lease", "2s", "--", *until_told)
+    options = ["--lease", "2s", "--on-doubt", "continue"]
+    slow = shared_cell.spawn_pawl("queue", "take", path, *options, "--", *until_told)
     slow.wait_for_lines()
     pause_past_lease(shared_cell, slow)
     other = shared_cell.spawn_pawl("queue", "take", path, "--", *ECHO_AND_STAY)

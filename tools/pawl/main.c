@@ -2,6 +2,8 @@
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/parse.h"
 #include "tools/pawl/frame/report.h"
+#include "tools/pawl/run/first_process.h"
+#include "tools/pawl/run/signals.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -21,11 +23,16 @@ static void reserve_standard_descriptors(void)
 int main(int count, char **arguments)
 {
     reserve_standard_descriptors();
+    first_process_fork();
     struct invocation call = {0};
     int status = parse_command_line(count, arguments, &call);
-    if (status == EXIT_DONE && call.command != NULL) status = call.command->run(&call);
+    if (status == EXIT_DONE && call.command != NULL) {
+        connect_export_config(&call);
+        status = call.command->run(&call);
+    }
     disconnect(&call, status);
     int written = output_flush();
     free((void *)call.operands);
+    signals_exit();
     return status != EXIT_DONE ? status : written;
 }

@@ -1,11 +1,17 @@
 """Holders and waiters for the tests of `pawl lock` and `pawl elect`."""
 
+import subprocess
+
 import psutil
+import pytest
 
 from .waiting import wait_until
 
 # Prints its pid, token and sequencer, and stays.
 HOLD = ["sh", "-c", 'echo $$; echo "$PAWL_TOKEN"; echo "$PAWL_SEQUENCER"; exec sleep 600']
+
+_trial = subprocess.run(["unshare", "-pf", "--mount-proc", "true"], stderr=subprocess.DEVNULL)
+needs_namespaces = pytest.mark.skipif(_trial.returncode != 0, reason="may not make namespaces")
 
 
 def claims(cell, path, state=None):

@@ -1,8 +1,10 @@
 #include "tools/pawl/frame/connect.h"
 
+#include "common/base/memory.h"
 #include "tools/pawl/frame/report.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum {
@@ -10,6 +12,21 @@ enum {
     HASTY_CLOSE_MS = 100,
     RETRY_PAUSE_US = 100000
 };
+
+/* Links stay unresolved: the files that a client.conf names are found beside the link. */
+void connect_export_config(const struct invocation *call)
+{
+    if ((call->command->traits & COMMAND_CONNECTS) == 0) return;
+    const char *config = option_text(call, "config");
+    if (config == NULL) config = getenv("PAWL_CONFIG");
+    if (config == NULL || config[0] == '\0') return;
+    char *folder = config[0] != '/' ? getcwd(NULL, 0) : NULL;
+    char *path =
+        folder != NULL ? memory_format("%s/%s", folder, config) : memory_format("%s", config);
+    setenv("PAWL_CONFIG", path, 1);
+    free(path);
+    free(folder);
+}
 
 int connect_client(struct invocation *call, struct pawl_client **client)
 {

@@ -8,6 +8,9 @@
 
 #include <pawl.h>
 
+/* Sets PAWL_CONFIG to the absolute path of the file that --config or that variable names, so that
+ * whatever pawl runs finds the same cell from any folder. Call it before starting any thread. */
+void connect_export_config(const struct invocation *call);
 /* Reads the configuration, once; sends nothing. Sessions that you open on it are yours to close. */
 int connect_client(struct invocation *call, struct pawl_client **client);
 /* An ordinary session, opened once. */

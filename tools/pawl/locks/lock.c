@@ -8,6 +8,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 struct reign {
     struct tenure tenure;
@@ -29,16 +30,22 @@ static void publish_once(struct reign *reign)
         reign->refusal = pawl_call_result(reign->publication)->message;
 }
 
-static struct job_permit review(void *context, bool ready)
+static struct job_permit review(void *context, enum job_phase phase)
 {
     struct reign *reign = context;
     struct job_permit permit = tenure_permit(&reign->tenure);
     reign->evicted |= pawl_session_state(reign->tenure.session) == PAWL_SESSION_EVICTED;
-    if (ready && !permit.revoked && reign->tenure.settings->probes.ready != NULL)
+    if (phase == JOB_READY && !permit.revoked && reign->tenure.settings->probes.ready != NULL)
         publish_once(reign);
     /* A leader that nobody can find is in the way. */
     permit.revoked |= reign->refusal != NULL;
     return permit;
+}
+
+static struct keeper_plan plan_keeper(const struct tenure *tenure)
+{
+    return (struct keeper_plan){shell_session_identity(tenure->session),
+                                later_by(tenure->granted_ms, tenure->settings->hold_ms)};
 }
 
 static struct job_result run_command(struct reign *reign, char *const *program)
@@ -50,8 +57,11 @@ static struct job_result run_command(struct reign *reign, char *const *program)
         .plan = {.program = program,
                  .environment = environment,
                  .kind = settings->leave_daemons ? CHILD_LEAVES_DAEMONS : CHILD_WHOLE_TREE,
-                 .kill_after_ms = settings->kill_after_ms},
+                 .kill_after_ms = settings->kill_after_ms,
+                 .keeper = plan_keeper(&reign->tenure)},
         .probes = &settings->probes,
+        .stops_on_sigterm = settings->stops_on_sigterm,
+        .stops_on_sigint = settings->stops_on_sigint,
         .review = review,
         .context = reign,
     });
@@ -59,13 +69,27 @@ static struct job_result run_command(struct reign *reign, char *const *program)
     return result;
 }
 
-static void keep_until(struct tenure *tenure, uint64_t until_ms)
+static bool must_hold(struct tenure *tenure, uint64_t until_ms)
 {
-    while (clock_now_ms() < until_ms && signals_next_fatal() == 0) {
-        enum pawl_status state = tenure_state(tenure);
-        if (state != PAWL_OK && state != PAWL_IN_DOUBT) return;
-        signals_sleep(NULL, 0, until_ms);
+    enum pawl_status state = tenure_state(tenure);
+    return clock_now_ms() < until_ms && (state == PAWL_OK || state == PAWL_IN_DOUBT);
+}
+
+/* Waits out --hold. If a signal has come or comes, pawl ends here without releasing the lock, and a
+ * keeper waits in its place. */
+static void hold(struct tenure *tenure, struct job_result result)
+{
+    struct keeper_plan plan = plan_keeper(tenure);
+    if (!must_hold(tenure, plan.hold_until_ms)) return;
+    int keeper = keeper_start_on_standby(plan);
+    if (result.exit_signal != 0) signals_die_by(result.exit_signal);
+    if (result.interruption != 0) _exit(result.status);
+    while (must_hold(tenure, plan.hold_until_ms)) {
+        signals_sleep(NULL, 0, plan.hold_until_ms);
+        int number = signals_next_fatal();
+        if (number != 0) signals_die_by(number);
     }
+    keeper_dismiss(keeper);
 }
 
 static int report_loss(struct reign *reign, const char *program)
@@ -89,11 +113,11 @@ static int run_under_lock(struct reign *reign, char *const *program)
         result = run_command(reign, program);
     } while (result.ending == CHILD_TOO_LATE);
 
+    signals_die_at_exit(result.exit_signal);
     if (result.gave_way) return EXIT_LOCK_LOST;
     if (result.ending == CHILD_STOPPED) return report_loss(reign, program[0]);
     /* A command that never started must not keep other hosts from running theirs. */
-    if (!result.interrupted && result.ending != CHILD_NOT_RUN)
-        keep_until(tenure, later_by(tenure->granted_ms, tenure->settings->hold_ms));
+    if (result.ending != CHILD_NOT_RUN && result.ending != CHILD_CANCELLED) hold(tenure, result);
     return result.status;
 }
 
@@ -110,7 +134,7 @@ static int run_lock(struct invocation *call)
     status = run_under_lock(&reign, call->program);
     tenure_release(&reign.tenure);
     pawl_call_free(reign.publication);
-    if (reign.tenure.signal != 0) signals_die_by(reign.tenure.signal);
+    signals_die_at_exit(reign.tenure.signal);
     return status;
 }
 
@@ -120,14 +144,15 @@ static int run_lock(struct invocation *call)
     {"wait", ARGUMENT_DURATION, "DUR", "exit 75 if it is still busy after this (default: never)"}, \
     {"busy-exit", ARGUMENT_NUMBER, "N", "exit with N instead of 75; with 0, silently",             \
      .maximum = 255},                                                                              \
-    {"hold", ARGUMENT_DURATION, "DUR", "keep the lock at least this long from the grant"},         \
+    {"hold", ARGUMENT_DURATION, "DUR",                                                             \
+     "keep the lock at least this long from the grant, even if a signal ends pawl"},               \
     {"label", ARGUMENT_TEXT, "TEXT", "shown by `pawl locks` (default: the command's name)"},       \
     {"lease", ARGUMENT_DURATION, "DUR", "how long the cell may go unheard (default 12s)",          \
      .minimum = PAWL_MIN_LEASE_MS, .maximum = PAWL_MAX_LEASE_MS},                                  \
     {"grace", ARGUMENT_DURATION, "DUR",                                                            \
      "how long after the lease to give the session up (default 45s)",                              \
      .minimum = 1, .maximum = UINT32_MAX},                                                         \
-    {"kill-after", ARGUMENT_DURATION, "DUR", "the time from SIGTERM to SIGKILL (default 5s)"},     \
+    KILL_AFTER_OPTION,                                                                             \
     {"lock-delay", ARGUMENT_DURATION, "DUR",                                                       \
      "how long nobody gets the lock if this session expires; less brings SIGKILL forward "         \
      "(default: --kill-after plus 1s)", .maximum = PAWL_MAX_LOCK_DELAY_MS},                        \
@@ -148,7 +173,9 @@ const struct command lock_command = {
                "PAWL_TOKEN and PAWL_SEQUENCER.\n"
                "The command never outlives its lock. If the lease runs out, or pawl is killed, the "
                "command and all its descendants get SIGTERM, and then SIGKILL before anyone else "
-               "can have the lock. The exit status is then 79; otherwise it is the command's.",
+               "can have the lock. The exit status is then 79; otherwise it is the command's. "
+               "The lock is kept for a descendant that cannot be killed, such as one under sudo, "
+               "for as long as the cell can be reached.",
     .example = "pawl lock /deploy -- ./deploy.sh\n"
                "pawl lock /cron/backup --try --hold 5m --busy-exit 0 -- backup --all",
     .traits = COMMAND_CONNECTS | COMMAND_RUNS,
@@ -165,7 +192,8 @@ const struct command elect_command = {
     .summary = "Run a command as the one leader, or stand by",
     .details = "As `pawl lock`, and publishes a value for `pawl leader` to find: with the grant, "
                "or once --ready succeeds. A leader whose --health keeps failing is stopped and "
-               "gives way, with exit status 79.",
+               "gives way, with exit status 79. SIGTERM or SIGINT withdraws the value and goes on "
+               "to the command, which is killed if it is still there after --kill-after.",
     .example = "pawl elect /db/primary --as \"$(hostname):5432\" --ready pg_isready -- postgres",
     .traits = COMMAND_CONNECTS | COMMAND_RUNS,
     .operands = OPERANDS({"PATH", ARGUMENT_PATH}),

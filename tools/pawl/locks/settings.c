@@ -8,7 +8,6 @@
 #include <string.h>
 
 enum {
-    DEFAULT_KILL_AFTER_MS = 5000,
     DELAY_PAST_KILL_MS = 1000,
     /* However short the wait for a rival, a healthy cell gets time to answer. */
     SHORTEST_REACH_MS = 2000
@@ -88,6 +87,8 @@ int lock_settings_read(const struct invocation *call, struct lock_settings *sett
         .grace_ms = option_number(call, "grace", PAWL_DEFAULT_GRACE_MS),
         .lock_delay_ms = option_number(call, "lock-delay", delay_ms),
         .kill_after_ms = kill_after_ms,
+        .stops_on_sigterm = option_given(call, "as") || option_given(call, "kill-after"),
+        .stops_on_sigint = option_given(call, "as"),
         .continue_in_doubt = on_doubt != NULL && strcasecmp(on_doubt, "continue") == 0,
         .leave_daemons = option_given(call, "leave-daemons"),
     };

@@ -2,7 +2,7 @@
  * other and with their defaults filled in. */
 #pragma once
 
-#include "tools/pawl/run/probe.h"
+#include "tools/pawl/run/job.h"
 
 #include <pawl_types.h>
 
@@ -29,6 +29,8 @@ struct lock_settings {
     uint32_t grace_ms;
     uint32_t lock_delay_ms;
     uint64_t kill_after_ms;
+    bool stops_on_sigterm; /* As in struct job. */
+    bool stops_on_sigint;
     bool continue_in_doubt;
     bool leave_daemons;
     struct probe_settings probes;

@@ -8,8 +8,6 @@
 #include <unistd.h>
 
 enum {
-    /* A busy host needs time to find and kill every descendant. */
-    KILL_MARGIN_MS = 500,
     /* A command is not started with less of its lease than this ahead of it. */
     START_MARGIN_MS = 50,
     MENTION_SILENCE_MS = 2000,
@@ -45,20 +43,9 @@ struct job_permit tenure_permit(struct tenure *tenure)
     const struct lock_settings *settings = tenure->settings;
     uint64_t lease_end_ms = pawl_session_lease_end_ms(tenure->session);
     if (lease_end_ms != 0) tenure->lease_end_ms = lease_end_ms;
-    lease_end_ms = tenure->lease_end_ms;
-
-    /* Less 2% for drift. With no lock-delay the margin comes out of the lease, so it is capped. */
-    uint64_t passes_on_ms = lease_end_ms + settings->lock_delay_ms - settings->lock_delay_ms / 50;
-    uint64_t margin_ms = earlier_of(KILL_MARGIN_MS, settings->lease_ms / 5);
-    uint64_t kill_by_ms = passes_on_ms > margin_ms ? passes_on_ms - margin_ms : 0;
-    uint64_t stop_at_ms = earlier_of(lease_end_ms, kill_by_ms);
-    enum pawl_status state = tenure_state(tenure);
-    struct job_permit permit = {state != PAWL_OK, stop_at_ms, {stop_at_ms, kill_by_ms}, NEVER};
-    if (settings->continue_in_doubt) {
-        permit.revoked = state != PAWL_OK && state != PAWL_IN_DOUBT;
-        permit.deadline = (struct child_deadline){lease_end_ms + settings->grace_ms, NEVER};
-    }
-    return permit;
+    struct job_lease lease = {tenure->lease_end_ms, settings->lease_ms, settings->lock_delay_ms,
+                              settings->grace_ms, settings->continue_in_doubt};
+    return job_permit_for(lease, tenure_state(tenure));
 }
 
 void tenure_release(struct tenure *tenure)

@@ -38,10 +38,10 @@ static void join(struct member *member, uint64_t patience_ms)
                     member->call->program[0]);
 }
 
-static struct job_permit review(void *context, bool ready)
+static struct job_permit review(void *context, enum job_phase phase)
 {
     struct job_permit permit = PERMIT_FOR_EVER;
-    if (ready) join(context, 0);
+    if (phase == JOB_READY) join(context, 0);
     permit.review_ms = clock_now_ms() + REVIEW_MS;
     return permit;
 }
@@ -56,12 +56,13 @@ static int run_register(struct invocation *call)
     if (probes.ready == NULL) join(&member, call->timeout_ms);
     if (member.refusal == EXIT_DONE) {
         signals_catch();
-        status =
+        struct job_result result =
             job_run(&(struct job){.plan = {.program = call->program, .kind = CHILD_INDEPENDENT},
                                   .probes = &probes,
                                   .review = review,
-                                  .context = &member})
-                .status;
+                                  .context = &member});
+        signals_die_at_exit(result.exit_signal);
+        status = result.status;
     }
     pawl_registration_close(member.registration);
     return status != EXIT_DONE ? status : member.refusal;

@@ -1,5 +1,6 @@
 /* `pawl queue put` and `pawl queue take`. */
-#include "common/base/clock.h"
+#include "client/recipes/queue.h"
+
 #include "common/base/memory.h"
 #include "tools/pawl/frame/input.h"
 #include "tools/pawl/frame/json.h"
@@ -13,12 +14,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum {
-    KILL_AFTER_MS = 5000,
-    /* How soon a lost claim stops its command. Looking asks the cell nothing. */
-    REVIEW_MS = 250
-};
-
 struct turn {
     struct invocation *call;
     struct pawl_agent *agent;
@@ -26,6 +21,7 @@ struct turn {
     struct buffer value;
     uint64_t revision;
     struct pawl_item *item;
+    uint64_t lease_end_ms; /* The latest that the claim's session has had. */
 
     int (*wait)(struct turn *turn);
     int status;
@@ -105,14 +101,21 @@ static int finish(struct turn *turn)
     return report_settled(pawl_queue_finish(turn->agent, turn->item, NULL, SETTLING(turn)));
 }
 
+/* An item that finds no room stays claimed, so that this taker can reach those behind it. Finishing
+ * them makes room. */
 static int set_aside(struct turn *turn)
 {
     const char *dead = option_text(turn->call, "dead");
-    int status = report_settled(pawl_queue_move(turn->agent, turn->item, dead, SETTLING(turn)));
-    if (status == EXIT_DONE)
+    uint64_t attempts = option_number(turn->call, "attempts", 0);
+    enum pawl_status status = pawl_queue_move(turn->agent, turn->item, dead, SETTLING(turn));
+    if (status != PAWL_OK && status != PAWL_OVER_LIMIT) return report_settled(status);
+    if (status == PAWL_OK)
         report_note("%s has had its %" PRIu64 " attempts, and is now in %s", turn->item->path,
-                    option_number(turn->call, "attempts", 0), dead);
-    return status;
+                    attempts, dead);
+    else
+        report_note("%s has had its %" PRIu64 " attempts, but cannot move to %s yet: %s",
+                    turn->item->path, attempts, dead, pawl_message());
+    return EXIT_DONE;
 }
 
 /* An item is past its attempts if its last worker died, and so could not set it aside. */
@@ -151,36 +154,76 @@ static int print_item(const struct turn *turn)
     return output_flush();
 }
 
-static struct job_permit review(void *context, bool ready)
+/* A claim has no lock-delay: the item is for the next taker as soon as the lease has ended. */
+static struct job_permit review(void *context, enum job_phase phase)
 {
-    (void)ready;
-    const struct turn *turn = context;
-    struct job_permit permit = PERMIT_FOR_EVER;
-    permit.revoked = pawl_queue_holding(turn->agent, turn->item) == PAWL_NOT_HOLDER;
-    permit.review_ms = clock_now_ms() + REVIEW_MS;
-    return permit;
+    (void)phase;
+    struct turn *turn = context;
+    struct pawl_session *session = queue_claims_session(turn->agent);
+    uint64_t lease_end_ms = pawl_session_lease_end_ms(session);
+    if (lease_end_ms != 0) turn->lease_end_ms = lease_end_ms;
+    const char *on_doubt = option_text(turn->call, "on-doubt");
+    struct job_lease lease = {
+        .end_ms = turn->lease_end_ms,
+        .length_ms = (uint32_t)option_number(turn->call, "lease", PAWL_DEFAULT_LEASE_MS),
+        .grace_ms = PAWL_DEFAULT_GRACE_MS,
+        .continue_in_doubt = on_doubt != NULL && strcasecmp(on_doubt, "continue") == 0,
+    };
+    return job_permit_for(lease, pawl_queue_holding(turn->agent, turn->item));
 }
 
-static int feed_command(struct turn *turn)
+static struct job_result run_command(struct turn *turn)
 {
+    const struct invocation *call = turn->call;
     const struct pawl_item *item = turn->item;
     char *environment[] = {memory_format("PAWL_ITEM=%s", item->path),
                            memory_format("PAWL_ATTEMPT=%" PRIu64, item->attempt), NULL};
     struct bytes input = item_contents(item);
+    bool leaves_daemons = option_given(call, "leave-daemons");
     struct job_result result = job_run(&(struct job){
-        .plan = {turn->call->program, environment, &input, CHILD_LEAVES_DAEMONS, KILL_AFTER_MS},
+        .plan = {.program = call->program,
+                 .environment = environment,
+                 .input = &input,
+                 .kind = leaves_daemons ? CHILD_LEAVES_DAEMONS : CHILD_WHOLE_TREE,
+                 .kill_after_ms = option_number(call, "kill-after", DEFAULT_KILL_AFTER_MS),
+                 .keeper = {shell_session_identity(queue_claims_session(turn->agent))}},
+        .stops_on_sigterm = option_given(call, "kill-after"),
         .review = review,
         .context = turn,
     });
     for (char **setting = environment; *setting != NULL; setting++) free(*setting);
+    return result;
+}
 
-    if (result.ending == CHILD_STOPPED || result.ending == CHILD_TOO_LATE)
-        return report(EXIT_LOCK_LOST, "the claim on %s has ended, so %s was stopped", item->path,
-                      turn->call->program[0]);
-    if (result.status == EXIT_DONE) return wait_tidily(turn, finish);
+/* The lease ran too low for the command to start. Waits for a renewal, or takes an item afresh if
+ * the claim has ended. */
+static int await_certainty(struct turn *turn)
+{
+    signals_sleep(NULL, 0, NEVER);
+    int number = signals_next_fatal();
+    signals_die_at_exit(number);
+    if (number != 0) return EXIT_SIGNAL + number;
+    bool has_ended = pawl_queue_holding(turn->agent, turn->item) == PAWL_NOT_HOLDER;
+    return has_ended ? wait_tidily(turn, await_item) : EXIT_DONE;
+}
+
+static int feed_command(struct turn *turn)
+{
+    struct job_result result;
+    while ((result = run_command(turn)).ending == CHILD_TOO_LATE) {
+        int status = await_certainty(turn);
+        if (status != EXIT_DONE) return status;
+    }
+    signals_die_at_exit(result.exit_signal);
+    if (result.ending == CHILD_STOPPED)
+        return report(EXIT_LOCK_LOST,
+                      "the claim on %s has ended or its lease ran out, so %s was stopped",
+                      turn->item->path, turn->call->program[0]);
+    if (result.ending == CHILD_EXITED && result.status == EXIT_DONE)
+        return wait_tidily(turn, finish);
     /* Otherwise the claim goes with the session. */
-    bool is_items_fault = result.ending == CHILD_EXITED && !result.interrupted;
-    if (is_items_fault && item->attempt >= option_number(turn->call, "attempts", UINT64_MAX))
+    bool is_items_fault = result.ending == CHILD_EXITED && result.interruption == 0;
+    if (is_items_fault && turn->item->attempt >= option_number(turn->call, "attempts", UINT64_MAX))
         wait_tidily(turn, set_aside);
     return result.status;
 }
@@ -200,16 +243,39 @@ static int take(struct invocation *call, struct pawl_agent *agent)
     return status;
 }
 
-static int run_take(struct invocation *call)
+static int check_take(const struct invocation *call)
 {
+    static const char *const for_commands[] = {"kill-after", "on-doubt", "leave-daemons"};
     const char *dead = option_text(call, "dead");
     if (option_given(call, "attempts") != (dead != NULL))
         return report_usage(call, "--attempts and --dead go together");
     if (dead != NULL && strcmp(dead, call->operands[0]) == 0)
         return report_usage(call, "--dead must name another queue");
+    if (dead != NULL && queue_check_path(dead) != PAWL_OK)
+        return report_usage(call, "--dead: %s", pawl_message());
     if (call->json && call->program != NULL)
         return report_usage(call, "--json prints the item, so it does not go with a command");
-    return recipe_run(call, take);
+    for (size_t i = 0; i < COUNT_OF(for_commands); i++)
+        if (call->program == NULL && option_given(call, for_commands[i]))
+            return report_usage(call, "--%s does nothing without a command", for_commands[i]);
+    return EXIT_DONE;
+}
+
+static void wake_on_event(void *context, const struct pawl_event *event)
+{
+    (void)context;
+    (void)event;
+    signals_wake();
+}
+
+static int run_take(struct invocation *call)
+{
+    int status = check_take(call);
+    if (status != EXIT_DONE) return status;
+    struct pawl_session_options options = recipe_session_options(call);
+    options.events = PAWL_EVENT_RENEWED;
+    options.on_event = wake_on_event;
+    return recipe_run_with(call, &options, take);
 }
 
 const struct command queue_put_command = {
@@ -234,8 +300,9 @@ const struct command queue_take_command = {
                "command, the item is its standard input and is removed only if it exits 0; "
                "otherwise, or if pawl dies, the item goes to the next taker. The command gets "
                "PAWL_ITEM and PAWL_ATTEMPT.\n"
-               "If the session expires meanwhile, the command is stopped, its completion does not "
-               "count, and the exit status is 79.",
+               "The claim lasts until the command and all its descendants have gone. If the lease "
+               "runs out, or pawl is killed, they are stopped before the item can go to another "
+               "taker. The exit status is then 79.",
     .example =
         "pawl queue take /jobs/thumbnails --try\n"
         "pawl queue take /jobs/thumbnails --attempts 3 --dead /jobs/failed -- xargs ./shrink",
@@ -246,6 +313,13 @@ const struct command queue_take_command = {
                        {"dead", ARGUMENT_PATH, "DIR", "the queue for items that are set aside"},
                        {"sequencer", ARGUMENT_SEQUENCER, "S",
                         "claim and remove an item only while that grant of a lock stands"},
+                       KILL_AFTER_OPTION,
+                       {"on-doubt", ARGUMENT_CHOICE, "stop|continue",
+                        "when the lease runs out (default stop); continue weakens the promise: the "
+                        "command runs on until the session expires, maybe beside the next taker"},
+                       {"leave-daemons", ARGUMENT_FLAG, NULL,
+                        "settle the item as soon as the command exits; this weakens the promise: "
+                        "what it started runs on"},
                        WAIT_OPTIONS),
     .run = run_take,
 };

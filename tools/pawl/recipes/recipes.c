@@ -24,11 +24,17 @@ struct pawl_session_options recipe_session_options(const struct invocation *call
 
 int recipe_run(struct invocation *call, int (*work)(struct invocation *, struct pawl_agent *))
 {
+    struct pawl_session_options options = recipe_session_options(call);
+    return recipe_run_with(call, &options, work);
+}
+
+int recipe_run_with(struct invocation *call, const struct pawl_session_options *options,
+                    int (*work)(struct invocation *, struct pawl_agent *))
+{
     struct pawl_client *client;
     struct pawl_agent *agent = NULL;
-    struct pawl_session_options options = recipe_session_options(call);
     int status = connect_client(call, &client);
-    if (status == EXIT_DONE) status = report_status(pawl_agent_open(client, &options, &agent));
+    if (status == EXIT_DONE) status = report_status(pawl_agent_open(client, options, &agent));
     if (status == EXIT_DONE) status = work(call, agent);
     pawl_agent_close(agent);
     return status;

@@ -23,6 +23,9 @@ extern const struct command publish_command, fetch_command, register_command, me
 struct pawl_session_options recipe_session_options(const struct invocation *call);
 /* Runs `work` with an agent, which is closed afterwards. */
 int recipe_run(struct invocation *call, int (*work)(struct invocation *, struct pawl_agent *));
+/* The same, with these options for the agent's sessions. */
+int recipe_run_with(struct invocation *call, const struct pawl_session_options *options,
+                    int (*work)(struct invocation *, struct pawl_agent *));
 /* From --try, --wait, --if-revision and --sequencer. */
 int recipe_options(const struct invocation *call, struct pawl_options *options);
 /* Prints a revision, as a line or as JSON. */

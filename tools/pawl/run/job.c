@@ -1,5 +1,6 @@
 #include "tools/pawl/run/job.h"
 
+#include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/run/descendants.h"
@@ -7,41 +8,105 @@
 #include <errno.h>
 #include <string.h>
 
+enum {
+    /* A busy host needs time to find and kill every descendant. */
+    KILL_MARGIN_MS = 500,
+    MENTION_SURVIVORS_MS = 2000
+};
+
+struct job_permit job_permit_for(struct job_lease lease, enum pawl_status state)
+{
+    /* Less 2% for drift. With no lock-delay the margin comes out of the lease, so it is capped. */
+    uint64_t passes_on_ms = lease.end_ms + lease.lock_delay_ms - lease.lock_delay_ms / 50;
+    uint64_t margin_ms = earlier_of(KILL_MARGIN_MS, lease.length_ms / 5);
+    uint64_t kill_by_ms = earlier_by(passes_on_ms, margin_ms);
+    /* However short the lock-delay, the command gets a moment to act on SIGTERM. */
+    uint64_t stop_at_ms = earlier_of(lease.end_ms, earlier_by(kill_by_ms, lease.length_ms / 10));
+    uint64_t keep_from_ms = earlier_by(lease.end_ms, lease.length_ms / 2);
+    struct job_permit permit = {
+        state != PAWL_OK, stop_at_ms, {stop_at_ms, kill_by_ms, keep_from_ms}, NEVER};
+    if (lease.continue_in_doubt) {
+        permit.revoked = state != PAWL_OK && state != PAWL_IN_DOUBT;
+        permit.deadline.stop_at_ms = lease.end_ms + lease.grace_ms;
+        permit.deadline.kill_by_ms = NEVER;
+    }
+    return permit;
+}
+
 struct run {
     const struct job *job;
     struct child *child;
     struct probe probe;
-    bool ready;
-    bool stopping;
+    enum job_phase phase;
+    bool is_stopped; /* child_stop has been called. */
+    bool had_sigint;
+    uint64_t mention_ms; /* When to say that something has outlived SIGKILL. */
     struct job_result result;
 };
 
+static void begin_stopping(struct run *run)
+{
+    if (run->phase == JOB_STOPPING) return;
+    run->phase = JOB_STOPPING;
+    probe_end(&run->probe);
+    run->mention_ms = later_by(clock_now_ms() + MENTION_SURVIVORS_MS, run->job->plan.kill_after_ms);
+}
+
 static void stop(struct run *run)
 {
-    if (run->stopping) return;
-    run->stopping = true;
-    probe_end(&run->probe);
-    child_stop(run->child);
+    begin_stopping(run);
+    if (!run->is_stopped) child_stop(run->child);
+    run->is_stopped = true;
+}
+
+static void note_signal(struct run *run, struct caught_signal caught)
+{
+    if (!caught.asks_to_end) return;
+    run->result.interruption = caught.number;
+    run->had_sigint |= caught.number == SIGINT;
 }
 
 static void forward_signals(struct run *run)
 {
     for (struct caught_signal caught; signals_next(&caught);) {
+        note_signal(run, caught);
         child_forward(run->child, caught);
-        run->result.interrupted |= caught.asks_to_end;
+        if (caught.fatal && ((caught.number == SIGTERM && run->job->stops_on_sigterm) ||
+                             (caught.number == SIGINT && run->job->stops_on_sigint))) {
+            begin_stopping(run);
+            child_kill_later(run->child);
+        }
     }
 }
 
 static void heed_probes(struct run *run)
 {
     enum probe_verdict verdict = probe_step(&run->probe);
-    run->ready = verdict == PROBE_READY;
+    if (verdict == PROBE_READY) run->phase = JOB_READY;
     if (verdict == PROBE_STARTING || verdict == PROBE_READY) return;
     stop(run);
     run->result.gave_way = true;
     report_note("stopping %s and giving way: %s", run->job->plan.program[0],
                 verdict == PROBE_UNHEALTHY ? "--health keeps failing"
                                            : "--ready did not succeed within --ready-within");
+}
+
+static void mention_survivors(struct run *run)
+{
+    if (clock_now_ms() < run->mention_ms) return;
+    run->mention_ms = NEVER;
+    report_note("%s or a process that it started cannot be killed, perhaps as it runs as another "
+                "user; waiting for it to end",
+                run->job->plan.program[0]);
+}
+
+/* A command that handles Ctrl-C keeps its own status, unless that is a shell's word for SIGINT. */
+static int exit_signal_of(const struct run *run, struct child_outcome outcome)
+{
+    if (outcome.ending == CHILD_CANCELLED || outcome.signal == SIGINT) return outcome.signal;
+    bool has_own_status = outcome.ending == CHILD_EXITED &&
+                          outcome.status != EXIT_SIGNAL + SIGINT && outcome.signal == 0;
+    return run->had_sigint && !has_own_status ? SIGINT : 0;
 }
 
 static void explain(const struct child_plan *plan, struct child_outcome outcome)
@@ -61,32 +126,43 @@ static void explain(const struct child_plan *plan, struct child_outcome outcome)
 struct job_result job_run(const struct job *job)
 {
     static const struct probe_settings no_probes;
-    if (!descendants_visible()) {
-        report_note("cannot supervise a command: /proc does not show this process; mount it");
+    if (job->plan.kind != CHILD_INDEPENDENT && !descendants_visible()) {
+        report_note("cannot supervise a command: /proc does not list this process's children; "
+                    "mount it, on a kernel with CONFIG_PROC_CHILDREN");
         return (struct job_result){CHILD_NOT_RUN, EXIT_CANNOT_RUN};
     }
-    struct job_permit permit = job->review(job->context, false);
+    struct job_permit permit = job->review(job->context, JOB_STARTING);
     if (permit.revoked) return (struct job_result){CHILD_TOO_LATE};
 
-    struct run run = {.job = job};
+    struct run run = {.job = job, .mention_ms = NEVER};
     run.child = child_start(&job->plan, permit.start_by_ms, permit.deadline);
     run.probe = probe_begin(job->probes != NULL ? job->probes : &no_probes, job->plan.environment);
     struct child_outcome outcome;
     for (;;) {
         forward_signals(&run);
-        if (!run.stopping) heed_probes(&run);
-        permit = job->review(job->context, run.ready);
+        if (run.phase != JOB_STOPPING) heed_probes(&run);
+        permit = job->review(job->context, run.phase);
         child_set_deadline(run.child, permit.deadline);
         if (permit.revoked) stop(&run);
         if (child_finish(run.child, &outcome)) break;
+        if (child_descriptor(run.child) < 0) begin_stopping(&run);
+        mention_survivors(&run);
 
         int descriptors[] = {child_descriptor(run.child), probe_descriptor(&run.probe)};
         uint64_t wake_ms = earlier_of(child_wake_ms(run.child), probe_wake_ms(&run.probe));
         signals_sleep(descriptors, COUNT_OF(descriptors), earlier_of(wake_ms, permit.review_ms));
     }
     probe_end(&run.probe);
+    /* The command may have had a Ctrl-C and ended before we read our copy. */
+    for (struct caught_signal caught; signals_next(&caught);) note_signal(&run, caught);
     explain(&job->plan, outcome);
     run.result.ending = outcome.ending;
     run.result.status = outcome.status;
+    run.result.exit_signal = exit_signal_of(&run, outcome);
+    /* A caller that would try again must hear of a signal that nothing else has had. */
+    if (outcome.ending == CHILD_TOO_LATE && run.result.interruption != 0) {
+        run.result.ending = CHILD_CANCELLED;
+        run.result.exit_signal = run.result.interruption;
+    }
     return run.result;
 }

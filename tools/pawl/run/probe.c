@@ -73,7 +73,7 @@ static void launch(struct probe *probe)
     char *const program[] = {"/bin/sh", "-c", (char *)line, NULL};
     struct child_plan plan = {program, probe->environment, .kind = CHILD_PROBE};
     uint64_t end_ms = later_by(clock_now_ms(), settings->timeout_ms);
-    probe->running = child_start(&plan, NEVER, (struct child_deadline){end_ms, end_ms});
+    probe->running = child_start(&plan, NEVER, (struct child_deadline){end_ms, end_ms, NEVER});
 }
 
 static void judge(struct probe *probe, bool passed)

@@ -27,17 +27,25 @@ enum {
 
 static int queue = -1;
 static int bell = -1;
+static bool is_catching;
+static int exit_signal;
 static sigset_t original_mask;
 static struct sigaction original_child_action;
 
-void signals_catch(void)
+sigset_t signals_forwarded(void)
 {
-    if (queue >= 0) return;
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < COUNT_OF(forwarded); i++) sigaddset(&set, forwarded[i]);
-    queue = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
-    bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    return set;
+}
+
+void signals_catch(void)
+{
+    if (is_catching) return;
+    sigset_t set = signals_forwarded();
+    if (queue < 0) queue = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (bell < 0) bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     if (queue < 0 || bell < 0) exit(report(EXIT_NO, "cannot catch signals: %s", strerror(errno)));
 
     /* A closed standard error must not end a holder. */
@@ -45,19 +53,58 @@ void signals_catch(void)
     pthread_sigmask(SIG_BLOCK, &set, &original_mask);
     /* If it came to us ignored, the kernel would throw the command's status away. */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &original_child_action);
+    is_catching = true;
 }
 
 void signals_restore(void)
 {
+    if (!is_catching) return;
+    is_catching = false;
     sigaction(SIGCHLD, &original_child_action, NULL);
     sigprocmask(SIG_SETMASK, &original_mask, NULL);
 }
 
 void signals_die_by(int number)
 {
-    signals_restore();
+    /* Raised first, so that no other waiting signal takes its place. */
     raise(number);
-    exit(EXIT_SIGNAL + number);
+    signals_restore();
+    _exit(EXIT_SIGNAL + number);
+}
+
+void signals_die_at_exit(int number)
+{
+    if (number != 0) exit_signal = number;
+}
+
+void signals_exit(void)
+{
+    for (struct caught_signal caught; is_catching && signals_next(&caught);)
+        if (caught.fatal && caught.number == SIGINT) exit_signal = SIGINT;
+    if (exit_signal != 0) signals_die_by(exit_signal);
+}
+
+bool signals_came_from_terminal(int number, int code)
+{
+    /* The kernel sends an alarm to us alone, and a hang-up to a session's leader alone. */
+    bool ours_alone = number == SIGALRM || (number == SIGHUP && getsid(0) == getpid());
+    return code == SI_KERNEL && !ours_alone;
+}
+
+static bool is_fatal(int number)
+{
+    struct sigaction action;
+    sigaction(number, NULL, &action);
+    return number != SIGWINCH && action.sa_handler != SIG_IGN;
+}
+
+int signals_pending_fatal(void)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    for (size_t i = 0; i < COUNT_OF(forwarded); i++)
+        if (sigismember(&pending, forwarded[i]) == 1 && is_fatal(forwarded[i])) return forwarded[i];
+    return 0;
 }
 
 bool signals_next(struct caught_signal *caught)
@@ -65,14 +112,10 @@ bool signals_next(struct caught_signal *caught)
     struct signalfd_siginfo info;
     if (read(queue, &info, sizeof info) != sizeof info) return false;
     int number = (int)info.ssi_signo;
-    struct sigaction action;
-    sigaction(number, NULL, &action);
-    /* The kernel sends an alarm to us alone, and a hang-up to a session's leader alone. */
-    bool ours_alone = number == SIGALRM || (number == SIGHUP && getsid(0) == getpid());
     *caught = (struct caught_signal){
         .number = number,
-        .from_terminal = info.ssi_code == SI_KERNEL && !ours_alone,
-        .fatal = number != SIGWINCH && action.sa_handler != SIG_IGN,
+        .from_terminal = signals_came_from_terminal(number, info.ssi_code),
+        .fatal = is_fatal(number),
     };
     caught->asks_to_end = caught->fatal && (number == SIGHUP || number == SIGINT ||
                                             number == SIGQUIT || number == SIGTERM);

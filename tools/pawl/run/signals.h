@@ -3,6 +3,7 @@
  * for the main thread. */
 #pragma once
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -16,12 +17,23 @@ struct caught_signal {
     bool asks_to_end;   /* Fatal, and one of SIGHUP, SIGINT, SIGQUIT and SIGTERM. */
 };
 
-/* Call it before starting a thread that does not block signals. A second call does nothing. */
+/* Call it before starting a thread that does not block signals. It may be called again. */
 void signals_catch(void);
-/* In a new process: puts the mask and dispositions back as pawl was given them. */
+/* Puts the mask and dispositions back as pawl was given them, until the next signals_catch. */
 void signals_restore(void);
 /* Ends pawl as that signal would have, which tells a shell to abandon its loop or script. */
 _Noreturn void signals_die_by(int number);
+/* Has signals_exit end pawl by that signal. Zero changes nothing. */
+void signals_die_at_exit(int number);
+/* For the end of main. Dies of the signal named above, or of a Ctrl-C that is still queued. */
+void signals_exit(void);
+
+/* The signals that signals_catch queues. */
+sigset_t signals_forwarded(void);
+/* For a signal with that si_code: whether the whole process group has had it. */
+bool signals_came_from_terminal(int number, int code);
+/* A fatal signal that is waiting for this process, which it leaves waiting; or zero. */
+int signals_pending_fatal(void);
 
 bool signals_next(struct caught_signal *caught);
 /* Empties the queue, and returns the first fatal signal in it, or zero. */
@@ -35,6 +47,12 @@ void signals_wake(void);
 static inline uint64_t earlier_of(uint64_t one_ms, uint64_t other_ms)
 {
     return one_ms < other_ms ? one_ms : other_ms;
+}
+
+/* A difference that stops at zero. */
+static inline uint64_t earlier_by(uint64_t time_ms, uint64_t duration_ms)
+{
+    return time_ms > duration_ms ? time_ms - duration_ms : 0;
 }
 
 /* A sum that stops at NEVER. */

@@ -5,6 +5,7 @@
 #include "common/base/memory.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/run/descendants.h"
+#include "tools/pawl/run/launch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,87 +13,60 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/timerfd.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
     KILL_AGAIN_MS = 20,
+    LOOK_AGAIN_MS = 100,
     MAX_ARGUMENT_BYTES = 8 << 20
 };
 
 struct supervisor {
     const struct child_plan *plan;
     struct child_deadline deadline;
-    int link;  /* To pawl; -1 once pawl has gone. */
-    int exits; /* Readable after a SIGCHLD. */
-    int timer;
-    int gate;            /* To the command, until its exec. */
+    int link; /* To pawl; -1 once pawl has gone. */
+    int tripwire[2];
+    int gate;    /* To the command, until its exec. */
+    int keeper;  /* -1 while there is none. */
+    int signals; /* Readable after a SIGCHLD or a SIGCONT. */
+    timer_t wake_timer;
+    timer_t kill_timer;
     pid_t group;         /* pawl's process group. */
     pid_t command;       /* Zero once it has been reaped. */
     bool interrupted;    /* A signal ended the command, or was meant to. */
-    uint64_t kill_at_ms; /* NEVER until a stop begins. */
+    bool stopping;       /* Every descendant has had SIGTERM or SIGKILL. */
+    uint64_t kill_at_ms; /* NEVER until a stop begins, or pawl orders a kill. */
+    uint64_t killed_ms;  /* Of the first SIGKILL; else NEVER. */
     struct child_outcome outcome;
 };
 
-static _Noreturn void finish(int link, struct child_outcome outcome)
+static _Noreturn void finish(const struct supervisor *self, struct child_outcome outcome)
 {
-    send(link, &outcome, sizeof outcome, MSG_NOSIGNAL);
+    /* If pawl has died, the keeper stays for the rest of the hold. */
+    if (self->link >= 0) keeper_dismiss(self->keeper);
+    fcntl(self->tripwire[0], F_SETFL, 0);
+    send(self->link, &outcome, sizeof outcome, MSG_NOSIGNAL);
     _exit(0);
 }
 
-static _Noreturn void fail_to_run(int link, int error)
-{
-    int status = error == ENOENT ? EXIT_NO_PROGRAM : EXIT_CANNOT_RUN;
-    finish(link, (struct child_outcome){CHILD_NOT_RUN, status, error});
-}
-
-/* A file rather than a pipe, so that nobody has to feed it. */
-static bool replace_input(struct bytes input)
-{
-    int file = memfd_create("input", 0);
-    if (file < 0 || file_write_descriptor(file, input) != 0) return false;
-    if (lseek(file, 0, SEEK_SET) < 0 || dup2(file, STDIN_FILENO) < 0) return false;
-    return file == STDIN_FILENO || close(file) == 0;
-}
-
-static bool leave_terminal(void)
-{
-    int null = open("/dev/null", O_RDWR);
-    for (int standard = STDIN_FILENO; standard <= STDERR_FILENO; standard++)
-        if (dup2(null, standard) < 0) return false;
-    return setsid() >= 0;
-}
-
-static _Noreturn void become_command(const struct child_plan *plan, int gate)
-{
-    /* If the supervisor died before this call, the gate never opens. */
-    if (plan->kind != CHILD_INDEPENDENT) prctl(PR_SET_PDEATHSIG, SIGKILL);
-    uint64_t start_by_ms;
-    if (recv(gate, &start_by_ms, sizeof start_by_ms, 0) != sizeof start_by_ms) _exit(EXIT_NO);
-
-    if (plan->kind == CHILD_PROBE && !leave_terminal()) fail_to_run(gate, errno);
-    if (plan->input != NULL && !replace_input(*plan->input)) fail_to_run(gate, errno);
-    for (char *const *setting = plan->environment; setting != NULL && *setting != NULL; setting++)
-        if (putenv(*setting) != 0) fail_to_run(gate, errno);
-    if (clock_now_ms() >= start_by_ms) finish(gate, (struct child_outcome){CHILD_TOO_LATE});
-    signals_restore();
-    execvp(plan->program[0], plan->program);
-    fail_to_run(gate, errno);
-}
-
 /* Copies of pawl's sockets would hide its death from the cell, and copies of its pipes would hide
- * the end of the command's output from their readers. */
-static void close_all_but(int one, int other)
+ * the end of the command's output from their readers. So ours move to the lowest numbers, and
+ * everything above is closed. */
+static bool close_other_descriptors(struct supervisor *self)
 {
-    unsigned low = one < other ? one : other, high = one < other ? other : one;
-    if (low > 0) close_range(0, low - 1, 0);
-    if (high > low + 1) close_range(low + 1, high - 1, 0);
-    close_range(high + 1, ~0U, 0);
+    /* None of the four is below 3, so only the last move can replace one, and that has moved. */
+    int *ours[] = {&self->link, &self->gate, &self->tripwire[0], &self->tripwire[1]};
+    for (int i = 0; i < (int)COUNT_OF(ours); i++) {
+        if (dup2(*ours[i], i) < 0) return false;
+        *ours[i] = i;
+    }
+    closefrom(COUNT_OF(ours));
+    return true;
 }
 
 /* So that `killall -9 pawl` and `pkill -9 -f "pawl lock"` leave someone to clean up. This
@@ -109,47 +83,98 @@ static void take_own_name(void)
     buffer_free(&arguments);
 }
 
+/* The timers send SIGCONT, which wakes us even if we have been stopped. Unlike poll's own timeout,
+ * they count the time that the machine spends suspended. */
+static bool prepare_to_sleep(struct supervisor *self)
+{
+    sigset_t awaited;
+    sigemptyset(&awaited);
+    sigaddset(&awaited, SIGCHLD);
+    sigaddset(&awaited, SIGCONT);
+    self->signals = signalfd(-1, &awaited, SFD_NONBLOCK);
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+    return self->signals >= 0 && prctl(PR_SET_PDEATHSIG, SIGCONT) == 0 &&
+           timer_create(CLOCK_BOOTTIME, &event, &self->wake_timer) == 0 &&
+           timer_create(CLOCK_BOOTTIME, &event, &self->kill_timer) == 0;
+}
+
+/* It repeats, in case we are stopped again before we have set it anew. */
+static void set_timer(timer_t timer, uint64_t due_ms)
+{
+    struct itimerspec when = {.it_interval.tv_nsec = LOOK_AGAIN_MS * 1000000L};
+    if (due_ms != NEVER)
+        when.it_value = (struct timespec){(time_t)(due_ms / 1000), due_ms % 1000 * 1000000 + 1};
+    timer_settime(timer, TIMER_ABSTIME, &when, NULL);
+}
+
+/* A SIGSTOP discards a SIGCONT that has not been read, and that timer then never repeats. The kill
+ * is too important to rest on one timer. */
+static void set_timers(struct supervisor *self, uint64_t wake_ms)
+{
+    set_timer(self->wake_timer, wake_ms);
+    uint64_t kill_by_ms = self->deadline.kill_by_ms;
+    if (clock_now_ms() < kill_by_ms) set_timer(self->kill_timer, kill_by_ms);
+}
+
+/* A signal for pawl's process group that came before the command was forked never reaches it. Such
+ * a signal is waiting for us, or was waiting for pawl when it forked us. */
+static void cancel_if_signalled(struct supervisor *self)
+{
+    int number = 0;
+    recv(self->link, &number, sizeof number, 0);
+    if (number == 0) number = signals_pending_fatal();
+    if (number == 0 || self->plan->kind == CHILD_PROBE) return;
+    kill(self->command, SIGKILL);
+    waitpid(self->command, NULL, 0);
+    finish(self, (struct child_outcome){CHILD_CANCELLED, EXIT_SIGNAL + number, .signal = number});
+}
+
 static void start_command(struct supervisor *self, uint64_t start_by_ms)
 {
     int gate[2];
     if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate) < 0 ||
         (self->command = fork()) < 0)
-        fail_to_run(self->link, errno);
+        finish(self, launch_failure(errno));
     if (self->command == 0) {
         close(gate[0]);
         close(self->link);
-        become_command(self->plan, gate[1]);
+        close(self->tripwire[1]);
+        launch_command(self->plan, gate[1]);
     }
     self->gate = gate[0];
-    close(gate[1]);
-    close_all_but(self->link, self->gate);
-    take_own_name();
-
-    sigset_t child_signal;
-    sigemptyset(&child_signal);
-    sigaddset(&child_signal, SIGCHLD);
-    self->exits = signalfd(-1, &child_signal, SFD_NONBLOCK);
-    self->timer = timerfd_create(CLOCK_BOOTTIME, 0);
     /* The command waits until we are out of reach of a SIGSTOP or SIGKILL for pawl's group. */
-    if (self->exits < 0 || self->timer < 0 || setsid() < 0) fail_to_run(self->link, errno);
+    if (!close_other_descriptors(self) || !prepare_to_sleep(self) || setsid() < 0)
+        finish(self, launch_failure(errno));
+    take_own_name();
+    cancel_if_signalled(self);
+    set_timers(self, self->deadline.stop_at_ms);
     send(self->gate, &start_by_ms, sizeof start_by_ms, MSG_NOSIGNAL);
 }
 
-static void signal_everyone(int signal_number)
+static void signal_everyone(const struct supervisor *self, int signal_number)
 {
-    struct pid_list everyone = descendants_list((struct pid_list){0});
+    struct pid_list everyone = descendants_list(getpid(), (struct pid_list){0});
     descendants_signal(everyone, signal_number);
+    /* Without /proc, which an independent command does not need, it alone can be found. */
+    if (everyone.count == 0 && self->command != 0) kill(self->command, signal_number);
     /* A stopped process cannot act on SIGTERM. */
     if (signal_number == SIGTERM) descendants_signal(everyone, SIGCONT);
     free(everyone.items);
 }
 
+static void kill_later(struct supervisor *self)
+{
+    self->kill_at_ms =
+        earlier_of(self->kill_at_ms, later_by(clock_now_ms(), self->plan->kill_after_ms));
+}
+
 static void begin_stop(struct supervisor *self)
 {
-    if (self->kill_at_ms != NEVER) return;
-    self->kill_at_ms = earlier_of(later_by(clock_now_ms(), self->plan->kill_after_ms), NEVER - 1);
-    signal_everyone(SIGTERM);
+    if (self->stopping) return;
+    self->stopping = true;
+    kill_later(self);
+    signal_everyone(self, SIGTERM);
 }
 
 static void cut_short(struct supervisor *self)
@@ -161,7 +186,10 @@ static void cut_short(struct supervisor *self)
 static void forward(struct supervisor *self, struct caught_signal caught)
 {
     self->interrupted |= caught.asks_to_end;
-    if (self->command == 0) return;
+    if (self->command == 0) {
+        if (caught.fatal && caught.number == SIGINT) self->outcome.signal = SIGINT;
+        return;
+    }
     /* Many programs take a second Ctrl-C to mean "skip the clean-up". */
     if (caught.from_terminal && getpgid(self->command) == self->group) return;
     kill(self->command, caught.number);
@@ -182,6 +210,8 @@ static void take_orders(struct supervisor *self)
             self->deadline = order.deadline;
         } else if (order.type == ORDER_FORWARD) {
             forward(self, order.caught);
+        } else if (order.type == ORDER_KILL_LATER) {
+            kill_later(self);
         } else {
             cut_short(self);
         }
@@ -192,6 +222,7 @@ static void note_exit(struct supervisor *self, int status)
 {
     self->command = 0;
     self->interrupted |= WIFSIGNALED(status);
+    self->outcome.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     self->outcome.status =
         WIFSIGNALED(status) ? EXIT_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
     struct child_outcome before_exec;
@@ -202,8 +233,6 @@ static void note_exit(struct supervisor *self, int status)
 /* Orphans become our children, so having no child proves that no descendant is left. */
 static bool reap_and_find_survivors(struct supervisor *self)
 {
-    struct signalfd_siginfo info;
-    while (read(self->exits, &info, sizeof info) > 0) continue;
     for (;;) {
         int status;
         pid_t pid = waitpid(-1, &status, WNOHANG | __WALL);
@@ -215,45 +244,72 @@ static bool reap_and_find_survivors(struct supervisor *self)
 /* Kills if it is time to, and returns when to look again. */
 static uint64_t enforce(struct supervisor *self)
 {
-    if (self->kill_at_ms == NEVER) return self->deadline.stop_at_ms;
+    uint64_t now_ms = clock_now_ms();
     uint64_t kill_ms = earlier_of(self->kill_at_ms, self->deadline.kill_by_ms);
-    if (clock_now_ms() < kill_ms) return kill_ms;
-    signal_everyone(SIGKILL);
-    return clock_now_ms() + KILL_AGAIN_MS;
+    if (now_ms < kill_ms)
+        return self->stopping ? kill_ms : earlier_of(kill_ms, self->deadline.stop_at_ms);
+    self->stopping = true;
+    self->killed_ms = earlier_of(self->killed_ms, now_ms);
+    signal_everyone(self, SIGKILL);
+    return now_ms + KILL_AGAIN_MS;
 }
 
-/* Unlike poll's own timeout, this timer counts the time that the machine spends suspended. */
+/* Has a keeper while the lock is needed and pawl does not renew it. Returns when to look again. */
+static uint64_t tend_keeper(struct supervisor *self)
+{
+    struct keeper_plan plan = self->plan->keeper;
+    if (plan.session.id == 0) return NEVER;
+    uint64_t now_ms = clock_now_ms();
+    bool is_holding = self->link < 0 && now_ms < plan.hold_until_ms;
+    if (!is_holding && now_ms < self->deadline.keep_from_ms) {
+        keeper_dismiss(self->keeper);
+        self->keeper = -1;
+        return self->deadline.keep_from_ms;
+    }
+    if (self->keeper >= 0) return NEVER;
+    bool survived_kill = now_ms >= later_by(self->killed_ms, LOOK_AGAIN_MS);
+    if (is_holding || survived_kill || descendants_are_out_of_reach())
+        self->keeper = keeper_start_now(plan);
+    return now_ms + LOOK_AGAIN_MS;
+}
+
 static void sleep_until(struct supervisor *self, uint64_t wake_ms)
 {
-    struct itimerspec when = {0};
-    if (wake_ms != NEVER)
-        when.it_value = (struct timespec){(time_t)(wake_ms / 1000), wake_ms % 1000 * 1000000 + 1};
-    timerfd_settime(self->timer, TFD_TIMER_ABSTIME, &when, NULL);
-    struct pollfd watched[] = {{self->link, POLLIN}, {self->exits, POLLIN}, {self->timer, POLLIN}};
+    set_timers(self, wake_ms);
+    struct pollfd watched[] = {{self->link, POLLIN}, {self->signals, POLLIN}};
     poll(watched, COUNT_OF(watched), -1);
+    struct signalfd_siginfo info;
+    while (read(self->signals, &info, sizeof info) > 0) continue;
 }
 
-void supervisor_run(int link, const struct child_plan *plan, uint64_t start_by_ms,
-                    struct child_deadline deadline)
+void supervisor_run(int link, const int tripwire[2], const struct child_plan *plan,
+                    uint64_t start_by_ms, struct child_deadline deadline)
 {
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
 
-    struct supervisor self = {
-        .plan = plan, .deadline = deadline, .link = link, .group = getpgrp(), .kill_at_ms = NEVER};
+    struct supervisor self = {.plan = plan,
+                              .deadline = deadline,
+                              .link = link,
+                              .tripwire = {tripwire[0], tripwire[1]},
+                              .keeper = -1,
+                              .group = getpgrp(),
+                              .kill_at_ms = NEVER,
+                              .killed_ms = NEVER};
     bool leaves_daemons = plan->kind == CHILD_LEAVES_DAEMONS || plan->kind == CHILD_INDEPENDENT;
     start_command(&self, start_by_ms);
     for (;;) {
         take_orders(&self);
         /* Before reaping: after a pause we cannot tell whether the command ended in time. */
         if (clock_now_ms() >= self.deadline.stop_at_ms) cut_short(&self);
+        uint64_t wake_ms = tend_keeper(&self);
         if (!reap_and_find_survivors(&self)) break;
-        if (self.command == 0 && self.kill_at_ms == NEVER) {
+        if (self.command == 0 && !self.stopping) {
             if (leaves_daemons) break;
             if (self.interrupted || plan->kind == CHILD_PROBE) begin_stop(&self);
         }
-        sleep_until(&self, enforce(&self));
+        sleep_until(&self, earlier_of(wake_ms, enforce(&self)));
     }
-    finish(self.link, self.outcome);
+    finish(&self, self.outcome);
 }

@@ -1,0 +1,122 @@
+#include "tools/pawl/run/keeper.h"
+
+#include "common/base/clock.h"
+#include "tools/pawl/frame/connect.h"
+#include "tools/pawl/frame/report.h"
+#include "tools/pawl/run/signals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdalign.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define KEEPER_NAME "lock-keeper"
+#define KEEPER_COMMAND "keep-session"
+
+enum {
+    STACK_BYTES = 64 * 1024
+};
+
+/* The first packet on the keeper's standard input. Any later one dismisses it. */
+struct keeper_order {
+    struct keeper_plan plan;
+    bool on_standby;
+};
+
+static int become_keeper(void *link)
+{
+    /* The caller's descriptors would keep a reader of its output, such as cron, waiting. */
+    int null = open("/dev/null", O_RDWR);
+    if (dup2(null, STDOUT_FILENO) < 0 || dup2(null, STDERR_FILENO) < 0 ||
+        dup2(*(int *)link, STDIN_FILENO) < 0 || setpgid(0, 0) < 0)
+        _exit(EXIT_NO);
+    closefrom(STDERR_FILENO + 1);
+    execv("/proc/self/exe", (char *[]){KEEPER_NAME, KEEPER_COMMAND, NULL});
+    _exit(EXIT_NO);
+}
+
+static int start(struct keeper_order order, int clone_flags)
+{
+    int link[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, link) < 0) return -1;
+    send(link[0], &order, sizeof order, MSG_NOSIGNAL);
+    alignas(max_align_t) char stack[STACK_BYTES];
+    /* With CLONE_VFORK it has its own process group by the time that we go on. */
+    pid_t pid =
+        clone(become_keeper, stack + sizeof stack, clone_flags | CLONE_VFORK | SIGCHLD, &link[1]);
+    close(link[1]);
+    if (pid > 0) return link[0];
+    close(link[0]);
+    return -1;
+}
+
+int keeper_start_now(struct keeper_plan plan)
+{
+    return start((struct keeper_order){plan, false}, CLONE_PARENT);
+}
+
+int keeper_start_on_standby(struct keeper_plan plan)
+{
+    return start((struct keeper_order){plan, true}, 0);
+}
+
+void keeper_dismiss(int keeper)
+{
+    if (keeper < 0) return;
+    send(keeper, "", 1, MSG_NOSIGNAL);
+    close(keeper);
+}
+
+/* Waits until it is dismissed, or the other end is closed. */
+static bool is_dismissed(void)
+{
+    char packet;
+    return TEMP_FAILURE_RETRY(recv(STDIN_FILENO, &packet, 1, 0)) > 0;
+}
+
+/* True if the session may be closed: the hold is over, or the session has been evicted. False if
+ * SIGTERM came, as it does when the host shuts down. */
+static bool await_end_of_hold(struct pawl_session *session, uint64_t until_ms)
+{
+    signals_catch();
+    while (clock_now_ms() < until_ms) {
+        enum pawl_status state = pawl_session_state(session);
+        if (state != PAWL_OK && state != PAWL_IN_DOUBT) break;
+        for (struct caught_signal caught; signals_next(&caught);)
+            if (caught.number == SIGTERM) return false;
+        signals_sleep(NULL, 0, until_ms);
+    }
+    return true;
+}
+
+static int run_keeper(struct invocation *call)
+{
+    struct keeper_order order;
+    if (recv(STDIN_FILENO, &order, sizeof order, MSG_DONTWAIT) != sizeof order)
+        return report(EXIT_USAGE, "only pawl itself runs this command");
+    prctl(PR_SET_NAME, KEEPER_NAME);
+    if (order.on_standby && is_dismissed()) return EXIT_DONE;
+
+    struct pawl_client *client;
+    int status = connect_client(call, &client);
+    if (status != EXIT_DONE) return status;
+    struct pawl_session *session = shell_session_take_over(client, order.plan.session);
+    /* Returning closes the session. Only a keeper on standby knows that the command has ended. */
+    if (is_dismissed() || !await_end_of_hold(session, order.plan.hold_until_ms) ||
+        !order.on_standby)
+        _exit(EXIT_DONE);
+    return EXIT_DONE;
+}
+
+const struct command keep_session_command = {
+    .name = KEEPER_COMMAND,
+    .summary = "Renew the session of a pawl that has gone",
+    .details = "pawl starts this by itself, for a lock that must outlast it.",
+    .example = "pawl " KEEPER_COMMAND,
+    .traits = COMMAND_CONNECTS | COMMAND_HIDDEN,
+    .run = run_keeper,
+};

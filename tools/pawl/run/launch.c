@@ -1,0 +1,65 @@
+#include "tools/pawl/run/launch.h"
+
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "tools/pawl/frame/report.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct child_outcome launch_failure(int error)
+{
+    int status = error == ENOENT ? EXIT_NO_PROGRAM : EXIT_CANNOT_RUN;
+    return (struct child_outcome){CHILD_NOT_RUN, status, error};
+}
+
+static _Noreturn void give_up(int gate, struct child_outcome outcome)
+{
+    send(gate, &outcome, sizeof outcome, MSG_NOSIGNAL);
+    _exit(0);
+}
+
+/* A file rather than a pipe, so that nobody has to feed it. */
+static bool replace_input(struct bytes input)
+{
+    int file = memfd_create("input", 0);
+    if (file < 0 || file_write_descriptor(file, input) != 0) return false;
+    if (lseek(file, 0, SEEK_SET) < 0 || dup2(file, STDIN_FILENO) < 0) return false;
+    return file == STDIN_FILENO || close(file) == 0;
+}
+
+static bool leave_terminal(void)
+{
+    int null = open("/dev/null", O_RDWR);
+    for (int standard = STDIN_FILENO; standard <= STDERR_FILENO; standard++)
+        if (dup2(null, standard) < 0) return false;
+    return setsid() >= 0;
+}
+
+static bool prepare(const struct child_plan *plan)
+{
+    if (plan->kind == CHILD_PROBE && !leave_terminal()) return false;
+    if (plan->input != NULL && !replace_input(*plan->input)) return false;
+    for (char *const *setting = plan->environment; setting != NULL && *setting != NULL; setting++)
+        if (putenv(*setting) != 0) return false;
+    return true;
+}
+
+void launch_command(const struct child_plan *plan, int gate)
+{
+    /* If the supervisor died before this call, the gate never opens. */
+    if (plan->kind != CHILD_INDEPENDENT) prctl(PR_SET_PDEATHSIG, SIGKILL);
+    uint64_t start_by_ms;
+    if (recv(gate, &start_by_ms, sizeof start_by_ms, 0) != sizeof start_by_ms) _exit(EXIT_NO);
+
+    if (!prepare(plan)) give_up(gate, launch_failure(errno));
+    if (clock_now_ms() >= start_by_ms) give_up(gate, (struct child_outcome){CHILD_TOO_LATE});
+    signals_restore();
+    execvp(plan->program[0], plan->program);
+    give_up(gate, launch_failure(errno));
+}
