@@ -212,6 +212,18 @@ static enum pawl_status apply_release(struct change *change, const struct reques
     return PAWL_OK;
 }
 
+/* Any session of the holder's principal may ask, since the holder's own process may have died. */
+static enum pawl_status apply_withdraw(struct change *change, const struct request *request)
+{
+    struct handle *holder = claim_find_grant(change->handles, request->sequencer);
+    if (holder == NULL) return claim_refuse_stale(change->refusal);
+    if (holder->tenant->account != change->account)
+        return refuse(change->refusal, PAWL_DENIED,
+                      "only the principal that holds a lock can withdraw its value");
+    claim_withdraw(change->handles, holder);
+    return PAWL_OK;
+}
+
 /* A stale sequencer is attached too. Refusing it would leave unguarded the calls that are already
  * on their way behind this one. */
 static enum pawl_status apply_set_sequencer(struct change *change, const struct request *request)
@@ -265,6 +277,8 @@ static enum pawl_status apply(struct change *change, const struct request *reque
         return apply_acquire(change, request, result);
     case METHOD_RELEASE:
         return apply_release(change, request);
+    case METHOD_WITHDRAW:
+        return apply_withdraw(change, request);
     case METHOD_SET_ACL:
         return apply_set_acl(change, request);
     case METHOD_EDIT_ACLS:

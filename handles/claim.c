@@ -281,6 +281,18 @@ void claim_publish(struct handles *handles, struct handle *holder)
     events_record(handles, holder->node, EVENT_ELECTED)->token = claim->ticket;
 }
 
+void claim_withdraw(struct handles *handles, struct handle *holder)
+{
+    struct claim *claim = &holder->claim;
+    if (!claim->publishes) return;
+    contents_refund(claim->value);
+    contents_drop(claim->value);
+    claim->value = NULL;
+    claim->publishes = false;
+    unsaved_mark_handle(handles, holder, true);
+    events_record(handles, holder->node, EVENT_VACATED)->token = claim->ticket;
+}
+
 bool claim_restore(struct handles *handles, struct handle *handle, const struct claim *claim)
 {
     struct lock *lock = lock_of(handles, handle->node);

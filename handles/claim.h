@@ -14,6 +14,8 @@ void claim_advance(struct handles *handles, struct lock *lock);
 void claim_cancel_all(struct handles *handles, struct node *node);
 /* Makes the node's contents, just written, the holder's value. */
 void claim_publish(struct handles *handles, struct handle *holder);
+/* Ends the grant's leadership, if it has one, and leaves it the lock. */
+void claim_withdraw(struct handles *handles, struct handle *holder);
 /* Gives a loaded handle its claim. False, taking nothing over, if it clashes with another. */
 bool claim_restore(struct handles *handles, struct handle *handle, const struct claim *claim);
 void claim_free_locks(struct handles *handles);

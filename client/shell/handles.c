@@ -1,5 +1,6 @@
-/* The functions of pawl_handles.h. */
+/* The functions of pawl_handles.h and withdraw.h. */
 #include "client/shell/shell.h"
+#include "client/shell/withdraw.h"
 #include "common/base/clock.h"
 #include "common/wire/validate.h"
 
@@ -222,6 +223,13 @@ enum pawl_status pawl_release(struct pawl_handle *handle, const struct pawl_opti
                               struct pawl_call **call)
 {
     return shell_ask_handle(handle, &(struct request){.method = METHOD_RELEASE}, options, call);
+}
+
+enum pawl_status shell_withdraw(struct pawl_session *session, const char *sequencer,
+                                const struct pawl_options *options, struct pawl_call **call)
+{
+    struct request request = {.method = METHOD_WITHDRAW, .sequencer = text_of(sequencer)};
+    return shell_ask_session(session, &request, options, call);
 }
 
 enum pawl_status pawl_leader(struct pawl_session *session, const char *path,

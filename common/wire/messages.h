@@ -65,6 +65,7 @@ enum method {
     METHOD_UNWATCH,
     /* Changes that later cell versions brought. */
     METHOD_EDIT_ACLS,
+    METHOD_WITHDRAW,
     METHOD_COUNT,
 };
 

@@ -212,6 +212,8 @@ const struct method_info methods[METHOD_COUNT] = {
         GIVES(OUT(revision), OUT(position), OUT(more), OUT(next), OUT(created), OUT(path),
               OUT(contents)),
         .least_version = CELL_VERSION_2},
+    [METHOD_WITHDRAW] = {NAME("withdraw"), CLASS_CHANGE, 0,
+        TAKES(HEADER, IN(sequencer)), GIVES(OUT(revision)), .least_version = CELL_VERSION_2},
 };
 
 #define SAYS(...) SCHEMA(SCHEMA_OPEN, struct notice, ABOUT(session), __VA_ARGS__)

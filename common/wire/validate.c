@@ -217,6 +217,7 @@ static enum pawl_status check_particulars(const struct request *request, uint32_
     case METHOD_EDIT_ACLS:
         return check_acl_edit(request, refusal);
     case METHOD_CHECK:
+    case METHOD_WITHDRAW:
         return check_sequencer(request->sequencer, refusal);
     case METHOD_SET_QUOTA:
     case METHOD_REVOKE:

@@ -118,6 +118,7 @@ OPERATIONS = [
     ("delete", DENIED, lambda s: [2]),
     ("acquire", DENIED, lambda s: [2, TRY]),
     ("release", OPEN, lambda s: [1]),
+    ("withdraw", OPEN, lambda s: [s.sequencer]),
     ("set_sequencer", OPEN, lambda s: [2, s.sequencer]),
     ("set_acl", DENIED, lambda s: [0, s.file, ["everyone"]]),
     ("set_acl", DENIED, lambda s: [1, "", ["everyone"]]),

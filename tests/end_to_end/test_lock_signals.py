@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from harness import PAWL, is_running, wait_until
-from harness.locks import await_grant, claims, needs_namespaces, start_holder, start_waiter
+from harness.locks import claims, needs_namespaces, start_holder, start_waiter
 from harness.recipes import session_of, write_folder
 
 STAY = "echo started; exec sleep 120"
@@ -193,6 +193,38 @@ def test_a_command_that_was_told_to_stop_is_killed(shared_cell, wrap, verb, how)
     holder.send_signal(how)
     assert holder.finish() == (137 if how == signal.SIGTERM else -how)
     assert not is_running(pid)
+
+
+def await_vacancy(cell, path):
+    wait_until(lambda: cell.pawl("leader", path, status=None).returncode == 1)
+
+
+def test_a_leader_that_is_stopping_keeps_the_lock_and_is_not_published(shared_cell, path):
+    options = ["--as", "me", "--kill-after", "50s"]
+    leader = shared_cell.spawn_pawl("elect", path, *options, "--", *DEAF)
+    pid = int(leader.wait_for_lines()[0])
+    follower = shared_cell.spawn_pawl("leader", path, "--follow")
+    follower.wait_for_lines()
+    start_waiter(shared_cell, path)
+    leader.terminate()
+    await_vacancy(shared_cell, path)
+    assert follower.wait_for_lines(2) == ["me", ""]
+    assert is_running(pid)
+    assert len(claims(shared_cell, path, "waiting")) == 1
+    os.kill(pid, signal.SIGKILL)
+    assert leader.finish() == 137
+
+
+@pytest.mark.parametrize("victim", ["command", "pawl"])
+def test_a_leader_that_has_gone_is_not_published_during_its_hold(shared_cell, path, victim):
+    options = ["--as", "me", "--hold", "1h", "--kill-after", "0", "--lock-delay", "0"]
+    leader = shared_cell.spawn_pawl("elect", path, *options, "--lease", "60s", "--", *DEAF)
+    pid = int(leader.wait_for_lines()[0])
+    session = session_of(shared_cell, leader)
+    os.kill(pid if victim == "command" else leader.pid, signal.SIGKILL)
+    await_vacancy(shared_cell, path)
+    shared_cell.pawl("lock", path, "--try", "--", "true", status=75)
+    shared_cell.pawl("evict", session)
 
 
 def test_a_hang_up_does_not_stop_a_leader(shared_cell, path):

@@ -126,7 +126,7 @@ enum pawl_change_type {
     PAWL_CHANGED = 1,
     PAWL_DELETED = 2,
     PAWL_ELECTED = 3, /* An exclusive holder published a value. */
-    PAWL_VACATED = 4  /* That grant ended. */
+    PAWL_VACATED = 4  /* That grant ended, or its value was withdrawn. */
 };
 
 enum pawl_condition_type {

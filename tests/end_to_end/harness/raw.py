@@ -17,7 +17,7 @@ DO_SET, DO_GET = 1, 3
 READS = "get stat list get_acl check leader locks sessions quotas watch unwatch".split()
 CHANGES = (
     "close_session open close create set delete acquire release set_sequencer set_acl transact "
-    "evict set_quota revoke edit_acls"
+    "evict set_quota revoke edit_acls withdraw"
 ).split()
 
 

@@ -371,6 +371,13 @@ static void turn_lock(struct actor *actor)
     }
 }
 
+static void withdraw(struct actor *actor)
+{
+    struct text sequencer = any_sequencer(actor, 100);
+    if (sequencer.size > 0 && knows_version_2(actor))
+        submit(actor, NULL, (struct request){METHOD_WITHDRAW, .sequencer = sequencer});
+}
+
 static void write_through(struct actor *actor)
 {
     struct sim_handle *handle = any_handle(actor);
@@ -567,6 +574,7 @@ static const struct {
     {set_quota, 3, 20},
     {evict, 2, 25},
     {close_session, 1, 60},
+    {withdraw, 8, 40},
 };
 
 void actions_choose_habits(struct world *world, struct habits *habits)

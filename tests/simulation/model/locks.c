@@ -11,7 +11,7 @@ struct text model_sequencer(struct model *model, const struct model_handle *hold
     return bytes_text(buffer_bytes(&model->text));
 }
 
-bool locks_sequencer_stands(struct model *model, struct text sequencer)
+static struct model_handle *find_grant(struct model *model, struct text sequencer)
 {
     /* The path comes last, and the model's paths need no escapes. */
     size_t start = sequencer.size;
@@ -19,12 +19,27 @@ bool locks_sequencer_stands(struct model *model, struct text sequencer)
     const struct model_path *path =
         paths_find(model, bytes_text(bytes_after(text_bytes(sequencer), start)));
     for (size_t i = 0; path != NULL && i < path->holders.count; i++) {
-        const struct model_handle *holder = path->holders.items[i];
+        struct model_handle *holder = path->holders.items[i];
         if (holder->session->state == MODEL_LIVE &&
             text_equal(model_sequencer(model, holder), sequencer))
-            return true;
+            return holder;
     }
-    return false;
+    return NULL;
+}
+
+bool locks_sequencer_stands(struct model *model, struct text sequencer)
+{
+    return find_grant(model, sequencer) != NULL;
+}
+
+uint64_t locks_try_withdraw(struct model *model, const struct model_session *session,
+                            struct text sequencer)
+{
+    struct model_handle *holder = find_grant(model, sequencer);
+    if (holder->session->account != session->account) return REFUSAL(PAWL_DENIED);
+    if (holder->publishes) paths_announce(model, holder->path, PAWL_VACATED, holder->token);
+    holder->publishes = false;
+    return 0;
 }
 
 struct model_handle *model_handle(const struct model_session *session, uint64_t number)

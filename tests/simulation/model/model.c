@@ -349,6 +349,7 @@ static uint64_t try_change(struct model *model, struct model_session *session,
         !locks_sequencer_stands(model, request->sequencer))
         return REFUSAL(PAWL_STALE_SEQUENCER);
     if (method == METHOD_OPEN) return try_open(model, session, request, result);
+    if (method == METHOD_WITHDRAW) return locks_try_withdraw(model, session, request->sequencer);
     if (request->handle != 0) return try_through_handle(model, session, request);
     uint64_t refusals = try_by_path(model, session, request, result);
     return refusals != 0 ? refusals : check_node_quota(model, session->account);

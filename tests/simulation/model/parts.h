@@ -62,6 +62,9 @@ bool access_hides_deleted(const struct model *model, const struct model_session 
 
 /* locks.c */
 bool locks_sequencer_stands(struct model *model, struct text sequencer);
+/* The sequencer must stand. */
+uint64_t locks_try_withdraw(struct model *model, const struct model_session *session,
+                            struct text sequencer);
 /* Finds a handle that is open for `flags`, and whose node and sequencer stand. */
 uint64_t locks_use_handle(struct model *model, const struct model_session *session, uint64_t number,
                           uint32_t flags, struct model_handle **handle);

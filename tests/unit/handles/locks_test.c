@@ -117,6 +117,26 @@ Test(locks, an_ended_session_is_no_leader_but_blocks_until_swept)
                      "elected:/lock=a vacated:/lock= elected:/lock=b ");
 }
 
+Test(locks, a_withdrawn_value_leaves_the_lock_held)
+{
+    uint64_t start = handles_revision(cell->handles);
+    uint64_t leader = open_node(ALICE, "/lock", LOCKING);
+    MUST(ALICE, METHOD_ACQUIRE, .handle = leader, .flags = PAWL_PUBLISH, .contents = BYTES("a"));
+    struct text sequencer = keep_sequencer();
+    EXPECT(PAWL_DENIED, BOB, METHOD_WITHDRAW, .sequencer = sequencer);
+    EXPECT(PAWL_INVALID, ALICE, METHOD_WITHDRAW);
+    MUST(ALICE_AGAIN, METHOD_WITHDRAW, .sequencer = sequencer);
+    MUST(ALICE, METHOD_WITHDRAW, .sequencer = sequencer);
+    fixture_restart(cell);
+    MUST(ADMIN, METHOD_LEADER, .path = TEXT("/lock"));
+    cr_assert_eq(cell->result.token, 0);
+    MUST(BOB, METHOD_CHECK, .sequencer = sequencer);
+    MUST(ALICE, METHOD_RELEASE, .handle = leader);
+    EXPECT(PAWL_STALE_SEQUENCER, ALICE, METHOD_WITHDRAW, .sequencer = sequencer);
+    cr_assert_str_eq(changes_seen(BOB, "/lock", PAWL_LEADERS, start),
+                     "elected:/lock=a vacated:/lock= ");
+}
+
 Test(locks, a_barred_session_keeps_its_grants_and_loses_its_places)
 {
     uint64_t holder = want(10, PAWL_EXCLUSIVE, 0);

@@ -1,4 +1,5 @@
 /* `pawl lock` and `pawl elect`. */
+#include "client/shell/withdraw.h"
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "tools/pawl/frame/connect.h"
@@ -10,10 +11,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum {
+    WITHDRAWAL_WAIT_MS = 1000
+};
+
 struct reign {
     struct tenure tenure;
     struct pawl_call *publication; /* Of an election's value, once --ready has succeeded. */
     const char *refusal;           /* The cell's, of that publication. */
+    struct pawl_call *withdrawal;  /* Of that value, once the command is stopping or has gone. */
     bool evicted;
 };
 
@@ -30,6 +36,15 @@ static void publish_once(struct reign *reign)
         reign->refusal = pawl_call_result(reign->publication)->message;
 }
 
+/* A cell of version 1 refuses, and the value then goes with the lock. */
+static void withdraw_once(struct reign *reign)
+{
+    if (reign->withdrawal != NULL || reign->tenure.settings->value == NULL) return;
+    shell_withdraw(reign->tenure.session, reign->tenure.sequencer,
+                   PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER, .on_done = tenure_wake),
+                   &reign->withdrawal);
+}
+
 static struct job_permit review(void *context, enum job_phase phase)
 {
     struct reign *reign = context;
@@ -37,6 +52,7 @@ static struct job_permit review(void *context, enum job_phase phase)
     reign->evicted |= pawl_session_state(reign->tenure.session) == PAWL_SESSION_EVICTED;
     if (phase == JOB_READY && !permit.revoked && reign->tenure.settings->probes.ready != NULL)
         publish_once(reign);
+    if (phase == JOB_STOPPING) withdraw_once(reign);
     /* A leader that nobody can find is in the way. */
     permit.revoked |= reign->refusal != NULL;
     return permit;
@@ -44,8 +60,11 @@ static struct job_permit review(void *context, enum job_phase phase)
 
 static struct keeper_plan plan_keeper(const struct tenure *tenure)
 {
-    return (struct keeper_plan){shell_session_identity(tenure->session),
-                                later_by(tenure->granted_ms, tenure->settings->hold_ms)};
+    struct keeper_plan plan = {shell_session_identity(tenure->session),
+                               later_by(tenure->granted_ms, tenure->settings->hold_ms)};
+    if (tenure->settings->value != NULL)
+        memcpy(plan.leadership, tenure->sequencer, sizeof plan.leadership);
+    return plan;
 }
 
 static struct job_result run_command(struct reign *reign, char *const *program)
@@ -77,10 +96,14 @@ static bool must_hold(struct tenure *tenure, uint64_t until_ms)
 
 /* Waits out --hold. If a signal has come or comes, pawl ends here without releasing the lock, and a
  * keeper waits in its place. */
-static void hold(struct tenure *tenure, struct job_result result)
+static void hold(struct reign *reign, struct job_result result)
 {
+    struct tenure *tenure = &reign->tenure;
+    if (!must_hold(tenure, plan_keeper(tenure).hold_until_ms)) return;
+    withdraw_once(reign);
+    /* The keeper can close the session only if its plan was made after the last change. */
+    if (reign->withdrawal != NULL) pawl_call_wait(reign->withdrawal, WITHDRAWAL_WAIT_MS);
     struct keeper_plan plan = plan_keeper(tenure);
-    if (!must_hold(tenure, plan.hold_until_ms)) return;
     int keeper = keeper_start_on_standby(plan);
     if (result.exit_signal != 0) signals_die_by(result.exit_signal);
     if (result.interruption != 0) _exit(result.status);
@@ -107,7 +130,8 @@ static int run_under_lock(struct reign *reign, char *const *program)
     struct job_result result;
     do {
         pawl_call_free(reign->publication);
-        reign->publication = NULL;
+        pawl_call_free(reign->withdrawal);
+        reign->publication = reign->withdrawal = NULL;
         reign->refusal = NULL;
         if (!tenure_acquire(tenure)) return tenure->exit_status;
         result = run_command(reign, program);
@@ -117,7 +141,7 @@ static int run_under_lock(struct reign *reign, char *const *program)
     if (result.gave_way) return EXIT_LOCK_LOST;
     if (result.ending == CHILD_STOPPED) return report_loss(reign, program[0]);
     /* A command that never started must not keep other hosts from running theirs. */
-    if (result.ending != CHILD_NOT_RUN && result.ending != CHILD_CANCELLED) hold(tenure, result);
+    if (result.ending != CHILD_NOT_RUN && result.ending != CHILD_CANCELLED) hold(reign, result);
     return result.status;
 }
 
@@ -134,6 +158,7 @@ static int run_lock(struct invocation *call)
     status = run_under_lock(&reign, call->program);
     tenure_release(&reign.tenure);
     pawl_call_free(reign.publication);
+    pawl_call_free(reign.withdrawal);
     signals_die_at_exit(reign.tenure.signal);
     return status;
 }

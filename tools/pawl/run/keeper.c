@@ -1,5 +1,6 @@
 #include "tools/pawl/run/keeper.h"
 
+#include "client/shell/withdraw.h"
 #include "common/base/clock.h"
 #include "tools/pawl/frame/connect.h"
 #include "tools/pawl/frame/report.h"
@@ -93,6 +94,20 @@ static bool await_end_of_hold(struct pawl_session *session, uint64_t until_ms)
     return true;
 }
 
+/* Through a session of our own, since we do not know what number the kept one's next change has. */
+static void withdraw(struct pawl_client *client, const struct keeper_plan *plan)
+{
+    uint64_t now_ms = clock_now_ms();
+    if (plan->leadership[0] == '\0' || now_ms >= plan->hold_until_ms) return;
+    const struct pawl_options *options = PAWL_OPTIONS(.timeout_ms = plan->hold_until_ms - now_ms);
+    struct pawl_session *own;
+    if (pawl_session_open(client, PAWL_SESSION_OPTIONS(.label = KEEPER_NAME), options, &own,
+                          NULL) != PAWL_OK)
+        return;
+    shell_withdraw(own, plan->leadership, options, NULL);
+    pawl_session_close(own, NULL, NULL);
+}
+
 static int run_keeper(struct invocation *call)
 {
     struct keeper_order order;
@@ -105,9 +120,10 @@ static int run_keeper(struct invocation *call)
     int status = connect_client(call, &client);
     if (status != EXIT_DONE) return status;
     struct pawl_session *session = shell_session_take_over(client, order.plan.session);
+    if (is_dismissed()) _exit(EXIT_DONE);
+    withdraw(client, &order.plan);
     /* Returning closes the session. Only a keeper on standby knows that the command has ended. */
-    if (is_dismissed() || !await_end_of_hold(session, order.plan.hold_until_ms) ||
-        !order.on_standby)
+    if (!await_end_of_hold(session, order.plan.hold_until_ms) || !order.on_standby)
         _exit(EXIT_DONE);
     return EXIT_DONE;
 }

@@ -14,6 +14,8 @@
 struct keeper_plan {
     struct session_identity session; /* An id of zero if there is nothing to keep. */
     uint64_t hold_until_ms;
+    /* The sequencer of an election, whose value must not outlast the command; or empty. */
+    char leadership[PAWL_MAX_SEQUENCER + 1];
 };
 
 /* For a supervisor. The keeper renews at once, and leaves the session to expire. It is the caller's
