@@ -4,9 +4,13 @@
 #include "handles/unsaved.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 /* How far a revocation of "admin" may reach past the master's clock. */
 #define CLOCK_SKEW_MS ((uint64_t)5 * 60 * 1000)
+/* How far claims may pass a quota. A queue that has filled one is emptied only through them. */
+#define CLAIM_MARGIN_NODES 64
+#define CLAIM_MARGIN_BYTES ((uint64_t)128 * 1024)
 
 static const struct pawl_quota default_quota = {
     .nodes = 4000000,
@@ -118,6 +122,10 @@ enum pawl_status account_admit(const struct change *change, struct usage more)
     const struct usage *before = &change->used_before;
     const struct usage *used = &change->account->used;
     struct pawl_quota limit = overlay(&change->account->limit, &default_quota);
+    if (change->is_queue_claim) {
+        limit.nodes += MIN(CLAIM_MARGIN_NODES, UINT64_MAX - limit.nodes);
+        limit.bytes += MIN(CLAIM_MARGIN_BYTES, UINT64_MAX - limit.bytes);
+    }
     RETURN_IF_REFUSED(admit(change, "nodes", before->nodes, used->nodes + more.nodes, limit.nodes));
     RETURN_IF_REFUSED(admit(change, "bytes", before->bytes, used->bytes + more.bytes, limit.bytes));
     return admit(change, "handles", before->handles, used->handles + more.handles, limit.handles);

@@ -319,6 +319,7 @@ struct change {
     struct usage used_before;
     struct refusal *refusal;
     const struct acl *source; /* No node that it creates may be more open than this; or NULL. */
+    bool is_queue_claim;
 };
 
 RB_PROTOTYPE(child_tree, node, link, )

@@ -10,6 +10,8 @@
 /* The most that an entry of the result takes on the wire beyond its path and contents. */
 #define EMPTY_ENTRY_BYTES 24
 #define STAT_BYTES 112
+/* A queue's claim holds a session's id, in decimal. */
+#define MAX_CLAIM_BYTES 20
 
 /* Finds the node or NULL. That a node is absent is for readers of the directory above it. */
 static enum pawl_status look_up(const struct change *change, struct text path, struct node **node)
@@ -84,6 +86,16 @@ static enum pawl_status check_result_size(const struct change *change, size_t pa
     return PAWL_OK;
 }
 
+/* Whether the branch claims an item and reads it, as the layout of a queue has a taker do. */
+static bool is_queue_claim(operation_array branch)
+{
+    if (branch.count != 2 || branch.items[1].type != PAWL_DO_GET) return false;
+    const struct operation *claim = &branch.items[0];
+    return claim->type == PAWL_DO_CREATE && claim->flags == 0 &&
+           claim->lifetime == PAWL_WITH_SESSION && claim->contents.size <= MAX_CLAIM_BYTES &&
+           text_equal(path_name(claim->path), TEXT("claim"));
+}
+
 enum pawl_status transaction_apply(struct change *change, const struct request *request,
                                    struct result *result)
 {
@@ -111,5 +123,7 @@ enum pawl_status transaction_apply(struct change *change, const struct request *
     }
     result->nodes.items = (struct node_entry *)rows->data;
     result->nodes.count = branch.count;
+    change->is_queue_claim =
+        change->handles->cell_version >= CELL_VERSION_2 && is_queue_claim(branch);
     return account_admit(change, (struct usage){0});
 }

@@ -44,6 +44,17 @@ def test_the_longest_path_that_put_accepts_can_be_taken(shared_cell, path):
     assert shared_cell.pawl("queue", "take", dead, "--try").stdout == "a"
 
 
+@pytest.mark.parametrize("quota", ["nodes", "bytes"])
+def test_a_queue_that_has_filled_its_quota_can_be_emptied(make_cell, quota):
+    cell = make_cell(replicas=1)
+    put(cell, "/q", "a", "b")
+    (account,) = cell.pawl_json("quota", "get", "admin")["quotas"]
+    cell.pawl("quota", "set", "admin", f"--{quota}", account["used"][quota])
+    assert "quota" in cell.pawl("queue", "put", "/q", "c", status=1).stderr
+    assert cell.pawl("queue", "take", "/q", "--", "cat").stdout == "a"
+    assert cell.pawl("queue", "take", "/q", "--try").stdout == "b"
+
+
 def test_a_stray_file_does_not_block_a_queue(shared_cell, path):
     shared_cell.pawl("set", "-p", f"{path}/items/.note", "not an item")
     put(shared_cell, path, "a")

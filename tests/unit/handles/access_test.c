@@ -1,5 +1,7 @@
 #include "tests/unit/handles/fixture.h"
 
+#include <stdio.h>
+
 SUITE(access);
 
 static void keep_for_alice(const char *path)
@@ -167,6 +169,28 @@ Test(access, a_deferred_grant_neither_escapes_a_quota_nor_waits_on_it)
     MUST(ALICE, METHOD_RELEASE, .handle = holder);
     cr_assert_str_eq(notices_sent(), "granted:4 ");
     cr_assert_eq(use_of(BOB).bytes, 8);
+}
+
+static enum pawl_status claim_item(unsigned number, const char *name)
+{
+    char item[32], claim[64];
+    (void)snprintf(item, sizeof item, "/item-%u", number);
+    (void)snprintf(claim, sizeof claim, "%s/%s", item, name);
+    MUST(ALICE, METHOD_CREATE, .path = text_of(item), .flags = PAWL_DIRECTORY);
+    struct operation steps[] = {
+        {.type = PAWL_DO_CREATE, .path = text_of(claim), .lifetime = PAWL_WITH_SESSION},
+        {.type = PAWL_DO_GET, .path = text_of(item)},
+    };
+    return ASK(BOB, METHOD_TRANSACT, .then = {steps, COUNT_OF(steps)});
+}
+
+Test(access, only_a_queues_claims_pass_a_quota_and_only_by_their_margin)
+{
+    MUST(ADMIN, METHOD_SET_QUOTA, .principal = TEXT("bob"), .quota.nodes = 1);
+    put(BOB, "/a", "");
+    cr_assert_eq(claim_item(0, "other"), PAWL_OVER_LIMIT);
+    for (unsigned i = 1; i <= 64; i++) cr_assert_eq(claim_item(i, "claim"), PAWL_OK);
+    cr_assert_eq(claim_item(65, "claim"), PAWL_OVER_LIMIT);
 }
 
 Test(access, a_revocation_covers_only_earlier_certificates_and_never_recedes)

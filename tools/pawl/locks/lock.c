@@ -196,11 +196,12 @@ const struct command lock_command = {
                "the lock once the command and all its descendants have gone. A path that is "
                "missing is made, and goes again with the lock. The command gets the first path's "
                "PAWL_TOKEN and PAWL_SEQUENCER.\n"
-               "The command never outlives its lock. If the lease runs out, or pawl is killed, the "
+               "If the lease runs out, or pawl is killed, the "
                "command and all its descendants get SIGTERM, and then SIGKILL before anyone else "
                "can have the lock. The exit status is then 79; otherwise it is the command's. "
                "The lock is kept for a descendant that cannot be killed, such as one under sudo, "
-               "for as long as the cell can be reached.",
+               "for as long as the cell can be reached. Only PAWL_TOKEN can fence off a command "
+               "on a frozen machine, or one whose pawl and supervisor were both killed.",
     .example = "pawl lock /deploy -- ./deploy.sh\n"
                "pawl lock /cron/backup --try --hold 5m --busy-exit 0 -- backup --all",
     .traits = COMMAND_CONNECTS | COMMAND_RUNS,
