@@ -8,7 +8,7 @@ import sqlite3
 import pytest
 
 from harness import ROOT, wait_until
-from harness.locks import claims, supervisor_of
+from harness.locks import claims, held_still, supervisor_of
 
 
 def printed(words):
@@ -72,13 +72,12 @@ def test_sqlite_refuses_a_holder_that_was_frozen_past_its_lease(host, tmp_path):
     late = "echo held; until [ -e thawed ]; do sleep 0.05; done; sh write-entry.sh; echo $?"
     frozen = host(f"exec pawl lock /ledger --lease 2s --lock-delay 1s -- sh -c '{late}'")
     frozen.wait_for_lines()
-    # With both of these stopped, nothing kills the command: it is as if the machine had frozen.
-    supervisor_of(frozen).suspend()
-    frozen.send_signal(signal.SIGSTOP)
-
-    assert host(printed("pawl lock /ledger")).finish() == 0
-    (tmp_path / "thawed").touch()
-    assert frozen.wait_for_lines(2)[1] != "0"
+    # With neither of these running, nothing kills the command: it is as if the machine had frozen.
+    with held_still(supervisor_of(frozen).pid):
+        frozen.send_signal(signal.SIGSTOP)
+        assert host(printed("pawl lock /ledger")).finish() == 0
+        (tmp_path / "thawed").touch()
+        assert frozen.wait_for_lines(2)[1] != "0"
     assert "a later holder has written" in frozen.errors()
     assert (
         len(sqlite3.connect(tmp_path / "ledger.db").execute("SELECT * FROM entries").fetchall())

@@ -1,5 +1,8 @@
 """Holders and waiters for the tests of `pawl lock` and `pawl elect`."""
 
+import contextlib
+import ctypes
+import os
 import subprocess
 
 import psutil
@@ -40,6 +43,19 @@ def start_waiter(cell, path, *options, command=HOLD, verb="lock"):
 def supervisor_of(process):
     (supervisor,) = psutil.Process(process.pid).children()
     return supervisor
+
+
+@contextlib.contextmanager
+def held_still(pid):
+    """Holds a descendant as a debugger does, so that no SIGCONT wakes it."""
+    attach, detach = 16, 17
+    ptrace = ctypes.CDLL(None, use_errno=True).ptrace
+    assert ptrace(attach, pid, None, None) == 0, os.strerror(ctypes.get_errno())
+    os.waitpid(pid, 0)
+    try:
+        yield
+    finally:
+        ptrace(detach, pid, None, None)
 
 
 def survivors_among(pids):
