@@ -2,6 +2,7 @@
 
 #include "handles/acl.h"
 #include "handles/unsaved.h"
+#include "handles/usage.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -42,6 +43,7 @@ struct account *account_of(struct handles *handles, struct text principal)
     account = memory_zeroed(sizeof *account + principal.size);
     account->principal = text_place(account->storage, principal);
     account->record.kind = RECORD_ACCOUNT;
+    account->budget = &handles->budget;
     RB_INSERT(account_tree, &handles->accounts, account);
     return account;
 }
@@ -84,9 +86,10 @@ uint64_t handles_quota_use_percent(const struct handles *handles)
     struct account *account = NULL;
     RB_FOREACH (account, account_tree, (struct account_tree *)&handles->accounts) {
         struct pawl_quota limit = overlay(&account->limit, &default_quota);
-        const uint64_t uses[] = {account->used.nodes * 100 / limit.nodes,
-                                 account->used.bytes * 100 / limit.bytes,
-                                 account->used.handles * 100 / limit.handles};
+        const uint64_t uses[] = {
+            account->used.nodes * 100 / limit.nodes, account->used.bytes * 100 / limit.bytes,
+            account->used.handles * 100 / limit.handles,
+            usage_weight(account->used) * 100 / usage_share(&handles->budget, account)};
         for (size_t i = 0; i < COUNT_OF(uses); i++)
             if (uses[i] > percent) percent = uses[i];
     }
@@ -128,7 +131,15 @@ enum pawl_status account_admit(const struct change *change, struct usage more)
     }
     RETURN_IF_REFUSED(admit(change, "nodes", before->nodes, used->nodes + more.nodes, limit.nodes));
     RETURN_IF_REFUSED(admit(change, "bytes", before->bytes, used->bytes + more.bytes, limit.bytes));
-    return admit(change, "handles", before->handles, used->handles + more.handles, limit.handles);
+    RETURN_IF_REFUSED(
+        admit(change, "handles", before->handles, used->handles + more.handles, limit.handles));
+    return usage_admit(change, more);
+}
+
+enum pawl_status account_admit_acls(const struct change *change)
+{
+    if (handles_is_administrator(change->handles, change->caller->principal)) return PAWL_OK;
+    return usage_admit(change, (struct usage){0});
 }
 
 static enum pawl_status require_administrator(const struct handles *handles, struct text principal,
@@ -171,6 +182,7 @@ static void add_row(struct handles *handles, struct text principal)
 {
     struct quota_entry row = {.principal = principal, .limit = handles_quota(handles, principal)};
     const struct account *account = find_account(handles, principal);
+    row.limit.bytes = MIN(row.limit.bytes, usage_share(&handles->budget, account));
     if (account != NULL) {
         row.used.nodes = account->used.nodes;
         row.used.bytes = account->used.bytes;

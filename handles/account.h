@@ -8,6 +8,8 @@ struct account *account_of(struct handles *handles, struct text principal);
 void account_free_all(struct handles *handles);
 /* Refuses a change that, with `more` on top of what it has done, raises a use past its limit. */
 enum pawl_status account_admit(const struct change *change, struct usage more);
+/* The same for a change of ACLs. An administrator's always passes, as it may shut the cause out. */
+enum pawl_status account_admit_acls(const struct change *change);
 enum pawl_status account_set_quota(struct change *change, const struct request *request);
 enum pawl_status account_revoke(struct change *change, const struct request *request);
 enum pawl_status account_list(struct handles *handles, struct text principal,

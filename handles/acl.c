@@ -9,6 +9,7 @@ struct roster {
     RB_ENTRY(roster) link;
     struct text name;
     size_t references; /* From ACLs, and one from its file unless that is empty. */
+    size_t uses;       /* By nodes in the tree. */
     struct contents *file;
     struct roster *base; /* The file's roster, if the name has grants. */
     bool everyone;
@@ -130,6 +131,25 @@ void acl_drop(struct handles *handles, struct acl *acl)
     if (acl == NULL || --acl->references > 0) return;
     for (size_t right = 0; right < RIGHT_COUNT; right++) roster_drop(handles, acl->rosters[right]);
     free(acl);
+}
+
+static uint64_t roster_weight(const struct roster *roster)
+{
+    return ACL_NAME_PRICE + ACL_NAME_BYTE_PRICE * roster->name.size;
+}
+
+void acl_charge(struct handles *handles, const struct acl *acl)
+{
+    for (size_t right = 0; right < RIGHT_COUNT; right++)
+        if (acl->rosters[right]->uses++ == 0)
+            handles->budget.used_bytes += roster_weight(acl->rosters[right]);
+}
+
+void acl_refund(struct handles *handles, const struct acl *acl)
+{
+    for (size_t right = 0; right < RIGHT_COUNT; right++)
+        if (--acl->rosters[right]->uses == 0)
+            handles->budget.used_bytes -= roster_weight(acl->rosters[right]);
 }
 
 struct acl_names acl_names_of(const struct acl *acl)

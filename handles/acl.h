@@ -16,6 +16,10 @@ void acl_stop(struct handles *handles);
 struct acl *acl_make(struct handles *handles, struct acl_names names);
 struct acl *acl_share(struct acl *acl);
 void acl_drop(struct handles *handles, struct acl *acl);
+/* A node in the tree has taken the ACL, or has left it. Each name that is in use weighs once, and
+ * against the cell's budget alone, since many principals' nodes may share it. */
+void acl_charge(struct handles *handles, const struct acl *acl);
+void acl_refund(struct handles *handles, const struct acl *acl);
 struct acl_names acl_names_of(const struct acl *acl);
 bool acl_has_names(const struct acl *acl, struct acl_names names);
 bool acl_names_are_valid(struct acl_names names);

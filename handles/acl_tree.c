@@ -176,5 +176,5 @@ enum pawl_status acl_tree_apply(struct change *change, const struct request *req
     }
     result->more = node != NULL;
     if (!result->more) result->next = (struct text){0};
-    return PAWL_OK;
+    return account_admit_acls(change);
 }

@@ -252,7 +252,7 @@ static enum pawl_status apply_set_acl(struct change *change, const struct reques
     RETURN_IF_REFUSED(files_check_revision(node, request->if_revision, change->refusal));
     struct acl_names names = acl_names_replacing(node->now.acl, request->acl);
     edit_set_acl(change->handles, node, acl_make(change->handles, names));
-    return PAWL_OK;
+    return account_admit_acls(change);
 }
 
 static enum pawl_status apply(struct change *change, const struct request *request,
@@ -299,7 +299,8 @@ enum pawl_status handles_change(struct handles *handles, const struct caller *ca
                                 struct refusal *refusal)
 {
     struct account *account = account_of(handles, caller->principal);
-    struct change change = {handles, caller, account, account->used, refusal};
+    struct change change = {
+        handles, caller, account, account->used, refusal, request, handles->budget.used_bytes};
     edit_begin(handles, caller->time_ms);
     *result = (struct result){.revision = ++handles->revision};
     enum pawl_status status = apply(&change, request, result);

@@ -48,9 +48,10 @@ void claim_free_locks(struct handles *handles)
 
 /* A waiter pays in advance for the copy that its grant will write to the node, so that the grant
  * neither needs a check nor escapes one. */
-static uint64_t cost_of(enum claim_state state, size_t value_size)
+static struct usage cost_of(struct text path, enum claim_state state, size_t value_size)
 {
-    return (uint64_t)value_size * (state == CLAIM_WAITING ? 2 : 1);
+    return (struct usage){.bytes = (uint64_t)value_size * (state == CLAIM_WAITING ? 2 : 1),
+                          .lock_bytes = LOCK_PRICE + path.size};
 }
 
 static void enter(struct handles *handles, struct lock *lock, struct handle *handle)
@@ -68,7 +69,8 @@ static void enter(struct handles *handles, struct lock *lock, struct handle *han
         lock->shared_count++;
         lock->limit = claim->limit;
     }
-    handle->tenant->account->used.bytes += cost_of(claim->state, contents_size(claim->value));
+    usage_charge(handle->tenant->account,
+                 cost_of(lock->path, claim->state, contents_size(claim->value)));
 }
 
 static void leave(struct handles *handles, struct lock *lock, struct handle *handle)
@@ -83,7 +85,8 @@ static void leave(struct handles *handles, struct lock *lock, struct handle *han
         handles->waiter_count--;
     }
     if (claim->mode == PAWL_SHARED) lock->shared_count--;
-    handle->tenant->account->used.bytes -= cost_of(claim->state, contents_size(claim->value));
+    usage_refund(handle->tenant->account,
+                 cost_of(lock->path, claim->state, contents_size(claim->value)));
 }
 
 static void cancel(struct handles *handles, struct lock *lock, struct handle *handle)
@@ -225,8 +228,7 @@ enum pawl_status claim_acquire(struct change *change, struct handle *handle,
                       TEXT_ARGUMENTS(node->path), delayed ? "in a lock-delay" : "held");
     bool publishes = (request->flags & PAWL_PUBLISH) != 0;
     struct bytes value = publishes ? request->contents : (struct bytes){0};
-    RETURN_IF_REFUSED(
-        account_admit(change, (struct usage){.bytes = cost_of(CLAIM_WAITING, value.size)}));
+    RETURN_IF_REFUSED(account_admit(change, cost_of(node->path, CLAIM_WAITING, value.size)));
 
     struct lock *lock = lock_of(handles, node);
     handle->claim = (struct claim){

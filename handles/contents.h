@@ -2,7 +2,7 @@
  * function takes NULL as the empty value. */
 #pragma once
 
-#include "handles/state.h"
+#include "handles/usage.h"
 
 /* Room for `size` bytes, which the caller fills. */
 struct contents *contents_allocate(size_t size, struct account *writer);
@@ -33,10 +33,10 @@ static inline struct bytes contents_bytes(const struct contents *contents)
 /* Counts it against its writer's quota, or stops doing so. */
 static inline void contents_charge(const struct contents *contents)
 {
-    if (contents != NULL) contents->writer->used.bytes += contents->size;
+    if (contents != NULL) usage_charge(contents->writer, (struct usage){.bytes = contents->size});
 }
 
 static inline void contents_refund(const struct contents *contents)
 {
-    if (contents != NULL) contents->writer->used.bytes -= contents->size;
+    if (contents != NULL) usage_refund(contents->writer, (struct usage){.bytes = contents->size});
 }

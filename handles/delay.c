@@ -5,6 +5,7 @@
 #include "handles/edit.h"
 #include "handles/tree.h"
 #include "handles/unsaved.h"
+#include "handles/usage.h"
 
 static int compare_delays(const struct running_delay *left, const struct running_delay *right)
 {
@@ -14,8 +15,14 @@ static int compare_delays(const struct running_delay *left, const struct running
 
 RB_GENERATE(delay_tree, running_delay, link, compare_delays)
 
+static struct usage cost_of(const struct running_delay *running)
+{
+    return (struct usage){.delays = 1, .lock_bytes = LOCK_PRICE + running->delay.path.size};
+}
+
 static void free_delay(struct handles *handles, struct running_delay *running)
 {
+    if (running->account != NULL) usage_refund(running->account, cost_of(running));
     acl_drop(handles, running->acl);
     free(running);
 }
@@ -26,6 +33,7 @@ struct running_delay *delay_add(struct handles *handles, const struct running_de
     *running = *plan;
     running->delay.path = text_place(running->storage, plan->delay.path);
     running->record.kind = RECORD_DELAY;
+    if (running->account != NULL) usage_charge(running->account, cost_of(running));
     if (RB_INSERT(delay_tree, &handles->delays, running) == NULL) return running;
     free_delay(handles, running);
     return NULL;
@@ -48,12 +56,15 @@ static void finish(struct handles *handles, struct running_delay *running)
 
 void delay_begin(struct handles *handles, const struct handle *holder)
 {
+    /* Version 1 has nowhere to store who pays. */
+    bool charged = handles->cell_version >= CELL_VERSION_2;
     start(handles, &(struct running_delay){
                        .delay = {holder->node->path, holder->claim.ticket, holder->lock_delay_ms},
                        .session = holder->tenant->session,
                        .since_ms = handles->time_ms,
                        .mode = holder->claim.mode,
                        .acl = acl_share(holder->node->now.acl),
+                       .account = charged ? holder->tenant->account : NULL,
                    });
 }
 

@@ -79,6 +79,8 @@ void edit_set_acl(struct handles *handles, struct node *node, struct acl *acl)
 void edit_replace_acl(struct handles *handles, struct node *node, struct acl *acl)
 {
     events_record(handles, node, EVENT_ACL);
+    acl_refund(handles, node->now.acl);
+    acl_charge(handles, acl);
     node->now.acl = acl;
     node->now.acl_generation++;
 }
@@ -176,7 +178,11 @@ void edit_roll_back(struct handles *handles)
             contents_drop(node->now.contents);
             contents_charge(event.prior.contents);
         }
-        if (event.type == EVENT_ACL) acl_drop(handles, node->now.acl);
+        if (event.type == EVENT_ACL) {
+            acl_refund(handles, node->now.acl);
+            acl_drop(handles, node->now.acl);
+            acl_charge(handles, event.prior.acl);
+        }
         node->now = event.prior;
         if (event.type == EVENT_DELETED) tree_link(handles, node);
         if (event.type == EVENT_CREATED) {

@@ -35,8 +35,13 @@ static const struct schema claim_schema = OPEN(
     claim, PLAIN(claim, state), PLAIN(claim, mode), PLAIN(claim, limit), PLAIN(claim, publishes),
     PLAIN(claim, warned), PLAIN(claim, ticket), PLAIN(claim, number), PLAIN(claim, since_ms));
 
+static const struct schema budget_schema =
+    OPEN(stored_budget, ARRAY_FIELD(struct stored_budget, voters, voter_budget_schema),
+         PLAIN(stored_budget, reserve_start_bytes));
+
 const struct schema stored_cell_schema =
-    OPEN(stored_cell, PLAIN(stored_cell, cell), PLAIN(stored_cell, revision));
+    OPEN(stored_cell, PLAIN(stored_cell, cell), PLAIN(stored_cell, revision),
+         OPTIONAL_ARRAY_FIELD(struct stored_cell, budget, budget_schema));
 
 const struct schema stored_account_schema =
     OPEN(stored_account, NESTED(stored_account, limit, quota_schema),
@@ -45,7 +50,8 @@ const struct schema stored_account_schema =
 const struct schema stored_delay_schema =
     OPEN(stored_delay, PLAIN(stored_delay, path), PLAIN(stored_delay, length_ms),
          PLAIN(stored_delay, session), PLAIN(stored_delay, since_ms), PLAIN(stored_delay, mode),
-         NESTED(stored_delay, acl, stored_acl_schema));
+         NESTED(stored_delay, acl, stored_acl_schema),
+         OPTIONAL_TEXT_FIELD(struct stored_delay, principal));
 
 const struct schema stored_node_schema =
     OPEN(stored_node, NESTED(stored_node, identity, identity_schema),

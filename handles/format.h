@@ -4,9 +4,15 @@
 
 #include "handles/state.h"
 
+struct stored_budget {
+    voter_budget_array voters;
+    uint64_t reserve_start_bytes;
+};
+
 struct stored_cell {
     uint64_t cell;
     uint64_t revision;
+    ARRAY_OF(struct stored_budget) budget; /* One, or none. */
 };
 
 struct stored_account {
@@ -29,6 +35,7 @@ struct stored_delay {
     uint64_t since_ms;
     enum pawl_lock_mode mode;
     struct stored_acl acl;
+    struct text principal; /* Who pays for it, if anyone. */
 };
 
 /* `bytes` is empty if the contents are stored apart. */

@@ -89,6 +89,7 @@ void handles_restore(struct handles *handles, uint64_t cell, uint64_t revision, 
     handles->history.has_trimmed = false;
     handles->history.saved_first = 0;
     delay_pause_all(handles, pause_ms);
+    budget_set(handles, (voter_budget_array){0});
 }
 
 uint64_t handles_take_revision(struct handles *handles)

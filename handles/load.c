@@ -61,6 +61,10 @@ static bool load_cell(struct handles *handles, struct bytes value)
     if (!decoder_read(&handles->arena, value, &stored_cell_schema, &stored)) return false;
     handles->cell = stored.cell;
     handles->revision = handles->saved_revision = stored.revision;
+    if (stored.budget.count == 0) return true;
+    if (!budget_set(handles, stored.budget.items[0].voters)) return false;
+    handles->budget.reserve_start_bytes = stored.budget.items[0].reserve_start_bytes;
+    handles->budget.unsaved = false;
     return true;
 }
 
@@ -92,6 +96,7 @@ static bool load_delay(struct handles *handles, uint64_t token, struct bytes val
         .since_ms = stored.since_ms,
         .mode = stored.mode,
         .acl = pause ? NULL : acl_make(handles, names),
+        .account = stored.principal.size > 0 ? account_of(handles, stored.principal) : NULL,
         .record.stored = true,
     };
     return delay_add(handles, &plan) != NULL;

@@ -89,6 +89,7 @@ static void save_delay(struct saving *saving, const struct running_delay *runnin
         .mode = running->mode,
     };
     if (running->acl != NULL) stored.acl = format_acl(running->acl);
+    if (running->account != NULL) stored.principal = running->account->principal;
     put(saving, &stored_delay_schema, &stored);
 }
 
@@ -136,12 +137,25 @@ static void save_erasures(struct handles *handles, struct saving *saving)
     buffer_free(&handles->erasures);
 }
 
+static bool cell_is_unsaved(const struct handles *handles)
+{
+    return handles->saved_revision != handles->revision || handles->budget.unsaved;
+}
+
+static void save_cell(struct handles *handles, struct saving *saving)
+{
+    struct stored_budget budget = {budget_voters(handles), handles->budget.reserve_start_bytes};
+    put(saving, &stored_cell_schema,
+        &(struct stored_cell){
+            handles->cell, handles->revision, {&budget, budget.voters.count > 0}});
+    handles->saved_revision = handles->revision;
+    handles->budget.unsaved = false;
+}
+
 void handles_save(struct handles *handles, struct record_sink *sink)
 {
     struct saving saving = {.sink = sink, .key = {1, {RECORD_CELL}}};
-    if (handles->saved_revision != handles->revision)
-        put(&saving, &stored_cell_schema, &(struct stored_cell){handles->cell, handles->revision});
-    handles->saved_revision = handles->revision;
+    if (cell_is_unsaved(handles)) save_cell(handles, &saving);
     save_erasures(handles, &saving);
     struct record *record;
     while ((record = LIST_FIRST(&handles->unsaved)) != NULL) {
@@ -156,13 +170,13 @@ void handles_save(struct handles *handles, struct record_sink *sink)
 
 size_t handles_unsaved_bytes(const struct handles *handles)
 {
-    size_t cell = handles->saved_revision != handles->revision ? sizeof(struct stored_cell) : 0;
+    size_t cell = cell_is_unsaved(handles) ? sizeof(struct stored_cell) : 0;
     return cell + handles->unsaved_bytes + handles->history.unsaved_bytes;
 }
 
 size_t handles_unsaved_records(const struct handles *handles)
 {
-    return (handles->saved_revision != handles->revision) + handles->unsaved_records +
+    return cell_is_unsaved(handles) + handles->unsaved_records +
            archive_unsaved_records(&handles->history);
 }
 

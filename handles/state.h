@@ -6,6 +6,7 @@
 #include "common/base/invariant.h"
 #include "common/wire/codec.h"
 #include "common/wire/path.h"
+#include "handles/budget.h"
 #include "handles/handles.h"
 
 #include <bsd/sys/queue.h>
@@ -41,6 +42,16 @@ struct record {
     bool contents_unsaved;
 };
 
+struct budget {
+    struct voter_budget voters[MAX_VOTER_BUDGETS];
+    size_t voter_count;
+    struct voter_budget least; /* Zero bytes if there is no budget. */
+    /* The budget, or what was in use when it was set if that was more. */
+    uint64_t reserve_start_bytes;
+    uint64_t used_bytes;
+    bool unsaved;
+};
+
 struct account {
     RB_ENTRY(account) link;
     struct record record;
@@ -51,7 +62,12 @@ struct account {
         uint64_t nodes;
         uint64_t bytes;
         uint64_t handles;
-    } used;
+        /* No quota counts these three; only the budget does. */
+        uint64_t sessions;
+        uint64_t delays;
+        uint64_t lock_bytes;
+    } used; /* Changed only through usage.h. */
+    struct budget *budget;
     char storage[];
 };
 
@@ -210,7 +226,8 @@ struct running_delay {
     uint64_t session;
     uint64_t since_ms;
     enum pawl_lock_mode mode;
-    struct acl *acl; /* The node's, for reports. NULL for a restore's pause. */
+    struct acl *acl;         /* The node's, for reports. NULL for a restore's pause. */
+    struct account *account; /* Who pays for it; NULL for a pause, or if version 1 began it. */
     struct record record;
     char storage[];
 };
@@ -285,6 +302,7 @@ struct handles {
     RB_HEAD(roster_tree, roster) rosters;
     struct roster *administrators;
     struct history history;
+    struct budget budget;
     uint64_t handle_count;
     uint64_t waiter_count;
     uint64_t caching_count;
@@ -318,6 +336,8 @@ struct change {
     struct account *account;
     struct usage used_before;
     struct refusal *refusal;
+    const struct request *request;
+    uint64_t cell_bytes_before;
     const struct acl *source; /* No node that it creates may be more open than this; or NULL. */
     bool is_queue_claim;
 };

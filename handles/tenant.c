@@ -108,7 +108,7 @@ struct handle *tenant_add_handle(struct handles *handles, const struct handle *p
         TAILQ_INSERT_TAIL(&ties->handles, handle, node_link);
     }
     tenant->handle_count++;
-    tenant->account->used.handles++;
+    usage_charge(tenant->account, (struct usage){.handles = 1});
     handles->handle_count++;
     if ((handle->flags & PAWL_CACHE) != 0) {
         tenant->caching_count++;
@@ -131,7 +131,7 @@ void tenant_close_handle(struct handles *handles, struct handle *handle)
     }
     RB_REMOVE(tenant_handle_tree, &tenant->handles, handle);
     tenant->handle_count--;
-    tenant->account->used.handles--;
+    usage_refund(tenant->account, (struct usage){.handles = 1});
     handles->handle_count--;
     if ((handle->flags & PAWL_CACHE) != 0) {
         tenant->caching_count--;

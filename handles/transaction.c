@@ -78,6 +78,11 @@ static enum pawl_status check_result_size(const struct change *change, size_t pa
     if (payload > PAWL_MAX_TRANSACTION_BYTES)
         return refuse(change->refusal, PAWL_OVER_LIMIT,
                       "the transaction's result is over the limit of 4 MiB: read less at once");
+    if (total > change->caller->result_budget && change->handles->budget.least.bytes != 0)
+        return refuse(change->refusal, PAWL_OVER_LIMIT,
+                      "the session's unconfirmed results would pass their limit of 16 MiB, or its "
+                      "principal's share of the cell's memory: collect earlier results before "
+                      "sending this transaction");
     if (total > change->caller->result_budget)
         return refuse(
             change->refusal, PAWL_OVER_LIMIT,

@@ -74,8 +74,8 @@ void tree_link(struct handles *handles, struct node *node)
         RB_INSERT(tenant_node_tree, &tenant_of(handles, node->ties->owner)->nodes, node->ties);
     node->deleted = false;
     path_index_add(&handles->paths, node);
-    node->creator->used.nodes++;
-    node->creator->used.bytes += node->path.size;
+    usage_charge(node->creator, (struct usage){.nodes = 1, .bytes = node->path.size});
+    acl_charge(handles, node->now.acl);
     contents_charge(node->now.contents);
 }
 
@@ -86,8 +86,8 @@ void tree_unlink(struct handles *handles, struct node *node)
         RB_REMOVE(tenant_node_tree, &tenant_of(handles, node->ties->owner)->nodes, node->ties);
     node->deleted = true;
     path_index_remove(&handles->paths, node);
-    node->creator->used.nodes--;
-    node->creator->used.bytes -= node->path.size;
+    usage_refund(node->creator, (struct usage){.nodes = 1, .bytes = node->path.size});
+    acl_refund(handles, node->now.acl);
     contents_refund(node->now.contents);
 }
 

@@ -166,6 +166,7 @@ struct paxos {
     uint32_t number;
     uint64_t incarnation;
     struct paxos_settings settings;
+    size_t most_flight_bytes; /* The setting, before paxos_limit_flight. */
     struct paxos_effects effects;
     uint64_t random;
     enum paxos_stop stop;

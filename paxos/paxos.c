@@ -37,6 +37,7 @@ struct paxos *paxos_create(const struct paxos_options *options)
     paxos->number = options->number;
     paxos->incarnation = options->incarnation;
     paxos->settings = complete(options->settings);
+    paxos->most_flight_bytes = paxos->settings.flight_bytes;
     paxos->effects = options->effects;
     paxos->random = options->seed;
     paxos->log.first = 1;
@@ -44,6 +45,11 @@ struct paxos *paxos_create(const struct paxos_options *options)
     decoder_init(&paxos->decoder);
     founding_begin(paxos, options);
     return paxos;
+}
+
+void paxos_limit_flight(struct paxos *paxos, size_t bytes)
+{
+    paxos->settings.flight_bytes = MIN(paxos->most_flight_bytes, bytes);
 }
 
 void paxos_destroy(struct paxos *paxos)

@@ -135,7 +135,7 @@ static bool load_session(struct sessions *sessions, uint64_t id, struct bytes va
     struct session *session = sessions_add(sessions, id, &record.terms, record.since_ms);
     session->state = record.state;
     session->stored = true;
-    table_adopt_window(session, window);
+    table_adopt_window(sessions, session, window);
     table_mark_saved(sessions, session);
     if (!apart) return true;
     session->stored_apart = (struct number_range){record.confirmed, record.terms.last_number};

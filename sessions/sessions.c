@@ -68,10 +68,17 @@ static struct session_tally *join_tally(struct sessions *sessions, struct text p
     return tally;
 }
 
+static void count_outcomes(struct sessions *sessions, struct session *session, size_t before,
+                           size_t after)
+{
+    session->tally->use.outcome_bytes += after - before;
+    sessions->outcome_bytes += after - before;
+}
+
 static void leave_tally(struct sessions *sessions, struct session *session)
 {
     struct session_tally *tally = session->tally;
-    tally->use.outcome_bytes -= window_kept(&session->window).size;
+    count_outcomes(sessions, session, window_kept(&session->window).size, 0);
     if (--tally->use.sessions > 0) return;
     HASH_DEL(sessions->tallies, tally);
     free(tally);
@@ -93,10 +100,10 @@ void table_mark_saved(struct sessions *sessions, struct session *session)
     TAILQ_REMOVE(&sessions->unsaved, session, unsaved_link);
 }
 
-void table_adopt_window(struct session *session, struct window window)
+void table_adopt_window(struct sessions *sessions, struct session *session, struct window window)
 {
     session->window = window;
-    session->tally->use.outcome_bytes += window_kept(&window).size;
+    count_outcomes(sessions, session, 0, window_kept(&window).size);
 }
 
 static struct text place(char **room, struct text text)
@@ -146,7 +153,7 @@ void sessions_record(struct sessions *sessions, struct session *session, struct 
 {
     size_t before = window_kept(&session->window).size;
     window_record(&session->window, outcome);
-    session->tally->use.outcome_bytes += window_kept(&session->window).size - before;
+    count_outcomes(sessions, session, before, window_kept(&session->window).size);
     if (before + outcome.size > INLINE_OUTCOME_BYTES)
         sessions->unsaved_outcome_bytes += outcome.size;
     mark_unsaved(sessions, session);
@@ -157,7 +164,7 @@ void sessions_confirm(struct sessions *sessions, struct session *session, uint64
     if (number <= session->window.confirmed) return;
     size_t before = window_kept(&session->window).size;
     window_confirm(&session->window, number);
-    session->tally->use.outcome_bytes -= before - window_kept(&session->window).size;
+    count_outcomes(sessions, session, before, window_kept(&session->window).size);
     mark_unsaved(sessions, session);
 }
 
@@ -199,6 +206,11 @@ struct session *sessions_after(struct sessions *sessions, uint64_t id)
 uint64_t sessions_count(const struct sessions *sessions)
 {
     return sessions->count;
+}
+
+size_t sessions_outcome_bytes(const struct sessions *sessions)
+{
+    return sessions->outcome_bytes;
 }
 
 struct session_use sessions_use(const struct sessions *sessions, struct text principal)

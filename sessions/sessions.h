@@ -75,6 +75,7 @@ struct session *sessions_find_nonce(struct sessions *sessions, struct text princ
                                     struct bytes nonce);
 struct session *sessions_after(struct sessions *sessions, uint64_t id);
 uint64_t sessions_count(const struct sessions *sessions);
+size_t sessions_outcome_bytes(const struct sessions *sessions);
 struct session_use sessions_use(const struct sessions *sessions, struct text principal);
 
 /* Writes the records that have changed since the last save. */

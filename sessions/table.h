@@ -18,6 +18,7 @@ struct sessions {
     RB_HEAD(session_nonces, session) by_nonce;
     struct session_tally *tallies;
     uint64_t count;
+    size_t outcome_bytes;
 
     TAILQ_HEAD(, session) unsaved;
     size_t unsaved_count;
@@ -29,4 +30,4 @@ struct sessions {
 
 void table_mark_saved(struct sessions *sessions, struct session *session);
 /* Gives a session that was just added its stored window. */
-void table_adopt_window(struct session *session, struct window window);
+void table_adopt_window(struct sessions *sessions, struct session *session, struct window window);

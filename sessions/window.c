@@ -2,7 +2,7 @@
 
 #include <endian.h>
 
-#define IDLE_CAPACITY 4096
+#define IDLE_CAPACITY 1024
 
 /* The size of the first outcome in `kept` with its prefix; zero if it is not all there. */
 static size_t first_size(struct bytes kept)
@@ -29,7 +29,12 @@ void window_confirm(struct window *window, uint64_t number)
     if (window->start == 0 || window->start < window->outcomes.size / 2) return;
     buffer_consume(&window->outcomes, window->start);
     window->start = 0;
-    if (window->outcomes.size == 0) buffer_clear(&window->outcomes, IDLE_CAPACITY);
+    /* Limits count what is kept, so the room that one large result needed must not stay. */
+    if (window->outcomes.capacity <= IDLE_CAPACITY + 8 * window->outcomes.size) return;
+    struct buffer smaller = {0};
+    buffer_append(&smaller, window->outcomes.data, window->outcomes.size);
+    buffer_free(&window->outcomes);
+    window->outcomes = smaller;
 }
 
 struct bytes window_outcome(const struct window *window, uint64_t number)

@@ -25,6 +25,8 @@ static const struct {
     [ENTRY_EXPIRE] = DECISION("expire", CELL_VERSION_1, OF(session)),
     [ENTRY_SWEEP] = DECISION("sweep", CELL_VERSION_1, OF(session), OF(budget)),
     [ENTRY_END_DELAY] = DECISION("end_delay", CELL_VERSION_1, OF(path), OF(token)),
+    [ENTRY_BUDGET] =
+        DECISION("budget", CELL_VERSION_2, ARRAY_FIELD(struct entry, voters, voter_budget_schema)),
 };
 
 void entries_begin(struct buffer *batch)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/wire/methods.h"
+#include "handles/budget.h"
 #include "sessions/sessions.h"
 
 enum entry_type {
@@ -13,6 +14,7 @@ enum entry_type {
     ENTRY_EXPIRE,    /* session */
     ENTRY_SWEEP,     /* session, budget */
     ENTRY_END_DELAY, /* path, token */
+    ENTRY_BUDGET,    /* voters: what each can hold. */
     ENTRY_CHANGE,    /* request */
 };
 
@@ -24,6 +26,7 @@ struct entry {
     uint32_t budget;
     struct text path;
     uint64_t token;
+    voter_budget_array voters;
     struct request request;
 };
 

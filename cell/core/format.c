@@ -1,7 +1,7 @@
 #include "cell/core/format.h"
 
 #include "cell/core/layout.h"
-#include "cell/core/replica/parts.h"
+#include "cell/core/sizing.h"
 #include "common/base/invariant.h"
 #include "common/wire/lineage.h"
 

@@ -1,5 +1,6 @@
 /* The machine's life and its records. Applying entries is in machine_apply.c. */
 #include "cell/core/machine_state.h"
+#include "handles/budget.h"
 #include "sessions/sessions.h"
 
 #include <stdlib.h>
@@ -50,6 +51,9 @@ bool machine_load(struct machine *machine, struct bytes key, struct bytes value)
 
 bool machine_finish_load(struct machine *machine)
 {
+    const struct session *session = sessions_after(machine->sessions, 0);
+    for (; session != NULL; session = sessions_after(machine->sessions, session->id))
+        budget_add_session(machine->handles, session->origin.principal);
     /* A session's id is a revision, so a later one would be given out again. */
     return handles_finish_load(machine->handles) && sessions_finish_load(machine->sessions) &&
            sessions_after(machine->sessions, handles_revision(machine->handles)) == NULL;
@@ -64,6 +68,7 @@ void machine_restore(struct machine *machine, uint64_t cell, uint64_t revision, 
     while ((session = sessions_after(machine->sessions, 0)) != NULL) {
         while (!handles_sweep(machine->handles, session->id, UINT16_MAX, session->since_ms))
             continue;
+        budget_remove_session(machine->handles, session->origin.principal);
         sessions_remove(machine->sessions, session);
     }
     /* The old cell may have made sessions after the backup, with the longest terms allowed. */

@@ -34,6 +34,9 @@ void machine_restore(struct machine *machine, uint64_t cell, uint64_t revision, 
 bool machine_apply(struct machine *machine, uint32_t cell_version, struct bytes batch,
                    struct machine_observer *observer);
 
+/* How many more bytes of unconfirmed results the principal's sessions may have, together. */
+size_t machine_result_room(const struct machine *machine, struct text principal);
+
 /* Writes the records that have changed since the last save, each once. */
 void machine_save(struct machine *machine, struct record_sink *sink);
 size_t machine_unsaved_bytes(const struct machine *machine);

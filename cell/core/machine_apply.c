@@ -6,9 +6,12 @@
 #include "common/wire/validate.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 /* Unconfirmed results of all of one principal's sessions. */
 #define PRINCIPAL_RESULT_BYTES (16 * WINDOW_RESULT_BYTES)
+/* A principal may have this much even when others have taken all of the cell's allowance. */
+#define ASSURED_RESULT_BYTES ((size_t)128 * 1024)
 #define IDLE_OUTCOME_CAPACITY ((size_t)64 * 1024)
 
 struct step {
@@ -52,6 +55,8 @@ static struct session *create_session(const struct step *step, const struct sess
                TEXT_ARGUMENTS(principal), limit);
         return NULL;
     }
+    if (budget_admit_session(machine->handles, principal, refusal) != PAWL_OK) return NULL;
+    budget_add_session(machine->handles, principal);
     return sessions_add(machine->sessions, handles_take_revision(machine->handles), terms,
                         step->time_ms);
 }
@@ -81,7 +86,9 @@ static void apply_sweep(const struct step *step, uint64_t id, uint32_t budget)
     bool finished = handles_sweep(step->machine->handles, id, budget, step->time_ms);
     report_consequences(step);
     if (step->observer != NULL) step->observer->swept(step->observer, session, finished);
-    if (finished) sessions_remove(step->machine->sessions, session);
+    if (!finished) return;
+    budget_remove_session(step->machine->handles, session->origin.principal);
+    sessions_remove(step->machine->sessions, session);
 }
 
 static enum pawl_status evict(const struct step *step, const struct session *caller, uint64_t id,
@@ -106,10 +113,18 @@ static size_t room_below(size_t limit, size_t used)
     return used < limit ? limit - used : 0;
 }
 
+size_t machine_result_room(const struct machine *machine, struct text principal)
+{
+    struct allowance allowance = budget_for_results(machine->handles);
+    size_t used = sessions_use(machine->sessions, principal).outcome_bytes;
+    size_t in_cell = room_below(allowance.cell_bytes, sessions_outcome_bytes(machine->sessions));
+    return MIN(room_below(MIN(PRINCIPAL_RESULT_BYTES, allowance.principal_bytes), used),
+               MAX(in_cell, room_below(ASSURED_RESULT_BYTES, used)));
+}
+
 static size_t result_budget(const struct step *step, const struct session *session)
 {
-    struct session_use use = sessions_use(step->machine->sessions, session->origin.principal);
-    size_t shared = room_below(PRINCIPAL_RESULT_BYTES, use.outcome_bytes);
+    size_t shared = machine_result_room(step->machine, session->origin.principal);
     size_t own = room_below(WINDOW_RESULT_BYTES, window_kept(&session->window).size);
     return shared < own ? shared : own;
 }
@@ -198,6 +213,8 @@ static bool apply_entry(const struct step *step, const struct entry *entry)
         handles_end_delay(step->machine->handles, entry->path, entry->token, step->time_ms);
         report_consequences(step);
         break;
+    case ENTRY_BUDGET:
+        return budget_set(step->machine->handles, entry->voters);
     case ENTRY_CHANGE:
         apply_change(step, &entry->request);
         break;

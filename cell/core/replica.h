@@ -20,6 +20,10 @@ struct replica_settings {
     struct machine_settings machine; /* [32 MiB of history] */
     struct service_settings service; /* The replica sets its log. */
 
+    /* With this, sizing.h lowers the defaults of sizes to fit [no limit]. */
+    uint64_t memory_bytes;
+    uint64_t budget_bytes; /* How much state it tells the master that it can hold [what fits]. */
+
     /* Changed records are saved once any of these four is reached. */
     size_t save_log_bytes; /* Of log that a restart would replay [4 MiB]. */
     size_t save_bytes;     /* Of changed records [8 MiB]. */
@@ -197,6 +201,8 @@ struct replica_statistics {
     uint64_t sessions;
     uint64_t handles;
     uint64_t waiters;
+    uint64_t memory_bytes;
+    struct budget_report budget;
     uint64_t connections; /* Peers' too. */
     uint64_t certificate_expires_s;
     uint64_t authority_expires_s;

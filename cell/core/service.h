@@ -11,13 +11,15 @@
 #include "cell/core/connection.h"
 #include "cell/core/machine.h"
 #include "common/wire/rpc.h"
+#include "handles/budget.h"
 
 struct service;
 
 struct service_settings {
-    size_t batch_bytes;    /* A batch ends once it passes this; zero for the default, as below. */
-    size_t buffer_bytes;   /* Unsent and unconsumed, on all of one principal's connections. */
-    uint32_t sweep_budget; /* Items in one step of a clean-up, or of a take-over. */
+    size_t batch_bytes;  /* A batch ends once it passes this; zero for the default, as below. */
+    size_t buffer_bytes; /* Unsent and unconsumed, on all of one principal's connections. */
+    size_t total_buffer_bytes; /* The same for all principals; zero for no limit. */
+    uint32_t sweep_budget;     /* Items in one step of a clean-up, or of a take-over. */
     void *log_context;
     /* One event, which may quote clients' text: the receiver escapes it. */
     void (*log)(void *context, const char *line);
@@ -95,6 +97,8 @@ void service_set_input_delay(struct service *service, uint64_t delay_ms);
 void service_set_paced(struct service *service, bool paced);
 /* The replica did not run for a while, so input may be waiting: expire nobody until it has. */
 void service_on_stall(struct service *service, uint64_t stalled_ms, uint64_t now_ms);
+/* Puts in the log what each voter can hold. Only on the master, from cell version 2. */
+void service_enter_budget(struct service *service, voter_budget_array voters);
 void service_on_members_changed(struct service *service);
 void service_on_time(struct service *service, uint64_t now_ms);
 /* The next batch, which the caller must propose at once; it lasts until the next call. */

@@ -8,7 +8,6 @@
 #define GIB (KIB * KIB * KIB)
 
 enum {
-    DEFAULT_MAX_CONNECTIONS = 50000,
     HOUR_MS = 3600000
 };
 
@@ -20,6 +19,7 @@ static const struct ini_key keys[] = {
     {"listen", INI_TEXT, AT(listen), .check = address_check_local},
     {"metrics", INI_TEXT, AT(metrics), .check = address_check_local},
     {"max_connections", INI_NUMBER, AT(max_connections), .minimum = 1, .maximum = 1000000},
+    {"memory", INI_SIZE, AT(memory_bytes), .minimum = GIB / 8, .maximum = KIB * KIB * GIB},
     {"suspect_after", INI_DURATION, AT(suspect_after_ms), .minimum = 50, .maximum = 60000},
     {"disk_stall", INI_DURATION, AT(disk_stall_ms), .minimum = 100, .maximum = HOUR_MS},
     {"link_silence", INI_DURATION, AT(link_silence_ms), .minimum = 500, .maximum = HOUR_MS},
@@ -32,7 +32,7 @@ static const struct ini_key keys[] = {
 
 char *config_read(const char *path, struct config *config)
 {
-    *config = (struct config){.max_connections = DEFAULT_MAX_CONNECTIONS};
+    *config = (struct config){.memory_bytes = UINT64_MAX};
     return ini_read(path, keys, COUNT_OF(keys), config);
 }
 

@@ -8,9 +8,10 @@ struct config {
     char *ca;
     char *certificate;
     char *key;
-    char *listen;  /* NULL for the address that the other members know. */
-    char *metrics; /* NULL for no HTTP server. */
-    uint64_t max_connections;
+    char *listen;             /* NULL for the address that the other members know. */
+    char *metrics;            /* NULL for no HTTP server. */
+    uint64_t max_connections; /* Zero for as many as fit. */
+    uint64_t memory_bytes;
 
     /* Zero leaves the core's default. */
     uint64_t suspect_after_ms;

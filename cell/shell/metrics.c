@@ -122,6 +122,12 @@ static void write_state(struct buffer *page, const struct replica_statistics *re
     gauge(page, "pawl_handles", replica->handles, "Open handles.");
     gauge(page, "pawl_lock_waiters", replica->waiters, "Handles that wait for a lock.");
     gauge(page, "pawl_watches", replica->service.watches, "Watches that this replica feeds.");
+    gauge(page, "pawl_memory_limit_bytes", replica->memory_bytes,
+          "The memory that this replica is sized for.");
+    gauge(page, "pawl_memory_budget_bytes", replica->budget.limit_bytes,
+          "The most that the cell's state may weigh; 0 until the cell has a budget.");
+    gauge(page, "pawl_memory_budget_used_bytes", replica->budget.used_bytes,
+          "What the state weighs.");
     describe(page, "pawl_quota_use_ratio", "gauge", "The fullest quota of any principal.");
     buffer_format(page, "pawl_quota_use_ratio %.2f\n",
                   (double)replica->service.quota_use_percent / 100);

@@ -1,5 +1,6 @@
 #include "cell/shell/server.h"
 
+#include "cell/core/sizing.h"
 #include "cell/shell/config.h"
 #include "cell/shell/credentials.h"
 #include "cell/shell/metrics.h"
@@ -7,6 +8,7 @@
 #include "cell/shell/on_demand.h"
 #include "cell/shell/peers.h"
 #include "cell/shell/port.h"
+#include "cell/shell/process_memory.h"
 #include "cell/shell/store_birth.h"
 #include "cell/shell/succession.h"
 #include "common/base/clock.h"
@@ -24,6 +26,7 @@ enum {
 
 struct server {
     struct config config;
+    uint64_t memory_bytes;
     struct ev_loop *loop;
     struct tls *tls;
     struct replica *replica;
@@ -127,7 +130,7 @@ static void on_store_failed(void *context, const char *message)
 static uint64_t state_bytes(void *context)
 {
     const struct server *server = context;
-    return handles_node_count(machine_handles(replica_machine(server->replica)));
+    return budget_state_bytes(machine_handles(replica_machine(server->replica)));
 }
 
 /* ---- The loop ---- */
@@ -246,6 +249,8 @@ static char *load_replica(struct server *server)
     };
     struct store_events events = {server, on_stored, on_page, on_store_failed, state_bytes};
     char *error = NULL;
+    server->memory_bytes = process_memory_find(server->config.memory_bytes);
+    options.settings.memory_bytes = server->memory_bytes;
     server->replica = replica_create(&options);
     server->store = store_open(server->config.data, server->replica, server->loop, &events, &error,
                                &server->error_may_pass);
@@ -309,9 +314,11 @@ static void fail_to_start(struct server *server, char *error, bool can_pass)
 static void on_door_port(void *owner, const struct sockets *sockets, int code, char *error)
 {
     struct server *server = owner;
+    uint64_t max_connections = server->config.max_connections;
+    if (max_connections == 0) max_connections = sizing_connections(server->memory_bytes);
     if (sockets != NULL)
         server->door = door_open(server->loop, &server->door_port.address, sockets, server->tls,
-                                 server->links, server->config.max_connections, &error);
+                                 server->links, max_connections, &error);
     if (error != NULL) fail_to_start(server, error, may_pass(code));
 }
 
@@ -404,6 +411,7 @@ static void stop(struct server *server)
 
 enum server_exit server_run(const char *config_path)
 {
+    process_memory_prepare();
     log_start_writer();
     hash_set_key(random_u64());
     struct server server = {.loop = ev_loop_new(EVFLAG_NOENV)};

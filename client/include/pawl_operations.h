@@ -80,6 +80,9 @@ struct pawl_cell {
     const struct pawl_replica *const *replicas;
     uint32_t freeze_left_ms; /* For how long a restore still keeps every lock from being granted. */
     uint32_t root_openness;  /* PAWL_READ and PAWL_WRITE, for what all may do with the root. */
+    uint32_t budget_replica; /* The voter that can hold least, and so sets the memory budget. */
+    uint64_t budget_bytes;   /* Zero until every replica's release knows of budgets. */
+    uint64_t budget_used_bytes;
 };
 
 /* Each gives a page. Options: after, limit. Result: more, next, and the list named. */

@@ -169,7 +169,10 @@ static const struct pawl_cell *copy_cell(struct pawl_call *call,
     return KEEP(call, struct pawl_cell, view->cell, view->lineage, view->epoch, view->master,
                 outcome->result.report.changing, call->result.count, replicas,
                 .freeze_left_ms = outcome->result.report.freeze_left_ms,
-                .root_openness = outcome->result.report.root_openness);
+                .root_openness = outcome->result.report.root_openness,
+                .budget_replica = outcome->result.report.budget_replica,
+                .budget_bytes = outcome->result.report.budget_bytes,
+                .budget_used_bytes = outcome->result.report.budget_used_bytes);
 }
 
 static void copy_particulars(struct pawl_call *call, const struct client_outcome *outcome)

@@ -67,8 +67,11 @@ static void encode_field(struct buffer *out, const struct field *field, const vo
 
 static bool is_left_out(const struct field *field, const void *value)
 {
-    return field->optional &&
-           ((const struct text *)((const char *)value + field->offset))->size == 0;
+    if (!field->optional) return false;
+    /* An array's count lies where a text's size does. */
+    struct text text;
+    memcpy(&text, (const char *)value + field->offset, sizeof text);
+    return text.size == 0;
 }
 
 void codec_encode(struct buffer *out, const struct schema *schema, const void *value)

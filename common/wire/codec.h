@@ -25,7 +25,7 @@ struct field {
     enum field_type type;
     size_t offset;
     const struct schema *schema; /* Of a struct, or of an array's items. */
-    bool optional;               /* A last text that is left out while it is empty. */
+    bool optional;               /* A last text or array, left out while it is empty. */
 };
 
 enum schema_form {
@@ -46,6 +46,7 @@ struct schema {
     {_Generic(((type *)0)->member, uint64_t: FIELD_U64, uint32_t: FIELD_U32, bool: FIELD_BOOL,     \
               struct bytes: FIELD_BYTES, struct text: FIELD_TEXT), offsetof(type, member), NULL}
 #define OPTIONAL_TEXT_FIELD(type, member) {FIELD_TEXT, offsetof(type, member), NULL, true}
+#define OPTIONAL_ARRAY_FIELD(type, member, schema) {FIELD_ARRAY, offsetof(type, member), &(schema), true}
 #define STRUCT_FIELD(type, member, schema) {FIELD_STRUCT, offsetof(type, member), &(schema)}
 #define ARRAY_FIELD(type, member, schema) {FIELD_ARRAY, offsetof(type, member), &(schema)}
 /* An initializer, at file scope: const struct schema s = SCHEMA(SCHEMA_OPEN, struct x, FIELD(...)); */

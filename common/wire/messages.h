@@ -199,6 +199,9 @@ struct replica_report {
     bool changing;           /* A membership change is unfinished. */
     uint32_t freeze_left_ms; /* Of the freeze on locks after a restore. Only the master knows. */
     uint32_t root_openness;  /* PAWL_READ and PAWL_WRITE, for what all may do with the root. */
+    uint64_t budget_bytes;   /* Zero if the cell has no memory budget. */
+    uint64_t budget_used_bytes;
+    uint32_t budget_replica;
 };
 
 struct node_entry {

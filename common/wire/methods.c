@@ -53,7 +53,9 @@ static const struct schema report_schema = SCHEMA(
     FIELD(struct replica_report, cell_version), FIELD(struct replica_report, supported_version),
     FIELD(struct replica_report, release), FIELD(struct replica_report, certificate_expires_s),
     FIELD(struct replica_report, authority_expires_s), FIELD(struct replica_report, changing),
-    FIELD(struct replica_report, freeze_left_ms), FIELD(struct replica_report, root_openness));
+    FIELD(struct replica_report, freeze_left_ms), FIELD(struct replica_report, root_openness),
+    FIELD(struct replica_report, budget_bytes), FIELD(struct replica_report, budget_used_bytes),
+    FIELD(struct replica_report, budget_replica));
 
 static const struct schema node_schema =
     SCHEMA(SCHEMA_OPEN, struct node_entry, FIELD(struct node_entry, path),

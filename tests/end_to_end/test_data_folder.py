@@ -59,3 +59,22 @@ def test_a_file_that_cannot_be_read_just_now_is_not_called_damaged(lone, blocked
     file.chmod(mode)
     lone.start_all()
     assert lone.pawl("get", "/a").stdout == "kept"
+
+
+def test_the_disk_of_deleted_files_is_given_back(make_cell):
+    cell = make_cell(replicas=3, settings={"history_size": "1MiB"})
+
+    def sizes():
+        folders = [cell.replica_folder(number) / "data" for number in cell.addresses]
+        # A table may go while du reads the folder.
+        lines = cell.run("du", "-sb", *folders, status=None).stdout.splitlines()
+        assert len(lines) == len(folders)
+        return [int(line.split()[0]) for line in lines]
+
+    cell.pawl("mkdir", "/bulk")
+    for number in range(64):
+        cell.pawl("set", f"/bulk/{number}", "-", input=os.urandom(MIB))
+    wait_until(lambda: min(sizes()) > 64 * MIB)
+    cell.pawl("rm", "-r", "/bulk")
+    cell.pawl("set", "/after", "x")
+    wait_until(lambda: max(sizes()) < 32 * MIB, "the folders to shrink")

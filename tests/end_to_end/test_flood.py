@@ -118,7 +118,8 @@ def test_a_full_quota_is_measured_after_its_principal_has_gone(make_cell):
 def test_the_default_quotas_leave_room_for_a_large_cell(shared_cell):
     (account,) = shared_cell.pawl_json("quota", "get", "admin")["quotas"]
     limit = account["limit"]
-    assert limit["nodes"] > 1_000_000 and limit["bytes"] > 1_000_000 * 2048
+    share = shared_cell.status()["memory_budget_bytes"] * 3 // 4
+    assert limit["nodes"] > 1_000_000 and limit["bytes"] == min(4 << 30, share)
     assert limit["sessions"] > 100_000 and limit["handles"] > 1_000_000
 
 

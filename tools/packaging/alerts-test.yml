@@ -190,6 +190,10 @@ tests:
     input_series:
       - series: 'pawl_quota_use_ratio{job="pawl",instance="a"}'
         values: 0.91+0x40
+      - series: 'pawl_memory_budget_used_bytes{job="pawl",instance="a"}'
+        values: 91+0x40
+      - series: 'pawl_memory_budget_bytes{job="pawl",instance="a"}'
+        values: 100+0x40
       - series: 'pawl_client_connections{job="pawl",instance="a"}'
         values: 91+0x40
       - series: 'pawl_max_client_connections{job="pawl",instance="a"}'
@@ -199,6 +203,7 @@ tests:
         eval_time: 35m
         exp_samples:
           - {labels: '{alertname="PawlConnectionsNearlyFull"}', value: 1}
+          - {labels: '{alertname="PawlMemoryNearlyFull"}', value: 1}
           - {labels: '{alertname="PawlQuotaNearlyFull"}', value: 1}
 
   - name: Certificates have 29 days left, and their renewal failed

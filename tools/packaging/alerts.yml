@@ -83,6 +83,13 @@ groups:
         annotations:
           summary: "A principal of {{ $labels.job }} has used over 90% of a quota."
 
+      - alert: PawlMemoryNearlyFull
+        expr: max by (job) (pawl_memory_budget_used_bytes / (pawl_memory_budget_bytes > 0)) > 0.9
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The state of {{ $labels.job }} weighs over 90% of its memory budget."
+
       - alert: PawlConnectionsNearlyFull
         expr: pawl_client_connections / pawl_max_client_connections > 0.9
         for: 5m

@@ -224,6 +224,7 @@ static void on_status(struct replica *replica, struct endpoint *endpoint, uint32
     struct paxos_status status;
     paxos_status(replica->paxos, &status);
     const struct handles *handles = machine_handles(replica->machine);
+    struct budget_report budget = budget_report(handles);
     struct member_entry entries[PAXOS_MAX_MEMBERS];
     struct result result = {
         .view = make_view(replica, entries),
@@ -239,6 +240,9 @@ static void on_status(struct replica *replica, struct endpoint *endpoint, uint32
                    .authority_expires_s = replica->authority_expires_s,
                    .changing = status.changing,
                    .root_openness = handles_root_openness(handles),
+                   .budget_bytes = budget.limit_bytes,
+                   .budget_used_bytes = budget.used_bytes,
+                   .budget_replica = budget.replica,
                    .freeze_left_ms =
                        replica->serving != 0 ? service_freeze_left_ms(replica->service) : 0},
     };

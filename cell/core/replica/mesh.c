@@ -142,6 +142,7 @@ void mesh_on_opened(struct replica *replica, struct endpoint *endpoint)
     }
     if (old != NULL) endpoint_close(replica, old);
     endpoint_move(endpoint, &replica->links);
+    budgets_on_link_up(replica, endpoint);
     paxos_link_up(replica->paxos, peer_of(endpoint), replica->now_ms);
 }
 
@@ -161,6 +162,8 @@ bool mesh_on_message(struct replica *replica, struct endpoint *endpoint,
     if (bytes_start_with(text_bytes(message->method), text_bytes(TEXT(PAXOS_METHOD_PREFIX))))
         return paxos_receive(replica->paxos, peer, message, replica->now_ms);
     if (was_removed(replica, peer)) return true;
+    if (text_equal(message->method, BUDGET_METHOD))
+        return budgets_on_message(replica, endpoint, message);
     if (text_equal(message->method, SNAPSHOT_PART_METHOD))
         return incoming_on_part(replica, peer, message);
     if (text_equal(message->method, SNAPSHOT_PROGRESS_METHOD))

@@ -7,7 +7,7 @@
 #include "common/wire/methods.h"
 #include "common/wire/status.h"
 
-#define DEFAULT_HISTORY_BYTES ((size_t)32 << 20)
+#define BUDGET_METHOD TEXT("budget")
 /* Checksums that are kept for `checksum` to fetch. */
 #define KEPT_CHECKSUMS 4
 
@@ -27,6 +27,7 @@ struct endpoint {
     bool dialed;
     uint64_t heard_ms;
     uint64_t sent_ms;
+    uint64_t budget_bytes; /* What the peer can hold; zero if it has not said. */
 };
 
 TAILQ_HEAD(endpoint_list, endpoint);
@@ -87,6 +88,13 @@ struct checksum {
     uint64_t digest;
 };
 
+struct budgets {
+    struct voter_budget entered[MAX_VOTER_BUDGETS]; /* The last that this master gave the log. */
+    size_t entered_count;
+    uint64_t entered_epoch;
+    uint64_t noted_bytes; /* The budget as of the last turn. */
+};
+
 enum shutdown_step {
     SHUTDOWN_NONE,
     SHUTDOWN_ASKED,
@@ -142,6 +150,7 @@ struct replica {
     struct call_list operations;
     uint64_t refusal_logged_ms;
 
+    struct budgets budgets;
     struct storage storage;
     TAILQ_HEAD(, outgoing) outgoing;
     uint64_t last_transfer;
@@ -188,6 +197,13 @@ bool mesh_on_message(struct replica *replica, struct endpoint *endpoint,
                      const struct rpc_message *message);
 void mesh_on_closed(struct replica *replica, struct endpoint *endpoint);
 void mesh_on_turn(struct replica *replica);
+
+/* budgets.c: the cell's memory budget. */
+void budgets_on_link_up(struct replica *replica, struct endpoint *link);
+/* False if it is malformed. */
+bool budgets_on_message(struct replica *replica, struct endpoint *link,
+                        const struct rpc_message *message);
+void budgets_follow(struct replica *replica);
 
 /* calls.c: routes clients' requests, and answers those that any client may make of any replica. */
 void calls_on_request(struct replica *replica, struct endpoint *endpoint,

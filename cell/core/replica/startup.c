@@ -1,5 +1,6 @@
 /* Making a replica from its stored records, and freeing it. */
 #include "cell/core/replica/parts.h"
+#include "cell/core/sizing.h"
 
 #include <stdlib.h>
 
@@ -9,15 +10,12 @@ static const char folder_missing[] = "the record that names its cell is missing"
 
 static void set_defaults(struct replica_settings *settings)
 {
+    sizing_fit(settings);
     SET_DEFAULT(settings->paxos.version, CELL_VERSION_LATEST);
     SET_DEFAULT(settings->paxos.suspect_ms, 400);
-    SET_DEFAULT(settings->machine.history_bytes, DEFAULT_HISTORY_BYTES);
-    SET_DEFAULT(settings->save_log_bytes, (size_t)4 << 20);
     SET_DEFAULT(settings->churn_ms, 10000);
-    SET_DEFAULT(settings->save_bytes, (size_t)8 << 20);
     SET_DEFAULT(settings->save_records, 50000);
     SET_DEFAULT(settings->save_idle_ms, 500);
-    SET_DEFAULT(settings->apply_bytes, (size_t)2 << 20);
     SET_DEFAULT(settings->page_bytes, (size_t)256 << 10);
     SET_DEFAULT(settings->snapshot_window, 8);
     SET_DEFAULT(settings->transfer_ms, 30000);

@@ -20,6 +20,8 @@ void replica_statistics(const struct replica *replica, struct replica_statistics
         .sessions = machine_session_count(replica->machine),
         .handles = handles_handle_count(handles, 0),
         .waiters = handles_waiter_count(handles),
+        .memory_bytes = replica->settings.memory_bytes,
+        .budget = budget_report(handles),
         .connections = replica->endpoint_count,
         .certificate_expires_s = replica->certificate_expires_s,
         .authority_expires_s = replica->authority_expires_s,

@@ -244,6 +244,8 @@ uint64_t replica_flush(struct replica *replica, uint64_t now_ms, uint64_t wall_m
     endpoints_on_turn(replica);
     endpoints_send(replica);
 
+    /* Last, so that a new master's budget is in the log ahead of any request. */
+    budgets_follow(replica);
     replica_wake_by(replica, service_deadline_ms(replica->service));
     if (may_propose_batch(replica) || wants_round(replica)) replica_wake_by(replica, now_ms);
     enum paxos_stop cause = paxos_stopped(replica->paxos);

@@ -29,6 +29,8 @@ void attachment_destroy(struct service *service, struct attachment *attachment)
     cache_release(service, &attachment->hold);
     attachment_set_stalled(service, attachment, false);
     if (attachment->unswept) TAILQ_REMOVE(&service->unswept, attachment, unswept_link);
+    service->owed_count -=
+        (attachment->owed.size - attachment->owed_start) / sizeof(struct owed_reply);
     buffer_free(&attachment->owed);
     attachment->session->attachment = NULL;
     free(attachment);

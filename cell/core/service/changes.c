@@ -9,6 +9,9 @@
 #include <stdlib.h>
 
 #define IDLE_OWED_CAPACITY 256
+/* What a result is expected to take at most, unless it is a transaction's. */
+#define RESULT_BYTES 1024
+#define LARGE_CHANGE_BYTES ((size_t)16 * 1024)
 
 struct held_change {
     TAILQ_ENTRY(held_change) link;
@@ -76,10 +79,35 @@ static bool has_used_its_share(const struct service *service, const struct attac
            owed_count(attachment) * change_bytes > service->settings.batch_bytes / 16;
 }
 
+/* Even a refusal is a result that every replica keeps, so applying cannot limit them. When they are
+ * out of room, a session goes on one change at a time, and only while it confirms. */
+static bool lacks_room_for_result(const struct service *service,
+                                  const struct attachment *attachment,
+                                  const struct request *request)
+{
+    const struct session *session = attachment->session;
+    bool has_little = request->confirmed >= session->window.applied ||
+                      window_kept(&session->window).size < RESULT_BYTES / 4;
+    if ((has_little && owed_count(attachment) == 0) || request->method == METHOD_CLOSE_SESSION)
+        return false;
+    return machine_result_room(service->machine, session->origin.principal) <=
+           RESULT_BYTES * service->owed_count;
+}
+
+/* The master reads one change from each connection however full the batches are. */
+static bool lacks_room_in_batches(const struct service *service, size_t change_bytes)
+{
+    return change_bytes > LARGE_CHANGE_BYTES &&
+           service->batches.gathered_bytes > service->settings.buffer_bytes / 4;
+}
+
 static bool try_to_enter(struct service *service, struct attachment *attachment,
                          const struct request *request, struct bytes frame, struct owed_reply reply)
 {
     if (has_used_its_share(service, attachment, frame.size)) return false;
+    if (lacks_room_in_batches(service, frame.size) ||
+        lacks_room_for_result(service, attachment, request))
+        return false;
     if (reads_precede(attachment, request->number)) return false;
     if (!cache_let_pass(service, &attachment->hold, find_reach,
                         &(struct candidate){attachment, request}))
@@ -95,6 +123,7 @@ static bool try_to_enter(struct service *service, struct attachment *attachment,
     buffer_free(&stand_in);
     guest_note_entry(service, attachment->guest);
     buffer_append(&attachment->owed, &reply, sizeof reply);
+    service->owed_count++;
     if (request->method == METHOD_CLOSE_SESSION) cleanup_follow_end(service, attachment);
     return true;
 }
@@ -217,6 +246,7 @@ void changes_on_applied(struct service *service, const struct applied_change *ch
     struct attachment *attachment = change->session->attachment;
     enum method method = change->request->method;
     struct owed_reply reply = take_owed(attachment);
+    service->owed_count--;
     if (method == METHOD_CLOSE)
         cache_on_handle_closed(service, attachment, change->request->handle);
     if (!reply.wanted) return;

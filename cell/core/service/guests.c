@@ -7,13 +7,15 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define MEBIBYTE ((size_t)1024 * 1024)
 /* Reading stops above these. Reads and watches alone, which wait for congestion to clear, never
  * reach the first, so a slow link does not keep renewals from being read. */
 #define UNSENT_BYTES (8 * MEBIBYTE)
 #define GUEST_WAITING_BYTES (16 * MEBIBYTE)
-#define PARTY_WAITING_BYTES (64 * MEBIBYTE)
+/* More than one session's window, whose held changes must not keep its renewals from being read. */
+#define MIN_PARTY_WAITING_BYTES (9 * MEBIBYTE)
 #define GATHERED_BATCHES 8
 /* Notices and replayed results cannot wait, so a client this far behind is cut off. */
 #define ABANDONED_BYTES (48 * MEBIBYTE)
@@ -104,10 +106,31 @@ static void set_buffered(struct service *service, struct guest *guest, size_t si
     }
     bool was_crowded = is_crowded(service, party);
     party->buffered_bytes += size - guest->buffered_bytes;
+    service->buffered_bytes += size - guest->buffered_bytes;
     guest->buffered_bytes = size;
     if (!was_crowded) party->crowded_ms = service->now_ms;
     if (was_crowded && !is_crowded(service, party) && service->asking_count > 0)
         service->asking_may_move = true;
+}
+
+static size_t party_waiting_limit(const struct service *service)
+{
+    return MAX(service->settings.buffer_bytes / 2, MIN_PARTY_WAITING_BYTES);
+}
+
+/* Principals that are each within their limit can still be too much together. */
+static void relieve_replica(struct service *service)
+{
+    while (service->buffered_bytes > service->settings.total_buffer_bytes) {
+        struct party *largest = service->parties;
+        for (struct party *party = largest; party != NULL; party = party->hh.next)
+            if (party->buffered_bytes > largest->buffered_bytes) largest = party;
+        struct guest *oldest = TAILQ_FIRST(&largest->buffering);
+        guest_dismiss(service, oldest,
+                      "the replica has no more room for unread replies and unfinished requests, "
+                      "and this principal has the most");
+        set_buffered(service, oldest, 0);
+    }
 }
 
 /* Reads and watches wait while a principal is over its limit, which is enough if its clients read
@@ -117,7 +140,13 @@ void guest_weigh(struct service *service, struct guest *guest)
     const struct connection *connection = guest->connection;
     size_t size = connection_unsent(connection) + connection->unconsumed;
     set_buffered(service, guest, size > UNCOUNTED_BYTES && !connection->closing ? size : 0);
+    relieve_replica(service);
     struct party *party = guest->party;
+    /* Pausing lets in a request for each connection, which many connections can make a great deal.
+     */
+    if (guest->waiting_bytes > UNCOUNTED_BYTES &&
+        party->waiting_bytes > party_waiting_limit(service) / 2 * 3)
+        guest_dismiss(service, guest, "too many of its principal's requests are waiting");
     if (!is_crowded(service, party)) return;
 
     size_t limit = service->settings.buffer_bytes;
@@ -186,7 +215,8 @@ bool service_wants_input(const struct service *service, const struct connection 
     if (is_crowded(service, guest->party) && connection_unsent(connection) > UNCOUNTED_BYTES)
         return false;
     if (guest->waiting_bytes > GUEST_WAITING_BYTES) return false;
-    if (guest->waiting_bytes > 0 && guest->party->waiting_bytes > PARTY_WAITING_BYTES) return false;
+    if (guest->waiting_bytes > 0 && guest->party->waiting_bytes > party_waiting_limit(service))
+        return false;
     return !waits_for_log(service, guest);
 }
 

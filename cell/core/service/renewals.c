@@ -36,9 +36,10 @@ uint32_t renewals_extend(struct service *service, struct attachment *attachment)
 static void confirm_results(struct service *service, struct attachment *attachment, uint64_t number)
 {
     const struct window *window = &attachment->session->window;
-    if (number <= window->confirmed || number > window->applied ||
-        number <= attachment->confirming || window_kept(window).size < IDLE_OUTCOME_BYTES)
+    if (number <= window->confirmed || number > window->applied || number <= attachment->confirming)
         return;
+    /* A held change may be waiting for just this. */
+    if (window_kept(window).size < IDLE_OUTCOME_BYTES && attachment->held_count == 0) return;
     attachment->confirming = number;
     batches_enter(
         &service->batches,

@@ -23,6 +23,7 @@ struct service *service_create(const struct service_settings *settings, struct m
     service->settings = *settings;
     if (settings->batch_bytes == 0) service->settings.batch_bytes = DEFAULT_BATCH_BYTES;
     if (settings->buffer_bytes == 0) service->settings.buffer_bytes = DEFAULT_BUFFER_BYTES;
+    if (settings->total_buffer_bytes == 0) service->settings.total_buffer_bytes = SIZE_MAX;
     if (settings->sweep_budget == 0) service->settings.sweep_budget = DEFAULT_SWEEP_BUDGET;
     service->observer = service_observer;
     service->audit = (struct audit){settings->log, settings->log_context};
@@ -217,6 +218,11 @@ static void retry_stalled(struct service *service)
             changes_retry(service, attachment);
     }
     delays_retry(service);
+}
+
+void service_enter_budget(struct service *service, voter_budget_array voters)
+{
+    batches_enter(&service->batches, &(struct entry){ENTRY_BUDGET, .voters = voters});
 }
 
 void service_on_members_changed(struct service *service)

@@ -17,6 +17,7 @@ struct party {
     UT_hash_handle hh;
     uint64_t connections;
     uint64_t watches;
+    size_t watch_bytes;
     size_t waiting_bytes;
     uint64_t last_position; /* Of its latest entry among the batches. */
     size_t buffered_bytes;
@@ -105,6 +106,8 @@ struct service {
     TAILQ_HEAD(, guest) guests;
     size_t guest_count;
     struct party *parties;
+    size_t buffered_bytes; /* Of all parties, as is the next. */
+    size_t watch_bytes;
     uint64_t last_serial;
     uint32_t member_changes;
 
@@ -113,6 +116,7 @@ struct service {
     uint64_t began_ms;
     uint64_t last_inherited;
     struct batches batches;
+    size_t owed_count; /* Of all attachments. */
     struct rounds rounds;
     struct leases leases;
     struct cache *cache;

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#define WATCH_PRICE 256 /* With its share of the table, and without its path. */
 #define NOTICE_BYTES ((size_t)64 * 1024)
 /* In the units of reads.c: bytes of output, or the equal. */
 #define EFFORT_PER_NOTICE 256
@@ -102,6 +103,16 @@ enum pawl_status watches_add(struct service *service, struct attachment *attachm
                       "%s has reached its quota of %" PRIu64
                       " watches: cancel some, or raise it with \"pawl quota set\"",
                       party->principal, limit);
+    size_t price = WATCH_PRICE + request->path.size;
+    struct allowance allowance = budget_for_watches(service->handles);
+    if (party->watch_bytes + price > allowance.principal_bytes ||
+        service->watch_bytes + price > allowance.cell_bytes)
+        return refuse(refusal, PAWL_OVER_LIMIT,
+                      "the master has no more memory for watches of %s: cancel some, or give the "
+                      "replicas more memory",
+                      party->principal);
+    party->watch_bytes += price;
+    service->watch_bytes += price;
     struct watch *watch = memory_zeroed(sizeof *watch);
     watch->id = request->target;
     watch->attachment = attachment;
@@ -124,6 +135,9 @@ static void remove_watch(struct service *service, struct watch *watch)
         TAILQ_REMOVE(&attachment->awake, watch, awake_link);
     else
         LIST_REMOVE(watch, sleeping_link);
+    size_t price = WATCH_PRICE + watch->watched->path.size;
+    attachment->guest->party->watch_bytes -= price;
+    service->watch_bytes -= price;
     if (--watch->watched->watches == 0) {
         struct watched_path **table = table_for(service, watch->flags);
         HASH_DEL(*table, watch->watched);

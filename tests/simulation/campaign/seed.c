@@ -17,7 +17,7 @@ static const char *const rare_paths[] = {
     "grace_ran_out",  "grant_to_given_up_wait", "jeopardy_and_back",
     "lock_delay",     "lock_delay_restarted",   "session_expired",
     "sweep_in_steps", "watcher_told_behind",    "write_failed",
-    "write_lost",     "cell_version_raised",
+    "write_lost",     "cell_version_raised",    "budget_changed",
 };
 
 static void draw_network(struct world *world, struct network_settings *network)
@@ -70,6 +70,7 @@ static struct sim_options draw_options(uint64_t seed)
     draw_network(&world, &options.network);
     draw_limits(&world, &options.replica);
     if (draw_percent(&world, 25)) options.cell_version = CELL_VERSION_1;
+    options.budgeted = draw_percent(&world, 25);
     return options;
 }
 

@@ -24,6 +24,7 @@ struct server {
     char address[24];
     uint32_t number;
     uint32_t supported_version; /* Of the release that it runs from its next start. */
+    uint64_t budget_bytes;      /* What it said that it could hold at its last start. */
     struct replica *replica;    /* NULL while it is down. */
     bool leaving;               /* Someone has asked for its removal. */
     bool retired;               /* Removed from the cell, and down for good. */

@@ -17,6 +17,7 @@ struct sim_options {
     uint32_t cell_version; /* At the founding; the founders support no more until upgraded. */
     uint64_t revision;     /* Revisions start above this. */
     uint64_t number;       /* And the numbers of each session's changes above this. */
+    bool budgeted;         /* Each replica can hold only a little, drawn anew at some starts. */
     uint64_t sync_time;
     struct network_settings network;
     struct replica_settings replica;

@@ -143,6 +143,7 @@ uint64_t access_try_edit(struct model *model, struct model_session *session,
     result->created = paths_now(top) == NULL;
     struct operation creation = {.path = request->path, .flags = PAWL_DIRECTORY | PAWL_PARENTS};
     uint64_t refusals = result->created ? nodes_try_create(model, session, &creation, 0, &top) : 0;
+    if (refusals == 0) refusals = weights_check(model, session, request);
     if (refusals == 0) edit_subtree(model, top, request, result);
     return refusals;
 }

@@ -80,6 +80,7 @@ static void grant(struct model *model, struct model_handle *handle)
     handle->token = model->totals.revision;
     VECTOR_PUSH(path->holders, handle);
     if (handle->publishes) {
+        model->writer = handle->session->account;
         nodes_overwrite(model, path, handle->value);
         paths_announce(model, path, PAWL_ELECTED, handle->token);
     }
@@ -132,6 +133,7 @@ uint64_t locks_try_acquire(struct model *model, struct model_handle *handle,
                                PAWL_LOCK_MISMATCH);
     }
     refusals |= REFUSAL_IF(!at_once && (request->flags & PAWL_TRY) != 0, PAWL_LOCK_HELD);
+    if (refusals == 0) refusals = weights_check(model, handle->session, request);
     if (refusals != 0) return refusals;
 
     handle->mode = request->mode;
@@ -160,8 +162,9 @@ void locks_let_go(struct model *model, struct model_handle *handle)
 static void begin_delay(struct model *model, const struct model_handle *holder)
 {
     struct model_delay *delay = decoder_allocate(&model->memory, sizeof *delay);
-    *delay = (struct model_delay){holder->path, holder->token,         holder->session->id,
-                                  holder->mode, holder->lock_delay_ms, model->true_time};
+    *delay = (struct model_delay){
+        holder->path,          holder->token,    holder->session->id,     holder->mode,
+        holder->lock_delay_ms, model->true_time, model->cell_version >= 2};
     VECTOR_PUSH(holder->path->delays, delay);
 }
 

@@ -105,6 +105,7 @@ struct model_session *model_open_session(struct model *model, struct text princi
 {
     struct model_account *account = account_of(model, principal);
     if (exceeds(count_use(model, account).sessions + 1, account->limit.sessions) != 0) return NULL;
+    if (weights_check_session(model, account) != 0) return NULL;
     struct model_session *session = decoder_allocate(&model->memory, sizeof *session);
     *session = (struct model_session){++model->totals.revision, .account = account,
                                       .lease_ms = lease_ms, .number = last_number};
@@ -203,6 +204,7 @@ static uint64_t try_open(struct model *model, struct model_session *session,
                    PAWL_WRONG_REVISION) |
         exceeds(count_use(model, session->account).handles + 1, session->account->limit.handles) |
         check_node_quota(model, session->account);
+    if (refusals == 0) refusals = weights_check(model, session, request);
     if (refusals != 0) return refusals;
 
     if ((flags & PAWL_CREATE) != 0 && request->lifetime == PAWL_PERMANENT &&
@@ -248,6 +250,7 @@ static uint64_t try_set_through(struct model *model, struct model_handle *handle
     bool created = false;
     uint64_t refusals =
         nodes_try_set(model, handle->session, &write, request->if_revision, &created);
+    if (refusals == 0) refusals = weights_check(model, handle->session, request);
     if (refusals != 0 || !publishes) return refusals;
     handle->publishes = true;
     handle->value = paths_now(handle->path)->contents;
@@ -352,7 +355,10 @@ static uint64_t try_change(struct model *model, struct model_session *session,
     if (method == METHOD_WITHDRAW) return locks_try_withdraw(model, session, request->sequencer);
     if (request->handle != 0) return try_through_handle(model, session, request);
     uint64_t refusals = try_by_path(model, session, request, result);
-    return refusals != 0 ? refusals : check_node_quota(model, session->account);
+    if (refusals == 0) refusals = check_node_quota(model, session->account);
+    /* Only administrators edit ACLs here, and the budget does not stop them. */
+    bool edits_acls = method == METHOD_SET_ACL || method == METHOD_EDIT_ACLS;
+    return refusals != 0 || edits_acls ? refusals : weights_check(model, session, request);
 }
 
 uint64_t model_change(struct model *model, struct model_session *session,
@@ -360,6 +366,8 @@ uint64_t model_change(struct model *model, struct model_session *session,
 {
     session->number++;
     model->source = (struct acl_names){0};
+    model->writer = session->account;
+    weights_begin(model, session->account);
     if (request->method == METHOD_CLOSE_SESSION) {
         result->revision = model->totals.revision;
         end_session(model, session);

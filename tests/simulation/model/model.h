@@ -4,7 +4,8 @@
  *
  * A request can be wrong in several ways at once, and the protocol does not say which is reported;
  * so answers are sets of refusals. The empty set means success, with the result filled in. Requests
- * must be well formed. The quotas that it knows are those on nodes, handles and sessions. */
+ * must be well formed. The quotas that it knows are those on nodes, handles and sessions, and
+ * the memory budget. */
 #pragma once
 
 #include "common/base/hash.h"
@@ -25,6 +26,7 @@ struct model_version {
     struct bytes contents;
     struct acl_names acl;
     const struct model_account *creator;
+    const struct model_account *writer;
 };
 
 struct model_delay {
@@ -34,6 +36,7 @@ struct model_delay {
     enum pawl_lock_mode mode;
     uint32_t length_ms;
     uint64_t began; /* In true time. */
+    bool charged;
 };
 
 typedef VECTOR_OF(struct model_handle *) model_handles;
@@ -108,6 +111,13 @@ struct model_totals {
     uint64_t sessions;
 };
 
+struct model_weight {
+    uint64_t bytes;
+    uint64_t nodes;
+    uint64_t handles; /* With lock-delays. */
+    uint64_t sessions;
+};
+
 struct model_hooks {
     void *context;
     void (*on_grant)(void *context, const struct model_handle *handle);
@@ -127,6 +137,13 @@ struct model {
     VECTOR_OF(struct model_account *) accounts;
     VECTOR_OF(struct model_change) changes;
     bool restricted; /* Some ACL or quota has been set. */
+    uint64_t budget; /* Zero for none. */
+    uint64_t reserve_end;
+    uint64_t budget_refusals;
+    uint64_t reserve_uses;
+    struct model_weight own_before; /* The change in hand. */
+    struct model_weight cell_before;
+    const struct model_account *writer;
 
     VECTOR_OF(struct model_path *) edited; /* One for each version that is not yet committed. */
     size_t committed_changes;
@@ -158,6 +175,9 @@ uint64_t model_read(struct model *model, const struct model_session *session,
 void model_expire(struct model *model, struct model_session *session);
 void model_sweep(struct model *model, struct model_session *session, uint32_t budget);
 void model_end_delay(struct model *model, struct model_delay *delay);
+void model_set_budget(struct model *model, uint64_t bytes);
+/* Of one principal, or with NULL of the cell. All zero while there is no budget. */
+struct model_weight model_weigh(const struct model *model, const struct model_account *whose);
 
 struct text model_sequencer(struct model *model, const struct model_handle *holder);
 /* Nodes that should go with a handle or a session, and lock-delays. */

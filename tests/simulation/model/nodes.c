@@ -18,6 +18,7 @@ uint64_t nodes_forbid(const struct model *model, const struct model_session *ses
 static void fill(struct model *model, struct model_version *version, struct bytes contents)
 {
     version->contents = model_keep(model, contents);
+    version->writer = model->writer;
     version->stat.revision = model->totals.revision;
     version->stat.content_generation++;
     version->stat.length = contents.size;

@@ -60,6 +60,13 @@ uint64_t access_try_edit(struct model *model, struct model_session *session,
 bool access_hides_deleted(const struct model *model, const struct model_session *session,
                           const struct model_path *path, uint64_t revision);
 
+/* budget.c */
+void weights_begin(struct model *model, const struct model_account *account);
+uint64_t weights_check_session(struct model *model, const struct model_account *account);
+/* Call it once the change's nodes have been edited, and before it adds a handle or a claim. */
+uint64_t weights_check(struct model *model, const struct model_session *session,
+                       const struct request *request);
+
 /* locks.c */
 bool locks_sequencer_stands(struct model *model, struct text sequencer);
 /* The sequencer must stand. */

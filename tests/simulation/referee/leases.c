@@ -217,5 +217,5 @@ const char *referee_unsettled(struct referee *referee)
               session->opening->serial, problem);
         return problem;
     }
-    return NULL;
+    return budgets_unsettled(referee);
 }

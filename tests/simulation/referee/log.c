@@ -22,6 +22,8 @@ struct referee *referee_create(struct sim *sim)
 
 void referee_destroy(struct referee *referee)
 {
+    tally_path(referee->sim->tally, "budget_refusal", referee->model->budget_refusals);
+    tally_path(referee->sim->tally, "budget_reserve_used", referee->model->reserve_uses);
     storage_end(referee);
     votes_end(referee);
     model_destroy(referee->model);
@@ -102,6 +104,8 @@ static void apply_change(struct referee *referee, const struct request *request)
 static void apply_entry(struct referee *referee, const struct entry *entry)
 {
     struct model *model = referee->model;
+    if (entry->type == ENTRY_BUDGET) budgets_on_entry(referee, entry->voters);
+    if (entry->type == ENTRY_CREATE) budgets_on_request(referee);
     if (entry->type == ENTRY_CREATE) apply_create(referee, &entry->terms);
     if (entry->type == ENTRY_CHANGE) apply_change(referee, &entry->request);
     if (entry->type == ENTRY_END_DELAY) {
@@ -171,7 +175,8 @@ static void learn(struct referee *referee, const struct paxos_chosen *chosen, st
     if (chosen->kind == PAXOS_EPOCH) referee->epoch_began = referee->world->now;
     referee->epoch = chosen->epoch;
     if (batch.size > 0) apply_batch(referee, batch);
-    struct slot_facts facts = {entry, referee->model->totals, storage_apply(referee, batch)};
+    struct slot_facts facts = {entry, referee->model->totals, storage_apply(referee, batch),
+                               model_weigh(referee->model, NULL).bytes};
     VECTOR_PUSH(referee->slots, facts);
 }
 
@@ -207,6 +212,8 @@ void referee_on_applied(struct referee *referee, struct server *server,
     compare(referee, server, slot, "handles", handles_handle_count(handles, 0), totals->handles);
     compare(referee, server, slot, "waiters", handles_waiter_count(handles), totals->waiters);
     compare(referee, server, slot, "sessions", machine_session_count(machine), totals->sessions);
+    if (facts->weight != 0)
+        compare(referee, server, slot, "weight", budget_report(handles).used_bytes, facts->weight);
 }
 
 void referee_on_stop(struct referee *referee, struct server *server, const char *message)

@@ -8,7 +8,8 @@
 struct slot_facts {
     uint64_t entry; /* A checksum of the value, its kind and its epoch. */
     struct model_totals totals;
-    uint64_t records;   /* A checksum of the stored state. */
+    uint64_t records; /* A checksum of the stored state. */
+    uint64_t weight;
     uint64_t consensus; /* And of Paxos's part of it, once any replica has stored that. */
 };
 
@@ -23,6 +24,7 @@ struct referee {
     uint64_t epoch;
     uint64_t epoch_began;
     size_t voters;
+    uint64_t budgeted_voters; /* A bit for each that the last budget entry listed. */
     struct votes *votes;
 
     /* The product's state machine, never restarted, and saved after every slot. */
@@ -45,6 +47,11 @@ void votes_on_stored(struct referee *referee, const struct server *server, struc
 void votes_check_applied(struct referee *referee, const struct paxos_chosen *chosen);
 void votes_check_confirmed(struct referee *referee, const struct sim_call *read);
 void votes_end(struct referee *referee);
+
+/* budgets.c */
+void budgets_on_entry(struct referee *referee, voter_budget_array voters);
+void budgets_on_request(struct referee *referee);
+const char *budgets_unsettled(const struct referee *referee);
 
 /* calls.c */
 /* The caller's call that a change in the log is; NULL if the library made it by itself. */

@@ -208,6 +208,11 @@ struct health health_assess(const struct pawl_cell *cell, uint64_t own_expiry_s,
             "all locks are frozen for %s more, while those granted before the restore run out",
             age_words(cell->freeze_left_ms).text);
     assess_root(&health, cell->root_openness);
+    if (cell->budget_bytes != 0 && cell->budget_used_bytes > cell->budget_bytes / 10 * 9)
+        add(health.warnings,
+            "over 90%% of the memory budget is used, and growth past it is refused: delete files, "
+            "or restart replica %" PRIu32 ", and any as small, with more memory",
+            cell->budget_replica);
     assess_upkeep(&health, cell, now_s);
     assess_expiry(&health, "this client's certificate", own_expiry_s, now_s,
                   "run \"pawl cert renew\" on its folder");

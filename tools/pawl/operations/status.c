@@ -77,6 +77,9 @@ static void print_json(const struct pawl_cell *cell, const struct health *health
     json_put_flag(object, "changing", cell->changing);
     json_put_number(object, "freeze_left_ms", cell->freeze_left_ms);
     json_put_flag(object, "root_open", cell->root_openness != 0);
+    put_number_or_null(object, "memory_budget_bytes", cell->budget_bytes);
+    put_number_or_null(object, "memory_budget_replica", cell->budget_replica);
+    put_number_or_null(object, "memory_used_bytes", cell->budget_used_bytes);
     json_object_set(object, "problems", health->problems);
     json_object_set(object, "warnings", health->warnings);
     json_object_set_new(object, "replicas", replicas);
@@ -122,6 +125,10 @@ static void print_headline(const struct pawl_cell *cell, const struct health *he
     output_line("Master %" PRIu32 ", epoch %" PRIu64 ", revision %" PRIu64 ", %" PRIu64
                 " nodes, %" PRIu64 " sessions.",
                 cell->master, cell->epoch, health->revision, master->nodes, master->sessions);
+    if (cell->budget_bytes != 0)
+        output_line("Memory: %" PRIu64 " MiB used of a budget of %" PRIu64
+                    " MiB, which is what replica %" PRIu32 " can hold.",
+                    cell->budget_used_bytes >> 20, cell->budget_bytes >> 20, cell->budget_replica);
 }
 
 static void print_replicas(const struct pawl_cell *cell, const struct health *health)
