@@ -40,9 +40,9 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 find_library(EV_ARCHIVE libev.a REQUIRED)
 find_library(LEVELDB_LIBRARY leveldb REQUIRED)
 
-# pawl_part(TARGET FOLDER [LIBRARY...]): a static library of the C files in FOLDER.
+# pawl_part(TARGET FOLDER [LIBRARY...]): a static library of the C files in and below FOLDER.
 function(pawl_part target folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
   add_library(${target} STATIC ${sources})
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${target} PUBLIC ${ARGN})

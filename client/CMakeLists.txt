@@ -18,7 +18,7 @@ add_library(pawl_shared SHARED $<TARGET_OBJECTS:pawl_objects> shared/libev_link.
 target_link_libraries(pawl_shared PRIVATE ${library_needs})
 target_include_directories(pawl_shared INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/common/wire/include>)
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/common/api/include>)
 # It is never unloaded, because the thread of an abandoned job may still be inside it.
 target_link_options(pawl_shared PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete
   LINKER:--wrap=stderr ${use_reserve})

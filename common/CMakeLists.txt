@@ -1,4 +1,5 @@
 pawl_part(pawl_base base PkgConfig::inih PkgConfig::xxhash Threads::Threads)
-pawl_part(pawl_wire wire pawl_base PkgConfig::msgpack)
-target_include_directories(pawl_wire PUBLIC wire/include)
+pawl_part(pawl_api api pawl_base)
+target_include_directories(pawl_api PUBLIC api/include)
+pawl_part(pawl_wire wire pawl_api PkgConfig::msgpack)
 pawl_part(pawl_net net pawl_wire OpenSSL::SSL ${EV_ARCHIVE})

@@ -1,6 +1,6 @@
 #include "handles/budget.h"
 
-#include "common/wire/path.h"
+#include "common/api/path.h"
 #include "handles/account.h"
 #include "handles/acl.h"
 #include "handles/usage.h"

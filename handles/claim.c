@@ -1,6 +1,6 @@
 #include "handles/claim.h"
 
-#include "common/wire/sequencer.h"
+#include "common/api/sequencer.h"
 #include "handles/account.h"
 #include "handles/acl.h"
 #include "handles/contents.h"

@@ -1,7 +1,7 @@
 #include "handles/denial.h"
 
-#include "common/wire/advice.h"
-#include "common/wire/cell_version.h"
+#include "common/api/advice.h"
+#include "common/api/cell_version.h"
 #include "handles/acl.h"
 #include "handles/tree.h"
 

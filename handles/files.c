@@ -1,6 +1,6 @@
 #include "handles/files.h"
 
-#include "common/wire/cell_version.h"
+#include "common/api/cell_version.h"
 #include "common/wire/validate.h"
 #include "handles/acl.h"
 #include "handles/contents.h"

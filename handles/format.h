@@ -1,5 +1,5 @@
-/* handles/format.h: the stored form of each record. docs/data-model.md lists the keys. Fields are
- * only ever appended. */
+/* handles/format.h: the stored form of each record. docs/use/data-model.md lists the keys. Fields
+ * are only ever appended. */
 #pragma once
 
 #include "handles/state.h"

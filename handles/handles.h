@@ -8,9 +8,9 @@
  * One thread only. */
 #pragma once
 
+#include "common/api/cell_version.h"
+#include "common/api/status.h"
 #include "common/base/records.h"
-#include "common/wire/cell_version.h"
-#include "common/wire/status.h"
 
 struct handles;
 

@@ -3,9 +3,9 @@
  * revision), so that a loaded replica walks it as the others do. */
 #pragma once
 
+#include "common/api/path.h"
 #include "common/base/invariant.h"
 #include "common/wire/codec.h"
-#include "common/wire/path.h"
 #include "handles/budget.h"
 #include "handles/handles.h"
 

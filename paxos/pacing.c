@@ -1,6 +1,6 @@
 /* Slows the master's proposals so that a follower that is behind can catch up before the log that
  * it needs is trimmed. The master runs up a debt with each value, and the follower pays it off by
- * taking in snapshot or log. See "Catching up" in docs/consensus.md. */
+ * taking in snapshot or log. See "Catching up" in docs/internals/consensus.md. */
 #include "paxos/internal.h"
 
 /* Writes that would take this long to fill the retained log are never slowed. */

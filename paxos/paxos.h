@@ -1,4 +1,5 @@
-/* paxos/paxos.h: Multi-Paxos over opaque values; docs/consensus.md explains why it is safe.
+/* paxos/paxos.h: Multi-Paxos over opaque values; docs/internals/consensus.md explains why it is
+ * safe.
  *
  * It does no I/O, reads no clock and belongs to one thread. `now_ms` is any clock that never runs
  * backwards. Arguments are copied; what is returned is borrowed until the next call that takes a

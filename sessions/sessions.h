@@ -3,8 +3,8 @@
  * that every change is saved. One thread only. */
 #pragma once
 
+#include "common/api/messages.h"
 #include "common/base/records.h"
-#include "common/wire/messages.h"
 #include "sessions/window.h"
 
 #include <bsd/sys/queue.h>

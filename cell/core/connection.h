@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "common/api/identity.h"
 #include "common/base/buffer.h"
 #include "common/wire/frame.h"
-#include "common/wire/identity.h"
 
 #include <bsd/sys/queue.h>
 

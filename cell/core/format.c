@@ -2,8 +2,8 @@
 
 #include "cell/core/layout.h"
 #include "cell/core/sizing.h"
+#include "common/api/lineage.h"
 #include "common/base/invariant.h"
-#include "common/wire/lineage.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
-/* cell/core/layout.h: the keys of a data folder and the form of a backup; docs/storage.md and
- * docs/backup.md describe both. The replicated state lives under a generation, so that a snapshot
- * can be written beside it and take its place in one write. */
+/* cell/core/layout.h: the keys of a data folder and the form of a backup; docs/internals/storage.md
+ * and docs/operate/backup.md describe both. The replicated state lives under a generation, so that
+ * a snapshot can be written beside it and take its place in one write. */
 #pragma once
 
 #include "cell/core/format.h"

@@ -1,5 +1,5 @@
 /* cell/core/sizing.h: how a replica divides its memory among the state and its buffers.
- * docs/memory.md has the resulting figures. */
+ * docs/operate/memory.md has the resulting figures. */
 #pragma once
 
 #include "cell/core/replica.h"

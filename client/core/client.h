@@ -11,7 +11,7 @@
 #pragma once
 
 #include "client/include/pawl_sessions.h"
-#include "common/wire/messages.h"
+#include "common/api/messages.h"
 
 #define CLIENT_NEVER UINT64_MAX
 /* What a dial gives each address of a name to take a TCP connection. How long a busy replica may

@@ -1,7 +1,7 @@
 /* Finding the master, and noticing that it has gone. While there is none, or it is quiet, a few
  * replicas each hold a `locate`, which they answer as soon as they know of a new one. */
 #include "client/core/state.h"
-#include "common/wire/lineage.h"
+#include "common/api/lineage.h"
 
 #include <stdlib.h>
 

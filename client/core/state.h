@@ -10,8 +10,8 @@
 #pragma once
 
 #include "client/core/client.h"
+#include "common/api/status.h"
 #include "common/wire/methods.h"
-#include "common/wire/status.h"
 
 #include <bsd/sys/queue.h>
 #include <bsd/sys/tree.h>

@@ -1,7 +1,7 @@
 /* Asking every replica for its status or its checksum, each on a link of its own, so that it needs
  * no master and one that hangs delays no other. */
 #include "client/core/state.h"
-#include "common/wire/lineage.h"
+#include "common/api/lineage.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* pawl_recipes.h: versioned sets of files, groups, queues and barriers, made of the calls in the
- * other headers. docs/recipes.md gives the nodes that each one keeps. Include pawl.h.
+ * other headers. docs/use/recipes.md gives the nodes that each one keeps. Include pawl.h.
  *
  * These calls always block. `options` may be NULL, and each call names those it takes besides
  * `timeout_ms`, which bounds the whole call. Without one, a call that "waits" goes on through an

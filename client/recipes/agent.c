@@ -1,6 +1,6 @@
 /* Agents, and running an errand through the sessions of one. */
 #include "client/recipes/errand.h"
-#include "common/wire/path.h"
+#include "common/api/path.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "client/recipes/errand.h"
 
 #include "client/shell/restricted.h"
-#include "common/wire/advice.h"
+#include "common/api/advice.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "client/recipes/modes.h"
 #include "client/recipes/set.h"
 #include "client/recipes/versions.h"
-#include "common/wire/path.h"
+#include "common/api/path.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

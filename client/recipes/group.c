@@ -1,9 +1,9 @@
 /* Group membership: a member is a file that goes with its session. */
 #include "client/recipes/errand.h"
 #include "client/recipes/set.h"
+#include "common/api/path.h"
 #include "common/base/random.h"
 #include "common/base/thread.h"
-#include "common/wire/path.h"
 
 #include <errno.h>
 #include <inttypes.h>

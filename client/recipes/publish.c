@@ -2,8 +2,8 @@
  * more seals them and makes them current. */
 #include "client/recipes/modes.h"
 #include "client/recipes/versions.h"
+#include "common/api/path.h"
 #include "common/base/random.h"
-#include "common/wire/path.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -6,7 +6,7 @@
 #include "client/recipes/queue.h"
 
 #include "client/recipes/errand.h"
-#include "common/wire/path.h"
+#include "common/api/path.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
-/* client/recipes/versions.h: the nodes that publishers and fetchers share; docs/recipes.md has the
- * layout. A version's files are written once and later only deleted, so a reader that finds them
- * matching the version's seal has them all, whichever revisions it read them at. */
+/* client/recipes/versions.h: the nodes that publishers and fetchers share; docs/use/recipes.md has
+ * the layout. A version's files are written once and later only deleted, so a reader that finds
+ * them matching the version's seal has them all, whichever revisions it read them at. */
 #pragma once
 
 #include "client/recipes/errand.h"

@@ -3,7 +3,7 @@
  * 2: a master of version 1 cannot read the request, and the session would wait for it for ever. */
 #pragma once
 
-#include "common/wire/messages.h"
+#include "common/api/messages.h"
 
 #include <pawl.h>
 

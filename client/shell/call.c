@@ -1,9 +1,9 @@
 /* Call objects: starting one, waiting for it, and handing over its end. */
 #include "client/shell/reserve.h"
 #include "client/shell/shell.h"
+#include "common/api/status.h"
 #include "common/base/clock.h"
 #include "common/wire/methods.h"
-#include "common/wire/status.h"
 
 #include <limits.h>
 #include <linux/futex.h>

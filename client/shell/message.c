@@ -1,10 +1,10 @@
 /* Each thread's last failure, and the library's other plain facts. */
 #include "client/shell/reserve.h"
 #include "client/shell/shell.h"
+#include "common/api/status.h"
 #include "common/base/clock.h"
 #include "common/base/escape.h"
 #include "common/base/thread.h"
-#include "common/wire/status.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 /* The lifetime of clients, sessions, handles and watches, and the way in to them. */
 #include "client/shell/shell.h"
-#include "common/wire/status.h"
+#include "common/api/status.h"
 
 #include <stdlib.h>
 #include <unistd.h>

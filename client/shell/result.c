@@ -1,7 +1,7 @@
 /* Copies an outcome into its call, in the public form. A small one fits inside the call itself. */
 #include "client/shell/shell.h"
+#include "common/api/status.h"
 #include "common/base/escape.h"
-#include "common/wire/status.h"
 
 #include <stdlib.h>
 

@@ -9,7 +9,7 @@
  * the caller to escape and free. */
 #pragma once
 
-#include "common/wire/identity.h"
+#include "common/api/identity.h"
 
 #define SECONDS_PER_DAY UINT64_C(86400)
 

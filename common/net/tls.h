@@ -3,7 +3,7 @@
  * path unescaped, and are the caller's to free. */
 #pragma once
 
-#include "common/wire/identity.h"
+#include "common/api/identity.h"
 
 #include <errno.h>
 

@@ -2,8 +2,8 @@
  * `char *` return NULL, or a message for the caller to free. */
 #pragma once
 
+#include "common/api/identity.h"
 #include "common/base/buffer.h"
-#include "common/wire/identity.h"
 
 #include <openssl/x509.h>
 

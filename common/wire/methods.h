@@ -2,8 +2,8 @@
  * ends use these tables, so they cannot disagree. */
 #pragma once
 
-#include "common/wire/cell_version.h"
-#include "common/wire/messages.h"
+#include "common/api/cell_version.h"
+#include "common/api/messages.h"
 #include "common/wire/rpc.h"
 
 enum method_class {

@@ -1,8 +1,8 @@
 #include "common/wire/validate.h"
 
+#include "common/api/path.h"
+#include "common/api/sequencer.h"
 #include "common/wire/methods.h"
-#include "common/wire/path.h"
-#include "common/wire/sequencer.h"
 
 #define CHECK(call)                                                                                \
     do {                                                                                           \

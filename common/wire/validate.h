@@ -4,7 +4,7 @@
  * of the cell version. */
 #pragma once
 
-#include "common/wire/status.h"
+#include "common/api/status.h"
 
 /* PAWL_OK, PAWL_INVALID or PAWL_OVER_LIMIT. */
 enum pawl_status request_validate(const struct request *request, struct refusal *refusal);

@@ -190,7 +190,7 @@ def answers_to(connection, *messages):
 
 
 def test_the_table_has_every_method_of_the_protocol():
-    manual = (ROOT / "docs" / "protocol.md").read_text()
+    manual = (ROOT / "docs" / "use" / "protocol.md").read_text()
     tables = re.findall(r"(?m)^\| (?:Method|Change|Read) \|.*\n(?:\|.*\n)+", manual)
     methods = set(re.findall(r"(?m)^\| `(\w+)`", "".join(tables)))
     assert methods == {method for method, _, _ in OPERATIONS}

@@ -20,7 +20,7 @@ def command_names(processes):
 def test_every_command_has_help_with_an_example_and_is_in_the_manual(processes):
     names = command_names(processes)
     manual = processes.run(PAWL, "manual").stdout
-    page = (ROOT / "docs" / "commands.md").read_text()
+    page = (ROOT / "docs" / "use" / "commands.md").read_text()
     assert {"init", "set", "lock", "cert issue", "cell replace"} <= set(names)
     for name in names:
         text = processes.run(PAWL, *name.split(), "--help").stdout

@@ -1,4 +1,4 @@
-"""The recipes of docs/lock-recipes.md, run as they are printed."""
+"""The recipes of docs/use/lock-recipes.md, run as they are printed."""
 
 import re
 import signal
@@ -13,7 +13,7 @@ from harness.locks import claims, held_still, supervisor_of
 
 def printed(words):
     """The one block of code on the page that has these words."""
-    page = (ROOT / "docs" / "lock-recipes.md").read_text()
+    page = (ROOT / "docs" / "use" / "lock-recipes.md").read_text()
     (block,) = [each for each in re.findall(r"(?ms)^```\w+\n(.*?)^```", page) if words in each]
     return block
 

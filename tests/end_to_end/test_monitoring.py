@@ -15,7 +15,7 @@ from harness.monitoring import fetch, metrics, start_monitored
 
 PACKAGING = ROOT / "tools" / "packaging"
 ALERTS = PACKAGING / "alerts.yml"
-MANUAL = ROOT / "docs" / "monitoring.md"
+MANUAL = ROOT / "docs" / "operate" / "monitoring.md"
 
 
 def test_there_is_no_http_port_unless_asked_for(make_cell):
@@ -116,7 +116,7 @@ def test_every_alert_is_tested_and_explained(processes):
     processes.run("promtool", "test", "rules", cases)
     alerts = set(re.findall(r"alert: (\w+)", ALERTS.read_text()))
     assert alerts == set(re.findall(r'alertname="(\w+)"', cases.read_text()))
-    for page in MANUAL, ROOT / "docs" / "operations.md":
+    for page in MANUAL, ROOT / "docs" / "operate" / "operations.md":
         assert alerts == set(re.findall(r"`(Pawl\w+)`", page.read_text()))
 
 

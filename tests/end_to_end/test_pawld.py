@@ -106,7 +106,7 @@ def test_a_wrong_config_line_is_named(make_cell):
 def test_every_key_is_in_the_manual(processes, tmp_path):
     (tmp_path / "pawld.conf").write_text("unknown = 1\n")
     errors = processes.run(PAWLD, "--config", tmp_path / "pawld.conf", status=2).stderr
-    manual = (ROOT / "docs" / "configuration.md").read_text()
+    manual = (ROOT / "docs" / "operate" / "configuration.md").read_text()
     for key in errors.strip().split("the keys are ")[1].split(", "):
         assert f"`{key}`" in manual
 

@@ -7,7 +7,7 @@ from harness import ROOT
 from harness.processes import PAWL
 
 BUILD = PAWL.parents[1]
-PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 
 
 def printed(words):
@@ -22,7 +22,7 @@ def token_in(result):
 
 def test_the_shell_c_and_python_each_get_the_lock_with_a_larger_token(shared_cell, tmp_path):
     (tmp_path / "job.c").write_text(printed("pawl.h"))
-    includes = [f"-I{ROOT}/client/include", f"-I{ROOT}/common/wire/include"]
+    includes = [f"-I{ROOT}/client/include", f"-I{ROOT}/common/api/include"]
     library = BUILD / "lib" / "libpawl.so.1"
     flags = ["-Wall", "-Werror", f"-Wl,-rpath,{library.parent}", "-o", tmp_path / "job"]
     shared_cell.run("cc", *includes, tmp_path / "job.c", library, *flags)
@@ -46,4 +46,4 @@ def test_every_link_leads_to_a_file_and_every_page_is_in_the_index():
         for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
     index = (ROOT / "docs" / "README.md").read_text()
-    assert [page.name for page in PAGES if f"({page.name})" not in index] == ["README.md"] * 2
+    assert [page.name for page in PAGES if f"/{page.name})" not in index] == ["README.md"] * 2

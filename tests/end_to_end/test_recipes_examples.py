@@ -1,4 +1,4 @@
-"""The programs in client/examples, and the shell examples of docs/recipes.md."""
+"""The programs in client/examples, and the shell examples of docs/use/recipes.md."""
 
 import re
 import subprocess
@@ -9,7 +9,7 @@ from harness import BUILD, ROOT, wait_until
 from harness.recipes import names, watch_count, write_folder
 
 EXAMPLES = BUILD / "examples"
-MANUAL = (ROOT / "docs" / "recipes.md").read_text()
+MANUAL = (ROOT / "docs" / "use" / "recipes.md").read_text()
 
 
 @pytest.fixture

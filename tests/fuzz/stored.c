@@ -2,7 +2,7 @@
  * are mostly made to fit, since they would hide the parsers behind them. Each is either refused or
  * gives a state that works. */
 #include "cell/core/layout.h"
-#include "cell/shell/store_journal.h"
+#include "cell/store/journal.h"
 #include "common/base/hash.h"
 #include "tests/fuzz/support/input.h"
 #include "tests/fuzz/support/sample.h"

@@ -1,14 +1,14 @@
 /* What people type or keep in files. Where a value has one spelling, it must survive the round
  * trip.
  */
-#include "cell/shell/config.h"
+#include "cell/daemon/config.h"
 #include "client/shell/config.h"
+#include "common/api/path.h"
+#include "common/api/sequencer.h"
 #include "common/base/duration.h"
 #include "common/base/escape.h"
 #include "common/base/invariant.h"
 #include "common/net/address.h"
-#include "common/wire/path.h"
-#include "common/wire/sequencer.h"
 #include "tests/fuzz/support/acl.h"
 #include "tests/fuzz/support/input.h"
 

@@ -27,7 +27,7 @@ endfunction()
 install(TARGETS pawl pawl-bench COMPONENT client)
 manual_page(pawl.1 client "the command" pawl)
 manual_page(pawl-bench.1 client "measure a Pawl cell" pawl-bench)
-manual_page(pawl-client.conf.5 client "the config files of Pawl" ${docs}/configuration.md)
+manual_page(pawl-client.conf.5 client "the config files of Pawl" ${docs}/operate/configuration.md)
 install(FILES completion.bash DESTINATION ${share}/bash-completion/completions RENAME pawl COMPONENT client)
 set(PAWL_ZSH_FOLDER site-functions CACHE STRING "Where under share/zsh the completion goes")
 install(FILES completion.zsh DESTINATION ${share}/zsh/${PAWL_ZSH_FOLDER} RENAME _pawl COMPONENT client)
@@ -37,7 +37,7 @@ install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${share}/doc/pawl RENAME
 # The replica's host.
 install(TARGETS pawld COMPONENT server)
 manual_page(pawld.8 server "a replica of a Pawl cell" pawld)
-manual_page(pawld.conf.5 server "the config files of Pawl" ${docs}/configuration.md)
+manual_page(pawld.conf.5 server "the config files of Pawl" ${docs}/operate/configuration.md)
 install(FILES alerts.yml DESTINATION ${share}/pawl COMPONENT server)
 # The unit names pawld by its full path, which is known only once the prefix is.
 string(CONFIGURE [[
@@ -57,9 +57,9 @@ install(CODE "${install_unit}" COMPONENT server)
 install(TARGETS pawl_shared EXPORT pawl
   LIBRARY COMPONENT library NAMELINK_COMPONENT development
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/client/include/ ${PROJECT_SOURCE_DIR}/common/wire/include/
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/client/include/ ${PROJECT_SOURCE_DIR}/common/api/include/
   TYPE INCLUDE COMPONENT development)
-manual_page(libpawl.3 development "the C library of Pawl" ${docs}/library.md)
+manual_page(libpawl.3 development "the C library of Pawl" ${docs}/use/library.md)
 
 set_target_properties(pawl_shared PROPERTIES EXPORT_NAME pawl)
 set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/pawl)

@@ -1,5 +1,5 @@
 # Prometheus alert rules for Pawl. Scrape each cell as one job whose name starts with "pawl".
-# docs/monitoring.md says what to do about each alert.
+# docs/operate/monitoring.md says what to do about each alert.
 groups:
   - name: pawl
     rules:

@@ -1,7 +1,7 @@
 /* Connections to peers: who may have one, which of two to keep, and noticing a dead one. */
 #include "cell/core/replica/parts.h"
 #include "cell/core/replica/snapshot.h"
-#include "common/wire/lineage.h"
+#include "common/api/lineage.h"
 
 #include <inttypes.h>
 

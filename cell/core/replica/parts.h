@@ -4,8 +4,8 @@
 
 #include "cell/core/layout.h"
 #include "cell/core/replica.h"
+#include "common/api/status.h"
 #include "common/wire/methods.h"
-#include "common/wire/status.h"
 
 #define BUDGET_METHOD TEXT("budget")
 /* Checksums that are kept for `checksum` to fetch. */

@@ -4,7 +4,7 @@
 #include "cell/core/service/changes.h"
 #include "cell/core/service/reports.h"
 #include "cell/core/service/watches.h"
-#include "common/wire/path.h"
+#include "common/api/path.h"
 #include "common/wire/validate.h"
 
 #include <stdlib.h>

@@ -2,8 +2,8 @@
  * where a replica of the earlier release could not read them. */
 #pragma once
 
+#include "common/api/status.h"
 #include "common/wire/methods.h"
-#include "common/wire/status.h"
 
 struct version_gate {
     uint32_t cell_version;

@@ -1,7 +1,7 @@
 #include "cell/core/service/watches.h"
 
 #include "cell/core/service/attachments.h"
-#include "common/wire/path.h"
+#include "common/api/path.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-"""A client of the wire protocol, from docs/protocol.md and nothing of Pawl's own."""
+"""A client of the wire protocol, from docs/use/protocol.md and nothing of Pawl's own."""
 
 import itertools
 import os

@@ -1,1 +1,1 @@
-"""Real replicas and real clients under real faults; see docs/testing.md."""
+"""Real replicas and real clients under real faults; see docs/internals/testing.md."""

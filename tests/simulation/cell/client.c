@@ -1,7 +1,7 @@
 #include "tests/simulation/cell/sim.h"
 
+#include "common/api/status.h"
 #include "common/wire/methods.h"
-#include "common/wire/status.h"
 
 #define DIAL_TIMEOUT (3 * SECOND)
 

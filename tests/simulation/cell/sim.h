@@ -1,5 +1,5 @@
 /* tests/simulation/cell/sim.h: a whole cell and its clients in one world, with a referee that
- * checks every promise as they run. docs/simulation.md explains it. */
+ * checks every promise as they run. docs/internals/simulation.md explains it. */
 #pragma once
 
 #include "tests/simulation/cell/client.h"

@@ -1,5 +1,5 @@
 /* ACL names and their grants. Only ann and bob are ever granted anything. */
-#include "common/wire/path.h"
+#include "common/api/path.h"
 #include "tests/simulation/model/parts.h"
 
 static const char *const grantees[] = {"ann", "bob"};

@@ -1,5 +1,6 @@
-/* The memory budget, by the prices and rules in docs/memory.md. All is weighed afresh each time. */
-#include "common/wire/path.h"
+/* The memory budget, by the prices and rules in docs/operate/memory.md. All is weighed afresh each
+ * time. */
+#include "common/api/path.h"
 #include "tests/simulation/model/parts.h"
 
 #define KIB ((uint64_t)1024)

@@ -1,5 +1,5 @@
 /* Handles, locks, sequencers and lock-delays. */
-#include "common/wire/sequencer.h"
+#include "common/api/sequencer.h"
 #include "tests/simulation/model/parts.h"
 
 struct text model_sequencer(struct model *model, const struct model_handle *holder)

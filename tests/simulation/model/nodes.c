@@ -1,5 +1,5 @@
 /* Making, writing and deleting nodes, alone or in a transaction. */
-#include "common/wire/path.h"
+#include "common/api/path.h"
 #include "tests/simulation/model/parts.h"
 
 bool nodes_is_administrator(const struct model_session *session)

@@ -1,4 +1,4 @@
-#include "common/wire/path.h"
+#include "common/api/path.h"
 #include "tests/simulation/model/parts.h"
 
 struct bytes model_keep(struct model *model, struct bytes bytes)

@@ -1,5 +1,5 @@
 /* Reads, of the present or of any revision there has been. */
-#include "common/wire/path.h"
+#include "common/api/path.h"
 #include "tests/simulation/model/parts.h"
 
 struct reading {

@@ -3,8 +3,8 @@
  * Changes must reach the log once each and in the order of the calls, and get the answer that the
  * model gave there. A read must get an answer that the model would have given at some moment
  * between the call and its end, after the session's earlier changes and before its later ones. */
+#include "common/api/status.h"
 #include "common/base/hash.h"
-#include "common/wire/status.h"
 #include "tests/simulation/referee/parts.h"
 
 struct answer {

@@ -1,7 +1,7 @@
 /* The promises about time and belief. A client believes in a lock from its grant until it gives the
  * lock up or its lease ends by its own clock. That must lie within the grant's life in the model,
  * where holders never conflict; so no two clients ever believe in conflicting locks. */
-#include "common/wire/status.h"
+#include "common/api/status.h"
 #include "tests/simulation/referee/parts.h"
 
 /* The least true time in which a clock within the bound can count `length_ms`. */

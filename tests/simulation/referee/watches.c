@@ -1,7 +1,7 @@
 /* A watch, or a handle's events, must be the model's own list of changes, with nothing left out,
  * repeated or moved, until it is told that it fell behind. */
-#include "common/wire/path.h"
-#include "common/wire/status.h"
+#include "common/api/path.h"
+#include "common/api/status.h"
 #include "tests/simulation/referee/parts.h"
 
 static bool covers(const struct cursor *cursor, const struct change_entry *change)

@@ -1,6 +1,6 @@
 #include "tests/simulation/stories/story.h"
 
-#include "common/wire/status.h"
+#include "common/api/status.h"
 
 struct sim *story_start(struct sim_options options)
 {

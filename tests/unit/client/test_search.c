@@ -1,4 +1,4 @@
-#include "common/wire/lineage.h"
+#include "common/api/lineage.h"
 #include "tests/unit/client/rig.h"
 
 static void start_without_standby(void)

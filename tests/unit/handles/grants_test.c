@@ -1,5 +1,5 @@
 /* A new cell, whose root is closed, and the grants that open parts of it. */
-#include "common/wire/cell_version.h"
+#include "common/api/cell_version.h"
 #include "tests/unit/handles/fixture.h"
 
 #include <stdio.h>

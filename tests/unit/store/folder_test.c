@@ -1,4 +1,4 @@
-#include "cell/shell/store_folder.h"
+#include "cell/store/folder.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"
 

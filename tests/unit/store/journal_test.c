@@ -1,4 +1,4 @@
-#include "cell/shell/store_journal.h"
+#include "cell/store/journal.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"
 

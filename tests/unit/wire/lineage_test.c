@@ -1,4 +1,4 @@
-#include "common/wire/lineage.h"
+#include "common/api/lineage.h"
 
 #include <criterion/criterion.h>
 

@@ -1,7 +1,7 @@
 """Measures Pawl and whichever of ZooKeeper and etcd are installed, one after the other.
 
-It prints a JSON line for each result, and then rewrites the table in docs/performance.md and the
-chart beside it. It takes about a quarter of an hour, in which nothing else should run.
+It prints a JSON line for each result, and then rewrites the table in docs/operate/performance.md
+and the chart beside it. It takes about a quarter of an hour, in which nothing else should run.
 """
 
 import argparse
@@ -20,7 +20,7 @@ import peers
 import report
 from clusters import Cluster, Etcd, ZooKeeper
 
-DOCS = Path(__file__).resolve().parents[3] / "docs"
+DOCS = Path(__file__).resolve().parents[3] / "docs" / "operate"
 TABLE = re.compile(r"(?<=<!-- table -->\n).*(?=<!-- end of table -->)", re.DOTALL)
 PEERS: list[type[Cluster]] = [ZooKeeper, Etcd]
 

@@ -1,10 +1,10 @@
 #include "tools/pawl/files/script.h"
 
+#include "common/api/path.h"
+#include "common/api/sequencer.h"
 #include "common/base/buffer.h"
 #include "common/base/duration.h"
 #include "common/base/memory.h"
-#include "common/wire/path.h"
-#include "common/wire/sequencer.h"
 #include "tools/pawl/frame/report.h"
 
 #include <openssl/evp.h>

@@ -1,4 +1,4 @@
-/* tools/pawl/files/script.h: a transaction written as JSON; docs/commands.md has the format. */
+/* tools/pawl/files/script.h: a transaction written as JSON; docs/use/commands.md has the format. */
 #pragma once
 
 #include "common/base/bytes.h"

@@ -1,8 +1,8 @@
 #include "tools/pawl/frame/argument.h"
 
+#include "common/api/path.h"
+#include "common/api/sequencer.h"
 #include "common/base/duration.h"
-#include "common/wire/path.h"
-#include "common/wire/sequencer.h"
 #include "common/wire/validate.h"
 #include "tools/pawl/frame/report.h"
 

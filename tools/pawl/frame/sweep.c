@@ -1,6 +1,6 @@
 #include "tools/pawl/frame/sweep.h"
 
-#include "common/wire/path.h"
+#include "common/api/path.h"
 #include "tools/pawl/frame/listing.h"
 #include "tools/pawl/frame/report.h"
 

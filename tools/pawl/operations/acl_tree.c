@@ -1,7 +1,7 @@
 #include "tools/pawl/operations/acl_tree.h"
 
-#include "common/wire/cell_version.h"
-#include "common/wire/path.h"
+#include "common/api/cell_version.h"
+#include "common/api/path.h"
 #include "tools/pawl/files/files.h"
 #include "tools/pawl/frame/connect.h"
 #include "tools/pawl/frame/report.h"

@@ -1,5 +1,5 @@
 /* tools/pawl/operations/backup_header.h: which cell a backup is of. It reads the file's first
- * record (see docs/backup.md), so that taking a backup needs no pawld. */
+ * record (see docs/operate/backup.md), so that taking a backup needs no pawld. */
 #pragma once
 
 #include <stdbool.h>

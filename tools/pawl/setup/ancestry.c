@@ -1,8 +1,8 @@
 #include "tools/pawl/setup/ancestry.h"
 
+#include "common/api/lineage.h"
 #include "common/base/memory.h"
 #include "common/net/address.h"
-#include "common/wire/lineage.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/setup/draft.h"

@@ -24,5 +24,5 @@ void ancestry_add_address(struct ancestry *ancestry, const char *address);
 uint64_t ancestry_highest_rank(const struct ancestry *ancestry, uint64_t lineage);
 
 /* Writes former/ in the folder of a replica of `cell`, if that cell replaced any; see
- * cell/shell/succession.h. */
+ * cell/daemon/succession.h. */
 int ancestry_layout(const char *folder, const struct authority *authority, uint64_t cell);

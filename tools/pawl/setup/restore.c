@@ -1,11 +1,11 @@
 #include "tools/pawl/setup/restore.h"
 
+#include "common/api/lineage.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/net/dial.h"
 #include "common/net/x509.h"
-#include "common/wire/lineage.h"
 #include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"

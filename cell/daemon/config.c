@@ -1,0 +1,56 @@
+#include "cell/daemon/config.h"
+
+#include "common/base/ini.h"
+#include "common/net/address.h"
+
+#define AT(field) offsetof(struct config, field)
+#define KIB UINT64_C(1024)
+#define GIB (KIB * KIB * KIB)
+
+enum {
+    HOUR_MS = 3600000
+};
+
+static const struct ini_key keys[] = {
+    {"data", INI_PATH, AT(data), .required = true},
+    {"ca", INI_PATH, AT(ca), .required = true},
+    {"certificate", INI_PATH, AT(certificate), .required = true},
+    {"key", INI_PATH, AT(key), .required = true},
+    {"listen", INI_TEXT, AT(listen), .check = address_check_local},
+    {"metrics", INI_TEXT, AT(metrics), .check = address_check_local},
+    {"max_connections", INI_NUMBER, AT(max_connections), .minimum = 1, .maximum = 1000000},
+    {"memory", INI_SIZE, AT(memory_bytes), .minimum = GIB / 8, .maximum = KIB * KIB * GIB},
+    {"suspect_after", INI_DURATION, AT(suspect_after_ms), .minimum = 50, .maximum = 60000},
+    {"disk_stall", INI_DURATION, AT(disk_stall_ms), .minimum = 100, .maximum = HOUR_MS},
+    {"link_silence", INI_DURATION, AT(link_silence_ms), .minimum = 500, .maximum = HOUR_MS},
+    {"shutdown_timeout", INI_DURATION, AT(shutdown_timeout_ms), .minimum = 1, .maximum = 60000},
+    {"history_size", INI_SIZE, AT(history_bytes), .minimum = KIB, .maximum = 2 * GIB},
+    {"log_keep", INI_SIZE, AT(log_keep_bytes), .minimum = KIB, .maximum = 2 * GIB},
+    {"log_retain", INI_SIZE, AT(log_retain_bytes), .minimum = KIB, .maximum = 2 * GIB},
+    {"log_replay", INI_SIZE, AT(log_replay_bytes), .minimum = KIB, .maximum = 2 * GIB},
+};
+
+char *config_read(const char *path, struct config *config)
+{
+    *config = (struct config){.memory_bytes = UINT64_MAX};
+    return ini_read(path, keys, COUNT_OF(keys), config);
+}
+
+void config_free(struct config *config)
+{
+    ini_release(keys, COUNT_OF(keys), config);
+}
+
+struct replica_settings config_settings(const struct config *config)
+{
+    return (struct replica_settings){
+        .paxos.suspect_ms = config->suspect_after_ms,
+        .paxos.stall_ms = config->disk_stall_ms,
+        .paxos.keep_bytes = config->log_keep_bytes,
+        .paxos.retain_bytes = config->log_retain_bytes,
+        .machine.history_bytes = config->history_bytes,
+        .save_log_bytes = config->log_replay_bytes,
+        .link_silence_ms = config->link_silence_ms,
+        .shutdown_ms = config->shutdown_timeout_ms,
+    };
+}

@@ -1,0 +1,30 @@
+/* cell/daemon/config.h: pawld.conf. docs/operate/configuration.md describes each key. */
+#pragma once
+
+#include "cell/core/replica.h"
+
+struct config {
+    char *data;
+    char *ca;
+    char *certificate;
+    char *key;
+    char *listen;             /* NULL for the address that the other members know. */
+    char *metrics;            /* NULL for no HTTP server. */
+    uint64_t max_connections; /* Zero for as many as fit. */
+    uint64_t memory_bytes;
+
+    /* Zero leaves the core's default. */
+    uint64_t suspect_after_ms;
+    uint64_t disk_stall_ms;
+    uint64_t link_silence_ms;
+    uint64_t shutdown_timeout_ms;
+    uint64_t history_bytes;
+    uint64_t log_keep_bytes;
+    uint64_t log_retain_bytes;
+    uint64_t log_replay_bytes;
+};
+
+/* Returns NULL, or a message to free. Either way the caller ends with config_free. */
+char *config_read(const char *path, struct config *config);
+void config_free(struct config *config);
+struct replica_settings config_settings(const struct config *config);

@@ -1,0 +1,18 @@
+/* cell/daemon/metrics.h: the replica's figures in Prometheus's text format. No path, contents or
+ * principal appears, and no label comes from a client. docs/operate/monitoring.md lists the names.
+ */
+#pragma once
+
+#include "cell/daemon/door.h"
+#include "cell/store/store.h"
+
+struct metrics {
+    struct replica_statistics replica;
+    const struct paxos_members *members;
+    struct store_statistics store;
+    struct link_statistics links;
+    struct door_statistics door;
+    bool reload_failed;
+};
+
+void metrics_write(struct buffer *page, const struct metrics *metrics);

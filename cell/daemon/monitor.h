@@ -1,0 +1,28 @@
+/* cell/daemon/monitor.h: /metrics, /livez and /readyz over plain HTTP. It runs on the replica's own
+ * loop, so an answer also proves that the loop turns. */
+#pragma once
+
+#include "common/base/buffer.h"
+#include "common/net/sockets.h"
+
+#include <ev.h>
+
+#define MONITOR_MAX_CONNECTIONS 32
+
+struct monitor;
+
+struct monitor_source {
+    void *context;
+    void (*write_metrics)(void *context, struct buffer *page);
+    /* NULL when ready; else why not, as a constant string. */
+    const char *(*unreadiness)(void *context);
+};
+
+/* Loads the HTTP library. Returns NULL, or a message to free. */
+char *monitor_prepare(void);
+/* After that. Takes over the sockets. Returns NULL and a message to free on failure. */
+struct monitor *monitor_start(struct ev_loop *loop, const struct address *address,
+                              const struct sockets *sockets, const struct monitor_source *source,
+                              char **error);
+/* Accepts NULL. */
+void monitor_stop(struct monitor *monitor);

@@ -1,0 +1,439 @@
+#include "cell/daemon/server.h"
+
+#include "cell/core/sizing.h"
+#include "cell/daemon/config.h"
+#include "cell/daemon/credentials.h"
+#include "cell/daemon/metrics.h"
+#include "cell/daemon/monitor.h"
+#include "cell/daemon/on_demand.h"
+#include "cell/daemon/peers.h"
+#include "cell/daemon/port.h"
+#include "cell/daemon/process_memory.h"
+#include "cell/daemon/succession.h"
+#include "cell/store/birth.h"
+#include "common/base/clock.h"
+#include "common/base/hash.h"
+#include "common/base/log.h"
+#include "common/base/random.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+#include <systemd/sd-daemon.h>
+
+enum {
+    CLOCK_RETRY_MS = 500
+};
+
+struct server {
+    struct config config;
+    uint64_t memory_bytes;
+    struct ev_loop *loop;
+    struct tls *tls;
+    struct replica *replica;
+    struct store *store;
+    struct links *links;
+    struct peers *peers;
+    struct succession *succession;
+    struct port door_port;
+    struct port monitor_port;
+    struct door *door;
+    struct monitor *monitor;
+    struct credentials credentials;
+
+    ev_prepare turn;
+    ev_timer wake;
+    uint64_t wake_ms;
+    ev_signal signals[3];
+    bool is_shutting_down;
+    bool is_over;
+    bool error_may_pass; /* What kept it from starting may go away by itself. */
+    enum server_exit status;
+};
+
+static void finish(struct server *server, enum server_exit status)
+{
+    if (!server->is_over) server->status = status;
+    server->is_over = true;
+    ev_break(server->loop, EVBREAK_ALL);
+}
+
+static void notify_systemd(const char *state)
+{
+    if (getenv("NOTIFY_SOCKET") == NULL) return;
+    char *error = NULL;
+    __typeof__(&sd_notify) notify = ON_DEMAND("libsystemd.so.0", sd_notify, &error);
+    if (notify != NULL)
+        notify(0, state);
+    else
+        log_warning("cannot notify systemd: %s", error);
+    free(error);
+}
+
+/* ---- The core's effects, and the store's events ---- */
+
+static void effect_log(void *context, const char *line)
+{
+    (void)context;
+    log_info("%s", line);
+}
+
+static void effect_stop(void *context, const char *message)
+{
+    struct server *server = context;
+    if (replica_is_replaced(server->replica)) succession_note_replaced(server->config.data);
+    log_error("%s", message);
+    finish(server, SERVER_REFUSED);
+}
+
+static void effect_write(void *context, struct bytes batch)
+{
+    struct server *server = context;
+    store_write(server->store, batch);
+}
+
+static void effect_scan_open(void *context, uint64_t scan, struct bytes prefix)
+{
+    struct server *server = context;
+    store_scan_open(server->store, scan, prefix);
+}
+
+static void effect_scan_read(void *context, uint64_t scan, size_t bytes)
+{
+    struct server *server = context;
+    store_scan_read(server->store, scan, bytes);
+}
+
+static void effect_scan_close(void *context, uint64_t scan)
+{
+    struct server *server = context;
+    store_scan_close(server->store, scan);
+}
+
+static void on_stored(void *context)
+{
+    struct server *server = context;
+    replica_on_stored(server->replica, clock_now_ms());
+}
+
+static void on_page(void *context, uint64_t scan, struct bytes page, bool last)
+{
+    struct server *server = context;
+    replica_on_page(server->replica, scan, page, last, clock_now_ms());
+}
+
+static void on_store_failed(void *context, const char *message)
+{
+    log_error("%s", message);
+    finish(context, SERVER_FAILED);
+}
+
+static uint64_t state_bytes(void *context)
+{
+    const struct server *server = context;
+    return budget_state_bytes(machine_handles(replica_machine(server->replica)));
+}
+
+/* ---- The loop ---- */
+
+/* Every wake-up ends in a turn, so the timer itself has nothing to do. */
+static void on_wake(struct ev_loop *loop, ev_timer *watcher, int events)
+{
+    (void)loop;
+    (void)watcher;
+    (void)events;
+}
+
+static void wake_at(struct server *server, uint64_t deadline_ms)
+{
+    if (ev_is_active(&server->wake) && deadline_ms == server->wake_ms) return;
+    server->wake_ms = deadline_ms;
+    ev_timer_stop(server->loop, &server->wake);
+    ev_now_update(server->loop);
+    double delay_s = (double)deadline_ms / 1e3 - (double)clock_now_us() / 1e6;
+    ev_timer_set(&server->wake, MIN(MAX(delay_s, 0), 1), 0);
+    ev_timer_start(server->loop, &server->wake);
+}
+
+/* Runs once before each poll, so all that arrived together shares a batch and a write to each
+ * socket. */
+static void on_turn(struct ev_loop *loop, ev_prepare *watcher, int events)
+{
+    (void)loop;
+    (void)events;
+    struct server *server = CONTAINER_OF(watcher, struct server, turn);
+    uint64_t now_ms = clock_now_ms();
+    replica_set_input_delay(server->replica, links_input_delay_ms(server->links));
+    uint64_t replica_due_ms = replica_flush(server->replica, now_ms, clock_wall_ms());
+    uint64_t peers_due_ms = peers_update(server->peers, now_ms);
+    wake_at(server, MIN(replica_due_ms, peers_due_ms));
+    if (server->is_shutting_down && replica_is_shut_down(server->replica))
+        finish(server, SERVER_STOPPED);
+}
+
+static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events)
+{
+    (void)loop;
+    (void)events;
+    struct server *server = watcher->data;
+    if (watcher->signum == SIGHUP) {
+        if (server->tls != NULL) credentials_reload(&server->credentials);
+    } else if (server->door == NULL) {
+        finish(server, SERVER_STOPPED);
+    } else if (!server->is_shutting_down) {
+        log_info("shutting down on %s", watcher->signum == SIGINT ? "SIGINT" : "SIGTERM");
+        notify_systemd("STOPPING=1");
+        server->is_shutting_down = true;
+        replica_shut_down(server->replica, clock_now_ms());
+    }
+}
+
+static void watch_signals(struct server *server)
+{
+    static const int numbers[COUNT_OF(server->signals)] = {SIGHUP, SIGINT, SIGTERM};
+    /* The reader of the log may go away; and a full file must fail a write, not kill us mutely. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        ev_signal_init(&server->signals[i], on_signal, numbers[i]);
+        server->signals[i].data = server;
+        ev_signal_start(server->loop, &server->signals[i]);
+    }
+}
+
+/* ---- Monitoring ---- */
+
+static void write_metrics(void *context, struct buffer *page)
+{
+    const struct server *server = context;
+    struct metrics metrics = {
+        .members = paxos_members(replica_paxos(server->replica)),
+        .store = store_statistics(server->store),
+        .links = links_statistics(server->links),
+        .door = door_statistics(server->door),
+        .reload_failed = server->credentials.reload_failed,
+    };
+    replica_statistics(server->replica, &metrics.replica);
+    metrics_write(page, &metrics);
+}
+
+static const char *unreadiness(void *context)
+{
+    const struct server *server = context;
+    struct replica_statistics replica;
+    replica_statistics(server->replica, &replica);
+    if (replica.ready) return NULL;
+    if (server->is_shutting_down) return "shutting down";
+    if (replica.paxos.role == PAXOS_FORMING || replica.paxos.role == PAXOS_LEARNER)
+        return "not voting yet";
+    return "no master";
+}
+
+/* ---- Starting and stopping. Each step returns NULL, or a message to free. ---- */
+
+static char *load_replica(struct server *server)
+{
+    struct replica_options options = {
+        .incarnation = random_u64(),
+        .seed = random_u64(),
+        .settings = config_settings(&server->config),
+        .effects = {.context = server,
+                    .send = link_send,
+                    .close = link_close,
+                    .pause = link_pause,
+                    .log = effect_log,
+                    .stop = effect_stop,
+                    .write = effect_write,
+                    .scan_open = effect_scan_open,
+                    .scan_read = effect_scan_read,
+                    .scan_close = effect_scan_close},
+    };
+    struct store_events events = {server, on_stored, on_page, on_store_failed, state_bytes};
+    char *error = NULL;
+    server->memory_bytes = process_memory_find(server->config.memory_bytes);
+    options.settings.memory_bytes = server->memory_bytes;
+    server->replica = replica_create(&options);
+    server->store = store_open(server->config.data, server->replica, server->loop, &events, &error,
+                               &server->error_may_pass);
+    if (server->store == NULL) return error;
+    const char *cause = replica_start(server->replica, clock_now_ms());
+    return cause != NULL ? store_refusal(server->config.data, cause) : NULL;
+}
+
+static char *check_identity(const struct server *server)
+{
+    const struct identity *own = tls_identity(server->tls);
+    struct replica_statistics data;
+    replica_statistics(server->replica, &data);
+    if (own->replica != data.number || own->cell != data.cell)
+        return memory_format("%s is the certificate of replica %" PRIu32 " of cell %016" PRIx64
+                             ", but %s holds replica %" PRIu32 " of cell %016" PRIx64
+                             "; use the certificate and the data that were made together",
+                             server->config.certificate, own->replica, own->cell,
+                             server->config.data, data.number, data.cell);
+    log_info("pawld %s is replica %" PRIu32 " of cell %016" PRIx64 ", with its data in %s",
+             PAWL_RELEASE, data.number, data.cell, server->config.data);
+    return NULL;
+}
+
+static bool may_pass(int error)
+{
+    return error == EADDRINUSE || error == EMFILE || error == ENFILE || error == ENOMEM ||
+           error == ENOBUFS || error == EIO || error == ESTALE || error == ETIMEDOUT ||
+           error == TLS_EXPIRED; /* The clock may be ahead, or a renewal on its way. */
+}
+
+/* A host with no clock of its own boots in the past, so this waits until its certificate is valid.
+ */
+static char *load_certificates(struct server *server)
+{
+    const struct config *config = &server->config;
+    struct tls_options files = {config->ca, config->certificate, config->key, .is_replica = true};
+    for (bool is_first = true; !server->is_over; is_first = false) {
+        char *error = NULL;
+        errno = 0;
+        server->tls = tls_open(&files, &error);
+        if (error == NULL || errno != TLS_NOT_YET_VALID) {
+            server->error_may_pass = error != NULL && may_pass(errno);
+            return error;
+        }
+        if (is_first) log_warning("cannot start yet, and keeps trying: %s", error);
+        free(error);
+        wake_at(server, clock_now_ms() + CLOCK_RETRY_MS);
+        ev_run(server->loop, EVRUN_ONCE);
+    }
+    return NULL;
+}
+
+static void fail_to_start(struct server *server, char *error, bool can_pass)
+{
+    log_error("cannot start: %s", error);
+    free(error);
+    finish(server, can_pass ? SERVER_FAILED : SERVER_REFUSED);
+}
+
+static void on_door_port(void *owner, const struct sockets *sockets, int code, char *error)
+{
+    struct server *server = owner;
+    uint64_t max_connections = server->config.max_connections;
+    if (max_connections == 0) max_connections = sizing_connections(server->memory_bytes);
+    if (sockets != NULL)
+        server->door = door_open(server->loop, &server->door_port.address, sockets, server->tls,
+                                 server->links, max_connections, &error);
+    if (error != NULL) fail_to_start(server, error, may_pass(code));
+}
+
+static void on_monitor_port(void *owner, const struct sockets *sockets, int code, char *error)
+{
+    struct server *server = owner;
+    struct monitor_source source = {server, write_metrics, unreadiness};
+    if (sockets != NULL)
+        server->monitor =
+            monitor_start(server->loop, &server->monitor_port.address, sockets, &source, &error);
+    if (error != NULL) fail_to_start(server, error, sockets != NULL || may_pass(code));
+}
+
+/* The replica takes no turn meanwhile, or it could become a master that no client can reach. */
+static char *await_door(struct server *server)
+{
+    struct port *port = &server->door_port;
+    *port = (struct port){server->loop, {}, LISTEN_FOR_OTHER_HOSTS, on_door_port, server};
+    const char *listen = server->config.listen;
+    if (listen == NULL) listen = replica_address(server->replica);
+    if (listen == NULL || address_parse_local(listen, &port->address) != NULL)
+        return memory_format("%s does not say where this replica listens; add a line "
+                             "'listen = HOST:PORT' to pawld.conf",
+                             server->config.data);
+    ev_now_update(server->loop);
+    port_open(port);
+    while (server->door == NULL && !server->is_over) ev_run(server->loop, EVRUN_ONCE);
+    return NULL;
+}
+
+/* The replica serves without metrics for as long as their address takes. */
+static char *open_monitor(struct server *server)
+{
+    char *error = monitor_prepare();
+    if (error != NULL) return error;
+    struct port *port = &server->monitor_port;
+    *port = (struct port){server->loop, {}, LISTEN_AS_RESOLVED, on_monitor_port, server};
+    address_parse_local(server->config.metrics, &port->address);
+    port_open(port);
+    return NULL;
+}
+
+static char *start(struct server *server, const char *config_path)
+{
+    const struct config *config = &server->config;
+    errno = 0;
+    char *error = config_read(config_path, &server->config);
+    server->error_may_pass = error != NULL && may_pass(errno);
+    if (error == NULL) error = succession_refusal(config->data);
+    if (error == NULL) error = load_certificates(server);
+    if (error != NULL || server->is_over) return error;
+    errno = 0;
+    error = birth_refusal(config->data, tls_identity(server->tls)->issued_us);
+    server->error_may_pass = error != NULL && may_pass(errno);
+    if (error == NULL) error = load_replica(server);
+    if (error != NULL || server->is_over) return error;
+    error = check_identity(server);
+    if (error != NULL) return error;
+
+    server->links = links_create(server->loop, server->replica, server->tls);
+    server->credentials =
+        (struct credentials){server->loop, server->tls, server->replica, server->links};
+    credentials_start(&server->credentials);
+    error = await_door(server);
+    if (error != NULL || server->is_over) return error;
+    server->peers = peers_create(server->loop, server->replica, server->tls, server->links);
+    server->succession = succession_start(server->loop, server->replica, server->tls, config);
+    return config->metrics != NULL ? open_monitor(server) : NULL;
+}
+
+static void stop(struct server *server)
+{
+    /* The port goes first, so that a peer that sees its link end is refused when it dials again. */
+    door_close(server->door);
+    port_cancel(&server->door_port);
+    port_cancel(&server->monitor_port);
+    succession_stop(server->succession);
+    peers_destroy(server->peers);
+    links_destroy(server->links);
+    monitor_stop(server->monitor);
+    if (server->store != NULL) store_close(server->store);
+    if (server->replica != NULL) replica_destroy(server->replica);
+    tls_close(server->tls);
+    config_free(&server->config);
+    /* A late signal must neither reach the freed loop nor change the exit status. */
+    for (size_t i = 0; i < COUNT_OF(server->signals); i++)
+        signal(server->signals[i].signum, SIG_IGN);
+    ev_loop_destroy(server->loop);
+}
+
+enum server_exit server_run(const char *config_path)
+{
+    process_memory_prepare();
+    log_start_writer();
+    hash_set_key(random_u64());
+    struct server server = {.loop = ev_loop_new(EVFLAG_NOENV)};
+    if (server.loop == NULL) {
+        log_error("cannot start: no event loop; raise the limit on open files");
+        return SERVER_FAILED;
+    }
+    watch_signals(&server);
+
+    ev_init(&server.wake, on_wake);
+    char *error = start(&server, config_path);
+    if (error != NULL) fail_to_start(&server, error, server.error_may_pass);
+    if (!server.is_over) {
+        ev_prepare_init(&server.turn, on_turn);
+        ev_prepare_start(server.loop, &server.turn);
+        /* Not once there is a master: the first replica of a cell would never finish starting. */
+        notify_systemd("READY=1");
+        /* Loading may have taken long, and timers count from the loop's idea of now. */
+        ev_now_update(server.loop);
+        ev_run(server.loop, 0);
+    }
+    stop(&server);
+    if (server.status == SERVER_STOPPED) log_info("stopped");
+    return server.status;
+}

@@ -1,0 +1,48 @@
+/* cell/store/folder.h: an open data folder: its lock, journal, LevelDB and high-water mark.
+ * Every call blocks, and one thread at a time may make them. A call that can fail returns NULL, or
+ * a message for the caller to free. */
+#pragma once
+
+#include "cell/core/record_list.h"
+
+#define DATABASE_FOLDER "leveldb"
+
+struct folder;
+struct folder_cursor;
+
+/* Returns NULL, or what is wrong with the record. */
+typedef const char *record_loader(void *context, struct bytes key, struct bytes value);
+
+/* Locks the folder and gives `load` every record in key order. It refuses one that has lost
+ * anything that a write had reported durable. The message names the folder and the remedy.
+ * `may_pass` is set if the fault was the system's and not the data's: another try may succeed. */
+char *folder_open(const char *path, record_loader *load, void *context, struct folder **opened,
+                  bool *may_pass);
+/* Opens, loads and closes a copy of the folder `original`, which is what its messages name. */
+char *folder_read_copy(const char *copy, const char *original, record_loader *load, void *context);
+char *folder_damaged(const char *path, const char *cause);
+void folder_close(struct folder *folder);
+
+/* Begins a new one at a path that is absent or empty. Until it is committed, it cannot be opened;
+ * discarding closes it and leaves the path as it was. */
+char *folder_create(const char *path, struct folder **created);
+char *folder_commit(struct folder *folder);
+void folder_discard(struct folder *folder);
+
+/* Applies a record list durably, as the `write` effect of replica.h must. After a failure, only
+ * close the folder. */
+char *folder_write(struct folder *folder, struct bytes batch);
+/* How many writes have ever held more than the journal's records. */
+uint64_t folder_database_writes(const struct folder *folder);
+/* Fails if files have been deleted under us: writes to them would still succeed, and be lost. */
+char *folder_check_presence(struct folder *folder);
+/* Bounds LevelDB's dead records and its diary; see compaction_review for `state_bytes`. Returns the
+ * number of level-0 files. */
+uint64_t folder_tidy(struct folder *folder, uint64_t state_bytes);
+
+/* A fixed view of LevelDB's records under a prefix. Close it before the folder. */
+struct folder_cursor *folder_cursor_open(struct folder *folder, struct bytes prefix);
+/* Appends records to `page` until it has passed `bytes`. */
+char *folder_cursor_read(struct folder_cursor *cursor, size_t bytes, struct buffer *page,
+                         bool *last);
+void folder_cursor_close(struct folder_cursor *cursor);

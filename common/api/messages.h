@@ -1,0 +1,321 @@
+/* common/api/messages.h: what clients and replicas say to each other, decoded. One struct holds
+ * the parameters of every method and one the results; methods.h says which fields each carries, and
+ * docs/use/protocol.md what they mean. Everything here borrows its bytes and arrays. */
+#pragma once
+
+#include "common/base/bytes.h"
+#include "common/base/memory.h"
+
+#include <pawl_types.h>
+
+#define PROTOCOL_VERSION 1
+#define NONCE_SIZE 16
+/* A request, a response or a notification between a client and a replica. */
+#define CLIENT_MAX_FRAME ((size_t)PAWL_MAX_TRANSACTION_BYTES + (size_t)2 * 1024 * 1024)
+/* A session's unanswered requests, and their encoded size (one request may exceed it alone). */
+#define WINDOW_REQUESTS 1024
+#define WINDOW_BYTES ((size_t)8 * 1024 * 1024)
+/* Results that a session has not confirmed. A transaction that would exceed it is refused. */
+#define WINDOW_RESULT_BYTES ((size_t)16 * 1024 * 1024)
+/* A page of any listing ends after this many entries, or once it has passed this many bytes. */
+#define PAGE_ENTRIES 2000
+#define PAGE_BYTES ((size_t)512 * 1024)
+
+enum method {
+    /* Calls need no session. */
+    METHOD_HELLO,
+    METHOD_LOCATE,
+    METHOD_STATUS,
+    METHOD_ADD_MEMBER,
+    METHOD_REMOVE_MEMBER,
+    METHOD_HANDOVER,
+    METHOD_VERIFY,
+    METHOD_CHECKSUM,
+    METHOD_BACKUP,
+    /* Leases. */
+    METHOD_CREATE_SESSION,
+    METHOD_ATTACH,
+    METHOD_KEEPALIVE,
+    /* Changes are numbered and logged. */
+    METHOD_CLOSE_SESSION,
+    METHOD_OPEN,
+    METHOD_CLOSE,
+    METHOD_CREATE,
+    METHOD_SET,
+    METHOD_DELETE,
+    METHOD_ACQUIRE,
+    METHOD_RELEASE,
+    METHOD_SET_SEQUENCER,
+    METHOD_SET_ACL,
+    METHOD_TRANSACT,
+    METHOD_EVICT,
+    METHOD_SET_QUOTA,
+    METHOD_REVOKE,
+    /* Reads wait for the session's earlier changes and for a confirming round. */
+    METHOD_GET,
+    METHOD_STAT,
+    METHOD_LIST,
+    METHOD_GET_ACL,
+    METHOD_CHECK,
+    METHOD_LEADER,
+    METHOD_LOCKS,
+    METHOD_SESSIONS,
+    METHOD_QUOTAS,
+    METHOD_WATCH,
+    METHOD_UNWATCH,
+    /* Changes that later cell versions brought. */
+    METHOD_EDIT_ACLS,
+    METHOD_WITHDRAW,
+    METHOD_COUNT,
+};
+
+struct acl_names {
+    struct text read;
+    struct text write;
+    struct text change;
+};
+
+/* The `target` of edit_acls. To grant or revoke, the request's ACL names are the principal's. */
+enum acl_edit {
+    ACL_EDIT_SET,
+    ACL_EDIT_GRANT,
+    ACL_EDIT_REVOKE,
+};
+
+struct condition {
+    enum pawl_condition_type type;
+    struct text path;
+    uint64_t revision;
+    struct bytes contents;
+    struct text sequencer;
+};
+
+struct operation {
+    enum pawl_operation_type type;
+    struct text path;
+    uint32_t flags;
+    enum pawl_lifetime lifetime;
+    struct bytes contents;
+};
+
+typedef ARRAY_OF(struct operation) operation_array;
+
+/* Who made a session, by its own account except for the principal. */
+struct origin {
+    struct text principal;
+    struct text host;
+    uint32_t pid;
+    struct text label;
+};
+
+struct request {
+    enum method method;
+    uint64_t session;
+    uint64_t epoch;
+    uint64_t number;    /* A change's own; in a read, that of the last change sent before it. */
+    uint64_t confirmed; /* The client has the results of its changes up to this number. */
+
+    uint64_t handle; /* Zero to go by path. */
+    struct text path;
+    uint32_t flags;
+    enum pawl_lifetime lifetime;
+    struct bytes contents;
+    uint64_t if_revision;  /* Zero for no condition. */
+    struct text sequencer; /* Empty for no condition. */
+    uint32_t lock_delay_ms;
+    enum pawl_lock_mode mode;
+    uint32_t limit;    /* Of a semaphore's holders, or of a page's entries. Zero for none. */
+    uint64_t revision; /* To read at, or to watch from. Zero for now. */
+    struct text after; /* Where the previous page ended. */
+    uint64_t target;   /* The session, replica, watch or position that the method is about. */
+
+    /* The rarer methods' fields overlap, to keep the common case small. */
+    union {
+        struct {
+            ARRAY_OF(struct condition) conditions;
+            operation_array then;
+            operation_array otherwise;
+        };
+        struct {
+            struct bytes nonce;
+            uint32_t lease_ms;
+            struct origin origin;
+        };
+        struct {
+            struct text principal;
+            struct pawl_quota quota;
+            uint64_t issued_before_us;
+        };
+        struct {
+            uint32_t version;
+            uint64_t lineage;
+            uint32_t wait_ms;
+            struct text address;
+        };
+        struct {
+            uint64_t attempt;
+            uint64_t invalidation;
+        };
+        struct acl_names acl;
+    };
+};
+
+struct member_entry {
+    uint32_t id;
+    struct text address;
+    bool voting;
+    uint32_t replaces;
+    /* Only in a status, as the answering replica sees them. */
+    bool linked;
+    uint64_t slot;
+    bool behind; /* It has not caught up. */
+};
+
+typedef ARRAY_OF(struct member_entry) member_array;
+
+/* The cell as one replica sees it. */
+struct cell_view {
+    uint32_t version; /* Of the protocol, for this connection. */
+    uint64_t cell;
+    uint64_t lineage; /* The first cell's id, which a restore keeps and client.conf names. */
+    uint32_t replica; /* The one answering. */
+    uint32_t master;  /* Zero unless this replica is it or hears it. */
+    uint64_t epoch;
+    member_array members;
+    uint32_t heir; /* Who would be first to stand if the master were lost; zero for nobody. */
+};
+
+struct replica_report {
+    enum pawl_role role;
+    uint64_t slot; /* The last applied. */
+    uint64_t revision;
+    uint64_t sessions;
+    uint64_t nodes;
+    uint32_t cell_version;
+    uint32_t supported_version;
+    struct text release;
+    uint64_t certificate_expires_s;
+    uint64_t authority_expires_s;
+    bool changing;           /* A membership change is unfinished. */
+    uint32_t freeze_left_ms; /* Of the freeze on locks after a restore. Only the master knows. */
+    uint32_t root_openness;  /* PAWL_READ and PAWL_WRITE, for what all may do with the root. */
+    uint64_t budget_bytes;   /* Zero if the cell has no memory budget. */
+    uint64_t budget_used_bytes;
+    uint32_t budget_replica;
+};
+
+struct node_entry {
+    struct text path; /* Whole, not only the name. */
+    struct pawl_stat stat;
+    struct bytes contents;
+};
+
+/* A holder, a waiter or a lock-delay. */
+struct claim_entry {
+    struct text path;
+    enum pawl_claim_state state;
+    enum pawl_lock_mode mode;
+    uint32_t limit;
+    uint64_t token;
+    uint64_t session;
+    struct origin origin;
+    uint64_t since_ms;
+    uint32_t delay_left_ms;
+};
+
+struct session_entry {
+    uint64_t session;
+    struct origin origin;
+    uint64_t since_ms;
+    uint32_t lease_ms;
+    uint32_t lease_left_ms;
+    uint64_t handles;
+    bool evicted;
+};
+
+struct quota_entry {
+    struct text principal;
+    struct pawl_quota limit;
+    struct pawl_quota used;
+};
+
+struct result {
+    uint64_t revision; /* The change's, or the cell's at a read. */
+    struct text path;
+    struct pawl_stat stat;
+    struct bytes contents;
+    bool created;
+    bool cacheable;
+    bool succeeded;   /* A transaction's conditions held. */
+    bool more;        /* Another page follows. */
+    struct text next; /* The `after` of that page. */
+    uint64_t token;   /* Zero if queued. */
+    struct text sequencer;
+    uint64_t position; /* Waiters ahead; the first condition that failed; a stream's next part. */
+    uint64_t session;
+    uint64_t epoch;
+    uint32_t lease_ms; /* Zero if the lease was not renewed. */
+    uint32_t member_changes;
+    bool evicted;
+    union {
+        ARRAY_OF(struct node_entry) nodes;
+        ARRAY_OF(struct claim_entry) claims;
+        ARRAY_OF(struct session_entry) sessions;
+        ARRAY_OF(struct quota_entry) quotas;
+        struct acl_names acl;
+        struct {
+            struct cell_view view;
+            struct replica_report report;
+            uint32_t replica;
+            uint64_t checksum;
+        };
+    };
+};
+
+struct failure {
+    enum pawl_status status;
+    struct text message; /* The cause and the remedy, in a sentence for a person. */
+    /* PAWL_WRONG_EPOCH and PAWL_NOT_MASTER: the epoch. PAWL_HISTORY_GONE: the oldest revision kept.
+     * PAWL_WRONG_REVISION: the node's. In a transaction: the operation's place, from 1. */
+    uint64_t detail;
+    uint32_t master; /* These two only with PAWL_NOT_MASTER. */
+    member_array members;
+    bool cacheable; /* PAWL_NOT_FOUND, for a read that asked to cache. */
+};
+
+enum notice_type {
+    NOTICE_GRANTED,
+    NOTICE_CONFLICT,
+    NOTICE_INVALID, /* A handle's node was deleted. */
+    NOTICE_ENDED,   /* The session expired or was evicted. */
+    NOTICE_CHANGES,
+    NOTICE_INVALIDATE,
+    NOTICE_DENIED,  /* A waiter lost its permission before its turn came. */
+    NOTICE_CURRENT, /* What the session has cached still holds at this revision. */
+    NOTICE_COUNT,
+};
+
+struct change_entry {
+    uint64_t revision;
+    enum pawl_change_type type;
+    struct text path;
+    struct bytes contents; /* New ones, or a leader's value. Only with PAWL_WITH_CONTENTS. */
+    uint64_t token;        /* Of the grant that began or ended. */
+    enum pawl_kind kind;
+};
+
+/* What a master pushes to an attached session. */
+struct notice {
+    enum notice_type type;
+    uint64_t session;
+    uint64_t handle;
+    uint64_t number; /* Of the acquire that this is about. */
+    uint64_t token;
+    struct text sequencer;
+    enum pawl_status status; /* Why the session or the watch ended. */
+    uint64_t watch;
+    uint64_t revision; /* The watch has had every change up to this; or the oldest one kept. */
+    ARRAY_OF(struct change_entry) changes;
+    uint64_t invalidation;
+    ARRAY_OF(struct text) paths;
+};

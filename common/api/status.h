@@ -1,0 +1,18 @@
+/* common/api/status.h: statuses in words, and refusals that carry their own message. */
+#pragma once
+
+#include "common/api/messages.h"
+
+/* Such as "not_found"; "unknown" for one from a later release. */
+const char *status_name(enum pawl_status status);
+const char *status_description(enum pawl_status status);
+
+/* A failure and the memory for its message, so never copy one. */
+struct refusal {
+    struct failure failure;
+    char message[PAWL_MAX_PATH + 256];
+};
+
+/* Fills `refusal` and returns `status`. The message may quote only text known to be printable. */
+__attribute__((format(printf, 3, 4))) enum pawl_status
+refuse(struct refusal *refusal, enum pawl_status status, const char *format, ...);
