@@ -4,7 +4,7 @@
 #pragma once
 
 #include "cell/core/format.h"
-#include "cell/core/machine.h"
+#include "cell/core/machine/machine.h"
 #include "cell/core/record_list.h"
 
 #define STORAGE_FORMAT 1

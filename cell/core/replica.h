@@ -6,8 +6,8 @@
  * format.h makes a new data folder's records; record_list.h reads batches and builds pages. */
 #pragma once
 
+#include "cell/core/master/service.h"
 #include "cell/core/record_list.h"
-#include "cell/core/service.h"
 #include "paxos/paxos.h"
 
 struct replica;

@@ -1,4 +1,4 @@
-#include "cell/core/entries.h"
+#include "cell/core/machine/entries.h"
 #include "tests/fuzz/support/input.h"
 
 static void take_decision(struct bytes *input, struct buffer *batch, enum entry_type type)

@@ -1,5 +1,5 @@
 /* One value a slot; and the model, fed from the log. */
-#include "cell/core/entries.h"
+#include "cell/core/machine/entries.h"
 #include "common/base/hash.h"
 #include "tests/simulation/referee/parts.h"
 

@@ -1,0 +1,238 @@
+/* Applies a batch's entries. A fail-over can lose one slot and keep the next, so no entry may
+ * assume that those proposed before it have applied. */
+#include "cell/core/machine/entries.h"
+#include "cell/core/machine/observer.h"
+#include "cell/core/machine/state.h"
+#include "common/wire/validate.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+/* Unconfirmed results of all of one principal's sessions. */
+#define PRINCIPAL_RESULT_BYTES (16 * WINDOW_RESULT_BYTES)
+/* A principal may have this much even when others have taken all of the cell's allowance. */
+#define ASSURED_RESULT_BYTES ((size_t)128 * 1024)
+#define IDLE_OUTCOME_CAPACITY ((size_t)64 * 1024)
+
+struct step {
+    struct machine *machine;
+    struct machine_observer *observer;
+    uint32_t cell_version;
+    uint64_t time_ms;
+};
+
+static void report_consequences(const struct step *step)
+{
+    if (step->observer == NULL) return;
+    struct consequences consequences = handles_consequences(step->machine->handles);
+    if (consequences.notices.count + consequences.delays.count > 0)
+        step->observer->caused(step->observer, consequences);
+}
+
+static struct session *find_unended(const struct step *step, uint64_t id)
+{
+    struct session *session = sessions_find(step->machine->sessions, id);
+    return session != NULL && session->state != SESSION_ENDED ? session : NULL;
+}
+
+static struct session *create_session(const struct step *step, const struct session_terms *terms,
+                                      struct refusal *refusal)
+{
+    struct machine *machine = step->machine;
+    struct text principal = terms->origin.principal;
+    struct session *session = sessions_find_nonce(machine->sessions, principal, terms->nonce);
+    if (session != NULL && session->state != SESSION_ENDED) return session;
+    if (session != NULL) {
+        refuse(refusal, PAWL_SESSION_EXPIRED,
+               "the session with that nonce has ended: use a new one");
+        return NULL;
+    }
+    uint64_t limit = handles_quota(machine->handles, principal).sessions;
+    if (sessions_use(machine->sessions, principal).sessions >= limit) {
+        refuse(refusal, PAWL_OVER_LIMIT,
+               "%.*s has reached its quota of %" PRIu64
+               " sessions: close some, or raise it with \"pawl quota set\"",
+               TEXT_ARGUMENTS(principal), limit);
+        return NULL;
+    }
+    if (budget_admit_session(machine->handles, principal, refusal) != PAWL_OK) return NULL;
+    budget_add_session(machine->handles, principal);
+    return sessions_add(machine->sessions, handles_take_revision(machine->handles), terms,
+                        step->time_ms);
+}
+
+static bool apply_create(const struct step *step, const struct session_terms *terms)
+{
+    if (!session_terms_are_valid(terms)) return false;
+    struct refusal refusal;
+    struct session *session = create_session(step, terms, &refusal);
+    if (step->observer != NULL)
+        step->observer->created(step->observer, session, session == NULL ? &refusal.failure : NULL);
+    return true;
+}
+
+static void end_session(const struct step *step, struct session *session, bool expired)
+{
+    sessions_set_state(step->machine->sessions, session, SESSION_ENDED);
+    handles_end_session(step->machine->handles, session->id, expired);
+    report_consequences(step);
+    if (step->observer != NULL) step->observer->ended(step->observer, session, expired);
+}
+
+static void apply_sweep(const struct step *step, uint64_t id, uint32_t budget)
+{
+    struct session *session = sessions_find(step->machine->sessions, id);
+    if (session == NULL || session->state != SESSION_ENDED) return;
+    bool finished = handles_sweep(step->machine->handles, id, budget, step->time_ms);
+    report_consequences(step);
+    if (step->observer != NULL) step->observer->swept(step->observer, session, finished);
+    if (!finished) return;
+    budget_remove_session(step->machine->handles, session->origin.principal);
+    sessions_remove(step->machine->sessions, session);
+}
+
+static enum pawl_status evict(const struct step *step, const struct session *caller, uint64_t id,
+                              struct refusal *refusal)
+{
+    if (!handles_is_administrator(step->machine->handles, caller->origin.principal))
+        return refuse(refusal, PAWL_DENIED, "%.*s may not evict a session: ask an administrator",
+                      TEXT_ARGUMENTS(caller->origin.principal));
+    struct session *session = find_unended(step, id);
+    if (session == NULL)
+        return refuse(refusal, PAWL_NOT_FOUND,
+                      "there is no session %" PRIu64 ": \"pawl sessions\" lists them", id);
+    sessions_set_state(step->machine->sessions, session, SESSION_EVICTED);
+    handles_bar_session(step->machine->handles, id);
+    report_consequences(step);
+    if (step->observer != NULL) step->observer->evicted(step->observer, session);
+    return PAWL_OK;
+}
+
+static size_t room_below(size_t limit, size_t used)
+{
+    return used < limit ? limit - used : 0;
+}
+
+size_t machine_result_room(const struct machine *machine, struct text principal)
+{
+    struct allowance allowance = budget_for_results(machine->handles);
+    size_t used = sessions_use(machine->sessions, principal).outcome_bytes;
+    size_t in_cell = room_below(allowance.cell_bytes, sessions_outcome_bytes(machine->sessions));
+    return MIN(room_below(MIN(PRINCIPAL_RESULT_BYTES, allowance.principal_bytes), used),
+               MAX(in_cell, room_below(ASSURED_RESULT_BYTES, used)));
+}
+
+static size_t result_budget(const struct step *step, const struct session *session)
+{
+    size_t shared = machine_result_room(step->machine, session->origin.principal);
+    size_t own = room_below(WINDOW_RESULT_BYTES, window_kept(&session->window).size);
+    return shared < own ? shared : own;
+}
+
+static enum pawl_status check_session(const struct session *session, const struct request *request,
+                                      struct refusal *refusal)
+{
+    enum method method = request->method;
+    bool lets_go =
+        method == METHOD_RELEASE || method == METHOD_CLOSE || method == METHOD_CLOSE_SESSION;
+    if (session->state == SESSION_EVICTED && !lets_go)
+        return refuse(refusal, PAWL_SESSION_EVICTED,
+                      "an administrator evicted this session: close it and make another");
+    if ((request->flags & PAWL_CACHE) != 0 && session->lease_ms > PAWL_MAX_CACHING_LEASE_MS)
+        return refuse(refusal, PAWL_INVALID,
+                      "caching needs a lease of at most 12s, since writers may have to wait it "
+                      "out: use a shorter one");
+    return PAWL_OK;
+}
+
+static enum pawl_status perform(const struct step *step, struct session *session,
+                                const struct request *request, struct result *result,
+                                struct refusal *refusal)
+{
+    enum pawl_status status = request_validate_at(request, step->cell_version, refusal);
+    if (status == PAWL_OK) status = check_session(session, request, refusal);
+    if (status != PAWL_OK) return status;
+
+    struct handles *handles = step->machine->handles;
+    if (request->method == METHOD_CLOSE_SESSION || request->method == METHOD_EVICT) {
+        if (request->method == METHOD_EVICT)
+            status = evict(step, session, request->target, refusal);
+        result->revision = handles_revision(handles);
+        return status;
+    }
+    struct caller caller = {session->id, session->origin.principal, step->time_ms};
+    if (request->method == METHOD_TRANSACT) caller.result_budget = result_budget(step, session);
+    status = handles_change(handles, &caller, request, result, refusal);
+    report_consequences(step);
+    return status;
+}
+
+static void apply_change(const struct step *step, const struct request *request)
+{
+    struct machine *machine = step->machine;
+    struct session *session = find_unended(step, request->session);
+    if (session == NULL || request->number != session->window.applied + 1) return;
+    sessions_confirm(machine->sessions, session, request->confirmed);
+
+    struct result result = {0};
+    struct refusal refusal;
+    struct applied_change change = {session, request};
+    if (perform(step, session, request, &result, &refusal) == PAWL_OK) {
+        change.result = &result;
+        rpc_write_outcome(&machine->outcome, false, &methods[request->method].result, &result);
+    } else {
+        change.failure = &refusal.failure;
+        rpc_write_outcome(&machine->outcome, true, &failure_schema, &refusal.failure);
+    }
+    change.outcome = buffer_bytes(&machine->outcome);
+    sessions_record(machine->sessions, session, change.outcome);
+    if (step->observer != NULL) step->observer->changed(step->observer, &change);
+    buffer_clear(&machine->outcome, IDLE_OUTCOME_CAPACITY);
+    if (request->method == METHOD_CLOSE_SESSION && change.result != NULL)
+        end_session(step, session, false);
+}
+
+static bool apply_entry(const struct step *step, const struct entry *entry)
+{
+    struct session *session = NULL;
+    switch (entry->type) {
+    case ENTRY_CREATE:
+        return apply_create(step, &entry->terms);
+    case ENTRY_CONFIRM:
+        session = find_unended(step, entry->session);
+        if (session != NULL) sessions_confirm(step->machine->sessions, session, entry->number);
+        break;
+    case ENTRY_EXPIRE:
+        session = find_unended(step, entry->session);
+        if (session != NULL) end_session(step, session, true);
+        break;
+    case ENTRY_SWEEP:
+        apply_sweep(step, entry->session, entry->budget);
+        break;
+    case ENTRY_END_DELAY:
+        handles_end_delay(step->machine->handles, entry->path, entry->token, step->time_ms);
+        report_consequences(step);
+        break;
+    case ENTRY_BUDGET:
+        return budget_set(step->machine->handles, entry->voters);
+    case ENTRY_CHANGE:
+        apply_change(step, &entry->request);
+        break;
+    }
+    return true;
+}
+
+bool machine_apply(struct machine *machine, uint32_t cell_version, struct bytes batch,
+                   struct machine_observer *observer)
+{
+    struct step step = {machine, observer, cell_version};
+    handles_set_cell_version(machine->handles, cell_version);
+    bool readable = entries_read_time(&batch, &step.time_ms);
+    while (readable && batch.size > 0) {
+        struct entry entry;
+        readable = entries_read(&machine->decoder, &batch, &entry) &&
+                   entries_least_version(&entry) <= cell_version && apply_entry(&step, &entry);
+        decoder_clear(&machine->decoder);
+    }
+    return readable;
+}

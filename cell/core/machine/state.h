@@ -1,0 +1,13 @@
+/* cell/core/machine/state.h: the machine's layout, shared by the code that applies entries and the
+ * code that stores it. Private to those two. */
+#pragma once
+
+#include "cell/core/machine/machine.h"
+#include "common/wire/codec.h"
+
+struct machine {
+    struct handles *handles;
+    struct sessions *sessions;
+    struct decoder decoder;
+    struct buffer outcome;
+};
