@@ -157,7 +157,7 @@ enum pawl_status account_set_quota(struct change *change, const struct request *
     RETURN_IF_REFUSED(require_administrator(change->handles, change->caller->principal,
                                             "set quotas", change->refusal));
     struct account *account = account_of(change->handles, request->principal);
-    account->limit = overlay(&request->quota, &account->limit);
+    account->limit = overlay(&request->set_quota.quota, &account->limit);
     unsaved_mark(change->handles, &account->record, account->principal.size);
     return PAWL_OK;
 }
@@ -167,7 +167,7 @@ enum pawl_status account_revoke(struct change *change, const struct request *req
     RETURN_IF_REFUSED(require_administrator(change->handles, change->caller->principal,
                                             "revoke certificates", change->refusal));
     uint64_t now_ms = change->caller->time_ms;
-    uint64_t before_us = unless_zero(request->issued_before_us, now_ms * 1000);
+    uint64_t before_us = unless_zero(request->revoke.issued_before_us, now_ms * 1000);
     /* A revocation is for good, and the CA's holder must always have a way back in. */
     if (text_equal(request->principal, TEXT(ADMINISTRATOR)) &&
         before_us / 1000 > now_ms + CLOCK_SKEW_MS)
@@ -199,8 +199,9 @@ static bool is_blank(const struct account *account)
 
 static void add_page(struct handles *handles, const struct request *request, struct result *result)
 {
-    size_t room =
-        request->limit > 0 && request->limit < PAGE_ENTRIES ? request->limit : PAGE_ENTRIES;
+    size_t room = request->page_limit > 0 && request->page_limit < PAGE_ENTRIES
+                      ? request->page_limit
+                      : PAGE_ENTRIES;
     struct account key = {.principal = request->after};
     struct text last = {0};
     for (struct account *account = RB_NFIND(account_tree, &handles->accounts, &key);

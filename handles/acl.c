@@ -1,6 +1,6 @@
 #include "handles/acl.h"
 
-#include "common/wire/validate.h"
+#include "common/api/validate.h"
 #include "handles/acl_name.h"
 #include "handles/contents.h"
 

@@ -1,6 +1,6 @@
 #include "handles/acl_name.h"
 
-#include "common/wire/validate.h"
+#include "common/api/validate.h"
 
 struct text acl_name_file(struct text name)
 {

@@ -59,7 +59,7 @@ static struct acl *acl_for(struct handles *handles, const struct node *node, str
 
 static void set_names(const struct page *page, struct node *node)
 {
-    struct acl_names given = page->request->acl;
+    struct acl_names given = page->request->edit_acls.names;
     /* Whoever may write under /pawl can make itself an administrator. That takes a request that
      * names /pawl, and is never a side effect of opening the root. */
     if (is_reserved(node->path) && !is_reserved(page->top->path)) {
@@ -84,8 +84,8 @@ static enum pawl_status set_grants(const struct page *page, struct node *node, b
     struct handles *handles = page->change->handles;
     struct buffer readers = {0}, writers = {0};
     struct acl_names names = acl_names_of(node->now.acl);
-    names.read = with_grant(&readers, names.read, page->request->acl.read, granted);
-    names.write = with_grant(&writers, names.write, page->request->acl.write, granted);
+    names.read = with_grant(&readers, names.read, page->request->edit_acls.names.read, granted);
+    names.write = with_grant(&writers, names.write, page->request->edit_acls.names.write, granted);
     enum pawl_status status = PAWL_OK;
     bool differs = !acl_has_names(node->now.acl, names);
     if (names.read.size > ACL_NAME_MAX_BYTES || names.write.size > ACL_NAME_MAX_BYTES) {
@@ -108,7 +108,7 @@ static enum pawl_status set_grants(const struct page *page, struct node *node, b
 static void note_kept_access(const struct page *page, const struct node *node)
 {
     const struct handles *handles = page->change->handles;
-    struct text principal = page->request->acl.read;
+    struct text principal = page->request->edit_acls.names.read;
     struct acl_names names = acl_names_of(node->now.acl);
     const struct text by_right[RIGHT_COUNT] = {names.read, names.write, names.change};
     for (enum right right = 0; right < RIGHT_COUNT && page->result->path.size == 0; right++) {
@@ -123,12 +123,12 @@ static void note_kept_access(const struct page *page, const struct node *node)
 static enum pawl_status edit_node(const struct page *page, struct node *node)
 {
     RETURN_IF_REFUSED(files_require(page->change, node, RIGHT_CHANGE));
-    if (page->request->target == ACL_EDIT_SET) {
+    if (page->request->edit_acls.edit == ACL_EDIT_SET) {
         set_names(page, node);
         return PAWL_OK;
     }
-    RETURN_IF_REFUSED(set_grants(page, node, page->request->target == ACL_EDIT_GRANT));
-    if (page->request->target == ACL_EDIT_REVOKE) note_kept_access(page, node);
+    RETURN_IF_REFUSED(set_grants(page, node, page->request->edit_acls.edit == ACL_EDIT_GRANT));
+    if (page->request->edit_acls.edit == ACL_EDIT_REVOKE) note_kept_access(page, node);
     return PAWL_OK;
 }
 
@@ -136,13 +136,13 @@ static enum pawl_status find_top(struct page *page)
 {
     struct change *change = page->change;
     const struct request *request = page->request;
-    if (request->target != ACL_EDIT_SET && is_reserved(request->path))
+    if (request->edit_acls.edit != ACL_EDIT_SET && is_reserved(request->path))
         return refuse(change->refusal, PAWL_INVALID,
                       "grants do not apply under " RESERVED_DIRECTORY
                       ", which decides who is an administrator: choose another path");
     page->top = tree_find(change->handles, request->path);
     if (page->top != NULL) return PAWL_OK;
-    if (request->target != ACL_EDIT_GRANT || request->after.size > 0)
+    if (request->edit_acls.edit != ACL_EDIT_GRANT || request->after.size > 0)
         return denial_or_missing(change, RIGHT_CHANGE, request->path, request->path);
     RETURN_IF_REFUSED(denial_require(change->handles, tree_nearest(change->handles, request->path),
                                      RIGHT_CHANGE, change->caller->principal, request->path,
@@ -164,7 +164,7 @@ enum pawl_status acl_tree_apply(struct change *change, const struct request *req
     edit_make_permanent(change->handles, page.top);
     struct node *node = resume(&page, request->after);
     for (size_t count = 0, bytes = 0; node != NULL && count < PAGE_NODES && bytes < PAGE_BYTES;) {
-        if (request->target != ACL_EDIT_SET && is_reserved(node->path)) {
+        if (request->edit_acls.edit != ACL_EDIT_SET && is_reserved(node->path)) {
             node = after_subtree(page.top, node);
             continue;
         }

@@ -119,7 +119,7 @@ static enum pawl_status apply_open(struct change *change, const struct request *
         .tenant = tenant,
         .node = node,
         .flags = request->flags & HANDLE_FLAGS,
-        .lock_delay_ms = request->lock_delay_ms,
+        .lock_delay_ms = request->open.lock_delay_ms,
         .opened = handles->revision,
     };
     unsaved_mark_handle(handles, tenant_add_handle(handles, &plan), true);
@@ -250,7 +250,7 @@ static enum pawl_status apply_set_acl(struct change *change, const struct reques
     RETURN_IF_REFUSED(find_target(change, request, PAWL_CHANGE_ACL, &handle, &node));
     RETURN_IF_REFUSED(files_require(change, node, RIGHT_CHANGE));
     RETURN_IF_REFUSED(files_check_revision(node, request->if_revision, change->refusal));
-    struct acl_names names = acl_names_replacing(node->now.acl, request->acl);
+    struct acl_names names = acl_names_replacing(node->now.acl, request->set_acl.names);
     edit_set_acl(change->handles, node, acl_make(change->handles, names));
     return account_admit_acls(change);
 }

@@ -197,8 +197,8 @@ static enum pawl_status check_acquire(const struct handle *handle, const struct 
                       TEXT_ARGUMENTS(node->path));
     if (node->is_acl_file && (request->flags & PAWL_PUBLISH) != 0)
         return refuse(refusal, PAWL_INVALID, "an ACL file cannot hold a leader's value");
-    if (request->mode != PAWL_SHARED || lock == NULL || lock->shared_count == 0 ||
-        lock->limit == request->limit)
+    if (request->acquire.mode != PAWL_SHARED || lock == NULL || lock->shared_count == 0 ||
+        lock->limit == request->acquire.limit)
         return PAWL_OK;
     if (lock->limit == 0)
         return refuse(refusal, PAWL_LOCK_MISMATCH, "others share %.*s with no limit: give none",
@@ -215,7 +215,8 @@ enum pawl_status claim_acquire(struct change *change, struct handle *handle,
     struct node *node = handle->node;
     RETURN_IF_REFUSED(check_acquire(handle, request, change->refusal));
     bool delayed = delay_blocks(handles, node->path);
-    bool at_once = !delayed && has_room(tree_lock(node), request->mode, request->limit) &&
+    bool at_once = !delayed &&
+                   has_room(tree_lock(node), request->acquire.mode, request->acquire.limit) &&
                    !has_live_waiter(tree_lock(node));
     if ((request->flags & PAWL_TRY) != 0 && delay_pause(handles) != NULL &&
         handles->cell_version >= CELL_VERSION_2)
@@ -233,8 +234,8 @@ enum pawl_status claim_acquire(struct change *change, struct handle *handle,
     struct lock *lock = lock_of(handles, node);
     handle->claim = (struct claim){
         .state = CLAIM_WAITING,
-        .mode = request->mode,
-        .limit = request->limit,
+        .mode = request->acquire.mode,
+        .limit = request->acquire.limit,
         .publishes = publishes,
         .ticket = handles->revision,
         .number = request->number,

@@ -1,7 +1,7 @@
 #include "handles/files.h"
 
 #include "common/api/cell_version.h"
-#include "common/wire/validate.h"
+#include "common/api/validate.h"
 #include "handles/acl.h"
 #include "handles/contents.h"
 #include "handles/denial.h"

@@ -22,8 +22,8 @@ struct page {
 
 static struct page page_for(const struct request *request)
 {
-    bool limited = request->limit > 0 && request->limit < PAGE_ENTRIES;
-    return (struct page){.room = limited ? request->limit : PAGE_ENTRIES};
+    bool limited = request->page_limit > 0 && request->page_limit < PAGE_ENTRIES;
+    return (struct page){.room = limited ? request->page_limit : PAGE_ENTRIES};
 }
 
 static bool page_is_full(const struct page *page)

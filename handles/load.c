@@ -1,6 +1,6 @@
 #include "handles/load.h"
 
-#include "common/wire/validate.h"
+#include "common/api/validate.h"
 #include "handles/account.h"
 #include "handles/acl.h"
 #include "handles/archive.h"

@@ -149,8 +149,9 @@ enum reach handles_visit_reach(const struct handles *handles, uint64_t session,
     case METHOD_CREATE:
         return visit_operation(&survey, PAWL_DO_CREATE, request->path, request->flags);
     case METHOD_TRANSACT:
-        if (visit_branch(&survey, request->then) == REACH_EVERYTHING) return REACH_EVERYTHING;
-        return visit_branch(&survey, request->otherwise);
+        if (visit_branch(&survey, request->transact.then) == REACH_EVERYTHING)
+            return REACH_EVERYTHING;
+        return visit_branch(&survey, request->transact.otherwise);
     case METHOD_EDIT_ACLS:
         return REACH_EVERYTHING;
     case METHOD_CLOSE:

@@ -25,7 +25,7 @@ static enum pawl_status find_target(const struct view *view, uint64_t session,
                           "with a handle, give the path of one of its children");
         return view_find(view, request->path, node, refusal);
     }
-    if (request->revision != 0) return view_find(view, path, node, refusal);
+    if (request->at_revision != 0) return view_find(view, path, node, refusal);
     *node = handle->node;
     return denial_require(view->handles, *node, RIGHT_READ, view->principal, path, refusal);
 }
@@ -36,7 +36,7 @@ static enum pawl_status read_node(struct handles *handles, const struct caller *
 {
     struct view view;
     struct node *node;
-    RETURN_IF_REFUSED(view_open(&view, handles, caller->principal, request->revision, refusal));
+    RETURN_IF_REFUSED(view_open(&view, handles, caller->principal, request->at_revision, refusal));
     RETURN_IF_REFUSED(find_target(&view, caller->session, request, &node, refusal));
     result->revision = view.revision;
     if (request->method == METHOD_LIST)
@@ -69,10 +69,11 @@ static enum pawl_status check_watch(const struct handles *handles, struct text p
 {
     RETURN_IF_REFUSED(denial_require(handles, tree_nearest(handles, request->path), RIGHT_READ,
                                      principal, request->path, refusal));
-    if (request->revision == 0 ||
-        watch_filter_can_start(handles, request->path, request->flags, request->revision - 1))
+    if (request->watch.from_revision == 0 ||
+        watch_filter_can_start(handles, request->path, request->flags,
+                               request->watch.from_revision - 1))
         return PAWL_OK;
-    return view_refuse_gone(request->revision, handles->history.floor + 1, refusal);
+    return view_refuse_gone(request->watch.from_revision, handles->history.floor + 1, refusal);
 }
 
 enum pawl_status handles_read(struct handles *handles, const struct caller *caller,

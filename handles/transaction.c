@@ -105,11 +105,12 @@ enum pawl_status transaction_apply(struct change *change, const struct request *
                                    struct result *result)
 {
     result->succeeded = true;
-    for (size_t i = 0; i < request->conditions.count && result->succeeded; i++) {
-        RETURN_IF_REFUSED(test(change, &request->conditions.items[i], &result->succeeded));
+    for (size_t i = 0; i < request->transact.conditions.count && result->succeeded; i++) {
+        RETURN_IF_REFUSED(test(change, &request->transact.conditions.items[i], &result->succeeded));
         if (!result->succeeded) result->position = i + 1;
     }
-    operation_array branch = result->succeeded ? request->then : request->otherwise;
+    operation_array branch =
+        result->succeeded ? request->transact.then : request->transact.otherwise;
     struct buffer *rows = &change->handles->rows;
     rows->size = 0;
     size_t payload = 0;

@@ -1,6 +1,6 @@
+#include "common/api/validate.h"
 #include "common/base/hash.h"
 #include "common/base/invariant.h"
-#include "common/wire/validate.h"
 #include "sessions/table.h"
 
 #include <stdlib.h>

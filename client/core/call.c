@@ -42,9 +42,8 @@ void client_cancel(struct client *client, struct client_call *call, uint64_t now
 /* Encoding the request is also how it is copied. Returns how many fields it has. */
 static uint32_t encode_fields(struct buffer *out, const struct request *request)
 {
-    const struct method_info *method = &methods[request->method];
-    size_t skipped = method->class == CLASS_CALL ? 0 : SESSION_FIELDS;
-    struct schema rest = method->parameters;
+    size_t skipped = methods[request->method].class == CLASS_CALL ? 0 : SESSION_FIELDS;
+    struct schema rest = method_schemas[request->method].parameters;
     rest.form = SCHEMA_BARE;
     rest.fields += skipped;
     rest.field_count -= skipped;

@@ -1,7 +1,7 @@
 /* Handles, and the way in for a session's calls. A call names its handle by number, so a handle can
  * be freed as soon as it is closed. */
 #include "client/core/state.h"
-#include "common/wire/validate.h"
+#include "common/api/methods.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -164,7 +164,7 @@ static enum pawl_status prepare_read(const struct client_handle *handle, struct 
                                      char path[2 * PAWL_MAX_PATH], struct refusal *refusal)
 {
     if (request->method != METHOD_GET && request->method != METHOD_STAT) return PAWL_OK;
-    bool caching = handle->caching && request->revision == 0;
+    bool caching = handle->caching && request->at_revision == 0;
     if (caching) request->flags |= PAWL_CACHE;
     struct text child = request->path;
     if (child.size == 0) return PAWL_OK;
@@ -192,7 +192,7 @@ static void submit_on_handle(struct client_handle *handle, const struct request 
         return;
     }
     bool caching = (request.flags & PAWL_CACHE) != 0 && !handle->guarded &&
-                   request.after.size == 0 && request.limit == 0;
+                   request.after.size == 0 && request.page_limit == 0;
     struct client_outcome outcome;
     if (caching && client_cache_find(handle, request.method, original->path, &outcome)) {
         client_ticket_finish(session->client, ticket, &outcome);

@@ -75,12 +75,12 @@ void client_lease_draw_nonce(struct client_session *session)
 static void describe_creation(struct client_session *session, struct request *request)
 {
     request->method = METHOD_CREATE_SESSION;
-    request->nonce = bytes_of(session->nonce, sizeof session->nonce);
-    request->lease_ms = session->lease_ms;
+    request->create_session.nonce = bytes_of(session->nonce, sizeof session->nonce);
+    request->create_session.lease_ms = session->lease_ms;
     request->number = session->confirmed;
-    request->origin = (struct origin){.host = text_of(session->client->host),
-                                      .pid = session->client->pid,
-                                      .label = text_of(session->label)};
+    request->create_session.origin = (struct origin){.host = text_of(session->client->host),
+                                                     .pid = session->client->pid,
+                                                     .label = text_of(session->label)};
     session->opening->sends++;
 }
 
@@ -93,10 +93,10 @@ static void send_renewal(struct client_session *session)
         describe_creation(session, &request);
     } else if (session->attached) {
         request.method = METHOD_KEEPALIVE;
-        request.invalidation = session->invalidation;
+        request.keepalive.invalidation = session->invalidation;
     } else {
         request.method = METHOD_ATTACH;
-        request.attempt = ++session->attempt;
+        request.attach.attempt = ++session->attempt;
         session->attached = true;
         session->invalidation = 0;
         client_watches_resume(session);

@@ -76,8 +76,9 @@ void client_on_connected(struct client *client, struct client_link *link, uint32
 {
     client->now_ms = now_ms;
     link->replica = replica;
-    struct request hello = {
-        .method = METHOD_HELLO, .version = PROTOCOL_VERSION, .lineage = client->lineage};
+    struct request hello = {.method = METHOD_HELLO,
+                            .hello.version = PROTOCOL_VERSION,
+                            .hello.lineage = client->lineage};
     client_link_ask(client, link, &hello, NULL);
 }
 

@@ -2,6 +2,20 @@
  * is judged by what the cell looks like afterwards, or asked again. */
 #include "client/core/state.h"
 
+static uint64_t target_of(const struct request *request)
+{
+    switch (request->method) {
+    case METHOD_REMOVE_MEMBER:
+        return request->remove_member.replica;
+    case METHOD_HANDOVER:
+        return request->handover.successor;
+    case METHOD_BACKUP:
+        return request->backup.part;
+    default:
+        return 0;
+    }
+}
+
 void client_operate(struct client *client, const struct request *request,
                     struct client_ticket ticket, uint64_t now_ms)
 {
@@ -9,7 +23,7 @@ void client_operate(struct client *client, const struct request *request,
     client->needs_flush = true;
     struct client_call *call =
         client_call_create(client, request->method, request, TEXT(""), ticket);
-    call->target = request->target;
+    call->target = target_of(request);
     if (request->method == METHOD_STATUS)
         client_survey_begin(call, NULL);
     else

@@ -74,8 +74,9 @@ struct client_call *client_queue_add(struct client_session *session, const struc
         client_call_create(session->client, request->method, request, child, ticket);
     call->handle = request->handle;
     if (request->method == METHOD_TRANSACT) {
-        call->with_reads = has_get(request->then) || has_get(request->otherwise);
-        call->operations = (uint32_t)(request->then.count + request->otherwise.count);
+        call->with_reads = has_get(request->transact.then) || has_get(request->transact.otherwise);
+        call->operations =
+            (uint32_t)(request->transact.then.count + request->transact.otherwise.count);
     }
     client_queue_insert(session, call, false);
     return call;

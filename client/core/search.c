@@ -149,7 +149,7 @@ static void locate(struct client *client, struct client_link *link, uint64_t epo
     link->locating = true;
     link->members_are_stale = false;
     link->located_ms = client->now_ms;
-    struct request request = {.method = METHOD_LOCATE, .epoch = epoch, .wait_ms = wait_ms};
+    struct request request = {.method = METHOD_LOCATE, .epoch = epoch, .locate.wait_ms = wait_ms};
     client_link_ask(client, link, &request, NULL);
 }
 

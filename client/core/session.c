@@ -1,6 +1,6 @@
 /* A session's beginning and end, as its caller sees them. */
 #include "client/core/state.h"
-#include "common/wire/validate.h"
+#include "common/api/methods.h"
 
 #include <stdlib.h>
 
@@ -49,9 +49,10 @@ struct client_session *client_session_open(struct client *client,
 
     struct refusal refusal;
     struct request request = {.method = METHOD_CREATE_SESSION,
-                              .nonce = bytes_of(session->nonce, sizeof session->nonce),
-                              .lease_ms = session->lease_ms,
-                              .origin.label = settings->label};
+                              .create_session.nonce =
+                                  bytes_of(session->nonce, sizeof session->nonce),
+                              .create_session.lease_ms = session->lease_ms,
+                              .create_session.origin.label = settings->label};
     if (request_validate(&request, &refusal) != PAWL_OK) {
         client_session_end(session, refusal.failure);
         return session;

@@ -53,8 +53,9 @@ void client_survey_begin(struct client_call *call, const struct result *verified
     survey->call = call;
     survey->question.method = METHOD_STATUS;
     if (verified != NULL) {
-        survey->question = (struct request){
-            .method = METHOD_CHECKSUM, .target = verified->position, .wait_ms = CHECKSUM_WAIT_MS};
+        survey->question = (struct request){.method = METHOD_CHECKSUM,
+                                            .checksum.slot = verified->position,
+                                            .checksum.wait_ms = CHECKSUM_WAIT_MS};
         survey->revision = verified->revision;
     }
     call->survey = survey;
@@ -131,7 +132,7 @@ static struct replica_answer answer_of(struct client_survey *survey,
 static void judge_checksums(const struct client_survey *survey, struct client_outcome *outcome)
 {
     const struct replica_answer *answers = outcome->replicas.items;
-    outcome->result.position = survey->question.target;
+    outcome->result.position = survey->question.checksum.slot;
     outcome->result.revision = survey->revision;
     outcome->result.succeeded = true;
     for (size_t i = 0; i < outcome->replicas.count; i++)

@@ -1,7 +1,7 @@
 /* Watches, and the handle events that are built on them. The master keeps only a cursor, so a watch
  * is asked for again, from the first revision that has not come, after each attach or pause. */
 #include "client/core/state.h"
-#include "common/wire/validate.h"
+#include "common/api/methods.h"
 
 #include <stdlib.h>
 
@@ -41,10 +41,10 @@ void client_watch_send(struct client_call *call, struct request *request)
     struct client_link *link = call->client->master;
     watch->subscribed = true;
     request->method = METHOD_WATCH;
-    request->target = watch->id;
+    request->watch.id = watch->id;
     request->path = text_of(watch->path);
     request->flags = watch->flags;
-    request->revision = watch->next_revision;
+    request->watch.from_revision = watch->next_revision;
     struct client_exchange exchange = {.method = METHOD_WATCH, .call = call};
     request_write(&link->output, client_link_expect(call->client, link, exchange), request);
 }
@@ -61,7 +61,7 @@ static void unsubscribe(struct client_watch *watch, struct failure failure)
         client_queue_insert_upkeep(
             session,
             client_call_create(session->client, METHOD_UNWATCH,
-                               &(struct request){.method = METHOD_UNWATCH, .target = watch->id},
+                               &(struct request){.method = METHOD_UNWATCH, .unwatch.id = watch->id},
                                TEXT(""), (struct client_ticket){0}));
     watch->subscribed = false;
 }
@@ -150,7 +150,8 @@ struct client_watch *client_watch_open(struct client_session *session,
 {
     session->client->now_ms = now_ms;
     struct failure obstacle = client_session_obstacle(session);
-    struct client_watch *watch = create(session, request->path, request->flags, request->revision);
+    struct client_watch *watch =
+        create(session, request->path, request->flags, request->watch.from_revision);
     struct refusal refusal;
     if (request_validate(request, &refusal) != PAWL_OK) obstacle = refusal.failure;
     if (obstacle.status == PAWL_OK) {

@@ -8,7 +8,7 @@ enum pawl_status shell_edit_acls(struct pawl_session *session, const char *path,
 {
     struct request request = {.method = METHOD_EDIT_ACLS,
                               .path = text_of(path),
-                              .target = edit,
-                              .acl = shell_acl_names(acl)};
+                              .edit_acls.edit = edit,
+                              .edit_acls.names = shell_acl_names(acl)};
     return shell_ask_session(session, &request, options, call);
 }

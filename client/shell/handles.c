@@ -1,8 +1,8 @@
 /* The functions of pawl_handles.h and withdraw.h. */
 #include "client/shell/shell.h"
 #include "client/shell/withdraw.h"
+#include "common/api/methods.h"
 #include "common/base/clock.h"
-#include "common/wire/validate.h"
 
 #include <stdlib.h>
 
@@ -202,7 +202,7 @@ enum pawl_status pawl_get_acl(struct pawl_handle *handle, const struct pawl_opti
 enum pawl_status pawl_set_acl(struct pawl_handle *handle, const struct pawl_acl *acl,
                               const struct pawl_options *options, struct pawl_call **call)
 {
-    struct request request = {.method = METHOD_SET_ACL, .acl = shell_acl_names(acl)};
+    struct request request = {.method = METHOD_SET_ACL, .set_acl.names = shell_acl_names(acl)};
     return shell_ask_handle(handle, &request, options, call);
 }
 

@@ -59,6 +59,6 @@ enum pawl_status pawl_node_set_acl(struct pawl_session *session, const char *pat
                                    struct pawl_call **call)
 {
     struct request request = {
-        .method = METHOD_SET_ACL, .path = text_of(path), .acl = shell_acl_names(acl)};
+        .method = METHOD_SET_ACL, .path = text_of(path), .set_acl.names = shell_acl_names(acl)};
     return shell_ask_session(session, &request, options, call);
 }

@@ -26,7 +26,7 @@ enum pawl_status pawl_list_quotas(struct pawl_session *session, const char *prin
 enum pawl_status pawl_evict(struct pawl_session *session, uint64_t evicted_session,
                             const struct pawl_options *options, struct pawl_call **call)
 {
-    struct request request = {.method = METHOD_EVICT, .target = evicted_session};
+    struct request request = {.method = METHOD_EVICT, .evict.session = evicted_session};
     return shell_ask_session(session, &request, options, call);
 }
 
@@ -35,7 +35,7 @@ enum pawl_status pawl_set_quota(struct pawl_session *session, const char *princi
                                 struct pawl_call **call)
 {
     struct request request = {
-        .method = METHOD_SET_QUOTA, .principal = text_of(principal), .quota = *quota};
+        .method = METHOD_SET_QUOTA, .principal = text_of(principal), .set_quota.quota = *quota};
     return shell_ask_session(session, &request, options, call);
 }
 
@@ -45,7 +45,7 @@ enum pawl_status pawl_revoke(struct pawl_session *session, const char *principal
 {
     struct request request = {.method = METHOD_REVOKE,
                               .principal = text_of(principal),
-                              .issued_before_us = issued_before_us};
+                              .revoke.issued_before_us = issued_before_us};
     return shell_ask_session(session, &request, options, call);
 }
 
@@ -75,28 +75,29 @@ enum pawl_status pawl_cell_add(struct pawl_client *client, const char *address, 
                                                address != NULL ? address : "", flaw));
     }
     struct address_text spelling = address_format(&parsed);
-    struct request request = {
-        .method = METHOD_ADD_MEMBER, .address = text_of(spelling.text), .target = replaces};
+    struct request request = {.method = METHOD_ADD_MEMBER,
+                              .add_member.address = text_of(spelling.text),
+                              .add_member.replaces = replaces};
     return shell_ask_cell(client, &request, options, call);
 }
 
 enum pawl_status pawl_cell_remove(struct pawl_client *client, uint32_t replica,
                                   const struct pawl_options *options, struct pawl_call **call)
 {
-    struct request request = {.method = METHOD_REMOVE_MEMBER, .target = replica};
+    struct request request = {.method = METHOD_REMOVE_MEMBER, .remove_member.replica = replica};
     return shell_ask_cell(client, &request, options, call);
 }
 
 enum pawl_status pawl_cell_handover(struct pawl_client *client, uint32_t replica,
                                     const struct pawl_options *options, struct pawl_call **call)
 {
-    struct request request = {.method = METHOD_HANDOVER, .target = replica};
+    struct request request = {.method = METHOD_HANDOVER, .handover.successor = replica};
     return shell_ask_cell(client, &request, options, call);
 }
 
 enum pawl_status pawl_cell_backup(struct pawl_client *client, uint64_t part,
                                   const struct pawl_options *options, struct pawl_call **call)
 {
-    struct request request = {.method = METHOD_BACKUP, .target = part};
+    struct request request = {.method = METHOD_BACKUP, .backup.part = part};
     return shell_ask_cell(client, &request, options, call);
 }

@@ -4,27 +4,32 @@
 
 static bool takes(enum method method, size_t offset)
 {
-    const struct schema *parameters = &methods[method].parameters;
+    const struct schema *parameters = &method_schemas[method].parameters;
     for (size_t i = 0; i < parameters->field_count; i++)
         if (parameters->fields[i].offset == offset) return true;
     return false;
 }
 
 /* Ignoring a guard would turn a conditional write into a plain one. */
-#define APPLY(option, field, value)                                                                \
+#define APPLY_IF(applies, option, field, value)                                                    \
     do {                                                                                           \
         if (!options->option) break;                                                               \
-        if (!takes(request->method, offsetof(struct request, field)))                              \
+        if (!(applies))                                                                            \
             return shell_fail_with(PAWL_INVALID, "`" #option "` does not apply to this call");     \
         request->field = (value);                                                                  \
     } while (0)
+/* For a field that methods share, and for one in the union, where offsets overlap. */
+#define APPLY(option, field, value)                                                                \
+    APPLY_IF(takes(request->method, offsetof(struct request, field)), option, field, value)
+#define APPLY_OWN(option, owner, field)                                                            \
+    APPLY_IF(request->method == (owner), option, field, options->option)
 
 /* On the wire, zero means none. Only a handle that may write can lock. */
-static uint32_t lock_delay_ms(const struct request *open)
+static uint32_t lock_delay_ms(const struct request *request)
 {
-    if (open->lock_delay_ms == PAWL_NO_LOCK_DELAY) return 0;
-    bool wants_default = open->lock_delay_ms == 0 && (open->flags & PAWL_WRITE) != 0;
-    return wants_default ? PAWL_DEFAULT_LOCK_DELAY_MS : open->lock_delay_ms;
+    if (request->open.lock_delay_ms == PAWL_NO_LOCK_DELAY) return 0;
+    bool wants_default = request->open.lock_delay_ms == 0 && (request->flags & PAWL_WRITE) != 0;
+    return wants_default ? PAWL_DEFAULT_LOCK_DELAY_MS : request->open.lock_delay_ms;
 }
 
 enum pawl_status shell_apply_options(struct request *request, const struct pawl_options *options)
@@ -36,13 +41,19 @@ enum pawl_status shell_apply_options(struct request *request, const struct pawl_
     APPLY(flags, flags, request->flags | options->flags);
     APPLY(if_revision, if_revision, options->if_revision);
     APPLY(sequencer, sequencer, text_of(options->sequencer));
-    APPLY(revision, revision, options->revision);
+    if (request->method == METHOD_WATCH)
+        APPLY_OWN(revision, METHOD_WATCH, watch.from_revision);
+    else
+        APPLY(revision, at_revision, options->revision);
     APPLY(after, after, text_of(options->after));
-    APPLY(limit, limit, options->limit);
-    APPLY(mode, mode, options->mode);
+    if (request->method == METHOD_ACQUIRE)
+        APPLY_OWN(limit, METHOD_ACQUIRE, acquire.limit);
+    else
+        APPLY(limit, page_limit, options->limit);
+    APPLY_OWN(mode, METHOD_ACQUIRE, acquire.mode);
     APPLY(lifetime, lifetime, options->lifetime);
-    APPLY(lock_delay_ms, lock_delay_ms, options->lock_delay_ms);
-    if (request->method == METHOD_OPEN) request->lock_delay_ms = lock_delay_ms(request);
+    APPLY_OWN(lock_delay_ms, METHOD_OPEN, open.lock_delay_ms);
+    if (request->method == METHOD_OPEN) request->open.lock_delay_ms = lock_delay_ms(request);
     if (options->sequencer != NULL &&
         (request->method == METHOD_CHECK || request->method == METHOD_SET_SEQUENCER))
         return shell_fail_with(PAWL_INVALID, "this call takes its sequencer as an argument");

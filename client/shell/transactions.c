@@ -112,10 +112,10 @@ enum pawl_status pawl_transact(struct pawl_session *session,
     }
     struct request request = {
         .method = METHOD_TRANSACT,
-        .conditions = {(struct condition *)transaction->conditions.data,
-                       transaction->conditions.size / sizeof(struct condition)},
-        .then = operations_in(&transaction->then),
-        .otherwise = operations_in(&transaction->otherwise),
+        .transact.conditions = {(struct condition *)transaction->conditions.data,
+                                transaction->conditions.size / sizeof(struct condition)},
+        .transact.then = operations_in(&transaction->then),
+        .transact.otherwise = operations_in(&transaction->otherwise),
     };
     return shell_ask_session(session, &request, options, call);
 }

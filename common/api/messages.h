@@ -1,6 +1,6 @@
-/* common/api/messages.h: what clients and replicas say to each other, decoded. One struct holds
- * the parameters of every method and one the results; methods.h says which fields each carries, and
- * docs/use/protocol.md what they mean. Everything here borrows its bytes and arrays. */
+/* common/api/messages.h: what clients and replicas say to each other, decoded. methods.h has each
+ * method's traits, common/wire/methods.c says which fields it carries, and docs/use/protocol.md is
+ * the reference. Everything here borrows its bytes and arrays. */
 #pragma once
 
 #include "common/base/bytes.h"
@@ -75,7 +75,7 @@ struct acl_names {
     struct text change;
 };
 
-/* The `target` of edit_acls. To grant or revoke, the request's ACL names are the principal's. */
+/* What edit_acls does to each node of a subtree. */
 enum acl_edit {
     ACL_EDIT_SET,
     ACL_EDIT_GRANT,
@@ -108,55 +108,99 @@ struct origin {
     struct text label;
 };
 
+/* A request, tagged by `method`. A parameter that several methods take in one sense is at the top,
+ * and is zero for the other methods, so code for all methods may read it. The rest are in the
+ * union: touch only the member that is named after `method`. */
 struct request {
     enum method method;
     uint64_t session;
-    uint64_t epoch;
+    uint64_t epoch;     /* Of the master that the client believes in. */
     uint64_t number;    /* A change's own; in a read, that of the last change sent before it. */
     uint64_t confirmed; /* The client has the results of its changes up to this number. */
 
     uint64_t handle; /* Zero to go by path. */
     struct text path;
-    uint32_t flags;
-    enum pawl_lifetime lifetime;
+    uint32_t flags;              /* Of enum pawl_flag. */
+    enum pawl_lifetime lifetime; /* Of a node that the request makes. */
     struct bytes contents;
-    uint64_t if_revision;  /* Zero for no condition. */
-    struct text sequencer; /* Empty for no condition. */
-    uint32_t lock_delay_ms;
-    enum pawl_lock_mode mode;
-    uint32_t limit;    /* Of a semaphore's holders, or of a page's entries. Zero for none. */
-    uint64_t revision; /* To read at, or to watch from. Zero for now. */
-    struct text after; /* Where the previous page ended. */
-    uint64_t target;   /* The session, replica, watch or position that the method is about. */
+    uint64_t if_revision;  /* A guard: the node's revision must be this. Zero for none. */
+    struct text sequencer; /* A guard, or the grant that the method is about. Empty for none. */
+    struct text principal; /* Whose quota or certificates the method is about. */
+    uint64_t at_revision;  /* Read the past. Zero for the present. */
+    struct text after;     /* The previous page's `next`. Empty for the first page. */
+    uint32_t page_limit;   /* The most entries wanted. Zero for PAGE_ENTRIES. */
 
-    /* The rarer methods' fields overlap, to keep the common case small. */
     union {
         struct {
-            ARRAY_OF(struct condition) conditions;
-            operation_array then;
-            operation_array otherwise;
-        };
+            uint32_t version; /* The newest protocol that the client speaks. */
+            uint64_t lineage; /* Of the cell that it expects. Zero for any. */
+        } hello;
         struct {
-            struct bytes nonce;
-            uint32_t lease_ms;
-            struct origin origin;
-        };
+            uint32_t wait_ms; /* How long to wait for a master of a later epoch than `epoch`. */
+        } locate;
         struct {
-            struct text principal;
-            struct pawl_quota quota;
-            uint64_t issued_before_us;
-        };
-        struct {
-            uint32_t version;
-            uint64_t lineage;
-            uint32_t wait_ms;
             struct text address;
-        };
+            uint64_t replaces; /* The replica that leaves once the new one votes. Zero for none. */
+        } add_member;
         struct {
-            uint64_t attempt;
-            uint64_t invalidation;
-        };
-        struct acl_names acl;
+            uint64_t replica;
+        } remove_member;
+        struct {
+            uint64_t successor; /* Zero lets the master choose. */
+        } handover;
+        struct {
+            uint64_t slot;    /* The `position` that verify gave. */
+            uint32_t wait_ms; /* How long to wait for this replica to reach that slot. */
+        } checksum;
+        struct {
+            uint64_t part; /* The previous part's `position`. Zero begins a backup. */
+        } backup;
+        struct {
+            struct bytes nonce; /* Random, so that a repeated request finds the same session. */
+            uint32_t lease_ms;  /* Zero for the default. */
+            struct origin origin;
+        } create_session;
+        struct {
+            uint64_t attempt; /* Rises, so that a delayed attach cannot undo a later one. */
+        } attach;
+        struct {
+            uint64_t invalidation; /* The last one that the client has acted on. */
+        } keepalive;
+        struct {
+            uint32_t lock_delay_ms;
+        } open;
+        struct {
+            enum pawl_lock_mode mode;
+            uint32_t limit; /* Of a semaphore's holders. Zero for none. */
+        } acquire;
+        struct {
+            struct acl_names names; /* An empty one stays as it is. */
+        } set_acl;
+        struct {
+            uint64_t edit;          /* An enum acl_edit. */
+            struct acl_names names; /* To grant or revoke, they hold the principal's name. */
+        } edit_acls;
+        struct {
+            ARRAY_OF(struct condition) conditions;
+            operation_array then;      /* Done if every condition holds. */
+            operation_array otherwise; /* Done if one does not. */
+        } transact;
+        struct {
+            uint64_t session;
+        } evict;
+        struct {
+            struct pawl_quota quota; /* A limit of zero stays as it is. */
+        } set_quota;
+        struct {
+            uint64_t issued_before_us; /* Zero for now. */
+        } revoke;
+        struct {
+            uint64_t id;            /* The client chooses it. */
+            uint64_t from_revision; /* The first to report. Zero for the next. */
+        } watch;
+        struct {
+            uint64_t id;
+        } unwatch;
     };
 };
 

@@ -1,9 +1,9 @@
 #include "common/net/name_times.h"
 
+#include "common/api/validate.h"
 #include "common/base/duration.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"
-#include "common/wire/validate.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -106,116 +106,114 @@ const struct schema failure_schema = SCHEMA(
         literal, sizeof(literal) - 1                                                               \
     }
 
-#define MODE_FLAGS (PAWL_READ | PAWL_WRITE | PAWL_CHANGE_ACL | PAWL_CACHE | PAWL_CONFLICTS)
-#define CREATE_FLAGS                                                                               \
-    (PAWL_CREATE | PAWL_MUST_CREATE | PAWL_DIRECTORY | PAWL_PARENTS | PAWL_SEQUENTIAL)
-
 /* clang-format off */
-const struct method_info methods[METHOD_COUNT] = {
-    [METHOD_HELLO] = {NAME("hello"), CLASS_CALL, 0,
-        TAKES(IN(version), IN(lineage)), GIVES(VIEW)},
-    [METHOD_LOCATE] = {NAME("locate"), CLASS_CALL, 0,
-        TAKES(IN(epoch), IN(wait_ms)), GIVES(VIEW)},
-    [METHOD_STATUS] = {NAME("status"), CLASS_CALL, 0,
+const struct method_schema method_schemas[METHOD_COUNT] = {
+    [METHOD_HELLO] = {
+        TAKES(IN(hello.version), IN(hello.lineage)), GIVES(VIEW)},
+    [METHOD_LOCATE] = {
+        TAKES(IN(epoch), IN(locate.wait_ms)), GIVES(VIEW)},
+    [METHOD_STATUS] = {
         TAKES(IN(flags)), GIVES(VIEW, STRUCT_FIELD(struct result, report, report_schema))},
-    [METHOD_ADD_MEMBER] = {NAME("add_member"), CLASS_CALL, 0,
-        TAKES(IN(address), IN(target)), GIVES(VIEW, OUT(replica))},
-    [METHOD_REMOVE_MEMBER] = {NAME("remove_member"), CLASS_CALL, 0,
-        TAKES(IN(target)), GIVES(VIEW)},
-    [METHOD_HANDOVER] = {NAME("handover"), CLASS_CALL, 0,
-        TAKES(IN(target)), GIVES(VIEW)},
-    [METHOD_VERIFY] = {NAME("verify"), CLASS_CALL, 0,
+    [METHOD_ADD_MEMBER] = {
+        TAKES(IN(add_member.address), IN(add_member.replaces)), GIVES(VIEW, OUT(replica))},
+    [METHOD_REMOVE_MEMBER] = {
+        TAKES(IN(remove_member.replica)), GIVES(VIEW)},
+    [METHOD_HANDOVER] = {
+        TAKES(IN(handover.successor)), GIVES(VIEW)},
+    [METHOD_VERIFY] = {
         TAKES(IN(flags)), GIVES(OUT(position), OUT(revision))},
-    [METHOD_CHECKSUM] = {NAME("checksum"), CLASS_CALL, 0,
-        TAKES(IN(target), IN(wait_ms)), GIVES(OUT(position), OUT(revision), OUT(checksum))},
-    [METHOD_BACKUP] = {NAME("backup"), CLASS_CALL, 0,
-        TAKES(IN(target)), GIVES(OUT(revision), OUT(contents), OUT(more), OUT(position))},
-    [METHOD_CREATE_SESSION] = {NAME("create_session"), CLASS_LEASE, 0,
-        TAKES(IN(epoch), IN(nonce), IN(lease_ms), IN(origin.host), IN(origin.pid),
-              IN(origin.label), IN(number)),
+    [METHOD_CHECKSUM] = {
+        TAKES(IN(checksum.slot), IN(checksum.wait_ms)),
+        GIVES(OUT(position), OUT(revision), OUT(checksum))},
+    [METHOD_BACKUP] = {
+        TAKES(IN(backup.part)), GIVES(OUT(revision), OUT(contents), OUT(more), OUT(position))},
+    [METHOD_CREATE_SESSION] = {
+        TAKES(IN(epoch), IN(create_session.nonce), IN(create_session.lease_ms),
+              IN(create_session.origin.host), IN(create_session.origin.pid),
+              IN(create_session.origin.label), IN(number)),
         GIVES(OUT(session), OUT(epoch), OUT(lease_ms))},
-    [METHOD_ATTACH] = {NAME("attach"), CLASS_LEASE, 0,
-        TAKES(IN(session), IN(epoch), IN(confirmed), IN(attempt)),
+    [METHOD_ATTACH] = {
+        TAKES(IN(session), IN(epoch), IN(confirmed), IN(attach.attempt)),
         GIVES(OUT(lease_ms), OUT(evicted), OUT(member_changes))},
-    [METHOD_KEEPALIVE] = {NAME("keepalive"), CLASS_LEASE, 0,
-        TAKES(IN(session), IN(epoch), IN(confirmed), IN(invalidation)),
+    [METHOD_KEEPALIVE] = {
+        TAKES(IN(session), IN(epoch), IN(confirmed), IN(keepalive.invalidation)),
         GIVES(OUT(lease_ms), OUT(evicted), OUT(member_changes))},
-    [METHOD_CLOSE_SESSION] = {NAME("close_session"), CLASS_CHANGE, 0,
+    [METHOD_CLOSE_SESSION] = {
         TAKES(HEADER), GIVES(OUT(revision))},
-    [METHOD_OPEN] = {NAME("open"), CLASS_CHANGE, MODE_FLAGS | CREATE_FLAGS,
+    [METHOD_OPEN] = {
         TAKES(HEADER, IN(handle), IN(path), IN(flags), IN(lifetime), IN(contents),
-              IN(lock_delay_ms), GUARDS),
+              IN(open.lock_delay_ms), GUARDS),
         GIVES(OUT(revision), OUT(path), STAT, OUT(created))},
-    [METHOD_CLOSE] = {NAME("close"), CLASS_CHANGE, 0,
+    [METHOD_CLOSE] = {
         TAKES(HEADER, IN(handle)), GIVES(OUT(revision))},
-    [METHOD_CREATE] = {NAME("create"), CLASS_CHANGE, CREATE_FLAGS,
+    [METHOD_CREATE] = {
         TAKES(HEADER, IN(path), IN(flags), IN(lifetime), IN(contents), GUARDS),
         GIVES(OUT(revision), OUT(path))},
-    [METHOD_SET] = {NAME("set"), CLASS_CHANGE,
-        PAWL_CREATE | PAWL_PARENTS | PAWL_IF_HOLDING | PAWL_PUBLISH,
+    [METHOD_SET] = {
         TAKES(HEADER, IN(handle), IN(path), IN(flags), IN(contents), GUARDS),
         GIVES(OUT(revision), OUT(created))},
-    [METHOD_DELETE] = {NAME("delete"), CLASS_CHANGE, PAWL_IF_HOLDING,
+    [METHOD_DELETE] = {
         TAKES(HEADER, IN(handle), IN(path), IN(flags), GUARDS), GIVES(OUT(revision))},
-    [METHOD_ACQUIRE] = {NAME("acquire"), CLASS_CHANGE, PAWL_TRY | PAWL_PUBLISH,
-        TAKES(HEADER, IN(handle), IN(flags), IN(mode), IN(limit), IN(contents)),
+    [METHOD_ACQUIRE] = {
+        TAKES(HEADER, IN(handle), IN(flags), IN(acquire.mode), IN(acquire.limit), IN(contents)),
         GIVES(OUT(token), OUT(sequencer), OUT(position))},
-    [METHOD_RELEASE] = {NAME("release"), CLASS_CHANGE, 0,
+    [METHOD_RELEASE] = {
         TAKES(HEADER, IN(handle)), GIVES(OUT(revision))},
-    [METHOD_SET_SEQUENCER] = {NAME("set_sequencer"), CLASS_CHANGE, 0,
+    [METHOD_SET_SEQUENCER] = {
         TAKES(HEADER, IN(handle), IN(sequencer)), GIVES(OUT(revision))},
-    [METHOD_SET_ACL] = {NAME("set_acl"), CLASS_CHANGE, 0,
-        TAKES(HEADER, IN(handle), IN(path), STRUCT_FIELD(struct request, acl, acl_schema), GUARDS),
+    [METHOD_SET_ACL] = {
+        TAKES(HEADER, IN(handle), IN(path), STRUCT_FIELD(struct request, set_acl.names, acl_schema),
+              GUARDS),
         GIVES(OUT(revision))},
-    [METHOD_TRANSACT] = {NAME("transact"), CLASS_CHANGE, 0,
-        TAKES(HEADER, ARRAY_FIELD(struct request, conditions, condition_schema),
-              ARRAY_FIELD(struct request, then, operation_schema),
-              ARRAY_FIELD(struct request, otherwise, operation_schema), IN(sequencer)),
+    [METHOD_TRANSACT] = {
+        TAKES(HEADER, ARRAY_FIELD(struct request, transact.conditions, condition_schema),
+              ARRAY_FIELD(struct request, transact.then, operation_schema),
+              ARRAY_FIELD(struct request, transact.otherwise, operation_schema), IN(sequencer)),
         GIVES(OUT(revision), OUT(succeeded), OUT(position),
               ARRAY_FIELD(struct result, nodes, node_schema))},
-    [METHOD_EVICT] = {NAME("evict"), CLASS_CHANGE, 0,
-        TAKES(HEADER, IN(target)), GIVES(OUT(revision))},
-    [METHOD_SET_QUOTA] = {NAME("set_quota"), CLASS_CHANGE, 0,
-        TAKES(HEADER, IN(principal), STRUCT_FIELD(struct request, quota, quota_schema)),
+    [METHOD_EVICT] = {
+        TAKES(HEADER, IN(evict.session)), GIVES(OUT(revision))},
+    [METHOD_SET_QUOTA] = {
+        TAKES(HEADER, IN(principal), STRUCT_FIELD(struct request, set_quota.quota, quota_schema)),
         GIVES(OUT(revision))},
-    [METHOD_REVOKE] = {NAME("revoke"), CLASS_CHANGE, 0,
-        TAKES(HEADER, IN(principal), IN(issued_before_us)), GIVES(OUT(revision))},
-    [METHOD_GET] = {NAME("get"), CLASS_READ, PAWL_CACHE,
-        TAKES(HEADER, IN(handle), IN(path), IN(flags), IN(revision)),
+    [METHOD_REVOKE] = {
+        TAKES(HEADER, IN(principal), IN(revoke.issued_before_us)), GIVES(OUT(revision))},
+    [METHOD_GET] = {
+        TAKES(HEADER, IN(handle), IN(path), IN(flags), IN(at_revision)),
         GIVES(OUT(revision), STAT, OUT(contents), OUT(cacheable))},
-    [METHOD_STAT] = {NAME("stat"), CLASS_READ, PAWL_CACHE,
-        TAKES(HEADER, IN(handle), IN(path), IN(flags), IN(revision)),
+    [METHOD_STAT] = {
+        TAKES(HEADER, IN(handle), IN(path), IN(flags), IN(at_revision)),
         GIVES(OUT(revision), STAT, OUT(cacheable))},
-    [METHOD_LIST] = {NAME("list"), CLASS_READ, PAWL_CACHE | PAWL_RECURSIVE | PAWL_WITH_CONTENTS,
-        TAKES(HEADER, IN(handle), IN(path), IN(flags), IN(revision), IN(after), IN(limit)),
+    [METHOD_LIST] = {
+        TAKES(HEADER, IN(handle), IN(path), IN(flags), IN(at_revision), IN(after), IN(page_limit)),
         GIVES(PAGE(nodes, node_schema), OUT(cacheable))},
-    [METHOD_GET_ACL] = {NAME("get_acl"), CLASS_READ, 0,
+    [METHOD_GET_ACL] = {
         TAKES(HEADER, IN(handle), IN(path)),
         GIVES(OUT(revision), STRUCT_FIELD(struct result, acl, acl_schema))},
-    [METHOD_CHECK] = {NAME("check"), CLASS_READ, 0,
+    [METHOD_CHECK] = {
         TAKES(HEADER, IN(sequencer)), GIVES(OUT(revision))},
-    [METHOD_LEADER] = {NAME("leader"), CLASS_READ, 0,
+    [METHOD_LEADER] = {
         TAKES(HEADER, IN(path)), GIVES(OUT(revision), OUT(token), OUT(contents), OUT(sequencer))},
-    [METHOD_LOCKS] = {NAME("locks"), CLASS_READ, PAWL_RECURSIVE,
-        TAKES(HEADER, IN(path), IN(flags), IN(after), IN(limit)),
+    [METHOD_LOCKS] = {
+        TAKES(HEADER, IN(path), IN(flags), IN(after), IN(page_limit)),
         GIVES(PAGE(claims, claim_schema))},
-    [METHOD_SESSIONS] = {NAME("sessions"), CLASS_READ, 0,
-        TAKES(HEADER, IN(after), IN(limit)), GIVES(PAGE(sessions, session_schema))},
-    [METHOD_QUOTAS] = {NAME("quotas"), CLASS_READ, 0,
-        TAKES(HEADER, IN(principal), IN(after), IN(limit)), GIVES(PAGE(quotas, account_schema))},
-    [METHOD_WATCH] = {NAME("watch"), CLASS_READ,
-        PAWL_CHILDREN | PAWL_RECURSIVE | PAWL_WITH_CONTENTS | PAWL_LEADERS,
-        TAKES(HEADER, IN(target), IN(path), IN(flags), IN(revision)), GIVES(OUT(revision))},
-    [METHOD_UNWATCH] = {NAME("unwatch"), CLASS_READ, 0,
-        TAKES(HEADER, IN(target)), GIVES(OUT(revision))},
-    [METHOD_EDIT_ACLS] = {NAME("edit_acls"), CLASS_CHANGE, 0,
-        TAKES(HEADER, IN(path), IN(target), STRUCT_FIELD(struct request, acl, acl_schema),
-              IN(after), GUARDS),
+    [METHOD_SESSIONS] = {
+        TAKES(HEADER, IN(after), IN(page_limit)), GIVES(PAGE(sessions, session_schema))},
+    [METHOD_QUOTAS] = {
+        TAKES(HEADER, IN(principal), IN(after), IN(page_limit)),
+        GIVES(PAGE(quotas, account_schema))},
+    [METHOD_WATCH] = {
+        TAKES(HEADER, IN(watch.id), IN(path), IN(flags), IN(watch.from_revision)),
+        GIVES(OUT(revision))},
+    [METHOD_UNWATCH] = {
+        TAKES(HEADER, IN(unwatch.id)), GIVES(OUT(revision))},
+    [METHOD_EDIT_ACLS] = {
+        TAKES(HEADER, IN(path), IN(edit_acls.edit),
+              STRUCT_FIELD(struct request, edit_acls.names, acl_schema), IN(after), GUARDS),
         GIVES(OUT(revision), OUT(position), OUT(more), OUT(next), OUT(created), OUT(path),
-              OUT(contents)),
-        .least_version = CELL_VERSION_2},
-    [METHOD_WITHDRAW] = {NAME("withdraw"), CLASS_CHANGE, 0,
-        TAKES(HEADER, IN(sequencer)), GIVES(OUT(revision)), .least_version = CELL_VERSION_2},
+              OUT(contents))},
+    [METHOD_WITHDRAW] = {
+        TAKES(HEADER, IN(sequencer)), GIVES(OUT(revision))},
 };
 
 #define SAYS(...) SCHEMA(SCHEMA_OPEN, struct notice, ABOUT(session), __VA_ARGS__)
@@ -240,18 +238,10 @@ static const struct {
 };
 /* clang-format on */
 
-uint32_t request_least_version(const struct request *request)
-{
-    const struct method_info *method = &methods[request->method];
-    uint32_t of_flags =
-        (request->flags & method->version_2_flags) != 0 ? CELL_VERSION_2 : CELL_VERSION_1;
-    return method->least_version > of_flags ? method->least_version : of_flags;
-}
-
 void request_write(struct buffer *out, uint32_t id, const struct request *request)
 {
-    const struct method_info *method = &methods[request->method];
-    rpc_write_request(out, id, method->name, &method->parameters, request);
+    rpc_write_request(out, id, methods[request->method].name,
+                      &method_schemas[request->method].parameters, request);
 }
 
 enum pawl_status request_read(struct decoder *decoder, const struct rpc_message *message,
@@ -259,7 +249,8 @@ enum pawl_status request_read(struct decoder *decoder, const struct rpc_message 
 {
     for (enum method method = 0; method < METHOD_COUNT; method++) {
         if (!text_equal(methods[method].name, message->method)) continue;
-        bool fits = decoder_convert(decoder, &message->body, &methods[method].parameters, request);
+        bool fits =
+            decoder_convert(decoder, &message->body, &method_schemas[method].parameters, request);
         request->method = method;
         return fits ? PAWL_OK : PAWL_INVALID;
     }
@@ -269,7 +260,7 @@ enum pawl_status request_read(struct decoder *decoder, const struct rpc_message 
 void result_write(struct buffer *out, uint32_t id, enum method method, const struct result *result)
 {
     rpc_write_response_start(out, id);
-    rpc_write_outcome(out, false, &methods[method].result, result);
+    rpc_write_outcome(out, false, &method_schemas[method].result, result);
 }
 
 void failure_write(struct buffer *out, uint32_t id, const struct failure *failure)
@@ -285,7 +276,7 @@ bool response_read(struct decoder *decoder, const struct rpc_message *message, e
         return decoder_convert(decoder, &message->body, &failure_schema, failure) &&
                failure->status != PAWL_OK;
     *failure = (struct failure){0};
-    return decoder_convert(decoder, &message->body, &methods[method].result, result);
+    return decoder_convert(decoder, &message->body, &method_schemas[method].result, result);
 }
 
 void notice_write(struct buffer *out, const struct notice *notice)

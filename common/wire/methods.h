@@ -1,37 +1,22 @@
-/* common/wire/methods.h: each method's name and fields, and the encoding of client messages. Both
- * ends use these tables, so they cannot disagree. */
+/* common/wire/methods.h: which fields each method's request and result carry, in what order, and
+ * the encoding of client messages. Both ends use this table, so they cannot disagree. The log holds
+ * requests and sessions hold results in this encoding, so fields are only ever appended. */
 #pragma once
 
-#include "common/api/cell_version.h"
-#include "common/api/messages.h"
+#include "common/api/methods.h"
 #include "common/wire/rpc.h"
 
-enum method_class {
-    CLASS_CALL,
-    CLASS_LEASE,
-    CLASS_CHANGE,
-    CLASS_READ,
-};
-
-struct method_info {
-    struct text name;
-    enum method_class class;
-    uint32_t flags;           /* Those that it accepts. */
+struct method_schema {
     struct schema parameters; /* Of struct request. */
     struct schema result;     /* Of struct result. */
-    uint32_t least_version;   /* The cell version that brought it; zero for the first. */
-    uint32_t version_2_flags; /* Those among `flags` that version 1 lacks. */
 };
 
-extern const struct method_info methods[METHOD_COUNT];
+extern const struct method_schema method_schemas[METHOD_COUNT];
 extern const struct schema failure_schema;
 extern const struct schema stat_schema;
 extern const struct schema quota_schema;
 extern const struct schema origin_schema;
 extern const struct schema acl_schema;
-
-/* The lowest cell version that has the request's method and all its flags. */
-uint32_t request_least_version(const struct request *request);
 
 void request_write(struct buffer *out, uint32_t id, const struct request *request);
 /* PAWL_UNSUPPORTED for an unknown method; PAWL_INVALID for fields that do not fit it. It does not

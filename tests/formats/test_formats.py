@@ -41,7 +41,8 @@ def test_a_client_gets_the_answers_that_it_always_got(samples, replica):
 
 
 def test_every_method_and_notice_is_in_a_transcript():
-    names = re.findall(r'NAME\("(\w+)"\)', (ROOT / "common/wire/methods.c").read_text())
+    tables = "".join((ROOT / "common" / part / "methods.c").read_text() for part in ("api", "wire"))
+    names = re.findall(r'NAME\("(\w+)"\)', tables)
     said = "".join((samples / "wire.txt").read_text(encoding="utf-8") for samples in RELEASES)
     assert set(re.findall(r"(?m)^\w+ . \((?:0, \d+|2), '(\w+)'", said)) == {
         *names,

@@ -138,7 +138,8 @@ static struct wire *write_reply(struct bytes *input, uint8_t choice, struct buff
         failure_write(out, asked.id, &failure);
     } else {
         struct result result = usual_result(asked.method);
-        if (choice >= 64) take_value(input, &shell.arena, &methods[asked.method].result, &result);
+        if (choice >= 64)
+            take_value(input, &shell.arena, &method_schemas[asked.method].result, &result);
         result_write(out, asked.id, asked.method, &result);
     }
     return asked.wire;

@@ -7,8 +7,9 @@ static struct client connect_as(struct rig *rig, const char *principal, uint8_t 
 {
     struct client client = client_greet(rig_master(rig), principal);
     const uint8_t nonce_bytes[NONCE_SIZE] = {nonce};
-    struct request create = {METHOD_CREATE_SESSION, .nonce = bytes_of(nonce_bytes, NONCE_SIZE),
-                             .lease_ms = PAWL_MIN_LEASE_MS};
+    struct request create = {METHOD_CREATE_SESSION,
+                             .create_session.nonce = bytes_of(nonce_bytes, NONCE_SIZE),
+                             .create_session.lease_ms = PAWL_MIN_LEASE_MS};
     cr_assert_eq(client_call(&client, create), PAWL_OK);
     client.header.session = client.result.session;
     return client;

@@ -3,7 +3,7 @@
 #include "cell/core/machine/entries.h"
 #include "cell/core/machine/observer.h"
 #include "cell/core/machine/state.h"
-#include "common/wire/validate.h"
+#include "common/api/methods.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -132,10 +132,7 @@ static size_t result_budget(const struct step *step, const struct session *sessi
 static enum pawl_status check_session(const struct session *session, const struct request *request,
                                       struct refusal *refusal)
 {
-    enum method method = request->method;
-    bool lets_go =
-        method == METHOD_RELEASE || method == METHOD_CLOSE || method == METHOD_CLOSE_SESSION;
-    if (session->state == SESSION_EVICTED && !lets_go)
+    if (session->state == SESSION_EVICTED && !methods[request->method].lets_go)
         return refuse(refusal, PAWL_SESSION_EVICTED,
                       "an administrator evicted this session: close it and make another");
     if ((request->flags & PAWL_CACHE) != 0 && session->lease_ms > PAWL_MAX_CACHING_LEASE_MS)
@@ -156,7 +153,7 @@ static enum pawl_status perform(const struct step *step, struct session *session
     struct handles *handles = step->machine->handles;
     if (request->method == METHOD_CLOSE_SESSION || request->method == METHOD_EVICT) {
         if (request->method == METHOD_EVICT)
-            status = evict(step, session, request->target, refusal);
+            status = evict(step, session, request->evict.session, refusal);
         result->revision = handles_revision(handles);
         return status;
     }
@@ -179,7 +176,8 @@ static void apply_change(const struct step *step, const struct request *request)
     struct applied_change change = {session, request};
     if (perform(step, session, request, &result, &refusal) == PAWL_OK) {
         change.result = &result;
-        rpc_write_outcome(&machine->outcome, false, &methods[request->method].result, &result);
+        rpc_write_outcome(&machine->outcome, false, &method_schemas[request->method].result,
+                          &result);
     } else {
         change.failure = &refusal.failure;
         rpc_write_outcome(&machine->outcome, true, &failure_schema, &refusal.failure);

@@ -40,15 +40,15 @@ static void on_caused(struct machine_observer *observer, struct consequences con
 static void log_acl_edit(struct service *service, struct text by, const struct request *request)
 {
     if (request->after.size > 0) return;
-    if (request->target == ACL_EDIT_SET)
+    if (request->edit_acls.edit == ACL_EDIT_SET)
         audit_log(&service->audit, AUDIT_ADMINISTRATION, service->now_ms,
                   "%.*s set the ACLs of %.*s and all beneath it", TEXT_ARGUMENTS(by),
                   TEXT_ARGUMENTS(request->path));
     else
         audit_log(&service->audit, AUDIT_ADMINISTRATION, service->now_ms,
                   "%.*s %s the access of %.*s to %.*s", TEXT_ARGUMENTS(by),
-                  request->target == ACL_EDIT_GRANT ? "granted" : "revoked",
-                  TEXT_ARGUMENTS(request->acl.read), TEXT_ARGUMENTS(request->path));
+                  request->edit_acls.edit == ACL_EDIT_GRANT ? "granted" : "revoked",
+                  TEXT_ARGUMENTS(request->edit_acls.names.read), TEXT_ARGUMENTS(request->path));
 }
 
 static void log_administration(struct service *service, struct text by,
@@ -58,7 +58,7 @@ static void log_administration(struct service *service, struct text by,
     uint64_t now_ms = service->now_ms;
     if (request->method == METHOD_EVICT)
         audit_log(audit, AUDIT_ADMINISTRATION, now_ms, "%.*s evicted session %" PRIu64,
-                  TEXT_ARGUMENTS(by), request->target);
+                  TEXT_ARGUMENTS(by), request->evict.session);
     else if (request->method == METHOD_SET_QUOTA)
         audit_log(audit, AUDIT_ADMINISTRATION, now_ms, "%.*s set the quota of %.*s",
                   TEXT_ARGUMENTS(by), TEXT_ARGUMENTS(request->principal));

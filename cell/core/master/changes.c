@@ -4,7 +4,6 @@
 #include "cell/core/master/cleanup.h"
 #include "cell/core/master/reads.h"
 #include "common/base/invariant.h"
-#include "common/wire/validate.h"
 
 #include <stdlib.h>
 
@@ -114,7 +113,7 @@ static bool try_to_enter(struct service *service, struct attachment *attachment,
         return false;
     uint64_t operations = 1;
     if (request->method == METHOD_TRANSACT)
-        operations += request->then.count + request->otherwise.count;
+        operations += request->transact.then.count + request->transact.otherwise.count;
     struct buffer stand_in = {0};
     reply.too_new = !version_gate_admits(&service->version, request);
     if (reply.too_new) version_gate_write_stand_in(&stand_in, request);

@@ -3,7 +3,6 @@
 #include "cell/core/master/attachments.h"
 #include "cell/core/master/renewals.h"
 #include "common/base/invariant.h"
-#include "common/wire/validate.h"
 
 #include <stdlib.h>
 
@@ -23,7 +22,8 @@ void creations_on_request(struct service *service, struct guest *guest, uint32_t
         return;
     }
     struct entry entry = {ENTRY_CREATE,
-                          {request->nonce, request->origin, request->lease_ms, request->number}};
+                          {request->create_session.nonce, request->create_session.origin,
+                           request->create_session.lease_ms, request->number}};
     entry.terms.origin.principal = guest_principal(guest);
     if (entry.terms.lease_ms == 0) entry.terms.lease_ms = PAWL_DEFAULT_LEASE_MS;
     batches_enter(&service->batches, &entry);

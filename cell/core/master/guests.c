@@ -2,7 +2,7 @@
 
 #include "cell/core/master/attachments.h"
 #include "cell/core/master/creations.h"
-#include "common/wire/validate.h"
+#include "common/api/validate.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -5,7 +5,6 @@
 #include "cell/core/master/reports.h"
 #include "cell/core/master/watches.h"
 #include "common/api/path.h"
-#include "common/wire/validate.h"
 
 #include <stdlib.h>
 
@@ -58,7 +57,7 @@ void reads_on_request(struct service *service, struct attachment *attachment, ui
         return;
     }
     /* At once as well as in its turn, which comes only when the watch has caught up. */
-    if (request->method == METHOD_UNWATCH) watches_remove(service, attachment, request->target);
+    if (request->method == METHOD_UNWATCH) watches_remove(service, attachment, request->unwatch.id);
 
     struct waiting_read *read = keep(request);
     read->ticket = rounds_take_ticket(&service->rounds);
@@ -95,7 +94,7 @@ static enum pawl_status perform(struct service *service, struct attachment *atta
         return version_gate_refuse(&service->version, refusal);
     result->revision = handles_revision(service->handles);
     if (request->method == METHOD_UNWATCH) {
-        watches_remove(service, attachment, request->target);
+        watches_remove(service, attachment, request->unwatch.id);
         return PAWL_OK;
     }
     if (session->state == SESSION_EVICTED)

@@ -67,7 +67,7 @@ static void renew(struct service *service, struct attachment *attachment, uint32
 void renewals_on_attach(struct service *service, struct attachment *attachment, struct guest *guest,
                         uint32_t id, const struct request *request)
 {
-    if (request->attempt <= attachment->attempt) {
+    if (request->attach.attempt <= attachment->attempt) {
         struct refusal refusal;
         refuse(&refusal, PAWL_NOT_ATTACHED, "a later attach has been seen: raise the attempt");
         refusal.failure.detail = attachment->attempt;
@@ -78,7 +78,7 @@ void renewals_on_attach(struct service *service, struct attachment *attachment, 
     uint64_t until_ms = service->now_ms + RETURN_GAP_MS + service->guest_count;
     if (attachment->attempt == 0)
         leases_hold_until(&service->leases, until_ms < latest_ms ? until_ms : latest_ms);
-    attachment->attempt = request->attempt;
+    attachment->attempt = request->attach.attempt;
     attachment_attach(service, attachment, guest);
     cache_forget(service, attachment);
     renew(service, attachment, id, request);
@@ -88,7 +88,7 @@ void renewals_on_attach(struct service *service, struct attachment *attachment, 
 void renewals_on_keepalive(struct service *service, struct attachment *attachment, uint32_t id,
                            const struct request *request)
 {
-    cache_on_acknowledged(service, attachment, request->invalidation);
+    cache_on_acknowledged(service, attachment, request->keepalive.invalidation);
     renew(service, attachment, id, request);
 }
 

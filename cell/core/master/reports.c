@@ -41,8 +41,9 @@ enum pawl_status reports_list_sessions(struct service *service, const struct ses
     if (!read_cursor(request->after, &last))
         return refuse(refusal, PAWL_INVALID, "pass the cursor that the previous page gave");
     bool sees_all = handles_is_administrator(service->handles, caller->origin.principal);
-    size_t limit =
-        request->limit > 0 && request->limit < PAGE_ENTRIES ? request->limit : PAGE_ENTRIES;
+    size_t limit = request->page_limit > 0 && request->page_limit < PAGE_ENTRIES
+                       ? request->page_limit
+                       : PAGE_ENTRIES;
     decoder_clear(&service->decoder);
     result->sessions.items =
         decoder_allocate(&service->decoder, limit * sizeof(struct session_entry));

@@ -96,7 +96,7 @@ enum pawl_status watches_add(struct service *service, struct attachment *attachm
                              const struct request *request, struct refusal *refusal)
 {
     struct party *party = attachment->guest->party;
-    watches_remove(service, attachment, request->target);
+    watches_remove(service, attachment, request->watch.id);
     uint64_t limit = handles_quota(service->handles, text_of(party->principal)).watches;
     if (party->watches >= limit)
         return refuse(refusal, PAWL_OVER_LIMIT,
@@ -114,11 +114,12 @@ enum pawl_status watches_add(struct service *service, struct attachment *attachm
     party->watch_bytes += price;
     service->watch_bytes += price;
     struct watch *watch = memory_zeroed(sizeof *watch);
-    watch->id = request->target;
+    watch->id = request->watch.id;
     watch->attachment = attachment;
     watch->watched = join_path(table_for(service, request->flags), request->path);
     watch->flags = request->flags;
-    watch->cursor = request->revision > 0 ? request->revision - 1 : service->watched_revision;
+    watch->cursor = request->watch.from_revision > 0 ? request->watch.from_revision - 1
+                                                     : service->watched_revision;
     watch->reported = watch->cursor;
     RB_INSERT(watch_tree, &attachment->watches, watch);
     party->watches++;

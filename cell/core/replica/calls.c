@@ -141,13 +141,13 @@ void calls_on_closed(struct endpoint *endpoint)
 static enum pawl_status admit(struct replica *replica, struct endpoint *endpoint,
                               const struct request *request, struct refusal *refusal)
 {
-    if (request->version == 0)
+    if (request->hello.version == 0)
         return refuse(refusal, PAWL_UNSUPPORTED, "hello must name a protocol version, from 1");
-    if (request->lineage != 0 && request->lineage != replica->lineage) {
+    if (request->hello.lineage != 0 && request->hello.lineage != replica->lineage) {
         return refuse(refusal, PAWL_WRONG_CELL,
                       "this replica belongs to cell %016" PRIx64 ", not to %016" PRIx64
                       "; check `cell` and the addresses in client.conf",
-                      replica->lineage, request->lineage);
+                      replica->lineage, request->hello.lineage);
     }
     if (endpoint->greeted) return PAWL_OK;
     return service_admit(replica->service, &endpoint->connection, refusal, replica->now_ms);
@@ -177,7 +177,7 @@ static uint64_t located_epoch(const struct replica *replica)
 static void on_locate(struct replica *replica, struct endpoint *endpoint, uint32_t id,
                       const struct request *request)
 {
-    if (request->wait_ms == 0 || located_epoch(replica) > request->epoch) {
+    if (request->locate.wait_ms == 0 || located_epoch(replica) > request->epoch) {
         write_view(replica, endpoint, id, METHOD_LOCATE);
         return;
     }
@@ -185,8 +185,8 @@ static void on_locate(struct replica *replica, struct endpoint *endpoint, uint32
     if (call == NULL) return;
     call->epoch = request->epoch;
     call->deadline_ms =
-        replica->now_ms +
-        (request->wait_ms < MAX_LOCATE_WAIT_MS ? request->wait_ms : MAX_LOCATE_WAIT_MS);
+        replica->now_ms + (request->locate.wait_ms < MAX_LOCATE_WAIT_MS ? request->locate.wait_ms
+                                                                        : MAX_LOCATE_WAIT_MS);
     if (call->deadline_ms < replica->locates_due_ms) replica->locates_due_ms = call->deadline_ms;
     /* The master may be lost and heard again between two turns. */
     if (call->epoch < replica->located_epoch) replica->located_epoch = call->epoch;

@@ -1,6 +1,6 @@
 /* What administrators ask of a cell. Each request becomes a call that is advanced once a turn. */
 #include "cell/core/replica/parts.h"
-#include "common/wire/validate.h"
+#include "common/api/methods.h"
 
 #include <inttypes.h>
 
@@ -42,6 +42,24 @@ static void log_request(struct replica *replica, const struct call *call)
     }
 }
 
+static uint64_t target_of(const struct request *request)
+{
+    switch (request->method) {
+    case METHOD_ADD_MEMBER:
+        return request->add_member.replaces;
+    case METHOD_REMOVE_MEMBER:
+        return request->remove_member.replica;
+    case METHOD_HANDOVER:
+        return request->handover.successor;
+    case METHOD_CHECKSUM:
+        return request->checksum.slot;
+    case METHOD_BACKUP:
+        return request->backup.part;
+    default:
+        return 0;
+    }
+}
+
 void operations_on_request(struct replica *replica, struct endpoint *endpoint, uint32_t id,
                            const struct request *request)
 {
@@ -49,7 +67,7 @@ void operations_on_request(struct replica *replica, struct endpoint *endpoint, u
     if (call == NULL) return;
     const struct text method = methods[request->method].name;
     bool anywhere = request->method == METHOD_CHECKSUM ||
-                    (request->method == METHOD_BACKUP && request->target != 0);
+                    (request->method == METHOD_BACKUP && request->backup.part != 0);
     struct refusal refusal;
     if (!anywhere && replica->serving == 0) {
         call_redirect(replica, call);
@@ -63,14 +81,16 @@ void operations_on_request(struct replica *replica, struct endpoint *endpoint, u
                     principal_of(call));
     } else if (request_validate(request, &refusal) != PAWL_OK) {
         call_refuse(call, refusal.failure.status, "%.*s", TEXT_ARGUMENTS(refusal.failure.message));
-    } else if (request->method == METHOD_ADD_MEMBER && !text_is_printable(request->address)) {
+    } else if (request->method == METHOD_ADD_MEMBER &&
+               !text_is_printable(request->add_member.address)) {
         call_refuse(call, PAWL_INVALID, "%s", paxos_change_text(PAXOS_CHANGE_BAD_ADDRESS));
     } else {
-        call->target = request->method != METHOD_VERIFY ? request->target : 0;
+        call->target = target_of(request);
         call->epoch = replica->serving;
-        if (request->method == METHOD_ADD_MEMBER) call->address = text_copy(request->address);
+        if (request->method == METHOD_ADD_MEMBER)
+            call->address = text_copy(request->add_member.address);
         if (request->method == METHOD_CHECKSUM) {
-            uint64_t wait_ms = request->wait_ms;
+            uint64_t wait_ms = request->checksum.wait_ms;
             call->deadline_ms =
                 replica->now_ms + (wait_ms < MAX_CHECKSUM_WAIT_MS ? wait_ms : MAX_CHECKSUM_WAIT_MS);
         }

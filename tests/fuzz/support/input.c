@@ -88,7 +88,7 @@ void take_value(struct bytes *input, struct decoder *arena, const struct schema 
 struct request take_request(struct bytes *input, struct decoder *arena, enum method method)
 {
     struct request request = {method};
-    take_value(input, arena, &methods[method].parameters, &request);
+    take_value(input, arena, &method_schemas[method].parameters, &request);
     if (take_byte(input) % 2 == 1) {
         request.flags = (uint32_t)take_byte(input) << 9;
         request.flags = (request.flags | (uint32_t)take_byte(input) << 1) & methods[method].flags;

@@ -8,18 +8,19 @@ static void fill(struct rig *rig)
     struct client waiter = client_with_session(rig);
     uint32_t flags = PAWL_READ | PAWL_WRITE | PAWL_CREATE | PAWL_DIRECTORY;
     const struct request requests[] = {
-        {METHOD_SET_ACL, .path = TEXT("/"), .acl = {TEXT("everyone"), TEXT("everyone")}},
-        {METHOD_OPEN, .handle = 1, .path = TEXT("/a"), .flags = flags, .lock_delay_ms = 100},
+        {METHOD_SET_ACL, .path = TEXT("/"), .set_acl.names = {TEXT("everyone"), TEXT("everyone")}},
+        {METHOD_OPEN, .handle = 1, .path = TEXT("/a"), .flags = flags, .open.lock_delay_ms = 100},
         {METHOD_ACQUIRE, .handle = 1, .flags = PAWL_PUBLISH, .contents = bytes_of("x", 1)},
         {METHOD_OPEN, .handle = 2, .path = TEXT("/c"), .flags = flags, .lifetime = PAWL_EPHEMERAL},
-        {METHOD_ACQUIRE, .handle = 2, .mode = PAWL_SHARED, .limit = 2},
+        {METHOD_ACQUIRE, .handle = 2, .acquire.mode = PAWL_SHARED, .acquire.limit = 2},
         {METHOD_CREATE, .path = TEXT("/a/"), .flags = PAWL_SEQUENTIAL,
          .lifetime = PAWL_WITH_SESSION},
         {METHOD_SET, .path = TEXT("/pawl/acl/team"), .flags = PAWL_CREATE,
          .contents = bytes_of("user\n", 5)},
-        {METHOD_SET_ACL, .path = TEXT("/c"), .acl.read = TEXT("team")},
-        {METHOD_EDIT_ACLS, .path = TEXT("/c"), .target = ACL_EDIT_GRANT, .acl.read = TEXT("user")},
-        {METHOD_SET_QUOTA, .principal = TEXT("user"), .quota.nodes = 9},
+        {METHOD_SET_ACL, .path = TEXT("/c"), .set_acl.names.read = TEXT("team")},
+        {METHOD_EDIT_ACLS, .path = TEXT("/c"), .edit_acls.edit = ACL_EDIT_GRANT,
+         .edit_acls.names.read = TEXT("user")},
+        {METHOD_SET_QUOTA, .principal = TEXT("user"), .set_quota.quota.nodes = 9},
     };
     for (size_t i = 0; i < COUNT_OF(requests); i++) {
         cr_assert_eq(client_call(&holder, requests[i]), PAWL_OK);

@@ -173,7 +173,7 @@ static void then_turn_page(struct sim_call *call)
     if (!note_end(call) || !call->result.more || chance(call->context, 30)) return;
     struct request request = call->request;
     request.after = call->result.next;
-    request.revision = call->result.revision;
+    request.at_revision = call->result.revision;
     submit(call->context, NULL, request)->then = then_turn_page;
 }
 
@@ -183,8 +183,8 @@ static void list(struct actor *actor)
     request.flags = perhaps(actor, 40, PAWL_RECURSIVE);
     /* The model ends a page only by its count. */
     if (!actor->habits->bulky) request.flags |= perhaps(actor, 50, PAWL_WITH_CONTENTS);
-    request.limit = (uint32_t)draw_scale(actor->world, 1, 16);
-    if (chance(actor, 30)) request.revision = any_past_revision(actor);
+    request.page_limit = (uint32_t)draw_scale(actor->world, 1, 16);
+    if (chance(actor, 30)) request.at_revision = any_past_revision(actor);
     submit(actor, NULL, request)->then = then_turn_page;
 }
 
@@ -198,14 +198,14 @@ static void then_take_items(struct sim_call *call)
 
 static void take_items(struct actor *actor)
 {
-    submit(actor, NULL, (struct request){METHOD_LIST, .path = TEXT("/q"), .limit = 4})->then =
+    submit(actor, NULL, (struct request){METHOD_LIST, .path = TEXT("/q"), .page_limit = 4})->then =
         then_take_items;
 }
 
 static void get_past(struct actor *actor)
 {
     struct request request = {METHOD_GET, .path = any_path(actor)};
-    request.revision = any_past_revision(actor);
+    request.at_revision = any_past_revision(actor);
     submit(actor, NULL, request);
 }
 
@@ -242,8 +242,9 @@ static void transact(struct actor *actor)
         operations[0] = (struct operation){PAWL_DO_RESTRICT, TEXT("/v/a")};
     size_t count = draw_between(actor->world, 1, 4);
     submit(actor, NULL,
-           (struct request){METHOD_TRANSACT, .conditions = {&condition, 1},
-                            .then = {operations, count}, .otherwise = {operations + 4, 2}});
+           (struct request){METHOD_TRANSACT, .transact.conditions = {&condition, 1},
+                            .transact.then = {operations, count},
+                            .transact.otherwise = {operations + 4, 2}});
 }
 
 static void then_transfer(struct sim_call *call)
@@ -274,14 +275,14 @@ static void then_transfer(struct sim_call *call)
     balances[from] -= amount;
     balances[(from + 1) % ACCOUNTS] += amount;
     submit(actor, NULL,
-           (struct request){METHOD_TRANSACT, .conditions = {conditions, ACCOUNTS},
-                            .then = {operations, ACCOUNTS}});
+           (struct request){METHOD_TRANSACT, .transact.conditions = {conditions, ACCOUNTS},
+                            .transact.then = {operations, ACCOUNTS}});
 }
 
 static void transfer(struct actor *actor)
 {
     struct request request = {METHOD_LIST, .path = TEXT("/bank"), .flags = PAWL_WITH_CONTENTS};
-    if (chance(actor, 20)) request.revision = any_past_revision(actor);
+    if (chance(actor, 20)) request.at_revision = any_past_revision(actor);
     submit(actor, NULL, request)->then = then_transfer;
 }
 
@@ -306,7 +307,7 @@ static struct sim_handle *open_handle(struct actor *actor, struct text path, uin
         if (request.lifetime != PAWL_WITH_SESSION)
             request.flags |= perhaps(actor, 70, PAWL_DIRECTORY);
     }
-    request.lock_delay_ms = (uint32_t)DRAW_FROM(actor->world, 0, 0, 200, 1000);
+    request.open.lock_delay_ms = (uint32_t)DRAW_FROM(actor->world, 0, 0, 200, 1000);
     uint64_t events = PAWL_EVENT_INVALID | perhaps(actor, 50, LOCK_EVENTS);
     if ((request.flags & PAWL_READ) != 0 && chance(actor, 15)) events |= CHANGE_EVENTS;
     struct sim_handle *handle = sim_handle_open(actor->session, request, events);
@@ -342,8 +343,8 @@ static void acquire(struct actor *actor, struct sim_handle *handle)
 {
     struct request request = {METHOD_ACQUIRE, .flags = perhaps(actor, 20, PAWL_TRY)};
     if (chance(actor, 35)) {
-        request.mode = PAWL_SHARED;
-        request.limit = (uint32_t)DRAW_FROM(actor->world, 0, 0, 2, 2, 2, 1);
+        request.acquire.mode = PAWL_SHARED;
+        request.acquire.limit = (uint32_t)DRAW_FROM(actor->world, 0, 0, 2, 2, 2, 1);
     } else if (chance(actor, 40)) {
         request.flags |= PAWL_PUBLISH;
         request.contents = new_contents(actor);
@@ -397,7 +398,7 @@ static void read_with(struct actor *actor, struct sim_handle *handle, enum metho
         if (request.method != METHOD_LIST && handle->opening->done && chance(actor, 25))
             request.path = chance(actor, 50) ? TEXT("a") : TEXT("0");
     } else if (request.method == METHOD_LIST) {
-        request.limit = 16;
+        request.page_limit = 16;
     }
     struct sim_call *call = submit(actor, handle, request);
     bool hit = call->done && call->status == PAWL_OK;
@@ -448,7 +449,7 @@ static void then_watch_on(struct sim_call *call)
     if (following && call->changes.count > 0 && chance(actor, 15))
         submit(actor, NULL,
                (struct request){METHOD_GET, .path = call->changes.items[0].path,
-                                .revision = call->changes.items[0].revision});
+                                .at_revision = call->changes.items[0].revision});
     if (following && watch->lazy && chance(actor, 30)) return;
     if (watch->reading != NULL && !watch->reading->done) return;
     track(actor, sim_watch_next(watch))->then = then_watch_on;
@@ -472,7 +473,7 @@ static void watch(struct actor *actor)
     request.flags = (uint32_t)DRAW_FROM(actor->world, 0, PAWL_CHILDREN, PAWL_RECURSIVE);
     request.flags |= perhaps(actor, 60, PAWL_WITH_CONTENTS);
     request.flags |= perhaps(actor, 20, PAWL_LEADERS);
-    if (chance(actor, 30)) request.revision = any_past_revision(actor);
+    if (chance(actor, 30)) request.watch.from_revision = any_past_revision(actor);
     struct sim_watch *opened = sim_watch_open(session, request);
     opened->lazy = actor->habits->bulky || chance(actor, 20);
     track(actor, opened->opening)->then = then_watch_on;
@@ -489,11 +490,13 @@ static struct text any_acl(const struct actor *actor)
 /* Sets the same names over a whole subtree, or grants or revokes there instead. */
 static struct request edit_of_subtree(struct actor *actor, struct request request)
 {
+    struct acl_names names = request.set_acl.names;
     request.method = METHOD_EDIT_ACLS;
-    request.target = DRAW_FROM(actor->world, ACL_EDIT_SET, ACL_EDIT_GRANT, ACL_EDIT_REVOKE);
-    if (request.target == ACL_EDIT_SET) return request;
-    request.acl.read = chance(actor, 50) ? TEXT("ann") : TEXT("bob");
-    request.acl.write = chance(actor, 70) ? request.acl.read : TEXT("");
+    request.edit_acls.names = names;
+    request.edit_acls.edit = DRAW_FROM(actor->world, ACL_EDIT_SET, ACL_EDIT_GRANT, ACL_EDIT_REVOKE);
+    if (request.edit_acls.edit == ACL_EDIT_SET) return request;
+    request.edit_acls.names.read = chance(actor, 50) ? TEXT("ann") : TEXT("bob");
+    request.edit_acls.names.write = chance(actor, 70) ? request.edit_acls.names.read : TEXT("");
     return request;
 }
 
@@ -501,8 +504,8 @@ static void restrict_access(struct actor *actor)
 {
     static const char *const teams[] = {"ann\n", "bob\n", "ann\nbob\n", ""};
     struct request request = {METHOD_SET_ACL, .path = text_of(chance(actor, 50) ? "/v" : "/v/a")};
-    request.acl.read = any_acl(actor);
-    request.acl.write = any_acl(actor);
+    request.set_acl.names.read = any_acl(actor);
+    request.set_acl.names.write = any_acl(actor);
     if (knows_version_2(actor) && chance(actor, 50)) request = edit_of_subtree(actor, request);
     if (chance(actor, 15)) request = (struct request){METHOD_GET_ACL, .path = request.path};
     if (chance(actor, 30))
@@ -521,9 +524,9 @@ static void restrict_access(struct actor *actor)
 static void set_quota(struct actor *actor)
 {
     struct request request = {METHOD_SET_QUOTA, .principal = TEXT("bob")};
-    request.quota.nodes = DRAW_FROM(actor->world, 0, 2, 6, 1000);
-    request.quota.handles = DRAW_FROM(actor->world, 0, 2, 6, 1000);
-    request.quota.sessions = DRAW_FROM(actor->world, 0, 1, 3, 1000);
+    request.set_quota.quota.nodes = DRAW_FROM(actor->world, 0, 2, 6, 1000);
+    request.set_quota.quota.handles = DRAW_FROM(actor->world, 0, 2, 6, 1000);
+    request.set_quota.quota.sessions = DRAW_FROM(actor->world, 0, 1, 3, 1000);
     submit(actor, NULL, request);
 }
 
@@ -533,7 +536,7 @@ static void evict(struct actor *actor)
     const struct sim_session *target =
         sim->sessions.items[draw_below(actor->world, sim->sessions.count)];
     if (target->model != NULL)
-        submit(actor, NULL, (struct request){METHOD_EVICT, .target = target->model->id});
+        submit(actor, NULL, (struct request){METHOD_EVICT, .evict.session = target->model->id});
 }
 
 static void close_session(struct actor *actor)

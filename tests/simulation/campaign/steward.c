@@ -27,8 +27,9 @@ static struct server *any_server(const struct steward *steward)
 
 static void ask_to_add(struct steward *steward)
 {
-    struct request request = {METHOD_ADD_MEMBER, .address = text_of(steward->newcomer->address),
-                              .target = steward->replaced != NULL ? steward->replaced->number : 0};
+    struct request request = {
+        METHOD_ADD_MEMBER, .add_member.address = text_of(steward->newcomer->address),
+        .add_member.replaces = steward->replaced != NULL ? steward->replaced->number : 0};
     steward->call = sim_operate(steward->client, request, PATIENCE_MS);
 }
 
@@ -39,7 +40,7 @@ static void change_members(struct steward *steward)
     struct server *leaver = draw_percent(&sim->world, 70) ? any_server(steward) : NULL;
     if (leaver != NULL) leaver->leaving = true;
     if (leaver != NULL && draw_percent(&sim->world, 35)) {
-        struct request request = {METHOD_REMOVE_MEMBER, .target = leaver->number};
+        struct request request = {METHOD_REMOVE_MEMBER, .remove_member.replica = leaver->number};
         steward->call = sim_operate(steward->client, request, PATIENCE_MS);
         return;
     }
@@ -54,7 +55,7 @@ static void begin_something(struct steward *steward)
     uint64_t choice = draw_below(&sim->world, steward->changes_left > 0 ? 7 : 3);
     if (choice == 0) {
         struct request request = {METHOD_HANDOVER};
-        if (draw_percent(&sim->world, 50)) request.target = any_server(steward)->number;
+        if (draw_percent(&sim->world, 50)) request.handover.successor = any_server(steward)->number;
         steward->call = sim_operate(steward->client, request, PATIENCE_MS);
     } else if (choice == 1) {
         steward->call = sim_operate(steward->client, (struct request){METHOD_VERIFY}, PATIENCE_MS);

@@ -116,7 +116,7 @@ static void open_root(struct sim *sim)
     struct sim_client *client = sim_client_start(sim, "admin");
     struct sim_session *session = sim_session_open(client, 0, 0);
     struct request request = {METHOD_SET_ACL, .path = TEXT("/"),
-                              .acl = {TEXT("everyone"), TEXT("everyone")}};
+                              .set_acl.names = {TEXT("everyone"), TEXT("everyone")}};
     struct sim_call *call = sim_submit(session, NULL, request, 0);
     SIM_RUN_UNTIL(sim, FOUNDING, call->done);
     REQUIRE(&sim->world, call->status == PAWL_OK, "the root could not be opened");

@@ -21,21 +21,22 @@ static void keep_request(struct sim *sim, struct request *request)
     request->contents = sim_keep(sim, request->contents);
     request->sequencer = sim_keep_text(sim, request->sequencer);
     if (request->method != METHOD_TRANSACT) return;
-    const struct condition *from = request->conditions.items;
-    request->conditions.items = sim_allocate(sim, request->conditions.count * sizeof *from);
-    for (size_t i = 0; i < request->conditions.count; i++)
-        request->conditions.items[i] = (struct condition){
+    const struct condition *from = request->transact.conditions.items;
+    request->transact.conditions.items =
+        sim_allocate(sim, request->transact.conditions.count * sizeof *from);
+    for (size_t i = 0; i < request->transact.conditions.count; i++)
+        request->transact.conditions.items[i] = (struct condition){
             from[i].type, sim_keep_text(sim, from[i].path), from[i].revision,
             sim_keep(sim, from[i].contents), sim_keep_text(sim, from[i].sequencer)};
-    request->then = keep_operations(sim, request->then);
-    request->otherwise = keep_operations(sim, request->otherwise);
+    request->transact.then = keep_operations(sim, request->transact.then);
+    request->transact.otherwise = keep_operations(sim, request->transact.otherwise);
 }
 
 static void trace_call(const struct sim_call *call)
 {
     struct buffer packed = {0};
     struct buffer text = {0};
-    codec_encode(&packed, &methods[call->request.method].parameters, &call->request);
+    codec_encode(&packed, &method_schemas[call->request.method].parameters, &call->request);
     describe_packed(&text, buffer_bytes(&packed));
     if (call->session != NULL && call->session->opening != NULL)
         buffer_format(&text, " in the session of call %" PRIu64, call->session->opening->serial);
@@ -89,8 +90,9 @@ struct sim_session *sim_session_open(struct sim_client *client, uint32_t lease_m
     (void)snprintf(label, sizeof label, "%zu", sim->sessions.count);
     VECTOR_PUSH(sim->sessions, session);
     VECTOR_PUSH(client->sessions, session);
-    struct sim_call *call = begin((struct sim_call){
-        .session = session, .request = {METHOD_CREATE_SESSION, .lease_ms = lease_ms}});
+    struct sim_call *call = begin(
+        (struct sim_call){.session = session,
+                          .request = {METHOD_CREATE_SESSION, .create_session.lease_ms = lease_ms}});
     session->opening = call;
     struct session_settings settings = {.context = session,
                                         .lease_ms = lease_ms,

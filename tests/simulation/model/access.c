@@ -109,14 +109,15 @@ static void edit_subtree(struct model *model, struct model_path *path,
 {
     if (paths_now(path) == NULL) return;
     struct acl_names former = paths_now(path)->acl;
-    struct acl_names acl = {edited(model, former.read, request->acl.read, request->target),
-                            edited(model, former.write, request->acl.write, request->target),
-                            former.change};
+    struct acl_names acl = {
+        edited(model, former.read, request->edit_acls.names.read, request->edit_acls.edit),
+        edited(model, former.write, request->edit_acls.names.write, request->edit_acls.edit),
+        former.change};
     bool is_top = text_equal(path->text, request->path);
-    bool counts = request->target == ACL_EDIT_SET || !text_equal(acl.read, former.read) ||
+    bool counts = request->edit_acls.edit == ACL_EDIT_SET || !text_equal(acl.read, former.read) ||
                   !text_equal(acl.write, former.write);
-    if (is_top || request->target == ACL_EDIT_SET) nodes_make_permanent(model, path);
-    if (counts || (is_top && request->target == ACL_EDIT_REVOKE)) {
+    if (is_top || request->edit_acls.edit == ACL_EDIT_SET) nodes_make_permanent(model, path);
+    if (counts || (is_top && request->edit_acls.edit == ACL_EDIT_REVOKE)) {
         struct model_version *next = paths_edit(model, path);
         next->acl = acl;
         next->stat.acl_generation++;
@@ -124,8 +125,9 @@ static void edit_subtree(struct model *model, struct model_path *path,
     }
     result->position += counts;
     const struct text rights[] = {acl.read, acl.write};
-    for (size_t i = 0; i < COUNT_OF(rights) && request->target == ACL_EDIT_REVOKE; i++) {
-        if (result->path.size > 0 || !access_lists(model, rights[i], request->acl.read)) continue;
+    for (size_t i = 0; i < COUNT_OF(rights) && request->edit_acls.edit == ACL_EDIT_REVOKE; i++) {
+        if (result->path.size > 0 || !access_lists(model, rights[i], request->edit_acls.names.read))
+            continue;
         result->path = path->text;
         result->contents = text_bytes(parse(rights[i]).file);
     }
@@ -137,7 +139,7 @@ uint64_t access_try_edit(struct model *model, struct model_session *session,
                          const struct request *request, struct result *result)
 {
     struct model_path *top = paths_find(model, request->path);
-    if (paths_now(top) == NULL && request->target != ACL_EDIT_GRANT)
+    if (paths_now(top) == NULL && request->edit_acls.edit != ACL_EDIT_GRANT)
         return access_refuse_absent(model, session, request->path);
     if (!nodes_is_administrator(session)) return REFUSAL(PAWL_DENIED);
     result->created = paths_now(top) == NULL;

@@ -120,7 +120,7 @@ uint64_t locks_try_acquire(struct model *model, struct model_handle *handle,
 {
     struct model_path *path = handle->path;
     const struct model_version *now = paths_now(path);
-    bool at_once = fits(path, request->mode, request->limit);
+    bool at_once = fits(path, request->acquire.mode, request->acquire.limit);
     uint64_t refusals =
         nodes_forbid(model, handle->session, now->acl.write) |
         REFUSAL_IF(handle->claim != MODEL_UNCLAIMED, PAWL_INVALID) |
@@ -129,15 +129,16 @@ uint64_t locks_try_acquire(struct model *model, struct model_handle *handle,
         const struct model_handle *other = path->open.items[i];
         if (other->claim == MODEL_WAITING && !is_barred(other)) at_once = false;
         refusals |= REFUSAL_IF(other->claim != MODEL_UNCLAIMED && other->mode == PAWL_SHARED &&
-                                   request->mode == PAWL_SHARED && other->limit != request->limit,
+                                   request->acquire.mode == PAWL_SHARED &&
+                                   other->limit != request->acquire.limit,
                                PAWL_LOCK_MISMATCH);
     }
     refusals |= REFUSAL_IF(!at_once && (request->flags & PAWL_TRY) != 0, PAWL_LOCK_HELD);
     if (refusals == 0) refusals = weights_check(model, handle->session, request);
     if (refusals != 0) return refusals;
 
-    handle->mode = request->mode;
-    handle->limit = request->limit;
+    handle->mode = request->acquire.mode;
+    handle->limit = request->acquire.limit;
     handle->publishes = (request->flags & PAWL_PUBLISH) != 0;
     handle->value = model_keep(model, request->contents);
     if (at_once) {

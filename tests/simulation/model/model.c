@@ -212,7 +212,7 @@ static uint64_t try_open(struct model *model, struct model_session *session,
         nodes_make_permanent(model, path);
     struct model_handle *handle = decoder_allocate(&model->memory, sizeof *handle);
     *handle = (struct model_handle){session, request->handle, path, .flags = flags,
-                                    .lock_delay_ms = request->lock_delay_ms};
+                                    .lock_delay_ms = request->open.lock_delay_ms};
     VECTOR_PUSH(session->handles, handle);
     VECTOR_PUSH(path->open, handle);
     model->totals.handles++;
@@ -230,7 +230,7 @@ static uint64_t try_set_acl(struct model *model, const struct model_session *ses
     if (refusals != 0) return refusals;
     nodes_make_permanent(model, path);
     struct model_version *next = paths_edit(model, path);
-    const struct acl_names *names = &request->acl;
+    const struct acl_names *names = &request->set_acl.names;
     if (names->read.size > 0) next->acl.read = model_keep_text(model, names->read);
     if (names->write.size > 0) next->acl.write = model_keep_text(model, names->write);
     if (names->change.size > 0) next->acl.change = model_keep_text(model, names->change);
@@ -301,16 +301,16 @@ static uint64_t try_administering(struct model *model, const struct model_sessio
 {
     if (!nodes_is_administrator(session)) return REFUSAL(PAWL_DENIED);
     if (request->method == METHOD_EVICT) {
-        struct model_session *target = model_session(model, request->target);
+        struct model_session *target = model_session(model, request->evict.session);
         if (target == NULL || target->state != MODEL_LIVE) return REFUSAL(PAWL_NOT_FOUND);
         target->evicted = true;
         return 0;
     }
     INVARIANT(request->method == METHOD_SET_QUOTA);
     struct pawl_quota *limit = &account_of(model, request->principal)->limit;
-    if (request->quota.nodes != 0) limit->nodes = request->quota.nodes;
-    if (request->quota.handles != 0) limit->handles = request->quota.handles;
-    if (request->quota.sessions != 0) limit->sessions = request->quota.sessions;
+    if (request->set_quota.quota.nodes != 0) limit->nodes = request->set_quota.quota.nodes;
+    if (request->set_quota.quota.handles != 0) limit->handles = request->set_quota.quota.handles;
+    if (request->set_quota.quota.sessions != 0) limit->sessions = request->set_quota.quota.sessions;
     return 0;
 }
 

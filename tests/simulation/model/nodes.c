@@ -234,13 +234,14 @@ uint64_t nodes_try_transaction(struct model *model, struct model_session *sessio
                                const struct request *request, struct result *result)
 {
     result->succeeded = true;
-    for (size_t i = 0; i < request->conditions.count && result->succeeded; i++) {
-        uint64_t refusals =
-            try_condition(model, session, &request->conditions.items[i], &result->succeeded);
+    for (size_t i = 0; i < request->transact.conditions.count && result->succeeded; i++) {
+        uint64_t refusals = try_condition(model, session, &request->transact.conditions.items[i],
+                                          &result->succeeded);
         if (refusals != 0) return refusals;
         if (!result->succeeded) result->position = i + 1;
     }
-    operation_array branch = result->succeeded ? request->then : request->otherwise;
+    operation_array branch =
+        result->succeeded ? request->transact.then : request->transact.otherwise;
     model->nodes.count = 0;
     for (size_t i = 0; i < branch.count; i++) {
         struct node_entry entry = {0};

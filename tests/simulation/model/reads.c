@@ -38,7 +38,8 @@ static bool list(struct reading *reading, const struct model_path *directory)
             if (!due) reading->past_cursor = path_is_within(request->after, path->text);
             continue;
         }
-        if (due && model->nodes.count == (request->limit != 0 ? request->limit : PAGE_ENTRIES))
+        if (due &&
+            model->nodes.count == (request->page_limit != 0 ? request->page_limit : PAGE_ENTRIES))
             return false;
         struct node_entry entry = {path->text, version->stat};
         if ((request->flags & PAWL_WITH_CONTENTS) != 0) entry.contents = version->contents;
@@ -124,8 +125,8 @@ uint64_t model_read(struct model *model, const struct model_session *session,
     if (method == METHOD_LEADER || method == METHOD_LOCKS || method == METHOD_WATCH)
         return read_about(&reading, result);
 
-    if (request->revision > reading.revision) return REFUSAL(PAWL_INVALID);
-    if (request->revision != 0) result->revision = reading.revision = request->revision;
+    if (request->at_revision > reading.revision) return REFUSAL(PAWL_INVALID);
+    if (request->at_revision != 0) result->revision = reading.revision = request->at_revision;
     if (request->handle == 0) return read_node(&reading, request->path, result);
     struct model_handle *handle = NULL;
     uint32_t flags = method == METHOD_GET || method == METHOD_LIST ? PAWL_READ : 0;

@@ -65,7 +65,7 @@ static uint64_t result_checksum(struct referee *referee, const struct sim_call *
         keep_only_names(referee, &result);
     if (method == METHOD_LOCKS) keep_only_queue(referee, &result);
     referee->scratch.size = 0;
-    codec_encode(&referee->scratch, &methods[method].result, &result);
+    codec_encode(&referee->scratch, &method_schemas[method].result, &result);
     return hash_checksum(buffer_bytes(&referee->scratch));
 }
 
@@ -115,7 +115,8 @@ static void allow_present(struct referee *referee, struct sim_call *call)
     uint64_t refusals = model_read(referee->model, session, &request, &result);
     calls_allow(referee, call, refusals, &result);
     /* A full page may promise another, which then turns out to be empty. */
-    if (request.method == METHOD_LIST && request.limit > 0 && result.nodes.count == request.limit) {
+    if (request.method == METHOD_LIST && request.page_limit > 0 &&
+        result.nodes.count == request.page_limit) {
         result.more = true;
         calls_allow(referee, call, refusals, &result);
     }
@@ -177,9 +178,9 @@ static bool is_same(struct referee *referee, const struct sim_call *call,
     if (call->handle != NULL) asked.handle = call->handle->number;
     struct buffer *both = &referee->scratch;
     both->size = 0;
-    codec_encode(both, &methods[asked.method].parameters, &asked);
+    codec_encode(both, &method_schemas[asked.method].parameters, &asked);
     size_t size = both->size;
-    codec_encode(both, &methods[asked.method].parameters, logged);
+    codec_encode(both, &method_schemas[asked.method].parameters, logged);
     return bytes_equal(bytes_of(both->data, size), bytes_after(buffer_bytes(both), size));
 }
 
@@ -320,8 +321,10 @@ static void check_answer(struct referee *referee, struct sim_call *call,
     if (is_allowed(call, succeeded ? result_checksum(referee, call, outcome->result) : 0)) return;
     if (!succeeded && is_own_refusal(call)) return;
     if (is_read(call) && is_caching(call) && referee->sim->clocks_broken) return;
-    if (call->status == PAWL_HISTORY_GONE && calls_history_can_go(referee) &&
-        call->request.revision != 0 && call->request.revision < outcome->failure.detail)
+    uint64_t revision = call->request.method == METHOD_WATCH ? call->request.watch.from_revision
+                                                             : call->request.at_revision;
+    if (call->status == PAWL_HISTORY_GONE && calls_history_can_go(referee) && revision != 0 &&
+        revision < outcome->failure.detail)
         return;
     /* Closing cannot fail, and a lost reply leaves it with no revision. */
     enum method method = call->request.method;

@@ -90,7 +90,8 @@ void watches_on_outcome(struct referee *referee, struct sim_call *call,
     struct sim_watch *watch = call->watch;
     if (call == watch->opening) {
         const struct request *request = &call->request;
-        uint64_t after = request->revision != 0 ? request->revision - 1 : outcome->result.revision;
+        uint64_t after = request->watch.from_revision != 0 ? request->watch.from_revision - 1
+                                                           : outcome->result.revision;
         watch->cursor = (struct cursor){request->path, request->flags, after,
                                         .placed = call->status == PAWL_OK};
         return;

@@ -197,8 +197,8 @@ static void replace(struct sim_client *steward, struct server *leaver)
     struct sim *cell = steward->sim;
     struct server *newcomer = server_create(cell);
     leaver->leaving = true;
-    struct request request = {METHOD_ADD_MEMBER, .address = text_of(newcomer->address),
-                              .target = leaver->number};
+    struct request request = {METHOD_ADD_MEMBER, .add_member.address = text_of(newcomer->address),
+                              .add_member.replaces = leaver->number};
     struct sim_call *call = sim_operate(steward, request, 0);
     cr_assert_eq(story_wait(call), PAWL_OK);
     server_join(newcomer, call->result.replica);
@@ -235,14 +235,14 @@ Test(failover, a_late_list_of_members_does_not_turn_a_client_against_a_newcomer)
     SIM_RUN_UNTIL(cell, SECOND, host->sockets.count == 2);
     socket_stall(host->sockets.items[1], 1800 * MILLISECOND);
     struct server *second = server_create(cell);
-    struct request add = {METHOD_ADD_MEMBER, .address = text_of(second->address)};
+    struct request add = {METHOD_ADD_MEMBER, .add_member.address = text_of(second->address)};
     struct sim_call *added = sim_operate(steward, add, 0);
     cr_assert_eq(story_wait(added), PAWL_OK);
     server_join(second, added->result.replica);
     sim_run(cell, 1200 * MILLISECOND);
     cr_assert_eq(story_set(session, "/value", "two"), PAWL_OK);
     sim_run(cell, 700 * MILLISECOND);
-    struct request handover = {METHOD_HANDOVER, .target = second->number};
+    struct request handover = {METHOD_HANDOVER, .handover.successor = second->number};
     cr_assert_eq(story_wait(sim_operate(steward, handover, 0)), PAWL_OK);
 
     cr_assert_str_eq(story_get(session, "/value"), "two");

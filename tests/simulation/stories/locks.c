@@ -55,7 +55,7 @@ Test(locks, a_holder_that_is_cut_off_doubts_before_the_delay_and_the_next_grant)
     struct sim *cell = story_start((struct sim_options){.seed = 5});
     struct sim_session *session = story_connect(cell, LEASE_MS);
     struct request open = {
-        .path = TEXT("/lock"), .flags = PAWL_WRITE | PAWL_CREATE, .lock_delay_ms = 3000};
+        .path = TEXT("/lock"), .flags = PAWL_WRITE | PAWL_CREATE, .open.lock_delay_ms = 3000};
     struct sim_handle *holder = sim_handle_open(session, open, 0);
     cr_assert_eq(story_wait(sim_submit(session, holder, (struct request){METHOD_ACQUIRE}, 0)),
                  PAWL_OK);

@@ -129,7 +129,7 @@ static void create_many(struct sim_session *session, size_t count)
     for (size_t i = 0; i < count; i++)
         operations[i] = (struct operation){PAWL_DO_CREATE, TEXT("/many/"),
                                            PAWL_SEQUENTIAL | PAWL_PARENTS, PAWL_WITH_SESSION};
-    struct request request = {METHOD_TRANSACT, .then = {operations, count}};
+    struct request request = {METHOD_TRANSACT, .transact.then = {operations, count}};
     cr_assert_eq(story_wait(sim_submit(session, NULL, request, 0)), PAWL_OK);
 }
 

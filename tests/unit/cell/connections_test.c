@@ -45,7 +45,8 @@ Test(connections, a_request_may_arrive_a_byte_at_a_time)
     struct rig *rig = rig_start(1);
     struct client client = client_open(rig_master(rig), alice);
     struct buffer hello = {0};
-    request_write(&hello, 1, &(struct request){METHOD_HELLO, .version = 9, .lineage = RIG_CELL});
+    request_write(&hello, 1,
+                  &(struct request){METHOD_HELLO, .hello.version = 9, .hello.lineage = RIG_CELL});
     for (size_t i = 0; i < hello.size; i++) {
         client_send_bytes(&client, bytes_of(hello.data + i, 1));
         rig_step(rig);
@@ -64,8 +65,9 @@ Test(connections, hello_must_come_first_soon_and_for_this_cell)
     struct client mute = client_open(rig_master(rig), alice);
     struct client polite = client_greet(rig_master(rig), "alice");
     cr_assert_eq(client_call(&rude, (struct request){METHOD_STATUS}), PAWL_INVALID);
-    cr_assert_eq(client_call(&lost, (struct request){METHOD_HELLO, .version = 1, .lineage = 7}),
-                 PAWL_WRONG_CELL);
+    cr_assert_eq(
+        client_call(&lost, (struct request){METHOD_HELLO, .hello.version = 1, .hello.lineage = 7}),
+        PAWL_WRONG_CELL);
     cr_assert(was_closed(&rude) && was_closed(&lost) && !was_closed(&mute));
     rig_run(rig, 10000);
     cr_assert(was_closed(&mute) && !was_closed(&polite));
@@ -103,7 +105,7 @@ Test(connections, locate_waits_for_a_newer_master_and_no_longer)
 {
     struct rig *rig = rig_start(3);
     struct client client = client_greet(rig_follower(rig), "alice");
-    struct request locate = {METHOD_LOCATE, .epoch = client.header.epoch, .wait_ms = 3000};
+    struct request locate = {METHOD_LOCATE, .epoch = client.header.epoch, .locate.wait_ms = 3000};
     uint64_t asked_ms = rig->now_ms;
     cr_assert_eq(client_call(&client, locate), PAWL_OK);
     cr_assert_geq(rig->now_ms, asked_ms + 3000);

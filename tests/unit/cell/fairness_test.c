@@ -57,7 +57,7 @@ static void watch_root(struct client *client, size_t count, uint32_t flags)
     struct received received = {0};
     for (size_t id = 1; id <= count; id++) {
         pipeline(client,
-                 (struct request){METHOD_WATCH, .target = id, .path = TEXT("/"), .flags = flags});
+                 (struct request){METHOD_WATCH, .watch.id = id, .path = TEXT("/"), .flags = flags});
         if (id % 500 != 0 && id != count) continue;
         RIG_UNTIL(client->rig, receive_all(client, &received)->replies == id);
     }
@@ -66,7 +66,7 @@ static void watch_root(struct client *client, size_t count, uint32_t flags)
 static struct request one_write(void)
 {
     static struct operation write = {PAWL_DO_SET, {"/a", 2}, PAWL_CREATE};
-    return (struct request){METHOD_TRANSACT, .then = {&write, 1}};
+    return (struct request){METHOD_TRANSACT, .transact.then = {&write, 1}};
 }
 
 Test(fairness, a_client_cannot_confirm_results_that_do_not_exist_yet)
@@ -141,10 +141,10 @@ Test(fairness, deep_changes_wake_every_watch_above_them)
     struct operation writes[COUNT_OF(paths)];
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         writes[i] = (struct operation){PAWL_DO_SET, paths[i], PAWL_CREATE | PAWL_PARENTS};
-    struct request write_all = {METHOD_TRANSACT, .then = {writes, COUNT_OF(writes)}};
+    struct request write_all = {METHOD_TRANSACT, .transact.then = {writes, COUNT_OF(writes)}};
     cr_assert_eq(client_call(&writer, write_all), PAWL_OK);
     for (size_t i = 0; i < COUNT_OF(watched); i++) {
-        struct request watch = {METHOD_WATCH, .target = i, .path = watched[i],
+        struct request watch = {METHOD_WATCH, .watch.id = i, .path = watched[i],
                                 .flags = PAWL_RECURSIVE};
         cr_assert_eq(client_call(&client, watch), PAWL_OK);
     }
@@ -235,7 +235,8 @@ Test(fairness, nothing_is_cached_through_a_handle_with_a_sequencer)
     struct rig *rig = rig_start(1);
     struct client client = client_greet(rig_master(rig), "admin");
     uint64_t nonce[] = {1, 2};
-    struct request create = {METHOD_CREATE_SESSION, .nonce = bytes_of(nonce, sizeof nonce)};
+    struct request create = {METHOD_CREATE_SESSION,
+                             .create_session.nonce = bytes_of(nonce, sizeof nonce)};
     cr_assert_eq(client_call(&client, create), PAWL_OK);
     client.header.session = client.result.session;
     struct request open = {METHOD_OPEN, .handle = 1, .path = TEXT("/lock"),
@@ -280,7 +281,7 @@ Test(fairness, an_attach_repeats_grants_only_as_fast_as_they_are_read)
 
     received = (struct received){0};
     client.end->deaf = true;
-    pipeline(&client, (struct request){METHOD_ATTACH, .attempt = 1});
+    pipeline(&client, (struct request){METHOD_ATTACH, .attach.attempt = 1});
     rig_run(rig, 100);
     cr_assert_lt(receive_all(&client, &received)->notices, LOCKS / 2);
 

@@ -12,7 +12,7 @@ static uint64_t take_backup(struct rig *rig, struct client *writer, struct buffe
 {
     struct client client = client_greet(rig_master(rig), "admin");
     do {
-        struct request request = {METHOD_BACKUP, .target = client.result.position};
+        struct request request = {METHOD_BACKUP, .backup.part = client.result.position};
         cr_assert_eq(client_call(&client, request), PAWL_OK);
         buffer_append(file, client.result.contents.data, client.result.contents.size);
         client_fill(writer, 1, 1);
@@ -65,7 +65,8 @@ Test(operations, a_replacement_learns_by_snapshot_and_the_replaced_replica_stops
     struct client client = client_with_session(rig);
     client_fill(&client, 5, 100);
     struct node *old = rig_follower(rig);
-    struct request replace = {METHOD_ADD_MEMBER, .target = old->number, .address = TEXT("d:1")};
+    struct request replace = {METHOD_ADD_MEMBER, .add_member.replaces = old->number,
+                              .add_member.address = TEXT("d:1")};
     for (int run = 0; run < 2; run++) {
         cr_assert_eq(client_call(&client, replace), PAWL_OK);
         cr_assert_eq(client.result.replica, 4);
@@ -89,9 +90,10 @@ Test(operations, a_removal_that_would_lose_the_majority_is_refused)
     node_crash(rig_follower(rig));
     rig_run(rig, 1000);
     struct client client = client_greet(rig_master(rig), "admin");
-    struct request removal = {METHOD_REMOVE_MEMBER, .target = rig_follower(rig)->number};
+    struct request removal = {METHOD_REMOVE_MEMBER,
+                              .remove_member.replica = rig_follower(rig)->number};
     cr_assert_eq(client_call(&client, removal), PAWL_UNSAFE);
-    removal.target += (uint64_t)1 << 32;
+    removal.remove_member.replica += (uint64_t)1 << 32;
     cr_assert_neq(client_call(&client, removal), PAWL_OK);
     rig_destroy(rig);
 }
@@ -103,7 +105,7 @@ Test(operations, a_removed_members_certificate_cannot_stop_a_replica)
     struct node *gone = rig_follower(rig);
     node_crash(gone);
     struct client client = client_greet(master, "admin");
-    struct request removal = {METHOD_REMOVE_MEMBER, .target = gone->number};
+    struct request removal = {METHOD_REMOVE_MEMBER, .remove_member.replica = gone->number};
     cr_assert_eq(client_call(&client, removal), PAWL_OK);
     struct client peer =
         client_open(master, (struct identity){true, gone->number, RIG_CELL, "gone"});
@@ -121,8 +123,9 @@ Test(operations, a_handover_is_answered_once_the_successor_is_master)
     rig_run(rig, 100);
     struct client client = client_greet(rig_master(rig), "admin");
     uint32_t successor = rig_follower(rig)->number;
-    cr_assert_eq(client_call(&client, (struct request){METHOD_HANDOVER, .target = successor}),
-                 PAWL_OK);
+    cr_assert_eq(
+        client_call(&client, (struct request){METHOD_HANDOVER, .handover.successor = successor}),
+        PAWL_OK);
     cr_assert_eq(client.result.view.master, successor);
     cr_assert_eq(rig_master(rig)->number, successor);
     rig_destroy(rig);
@@ -173,7 +176,8 @@ Test(operations, a_checksum_shows_a_replica_whose_state_differs)
     uint64_t sums[4];
     for (int number = 1; number <= 3; number++) {
         struct client client = client_greet(&rig->nodes[number], "admin");
-        struct request fetch = {METHOD_CHECKSUM, .target = master.result.position, .wait_ms = 5000};
+        struct request fetch = {METHOD_CHECKSUM, .checksum.slot = master.result.position,
+                                .checksum.wait_ms = 5000};
         cr_assert_eq(client_call(&client, fetch), PAWL_OK);
         sums[number] = client.result.checksum;
     }

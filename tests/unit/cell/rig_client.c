@@ -47,7 +47,7 @@ struct client client_greet(struct node *node, const char *principal)
     struct identity identity = {.issued_us = 1};
     (void)snprintf(identity.name, sizeof identity.name, "%s", principal);
     struct client client = client_open(node, identity);
-    cr_assert_eq(client_call(&client, (struct request){METHOD_HELLO, .version = 1}), PAWL_OK);
+    cr_assert_eq(client_call(&client, (struct request){METHOD_HELLO, .hello.version = 1}), PAWL_OK);
     client.header.epoch = client.result.view.epoch;
     return client;
 }
@@ -56,8 +56,9 @@ struct client client_with_session(struct rig *rig)
 {
     struct client client = client_greet(rig_master(rig), "admin");
     uint64_t nonce[] = {rig->now_ms, 0};
-    struct request request = {METHOD_CREATE_SESSION, .nonce = bytes_of(nonce, sizeof nonce),
-                              .lease_ms = PAWL_MAX_LEASE_MS};
+    struct request request = {METHOD_CREATE_SESSION,
+                              .create_session.nonce = bytes_of(nonce, sizeof nonce),
+                              .create_session.lease_ms = PAWL_MAX_LEASE_MS};
     cr_assert_eq(client_call(&client, request), PAWL_OK);
     client.header.session = client.result.session;
     return client;
@@ -80,7 +81,8 @@ void rig_verify(struct rig *rig)
 {
     struct client master = client_greet(rig_master(rig), "admin");
     cr_assert_eq(client_call(&master, (struct request){METHOD_VERIFY}), PAWL_OK);
-    struct request request = {METHOD_CHECKSUM, .target = master.result.position, .wait_ms = 5000};
+    struct request request = {METHOD_CHECKSUM, .checksum.slot = master.result.position,
+                              .checksum.wait_ms = 5000};
     cr_assert_eq(client_call(&master, request), PAWL_OK);
     uint64_t expected = master.result.checksum;
     for (size_t number = 1; number <= RIG_NODES; number++) {

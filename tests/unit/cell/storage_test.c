@@ -82,7 +82,7 @@ static enum pawl_status read_past(struct rig *rig, uint64_t revision)
 {
     struct client client = client_with_session(rig);
     return client_call(&client,
-                       (struct request){METHOD_GET, .path = TEXT("/0"), .revision = revision});
+                       (struct request){METHOD_GET, .path = TEXT("/0"), .at_revision = revision});
 }
 
 /* Returns a revision that is in the history, and whose successor has been saved without it. */

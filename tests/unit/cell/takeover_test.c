@@ -10,7 +10,8 @@ static struct client come_back(struct rig *rig, uint64_t session)
 {
     struct client client = client_greet(rig_master(rig), "admin");
     client.header.session = session;
-    cr_assert_eq(client_call(&client, (struct request){METHOD_ATTACH, .attempt = 1}), PAWL_OK);
+    cr_assert_eq(client_call(&client, (struct request){METHOD_ATTACH, .attach.attempt = 1}),
+                 PAWL_OK);
     return client;
 }
 
@@ -21,8 +22,9 @@ static struct rig *fail_over_with(uint64_t *sessions, size_t count)
     for (size_t i = 1; i < count; i++) sessions[i] = client_with_session(rig).header.session;
     struct client client = client_greet(rig_master(rig), "admin");
     uint64_t nonce[] = {0, 1};
-    struct request create = {METHOD_CREATE_SESSION, .nonce = bytes_of(nonce, sizeof nonce),
-                             .lease_ms = LEASE_MS};
+    struct request create = {METHOD_CREATE_SESSION,
+                             .create_session.nonce = bytes_of(nonce, sizeof nonce),
+                             .create_session.lease_ms = LEASE_MS};
     cr_assert_eq(client_call(&client, create), PAWL_OK);
     sessions[0] = client.result.session;
     node_crash(rig_master(rig));
@@ -49,8 +51,9 @@ Test(takeover, a_session_that_keeps_attaching_delays_no_expiry)
     struct rig *rig = fail_over_with(sessions, COUNT_OF(sessions));
     struct client client = come_back(rig, sessions[1]);
     for (uint64_t attempt = 2; attempt < 2 + 2 * LEASE_MS / ARRIVAL_GAP_MS; attempt++) {
-        cr_assert_eq(client_call(&client, (struct request){METHOD_ATTACH, .attempt = attempt}),
-                     PAWL_OK);
+        cr_assert_eq(
+            client_call(&client, (struct request){METHOD_ATTACH, .attach.attempt = attempt}),
+            PAWL_OK);
         rig_run(rig, ARRIVAL_GAP_MS);
     }
     cr_assert_eq(node_statistics(rig_master(rig)).sessions, 1);

@@ -152,8 +152,9 @@ static bool serve(struct asked *asked)
     if (asked->answered || asked->wire->link == NULL) return false;
     if (rig.replicas[asked->wire->replica].state == SILENT) return false;
     if (request->method == METHOD_HELLO || request->method == METHOD_STATUS ||
-        (request->method == METHOD_LOCATE && (rig.now_ms >= asked->arrived_ms + request->wait_ms ||
-                                              (rig.master != 0 && rig.epoch > request->epoch)))) {
+        (request->method == METHOD_LOCATE &&
+         (rig.now_ms >= asked->arrived_ms + request->locate.wait_ms ||
+          (rig.master != 0 && rig.epoch > request->epoch)))) {
         write_view(asked);
         return true;
     }

@@ -46,10 +46,10 @@ Test(cache, an_invalidation_drops_its_path_alone_and_is_acknowledged_at_once)
 {
     rig.holds_renewals = true;
     invalidate(TEXT("/b"), 1);
-    cr_assert_eq(take(METHOD_KEEPALIVE)->request.invalidation, 1);
+    cr_assert_eq(take(METHOD_KEEPALIVE)->request.keepalive.invalidation, 1);
     cr_assert(is_cached(ON_HANDLE(GET)));
     invalidate(TEXT("/a"), 2);
-    cr_assert_eq(take(METHOD_KEEPALIVE)->request.invalidation, 2);
+    cr_assert_eq(take(METHOD_KEEPALIVE)->request.keepalive.invalidation, 2);
     cr_assert_not(is_cached(ON_HANDLE(GET)));
 }
 

@@ -73,7 +73,8 @@ Test(queue, the_window_holds_back_small_transactions_with_large_results)
     static struct operation creates[PAWL_MAX_TRANSACTION_OPERATIONS];
     for (size_t i = 0; i < COUNT_OF(creates); i++)
         creates[i] = (struct operation){PAWL_DO_CREATE, TEXT("/a/"), PAWL_SEQUENTIAL};
-    struct request request = {.method = METHOD_TRANSACT, .then = {creates, COUNT_OF(creates)}};
+    struct request request = {.method = METHOD_TRANSACT,
+                              .transact.then = {creates, COUNT_OF(creates)}};
     for (size_t i = 0; i < 50; i++) submit(NULL, request, (struct client_ticket){0});
     /* As the cell counts it: each entry has its path and 24 bytes more. */
     size_t result_bytes = COUNT_OF(creates) * (strlen("/a/00000000000000000000") + 24);
@@ -84,7 +85,7 @@ Test(queue, at_most_two_transactions_with_reads_are_out)
 {
     struct operation get = {.type = PAWL_DO_GET, .path = TEXT("/a")};
     for (size_t i = 0; i < 3; i++)
-        submit(NULL, (struct request){.method = METHOD_TRANSACT, .then = {&get, 1}},
+        submit(NULL, (struct request){.method = METHOD_TRANSACT, .transact.then = {&get, 1}},
                ticket(&told[i]));
     cr_assert_eq(untaken(), 2);
 }

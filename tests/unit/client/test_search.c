@@ -277,7 +277,8 @@ Test(arrival, a_retried_creation_carries_the_same_nonce)
     open_session(10000);
     struct asked *first = take(METHOD_CREATE_SESSION);
     rig_fail_over();
-    cr_assert(bytes_equal(take(METHOD_CREATE_SESSION)->request.nonce, first->request.nonce));
+    cr_assert(bytes_equal(take(METHOD_CREATE_SESSION)->request.create_session.nonce,
+                          first->request.create_session.nonce));
 }
 
 Test(arrival, a_creation_whose_session_expired_before_it_was_heard_of_begins_again)
@@ -287,7 +288,8 @@ Test(arrival, a_creation_whose_session_expired_before_it_was_heard_of_begins_aga
     struct asked *first = take(METHOD_CREATE_SESSION);
     rig_fail_over();
     fail_with(take(METHOD_CREATE_SESSION), (struct failure){PAWL_SESSION_EXPIRED});
-    cr_assert_not(bytes_equal(take(METHOD_CREATE_SESSION)->request.nonce, first->request.nonce));
+    cr_assert_not(bytes_equal(take(METHOD_CREATE_SESSION)->request.create_session.nonce,
+                              first->request.create_session.nonce));
     cr_assert_eq(told.turn, 0);
 }
 

@@ -9,9 +9,9 @@ static struct told told;
 static uint64_t accept_watch(uint64_t from)
 {
     struct asked *asked = take(METHOD_WATCH);
-    cr_assert_eq(asked->request.revision, from);
+    cr_assert_eq(asked->request.watch.from_revision, from);
     answer(asked, (struct result){.revision = 10});
-    return asked->request.target;
+    return asked->request.watch.id;
 }
 
 static uint64_t open_watch(void)

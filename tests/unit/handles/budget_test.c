@@ -24,7 +24,7 @@ Test(budget, a_principal_has_a_share_that_a_quota_of_bytes_raises)
 {
     set_budget(1024 * KIB);
     cr_assert_eq(write_zeros(ALICE, "/a", 900 * KIB), PAWL_OVER_LIMIT);
-    MUST(ADMIN, METHOD_SET_QUOTA, .principal = TEXT("alice"), .quota.bytes = 4096 * KIB);
+    MUST(ADMIN, METHOD_SET_QUOTA, .principal = TEXT("alice"), .set_quota.quota.bytes = 4096 * KIB);
     cr_assert_eq(write_zeros(ALICE, "/a", 900 * KIB), PAWL_OK);
     cr_assert_eq(write_zeros(ALICE, "/b", 200 * KIB), PAWL_OVER_LIMIT);
     cr_assert_not_null(strstr(cell->refusal.message, "restart replica 2"));
@@ -52,11 +52,12 @@ Test(budget, a_cell_far_over_a_lowered_budget_still_shrinks_and_locks_after_a_re
 Test(budget, acl_names_count_and_only_an_administrator_adds_them_to_a_full_cell)
 {
     put(ALICE, "/a", "x");
-    MUST(ADMIN, METHOD_SET_ACL, .path = TEXT("/a"), .acl.change = TEXT("everyone"));
+    MUST(ADMIN, METHOD_SET_ACL, .path = TEXT("/a"), .set_acl.names.change = TEXT("everyone"));
     uint64_t used = budget_report(cell->handles).used_bytes;
     set_budget(used);
-    EXPECT(PAWL_OVER_LIMIT, ALICE, METHOD_SET_ACL, .path = TEXT("/a"), .acl.read = TEXT("new"));
+    EXPECT(PAWL_OVER_LIMIT, ALICE, METHOD_SET_ACL, .path = TEXT("/a"),
+           .set_acl.names.read = TEXT("new"));
     cr_assert_eq(budget_report(cell->handles).used_bytes, used);
-    MUST(ADMIN, METHOD_SET_ACL, .path = TEXT("/a"), .acl.read = TEXT("new"));
+    MUST(ADMIN, METHOD_SET_ACL, .path = TEXT("/a"), .set_acl.names.read = TEXT("new"));
     cr_assert_gt(budget_report(cell->handles).used_bytes, used);
 }

@@ -1,7 +1,7 @@
 #include "tests/unit/handles/fixture.h"
 
+#include "common/api/methods.h"
 #include "common/wire/methods.h"
-#include "common/wire/validate.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -157,7 +157,7 @@ static struct buffer *start_words(void)
 
 const char *contents_at(const char *path, uint64_t revision)
 {
-    MUST(ADMIN, METHOD_GET, .path = text_of(path), .revision = revision);
+    MUST(ADMIN, METHOD_GET, .path = text_of(path), .at_revision = revision);
     buffer_format(start_words(), "%.*s", TEXT_ARGUMENTS(bytes_text(cell->result.contents)));
     return (const char *)cell->words.data;
 }

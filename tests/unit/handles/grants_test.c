@@ -13,8 +13,8 @@ TestSuite(grants, .init = start_new_cell, .fini = cell_stop, .timeout = 120);
 
 static struct request edit_of(enum acl_edit edit, const char *name, const char *path)
 {
-    return (struct request){METHOD_EDIT_ACLS, .path = text_of(path), .target = edit,
-                            .acl = {text_of(name), text_of(name)}};
+    return (struct request){METHOD_EDIT_ACLS, .path = text_of(path), .edit_acls.edit = edit,
+                            .edit_acls.names = {text_of(name), text_of(name)}};
 }
 
 /* One page. `cursor` carries over from the one before. */
@@ -34,7 +34,8 @@ static void edit(enum acl_edit kind, const char *name, const char *path)
 
 static bool reads(uint64_t session, const char *path, uint64_t revision)
 {
-    enum pawl_status status = ASK(session, METHOD_GET, .path = text_of(path), .revision = revision);
+    enum pawl_status status =
+        ASK(session, METHOD_GET, .path = text_of(path), .at_revision = revision);
     cr_assert(status == PAWL_OK || status == PAWL_DENIED, "%s", cell->refusal.message);
     return status == PAWL_OK;
 }
@@ -199,11 +200,11 @@ Test(grants, a_restricted_node_is_for_those_who_have_both_its_source_and_its_dir
     edit(ACL_EDIT_GRANT, "alice", "/source");
     edit(ACL_EDIT_GRANT, "carl", "/source");
     edit(ACL_EDIT_GRANT, "bob", "/copies");
-    MUST(ADMIN, METHOD_SET_ACL, .path = TEXT("/copies"), .acl.write = TEXT("team"));
+    MUST(ADMIN, METHOD_SET_ACL, .path = TEXT("/copies"), .set_acl.names.write = TEXT("team"));
     edit(ACL_EDIT_GRANT, "alice", "/copies");
     MUST(ALICE, METHOD_TRANSACT,
-         .then = OPERATIONS({PAWL_DO_RESTRICT, TEXT("/source")},
-                            {PAWL_DO_CREATE, TEXT("/copies/a/x"), PAWL_PARENTS}));
+         .transact.then = OPERATIONS({PAWL_DO_RESTRICT, TEXT("/source")},
+                                     {PAWL_DO_CREATE, TEXT("/copies/a/x"), PAWL_PARENTS}));
     expect_readers("/copies/a", "admin+alice+bob");
     expect_readers("/copies/a/x", "admin+alice");
 }

@@ -14,7 +14,7 @@ static uint64_t open_ephemeral(struct text path, uint32_t kind)
 
 static uint32_t lifetime_at(struct text path, uint64_t revision)
 {
-    MUST(ADMIN, METHOD_STAT, .path = path, .revision = revision);
+    MUST(ADMIN, METHOD_STAT, .path = path, .at_revision = revision);
     return cell->result.stat.lifetime;
 }
 
@@ -25,14 +25,14 @@ static struct request storing_request(size_t index, uint64_t handle)
     struct request requests[] = {
         {METHOD_SET, .path = LOCK_PATH, .contents = BYTES("v")},
         {METHOD_SET, .handle = handle},
-        {METHOD_SET_ACL, .path = LOCK_PATH, .acl.read = TEXT("alice")},
+        {METHOD_SET_ACL, .path = LOCK_PATH, .set_acl.names.read = TEXT("alice")},
         {METHOD_CREATE, .path = LOCK_PATH, .flags = PAWL_DIRECTORY},
         {METHOD_OPEN, .handle = handle + 1, .path = LOCK_PATH, .flags = LOCKING},
         {METHOD_CREATE, .path = TEXT("/jobs/nightly/child")},
         {METHOD_CREATE, .path = TEXT("/jobs/nightly/d/child"), .flags = PAWL_PARENTS,
          .lifetime = PAWL_WITH_SESSION},
-        {METHOD_TRANSACT, .then = {&set, 1}},
-        {METHOD_TRANSACT, .then = {&make, 1}},
+        {METHOD_TRANSACT, .transact.then = {&set, 1}},
+        {METHOD_TRANSACT, .transact.then = {&make, 1}},
         {METHOD_COUNT},
     };
     return requests[index];
@@ -63,9 +63,10 @@ Test(lifetimes, a_lock_that_stores_nothing_lasting_leaves_nothing)
     MUST(ALICE, METHOD_SET, .handle = lock, .flags = PAWL_PUBLISH, .contents = BYTES("ready"));
     MUST(ALICE, METHOD_CREATE, .path = TEXT("/jobs/nightly/own"), .lifetime = PAWL_WITH_SESSION);
     MUST(ALICE, METHOD_SET, .handle = open_ephemeral(TEXT("/jobs/file"), 0));
-    MUST(ADMIN, METHOD_SET_ACL, .path = TEXT("/jobs/file"), .acl.read = TEXT("alice"));
+    MUST(ADMIN, METHOD_SET_ACL, .path = TEXT("/jobs/file"), .set_acl.names.read = TEXT("alice"));
     EXPECT(PAWL_NOT_FOUND, ALICE, METHOD_TRANSACT,
-           .then = OPERATIONS({PAWL_DO_SET, LOCK_PATH}, {PAWL_DO_DELETE, TEXT("/absent")}));
+           .transact.then =
+               OPERATIONS({PAWL_DO_SET, LOCK_PATH}, {PAWL_DO_DELETE, TEXT("/absent")}));
     EXPECT(PAWL_EXISTS, ALICE, METHOD_CREATE, .path = LOCK_PATH);
     expire(ALICE);
     EXPECT(PAWL_NOT_FOUND, ADMIN, METHOD_STAT, .path = TEXT("/jobs"));

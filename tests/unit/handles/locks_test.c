@@ -13,7 +13,7 @@ static struct text keep_sequencer(void)
 static uint64_t want(uint64_t session, enum pawl_lock_mode mode, uint32_t limit)
 {
     uint64_t handle = open_node(session, "/lock", LOCKING);
-    MUST(session, METHOD_ACQUIRE, .handle = handle, .mode = mode, .limit = limit);
+    MUST(session, METHOD_ACQUIRE, .handle = handle, .acquire.mode = mode, .acquire.limit = limit);
     return handle;
 }
 
@@ -46,8 +46,9 @@ Test(locks, a_semaphore_admits_its_limit_and_refuses_another)
     want(12, PAWL_SHARED, 2);
     cr_assert_eq(cell->result.token, 0);
     uint64_t odd = open_node(13, "/lock", LOCKING);
-    EXPECT(PAWL_LOCK_MISMATCH, 13, METHOD_ACQUIRE, .handle = odd, .mode = PAWL_SHARED, .limit = 3);
-    EXPECT(PAWL_LOCK_MISMATCH, 13, METHOD_ACQUIRE, .handle = odd, .mode = PAWL_SHARED);
+    EXPECT(PAWL_LOCK_MISMATCH, 13, METHOD_ACQUIRE, .handle = odd, .acquire.mode = PAWL_SHARED,
+           .acquire.limit = 3);
+    EXPECT(PAWL_LOCK_MISMATCH, 13, METHOD_ACQUIRE, .handle = odd, .acquire.mode = PAWL_SHARED);
     MUST(10, METHOD_RELEASE, .handle = first);
     cr_assert_str_eq(notices_sent(), "granted:12 ");
 }
@@ -154,7 +155,7 @@ Test(locks, a_barred_session_keeps_its_grants_and_loses_its_places)
 Test(locks, a_lock_delay_outlives_the_node_and_a_restart)
 {
     MUST(ALICE, METHOD_OPEN, .handle = 1, .path = TEXT("/lock"), .flags = LOCKING,
-         .lifetime = PAWL_EPHEMERAL, .lock_delay_ms = 500);
+         .lifetime = PAWL_EPHEMERAL, .open.lock_delay_ms = 500);
     MUST(ALICE, METHOD_ACQUIRE, .handle = 1);
     uint64_t token = cell->result.token;
     expire(ALICE);
@@ -168,7 +169,8 @@ Test(locks, a_lock_delay_outlives_the_node_and_a_restart)
     uint64_t rival = open_node(BOB, "/lock", LOCKING);
     EXPECT(PAWL_LOCK_HELD, BOB, METHOD_ACQUIRE, .handle = rival, .flags = PAWL_TRY);
     MUST(BOB, METHOD_ACQUIRE, .handle = rival);
-    struct request locks = {METHOD_LOCKS, .path = TEXT("/"), .flags = PAWL_RECURSIVE, .limit = 1};
+    struct request locks = {METHOD_LOCKS, .path = TEXT("/"), .flags = PAWL_RECURSIVE,
+                            .page_limit = 1};
     cr_assert_str_eq(paths_listed(BOB, locks), "waits:/lock delay:/lock ");
     handles_end_delay(cell->handles, TEXT("/lock"), token - 1, 0);
     cr_assert_str_eq(notices_sent(), "");
@@ -179,7 +181,7 @@ Test(locks, a_lock_delay_outlives_the_node_and_a_restart)
 Test(locks, a_clean_end_has_no_lock_delay)
 {
     MUST(ALICE, METHOD_OPEN, .handle = 1, .path = TEXT("/lock"), .flags = LOCKING,
-         .lock_delay_ms = 500);
+         .open.lock_delay_ms = 500);
     MUST(ALICE, METHOD_ACQUIRE, .handle = 1);
     want(BOB, PAWL_EXCLUSIVE, 0);
     handles_end_session(cell->handles, ALICE, false);
@@ -213,7 +215,7 @@ Test(locks, a_restored_cell_pauses_and_then_grants_larger_tokens)
     uint64_t old = put(ALICE, "/lock", "kept");
     handles_restore(cell->handles, 0xbeef, 1000000, 60000);
     fixture_restart(cell);
-    EXPECT(PAWL_HISTORY_GONE, BOB, METHOD_GET, .path = TEXT("/lock"), .revision = old);
+    EXPECT(PAWL_HISTORY_GONE, BOB, METHOD_GET, .path = TEXT("/lock"), .at_revision = old);
     want(BOB, PAWL_EXCLUSIVE, 0);
     cr_assert_eq(cell->result.token, 0);
     handles_report_delays(cell->handles);

@@ -118,7 +118,7 @@ Test(nodes, a_recursive_listing_puts_each_child_before_its_descendants)
     put(ALICE, "/d/a/z", "");
     put(ALICE, "/d/b", "");
     for (uint32_t limit = 0; limit < 4; limit++) {
-        struct request list = {METHOD_LIST, .path = TEXT("/d"), .limit = limit};
+        struct request list = {METHOD_LIST, .path = TEXT("/d"), .page_limit = limit};
         cr_assert_str_eq(paths_listed(BOB, list), "/d/a /d/a-b /d/b ");
         list.flags = PAWL_RECURSIVE;
         cr_assert_str_eq(paths_listed(BOB, list), "/d/a /d/a/z /d/a-b /d/b ");
@@ -132,10 +132,10 @@ Test(nodes, a_transaction_takes_one_branch_at_one_revision)
                                      {PAWL_IF_CONTENTS, TEXT("/a"), .contents = BYTES("old")},
                                      {PAWL_IF_ABSENT, TEXT("/b")}};
     struct request request = {
-        METHOD_TRANSACT, .conditions = {conditions, COUNT_OF(conditions)},
-        .then = OPERATIONS({PAWL_DO_GET, TEXT("/a")}, {PAWL_DO_DELETE, TEXT("/a")},
-                           {PAWL_DO_CREATE, TEXT("/b"), .contents = BYTES("new")}),
-        .otherwise = OPERATIONS({PAWL_DO_GET, TEXT("/a")})};
+        METHOD_TRANSACT, .transact.conditions = {conditions, COUNT_OF(conditions)},
+        .transact.then = OPERATIONS({PAWL_DO_GET, TEXT("/a")}, {PAWL_DO_DELETE, TEXT("/a")},
+                                    {PAWL_DO_CREATE, TEXT("/b"), .contents = BYTES("new")}),
+        .transact.otherwise = OPERATIONS({PAWL_DO_GET, TEXT("/a")})};
     cr_assert_eq(ask(cell, ALICE, request), PAWL_OK);
     cr_assert(cell->result.succeeded && cell->result.nodes.count == 3);
     cr_assert(bytes_equal(cell->result.nodes.items[0].contents, BYTES("old")));
@@ -151,9 +151,9 @@ Test(nodes, a_failed_transaction_leaves_nothing_behind)
     uint64_t revision = put(ALICE, "/a", "kept");
     fixture_save(cell);
     EXPECT(PAWL_NOT_FOUND, ALICE, METHOD_TRANSACT,
-           .then = OPERATIONS({PAWL_DO_SET, TEXT("/a")}, {PAWL_DO_DELETE, TEXT("/a")},
-                              {PAWL_DO_CREATE, TEXT("/a/b/c"), PAWL_PARENTS},
-                              {PAWL_DO_DELETE, TEXT("/missing")}));
+           .transact.then = OPERATIONS({PAWL_DO_SET, TEXT("/a")}, {PAWL_DO_DELETE, TEXT("/a")},
+                                       {PAWL_DO_CREATE, TEXT("/a/b/c"), PAWL_PARENTS},
+                                       {PAWL_DO_DELETE, TEXT("/missing")}));
     cr_assert_eq(cell->refusal.failure.detail, 4);
     cr_assert_str_eq(notices_sent(), "");
     cr_assert_eq(handles_revision(cell->handles), revision);
@@ -167,7 +167,8 @@ Test(nodes, a_transaction_is_refused_past_its_limits)
     static uint8_t large[PAWL_MAX_CONTENTS];
     MUST(ALICE, METHOD_CREATE, .path = TEXT("/a"), .contents = bytes_of(large, sizeof large));
     struct operation get = {PAWL_DO_GET, TEXT("/a")};
-    EXPECT(PAWL_OVER_LIMIT, ALICE, METHOD_TRANSACT, .then = OPERATIONS(get, get, get, get, get));
+    EXPECT(PAWL_OVER_LIMIT, ALICE, METHOD_TRANSACT,
+           .transact.then = OPERATIONS(get, get, get, get, get));
 
     char paths[2][PAWL_MAX_PATH];
     struct operation deep[2];
@@ -175,8 +176,8 @@ Test(nodes, a_transaction_is_refused_past_its_limits)
         for (size_t j = 0; j < PAWL_MAX_PATH; j++) paths[i][j] = "/x/y"[2 * i + j % 2];
         deep[i] = (struct operation){PAWL_DO_CREATE, {paths[i], PAWL_MAX_PATH}, PAWL_PARENTS};
     }
-    EXPECT(PAWL_OVER_LIMIT, ALICE, METHOD_TRANSACT, .then = {deep, 2});
-    MUST(ALICE, METHOD_TRANSACT, .then = {deep, 1});
+    EXPECT(PAWL_OVER_LIMIT, ALICE, METHOD_TRANSACT, .transact.then = {deep, 2});
+    MUST(ALICE, METHOD_TRANSACT, .transact.then = {deep, 1});
 }
 
 Test(nodes, a_watch_reports_what_it_covers_and_no_lock_or_acl_change)
@@ -186,7 +187,7 @@ Test(nodes, a_watch_reports_what_it_covers_and_no_lock_or_acl_change)
     put(ALICE, "/d/a", "2");
     put(ALICE, "/dd", "3");
     MUST(ALICE, METHOD_ACQUIRE, .handle = open_node(ALICE, "/d/a", LOCKING));
-    MUST(ADMIN, METHOD_SET_ACL, .path = TEXT("/d/a"), .acl.change = TEXT("everyone"));
+    MUST(ADMIN, METHOD_SET_ACL, .path = TEXT("/d/a"), .set_acl.names.change = TEXT("everyone"));
     MUST(ALICE, METHOD_DELETE, .path = TEXT("/d/a/x"));
     fixture_restart(cell);
     cr_assert_str_eq(changes_seen(BOB, "/d", 0, start), "created:/d= ");
@@ -194,7 +195,7 @@ Test(nodes, a_watch_reports_what_it_covers_and_no_lock_or_acl_change)
                      "created:/d= created:/d/a= changed:/d/a=2 ");
     cr_assert_str_eq(changes_seen(BOB, "/d/a", PAWL_RECURSIVE, start),
                      "created:/d/a= created:/d/a/x=1 changed:/d/a=2 deleted:/d/a/x= ");
-    MUST(BOB, METHOD_WATCH, .path = TEXT("/d"), .revision = start + 1000);
+    MUST(BOB, METHOD_WATCH, .path = TEXT("/d"), .watch.from_revision = start + 1000);
 }
 
 Test(nodes, the_past_is_readable_until_it_leaves_the_history)
@@ -207,15 +208,15 @@ Test(nodes, the_past_is_readable_until_it_leaves_the_history)
         snprintf(value, sizeof value, "%d", i);
         put(ALICE, "/a", value);
     }
-    EXPECT(PAWL_HISTORY_GONE, BOB, METHOD_GET, .path = TEXT("/a"), .revision = first);
+    EXPECT(PAWL_HISTORY_GONE, BOB, METHOD_GET, .path = TEXT("/a"), .at_revision = first);
     uint64_t oldest = cell->refusal.failure.detail;
     cr_assert(oldest > first && oldest < first + 2500);
     for (uint64_t revision = oldest; revision < first + 3000; revision++) {
         snprintf(value, sizeof value, "%d", (int)(revision - first));
         cr_assert_str_eq(contents_at("/a", revision), value);
     }
-    EXPECT(PAWL_INVALID, BOB, METHOD_GET, .path = TEXT("/a"), .revision = first + 3000);
-    EXPECT(PAWL_HISTORY_GONE, BOB, METHOD_WATCH, .path = TEXT("/a"), .revision = oldest);
-    MUST(BOB, METHOD_WATCH, .path = TEXT("/a"), .revision = oldest + 1);
+    EXPECT(PAWL_INVALID, BOB, METHOD_GET, .path = TEXT("/a"), .at_revision = first + 3000);
+    EXPECT(PAWL_HISTORY_GONE, BOB, METHOD_WATCH, .path = TEXT("/a"), .watch.from_revision = oldest);
+    MUST(BOB, METHOD_WATCH, .path = TEXT("/a"), .watch.from_revision = oldest + 1);
     cr_assert_str_eq(changes_seen(BOB, "/a", 0, oldest - 1), status_name(PAWL_HISTORY_GONE));
 }

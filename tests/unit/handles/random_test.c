@@ -82,13 +82,14 @@ static struct request any_administration(struct run *run)
     struct text name = text_of(below(run, 8) == 0 ? "team" : "everyone");
     switch (below(run, 3)) {
     case 0:
-        return (struct request){METHOD_SET_ACL, .path = any_path(run), .acl = {name, name}};
+        return (struct request){METHOD_SET_ACL, .path = any_path(run),
+                                .set_acl.names = {name, name}};
     case 1:
         return (struct request){METHOD_SET, .path = TEXT("/pawl/acl/team"), .flags = PAWL_CREATE,
                                 .contents = below(run, 2) ? BYTES("bob") : BYTES("alice")};
     default:
         return (struct request){METHOD_SET_QUOTA, .principal = TEXT("bob"),
-                                .quota.bytes = 500 + below(run, 8000)};
+                                .set_quota.quota.bytes = 500 + below(run, 8000)};
     }
 }
 
@@ -109,15 +110,15 @@ static struct request any_change(struct run *run, size_t actor, struct operation
                                 .flags = LOCKING | PAWL_PARENTS | PAWL_DIRECTORY |
                                          sometimes(run, 2, PAWL_CONFLICTS),
                                 .lifetime = below(run, 2),
-                                .lock_delay_ms = sometimes(run, 3, 10)};
+                                .open.lock_delay_ms = sometimes(run, 3, 10)};
     if (choice < 6)
         return (struct request){METHOD_ACQUIRE, .handle = handle,
                                 .flags =
                                     sometimes(run, 2, PAWL_PUBLISH) | sometimes(run, 8, PAWL_TRY),
                                 .contents = any_contents(run)};
     if (choice < 8)
-        return (struct request){METHOD_ACQUIRE, .handle = handle, .mode = PAWL_SHARED,
-                                .limit = sometimes(run, 2, 2)};
+        return (struct request){METHOD_ACQUIRE, .handle = handle, .acquire.mode = PAWL_SHARED,
+                                .acquire.limit = sometimes(run, 2, 2)};
     if (choice < 11) return (struct request){METHOD_RELEASE, .handle = handle};
     if (choice < 13)
         return (struct request){METHOD_SET, .handle = handle, .contents = any_contents(run),
@@ -128,7 +129,7 @@ static struct request any_change(struct run *run, size_t actor, struct operation
         return (struct request){METHOD_SET_SEQUENCER, .handle = handle,
                                 .sequencer = bytes_text(buffer_bytes(&run->sequencer))};
     for (size_t i = 0; i < 4; i++) operations[i] = any_operation(run);
-    return (struct request){METHOD_TRANSACT, .then = {operations, 1 + below(run, 4)}};
+    return (struct request){METHOD_TRANSACT, .transact.then = {operations, 1 + below(run, 4)}};
 }
 
 static uint64_t digest_of(struct buffer *buffer)
@@ -162,8 +163,8 @@ static void write_consequences(struct run *run, struct buffer *out, struct fixtu
 /* Every node's stat and contents, read in pages of `limit`. Zero if the history is too short. */
 static uint64_t digest_tree(struct fixture *replica, uint64_t revision, uint32_t limit)
 {
-    struct request list = {METHOD_LIST, .path = TEXT("/"), .revision = revision, .limit = limit,
-                           .flags = PAWL_RECURSIVE | PAWL_WITH_CONTENTS};
+    struct request list = {METHOD_LIST, .path = TEXT("/"), .at_revision = revision,
+                           .page_limit = limit, .flags = PAWL_RECURSIVE | PAWL_WITH_CONTENTS};
     struct buffer out = {0};
     char cursor[PAWL_MAX_PATH];
     const struct result *result = &replica->result;

@@ -54,7 +54,7 @@ Test(records, a_state_loads_without_its_history)
     cr_assert(fixture_load(cell));
     cell->record_count = count;
     cr_assert_str_eq(contents_at("/a", 0), "2");
-    EXPECT(PAWL_HISTORY_GONE, ALICE, METHOD_GET, .path = TEXT("/a"), .revision = old);
+    EXPECT(PAWL_HISTORY_GONE, ALICE, METHOD_GET, .path = TEXT("/a"), .at_revision = old);
 }
 
 Test(records, damaged_records_are_refused_or_load_without_harm)
@@ -64,7 +64,7 @@ Test(records, damaged_records_are_refused_or_load_without_harm)
     MUST(ALICE, METHOD_CREATE, .path = TEXT("/d/own"), .lifetime = PAWL_WITH_SESSION);
     for (uint64_t session = ALICE; session <= BOB; session++) {
         MUST(session, METHOD_OPEN, .handle = 1, .path = TEXT("/l"), .flags = LOCKING,
-             .lock_delay_ms = 9);
+             .open.lock_delay_ms = 9);
         MUST(session, METHOD_ACQUIRE, .handle = 1, .flags = PAWL_PUBLISH, .contents = BYTES("v"));
     }
     fixture_save(cell);
@@ -76,7 +76,8 @@ Test(records, damaged_records_are_refused_or_load_without_harm)
         for (size_t j = 0; j < value->size; j++) {
             value->data[j] ^= 1;
             if (fixture_load(cell))
-                ASK(ADMIN, METHOD_LIST, .path = TEXT("/"), .flags = PAWL_RECURSIVE, .revision = 3);
+                ASK(ADMIN, METHOD_LIST, .path = TEXT("/"), .flags = PAWL_RECURSIVE,
+                    .at_revision = 3);
             value->data[j] ^= 1;
         }
     }

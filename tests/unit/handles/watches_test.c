@@ -33,7 +33,8 @@ static size_t follow(const char *path, uint32_t flags, uint64_t after, size_t *c
 
 static enum pawl_status start(const char *path, uint32_t flags, uint64_t after)
 {
-    return ASK(ADMIN, METHOD_WATCH, .path = text_of(path), .flags = flags, .revision = after + 1);
+    return ASK(ADMIN, METHOD_WATCH, .path = text_of(path), .flags = flags,
+               .watch.from_revision = after + 1);
 }
 
 Test(watches, a_watch_from_the_past_costs_what_changed_under_its_path)
@@ -140,7 +141,7 @@ Test(watches, a_watch_outlives_the_history_only_if_it_has_missed_nothing)
     MUST(ADMIN, METHOD_DELETE, .path = TEXT("/visited/briefly"));
     write_elsewhere(1000);
     put(ADMIN, "/quiet/file", "1");
-    EXPECT(PAWL_HISTORY_GONE, ADMIN, METHOD_GET, .path = TEXT("/quiet/file"), .revision = after);
+    EXPECT(PAWL_HISTORY_GONE, ADMIN, METHOD_GET, .path = TEXT("/quiet/file"), .at_revision = after);
 
     for (size_t i = 0; i < COUNT_OF(scopes); i++) {
         cr_assert_eq(start("/absent/too", scopes[i], after), PAWL_OK);

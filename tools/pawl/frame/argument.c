@@ -2,8 +2,8 @@
 
 #include "common/api/path.h"
 #include "common/api/sequencer.h"
+#include "common/api/validate.h"
 #include "common/base/duration.h"
-#include "common/wire/validate.h"
 #include "tools/pawl/frame/report.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
-#include "common/wire/validate.h"
+#include "common/api/validate.h"
 
+#include "common/api/cell_version.h"
 #include "common/api/path.h"
 #include "common/api/sequencer.h"
-#include "common/wire/methods.h"
 
 #define CHECK(call)                                                                                \
     do {                                                                                           \
@@ -88,7 +88,7 @@ static enum pawl_status check_operation(const struct operation *operation, uint3
     if (operation->type > (cell_version >= CELL_VERSION_2 ? PAWL_DO_RESTRICT : PAWL_DO_GET))
         return refuse(refusal, PAWL_INVALID, "unknown operation %u", operation->type);
     uint32_t accepted = 0;
-    if (operation->type == PAWL_DO_CREATE) accepted = methods[METHOD_CREATE].flags;
+    if (operation->type == PAWL_DO_CREATE) accepted = NEW_NODE_FLAGS;
     if (operation->type == PAWL_DO_SET) accepted = PAWL_CREATE | PAWL_PARENTS;
     CHECK(check_flags(operation->flags, accepted, operation->lifetime, refusal));
     CHECK(check_path(operation->path, operation->flags, refusal));
@@ -107,37 +107,41 @@ static enum pawl_status check_operations(operation_array operations, uint32_t ce
     return PAWL_OK;
 }
 
-static enum pawl_status check_transaction(const struct request *request, uint32_t cell_version,
-                                          struct refusal *refusal)
+enum pawl_status validate_transact(const struct request *request, uint32_t cell_version,
+                                   struct refusal *refusal)
 {
-    size_t count = request->conditions.count + request->then.count + request->otherwise.count;
+    size_t count = request->transact.conditions.count + request->transact.then.count +
+                   request->transact.otherwise.count;
     if (count > PAWL_MAX_TRANSACTION_OPERATIONS)
         return refuse(
             refusal, PAWL_OVER_LIMIT,
             "a transaction of %zu conditions and operations is over the limit of %d: split it",
             count, PAWL_MAX_TRANSACTION_OPERATIONS);
     size_t size = 0;
-    for (size_t i = 0; i < request->conditions.count; i++) {
-        const struct condition *condition = &request->conditions.items[i];
+    for (size_t i = 0; i < request->transact.conditions.count; i++) {
+        const struct condition *condition = &request->transact.conditions.items[i];
         size += condition->path.size + condition->contents.size + condition->sequencer.size;
         CHECK(check_condition(condition, refusal));
     }
-    CHECK(check_operations(request->then, cell_version, &size, refusal));
-    CHECK(check_operations(request->otherwise, cell_version, &size, refusal));
+    CHECK(check_operations(request->transact.then, cell_version, &size, refusal));
+    CHECK(check_operations(request->transact.otherwise, cell_version, &size, refusal));
     if (size <= PAWL_MAX_TRANSACTION_BYTES) return PAWL_OK;
     return refuse(refusal, PAWL_OVER_LIMIT,
                   "a transaction of %zu bytes is over the limit of 4 MiB: split it", size);
 }
 
-static enum pawl_status check_session(const struct request *request, struct refusal *refusal)
+enum pawl_status validate_create_session(const struct request *request, uint32_t cell_version,
+                                         struct refusal *refusal)
 {
-    const struct origin *origin = &request->origin;
-    if (request->nonce.size != NONCE_SIZE)
+    (void)cell_version;
+    const struct origin *origin = &request->create_session.origin;
+    if (request->create_session.nonce.size != NONCE_SIZE)
         return refuse(refusal, PAWL_INVALID, "a session's nonce is %d random bytes", NONCE_SIZE);
     if (request->number > INT64_MAX)
         return refuse(refusal, PAWL_INVALID, "a session's numbers must start below 2^63");
-    if (request->lease_ms != 0 &&
-        (request->lease_ms < PAWL_MIN_LEASE_MS || request->lease_ms > PAWL_MAX_LEASE_MS))
+    if (request->create_session.lease_ms != 0 &&
+        (request->create_session.lease_ms < PAWL_MIN_LEASE_MS ||
+         request->create_session.lease_ms > PAWL_MAX_LEASE_MS))
         return refuse(refusal, PAWL_INVALID, "a lease is between 1s and 60s");
     if (origin->host.size > PAWL_MAX_LABEL || origin->label.size > PAWL_MAX_LABEL)
         return refuse(refusal, PAWL_OVER_LIMIT, "a label or a host name is at most %d bytes",
@@ -147,33 +151,39 @@ static enum pawl_status check_session(const struct request *request, struct refu
     return PAWL_OK;
 }
 
-static enum pawl_status check_open(const struct request *request, struct refusal *refusal)
+enum pawl_status validate_open(const struct request *request, uint32_t cell_version,
+                               struct refusal *refusal)
 {
+    (void)cell_version;
     if (request->handle == 0) return refuse(refusal, PAWL_INVALID, "handle numbers start at 1");
-    if (request->lock_delay_ms > PAWL_MAX_LOCK_DELAY_MS)
+    if (request->open.lock_delay_ms > PAWL_MAX_LOCK_DELAY_MS)
         return refuse(refusal, PAWL_INVALID, "a lock-delay is at most 60s");
     return check_path(request->path, request->flags, refusal);
 }
 
-static enum pawl_status check_acquire(const struct request *request, struct refusal *refusal)
+enum pawl_status validate_acquire(const struct request *request, uint32_t cell_version,
+                                  struct refusal *refusal)
 {
-    if (request->mode > PAWL_SHARED)
-        return refuse(refusal, PAWL_INVALID, "unknown lock mode %u", request->mode);
-    if (request->mode == PAWL_EXCLUSIVE && request->limit != 0)
+    (void)cell_version;
+    if (request->acquire.mode > PAWL_SHARED)
+        return refuse(refusal, PAWL_INVALID, "unknown lock mode %u", request->acquire.mode);
+    if (request->acquire.mode == PAWL_EXCLUSIVE && request->acquire.limit != 0)
         return refuse(refusal, PAWL_INVALID, "only a shared lock can have a limit");
-    if (request->mode == PAWL_SHARED && (request->flags & PAWL_PUBLISH) != 0)
+    if (request->acquire.mode == PAWL_SHARED && (request->flags & PAWL_PUBLISH) != 0)
         return refuse(refusal, PAWL_INVALID, "only an exclusive holder can publish a value");
     return PAWL_OK;
 }
 
 /* A handle or a path. A cached read may give both, to ask after a child of the handle's node. */
-static enum pawl_status check_node(const struct request *request, struct refusal *refusal)
+enum pawl_status validate_node(const struct request *request, uint32_t cell_version,
+                               struct refusal *refusal)
 {
+    (void)cell_version;
     bool caching = (request->flags & PAWL_CACHE) != 0;
     if (request->handle == 0 &&
         (request->flags & (PAWL_CACHE | PAWL_IF_HOLDING | PAWL_PUBLISH)) != 0)
         return refuse(refusal, PAWL_INVALID, "those flags need a handle");
-    if (caching && (request->revision != 0 || request->flags != PAWL_CACHE))
+    if (caching && (request->at_revision != 0 || request->flags != PAWL_CACHE))
         return refuse(refusal, PAWL_INVALID, "only a plain read of the present can be cached");
     if (request->handle != 0 && request->path.size == 0) return PAWL_OK;
     if (request->handle != 0 && (!caching || request->method == METHOD_LIST))
@@ -181,11 +191,13 @@ static enum pawl_status check_node(const struct request *request, struct refusal
     return check_path(request->path, 0, refusal);
 }
 
-static enum pawl_status check_acl_edit(const struct request *request, struct refusal *refusal)
+enum pawl_status validate_edit_acls(const struct request *request, uint32_t cell_version,
+                                    struct refusal *refusal)
 {
-    const struct acl_names *acl = &request->acl;
-    bool sets = request->target == ACL_EDIT_SET;
-    if (request->target > ACL_EDIT_REVOKE)
+    (void)cell_version;
+    const struct acl_names *acl = &request->edit_acls.names;
+    bool sets = request->edit_acls.edit == ACL_EDIT_SET;
+    if (request->edit_acls.edit > ACL_EDIT_REVOKE)
         return refuse(refusal, PAWL_INVALID,
                       "unknown edit: give 0 to set, 1 to grant or 2 to revoke");
     CHECK(check_name(acl->read, sets, refusal));
@@ -202,64 +214,50 @@ static enum pawl_status check_acl_edit(const struct request *request, struct ref
     return PAWL_OK;
 }
 
-static enum pawl_status check_particulars(const struct request *request, uint32_t cell_version,
-                                          struct refusal *refusal)
+enum pawl_status validate_set_acl(const struct request *request, uint32_t cell_version,
+                                  struct refusal *refusal)
 {
-    switch (request->method) {
-    case METHOD_CREATE_SESSION:
-        return check_session(request, refusal);
-    case METHOD_OPEN:
-        return check_open(request, refusal);
-    case METHOD_ACQUIRE:
-        return check_acquire(request, refusal);
-    case METHOD_TRANSACT:
-        return check_transaction(request, cell_version, refusal);
-    case METHOD_EDIT_ACLS:
-        return check_acl_edit(request, refusal);
-    case METHOD_CHECK:
-    case METHOD_WITHDRAW:
-        return check_sequencer(request->sequencer, refusal);
-    case METHOD_SET_QUOTA:
-    case METHOD_REVOKE:
-    case METHOD_QUOTAS:
-        return check_name(request->principal, request->method == METHOD_QUOTAS, refusal);
-    case METHOD_CREATE:
-    case METHOD_LEADER:
-    case METHOD_LOCKS:
-    case METHOD_WATCH:
-        return check_path(request->path, request->flags, refusal);
-    case METHOD_SET_ACL:
-        CHECK(check_name(request->acl.read, true, refusal));
-        CHECK(check_name(request->acl.write, true, refusal));
-        CHECK(check_name(request->acl.change, true, refusal));
-        return check_node(request, refusal);
-    case METHOD_SET:
-    case METHOD_DELETE:
-    case METHOD_GET:
-    case METHOD_STAT:
-    case METHOD_LIST:
-    case METHOD_GET_ACL:
-        return check_node(request, refusal);
-    default:
-        return PAWL_OK;
-    }
+    CHECK(check_name(request->set_acl.names.read, true, refusal));
+    CHECK(check_name(request->set_acl.names.write, true, refusal));
+    CHECK(check_name(request->set_acl.names.change, true, refusal));
+    return validate_node(request, cell_version, refusal);
 }
 
-enum pawl_status request_validate(const struct request *request, struct refusal *refusal)
+enum pawl_status validate_path(const struct request *request, uint32_t cell_version,
+                               struct refusal *refusal)
 {
-    return request_validate_at(request, CELL_VERSION_LATEST, refusal);
+    (void)cell_version;
+    return check_path(request->path, request->flags, refusal);
 }
 
-enum pawl_status request_validate_at(const struct request *request, uint32_t cell_version,
-                                     struct refusal *refusal)
+enum pawl_status validate_grant(const struct request *request, uint32_t cell_version,
+                                struct refusal *refusal)
 {
-    const struct method_info *method = &methods[request->method];
-    uint32_t accepted = method->flags;
-    if (cell_version < CELL_VERSION_2) accepted &= ~method->version_2_flags;
-    CHECK(check_flags(request->flags, accepted, request->lifetime, refusal));
+    (void)cell_version;
+    return check_sequencer(request->sequencer, refusal);
+}
+
+enum pawl_status validate_principal(const struct request *request, uint32_t cell_version,
+                                    struct refusal *refusal)
+{
+    (void)cell_version;
+    return check_name(request->principal, false, refusal);
+}
+
+enum pawl_status validate_quotas(const struct request *request, uint32_t cell_version,
+                                 struct refusal *refusal)
+{
+    (void)cell_version;
+    return check_name(request->principal, true, refusal);
+}
+
+enum pawl_status validate_shared(const struct request *request, uint32_t accepted_flags,
+                                 struct refusal *refusal)
+{
+    CHECK(check_flags(request->flags, accepted_flags, request->lifetime, refusal));
     CHECK(check_contents(request->contents, refusal));
     if (request->sequencer.size > 0) CHECK(check_sequencer(request->sequencer, refusal));
     if (request->after.size > (size_t)2 * PAWL_MAX_PATH)
         return refuse(refusal, PAWL_INVALID, "pass the cursor that the previous page gave");
-    return check_particulars(request, cell_version, refusal);
+    return PAWL_OK;
 }

@@ -1,0 +1,81 @@
+#include "common/api/methods.h"
+
+#define NAME(literal)                                                                              \
+    {                                                                                              \
+        literal, sizeof(literal) - 1                                                               \
+    }
+#define MODE_FLAGS (PAWL_READ | PAWL_WRITE | PAWL_CHANGE_ACL | PAWL_CACHE | PAWL_CONFLICTS)
+
+const struct method_info methods[METHOD_COUNT] = {
+    [METHOD_HELLO] = {NAME("hello"), CLASS_CALL},
+    [METHOD_LOCATE] = {NAME("locate"), CLASS_CALL},
+    [METHOD_STATUS] = {NAME("status"), CLASS_CALL},
+    [METHOD_ADD_MEMBER] = {NAME("add_member"), CLASS_CALL, .reconfigures = true},
+    [METHOD_REMOVE_MEMBER] = {NAME("remove_member"), CLASS_CALL, .reconfigures = true},
+    [METHOD_HANDOVER] = {NAME("handover"), CLASS_CALL, .reconfigures = true},
+    [METHOD_VERIFY] = {NAME("verify"), CLASS_CALL},
+    [METHOD_CHECKSUM] = {NAME("checksum"), CLASS_CALL},
+    [METHOD_BACKUP] = {NAME("backup"), CLASS_CALL},
+
+    [METHOD_CREATE_SESSION] = {NAME("create_session"), CLASS_LEASE, validate_create_session},
+    [METHOD_ATTACH] = {NAME("attach"), CLASS_LEASE},
+    [METHOD_KEEPALIVE] = {NAME("keepalive"), CLASS_LEASE},
+
+    [METHOD_CLOSE_SESSION] = {NAME("close_session"), CLASS_CHANGE, .lets_go = true},
+    [METHOD_OPEN] = {NAME("open"), CLASS_CHANGE, validate_open, MODE_FLAGS | NEW_NODE_FLAGS},
+    [METHOD_CLOSE] = {NAME("close"), CLASS_CHANGE, .lets_go = true},
+    [METHOD_CREATE] = {NAME("create"), CLASS_CHANGE, validate_path, NEW_NODE_FLAGS},
+    [METHOD_SET] = {NAME("set"), CLASS_CHANGE, validate_node,
+                    PAWL_CREATE | PAWL_PARENTS | PAWL_IF_HOLDING | PAWL_PUBLISH},
+    [METHOD_DELETE] = {NAME("delete"), CLASS_CHANGE, validate_node, PAWL_IF_HOLDING},
+    [METHOD_ACQUIRE] = {NAME("acquire"), CLASS_CHANGE, validate_acquire, PAWL_TRY | PAWL_PUBLISH},
+    [METHOD_RELEASE] = {NAME("release"), CLASS_CHANGE, .lets_go = true},
+    [METHOD_SET_SEQUENCER] = {NAME("set_sequencer"), CLASS_CHANGE},
+    [METHOD_SET_ACL] = {NAME("set_acl"), CLASS_CHANGE, validate_set_acl},
+    [METHOD_TRANSACT] = {NAME("transact"), CLASS_CHANGE, validate_transact},
+    [METHOD_EVICT] = {NAME("evict"), CLASS_CHANGE},
+    [METHOD_SET_QUOTA] = {NAME("set_quota"), CLASS_CHANGE, validate_principal},
+    [METHOD_REVOKE] = {NAME("revoke"), CLASS_CHANGE, validate_principal},
+    [METHOD_EDIT_ACLS] = {NAME("edit_acls"), CLASS_CHANGE, validate_edit_acls,
+                          .least_version = CELL_VERSION_2},
+    [METHOD_WITHDRAW] = {NAME("withdraw"), CLASS_CHANGE, validate_grant,
+                         .least_version = CELL_VERSION_2},
+
+    [METHOD_GET] = {NAME("get"), CLASS_READ, validate_node, PAWL_CACHE},
+    [METHOD_STAT] = {NAME("stat"), CLASS_READ, validate_node, PAWL_CACHE},
+    [METHOD_LIST] = {NAME("list"), CLASS_READ, validate_node,
+                     PAWL_CACHE | PAWL_RECURSIVE | PAWL_WITH_CONTENTS, .paged = true},
+    [METHOD_GET_ACL] = {NAME("get_acl"), CLASS_READ, validate_node},
+    [METHOD_CHECK] = {NAME("check"), CLASS_READ, validate_grant},
+    [METHOD_LEADER] = {NAME("leader"), CLASS_READ, validate_path},
+    [METHOD_LOCKS] = {NAME("locks"), CLASS_READ, validate_path, PAWL_RECURSIVE, .paged = true},
+    [METHOD_SESSIONS] = {NAME("sessions"), CLASS_READ, .paged = true},
+    [METHOD_QUOTAS] = {NAME("quotas"), CLASS_READ, validate_quotas, .paged = true},
+    [METHOD_WATCH] = {NAME("watch"), CLASS_READ, validate_path,
+                      PAWL_CHILDREN | PAWL_RECURSIVE | PAWL_WITH_CONTENTS | PAWL_LEADERS},
+    [METHOD_UNWATCH] = {NAME("unwatch"), CLASS_READ, .lets_go = true},
+};
+
+uint32_t request_least_version(const struct request *request)
+{
+    const struct method_info *method = &methods[request->method];
+    uint32_t of_flags =
+        (request->flags & method->version_2_flags) != 0 ? CELL_VERSION_2 : CELL_VERSION_1;
+    return method->least_version > of_flags ? method->least_version : of_flags;
+}
+
+enum pawl_status request_validate_at(const struct request *request, uint32_t cell_version,
+                                     struct refusal *refusal)
+{
+    const struct method_info *method = &methods[request->method];
+    uint32_t accepted = method->flags;
+    if (cell_version < CELL_VERSION_2) accepted &= ~method->version_2_flags;
+    enum pawl_status status = validate_shared(request, accepted, refusal);
+    if (status != PAWL_OK || method->validate == NULL) return status;
+    return method->validate(request, cell_version, refusal);
+}
+
+enum pawl_status request_validate(const struct request *request, struct refusal *refusal)
+{
+    return request_validate_at(request, CELL_VERSION_LATEST, refusal);
+}

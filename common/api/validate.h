@@ -1,0 +1,25 @@
+/* common/api/validate.h: the checks of paths, flags, enums, names and sizes that the rows in
+ * methods.c choose from. To check a request, call request_validate in methods.h. A refusal is a
+ * result that replicas store, so these rules and their words are part of the cell version. */
+#pragma once
+
+#include "common/api/status.h"
+
+#define NEW_NODE_FLAGS                                                                             \
+    (PAWL_CREATE | PAWL_MUST_CREATE | PAWL_DIRECTORY | PAWL_PARENTS | PAWL_SEQUENTIAL)
+
+/* A principal's or an ACL's name is 1 to 64 of [A-Za-z0-9._@-], the first not "." or "-". */
+bool name_is_valid(struct text name);
+
+/* Checks the parameters that methods share. It runs before the method's own validator. */
+enum pawl_status validate_shared(const struct request *request, uint32_t accepted_flags,
+                                 struct refusal *refusal);
+
+typedef enum pawl_status request_validator(const struct request *request, uint32_t cell_version,
+                                           struct refusal *refusal);
+
+/* For any method that is about a path; a handle or a path; a grant; a principal. */
+request_validator validate_path, validate_node, validate_grant, validate_principal;
+/* For the method of that name. */
+request_validator validate_create_session, validate_open, validate_acquire, validate_set_acl,
+    validate_edit_acls, validate_transact, validate_quotas;
