@@ -212,7 +212,12 @@ static void deliver(struct client_session *session, struct client_call *call,
                     const struct client_outcome *outcome)
 {
     if (is_change(call)) session->confirmed = call->number;
-    settle(call, outcome);
+    if (call->stands_in)
+        client_call_fail(call, client_failure(PAWL_UNSUPPORTED,
+                                              "the cell still runs at a version that cannot do "
+                                              "this: upgrade and start every replica"));
+    else
+        settle(call, outcome);
     remove_call(session, call);
 }
 
@@ -221,6 +226,19 @@ static void deliver_early(struct client_session *session, struct client_call *ca
     struct client_outcome outcome = {.method = call->method};
     client_response_read(session->client, call->early, &outcome);
     deliver(session, call, &outcome);
+}
+
+/* A master of an earlier release cannot read the number of a change that it does not know, and so
+ * leaves a gap that would stop every later change. Closing no handle fills that at any version. */
+static void send_stand_in(struct client_session *session, struct client_call *call)
+{
+    session->window.bytes -= call->size;
+    call->stands_in = true;
+    call->method = METHOD_CLOSE;
+    call->field_count = call->size = 0;
+    uint64_t header[] = {session->id, session->client->epoch, call->number, session->confirmed};
+    client_link_send_call(call, header, COUNT_OF(header));
+    session->client->needs_flush = true;
 }
 
 void client_queue_on_answer(struct client_call *call, const struct client_outcome *outcome,
@@ -237,6 +255,9 @@ void client_queue_on_answer(struct client_call *call, const struct client_outcom
         client_session_end(session, client_failure(PAWL_SESSION_EXPIRED, "the session was closed"));
     } else if (outcome->failure.status == PAWL_SESSION_EXPIRED) {
         client_session_end(session, outcome->failure);
+    } else if (outcome->failure.status == PAWL_UNSUPPORTED && is_change(call) &&
+               methods[call->method].least_version > CELL_VERSION_1) {
+        send_stand_in(session, call);
     } else if (call != TAILQ_FIRST(&session->queue)) {
         call->early = text_bytes((struct text){text_copy(bytes_text(frame)), frame.size});
     } else {

@@ -53,6 +53,7 @@ struct client_call {
     bool sent;       /* On the present link, so it counts against the window. */
     bool finished;   /* The caller has been told. */
     bool with_reads; /* A transaction whose result may be large. */
+    bool stands_in;  /* For a change that the cell does not know, to use up its number. */
     bool caching;
     uint64_t handle;
     uint64_t number; /* A change's, from its first send. */

@@ -1,6 +1,5 @@
 /* client/shell/acl_edit.h: editing the ACLs of a subtree, for `pawl acl`. It is not part of the
- * library's public interface, because the caller must first find that the cell version is at least
- * 2: a master of version 1 cannot read the request, and the session would wait for it for ever. */
+ * library's public interface. A cell of version 1 refuses with PAWL_UNSUPPORTED. */
 #pragma once
 
 #include "common/api/messages.h"

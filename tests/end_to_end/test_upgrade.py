@@ -10,7 +10,7 @@ import pytest
 
 from harness import BUILD, PAWLD, ROOT, Cell, wait_until
 from harness.load import Load
-from harness.locks import HOLD, await_grant
+from harness.locks import HOLD, await_grant, claims, start_holder
 
 
 @pytest.fixture(scope="module")
@@ -124,6 +124,20 @@ def test_todays_commands_do_the_releases_jobs_on_its_cell(old_cell, tmp_path):
     cell.pawl("ls", "/", "--config", tmp_path / "someone" / "client.conf")
     cell.pawl("cert", "revoke", "someone")
     cell.pawl("ls", "/", "--config", tmp_path / "someone" / "client.conf", status=77)
+
+
+@pytest.mark.parametrize("master", ["release", "upgraded"])
+def test_a_leader_lets_go_at_once_in_a_cell_that_cannot_withdraw_its_value(old_cell, master):
+    cell = old_cell
+    if master == "upgraded":
+        switch(cell, 1, PAWLD)
+        cell.pawl("cell", "handover", 1)
+    leader = start_holder(cell, "/stopped", "--as", "me", verb="elect")
+    leader.terminate()
+    leader.finish()
+    assert claims(cell, "/stopped") == []
+    cell.pawl("elect", "/held", "--as", "me", "--hold", "300ms", "--", "true")
+    assert claims(cell, "/held") == []
 
 
 def test_the_releases_programs_and_backups_work_after_an_upgrade(
