@@ -76,7 +76,8 @@ static void visit_creation(const struct survey *survey, struct text path, uint32
 static void visit_write(const struct survey *survey, struct text path)
 {
     survey->visit(survey->context, path);
-    visit_made_permanent(survey, tree_nearest(survey->handles, path));
+    /* A lock that is on its way through the log may make the missing directories first. */
+    visit_made_permanent(survey, visit_missing(survey, path));
 }
 
 static void visit_deletion(const struct survey *survey, struct text path)

@@ -94,3 +94,19 @@ Test(lifetimes, version_1_keeps_its_rules_and_its_directories_follow_the_new_one
     MUST(ALICE, METHOD_SET, .path = TEXT("/jobs/lasting"));
     cr_assert_eq(lifetime_at(TEXT("/jobs"), 0), PAWL_PERMANENT);
 }
+
+static void note_parent(void *found, struct text path)
+{
+    *(bool *)found |= text_equal(path, TEXT("/jobs"));
+}
+
+Test(lifetimes, a_write_reaches_the_directories_that_a_lock_may_make_before_it_applies)
+{
+    const struct request writes[] = {{METHOD_SET, .path = LOCK_PATH},
+                                     {METHOD_SET_ACL, .path = LOCK_PATH}};
+    for (size_t i = 0; i < sizeof writes / sizeof *writes; i++) {
+        bool found = false;
+        handles_visit_reach(cell->handles, ALICE, &writes[i], note_parent, &found);
+        cr_assert(found);
+    }
+}
