@@ -44,8 +44,8 @@ struct door {
     uint64_t max_per_principal;
     struct refusal full;
     struct refusal past_share;
-    struct throttle handshake_warnings;
-    struct throttle room_warnings;
+    struct rate_limit handshake_warnings;
+    struct rate_limit room_warnings;
     struct door_statistics statistics;
 };
 

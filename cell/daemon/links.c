@@ -35,7 +35,7 @@ struct links {
     struct tally *tallies;
     ev_timer verify;
     struct turnstile clients;
-    struct throttle warnings;
+    struct rate_limit warnings;
     struct link_statistics statistics;
 };
 

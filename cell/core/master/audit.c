@@ -12,15 +12,8 @@
 void audit_log(struct audit *audit, enum audit_topic topic, uint64_t now_ms, const char *format,
                ...)
 {
-    struct audit_allowance *allowance = &audit->topics[topic];
-    if (audit->log == NULL) return;
-    if (allowance->second != now_ms / 1000) allowance->lines = 0;
-    allowance->second = now_ms / 1000;
-    if (allowance->lines >= LINES_PER_SECOND) {
-        allowance->dropped++;
-        return;
-    }
-    allowance->lines++;
+    struct rate_limit *limit = &audit->topics[topic];
+    if (audit->log == NULL || !rate_limit_allows(limit, LINES_PER_SECOND, 1000, now_ms)) return;
 
     char event[LINE_SIZE];
     va_list arguments;
@@ -29,10 +22,9 @@ void audit_log(struct audit *audit, enum audit_topic topic, uint64_t now_ms, con
     va_end(arguments);
     struct buffer line = {0};
     buffer_format(&line, "%s", event);
-    if (allowance->dropped > 0)
-        buffer_format(&line, " (%" PRIu64 " more of this kind were not logged)",
-                      allowance->dropped);
-    allowance->dropped = 0;
+    uint64_t dropped = rate_limit_take_dropped(limit);
+    if (dropped > 0)
+        buffer_format(&line, " (%" PRIu64 " more of this kind were not logged)", dropped);
     audit->log(audit->context, (const char *)line.data);
     buffer_free(&line);
 }

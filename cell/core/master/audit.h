@@ -2,7 +2,7 @@
  * allowance of its own, so that a flood of refusals cannot hide an administrator's act. */
 #pragma once
 
-#include <stdint.h>
+#include "common/base/rate_limit.h"
 
 enum audit_topic {
     AUDIT_ADMINISTRATION,
@@ -14,11 +14,7 @@ enum audit_topic {
 struct audit {
     void (*log)(void *context, const char *line); /* May be NULL. */
     void *context;
-    struct audit_allowance {
-        uint64_t second;
-        uint32_t lines;
-        uint64_t dropped;
-    } topics[AUDIT_TOPICS];
+    struct rate_limit topics[AUDIT_TOPICS];
 };
 
 __attribute__((format(printf, 4, 5))) void audit_log(struct audit *audit, enum audit_topic topic,
