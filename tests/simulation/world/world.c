@@ -2,6 +2,7 @@
 
 #include "common/base/buffer.h"
 #include "common/base/hash.h"
+#include "common/base/splitmix.h"
 
 #include <msgpack.h>
 #include <stdarg.h>
@@ -155,13 +156,9 @@ void describe_packed(struct buffer *out, struct bytes packed)
     msgpack_unpacked_destroy(&unpacked);
 }
 
-/* SplitMix64, whose streams from neighbouring seeds are unrelated. */
 uint64_t draw(struct world *world)
 {
-    world->chance += 0x9e3779b97f4a7c15;
-    uint64_t mixed = (world->chance ^ (world->chance >> 30)) * 0xbf58476d1ce4e5b9;
-    mixed = (mixed ^ (mixed >> 27)) * 0x94d049bb133111eb;
-    return mixed ^ (mixed >> 31);
+    return splitmix_next(&world->chance);
 }
 
 uint64_t draw_below(struct world *world, uint64_t bound)
