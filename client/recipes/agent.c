@@ -15,7 +15,7 @@ enum pawl_status pawl_agent_open(struct pawl_client *client,
     *out = NULL;
     if (client == NULL) return shell_fail_with(PAWL_INVALID, "the client is NULL");
     struct pawl_session_options options;
-    ERRAND_TRY(shell_read_options(&options, sizeof options, session_options));
+    RETURN_IF_FAILED(shell_read_options(&options, sizeof options, session_options));
     options.size = sizeof options;
     options.label = text_copy(text_of(options.label));
     struct pawl_agent *agent = memory_allocate(sizeof *agent);
@@ -218,8 +218,8 @@ enum pawl_status errand_begin(struct errand *errand, struct pawl_agent *agent, c
     if (agent == NULL) return shell_fail_with(PAWL_INVALID, "the agent is NULL");
     if (shell_is_forked(agent->client))
         return shell_fail_with(PAWL_FORKED, pawl_status_description(PAWL_FORKED));
-    ERRAND_TRY(shell_read_options(&errand->options, sizeof errand->options, options));
-    ERRAND_TRY(check_options(&errand->options, takes));
+    RETURN_IF_FAILED(shell_read_options(&errand->options, sizeof errand->options, options));
+    RETURN_IF_FAILED(check_options(&errand->options, takes));
     uint64_t now_ms = pawl_now_ms(), timeout_ms = errand->options.timeout_ms;
     if (timeout_ms != 0 && timeout_ms < PAWL_FOREVER - now_ms)
         errand->deadline_ms = now_ms + timeout_ms;

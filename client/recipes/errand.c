@@ -27,7 +27,7 @@ static enum pawl_status send_transaction(struct errand *errand,
                                          struct pawl_call **call)
 {
     *call = NULL;
-    ERRAND_TRY(errand_await_owner(errand));
+    RETURN_IF_FAILED(errand_await_owner(errand));
     enum pawl_status status =
         errand_writer(errand) == errand->session
             ? pawl_transact(errand->session, transaction,

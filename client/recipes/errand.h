@@ -5,18 +5,13 @@
 #pragma once
 
 #include "client/shell/shell.h"
+#include "common/api/status.h"
 #include "common/base/buffer.h"
 #include "common/base/memory.h"
 
 /* What a step may give besides a status. Neither reaches the caller. */
 #define ERRAND_NOT_YET ((enum pawl_status)126) /* Nothing to do until something changes. */
 #define ERRAND_AGAIN ((enum pawl_status)127)   /* It lost a race, and may try again at once. */
-
-#define ERRAND_TRY(expression)                                                                     \
-    do {                                                                                           \
-        enum pawl_status tried = (expression);                                                     \
-        if (tried != PAWL_OK) return tried;                                                        \
-    } while (0)
 
 struct pawl_agent {
     struct pawl_client *client;

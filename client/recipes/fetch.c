@@ -157,7 +157,7 @@ enum pawl_status pawl_fetch(struct pawl_agent *agent, const char *directory,
 {
     *version = NULL;
     struct errand errand;
-    ERRAND_TRY(errand_begin(&errand, agent, directory, options, TAKES_REVISION));
+    RETURN_IF_FAILED(errand_begin(&errand, agent, directory, options, TAKES_REVISION));
     return run_fetch(&errand, attempt_fetch, 0, version);
 }
 
@@ -166,7 +166,7 @@ enum pawl_status pawl_fetch_next(struct pawl_agent *agent, const char *directory
 {
     *version = NULL;
     struct errand errand;
-    ERRAND_TRY(errand_begin(&errand, agent, directory, options, 0));
+    RETURN_IF_FAILED(errand_begin(&errand, agent, directory, options, 0));
     errand.awaited = "a new version in";
     return run_fetch(&errand, await_version, known, version);
 }

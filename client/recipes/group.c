@@ -56,7 +56,7 @@ static enum pawl_status stay_listed(struct errand *errand, void *context)
 {
     struct pawl_registration *registration = context;
     uint64_t revision;
-    ERRAND_TRY(enter(errand, registration->value, &revision));
+    RETURN_IF_FAILED(enter(errand, registration->value, &revision));
     announce(registration, PAWL_OK, "");
     struct pawl_watch *watch;
     struct pawl_call *changes = NULL;
@@ -101,8 +101,8 @@ enum pawl_status pawl_register(struct pawl_client *client, const char *directory
 {
     *out = NULL;
     struct pawl_agent *agent;
-    ERRAND_TRY(errand_check_contents("the value", value, size));
-    ERRAND_TRY(pawl_agent_open(client, session_options, &agent));
+    RETURN_IF_FAILED(errand_check_contents("the value", value, size));
+    RETURN_IF_FAILED(pawl_agent_open(client, session_options, &agent));
     struct errand errand;
     enum pawl_status status = errand_begin(&errand, agent, directory, NULL, 0);
     if (status != PAWL_OK) {
@@ -181,7 +181,7 @@ static enum pawl_status read_members(struct errand *errand, void *context)
                                .flags = PAWL_WITH_CONTENTS,
                                .visit = add_member,
                                .context = roll->members};
-    ERRAND_TRY(errand_walk(errand, &walk));
+    RETURN_IF_FAILED(errand_walk(errand, &walk));
     roll->members->revision = walk.revision;
     set_sort(roll->members);
     return PAWL_OK;
@@ -217,7 +217,7 @@ enum pawl_status pawl_members(struct pawl_agent *agent, const char *directory,
 {
     *members = NULL;
     struct errand errand;
-    ERRAND_TRY(errand_begin(&errand, agent, directory, options, 0));
+    RETURN_IF_FAILED(errand_begin(&errand, agent, directory, options, 0));
     return call_roll(&errand, read_members, NULL, members);
 }
 
@@ -227,7 +227,7 @@ enum pawl_status pawl_members_next(struct pawl_agent *agent, const char *directo
 {
     *members = NULL;
     struct errand errand;
-    ERRAND_TRY(errand_begin(&errand, agent, directory, options, 0));
+    RETURN_IF_FAILED(errand_begin(&errand, agent, directory, options, 0));
     errand.awaited = "a change of members in";
     return call_roll(&errand, await_difference, known, members);
 }

@@ -98,7 +98,7 @@ static enum pawl_status check_files(const struct publication *publication)
     size_t bytes = 0;
     for (size_t i = 0; i < publication->count; i++) {
         const struct pawl_entry *file = &publication->files[i];
-        ERRAND_TRY(check_file(publication, file));
+        RETURN_IF_FAILED(check_file(publication, file));
         bytes += file->contents_size;
         if (i == PAWL_MAX_VERSION_FILES || bytes > PAWL_MAX_VERSION_BYTES)
             return shell_fail(
@@ -128,7 +128,7 @@ static enum pawl_status make_seal(struct publication *publication, const struct 
 {
     struct buffer *seal = &publication->seal;
     buffer_format(seal, "%s\n", versions_seal(publication->files, publication->count).text);
-    ERRAND_TRY(modes_write(publication->files, publication->count, modes, mode_count, seal));
+    RETURN_IF_FAILED(modes_write(publication->files, publication->count, modes, mode_count, seal));
     if (seal->size <= PAWL_MAX_CONTENTS) return PAWL_OK;
     return shell_fail_with(PAWL_OVER_LIMIT, "the list of the version's modes is over the limit of "
                                             "1 MiB: publish fewer files and folders");
@@ -181,7 +181,7 @@ static enum pawl_status write_draft(struct errand *errand, const struct publicat
         status = errand_harmless(status, call);
         if (status == PAWL_OK && !pawl_call_result(call)->succeeded) status = ERRAND_AGAIN;
         pawl_call_free(call);
-        ERRAND_TRY(status);
+        RETURN_IF_FAILED(status);
     } while (next < publication->count);
     return PAWL_OK;
 }
@@ -218,8 +218,8 @@ static enum pawl_status attempt_publication(struct errand *errand, void *context
 {
     struct publication *publication = context;
     struct pawl_stat current;
-    ERRAND_TRY(errand_stat(errand, publication->current, 0, &current));
-    ERRAND_TRY(errand_check_guards(errand, "the current version of", current.revision));
+    RETURN_IF_FAILED(errand_stat(errand, publication->current, 0, &current));
+    RETURN_IF_FAILED(errand_check_guards(errand, "the current version of", current.revision));
     /* What an earlier publisher left behind may be using up the quota. */
     versions_clear(errand);
     choose_name(errand, publication);
@@ -236,7 +236,8 @@ enum pawl_status pawl_publish_with_modes(struct pawl_agent *agent, const char *d
                                          const struct pawl_options *options, uint64_t *revision)
 {
     struct errand errand;
-    ERRAND_TRY(errand_begin(&errand, agent, directory, options, TAKES_GUARDS | TAKES_ALLOW_EMPTY));
+    RETURN_IF_FAILED(
+        errand_begin(&errand, agent, directory, options, TAKES_GUARDS | TAKES_ALLOW_EMPTY));
     struct publication publication = {files, count, errand_path(&errand, VERSIONS_CURRENT)};
     errand.source = directory;
     choose_name(&errand, &publication);

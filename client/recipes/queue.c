@@ -33,7 +33,7 @@ struct claimed_item {
 
 enum pawl_status queue_check_path(const char *directory)
 {
-    ERRAND_TRY(errand_check_path(directory));
+    RETURN_IF_FAILED(errand_check_path(directory));
     size_t longest = PAWL_MAX_PATH - strlen("/" ITEMS "/" CLAIM) - SEQUENTIAL_DIGITS;
     if (strlen(directory) <= longest) return PAWL_OK;
     return shell_fail(PAWL_INVALID,
@@ -103,8 +103,8 @@ static enum pawl_status attempt_put(struct errand *errand, void *context)
                           (options->flags & PAWL_MUST_CREATE) != 0;
     struct pawl_stat stat = {0};
     if (is_conditional) {
-        ERRAND_TRY(errand_stat(errand, put->items, 0, &stat));
-        ERRAND_TRY(errand_check_guards(errand, "the last put in", stat.revision));
+        RETURN_IF_FAILED(errand_stat(errand, put->items, 0, &stat));
+        RETURN_IF_FAILED(errand_check_guards(errand, "the last put in", stat.revision));
         if (options->limit != 0 && stat.child_count >= options->limit) return ERRAND_NOT_YET;
     }
     struct pawl_transaction *transaction = pawl_transaction_create();
@@ -125,10 +125,10 @@ enum pawl_status pawl_queue_put(struct pawl_agent *agent, const char *directory,
                                 const struct pawl_options *options, uint64_t *revision)
 {
     struct errand errand;
-    ERRAND_TRY(
+    RETURN_IF_FAILED(
         errand_begin(&errand, agent, directory, options, TAKES_TRY | TAKES_GUARDS | TAKES_LIMIT));
-    ERRAND_TRY(queue_check_path(directory));
-    ERRAND_TRY(errand_check_contents("the item", contents, size));
+    RETURN_IF_FAILED(queue_check_path(directory));
+    RETURN_IF_FAILED(errand_check_contents("the item", contents, size));
     if (errand.options.limit != 0) errand.awaited = "room in";
     errand.source = directory;
     struct put put = {errand_path(&errand, ITEMS), bytes_of(contents, size)};
@@ -229,8 +229,8 @@ enum pawl_status pawl_queue_take(struct pawl_agent *agent, const char *directory
 {
     *item = NULL;
     struct errand errand;
-    ERRAND_TRY(errand_begin(&errand, agent, directory, options, TAKES_TRY | TAKES_SEQUENCER));
-    ERRAND_TRY(queue_check_path(directory));
+    RETURN_IF_FAILED(errand_begin(&errand, agent, directory, options, TAKES_TRY | TAKES_SEQUENCER));
+    RETURN_IF_FAILED(queue_check_path(directory));
     errand.awaited = "an item in";
     errand.claims = true;
     struct take take = {.items = errand_path(&errand, ITEMS)};
@@ -285,7 +285,7 @@ static enum pawl_status settle(struct pawl_agent *agent, const struct pawl_item 
     enum pawl_status status = pawl_queue_holding(agent, item);
     if (status != PAWL_OK && status != PAWL_IN_DOUBT) return status;
     struct errand errand;
-    ERRAND_TRY(errand_begin(&errand, agent, item->path, options, TAKES_SEQUENCER));
+    RETURN_IF_FAILED(errand_begin(&errand, agent, item->path, options, TAKES_SEQUENCER));
     bool removes = settlement != SETTLE_RELEASE;
     if (settlement == SETTLE_MOVE) errand.source = item->path;
     if (!removes) errand.owner = NULL; /* Giving an item back needs no lock. */
@@ -326,7 +326,7 @@ enum pawl_status pawl_queue_move(struct pawl_agent *agent, const struct pawl_ite
                                  const char *directory, const struct pawl_options *options)
 {
     if (item == NULL) return shell_fail_with(PAWL_INVALID, "the item is NULL");
-    ERRAND_TRY(queue_check_path(directory));
+    RETURN_IF_FAILED(queue_check_path(directory));
     char *items = errand_path(&(struct errand){.path = directory}, ITEMS);
     struct pawl_transaction *transaction = pawl_transaction_create();
     add_put(transaction, items, bytes_of(item->contents, item->contents_size));

@@ -21,7 +21,7 @@ static enum pawl_status read_state(struct errand *errand, struct barrier *barrie
                                    uint64_t revision)
 {
     struct pawl_stat stat;
-    ERRAND_TRY(errand_stat(errand, errand->path, revision, &stat));
+    RETURN_IF_FAILED(errand_stat(errand, errand->path, revision, &stat));
     barrier->revision = revision;
     barrier->exists = stat.instance != 0;
     barrier->children = stat.child_count;
@@ -82,14 +82,14 @@ enum pawl_status pawl_wait(struct pawl_agent *agent, const char *path,
         [PAWL_UNTIL_CHILDREN] = "enough children in",
     };
     struct errand errand;
-    ERRAND_TRY(errand_begin(&errand, agent, path, options, TAKES_TRY));
+    RETURN_IF_FAILED(errand_begin(&errand, agent, path, options, TAKES_TRY));
     if ((size_t)condition >= COUNT_OF(awaited))
         return shell_fail(PAWL_INVALID, "%u is not a condition to wait for", condition);
     if (condition != PAWL_UNTIL_CHILDREN && children != 0)
         return shell_fail(PAWL_INVALID, "a number of children needs PAWL_UNTIL_CHILDREN");
     errand.awaited = awaited[condition];
     struct barrier barrier = {.condition = condition, .wanted_children = children};
-    ERRAND_TRY(errand_run(&errand, await_opening, &barrier));
+    RETURN_IF_FAILED(errand_run(&errand, await_opening, &barrier));
     if (revision != NULL) *revision = barrier.revision;
     return PAWL_OK;
 }

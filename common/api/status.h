@@ -3,6 +3,13 @@
 
 #include "common/api/messages.h"
 
+/* Returns from the calling function, with the status, unless that is PAWL_OK. */
+#define RETURN_IF_FAILED(call)                                                                     \
+    do {                                                                                           \
+        enum pawl_status returned = (call);                                                        \
+        if (returned != PAWL_OK) return returned;                                                  \
+    } while (0)
+
 /* Such as "not_found"; "unknown" for one from a later release. */
 const char *status_name(enum pawl_status status);
 const char *status_description(enum pawl_status status);

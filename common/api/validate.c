@@ -4,12 +4,6 @@
 #include "common/api/path.h"
 #include "common/api/sequencer.h"
 
-#define CHECK(call)                                                                                \
-    do {                                                                                           \
-        enum pawl_status checked = (call);                                                         \
-        if (checked != PAWL_OK) return checked;                                                    \
-    } while (0)
-
 bool name_is_valid(struct text name)
 {
     if (name.size == 0 || name.size > PAWL_MAX_NAME) return false;
@@ -78,7 +72,7 @@ static enum pawl_status check_condition(const struct condition *condition, struc
     if (condition->type > PAWL_IF_SEQUENCER)
         return refuse(refusal, PAWL_INVALID, "unknown condition %u", condition->type);
     if (condition->type == PAWL_IF_SEQUENCER) return check_sequencer(condition->sequencer, refusal);
-    CHECK(check_path(condition->path, 0, refusal));
+    RETURN_IF_FAILED(check_path(condition->path, 0, refusal));
     return check_contents(condition->contents, refusal);
 }
 
@@ -90,8 +84,8 @@ static enum pawl_status check_operation(const struct operation *operation, uint3
     uint32_t accepted = 0;
     if (operation->type == PAWL_DO_CREATE) accepted = NEW_NODE_FLAGS;
     if (operation->type == PAWL_DO_SET) accepted = PAWL_CREATE | PAWL_PARENTS;
-    CHECK(check_flags(operation->flags, accepted, operation->lifetime, refusal));
-    CHECK(check_path(operation->path, operation->flags, refusal));
+    RETURN_IF_FAILED(check_flags(operation->flags, accepted, operation->lifetime, refusal));
+    RETURN_IF_FAILED(check_path(operation->path, operation->flags, refusal));
     return check_contents(operation->contents, refusal);
 }
 
@@ -121,10 +115,10 @@ enum pawl_status validate_transact(const struct request *request, uint32_t cell_
     for (size_t i = 0; i < request->transact.conditions.count; i++) {
         const struct condition *condition = &request->transact.conditions.items[i];
         size += condition->path.size + condition->contents.size + condition->sequencer.size;
-        CHECK(check_condition(condition, refusal));
+        RETURN_IF_FAILED(check_condition(condition, refusal));
     }
-    CHECK(check_operations(request->transact.then, cell_version, &size, refusal));
-    CHECK(check_operations(request->transact.otherwise, cell_version, &size, refusal));
+    RETURN_IF_FAILED(check_operations(request->transact.then, cell_version, &size, refusal));
+    RETURN_IF_FAILED(check_operations(request->transact.otherwise, cell_version, &size, refusal));
     if (size <= PAWL_MAX_TRANSACTION_BYTES) return PAWL_OK;
     return refuse(refusal, PAWL_OVER_LIMIT,
                   "a transaction of %zu bytes is over the limit of 4 MiB: split it", size);
@@ -200,14 +194,14 @@ enum pawl_status validate_edit_acls(const struct request *request, uint32_t cell
     if (request->edit_acls.edit > ACL_EDIT_REVOKE)
         return refuse(refusal, PAWL_INVALID,
                       "unknown edit: give 0 to set, 1 to grant or 2 to revoke");
-    CHECK(check_name(acl->read, sets, refusal));
-    CHECK(check_name(acl->write, true, refusal));
-    CHECK(check_name(acl->change, true, refusal));
+    RETURN_IF_FAILED(check_name(acl->read, sets, refusal));
+    RETURN_IF_FAILED(check_name(acl->write, true, refusal));
+    RETURN_IF_FAILED(check_name(acl->change, true, refusal));
     if (!sets &&
         (acl->change.size > 0 || (acl->write.size > 0 && !text_equal(acl->write, acl->read))))
         return refuse(refusal, PAWL_INVALID,
                       "a grant is for one principal, to read or to read and write");
-    CHECK(check_path(request->path, 0, refusal));
+    RETURN_IF_FAILED(check_path(request->path, 0, refusal));
     if (request->after.size > 0 && (path_problem(request->after, false) != NULL ||
                                     !path_is_within(request->after, request->path)))
         return refuse(refusal, PAWL_INVALID, "pass the cursor that the previous page gave");
@@ -217,9 +211,9 @@ enum pawl_status validate_edit_acls(const struct request *request, uint32_t cell
 enum pawl_status validate_set_acl(const struct request *request, uint32_t cell_version,
                                   struct refusal *refusal)
 {
-    CHECK(check_name(request->set_acl.names.read, true, refusal));
-    CHECK(check_name(request->set_acl.names.write, true, refusal));
-    CHECK(check_name(request->set_acl.names.change, true, refusal));
+    RETURN_IF_FAILED(check_name(request->set_acl.names.read, true, refusal));
+    RETURN_IF_FAILED(check_name(request->set_acl.names.write, true, refusal));
+    RETURN_IF_FAILED(check_name(request->set_acl.names.change, true, refusal));
     return validate_node(request, cell_version, refusal);
 }
 
@@ -254,9 +248,9 @@ enum pawl_status validate_quotas(const struct request *request, uint32_t cell_ve
 enum pawl_status validate_shared(const struct request *request, uint32_t accepted_flags,
                                  struct refusal *refusal)
 {
-    CHECK(check_flags(request->flags, accepted_flags, request->lifetime, refusal));
-    CHECK(check_contents(request->contents, refusal));
-    if (request->sequencer.size > 0) CHECK(check_sequencer(request->sequencer, refusal));
+    RETURN_IF_FAILED(check_flags(request->flags, accepted_flags, request->lifetime, refusal));
+    RETURN_IF_FAILED(check_contents(request->contents, refusal));
+    if (request->sequencer.size > 0) RETURN_IF_FAILED(check_sequencer(request->sequencer, refusal));
     if (request->after.size > (size_t)2 * PAWL_MAX_PATH)
         return refuse(refusal, PAWL_INVALID, "pass the cursor that the previous page gave");
     return PAWL_OK;
