@@ -81,7 +81,7 @@ static bool note_end(struct sim_call *call)
     if (call->session != actor->session || call->session->core == NULL) return false;
     if (call->request.method != METHOD_ACQUIRE && call->watch == NULL) actor->under_way--;
     if (call->status != PAWL_OK) return false;
-    actor->habits->revision = MAXIMUM(actor->habits->revision, call->result.revision);
+    actor->habits->revision = MAX(actor->habits->revision, call->result.revision);
     return !actor->paused;
 }
 

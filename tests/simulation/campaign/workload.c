@@ -65,7 +65,7 @@ static uint64_t act_alone(struct workload *workload, struct actor *actor)
             continue;
         }
         /* In bursts, so that calls overlap. */
-        calls = MAXIMUM(actor->sim->calls - calls, 1);
+        calls = MAX(actor->sim->calls - calls, 1);
         if (draw_percent(world, 25)) actor->due += draw_below(world, 8 * calls * workload->pace);
     }
     return actor->due;
@@ -77,7 +77,7 @@ static uint64_t act(void *context)
     uint64_t due = NEVER;
     for (size_t i = 0; i < troupe->count && !troupe->workload->paused; i++) {
         uint64_t wanted = act_alone(troupe->workload, &troupe->actors[i]);
-        due = MINIMUM(due, wanted);
+        due = MIN(due, wanted);
     }
     return due;
 }

@@ -198,7 +198,7 @@ static uint64_t dial_peers(struct server *server, uint64_t now_ms)
             struct host *remote = sim_resolve(server->sim, text_of(peers[i].address));
             dialler->socket = socket_dial(&server->host, remote, DIAL_TIMEOUT);
         } else {
-            due_ms = MINIMUM(due_ms, dialler->next_ms);
+            due_ms = MIN(due_ms, dialler->next_ms);
         }
     }
     return due_ms;
@@ -238,7 +238,7 @@ static void take_turn(void *context)
     } else {
         note_mastership(server);
         uint64_t dial_ms = dial_peers(server, now_ms);
-        host_wake_at(host, MINIMUM(due_ms, dial_ms));
+        host_wake_at(host, MIN(due_ms, dial_ms));
     }
 }
 

@@ -88,7 +88,7 @@ void model_set_budget(struct model *model, uint64_t bytes)
 {
     if (bytes == model->budget) return;
     model->budget = bytes;
-    model->reserve_end = MAXIMUM(bytes, model_weigh(model, NULL).bytes) + bytes / 4;
+    model->reserve_end = MAX(bytes, model_weigh(model, NULL).bytes) + bytes / 4;
 }
 
 void weights_begin(struct model *model, const struct model_account *account)
@@ -144,6 +144,5 @@ uint64_t weights_check(struct model *model, const struct model_session *session,
     bool edits_acl = nodes_is_administrator(session) && request->path.size > 0 &&
                      path_is_within(request->path, TEXT("/pawl/acl")) &&
                      model_weigh(model, NULL).bytes <= model->reserve_end;
-    return judge(model, session->account, more,
-                 takes_lock || edits_acl ? MAXIMUM(own.handles, 1) : 0);
+    return judge(model, session->account, more, takes_lock || edits_acl ? MAX(own.handles, 1) : 0);
 }

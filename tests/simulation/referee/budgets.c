@@ -46,7 +46,7 @@ const char *budgets_unsettled(const struct referee *referee)
     uint64_t least = UINT64_MAX;
     for (size_t i = 0; i < members->count; i++) {
         const struct server *server = server_numbered(referee->sim, members->items[i].number);
-        if (members->items[i].voter) least = MINIMUM(least, server->budget_bytes);
+        if (members->items[i].voter) least = MIN(least, server->budget_bytes);
     }
     return least == referee->model->budget ? NULL : "the budget is not the smallest voter's";
 }

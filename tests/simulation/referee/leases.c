@@ -7,7 +7,7 @@
 /* The least true time in which a clock within the bound can count `length_ms`. */
 static uint64_t shortest(uint64_t length_ms)
 {
-    return length_ms * 990 - MINIMUM(length_ms * 990, MILLISECOND);
+    return length_ms * 990 - MIN(length_ms * 990, MILLISECOND);
 }
 
 static bool trusts_lease(const struct sim_session *session)
@@ -47,7 +47,7 @@ void leases_on_expiry(struct referee *referee, const struct model_session *model
 
 void leases_on_delay_end(struct referee *referee, const struct model_delay *delay)
 {
-    uint64_t lasted = referee->world->now - MAXIMUM(delay->began, referee->epoch_began);
+    uint64_t lasted = referee->world->now - MAX(delay->began, referee->epoch_began);
     REQUIRE(referee->world, referee->sim->clocks_broken || lasted >= shortest(delay->length_ms),
             "the lock-delay of token %" PRIu64 " ended after %" PRIu64 " of its %u ms",
             delay->token, lasted / MILLISECOND, delay->length_ms);

@@ -83,7 +83,7 @@ static void choose(struct referee *referee)
             check_against_winner(referee, slot, poll);
         ledger_apply(&votes->chosen, &polls->winner->entry);
         votes->least_majority =
-            MINIMUM(votes->least_majority, members_majority(&votes->chosen.members));
+            MIN(votes->least_majority, members_majority(&votes->chosen.members));
     }
 }
 

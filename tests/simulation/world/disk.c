@@ -193,7 +193,7 @@ bool disk_crash(struct disk *disk)
 
 void disk_heal(struct disk *disk)
 {
-    bool troubled = disk->world->now < MAXIMUM(disk->stalled_until, disk->slow_until);
+    bool troubled = disk->world->now < MAX(disk->stalled_until, disk->slow_until);
     disk->slow_until = disk->stalled_until = disk->full_until = 0;
     if (troubled && disk->waiting.count > 0) begin_request(disk);
 }

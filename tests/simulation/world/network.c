@@ -32,7 +32,7 @@ void host_set_rate(struct host *host, uint64_t rate_ppm)
 void host_wake_by(struct host *host, uint64_t due)
 {
     if (host->running)
-        timer_hasten(host->network->world, &host->timer, MAXIMUM(due, host->paused_until));
+        timer_hasten(host->network->world, &host->timer, MAX(due, host->paused_until));
 }
 
 void host_wake(struct host *host)
@@ -50,7 +50,7 @@ void host_wake_at(struct host *host, uint64_t local_ms)
         host_wake_by(host, host->network->world->now + 20);
         return;
     }
-    uint64_t span = MINIMUM(local_ms * MILLISECOND - clock->local_base, 100000 * SECOND);
+    uint64_t span = MIN(local_ms * MILLISECOND - clock->local_base, 100000 * SECOND);
     host_wake_by(host, clock->true_base + (span * MILLION + clock->rate_ppm - 1) / clock->rate_ppm);
 }
 
@@ -101,7 +101,7 @@ static void expect_next(struct socket *socket)
 {
     if (socket->segments.count > 0)
         timer_set(socket->host->network->world, &socket->timer,
-                  MAXIMUM(socket->segments.items[0].due, socket->stalled_until));
+                  MAX(socket->segments.items[0].due, socket->stalled_until));
 }
 
 static void dispatch(struct socket *to, size_t size, uint64_t delay)
@@ -126,7 +126,7 @@ static void lose_tail(struct socket *to)
     size_t count = 0;
     for (; kept > 0; count++) {
         struct segment *segment = &to->segments.items[count];
-        segment->size = MINIMUM(segment->size, kept);
+        segment->size = MIN(segment->size, kept);
         kept -= segment->size;
     }
     to->segments.count = count;
@@ -144,7 +144,7 @@ static void deliver(struct socket *socket)
     if (!flows(socket->remote, socket->host)) return;
     bool any = false;
     while (socket->segments.count > 0 &&
-           MAXIMUM(socket->segments.items[0].due, socket->stalled_until) <= now) {
+           MAX(socket->segments.items[0].due, socket->stalled_until) <= now) {
         size_t size = socket->segments.items[0].size;
         /* A machine without power sends no reset; it does when it is back. */
         if (size == 0 && !socket->remote->powered) {
@@ -190,8 +190,7 @@ static void try_dial(struct socket *socket)
     } else if (world->now >= socket->dial_deadline) {
         socket->state = SOCKET_ENDED;
     } else {
-        timer_set(world, &socket->timer,
-                  MINIMUM(socket->dial_deadline, world->now + RETRANSMISSION));
+        timer_set(world, &socket->timer, MIN(socket->dial_deadline, world->now + RETRANSMISSION));
         return;
     }
     tell(socket);
@@ -333,7 +332,7 @@ void network_mend(struct network *network, const struct host *from, const struct
         if (socket->remote != from) continue;
         /* Each stream resumes at its own next retransmission. */
         uint64_t resumes = network->world->now + draw_scale(network->world, 1, RETRANSMISSION);
-        socket->stalled_until = MAXIMUM(socket->stalled_until, resumes);
+        socket->stalled_until = MAX(socket->stalled_until, resumes);
         expect_next(socket);
     }
 }

@@ -48,7 +48,7 @@ void tally_print(const struct tally *tally, FILE *out)
         if (tally->entries[i].fault) faults += tally->entries[i].count;
     print_entries(tally, true, out);
     print_entries(tally, false, out);
-    double seeds = (double)MAXIMUM(tally->seeds, 1);
+    double seeds = (double)MAX(tally->seeds, 1);
     (void)fprintf(out,
                   "%" PRIu64 " passed: %.2f simulated hours, %.0f operations and %.1f faults a "
                   "seed\n",

@@ -39,7 +39,7 @@ static void settle(struct world *world, size_t index, struct appointment appoint
 
 void timer_set(struct world *world, struct timer *timer, uint64_t due)
 {
-    timer->due = MAXIMUM(due, world->now);
+    timer->due = MAX(due, world->now);
     struct appointment appointment = {timer->due, world->appointments++, timer};
     if (timer->place == 0) {
         VECTOR_PUSH(world->heap, appointment);
@@ -65,7 +65,7 @@ void timer_cancel(struct world *world, struct timer *timer)
 bool world_step(struct world *world, uint64_t limit)
 {
     if (world->heap.count == 0 || world->heap.items[0].due > limit) {
-        world->now = MAXIMUM(world->now, limit);
+        world->now = MAX(world->now, limit);
         return false;
     }
     struct timer *timer = world->heap.items[0].timer;
@@ -112,7 +112,7 @@ void world_fail(const struct world *world, const char *format, ...)
 static void describe_bytes(struct buffer *out, struct text text)
 {
     if (text_is_printable(text))
-        buffer_format(out, "\"%.*s\"", (int)MINIMUM(text.size, 100), text.data);
+        buffer_format(out, "\"%.*s\"", (int)MIN(text.size, 100), text.data);
     else
         buffer_format(out, "<%zu bytes>", text.size);
 }
@@ -176,7 +176,7 @@ uint64_t draw_scale(struct world *world, uint64_t low, uint64_t high)
 {
     INVARIANT(low > 0 && low <= high);
     uint64_t start = low << draw_below(world, (uint64_t)(64 - __builtin_clzll(high / low)));
-    return draw_between(world, start, MINIMUM(high, 2 * start - 1));
+    return draw_between(world, start, MIN(high, 2 * start - 1));
 }
 
 bool draw_percent(struct world *world, unsigned percent)

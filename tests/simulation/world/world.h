@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define MILLISECOND ((uint64_t)1000) /* True time is in microseconds. */
 #define SECOND (1000 * MILLISECOND)
@@ -47,9 +48,6 @@
         INVARIANT(found < (vector).count);                                                         \
         VECTOR_REMOVE(vector, found);                                                              \
     } while (0)
-
-#define MINIMUM(left, right) ((left) < (right) ? (left) : (right))
-#define MAXIMUM(left, right) ((left) > (right) ? (left) : (right))
 
 struct timer {
     void (*fire)(void *context);

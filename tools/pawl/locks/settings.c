@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     DELAY_PAST_KILL_MS = 1000,
@@ -64,7 +65,7 @@ static uint64_t reach_ms(const struct invocation *call, uint64_t wait_ms)
     if (wait_ms == NEVER) return NEVER;
     if (wait_ms == 0) return call->timeout_ms;
     uint64_t patience_ms = wait_ms > SHORTEST_REACH_MS ? wait_ms : SHORTEST_REACH_MS;
-    return option_given(call, "timeout") ? earlier_of(patience_ms, call->timeout_ms) : patience_ms;
+    return option_given(call, "timeout") ? MIN(patience_ms, call->timeout_ms) : patience_ms;
 }
 
 int lock_settings_read(const struct invocation *call, struct lock_settings *settings)
@@ -72,8 +73,7 @@ int lock_settings_read(const struct invocation *call, struct lock_settings *sett
     const char *on_doubt = option_text(call, "on-doubt");
     uint64_t wait_ms = option_given(call, "try") ? 0 : option_number(call, "wait", NEVER);
     uint64_t kill_after_ms = option_number(call, "kill-after", DEFAULT_KILL_AFTER_MS);
-    uint64_t delay_ms =
-        earlier_of(later_by(kill_after_ms, DELAY_PAST_KILL_MS), PAWL_MAX_LOCK_DELAY_MS);
+    uint64_t delay_ms = MIN(later_by(kill_after_ms, DELAY_PAST_KILL_MS), PAWL_MAX_LOCK_DELAY_MS);
     bool shared = option_given(call, "shared") || option_given(call, "limit");
     *settings = (struct lock_settings){
         .mode = shared ? PAWL_SHARED : PAWL_EXCLUSIVE,

@@ -12,6 +12,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     MENTION_MS = 10000,
@@ -83,7 +84,7 @@ static struct job_permit review(void *context, enum job_phase phase)
     struct job_permit permit = PERMIT_FOR_EVER;
     permit.revoked = reload->is_outdated;
     permit.deadline.stop_at_ms = reload->timeout_ms;
-    permit.review_ms = earlier_of(reload->mention_ms, reload->look_ms);
+    permit.review_ms = MIN(reload->mention_ms, reload->look_ms);
     return permit;
 }
 

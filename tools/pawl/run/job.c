@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     /* A busy host needs time to find and kill every descendant. */
@@ -18,10 +19,10 @@ struct job_permit job_permit_for(struct job_lease lease, enum pawl_status state)
 {
     /* Less 2% for drift. With no lock-delay the margin comes out of the lease, so it is capped. */
     uint64_t passes_on_ms = lease.end_ms + lease.lock_delay_ms - lease.lock_delay_ms / 50;
-    uint64_t margin_ms = earlier_of(KILL_MARGIN_MS, lease.length_ms / 5);
+    uint64_t margin_ms = MIN(KILL_MARGIN_MS, lease.length_ms / 5);
     uint64_t kill_by_ms = earlier_by(passes_on_ms, margin_ms);
     /* However short the lock-delay, the command gets a moment to act on SIGTERM. */
-    uint64_t stop_at_ms = earlier_of(lease.end_ms, earlier_by(kill_by_ms, lease.length_ms / 10));
+    uint64_t stop_at_ms = MIN(lease.end_ms, earlier_by(kill_by_ms, lease.length_ms / 10));
     uint64_t keep_from_ms = earlier_by(lease.end_ms, lease.length_ms / 2);
     struct job_permit permit = {
         state != PAWL_OK, stop_at_ms, {stop_at_ms, kill_by_ms, keep_from_ms}, NEVER};
@@ -149,8 +150,8 @@ struct job_result job_run(const struct job *job)
         mention_survivors(&run);
 
         int descriptors[] = {child_descriptor(run.child), probe_descriptor(&run.probe)};
-        uint64_t wake_ms = earlier_of(child_wake_ms(run.child), probe_wake_ms(&run.probe));
-        signals_sleep(descriptors, COUNT_OF(descriptors), earlier_of(wake_ms, permit.review_ms));
+        uint64_t wake_ms = MIN(child_wake_ms(run.child), probe_wake_ms(&run.probe));
+        signals_sleep(descriptors, COUNT_OF(descriptors), MIN(wake_ms, permit.review_ms));
     }
     probe_end(&run.probe);
     /* The command may have had a Ctrl-C and ended before we read our copy. */

@@ -5,6 +5,7 @@
 #include "tools/pawl/frame/report.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     DEFAULT_EVERY_MS = 1000,
@@ -83,7 +84,7 @@ static void judge(struct probe *probe, bool passed)
         /* Often at first, so that a quick starter is not kept waiting. */
         uint64_t now_ms = clock_now_ms(), waited_ms = now_ms - probe->started_ms;
         if (waited_ms >= settings->ready_within_ms) probe->verdict = PROBE_NEVER_READY;
-        uint64_t pause_ms = earlier_of(FIRST_RETRY_MS + waited_ms / 4, settings->every_ms);
+        uint64_t pause_ms = MIN(FIRST_RETRY_MS + waited_ms / 4, settings->every_ms);
         probe->next_ms = probe->verdict == PROBE_STARTING ? now_ms + pause_ms : NEVER;
         return;
     }

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -136,7 +137,7 @@ void signals_sleep(const int *descriptors, size_t count, uint64_t until_ms)
     struct pollfd watched[2 + MAX_DESCRIPTORS] = {{queue, POLLIN}, {bell, POLLIN}};
     for (size_t i = 0; i < count; i++) watched[2 + i] = (struct pollfd){descriptors[i], POLLIN};
     uint64_t now_ms = clock_now_ms();
-    uint64_t sleep_ms = until_ms > now_ms ? earlier_of(until_ms - now_ms, LONGEST_SLEEP_MS) : 0;
+    uint64_t sleep_ms = until_ms > now_ms ? MIN(until_ms - now_ms, LONGEST_SLEEP_MS) : 0;
     poll(watched, 2 + count, (int)sleep_ms);
     eventfd_t rings;
     eventfd_read(bell, &rings);

@@ -44,11 +44,6 @@ int signals_next_fatal(void);
 void signals_sleep(const int *descriptors, size_t count, uint64_t until_ms);
 void signals_wake(void);
 
-static inline uint64_t earlier_of(uint64_t one_ms, uint64_t other_ms)
-{
-    return one_ms < other_ms ? one_ms : other_ms;
-}
-
 /* A difference that stops at zero. */
 static inline uint64_t earlier_by(uint64_t time_ms, uint64_t duration_ms)
 {

@@ -13,6 +13,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -165,8 +166,8 @@ static void signal_everyone(const struct supervisor *self, int signal_number)
 
 static void kill_later(struct supervisor *self)
 {
-    self->kill_at_ms =
-        earlier_of(self->kill_at_ms, later_by(clock_now_ms(), self->plan->kill_after_ms));
+    uint64_t kill_ms = later_by(clock_now_ms(), self->plan->kill_after_ms);
+    self->kill_at_ms = MIN(self->kill_at_ms, kill_ms);
 }
 
 static void begin_stop(struct supervisor *self)
@@ -245,11 +246,10 @@ static bool reap_and_find_survivors(struct supervisor *self)
 static uint64_t enforce(struct supervisor *self)
 {
     uint64_t now_ms = clock_now_ms();
-    uint64_t kill_ms = earlier_of(self->kill_at_ms, self->deadline.kill_by_ms);
-    if (now_ms < kill_ms)
-        return self->stopping ? kill_ms : earlier_of(kill_ms, self->deadline.stop_at_ms);
+    uint64_t kill_ms = MIN(self->kill_at_ms, self->deadline.kill_by_ms);
+    if (now_ms < kill_ms) return self->stopping ? kill_ms : MIN(kill_ms, self->deadline.stop_at_ms);
     self->stopping = true;
-    self->killed_ms = earlier_of(self->killed_ms, now_ms);
+    self->killed_ms = MIN(self->killed_ms, now_ms);
     signal_everyone(self, SIGKILL);
     return now_ms + KILL_AGAIN_MS;
 }
@@ -309,7 +309,8 @@ void supervisor_run(int link, const int tripwire[2], const struct child_plan *pl
             if (leaves_daemons) break;
             if (self.interrupted || plan->kind == CHILD_PROBE) begin_stop(&self);
         }
-        sleep_until(&self, earlier_of(wake_ms, enforce(&self)));
+        uint64_t enforce_ms = enforce(&self);
+        sleep_until(&self, MIN(wake_ms, enforce_ms));
     }
     finish(&self, self.outcome);
 }
