@@ -85,7 +85,11 @@ static int keep_owner(const struct file_draft *draft)
     if (former->st_uid == own.st_uid && former->st_gid == own.st_gid) return 0;
     if (former->st_uid != own.st_uid && (folder.st_mode & S_IWOTH) != 0) return FILE_FOREIGN;
     if (fchown(draft->descriptor, former->st_uid, former->st_gid) == 0) return 0;
-    return errno == EPERM ? FILE_FOREIGN : errno;
+    if (errno != EPERM) return errno;
+    /* "chown USER FILE" leaves a group that the user may not give. Losing it is harmless if it has
+     * the same rights as everyone else. */
+    bool group_matters = (former->st_mode >> 3 & S_IRWXO) != (former->st_mode & S_IRWXO);
+    return former->st_uid != own.st_uid || group_matters ? FILE_FOREIGN : 0;
 }
 
 int file_draft_open(struct file_draft *draft, const char *path)

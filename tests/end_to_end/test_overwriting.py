@@ -98,6 +98,19 @@ def test_a_backup_keeps_its_owner_but_is_not_given_to_a_stranger(shared_cell, tm
     assert "another user" in shared_cell.pawl("backup", file, status=2).stderr
 
 
+@as_root
+@pytest.mark.parametrize("mode, status", [(0o600, 0), (0o644, 0), (0o640, 2)])
+def test_a_group_that_cannot_be_kept_matters_only_if_it_has_rights(
+    shared_cell, tmp_path, mode, status
+):
+    file = tmp_path / "file"
+    file.touch()
+    file.chmod(mode)
+    os.chown(file, -1, NOBODY)
+    shared_cell.run("setpriv", "--bounding-set=-chown", PAWL, "backup", file, status=status)
+    assert (file.stat().st_size > 0) == (status == 0)
+
+
 def test_renew_keeps_links_modes_and_owners(stopped, tmp_path):
     folder = issue(stopped, "alice").parent
     places = [put_behind_link(folder / name, tmp_path / name) for name in ("client.crt", "ca.crt")]
