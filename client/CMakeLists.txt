@@ -1,20 +1,22 @@
 pawl_part(pawl_client_core core pawl_wire)
 target_include_directories(pawl_client_core PUBLIC include)
+pawl_part(pawl_client_loop loop pawl_client_core pawl_net)
 
 # The library, built once: static for our own programs, and shared for everyone else's.
-file(GLOB library_sources CONFIGURE_DEPENDS shell/*.c recipes/*.c)
-set(library_needs pawl_client_core pawl_net Threads::Threads)
+file(GLOB library_sources CONFIGURE_DEPENDS library/*.c recipes/*.c)
+list(FILTER library_sources EXCLUDE REGEX "/libev_link\\.c$")
+set(library_needs pawl_client_loop Threads::Threads)
 add_library(pawl_objects OBJECT ${library_sources})
 target_link_libraries(pawl_objects PRIVATE ${library_needs})
 
-# See shell/reserve.h.
+# See library/reserve.h.
 set(use_reserve LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free)
 
 add_library(pawl_static STATIC $<TARGET_OBJECTS:pawl_objects>)
 target_link_options(pawl_static INTERFACE ${use_reserve} LINKER:--undefined=__wrap_malloc)
 target_link_libraries(pawl_static PUBLIC ${library_needs})
 
-add_library(pawl_shared SHARED $<TARGET_OBJECTS:pawl_objects> shared/libev_link.c)
+add_library(pawl_shared SHARED $<TARGET_OBJECTS:pawl_objects> library/libev_link.c)
 target_link_libraries(pawl_shared PRIVATE ${library_needs})
 target_include_directories(pawl_shared INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

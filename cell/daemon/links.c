@@ -3,7 +3,7 @@
 #include "cell/daemon/throttle.h"
 #include "common/base/clock.h"
 #include "common/base/hash.h"
-#include "common/net/turnstile.h"
+#include "common/net/read_budget.h"
 
 enum {
     /* So that thousands of clients who speak at once cannot keep a master from its peers. */
@@ -34,7 +34,7 @@ struct links {
     struct link *next_to_verify;
     struct tally *tallies;
     ev_timer verify;
-    struct turnstile clients;
+    struct read_budget clients;
     struct rate_limit warnings;
     struct link_statistics statistics;
 };
@@ -152,7 +152,7 @@ struct links *links_create(struct ev_loop *loop, struct replica *replica, const 
     struct links *links = memory_allocate(sizeof *links);
     *links = (struct links){loop, replica, tls};
     TAILQ_INIT(&links->all);
-    turnstile_init(&links->clients, loop, CLIENTS_READ_PER_TURN);
+    read_budget_init(&links->clients, loop, CLIENTS_READ_PER_TURN);
     ev_init(&links->verify, on_verify);
     verify_after(links, VERIFY_INTERVAL_S);
     return links;
@@ -196,7 +196,7 @@ void links_verify(struct links *links)
 
 uint64_t links_input_delay_ms(const struct links *links)
 {
-    return turnstile_delay_ms(&links->clients);
+    return read_budget_delay_ms(&links->clients);
 }
 
 struct link_statistics links_statistics(const struct links *links)

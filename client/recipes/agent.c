@@ -1,5 +1,5 @@
-/* Agents, and running an errand through the sessions of one. */
-#include "client/recipes/errand.h"
+/* Agents, and running the call through the sessions of one. */
+#include "client/recipes/recipe_call.h"
 #include "common/api/path.h"
 
 #include <inttypes.h>
@@ -47,17 +47,17 @@ enum pawl_status pawl_agent_act_for(struct pawl_agent *agent, struct pawl_sessio
 }
 
 /* Starts a pipelined call on the owner's session. */
-typedef enum pawl_status owner_request(struct errand *errand, const void *context,
+typedef enum pawl_status owner_request(struct recipe_call *recipe, const void *context,
                                        struct pawl_call **call);
 
-static enum pawl_status ask_owner(struct errand *errand, owner_request *start, const void *context,
-                                  struct pawl_call **call)
+static enum pawl_status ask_owner(struct recipe_call *recipe, owner_request *start,
+                                  const void *context, struct pawl_call **call)
 {
-    struct pawl_agent *agent = errand->agent;
+    struct pawl_agent *agent = recipe->agent;
     *call = NULL;
     /* Started under the mutex, so that a lock released after the poisoning is released after it. */
     pthread_mutex_lock(&agent->mutex);
-    enum pawl_status status = agent->poisoned ? PAWL_NOT_SENT : start(errand, context, call);
+    enum pawl_status status = agent->poisoned ? PAWL_NOT_SENT : start(recipe, context, call);
     if (status == PAWL_PENDING) {
         agent->owner_call = *call;
         pthread_mutex_unlock(&agent->mutex);
@@ -71,35 +71,36 @@ static enum pawl_status ask_owner(struct errand *errand, owner_request *start, c
     return status;
 }
 
-static enum pawl_status start_transaction(struct errand *errand, const void *transaction,
+static enum pawl_status start_transaction(struct recipe_call *recipe, const void *transaction,
                                           struct pawl_call **call)
 {
     return pawl_transact(
-        errand->owner, transaction,
-        ERRAND_OPTIONS(errand, .pipelined = 1, .sequencer = errand->options.sequencer), call);
+        recipe->owner, transaction,
+        RECIPE_OPTIONS(recipe, .pipelined = 1, .sequencer = recipe->options.sequencer), call);
 }
 
-enum pawl_status errand_send_as_owner(struct errand *errand,
-                                      const struct pawl_transaction *transaction,
-                                      struct pawl_call **call)
+enum pawl_status recipe_call_send_as_owner(struct recipe_call *recipe,
+                                           const struct pawl_transaction *transaction,
+                                           struct pawl_call **call)
 {
-    return ask_owner(errand, start_transaction, transaction, call);
+    return ask_owner(recipe, start_transaction, transaction, call);
 }
 
-static enum pawl_status start_stat(struct errand *errand, const void *path, struct pawl_call **call)
+static enum pawl_status start_stat(struct recipe_call *recipe, const void *path,
+                                   struct pawl_call **call)
 {
-    return pawl_node_stat(errand->owner, path, ERRAND_OPTIONS(errand, .pipelined = 1), call);
+    return pawl_node_stat(recipe->owner, path, RECIPE_OPTIONS(recipe, .pipelined = 1), call);
 }
 
-enum pawl_status errand_await_owner(struct errand *errand)
+enum pawl_status recipe_call_await_owner(struct recipe_call *recipe)
 {
-    if (errand->owner == NULL) return PAWL_OK;
+    if (recipe->owner == NULL) return PAWL_OK;
     for (;;) {
-        enum pawl_status status = pawl_session_state(errand->owner);
+        enum pawl_status status = pawl_session_state(recipe->owner);
         if (status != PAWL_IN_DOUBT && status != PAWL_PENDING) return status;
         /* A session sends nothing until it is safe, so a read lasts as long as the doubt. */
         struct pawl_call *call;
-        status = ask_owner(errand, start_stat, errand->path, &call);
+        status = ask_owner(recipe, start_stat, recipe->path, &call);
         pawl_call_free(call);
         if (status >= PAWL_NOT_SENT) return status;
     }
@@ -141,9 +142,9 @@ void pawl_agent_close(struct pawl_agent *agent)
     free(agent);
 }
 
-static enum pawl_status ensure_session(struct errand *errand)
+static enum pawl_status ensure_session(struct recipe_call *recipe)
 {
-    struct pawl_agent *agent = errand->agent;
+    struct pawl_agent *agent = recipe->agent;
     if (agent->session != NULL) {
         enum pawl_status state = pawl_session_state(agent->session);
         if (state == PAWL_OK || state == PAWL_IN_DOUBT) return PAWL_OK;
@@ -153,7 +154,7 @@ static enum pawl_status ensure_session(struct errand *errand)
     struct pawl_session *session;
     struct pawl_call *opening;
     pawl_session_open(agent->client, &agent->session_options,
-                      ERRAND_OPTIONS(errand, .pipelined = 1), &session, &opening);
+                      RECIPE_OPTIONS(recipe, .pipelined = 1), &session, &opening);
     exchange_session(agent, session);
     enum pawl_status status = pawl_call_wait(opening, PAWL_FOREVER);
     pawl_call_free(opening);
@@ -161,14 +162,14 @@ static enum pawl_status ensure_session(struct errand *errand)
     return status;
 }
 
-enum pawl_status errand_check_path(const char *path)
+enum pawl_status recipe_call_check_path(const char *path)
 {
     const char *problem = path_problem(text_of(path), false);
     if (problem == NULL) return PAWL_OK;
     return shell_fail(PAWL_INVALID, "the path \"%.200s\" %s", path != NULL ? path : "", problem);
 }
 
-enum pawl_status errand_check_contents(const char *whose, const void *contents, size_t size)
+enum pawl_status recipe_call_check_contents(const char *whose, const void *contents, size_t size)
 {
     if (contents == NULL && size > 0)
         return shell_fail(PAWL_INVALID, "%s is NULL, but its size is not zero", whose);
@@ -211,67 +212,68 @@ static struct pawl_session *connected_session(struct pawl_client *client)
     return child != NULL ? child->session : NULL;
 }
 
-enum pawl_status errand_begin(struct errand *errand, struct pawl_agent *agent, const char *path,
-                              const struct pawl_options *options, unsigned takes)
+enum pawl_status recipe_call_begin(struct recipe_call *recipe, struct pawl_agent *agent,
+                                   const char *path, const struct pawl_options *options,
+                                   unsigned takes)
 {
-    *errand = (struct errand){.agent = agent, .path = path, .deadline_ms = PAWL_FOREVER};
+    *recipe = (struct recipe_call){.agent = agent, .path = path, .deadline_ms = PAWL_FOREVER};
     if (agent == NULL) return shell_fail_with(PAWL_INVALID, "the agent is NULL");
     if (shell_is_forked(agent->client))
         return shell_fail_with(PAWL_FORKED, pawl_status_description(PAWL_FORKED));
-    RETURN_IF_FAILED(shell_read_options(&errand->options, sizeof errand->options, options));
-    RETURN_IF_FAILED(check_options(&errand->options, takes));
-    uint64_t now_ms = pawl_now_ms(), timeout_ms = errand->options.timeout_ms;
+    RETURN_IF_FAILED(shell_read_options(&recipe->options, sizeof recipe->options, options));
+    RETURN_IF_FAILED(check_options(&recipe->options, takes));
+    uint64_t now_ms = pawl_now_ms(), timeout_ms = recipe->options.timeout_ms;
     if (timeout_ms != 0 && timeout_ms < PAWL_FOREVER - now_ms)
-        errand->deadline_ms = now_ms + timeout_ms;
-    errand->session = agent->session;
-    errand->directory = text_of(path);
-    errand->only_reads = (takes & (TAKES_GUARDS | TAKES_SEQUENCER)) == 0;
-    errand->owner = agent->owner;
-    if (errand->owner == NULL && (takes & TAKES_GUARDS) != 0)
-        errand->owner = connected_session(agent->client);
-    return errand_check_path(path);
+        recipe->deadline_ms = now_ms + timeout_ms;
+    recipe->session = agent->session;
+    recipe->directory = text_of(path);
+    recipe->only_reads = (takes & (TAKES_GUARDS | TAKES_SEQUENCER)) == 0;
+    recipe->owner = agent->owner;
+    if (recipe->owner == NULL && (takes & TAKES_GUARDS) != 0)
+        recipe->owner = connected_session(agent->client);
+    return recipe_call_check_path(path);
 }
 
-bool errand_only_tries(const struct errand *errand)
+bool recipe_call_only_tries(const struct recipe_call *recipe)
 {
-    return (errand->options.flags & PAWL_TRY) != 0;
+    return (recipe->options.flags & PAWL_TRY) != 0;
 }
 
-uint64_t errand_timeout_ms(const struct errand *errand)
+uint64_t recipe_call_timeout_ms(const struct recipe_call *recipe)
 {
-    if (errand->deadline_ms == PAWL_FOREVER) {
-        bool waits = errand->awaited != NULL && !errand_only_tries(errand);
-        return waits || errand->options.timeout_ms != 0 ? PAWL_FOREVER : 0;
+    if (recipe->deadline_ms == PAWL_FOREVER) {
+        bool waits = recipe->awaited != NULL && !recipe_call_only_tries(recipe);
+        return waits || recipe->options.timeout_ms != 0 ? PAWL_FOREVER : 0;
     }
     uint64_t now_ms = pawl_now_ms();
-    return errand->deadline_ms > now_ms ? errand->deadline_ms - now_ms : 1;
+    return recipe->deadline_ms > now_ms ? recipe->deadline_ms - now_ms : 1;
 }
 
 static bool is_worth_repeating(enum pawl_status status)
 {
-    return status == ERRAND_AGAIN || status == PAWL_SESSION_EXPIRED ||
+    return status == RECIPE_AGAIN || status == PAWL_SESSION_EXPIRED ||
            status == PAWL_SESSION_EVICTED;
 }
 
-enum pawl_status errand_run(struct errand *errand, errand_step *step, void *context)
+enum pawl_status recipe_call_run(struct recipe_call *recipe, recipe_step *step, void *context)
 {
     enum pawl_status status;
     do {
-        status = errand_await_owner(errand);
+        status = recipe_call_await_owner(recipe);
         if (status == PAWL_SESSION_EXPIRED || status == PAWL_SESSION_EVICTED) return status;
-        if (status == PAWL_OK) status = ensure_session(errand);
-        errand->session = errand->agent->session;
-        if (status == PAWL_OK) status = step(errand, context);
-    } while (is_worth_repeating(status) && pawl_now_ms() < errand->deadline_ms);
+        if (status == PAWL_OK) status = ensure_session(recipe);
+        recipe->session = recipe->agent->session;
+        if (status == PAWL_OK) status = step(recipe, context);
+    } while (is_worth_repeating(status) && pawl_now_ms() < recipe->deadline_ms);
 
-    if (status == PAWL_DENIED) return errand_advise_grant(errand);
-    bool ran_out = status == ERRAND_NOT_YET || status == PAWL_TIMED_OUT ||
-                   is_worth_repeating(status) || (status == PAWL_NOT_SENT && errand->has_waited);
+    if (status == PAWL_DENIED) return recipe_call_advise_grant(recipe);
+    bool ran_out = status == RECIPE_NOT_YET || status == PAWL_TIMED_OUT ||
+                   is_worth_repeating(status) || (status == PAWL_NOT_SENT && recipe->has_waited);
     if (!ran_out) return status;
-    if (errand->awaited == NULL)
+    if (recipe->awaited == NULL)
         return shell_fail(PAWL_NOT_SENT, "the time for %s ran out, and nothing was done",
-                          errand->path);
+                          recipe->path);
     return shell_fail(PAWL_TIMED_OUT, "%s for %s %s",
-                      errand_only_tries(errand) ? "asked not to wait" : "gave up waiting",
-                      errand->awaited, errand->path);
+                      recipe_call_only_tries(recipe) ? "asked not to wait" : "gave up waiting",
+                      recipe->awaited, recipe->path);
 }

@@ -37,7 +37,7 @@ static bool add_file(void *context, const struct pawl_node *node)
 }
 
 /* A version that is not whole is usually being cleared away, so the list is worth reading again. */
-static enum pawl_status read_version(struct errand *errand, struct fetch *fetch,
+static enum pawl_status read_version(struct recipe_call *recipe, struct fetch *fetch,
                                      const struct version_entry *entry)
 {
     pawl_set_free(fetch->version);
@@ -46,11 +46,11 @@ static enum pawl_status read_version(struct errand *errand, struct fetch *fetch,
     fetch->prefix_size = strlen(entry->path) + 1;
     fetch->bytes = 0;
     enum pawl_status status =
-        errand_walk(errand, &(struct errand_walk){.path = entry->path,
-                                                  .flags = PAWL_RECURSIVE | PAWL_WITH_CONTENTS,
-                                                  .is_live = true,
-                                                  .visit = add_file,
-                                                  .context = fetch});
+        recipe_call_walk(recipe, &(struct recipe_walk){.path = entry->path,
+                                                       .flags = PAWL_RECURSIVE | PAWL_WITH_CONTENTS,
+                                                       .is_live = true,
+                                                       .visit = add_file,
+                                                       .context = fetch});
     if (status != PAWL_OK && status != PAWL_NOT_FOUND) return status;
     struct seal seal = versions_seal(fetch->version->entries, fetch->version->count);
     if (status == PAWL_OK && strcmp(seal.text, entry->seal.text) == 0) {
@@ -58,18 +58,18 @@ static enum pawl_status read_version(struct errand *errand, struct fetch *fetch,
         return PAWL_OK;
     }
     fetch->broken = entry->revision;
-    return ERRAND_AGAIN;
+    return RECIPE_AGAIN;
 }
 
-static enum pawl_status choose_version(struct errand *errand, const struct version_list *list,
+static enum pawl_status choose_version(struct recipe_call *recipe, const struct version_list *list,
                                        const struct version_entry **chosen)
 {
     size_t kept = 0;
     while (kept < list->count && kept < PAWL_KEPT_VERSIONS && list->entries[kept].revision != 0)
         kept++;
     if (kept == 0)
-        return shell_fail(PAWL_NOT_FOUND, "nothing has been published in %s", errand->path);
-    uint64_t wanted = errand->options.revision != 0 ? errand->options.revision : list->revision;
+        return shell_fail(PAWL_NOT_FOUND, "nothing has been published in %s", recipe->path);
+    uint64_t wanted = recipe->options.revision != 0 ? recipe->options.revision : list->revision;
     if (wanted > list->revision)
         return shell_fail(PAWL_INVALID,
                           "revision %" PRIu64 " lies in the future: the cell is at %" PRIu64,
@@ -79,25 +79,25 @@ static enum pawl_status choose_version(struct errand *errand, const struct versi
     return shell_fail(PAWL_HISTORY_GONE,
                       "%s has no version as old as revision %" PRIu64
                       ": the oldest kept is %" PRIu64,
-                      errand->path, wanted, list->entries[kept - 1].revision);
+                      recipe->path, wanted, list->entries[kept - 1].revision);
 }
 
 /* A list leaves out what may not be read, which must not make an old version pass for the newest.
  */
-static enum pawl_status check_current_is_readable(struct errand *errand,
+static enum pawl_status check_current_is_readable(struct recipe_call *recipe,
                                                   const struct version_list *list)
 {
-    char *current = errand_path(errand, VERSIONS_CURRENT);
+    char *current = recipe_call_path(recipe, VERSIONS_CURRENT);
     struct pawl_call *call;
     enum pawl_status status =
-        pawl_node_get(errand->session, current, ERRAND_OPTIONS(errand), &call);
+        pawl_node_get(recipe->session, current, RECIPE_OPTIONS(recipe), &call);
     const char *name = pawl_call_result(call)->contents;
     bool is_listed = status == PAWL_OK && list->count > 0 &&
                      strcmp(strrchr(list->entries[0].path, '/') + 1, name) == 0;
     if (status == PAWL_OK && !is_listed && versions_is_name(name)) {
-        char *all = errand_path(errand, VERSIONS_ALL);
+        char *all = recipe_call_path(recipe, VERSIONS_ALL);
         char *path = memory_format("%s/%s", all, name);
-        status = errand_stat(errand, path, 0, &(struct pawl_stat){0});
+        status = recipe_call_stat(recipe, path, 0, &(struct pawl_stat){0});
         free(path);
         free(all);
     }
@@ -106,45 +106,45 @@ static enum pawl_status check_current_is_readable(struct errand *errand,
     return status == PAWL_NOT_FOUND ? PAWL_OK : status;
 }
 
-static enum pawl_status attempt_fetch(struct errand *errand, void *context)
+static enum pawl_status attempt_fetch(struct recipe_call *recipe, void *context)
 {
     struct fetch *fetch = context;
     struct version_list list;
     const struct version_entry *entry = NULL;
-    enum pawl_status status = versions_list(errand, &list);
-    if (status == PAWL_OK && errand->options.revision == 0)
-        status = check_current_is_readable(errand, &list);
-    if (status == PAWL_OK) status = choose_version(errand, &list, &entry);
+    enum pawl_status status = versions_list(recipe, &list);
+    if (status == PAWL_OK && recipe->options.revision == 0)
+        status = check_current_is_readable(recipe, &list);
+    if (status == PAWL_OK) status = choose_version(recipe, &list, &entry);
     if (status == PAWL_OK && entry->revision == fetch->broken)
         status = shell_fail(PAWL_NOT_FOUND,
                             "%s is not as it was published, or may not all be read: publish again",
                             entry->path);
     if (status == PAWL_OK)
         status =
-            entry->revision == fetch->known ? ERRAND_NOT_YET : read_version(errand, fetch, entry);
+            entry->revision == fetch->known ? RECIPE_NOT_YET : read_version(recipe, fetch, entry);
     versions_free(&list);
     return status;
 }
 
-static enum pawl_status attempt_next(struct errand *errand, void *fetch)
+static enum pawl_status attempt_next(struct recipe_call *recipe, void *fetch)
 {
-    enum pawl_status status = attempt_fetch(errand, fetch);
-    return status == PAWL_NOT_FOUND ? ERRAND_NOT_YET : status;
+    enum pawl_status status = attempt_fetch(recipe, fetch);
+    return status == PAWL_NOT_FOUND ? RECIPE_NOT_YET : status;
 }
 
-static enum pawl_status await_version(struct errand *errand, void *fetch)
+static enum pawl_status await_version(struct recipe_call *recipe, void *fetch)
 {
-    char *current = errand_path(errand, VERSIONS_CURRENT);
-    enum pawl_status status = errand_on_changes(errand, current, 0, attempt_next, fetch);
+    char *current = recipe_call_path(recipe, VERSIONS_CURRENT);
+    enum pawl_status status = recipe_call_on_changes(recipe, current, 0, attempt_next, fetch);
     free(current);
     return status;
 }
 
-static enum pawl_status run_fetch(struct errand *errand, errand_step *step, uint64_t known,
+static enum pawl_status run_fetch(struct recipe_call *recipe, recipe_step *step, uint64_t known,
                                   struct pawl_set **version)
 {
     struct fetch fetch = {.known = known};
-    enum pawl_status status = errand_run(errand, step, &fetch);
+    enum pawl_status status = recipe_call_run(recipe, step, &fetch);
     if (status == PAWL_OK)
         *version = fetch.version;
     else
@@ -156,17 +156,17 @@ enum pawl_status pawl_fetch(struct pawl_agent *agent, const char *directory,
                             const struct pawl_options *options, struct pawl_set **version)
 {
     *version = NULL;
-    struct errand errand;
-    RETURN_IF_FAILED(errand_begin(&errand, agent, directory, options, TAKES_REVISION));
-    return run_fetch(&errand, attempt_fetch, 0, version);
+    struct recipe_call recipe;
+    RETURN_IF_FAILED(recipe_call_begin(&recipe, agent, directory, options, TAKES_REVISION));
+    return run_fetch(&recipe, attempt_fetch, 0, version);
 }
 
 enum pawl_status pawl_fetch_next(struct pawl_agent *agent, const char *directory, uint64_t known,
                                  const struct pawl_options *options, struct pawl_set **version)
 {
     *version = NULL;
-    struct errand errand;
-    RETURN_IF_FAILED(errand_begin(&errand, agent, directory, options, 0));
-    errand.awaited = "a new version in";
-    return run_fetch(&errand, await_version, known, version);
+    struct recipe_call recipe;
+    RETURN_IF_FAILED(recipe_call_begin(&recipe, agent, directory, options, 0));
+    recipe.awaited = "a new version in";
+    return run_fetch(&recipe, await_version, known, version);
 }

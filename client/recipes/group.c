@@ -1,5 +1,5 @@
 /* Group membership: a member is a file that goes with its session. */
-#include "client/recipes/errand.h"
+#include "client/recipes/recipe_call.h"
 #include "client/recipes/set.h"
 #include "common/api/path.h"
 #include "common/base/random.h"
@@ -35,51 +35,51 @@ static void announce(struct pawl_registration *registration, enum pawl_status st
 
 /* After an outage the cell may still have the file of the session that we gave up. Replacing it
  * keeps the member from being listed twice. */
-static enum pawl_status enter(struct errand *errand, struct text value, uint64_t *revision)
+static enum pawl_status enter(struct recipe_call *recipe, struct text value, uint64_t *revision)
 {
     struct pawl_transaction *transaction = pawl_transaction_create();
-    pawl_transaction_if(transaction, PAWL_IF_ABSENT, errand->path, 0, NULL, 0);
-    pawl_transaction_then(transaction, PAWL_DO_CREATE, errand->path, value.data, value.size,
+    pawl_transaction_if(transaction, PAWL_IF_ABSENT, recipe->path, 0, NULL, 0);
+    pawl_transaction_then(transaction, PAWL_DO_CREATE, recipe->path, value.data, value.size,
                           PAWL_PARENTS, PAWL_WITH_SESSION);
-    pawl_transaction_else(transaction, PAWL_DO_DELETE, errand->path, NULL, 0, 0, 0);
-    pawl_transaction_else(transaction, PAWL_DO_CREATE, errand->path, value.data, value.size, 0,
+    pawl_transaction_else(transaction, PAWL_DO_DELETE, recipe->path, NULL, 0, 0, 0);
+    pawl_transaction_else(transaction, PAWL_DO_CREATE, recipe->path, value.data, value.size, 0,
                           PAWL_WITH_SESSION);
     struct pawl_call *call;
-    enum pawl_status status = errand_transact(errand, transaction, &call);
-    status = errand_harmless(status, call);
+    enum pawl_status status = recipe_call_transact(recipe, transaction, &call);
+    status = recipe_call_harmless(status, call);
     *revision = pawl_call_result(call)->revision;
     pawl_call_free(call);
     return status;
 }
 
-static enum pawl_status stay_listed(struct errand *errand, void *context)
+static enum pawl_status stay_listed(struct recipe_call *recipe, void *context)
 {
     struct pawl_registration *registration = context;
     uint64_t revision;
-    RETURN_IF_FAILED(enter(errand, registration->value, &revision));
+    RETURN_IF_FAILED(enter(recipe, registration->value, &revision));
     announce(registration, PAWL_OK, "");
     struct pawl_watch *watch;
     struct pawl_call *changes = NULL;
     enum pawl_status status =
-        pawl_watch_open(errand->session, errand->path,
-                        ERRAND_OPTIONS(errand, .revision = revision + 1), &watch, NULL);
-    if (status == PAWL_OK) status = errand_next_changes(errand, watch, &changes);
+        pawl_watch_open(recipe->session, recipe->path,
+                        RECIPE_OPTIONS(recipe, .revision = revision + 1), &watch, NULL);
+    if (status == PAWL_OK) status = recipe_call_next_changes(recipe, watch, &changes);
     pawl_call_free(changes);
     pawl_watch_close(watch);
     announce(registration, PAWL_PENDING, "the value is about to be listed again");
-    return status == PAWL_OK || status == PAWL_HISTORY_GONE ? ERRAND_AGAIN : status;
+    return status == PAWL_OK || status == PAWL_HISTORY_GONE ? RECIPE_AGAIN : status;
 }
 
 static void *keep_registered(void *context)
 {
     struct pawl_registration *registration = context;
-    struct errand errand;
+    struct recipe_call recipe;
     enum pawl_status status =
-        errand_begin(&errand, registration->agent, registration->path, NULL, 0);
-    errand.awaited = "the removal of";
-    errand.directory = path_parent(text_of(registration->path));
-    errand.only_reads = false;
-    if (status == PAWL_OK) status = errand_run(&errand, stay_listed, registration);
+        recipe_call_begin(&recipe, registration->agent, registration->path, NULL, 0);
+    recipe.awaited = "the removal of";
+    recipe.directory = path_parent(text_of(registration->path));
+    recipe.only_reads = false;
+    if (status == PAWL_OK) status = recipe_call_run(&recipe, stay_listed, registration);
     announce(registration, status, pawl_message());
     return NULL;
 }
@@ -101,10 +101,10 @@ enum pawl_status pawl_register(struct pawl_client *client, const char *directory
 {
     *out = NULL;
     struct pawl_agent *agent;
-    RETURN_IF_FAILED(errand_check_contents("the value", value, size));
+    RETURN_IF_FAILED(recipe_call_check_contents("the value", value, size));
     RETURN_IF_FAILED(pawl_agent_open(client, session_options, &agent));
-    struct errand errand;
-    enum pawl_status status = errand_begin(&errand, agent, directory, NULL, 0);
+    struct recipe_call recipe;
+    enum pawl_status status = recipe_call_begin(&recipe, agent, directory, NULL, 0);
     if (status != PAWL_OK) {
         pawl_agent_close(agent);
         return status;
@@ -113,7 +113,7 @@ enum pawl_status pawl_register(struct pawl_client *client, const char *directory
     struct pawl_registration *registration = memory_allocate(sizeof *registration);
     *registration = (struct pawl_registration){
         .agent = agent,
-        .path = errand_path(&errand, name),
+        .path = recipe_call_path(&recipe, name),
         .value = {text_copy((struct text){value, size}), size},
         .status = PAWL_PENDING,
         .message = memory_format("the value is not yet listed in %s", directory),
@@ -172,39 +172,39 @@ static bool add_member(void *members, const struct pawl_node *node)
     return true;
 }
 
-static enum pawl_status read_members(struct errand *errand, void *context)
+static enum pawl_status read_members(struct recipe_call *recipe, void *context)
 {
     struct roll_call *roll = context;
     pawl_set_free(roll->members);
     roll->members = set_create();
-    struct errand_walk walk = {.path = errand->path,
+    struct recipe_walk walk = {.path = recipe->path,
                                .flags = PAWL_WITH_CONTENTS,
                                .visit = add_member,
                                .context = roll->members};
-    RETURN_IF_FAILED(errand_walk(errand, &walk));
+    RETURN_IF_FAILED(recipe_call_walk(recipe, &walk));
     roll->members->revision = walk.revision;
     set_sort(roll->members);
     return PAWL_OK;
 }
 
-static enum pawl_status read_if_different(struct errand *errand, void *context)
+static enum pawl_status read_if_different(struct recipe_call *recipe, void *context)
 {
     struct roll_call *roll = context;
-    enum pawl_status status = read_members(errand, roll);
+    enum pawl_status status = read_members(recipe, roll);
     if (status != PAWL_OK && status != PAWL_NOT_FOUND) return status;
-    return roll->known != NULL && set_equal(roll->known, roll->members) ? ERRAND_NOT_YET : PAWL_OK;
+    return roll->known != NULL && set_equal(roll->known, roll->members) ? RECIPE_NOT_YET : PAWL_OK;
 }
 
-static enum pawl_status await_difference(struct errand *errand, void *roll)
+static enum pawl_status await_difference(struct recipe_call *recipe, void *roll)
 {
-    return errand_on_changes(errand, errand->path, PAWL_CHILDREN, read_if_different, roll);
+    return recipe_call_on_changes(recipe, recipe->path, PAWL_CHILDREN, read_if_different, roll);
 }
 
-static enum pawl_status call_roll(struct errand *errand, errand_step *step,
+static enum pawl_status call_roll(struct recipe_call *recipe, recipe_step *step,
                                   const struct pawl_set *known, struct pawl_set **members)
 {
     struct roll_call roll = {.known = known};
-    enum pawl_status status = errand_run(errand, step, &roll);
+    enum pawl_status status = recipe_call_run(recipe, step, &roll);
     if (status == PAWL_OK)
         *members = roll.members;
     else
@@ -216,9 +216,9 @@ enum pawl_status pawl_members(struct pawl_agent *agent, const char *directory,
                               const struct pawl_options *options, struct pawl_set **members)
 {
     *members = NULL;
-    struct errand errand;
-    RETURN_IF_FAILED(errand_begin(&errand, agent, directory, options, 0));
-    return call_roll(&errand, read_members, NULL, members);
+    struct recipe_call recipe;
+    RETURN_IF_FAILED(recipe_call_begin(&recipe, agent, directory, options, 0));
+    return call_roll(&recipe, read_members, NULL, members);
 }
 
 enum pawl_status pawl_members_next(struct pawl_agent *agent, const char *directory,
@@ -226,8 +226,8 @@ enum pawl_status pawl_members_next(struct pawl_agent *agent, const char *directo
                                    struct pawl_set **members)
 {
     *members = NULL;
-    struct errand errand;
-    RETURN_IF_FAILED(errand_begin(&errand, agent, directory, options, 0));
-    errand.awaited = "a change of members in";
-    return call_roll(&errand, await_difference, known, members);
+    struct recipe_call recipe;
+    RETURN_IF_FAILED(recipe_call_begin(&recipe, agent, directory, options, 0));
+    recipe.awaited = "a change of members in";
+    return call_roll(&recipe, await_difference, known, members);
 }

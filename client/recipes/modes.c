@@ -1,6 +1,6 @@
 #include "client/recipes/modes.h"
 
-#include "client/recipes/errand.h"
+#include "client/recipes/recipe_call.h"
 #include "client/recipes/set.h"
 
 #include <stdlib.h>

@@ -40,16 +40,16 @@ static char *path_of(const struct publication *publication, const struct pawl_en
     return path;
 }
 
-static void choose_name(const struct errand *errand, struct publication *publication)
+static void choose_name(const struct recipe_call *recipe, struct publication *publication)
 {
     snprintf(publication->name, sizeof publication->name, "%016" PRIx64, random_u64());
     char relative[32];
     snprintf(relative, sizeof relative, VERSIONS_ALL "/%s", publication->name);
     free(publication->version);
-    publication->version = errand_path(errand, relative);
+    publication->version = recipe_call_path(recipe, relative);
     snprintf(relative, sizeof relative, VERSIONS_DRAFTS "/%s", publication->name);
     free(publication->marker);
-    publication->marker = errand_path(errand, relative);
+    publication->marker = recipe_call_path(recipe, relative);
 }
 
 static enum pawl_status check_file(const struct publication *publication,
@@ -65,7 +65,7 @@ static enum pawl_status check_file(const struct publication *publication,
     if (is_folder(file) && file->contents_size > 0)
         return shell_fail(PAWL_INVALID, "cannot publish \"%s\": a folder has no contents",
                           file->name);
-    return errand_check_contents(file->name, file->contents, file->contents_size);
+    return recipe_call_check_contents(file->name, file->contents, file->contents_size);
 }
 
 static int compare_names(const void *left, const void *right)
@@ -111,16 +111,16 @@ static enum pawl_status check_files(const struct publication *publication)
 
 /* A version with no files is usually a mistake, such as a failed build or a missing mount, and it
  * would wipe the configuration of every host that follows. */
-static enum pawl_status check_not_empty(const struct errand *errand,
+static enum pawl_status check_not_empty(const struct recipe_call *recipe,
                                         const struct publication *publication)
 {
-    if ((errand->options.flags & PAWL_ALLOW_EMPTY) != 0) return PAWL_OK;
+    if ((recipe->options.flags & PAWL_ALLOW_EMPTY) != 0) return PAWL_OK;
     for (size_t i = 0; i < publication->count; i++)
         if (!is_folder(&publication->files[i])) return PAWL_OK;
     return shell_fail(PAWL_INVALID,
                       "the version for %s is empty: give it a file, or allow an empty one "
                       "(PAWL_ALLOW_EMPTY, or allow_empty in Python)",
-                      errand->path);
+                      recipe->path);
 }
 
 static enum pawl_status make_seal(struct publication *publication, const struct pawl_mode *modes,
@@ -162,7 +162,8 @@ static void fill_batch(const struct publication *publication, struct pawl_transa
     }
 }
 
-static enum pawl_status write_draft(struct errand *errand, const struct publication *publication)
+static enum pawl_status write_draft(struct recipe_call *recipe,
+                                    const struct publication *publication)
 {
     size_t next = 0;
     do {
@@ -177,19 +178,19 @@ static enum pawl_status write_draft(struct errand *errand, const struct publicat
         }
         fill_batch(publication, batch, &next);
         struct pawl_call *call;
-        enum pawl_status status = errand_transact(errand, batch, &call);
-        status = errand_harmless(status, call);
-        if (status == PAWL_OK && !pawl_call_result(call)->succeeded) status = ERRAND_AGAIN;
+        enum pawl_status status = recipe_call_transact(recipe, batch, &call);
+        status = recipe_call_harmless(status, call);
+        if (status == PAWL_OK && !pawl_call_result(call)->succeeded) status = RECIPE_AGAIN;
         pawl_call_free(call);
         RETURN_IF_FAILED(status);
     } while (next < publication->count);
     return PAWL_OK;
 }
 
-static enum pawl_status make_current(struct errand *errand, struct publication *publication)
+static enum pawl_status make_current(struct recipe_call *recipe, struct publication *publication)
 {
     struct pawl_transaction *switching = pawl_transaction_create();
-    errand_guard(errand, switching, publication->current);
+    recipe_call_guard(recipe, switching, publication->current);
     pawl_transaction_if(switching, PAWL_IF_EXISTS, publication->marker, 0, NULL, 0);
     pawl_transaction_then(switching, PAWL_DO_DELETE, publication->marker, NULL, 0, 0, 0);
     pawl_transaction_then(switching, PAWL_DO_SET, publication->version, publication->seal.data,
@@ -197,36 +198,36 @@ static enum pawl_status make_current(struct errand *errand, struct publication *
     pawl_transaction_then(switching, PAWL_DO_SET, publication->current, publication->name,
                           strlen(publication->name), PAWL_CREATE, 0);
     struct pawl_call *call;
-    enum pawl_status status = errand_transact(errand, switching, &call);
+    enum pawl_status status = recipe_call_transact(recipe, switching, &call);
     /* If a guard failed, the next attempt says so before it writes anything. */
-    if (status == PAWL_OK && !pawl_call_result(call)->succeeded) status = ERRAND_AGAIN;
+    if (status == PAWL_OK && !pawl_call_result(call)->succeeded) status = RECIPE_AGAIN;
     publication->revision = pawl_call_result(call)->revision;
     pawl_call_free(call);
     return status;
 }
 
-static void abandon_draft(struct errand *errand, const struct publication *publication)
+static void abandon_draft(struct recipe_call *recipe, const struct publication *publication)
 {
     char *message = text_copy(text_of(pawl_message()));
-    pawl_node_delete(errand_writer(errand), publication->marker,
+    pawl_node_delete(recipe_call_writer(recipe), publication->marker,
                      PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER, .pipelined = 1), NULL);
     shell_fail_with(PAWL_OK, message);
     free(message);
 }
 
-static enum pawl_status attempt_publication(struct errand *errand, void *context)
+static enum pawl_status attempt_publication(struct recipe_call *recipe, void *context)
 {
     struct publication *publication = context;
     struct pawl_stat current;
-    RETURN_IF_FAILED(errand_stat(errand, publication->current, 0, &current));
-    RETURN_IF_FAILED(errand_check_guards(errand, "the current version of", current.revision));
+    RETURN_IF_FAILED(recipe_call_stat(recipe, publication->current, 0, &current));
+    RETURN_IF_FAILED(recipe_call_check_guards(recipe, "the current version of", current.revision));
     /* What an earlier publisher left behind may be using up the quota. */
-    versions_clear(errand);
-    choose_name(errand, publication);
-    enum pawl_status status = write_draft(errand, publication);
-    if (status == PAWL_OK) status = make_current(errand, publication);
-    if (status != PAWL_OK) abandon_draft(errand, publication);
-    if (status != PAWL_NOT_SENT && status != PAWL_OUTCOME_UNKNOWN) versions_clear(errand);
+    versions_clear(recipe);
+    choose_name(recipe, publication);
+    enum pawl_status status = write_draft(recipe, publication);
+    if (status == PAWL_OK) status = make_current(recipe, publication);
+    if (status != PAWL_OK) abandon_draft(recipe, publication);
+    if (status != PAWL_NOT_SENT && status != PAWL_OUTCOME_UNKNOWN) versions_clear(recipe);
     return status;
 }
 
@@ -235,16 +236,16 @@ enum pawl_status pawl_publish_with_modes(struct pawl_agent *agent, const char *d
                                          const struct pawl_mode *modes, size_t mode_count,
                                          const struct pawl_options *options, uint64_t *revision)
 {
-    struct errand errand;
+    struct recipe_call recipe;
     RETURN_IF_FAILED(
-        errand_begin(&errand, agent, directory, options, TAKES_GUARDS | TAKES_ALLOW_EMPTY));
-    struct publication publication = {files, count, errand_path(&errand, VERSIONS_CURRENT)};
-    errand.source = directory;
-    choose_name(&errand, &publication);
+        recipe_call_begin(&recipe, agent, directory, options, TAKES_GUARDS | TAKES_ALLOW_EMPTY));
+    struct publication publication = {files, count, recipe_call_path(&recipe, VERSIONS_CURRENT)};
+    recipe.source = directory;
+    choose_name(&recipe, &publication);
     enum pawl_status status = check_files(&publication);
-    if (status == PAWL_OK) status = check_not_empty(&errand, &publication);
+    if (status == PAWL_OK) status = check_not_empty(&recipe, &publication);
     if (status == PAWL_OK) status = make_seal(&publication, modes, mode_count);
-    if (status == PAWL_OK) status = errand_run(&errand, attempt_publication, &publication);
+    if (status == PAWL_OK) status = recipe_call_run(&recipe, attempt_publication, &publication);
     if (status == PAWL_OK && revision != NULL) *revision = publication.revision;
     free(publication.current);
     free(publication.version);

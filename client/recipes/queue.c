@@ -5,7 +5,7 @@
  * whoever must wait, or loses a race, lines up at one, and only the first in line watches. */
 #include "client/recipes/queue.h"
 
-#include "client/recipes/errand.h"
+#include "client/recipes/recipe_call.h"
 #include "common/api/path.h"
 
 #include <inttypes.h>
@@ -21,7 +21,7 @@
 struct turnstile {
     const char *name;
     uint32_t watch_flags;
-    errand_step *attempt;
+    recipe_step *attempt;
     void *context;
 };
 
@@ -33,7 +33,7 @@ struct claimed_item {
 
 enum pawl_status queue_check_path(const char *directory)
 {
-    RETURN_IF_FAILED(errand_check_path(directory));
+    RETURN_IF_FAILED(recipe_call_check_path(directory));
     size_t longest = PAWL_MAX_PATH - strlen("/" ITEMS "/" CLAIM) - SEQUENTIAL_DIGITS;
     if (strlen(directory) <= longest) return PAWL_OK;
     return shell_fail(PAWL_INVALID,
@@ -42,35 +42,35 @@ enum pawl_status queue_check_path(const char *directory)
                       longest);
 }
 
-static enum pawl_status line_up(struct errand *errand, const struct turnstile *turnstile,
+static enum pawl_status line_up(struct recipe_call *recipe, const struct turnstile *turnstile,
                                 struct pawl_handle **handle)
 {
-    char *path = errand_path(errand, turnstile->name);
+    char *path = recipe_call_path(recipe, turnstile->name);
     struct pawl_call *call;
     enum pawl_status status =
-        pawl_lock(errand->session, path,
-                  ERRAND_OPTIONS(errand, .lock_delay_ms = PAWL_NO_LOCK_DELAY), handle, &call);
-    status = errand_harmless(status, call);
+        pawl_lock(recipe->session, path,
+                  RECIPE_OPTIONS(recipe, .lock_delay_ms = PAWL_NO_LOCK_DELAY), handle, &call);
+    status = recipe_call_harmless(status, call);
     pawl_call_free(call);
     free(path);
-    return status == PAWL_NODE_DELETED ? ERRAND_AGAIN : status;
+    return status == PAWL_NODE_DELETED ? RECIPE_AGAIN : status;
 }
 
-static enum pawl_status pass_turnstile(struct errand *errand, void *context)
+static enum pawl_status pass_turnstile(struct recipe_call *recipe, void *context)
 {
     const struct turnstile *turnstile = context;
-    enum pawl_status status = turnstile->attempt(errand, turnstile->context);
-    bool is_blocked = status == ERRAND_NOT_YET || status == ERRAND_AGAIN;
-    if (!is_blocked || errand_only_tries(errand) || errand->awaited == NULL) return status;
+    enum pawl_status status = turnstile->attempt(recipe, turnstile->context);
+    bool is_blocked = status == RECIPE_NOT_YET || status == RECIPE_AGAIN;
+    if (!is_blocked || recipe_call_only_tries(recipe) || recipe->awaited == NULL) return status;
 
-    errand->has_waited = true;
+    recipe->has_waited = true;
     struct pawl_handle *handle;
-    status = line_up(errand, turnstile, &handle);
+    status = line_up(recipe, turnstile, &handle);
     /* With no room for the lock it waits out of line, since only takers can make room. */
     if (status != PAWL_OK && status != PAWL_OVER_LIMIT) return status;
-    char *items = errand_path(errand, ITEMS);
-    status = errand_on_changes(errand, items, turnstile->watch_flags, turnstile->attempt,
-                               turnstile->context);
+    char *items = recipe_call_path(recipe, ITEMS);
+    status = recipe_call_on_changes(recipe, items, turnstile->watch_flags, turnstile->attempt,
+                                    turnstile->context);
     free(items);
     char *message = text_copy(text_of(pawl_message()));
     pawl_close(handle, PAWL_OPTIONS(.pipelined = 1), NULL);
@@ -95,17 +95,17 @@ struct put {
     uint64_t revision;
 };
 
-static enum pawl_status attempt_put(struct errand *errand, void *context)
+static enum pawl_status attempt_put(struct recipe_call *recipe, void *context)
 {
     struct put *put = context;
-    const struct pawl_options *options = &errand->options;
+    const struct pawl_options *options = &recipe->options;
     bool is_conditional = options->limit != 0 || options->if_revision != 0 ||
                           (options->flags & PAWL_MUST_CREATE) != 0;
     struct pawl_stat stat = {0};
     if (is_conditional) {
-        RETURN_IF_FAILED(errand_stat(errand, put->items, 0, &stat));
-        RETURN_IF_FAILED(errand_check_guards(errand, "the last put in", stat.revision));
-        if (options->limit != 0 && stat.child_count >= options->limit) return ERRAND_NOT_YET;
+        RETURN_IF_FAILED(recipe_call_stat(recipe, put->items, 0, &stat));
+        RETURN_IF_FAILED(recipe_call_check_guards(recipe, "the last put in", stat.revision));
+        if (options->limit != 0 && stat.child_count >= options->limit) return RECIPE_NOT_YET;
     }
     struct pawl_transaction *transaction = pawl_transaction_create();
     if (is_conditional)
@@ -113,8 +113,8 @@ static enum pawl_status attempt_put(struct errand *errand, void *context)
                             put->items, stat.revision, NULL, 0);
     add_put(transaction, put->items, put->contents);
     struct pawl_call *call;
-    enum pawl_status status = errand_transact(errand, transaction, &call);
-    if (status == PAWL_OK && !pawl_call_result(call)->succeeded) status = ERRAND_AGAIN;
+    enum pawl_status status = recipe_call_transact(recipe, transaction, &call);
+    if (status == PAWL_OK && !pawl_call_result(call)->succeeded) status = RECIPE_AGAIN;
     put->revision = pawl_call_result(call)->revision;
     pawl_call_free(call);
     return status;
@@ -124,17 +124,17 @@ enum pawl_status pawl_queue_put(struct pawl_agent *agent, const char *directory,
                                 const void *contents, size_t size,
                                 const struct pawl_options *options, uint64_t *revision)
 {
-    struct errand errand;
-    RETURN_IF_FAILED(
-        errand_begin(&errand, agent, directory, options, TAKES_TRY | TAKES_GUARDS | TAKES_LIMIT));
+    struct recipe_call recipe;
+    RETURN_IF_FAILED(recipe_call_begin(&recipe, agent, directory, options,
+                                       TAKES_TRY | TAKES_GUARDS | TAKES_LIMIT));
     RETURN_IF_FAILED(queue_check_path(directory));
-    RETURN_IF_FAILED(errand_check_contents("the item", contents, size));
-    if (errand.options.limit != 0) errand.awaited = "room in";
-    errand.source = directory;
-    struct put put = {errand_path(&errand, ITEMS), bytes_of(contents, size)};
+    RETURN_IF_FAILED(recipe_call_check_contents("the item", contents, size));
+    if (recipe.options.limit != 0) recipe.awaited = "room in";
+    recipe.source = directory;
+    struct put put = {recipe_call_path(&recipe, ITEMS), bytes_of(contents, size)};
     enum pawl_status status =
-        errand_run(&errand, pass_turnstile,
-                   &(struct turnstile){"producers", PAWL_CHILDREN, attempt_put, &put});
+        recipe_call_run(&recipe, pass_turnstile,
+                        &(struct turnstile){"producers", PAWL_CHILDREN, attempt_put, &put});
     free(put.items);
     if (status == PAWL_OK && revision != NULL) *revision = put.revision;
     return status;
@@ -172,19 +172,19 @@ static struct claimed_item *make_item(const struct pawl_result *result, uint64_t
 }
 
 /* A claim that its caller gave up on may still be made, and nobody would ever settle it. */
-static void withdraw_claim(struct errand *errand, const char *claim_path, const char *owner)
+static void withdraw_claim(struct recipe_call *recipe, const char *claim_path, const char *owner)
 {
     struct pawl_transaction *transaction = pawl_transaction_create();
     pawl_transaction_if(transaction, PAWL_IF_CONTENTS, claim_path, 0, owner, strlen(owner));
     pawl_transaction_then(transaction, PAWL_DO_DELETE, claim_path, NULL, 0, 0, 0);
-    pawl_transact(errand->session, transaction,
+    pawl_transact(recipe->session, transaction,
                   PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER, .pipelined = 1), NULL);
     pawl_transaction_free(transaction);
 }
 
-static enum pawl_status claim(struct errand *errand, struct take *take, const char *path)
+static enum pawl_status claim(struct recipe_call *recipe, struct take *take, const char *path)
 {
-    uint64_t session = pawl_session_id(errand->session);
+    uint64_t session = pawl_session_id(recipe->session);
     char owner[24];
     snprintf(owner, sizeof owner, "%" PRIu64, session);
     char *claim_path = memory_format("%s" CLAIM, path);
@@ -195,30 +195,31 @@ static enum pawl_status claim(struct errand *errand, struct take *take, const ch
                           PAWL_WITH_SESSION);
     pawl_transaction_then(transaction, PAWL_DO_GET, path, NULL, 0, 0, 0);
     struct pawl_call *call;
-    enum pawl_status status = errand_transact(errand, transaction, &call);
+    enum pawl_status status = recipe_call_transact(recipe, transaction, &call);
     bool is_unknown = status == PAWL_OUTCOME_UNKNOWN;
-    status = errand_harmless(status, call);
-    if (is_unknown && status == PAWL_NOT_SENT) withdraw_claim(errand, claim_path, owner);
-    if (status == PAWL_OK && !pawl_call_result(call)->succeeded) status = ERRAND_AGAIN;
+    status = recipe_call_harmless(status, call);
+    if (is_unknown && status == PAWL_NOT_SENT) withdraw_claim(recipe, claim_path, owner);
+    if (status == PAWL_OK && !pawl_call_result(call)->succeeded) status = RECIPE_AGAIN;
     if (status == PAWL_OK) take->claimed = make_item(pawl_call_result(call), session);
     pawl_call_free(call);
     free(claim_path);
     return status;
 }
 
-static enum pawl_status attempt_take(struct errand *errand, void *context)
+static enum pawl_status attempt_take(struct recipe_call *recipe, void *context)
 {
     struct take *take = context;
     take->count = 0;
-    enum pawl_status status = errand_walk(errand, &(struct errand_walk){.path = take->items,
-                                                                        .first_page = FIRST_PAGE,
-                                                                        .is_live = true,
-                                                                        .visit = find_unclaimed,
-                                                                        .context = take});
+    enum pawl_status status =
+        recipe_call_walk(recipe, &(struct recipe_walk){.path = take->items,
+                                                       .first_page = FIRST_PAGE,
+                                                       .is_live = true,
+                                                       .visit = find_unclaimed,
+                                                       .context = take});
     if (status == PAWL_OK || status == PAWL_NOT_FOUND)
-        status = take->count > 0 ? ERRAND_AGAIN : ERRAND_NOT_YET;
+        status = take->count > 0 ? RECIPE_AGAIN : RECIPE_NOT_YET;
     for (size_t i = 0; i < take->count; i++) {
-        if (status == ERRAND_AGAIN) status = claim(errand, take, take->found[i]);
+        if (status == RECIPE_AGAIN) status = claim(recipe, take, take->found[i]);
         free(take->found[i]);
     }
     return status;
@@ -228,15 +229,16 @@ enum pawl_status pawl_queue_take(struct pawl_agent *agent, const char *directory
                                  const struct pawl_options *options, struct pawl_item **item)
 {
     *item = NULL;
-    struct errand errand;
-    RETURN_IF_FAILED(errand_begin(&errand, agent, directory, options, TAKES_TRY | TAKES_SEQUENCER));
+    struct recipe_call recipe;
+    RETURN_IF_FAILED(
+        recipe_call_begin(&recipe, agent, directory, options, TAKES_TRY | TAKES_SEQUENCER));
     RETURN_IF_FAILED(queue_check_path(directory));
-    errand.awaited = "an item in";
-    errand.claims = true;
-    struct take take = {.items = errand_path(&errand, ITEMS)};
+    recipe.awaited = "an item in";
+    recipe.claims = true;
+    struct take take = {.items = recipe_call_path(&recipe, ITEMS)};
     enum pawl_status status =
-        errand_run(&errand, pass_turnstile,
-                   &(struct turnstile){"takers", PAWL_RECURSIVE, attempt_take, &take});
+        recipe_call_run(&recipe, pass_turnstile,
+                        &(struct turnstile){"takers", PAWL_RECURSIVE, attempt_take, &take});
     free(take.items);
     if (status == PAWL_OK) *item = &take.claimed->item;
     return status;
@@ -284,20 +286,20 @@ static enum pawl_status settle(struct pawl_agent *agent, const struct pawl_item 
 {
     enum pawl_status status = pawl_queue_holding(agent, item);
     if (status != PAWL_OK && status != PAWL_IN_DOUBT) return status;
-    struct errand errand;
-    RETURN_IF_FAILED(errand_begin(&errand, agent, item->path, options, TAKES_SEQUENCER));
+    struct recipe_call recipe;
+    RETURN_IF_FAILED(recipe_call_begin(&recipe, agent, item->path, options, TAKES_SEQUENCER));
     bool removes = settlement != SETTLE_RELEASE;
-    if (settlement == SETTLE_MOVE) errand.source = item->path;
-    if (!removes) errand.owner = NULL; /* Giving an item back needs no lock. */
+    if (settlement == SETTLE_MOVE) recipe.source = item->path;
+    if (!removes) recipe.owner = NULL; /* Giving an item back needs no lock. */
     const char *claim_path = claim_of(item)->claim_path;
     pawl_transaction_if(transaction, PAWL_IF_REVISION, claim_path, item->token, NULL, 0);
     pawl_transaction_then(transaction, PAWL_DO_DELETE, claim_path, NULL, 0, 0, 0);
     if (removes) pawl_transaction_then(transaction, PAWL_DO_DELETE, item->path, NULL, 0, 0, 0);
     struct pawl_call *call;
-    status = errand_send(&errand, transaction, &call);
+    status = recipe_call_send(&recipe, transaction, &call);
     bool has_ended = status == PAWL_SESSION_EXPIRED || status == PAWL_SESSION_EVICTED;
     bool is_lost =
-        status == PAWL_OK ? !pawl_call_result(call)->succeeded : has_ended && errand.owner == NULL;
+        status == PAWL_OK ? !pawl_call_result(call)->succeeded : has_ended && recipe.owner == NULL;
     pawl_call_free(call);
     return is_lost ? refuse_lost(item) : status;
 }
@@ -327,7 +329,7 @@ enum pawl_status pawl_queue_move(struct pawl_agent *agent, const struct pawl_ite
 {
     if (item == NULL) return shell_fail_with(PAWL_INVALID, "the item is NULL");
     RETURN_IF_FAILED(queue_check_path(directory));
-    char *items = errand_path(&(struct errand){.path = directory}, ITEMS);
+    char *items = recipe_call_path(&(struct recipe_call){.path = directory}, ITEMS);
     struct pawl_transaction *transaction = pawl_transaction_create();
     add_put(transaction, items, bytes_of(item->contents, item->contents_size));
     enum pawl_status status = settle(agent, item, transaction, SETTLE_MOVE, options);

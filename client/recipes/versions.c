@@ -53,13 +53,13 @@ static int newest_first(const void *left_entry, const void *right_entry)
     return (left->revision < right->revision) - (left->revision > right->revision);
 }
 
-enum pawl_status versions_list(struct errand *errand, struct version_list *list)
+enum pawl_status versions_list(struct recipe_call *recipe, struct version_list *list)
 {
     struct buffer entries = {0};
-    char *path = errand_path(errand, VERSIONS_ALL);
-    struct errand_walk walk = {
+    char *path = recipe_call_path(recipe, VERSIONS_ALL);
+    struct recipe_walk walk = {
         .path = path, .flags = PAWL_WITH_CONTENTS, .visit = add_version, .context = &entries};
-    enum pawl_status status = errand_walk(errand, &walk);
+    enum pawl_status status = recipe_call_walk(recipe, &walk);
     free(path);
     *list = (struct version_list){walk.revision, entries.size / sizeof *list->entries,
                                   (struct version_entry *)entries.data};
@@ -82,22 +82,23 @@ static bool add_path(void *paths, const struct pawl_node *node)
     return true;
 }
 
-static enum pawl_status delete_tree(struct errand *errand, const char *path)
+static enum pawl_status delete_tree(struct recipe_call *recipe, const char *path)
 {
     struct pawl_set *paths = set_create();
     set_add(paths, path, (struct bytes){0});
-    enum pawl_status status = errand_walk(errand, &(struct errand_walk){.path = path,
-                                                                        .flags = PAWL_RECURSIVE,
-                                                                        .is_live = true,
-                                                                        .visit = add_path,
-                                                                        .context = paths});
+    enum pawl_status status =
+        recipe_call_walk(recipe, &(struct recipe_walk){.path = path,
+                                                       .flags = PAWL_RECURSIVE,
+                                                       .is_live = true,
+                                                       .visit = add_path,
+                                                       .context = paths});
     for (size_t left = paths->count; left > 0 && status == PAWL_OK;) {
         struct pawl_transaction *batch = pawl_transaction_create();
         for (size_t i = 0; i < DELETIONS_PER_TRANSACTION && left > 0; i++)
             pawl_transaction_then(batch, PAWL_DO_DELETE, paths->entries[--left].name, NULL, 0, 0,
                                   0);
         struct pawl_call *call;
-        status = errand_transact(errand, batch, &call);
+        status = recipe_call_transact(recipe, batch, &call);
         pawl_call_free(call);
     }
     pawl_set_free(paths);
@@ -105,31 +106,31 @@ static enum pawl_status delete_tree(struct errand *errand, const char *path)
 }
 
 /* The marker is read at the list's revision: by now the draft may have been published. */
-static enum pawl_status delete_if_abandoned(struct errand *errand, const char *path,
+static enum pawl_status delete_if_abandoned(struct recipe_call *recipe, const char *path,
                                             uint64_t revision)
 {
-    char *drafts = errand_path(errand, VERSIONS_DRAFTS);
+    char *drafts = recipe_call_path(recipe, VERSIONS_DRAFTS);
     char *marker = memory_format("%s%s", drafts, strrchr(path, '/'));
     struct pawl_stat stat;
-    enum pawl_status status = errand_stat(errand, marker, revision, &stat);
+    enum pawl_status status = recipe_call_stat(recipe, marker, revision, &stat);
     free(marker);
     free(drafts);
-    return status == PAWL_OK && stat.instance == 0 ? delete_tree(errand, path) : status;
+    return status == PAWL_OK && stat.instance == 0 ? delete_tree(recipe, path) : status;
 }
 
-void versions_clear(struct errand *errand)
+void versions_clear(struct recipe_call *recipe)
 {
     char *message = text_copy(text_of(pawl_message()));
     struct version_list list;
-    enum pawl_status status = versions_list(errand, &list);
+    enum pawl_status status = versions_list(recipe, &list);
     /* From the oldest, so that those that remain are always the latest. A refusal is one version's:
      * PAWL_NOT_FOUND, for one, means that another publisher is clearing it. */
-    for (size_t i = list.count; i-- > 0 && (status < PAWL_NOT_SENT || status == ERRAND_AGAIN);) {
+    for (size_t i = list.count; i-- > 0 && (status < PAWL_NOT_SENT || status == RECIPE_AGAIN);) {
         const struct version_entry *entry = &list.entries[i];
         if (entry->revision == 0)
-            status = delete_if_abandoned(errand, entry->path, list.revision);
+            status = delete_if_abandoned(recipe, entry->path, list.revision);
         else if (i >= PAWL_KEPT_VERSIONS)
-            status = delete_tree(errand, entry->path);
+            status = delete_tree(recipe, entry->path);
     }
     versions_free(&list);
     shell_fail_with(PAWL_OK, message);

@@ -3,7 +3,7 @@
  * them matching the version's seal has them all, whichever revisions it read them at. */
 #pragma once
 
-#include "client/recipes/errand.h"
+#include "client/recipes/recipe_call.h"
 
 #define VERSIONS_CURRENT "current"
 #define VERSIONS_ALL "versions"
@@ -28,9 +28,9 @@ struct version_list {
 
 struct seal versions_seal(const struct pawl_entry *files, size_t count);
 /* Empty if nothing has been published. The caller frees it whatever the outcome. */
-enum pawl_status versions_list(struct errand *errand, struct version_list *list);
+enum pawl_status versions_list(struct recipe_call *recipe, struct version_list *list);
 bool versions_is_name(const char *name);
 void versions_free(struct version_list *list);
 /* Deletes old versions, and drafts whose publisher has gone. What it cannot delete is left for the
  * next publisher, and this thread's message is left as it was. */
-void versions_clear(struct errand *errand);
+void versions_clear(struct recipe_call *recipe);

@@ -1,6 +1,6 @@
 /* Barriers and ready markers. The wait replays changes rather than read again after each, so that
  * those who pass a barrier and leave cannot take it away from the rest. */
-#include "client/recipes/errand.h"
+#include "client/recipes/recipe_call.h"
 
 struct barrier {
     enum pawl_wait_condition condition;
@@ -17,18 +17,18 @@ static bool is_open(const struct barrier *barrier)
     return barrier->exists && barrier->children >= barrier->wanted_children;
 }
 
-static enum pawl_status read_state(struct errand *errand, struct barrier *barrier,
+static enum pawl_status read_state(struct recipe_call *recipe, struct barrier *barrier,
                                    uint64_t revision)
 {
     struct pawl_stat stat;
-    RETURN_IF_FAILED(errand_stat(errand, errand->path, revision, &stat));
+    RETURN_IF_FAILED(recipe_call_stat(recipe, recipe->path, revision, &stat));
     barrier->revision = revision;
     barrier->exists = stat.instance != 0;
     barrier->children = stat.child_count;
     if (!barrier->exists || barrier->wanted_children == 0 || stat.kind == PAWL_KIND_DIRECTORY)
         return PAWL_OK;
     return shell_fail(PAWL_NOT_DIRECTORY, "%s is a file, and only a directory has children",
-                      errand->path);
+                      recipe->path);
 }
 
 /* Stops at the first revision that opens the barrier. */
@@ -48,27 +48,27 @@ static void replay(struct barrier *barrier, const char *path, const struct pawl_
     }
 }
 
-static enum pawl_status await_opening(struct errand *errand, void *context)
+static enum pawl_status await_opening(struct recipe_call *recipe, void *context)
 {
     struct barrier *barrier = context;
     struct pawl_watch *watch;
     struct pawl_call *call;
     enum pawl_status status = pawl_watch_open(
-        errand->session, errand->path,
-        ERRAND_OPTIONS(errand, .flags = barrier->wanted_children > 0 ? PAWL_CHILDREN : 0,
+        recipe->session, recipe->path,
+        RECIPE_OPTIONS(recipe, .flags = barrier->wanted_children > 0 ? PAWL_CHILDREN : 0,
                        .revision = barrier->revision != 0 ? barrier->revision + 1 : 0),
         &watch, &call);
     if (status == PAWL_OK && barrier->revision == 0)
-        status = read_state(errand, barrier, pawl_call_result(call)->revision);
+        status = read_state(recipe, barrier, pawl_call_result(call)->revision);
     pawl_call_free(call);
     while (status == PAWL_OK && !is_open(barrier)) {
-        status = errand_next_changes(errand, watch, &call);
-        if (status == PAWL_OK) replay(barrier, errand->path, pawl_call_result(call));
+        status = recipe_call_next_changes(recipe, watch, &call);
+        if (status == PAWL_OK) replay(barrier, recipe->path, pawl_call_result(call));
         pawl_call_free(call);
     }
     pawl_watch_close(watch);
-    if (status == PAWL_HISTORY_GONE) status = ERRAND_AGAIN;
-    if (status == ERRAND_AGAIN) barrier->revision = 0;
+    if (status == PAWL_HISTORY_GONE) status = RECIPE_AGAIN;
+    if (status == RECIPE_AGAIN) barrier->revision = 0;
     return status;
 }
 
@@ -81,15 +81,15 @@ enum pawl_status pawl_wait(struct pawl_agent *agent, const char *path,
         [PAWL_UNTIL_ABSENT] = "the removal of",
         [PAWL_UNTIL_CHILDREN] = "enough children in",
     };
-    struct errand errand;
-    RETURN_IF_FAILED(errand_begin(&errand, agent, path, options, TAKES_TRY));
+    struct recipe_call recipe;
+    RETURN_IF_FAILED(recipe_call_begin(&recipe, agent, path, options, TAKES_TRY));
     if ((size_t)condition >= COUNT_OF(awaited))
         return shell_fail(PAWL_INVALID, "%u is not a condition to wait for", condition);
     if (condition != PAWL_UNTIL_CHILDREN && children != 0)
         return shell_fail(PAWL_INVALID, "a number of children needs PAWL_UNTIL_CHILDREN");
-    errand.awaited = awaited[condition];
+    recipe.awaited = awaited[condition];
     struct barrier barrier = {.condition = condition, .wanted_children = children};
-    RETURN_IF_FAILED(errand_run(&errand, await_opening, &barrier));
+    RETURN_IF_FAILED(recipe_call_run(&recipe, await_opening, &barrier));
     if (revision != NULL) *revision = barrier.revision;
     return PAWL_OK;
 }

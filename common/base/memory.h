@@ -1,6 +1,6 @@
 /* common/base/memory.h: allocation that does not fail. Release with free. Running out of memory
- * aborts the process. Limits and quotas keep a replica from that, and client/shell/reserve.h keeps
- * the client library from it. */
+ * aborts the process. Limits and quotas keep a replica from that, and client/library/reserve.h
+ * keeps the client library from it. */
 #pragma once
 
 #include <stddef.h>

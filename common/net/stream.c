@@ -3,7 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "common/net/channel.h"
-#include "common/net/turnstile.h"
+#include "common/net/read_budget.h"
 #include "common/net/x509.h"
 
 #include <ev.h>
@@ -29,9 +29,9 @@ struct stream {
     size_t unasked_output_bytes; /* Written by OpenSSL itself since the backlog was last empty. */
     ev_io readable;
     ev_io writable;
-    ev_timer later;              /* For work that a call finds but must leave to the loop. */
-    struct turnstile *turnstile; /* Or NULL. */
-    struct turnstile_place place;
+    ev_timer later;             /* For work that a call finds but must leave to the loop. */
+    struct read_budget *budget; /* Or NULL. */
+    struct read_budget_place place;
     enum stream_state state;
     bool is_paused;
     bool *was_closed; /* Set while on_input runs, so that its caller learns of a stream_close. */
@@ -47,7 +47,7 @@ static void run_later(struct stream *stream, uint64_t delay_ms)
 static void stop_reading(struct stream *stream)
 {
     ev_io_stop(stream->loop, &stream->readable);
-    turnstile_leave(stream->turnstile, &stream->place);
+    read_budget_leave(stream->budget, &stream->place);
 }
 
 static void stop_watching(struct stream *stream)
@@ -117,22 +117,22 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
 {
     (void)events;
     struct stream *stream = CONTAINER_OF(watcher, struct stream, readable);
-    if (stream->turnstile == NULL || turnstile_pass(stream->turnstile, &stream->place))
+    if (stream->budget == NULL || read_budget_take(stream->budget, &stream->place))
         receive(stream);
     else
         ev_io_stop(loop, watcher);
 }
 
-static void on_turn(struct turnstile_place *place)
+static void on_turn(struct read_budget_place *place)
 {
     struct stream *stream = CONTAINER_OF(place, struct stream, place);
     ev_io_start(stream->loop, &stream->readable);
     receive(stream);
 }
 
-void stream_read_through(struct stream *stream, struct turnstile *turnstile)
+void stream_read_through(struct stream *stream, struct read_budget *budget)
 {
-    stream->turnstile = turnstile;
+    stream->budget = budget;
     stream->place.on_turn = on_turn;
 }
 

@@ -11,7 +11,7 @@
 #include "common/net/tls.h"
 
 struct stream;
-struct turnstile;
+struct read_budget;
 
 struct stream_callbacks {
     /* Gets all input not yet consumed and returns how much of it is now. What is left comes again,
@@ -27,11 +27,11 @@ struct stream_callbacks {
 
 /* Begins delivery; call it before sending. `callbacks` must outlive the stream. */
 void stream_start(struct stream *stream, const struct stream_callbacks *callbacks, void *owner);
-/* From now on it waits its turn there before it reads. The turnstile must outlive it. */
-void stream_read_through(struct stream *stream, struct turnstile *turnstile);
+/* From now on each read of the stream counts against the budget, which must outlive it. */
+void stream_read_through(struct stream *stream, struct read_budget *budget);
 /* Frees it, dropping any backlog. No callback follows. Accepts NULL. */
 void stream_close(struct stream *stream);
-/* Reads no more, and calls on_closed once the backlog is sent or `timeout_ms` has passed. */
+/* Reads no more, and calls on_closed once the backlog is sent or `timeout_ms` has taken. */
 void stream_finish(struct stream *stream, uint64_t timeout_ms);
 
 /* Takes all of `bytes` and offers them to the kernel in one system call, so gather a turn's

@@ -2,7 +2,7 @@
  * trip.
  */
 #include "cell/daemon/config.h"
-#include "client/shell/config.h"
+#include "client/loop/config.h"
 #include "common/api/path.h"
 #include "common/api/sequencer.h"
 #include "common/base/duration.h"

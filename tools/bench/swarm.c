@@ -1,6 +1,6 @@
 #include "tools/bench/swarm.h"
 
-#include "client/shell/config.h"
+#include "client/loop/config.h"
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "common/base/random.h"

@@ -1,11 +1,11 @@
 /* `pawl lock` and `pawl elect`. */
-#include "client/shell/withdraw.h"
+#include "client/library/withdraw.h"
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "tools/pawl/frame/connect.h"
 #include "tools/pawl/frame/report.h"
+#include "tools/pawl/locks/held_locks.h"
 #include "tools/pawl/locks/locks.h"
-#include "tools/pawl/locks/tenure.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -16,7 +16,7 @@ enum {
 };
 
 struct reign {
-    struct tenure tenure;
+    struct held_locks locks;
     struct pawl_call *publication; /* Of an election's value, once --ready has succeeded. */
     const char *refusal;           /* The cell's, of that publication. */
     struct pawl_call *withdrawal;  /* Of that value, once the command is stopping or has gone. */
@@ -25,12 +25,12 @@ struct reign {
 
 static void publish_once(struct reign *reign)
 {
-    const char *value = reign->tenure.settings->value;
+    const char *value = reign->locks.settings->value;
     if (reign->publication == NULL)
-        pawl_set_contents(
-            reign->tenure.handles[0], value, strlen(value),
-            PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER, .on_done = tenure_wake, .flags = PAWL_PUBLISH),
-            &reign->publication);
+        pawl_set_contents(reign->locks.handles[0], value, strlen(value),
+                          PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER, .on_done = held_locks_wake,
+                                       .flags = PAWL_PUBLISH),
+                          &reign->publication);
     enum pawl_status status = pawl_call_wait(reign->publication, 0);
     if (status != PAWL_OK && status != PAWL_PENDING)
         reign->refusal = pawl_call_result(reign->publication)->message;
@@ -39,18 +39,18 @@ static void publish_once(struct reign *reign)
 /* A cell of version 1 refuses, and the value then goes with the lock. */
 static void withdraw_once(struct reign *reign)
 {
-    if (reign->withdrawal != NULL || reign->tenure.settings->value == NULL) return;
-    shell_withdraw(reign->tenure.session, reign->tenure.sequencer,
-                   PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER, .on_done = tenure_wake),
+    if (reign->withdrawal != NULL || reign->locks.settings->value == NULL) return;
+    shell_withdraw(reign->locks.session, reign->locks.sequencer,
+                   PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER, .on_done = held_locks_wake),
                    &reign->withdrawal);
 }
 
 static struct job_permit review(void *context, enum job_phase phase)
 {
     struct reign *reign = context;
-    struct job_permit permit = tenure_permit(&reign->tenure);
-    reign->evicted |= pawl_session_state(reign->tenure.session) == PAWL_SESSION_EVICTED;
-    if (phase == JOB_READY && !permit.revoked && reign->tenure.settings->probes.ready != NULL)
+    struct job_permit permit = held_locks_permit(&reign->locks);
+    reign->evicted |= pawl_session_state(reign->locks.session) == PAWL_SESSION_EVICTED;
+    if (phase == JOB_READY && !permit.revoked && reign->locks.settings->probes.ready != NULL)
         publish_once(reign);
     if (phase == JOB_STOPPING) withdraw_once(reign);
     /* A leader that nobody can find is in the way. */
@@ -58,26 +58,26 @@ static struct job_permit review(void *context, enum job_phase phase)
     return permit;
 }
 
-static struct keeper_plan plan_keeper(const struct tenure *tenure)
+static struct keeper_plan plan_keeper(const struct held_locks *locks)
 {
-    struct keeper_plan plan = {shell_session_identity(tenure->session),
-                               later_by(tenure->granted_ms, tenure->settings->hold_ms)};
-    if (tenure->settings->value != NULL)
-        memcpy(plan.leadership, tenure->sequencer, sizeof plan.leadership);
+    struct keeper_plan plan = {shell_session_identity(locks->session),
+                               later_by(locks->granted_ms, locks->settings->hold_ms)};
+    if (locks->settings->value != NULL)
+        memcpy(plan.leadership, locks->sequencer, sizeof plan.leadership);
     return plan;
 }
 
 static struct job_result run_command(struct reign *reign, char *const *program)
 {
-    const struct lock_settings *settings = reign->tenure.settings;
-    char *environment[] = {memory_format("PAWL_TOKEN=%" PRIu64, reign->tenure.token),
-                           memory_format("PAWL_SEQUENCER=%s", reign->tenure.sequencer), NULL};
+    const struct lock_settings *settings = reign->locks.settings;
+    char *environment[] = {memory_format("PAWL_TOKEN=%" PRIu64, reign->locks.token),
+                           memory_format("PAWL_SEQUENCER=%s", reign->locks.sequencer), NULL};
     struct job_result result = job_run(&(struct job){
         .plan = {.program = program,
                  .environment = environment,
                  .kind = settings->leave_daemons ? CHILD_LEAVES_DAEMONS : CHILD_WHOLE_TREE,
                  .kill_after_ms = settings->kill_after_ms,
-                 .keeper = plan_keeper(&reign->tenure)},
+                 .keeper = plan_keeper(&reign->locks)},
         .probes = &settings->probes,
         .stops_on_sigterm = settings->stops_on_sigterm,
         .stops_on_sigint = settings->stops_on_sigint,
@@ -88,9 +88,9 @@ static struct job_result run_command(struct reign *reign, char *const *program)
     return result;
 }
 
-static bool must_hold(struct tenure *tenure, uint64_t until_ms)
+static bool must_hold(struct held_locks *locks, uint64_t until_ms)
 {
-    enum pawl_status state = tenure_state(tenure);
+    enum pawl_status state = held_locks_state(locks);
     return clock_now_ms() < until_ms && (state == PAWL_OK || state == PAWL_IN_DOUBT);
 }
 
@@ -98,16 +98,16 @@ static bool must_hold(struct tenure *tenure, uint64_t until_ms)
  * keeper waits in its place. */
 static void hold(struct reign *reign, struct job_result result)
 {
-    struct tenure *tenure = &reign->tenure;
-    if (!must_hold(tenure, plan_keeper(tenure).hold_until_ms)) return;
+    struct held_locks *locks = &reign->locks;
+    if (!must_hold(locks, plan_keeper(locks).hold_until_ms)) return;
     withdraw_once(reign);
     /* The keeper can close the session only if its plan was made after the last change. */
     if (reign->withdrawal != NULL) pawl_call_wait(reign->withdrawal, WITHDRAWAL_WAIT_MS);
-    struct keeper_plan plan = plan_keeper(tenure);
+    struct keeper_plan plan = plan_keeper(locks);
     int keeper = keeper_start_on_standby(plan);
     if (result.exit_signal != 0) signals_die_by(result.exit_signal);
     if (result.interruption != 0) _exit(result.status);
-    while (must_hold(tenure, plan.hold_until_ms)) {
+    while (must_hold(locks, plan.hold_until_ms)) {
         signals_sleep(NULL, 0, plan.hold_until_ms);
         int number = signals_next_fatal();
         if (number != 0) signals_die_by(number);
@@ -121,19 +121,19 @@ static int report_loss(struct reign *reign, const char *program)
     if (reign->refusal != NULL) cause = reign->refusal;
     if (reign->evicted) cause = "this session was evicted";
     return report(EXIT_LOCK_LOST, "lost the lock on %s and stopped %s: %s",
-                  reign->tenure.settings->first_path, program, cause);
+                  reign->locks.settings->first_path, program, cause);
 }
 
 static int run_under_lock(struct reign *reign, char *const *program)
 {
-    struct tenure *tenure = &reign->tenure;
+    struct held_locks *locks = &reign->locks;
     struct job_result result;
     do {
         pawl_call_free(reign->publication);
         pawl_call_free(reign->withdrawal);
         reign->publication = reign->withdrawal = NULL;
         reign->refusal = NULL;
-        if (!tenure_acquire(tenure)) return tenure->exit_status;
+        if (!held_locks_acquire(locks)) return locks->exit_status;
         result = run_command(reign, program);
     } while (result.ending == CHILD_TOO_LATE);
 
@@ -151,15 +151,15 @@ static int run_lock(struct invocation *call)
     int status = lock_settings_read(call, &settings);
     if (status != EXIT_DONE) return status;
 
-    struct reign reign = {.tenure = {.settings = &settings, .began_ms = clock_now_ms()}};
-    status = connect_client(call, &reign.tenure.client);
+    struct reign reign = {.locks = {.settings = &settings, .began_ms = clock_now_ms()}};
+    status = connect_client(call, &reign.locks.client);
     if (status != EXIT_DONE) return status;
     signals_catch();
     status = run_under_lock(&reign, call->program);
-    tenure_release(&reign.tenure);
+    held_locks_release(&reign.locks);
     pawl_call_free(reign.publication);
     pawl_call_free(reign.withdrawal);
-    signals_die_at_exit(reign.tenure.signal);
+    signals_die_at_exit(reign.locks.signal);
     return status;
 }
 

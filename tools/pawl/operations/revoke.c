@@ -1,6 +1,6 @@
 /* cert revoke. The cell refuses the certificates, and the CA's folder records the revocation too,
  * so that it outlasts a restore from an earlier backup. */
-#include "client/shell/config.h"
+#include "client/loop/config.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"

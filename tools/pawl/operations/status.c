@@ -1,4 +1,4 @@
-#include "client/shell/config.h"
+#include "client/loop/config.h"
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "tools/pawl/frame/connect.h"

@@ -1,6 +1,6 @@
 #include "tools/pawl/run/keeper.h"
 
-#include "client/shell/withdraw.h"
+#include "client/library/withdraw.h"
 #include "common/base/clock.h"
 #include "tools/pawl/frame/connect.h"
 #include "tools/pawl/frame/report.h"

@@ -1,6 +1,6 @@
 #include "tools/pawl/setup/records.h"
 
-#include "client/shell/config.h"
+#include "client/loop/config.h"
 #include "common/base/memory.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/setup/draft.h"

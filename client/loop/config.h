@@ -1,0 +1,19 @@
+/* client/loop/config.h: finds and reads client.conf. */
+#pragma once
+
+#include "common/base/ini.h"
+
+struct client_config {
+    char *path; /* Of the file; NULL if none was found. */
+    char *cell; /* As written; and as a number, zero if it was left out. */
+    uint64_t lineage;
+    struct ini_list replicas;
+    char *ca;
+    char *certificate;
+    char *key;
+};
+
+/* With a NULL path it looks in the usual places. Returns NULL, or a message for the caller to free.
+ * Either way the caller ends with client_config_release. */
+char *client_config_read(const char *path, struct client_config *config);
+void client_config_release(struct client_config *config);
