@@ -18,7 +18,7 @@ static void answer(struct paxos *paxos, const struct peer *peer, uint64_t gap_st
         .type = MESSAGE_ACCEPTED,
         .received = paxos->match,
         .durable = disk_durable_match(paxos),
-        .round = paxos->follower.round,
+        .read_barrier = paxos->follower.round,
         .stream = gap_stream,
         .blank = !paxos->founding.formed,
         .stalled = paxos->disk.stalled,
@@ -55,11 +55,11 @@ static void learn(struct paxos *paxos, const struct header *header)
     self_choose(paxos, MIN(header->chosen, paxos->match));
 }
 
-static void vote(struct paxos *paxos, const struct page *page)
+static void vote(struct paxos *paxos, const struct paxos_page *page)
 {
     for (size_t i = 0; i < page->entries.count; i++) {
         if (page->first + i <= paxos->match) continue;
-        struct entry entry = page->entries.items[i];
+        struct paxos_entry entry = page->entries.items[i];
         entry.ballot = paxos->promised;
         disk_put(paxos, ++paxos->match, &entry);
     }
@@ -74,7 +74,7 @@ void acceptor_on_accept(struct paxos *paxos, struct peer *peer, const struct mes
         self_log(paxos, "following replica %u, the master in epoch %" PRIu64, peer->number,
                  accept->epoch);
     }
-    follower->round = MAX(follower->round, accept->round);
+    follower->round = MAX(follower->round, accept->read_barrier);
     follower->answer_due |= accept->urgent;
     follower->leader_chosen = MAX(follower->leader_chosen, accept->header.chosen);
     follower->called_behind = accept->behind;

@@ -57,27 +57,27 @@ void catch_up_on_fetch(struct paxos *paxos, struct peer *peer, const struct mess
     if (first < paxos->log.first) {
         if (fetch->urgent) catch_up_need_snapshot(paxos, peer);
     } else if (first <= paxos->chosen.slot && links_has_room(paxos, peer)) {
-        struct page page = self_page(paxos, first, paxos->chosen.slot);
-        links_send(paxos, peer, &(struct message){.type = MESSAGE_TEACH, .page = page});
+        struct paxos_page page = self_page(paxos, first, paxos->chosen.slot);
+        links_send(paxos, peer, &(struct message){.type = MESSAGE_CATCH_UP, .page = page});
     }
 }
 
-static bool holds(const struct slots *log, uint64_t slot, const struct entry *entry)
+static bool holds(const struct slots *log, uint64_t slot, const struct paxos_entry *entry)
 {
     if (slot > slots_last(log)) return false;
-    const struct entry *held = slots_entry(log, slot);
+    const struct paxos_entry *held = slots_entry(log, slot);
     return held->kind == entry->kind && held->epoch == entry->epoch &&
            bytes_equal(held->value, entry->value);
 }
 
 void catch_up_on_teach(struct paxos *paxos, struct peer *peer, const struct message *teach)
 {
-    const struct page *page = &teach->page;
+    const struct paxos_page *page = &teach->page;
     uint64_t last = page->first + page->entries.count - 1;
     if (!may_learn(paxos) || page->first > paxos->chosen.slot + 1 || last <= paxos->chosen.slot)
         return;
     for (uint64_t slot = paxos->chosen.slot + 1; slot <= last; slot++) {
-        struct entry entry = page->entries.items[slot - page->first];
+        struct paxos_entry entry = page->entries.items[slot - page->first];
         entry.ballot = 0;
         if (!holds(&paxos->log, slot, &entry)) disk_put(paxos, slot, &entry);
         self_choose(paxos, slot);
@@ -116,9 +116,9 @@ void paxos_snapshot_ended(struct paxos *paxos, uint32_t peer, uint64_t now_ms)
 
 bool paxos_snapshot_acceptable(struct paxos *paxos, struct bytes state)
 {
-    struct ledger decoded;
+    struct config_state decoded;
     bool ready = paxos->founding.formed || !paxos->founding.founder;
-    if (!ledger_decode(state, &decoded) || decoded.slot <= paxos->applied.slot || !ready)
+    if (!config_state_decode(state, &decoded) || decoded.slot <= paxos->applied.slot || !ready)
         return false;
     self_stop(paxos, self_verdict(paxos, &decoded));
     /* A stored state without a promise beside it would look like damage. */
@@ -129,8 +129,8 @@ bool paxos_snapshot_acceptable(struct paxos *paxos, struct bytes state)
 void paxos_snapshot_installed(struct paxos *paxos, struct bytes state, uint64_t now_ms)
 {
     self_tick(paxos, now_ms);
-    struct ledger decoded;
-    INVARIANT(ledger_decode(state, &decoded) && decoded.slot >= paxos->applied.slot);
+    struct config_state decoded;
+    INVARIANT(config_state_decode(state, &decoded) && decoded.slot >= paxos->applied.slot);
     /* First, while the chosen mark in its resignation is still its own ballot's. */
     proposer_resign(paxos, "it has installed a snapshot");
     paxos->installing = false;

@@ -47,7 +47,7 @@ static void garbage_add(struct disk *disk, struct range range)
     disk->garbage_slots += range.through - range.from + 1;
 }
 
-void disk_put(struct paxos *paxos, uint64_t slot, const struct entry *entry)
+void disk_put(struct paxos *paxos, uint64_t slot, const struct paxos_entry *entry)
 {
     struct disk *disk = &paxos->disk;
     INVARIANT(slot > paxos->chosen.slot);
@@ -139,7 +139,7 @@ void paxos_write(struct paxos *paxos, struct record_sink *sink, uint64_t now_ms)
     INVARIANT(!disk->writing);
     struct buffer scratch = {0};
     if (paxos->founding.dirty) {
-        ledger_encode(&scratch, &paxos->chosen);
+        config_state_encode(&scratch, &paxos->chosen);
         put_scratch(sink, KEY_FOUNDERS, &scratch);
         paxos->founding.writing_roster = founding_roster(paxos);
         paxos->founding.dirty = false;
@@ -182,7 +182,7 @@ void paxos_written(struct paxos *paxos, uint64_t now_ms)
 void paxos_encode_state(const struct paxos *paxos, struct buffer *out)
 {
     INVARIANT(paxos->applied.slot > 0);
-    ledger_encode(out, &paxos->applied);
+    config_state_encode(out, &paxos->applied);
 }
 
 void paxos_stored(struct paxos *paxos, uint64_t slot)
@@ -201,7 +201,7 @@ size_t paxos_unstored_bytes(const struct paxos *paxos)
 
 static const char *load_founders(struct paxos *paxos, struct bytes value)
 {
-    if (!ledger_decode(value, &paxos->chosen) || paxos->chosen.slot != 0 ||
+    if (!config_state_decode(value, &paxos->chosen) || paxos->chosen.slot != 0 ||
         members_find(&paxos->chosen.members, paxos->number) == NULL)
         return "the record of the cell's founders is damaged, or is another replica's";
     uint64_t roster = founding_roster(paxos);
@@ -235,7 +235,7 @@ static const char *load_vote(struct paxos *paxos, uint64_t slot, struct bytes va
         return NULL;
     }
     if (slot != slots_last(&paxos->log) + 1) return "a vote is missing from the middle of its log";
-    struct entry entry;
+    struct paxos_entry entry;
     if (!decoder_read(&paxos->decoder, value, &paxos_entry_schema, &entry) ||
         entry.value.size > PAXOS_MAX_VALUE_BYTES)
         return "a vote in its log is damaged";
@@ -276,7 +276,7 @@ const char *paxos_start(struct paxos *paxos, struct bytes state, uint64_t now_ms
     struct disk *disk = &paxos->disk;
     paxos->now_ms = now_ms;
     bool has_state = state.size > 0;
-    if (has_state && (!ledger_decode(state, &paxos->chosen) || paxos->chosen.slot == 0))
+    if (has_state && (!config_state_decode(state, &paxos->chosen) || paxos->chosen.slot == 0))
         return "its stored state is damaged";
     const char *problem = check_loaded(paxos, has_state);
     if (problem != NULL) return problem;

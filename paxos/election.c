@@ -90,8 +90,9 @@ static void lend_support(struct paxos *paxos)
     struct peer *peer = NULL;
     TAILQ_FOREACH (peer, &paxos->peers, link) {
         if (peer->asked_nonce != 0 && paxos->now_ms <= peer->asked_until_ms) {
-            links_send(paxos, peer,
-                       &(struct message){.type = MESSAGE_SUPPORT, .nonce = peer->asked_nonce});
+            links_send(
+                paxos, peer,
+                &(struct message){.type = MESSAGE_PRE_VOTE_GRANTED, .nonce = peer->asked_nonce});
             give_way(paxos, peer);
         }
         peer->asked_nonce = 0;
@@ -120,7 +121,7 @@ static void canvass(struct paxos *paxos)
         recovery_stand(paxos, "a majority hears no master");
         return;
     }
-    struct message message = {.type = MESSAGE_CANVASS, .nonce = paxos->election.nonce};
+    struct message message = {.type = MESSAGE_PRE_VOTE, .nonce = paxos->election.nonce};
     struct peer *peer = NULL;
     TAILQ_FOREACH (peer, &paxos->peers, link) {
         if (paxos->now_ms < peer->canvass_ms) continue;

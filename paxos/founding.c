@@ -29,7 +29,7 @@ uint64_t founding_roster(const struct paxos *paxos)
     for (size_t i = 0; i < members->count; i++)
         if (members->items[i].incarnation == 0) return 0;
     struct buffer encoded = {0};
-    ledger_encode(&encoded, &paxos->chosen);
+    config_state_encode(&encoded, &paxos->chosen);
     uint64_t roster = hash_checksum(buffer_bytes(&encoded)) | 1;
     buffer_free(&encoded);
     return roster;
@@ -39,7 +39,7 @@ static bool was_removed(const struct paxos *paxos, uint32_t number)
 {
     /* Until the change has settled, a replica that missed it may still need the old member. */
     return paxos->founding.formed && membership_settled(&paxos->chosen) &&
-           members_were_left_by(&paxos->chosen.members, number);
+           members_have_removed(&paxos->chosen.members, number);
 }
 
 void founding_greet_all(struct paxos *paxos)
@@ -61,8 +61,8 @@ void founding_greet(struct paxos *paxos, struct peer *peer)
     struct message hello = {
         .type = MESSAGE_HELLO,
         .version = paxos->settings.version,
-        .roster = paxos->founding.roster,
-        .yours = paxos->founding.formed && member != NULL ? member->incarnation : 0,
+        .founders_hash = paxos->founding.roster,
+        .your_incarnation = paxos->founding.formed && member != NULL ? member->incarnation : 0,
     };
     links_send(paxos, peer, &hello);
 }
@@ -76,7 +76,7 @@ bool founding_admit(struct paxos *paxos, struct peer *peer, const struct header 
     if (!removed && !impostor) return true;
     paxos->counts[PAXOS_COUNT_PEER_REFUSED]++;
     struct message refuse = {
-        .type = MESSAGE_REFUSE, .yours = header->incarnation, .removed = removed};
+        .type = MESSAGE_REFUSE, .your_incarnation = header->incarnation, .removed = removed};
     links_send(paxos, peer, &refuse);
     return false;
 }
@@ -90,10 +90,10 @@ void founding_on_refuse(struct paxos *paxos, const struct peer *peer, const stru
     /* Then it is the sender that was misled: a copy, which met another copy first. */
     bool recorded =
         paxos->founding.formed &&
-        (self != NULL ? self->incarnation != 0 : members_were_left_by(members, paxos->number));
+        (self != NULL ? self->incarnation != 0 : members_have_removed(members, paxos->number));
     if (refuse->removed)
         self_stop(paxos, PAXOS_STOP_REMOVED);
-    else if (refuse->yours == paxos->incarnation && !recorded)
+    else if (refuse->your_incarnation == paxos->incarnation && !recorded)
         self_stop(paxos, PAXOS_STOP_INCARNATION);
 }
 
@@ -113,9 +113,9 @@ void founding_on_hello(struct paxos *paxos, struct peer *peer, const struct mess
     struct founding *founding = &paxos->founding;
     peer->version = hello->version;
     if (founding->formed || !founding->founder) return;
-    if (hello->yours != 0) {
+    if (hello->your_incarnation != 0) {
         /* No cell forms before this founder's roster is durable, so if it has none it lost it. */
-        if (hello->yours == paxos->incarnation && founding->roster != 0)
+        if (hello->your_incarnation == paxos->incarnation && founding->roster != 0)
             form(paxos);
         else
             self_stop(paxos, PAXOS_STOP_INCARNATION);
@@ -127,8 +127,8 @@ void founding_on_hello(struct paxos *paxos, struct peer *peer, const struct mess
         member->incarnation = hello->header.incarnation;
         founding->dirty = true;
     }
-    if (hello->roster == 0 || hello->roster == peer->roster) return;
-    peer->roster = hello->roster;
+    if (hello->founders_hash == 0 || hello->founders_hash == peer->roster) return;
+    peer->roster = hello->founders_hash;
     if (founding->roster != 0 && founding->roster != peer->roster)
         self_log(paxos,
                  "the cell cannot form: replica %u has recorded other founders. Make a new "

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "common/base/invariant.h"
-#include "paxos/ledger.h"
+#include "paxos/config_state.h"
 #include "paxos/messages.h"
 
 #include <bsd/sys/queue.h>
@@ -182,8 +182,8 @@ struct paxos {
      * so that a member that lags needs no snapshot from the next master. */
     uint64_t keep_from;
     uint64_t keep_until_ms;
-    struct ledger chosen;
-    struct ledger applied;
+    struct config_state chosen;
+    struct config_state applied;
     bool installing; /* The owner has accepted a snapshot, and has pulled no entry since. */
 
     TAILQ_HEAD(, peer) peers;
@@ -195,7 +195,7 @@ struct paxos {
     struct rounds rounds;
 
     struct decoder decoder;
-    struct entry page[PAGE_ENTRIES];
+    struct paxos_entry page[PAGE_ENTRIES];
     uint64_t counts[PAXOS_COUNTERS];
 };
 
@@ -208,12 +208,12 @@ uint64_t self_jitter(struct paxos *paxos, uint64_t bound);
 __attribute__((format(printf, 2, 3))) void self_log(struct paxos *paxos, const char *format, ...);
 void self_stop(struct paxos *paxos, enum paxos_stop stop);
 /* Why this replica cannot go on from `state`, if it cannot. */
-enum paxos_stop self_verdict(const struct paxos *paxos, const struct ledger *state);
+enum paxos_stop self_verdict(const struct paxos *paxos, const struct config_state *state);
 bool self_votes(const struct paxos *paxos);
 /* The log holds the chosen entries up to `slot`. */
 void self_choose(struct paxos *paxos, uint64_t slot);
 /* As many of the entries from `first` through `last` as fit a message; lasts until the next. */
-struct page self_page(struct paxos *paxos, uint64_t first, uint64_t last);
+struct paxos_page self_page(struct paxos *paxos, uint64_t first, uint64_t last);
 
 /* links.c */
 struct peer *links_find(const struct paxos *paxos, uint32_t number);
@@ -240,7 +240,7 @@ void founding_flush(struct paxos *paxos);
 
 /* disk.c */
 /* Puts an entry in the log, and in the next batch. */
-void disk_put(struct paxos *paxos, uint64_t slot, const struct entry *entry);
+void disk_put(struct paxos *paxos, uint64_t slot, const struct paxos_entry *entry);
 void disk_drop_through(struct paxos *paxos, uint64_t slot);
 bool disk_promise_durable(const struct paxos *paxos);
 /* How much of `match` is durable. */
@@ -319,7 +319,7 @@ void pacing_flush(struct paxos *paxos);
 
 /* membership.c */
 /* Whether a majority of the members durably know that they are the members. */
-bool membership_settled(const struct ledger *state);
+bool membership_settled(const struct config_state *state);
 bool membership_unfinished(const struct paxos_members *members);
 void membership_flush(struct paxos *paxos);
 

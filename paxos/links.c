@@ -138,11 +138,16 @@ static void dispatch(struct paxos *paxos, struct peer *peer, const struct messag
 {
     static void (*const handlers[MESSAGE_UNKNOWN])(struct paxos *, struct peer *,
                                                    const struct message *) = {
-        [MESSAGE_ACCEPT] = acceptor_on_accept,       [MESSAGE_ACCEPTED] = proposer_on_accepted,
-        [MESSAGE_HELLO] = founding_on_hello,         [MESSAGE_CANVASS] = election_on_canvass,
-        [MESSAGE_SUPPORT] = election_on_support,     [MESSAGE_PREPARE] = acceptor_on_prepare,
-        [MESSAGE_PROMISE] = recovery_on_promise,     [MESSAGE_FETCH] = catch_up_on_fetch,
-        [MESSAGE_TEACH] = catch_up_on_teach,         [MESSAGE_RESIGN] = acceptor_on_resign,
+        [MESSAGE_ACCEPT] = acceptor_on_accept,
+        [MESSAGE_ACCEPTED] = proposer_on_accepted,
+        [MESSAGE_HELLO] = founding_on_hello,
+        [MESSAGE_PRE_VOTE] = election_on_canvass,
+        [MESSAGE_PRE_VOTE_GRANTED] = election_on_support,
+        [MESSAGE_PREPARE] = acceptor_on_prepare,
+        [MESSAGE_PROMISE] = recovery_on_promise,
+        [MESSAGE_FETCH] = catch_up_on_fetch,
+        [MESSAGE_CATCH_UP] = catch_up_on_teach,
+        [MESSAGE_RESIGN] = acceptor_on_resign,
         [MESSAGE_TAKE_OVER] = acceptor_on_take_over,
     };
     if (message->type == MESSAGE_REFUSE) {

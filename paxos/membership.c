@@ -8,7 +8,7 @@ const struct paxos_members *paxos_members(const struct paxos *paxos)
 }
 
 /* Whoever votes for a later slot stores its knowledge of the change in the same batch. */
-bool membership_settled(const struct ledger *state)
+bool membership_settled(const struct config_state *state)
 {
     return state->slot > state->members_slot;
 }
@@ -99,7 +99,7 @@ enum paxos_change paxos_remove_member(struct paxos *paxos, uint32_t number)
     if (paxos_mastership(paxos) == 0) return PAXOS_CHANGE_NOT_MASTER;
     if (!may_change(paxos)) return PAXOS_CHANGE_PENDING;
     const struct paxos_members *members = &paxos->chosen.members;
-    if (members_were_left_by(members, number)) return PAXOS_CHANGE_DONE;
+    if (members_have_removed(members, number)) return PAXOS_CHANGE_DONE;
     const struct paxos_member *member = members_find(members, number);
     if (member == NULL) return PAXOS_CHANGE_NO_SUCH_MEMBER;
 

@@ -1,6 +1,6 @@
 #include "paxos/messages.h"
 
-#include "paxos/ledger.h"
+#include "paxos/config_state.h"
 
 static const struct schema header_schema =
     SCHEMA(SCHEMA_OPEN, struct header, FIELD(struct header, incarnation),
@@ -19,18 +19,19 @@ static const struct {
     struct text method;
     struct schema schema;
 } forms[MESSAGE_UNKNOWN] = {
-    [MESSAGE_ACCEPT] = FORM("accept", HEADER, PAGE, PART(round), PART(stream), PART(epoch),
+    [MESSAGE_ACCEPT] = FORM("accept", HEADER, PAGE, PART(read_barrier), PART(stream), PART(epoch),
                             PART(urgent), PART(behind), PART(keep_from)),
-    [MESSAGE_ACCEPTED] = FORM("accepted", HEADER, PART(received), PART(durable), PART(round),
+    [MESSAGE_ACCEPTED] = FORM("accepted", HEADER, PART(received), PART(durable), PART(read_barrier),
                               PART(stream), PART(blank), PART(stalled), PART(reluctant)),
-    [MESSAGE_HELLO] = FORM("hello", HEADER, PART(version), PART(roster), PART(yours)),
-    [MESSAGE_REFUSE] = FORM("refuse", HEADER, PART(yours), PART(removed)),
-    [MESSAGE_CANVASS] = FORM("canvass", HEADER, PART(nonce)),
-    [MESSAGE_SUPPORT] = FORM("support", HEADER, PART(nonce)),
+    [MESSAGE_HELLO] =
+        FORM("hello", HEADER, PART(version), PART(founders_hash), PART(your_incarnation)),
+    [MESSAGE_REFUSE] = FORM("refuse", HEADER, PART(your_incarnation), PART(removed)),
+    [MESSAGE_PRE_VOTE] = FORM("canvass", HEADER, PART(nonce)),
+    [MESSAGE_PRE_VOTE_GRANTED] = FORM("support", HEADER, PART(nonce)),
     [MESSAGE_PREPARE] = FORM("prepare", HEADER, PART(page.first)),
     [MESSAGE_PROMISE] = FORM("promise", HEADER, PAGE, PART(more)),
     [MESSAGE_FETCH] = FORM("fetch", HEADER, PART(page.first), PART(urgent)),
-    [MESSAGE_TEACH] = FORM("teach", HEADER, PAGE),
+    [MESSAGE_CATCH_UP] = FORM("teach", HEADER, PAGE),
     [MESSAGE_RESIGN] = FORM("resign", HEADER),
     [MESSAGE_TAKE_OVER] = FORM("take_over", HEADER),
 };
@@ -43,7 +44,7 @@ void paxos_message_write(struct buffer *out, const struct message *message)
 static bool page_valid(const struct message *message)
 {
     for (size_t i = 0; i < message->page.entries.count; i++) {
-        const struct entry *entry = &message->page.entries.items[i];
+        const struct paxos_entry *entry = &message->page.entries.items[i];
         if (entry->value.size > PAXOS_MAX_VALUE_BYTES || entry->ballot > message->header.ballot)
             return false;
     }
@@ -53,7 +54,7 @@ static bool page_valid(const struct message *message)
 static bool meaningful(const struct message *message, uint32_t sender)
 {
     const struct header *header = &message->header;
-    const struct page *page = &message->page;
+    const struct paxos_page *page = &message->page;
     if (header->incarnation == 0 || header->chosen >= SLOT_LIMIT || !page_valid(message))
         return false;
     bool own_ballot = ballot_owner(header->ballot) == sender;
@@ -68,7 +69,7 @@ static bool meaningful(const struct message *message, uint32_t sender)
         return page->first > 0 && (page->entries.count > 0 || !message->more);
     case MESSAGE_FETCH:
         return page->first > 0;
-    case MESSAGE_TEACH:
+    case MESSAGE_CATCH_UP:
         return page->first > 0 && page->first + page->entries.count - 1 <= header->chosen;
     case MESSAGE_RESIGN:
     case MESSAGE_TAKE_OVER:

@@ -10,12 +10,12 @@ enum message_type {
     MESSAGE_ACCEPTED,
     MESSAGE_HELLO,
     MESSAGE_REFUSE,
-    MESSAGE_CANVASS, /* The pre-vote. */
-    MESSAGE_SUPPORT,
+    MESSAGE_PRE_VOTE, /* The pre-vote. */
+    MESSAGE_PRE_VOTE_GRANTED,
     MESSAGE_PREPARE,
     MESSAGE_PROMISE,
     MESSAGE_FETCH,
-    MESSAGE_TEACH,
+    MESSAGE_CATCH_UP,
     MESSAGE_RESIGN,
     MESSAGE_TAKE_OVER,
     MESSAGE_UNKNOWN,
@@ -27,9 +27,9 @@ struct header {
     uint64_t chosen;
 };
 
-struct page {
+struct paxos_page {
     uint64_t first;
-    ARRAY_OF(struct entry) entries;
+    ARRAY_OF(struct paxos_entry) entries;
 };
 
 /* Each type uses the header and the fields that name it. */
@@ -39,12 +39,13 @@ struct message {
 
     /* Accept: no entries make a heartbeat, and slot 0 asks where to go on. Promise: votes. Teach:
      * chosen entries. Prepare and fetch: only the first slot wanted. */
-    struct page page;
-    uint64_t round;  /* Accept: the latest begun. Accepted: the latest seen under this ballot. */
-    uint64_t stream; /* Accept: rises whenever the master goes back. Accepted: echoed at a gap. */
-    uint64_t epoch;  /* Accept: the master's, or 0 from a candidate. */
-    bool urgent;     /* Accept: answer now, synced or not. Fetch: a snapshot is welcome. */
-    bool behind;     /* Accept: the receiver has not caught up. */
+    struct paxos_page page;
+    uint64_t
+        read_barrier; /* Accept: the latest begun. Accepted: the latest seen under this ballot. */
+    uint64_t stream;  /* Accept: rises whenever the master goes back. Accepted: echoed at a gap. */
+    uint64_t epoch;   /* Accept: the master's, or 0 from a candidate. */
+    bool urgent;      /* Accept: answer now, synced or not. Fetch: a snapshot is welcome. */
+    bool behind;      /* Accept: the receiver has not caught up. */
     uint64_t keep_from; /* Accept: the first slot that some member may still need. */
 
     uint64_t
@@ -57,10 +58,11 @@ struct message {
     bool more;      /* Promise: there are votes after this page. */
     uint64_t nonce; /* Canvass and support. */
 
-    uint32_t version; /* Hello: the highest supported. */
-    uint64_t roster;  /* Hello: the checksum of all founders' incarnations, once durable. */
-    uint64_t yours; /* Hello: the receiver's incarnation, in a formed cell. Refuse: the refused. */
-    bool removed;   /* Refuse: the number is refused, whatever the incarnation. */
+    uint32_t version;       /* Hello: the highest supported. */
+    uint64_t founders_hash; /* Hello: the checksum of all founders' incarnations, once durable. */
+    uint64_t your_incarnation; /* Hello: the receiver's incarnation, in a formed cell. Refuse: the
+                                  refused. */
+    bool removed;              /* Refuse: the number is refused, whatever the incarnation. */
 };
 
 /* A ballot is a round above a replica's number, so no two replicas share one. */

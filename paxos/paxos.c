@@ -123,10 +123,10 @@ enum paxos_stop paxos_stopped(const struct paxos *paxos)
     return paxos->stop;
 }
 
-enum paxos_stop self_verdict(const struct paxos *paxos, const struct ledger *state)
+enum paxos_stop self_verdict(const struct paxos *paxos, const struct config_state *state)
 {
     if (state->version > paxos->settings.version) return PAXOS_STOP_VERSION;
-    if (members_were_left_by(&state->members, paxos->number) && membership_settled(state))
+    if (members_have_removed(&state->members, paxos->number) && membership_settled(state))
         return PAXOS_STOP_REMOVED;
     const struct paxos_member *self = members_find(&state->members, paxos->number);
     if (self != NULL && self->incarnation != 0 && self->incarnation != paxos->incarnation)
@@ -145,26 +145,26 @@ void self_choose(struct paxos *paxos, uint64_t slot)
     if (slot <= paxos->chosen.slot) return;
     bool prepare = paxos->proposer.phase == PHASE_PREPARING;
     while (paxos->chosen.slot < slot && paxos->stop == PAXOS_RUNNING) {
-        const struct entry *entry = slots_entry(&paxos->log, paxos->chosen.slot + 1);
-        enum paxos_kind kind = ledger_apply(&paxos->chosen, entry);
+        const struct paxos_entry *entry = slots_entry(&paxos->log, paxos->chosen.slot + 1);
+        enum paxos_kind kind = config_state_apply(&paxos->chosen, entry);
         paxos->match = MAX(paxos->match, paxos->chosen.slot);
         /* Even a void change: recovery stopped at it, not knowing that it would be void. */
         if (entry->kind == ENTRY_MEMBERS) prepare = true;
         if (kind == PAXOS_MEMBERS || kind == PAXOS_VERSION) paxos->disk.urgent = true;
         if (kind == PAXOS_MEMBERS) paxos->counts[PAXOS_COUNT_MEMBERS_CHANGED]++;
         if (kind == PAXOS_VERSION) proposer_ask_all(paxos);
-        if (!paxos->chosen.open) paxos->counts[PAXOS_COUNT_VOID_ENTRY]++;
+        if (!paxos->chosen.unbroken) paxos->counts[PAXOS_COUNT_VOID_ENTRY]++;
         self_stop(paxos, self_verdict(paxos, &paxos->chosen));
     }
     if (prepare && paxos->proposer.phase != PHASE_FOLLOWING) recovery_prepare(paxos);
 }
 
-struct page self_page(struct paxos *paxos, uint64_t first, uint64_t last)
+struct paxos_page self_page(struct paxos *paxos, uint64_t first, uint64_t last)
 {
-    struct page page = {.first = first, .entries.items = paxos->page};
+    struct paxos_page page = {.first = first, .entries.items = paxos->page};
     size_t bytes = 0;
     for (uint64_t slot = first; slot <= last && page.entries.count < PAGE_ENTRIES; slot++) {
-        const struct entry *entry = slots_entry(&paxos->log, slot);
+        const struct paxos_entry *entry = slots_entry(&paxos->log, slot);
         bytes += paxos_entry_cost(entry);
         if (slot > first && bytes > paxos->settings.message_bytes) break;
         paxos->page[page.entries.count++] = *entry;
@@ -176,8 +176,8 @@ bool paxos_next(struct paxos *paxos, struct paxos_chosen *chosen)
 {
     paxos->installing = false;
     if (paxos->stop != PAXOS_RUNNING || paxos->applied.slot == paxos->chosen.slot) return false;
-    const struct entry *entry = slots_entry(&paxos->log, paxos->applied.slot + 1);
-    enum paxos_kind kind = ledger_apply(&paxos->applied, entry);
+    const struct paxos_entry *entry = slots_entry(&paxos->log, paxos->applied.slot + 1);
+    enum paxos_kind kind = config_state_apply(&paxos->applied, entry);
     paxos->disk.unstored_bytes += paxos_entry_cost(entry);
     *chosen = (struct paxos_chosen){
         .slot = paxos->applied.slot,

@@ -8,7 +8,8 @@
  *   1. events:   paxos_receive, paxos_link_*, paxos_written, paxos_stored, paxos_snapshot_*
  *   2. apply:    paxos_next, as often as the turn allows; then look at paxos_mastership,
  *                paxos_confirmed and paxos_stopped, any of which any call may change
- *   3. requests: paxos_propose while paxos_may_propose; paxos_start_round; changes of membership
+ *   3. requests: paxos_propose while paxos_may_propose; paxos_start_read_barrier; changes of
+ * membership
  *   4. paxos_flush, which does the sending and says when the next turn is due at the latest
  *   5. if the disk is idle and paxos_wants_write, or the owner has records of its own: paxos_write
  *
@@ -184,7 +185,7 @@ uint64_t paxos_propose(struct paxos *paxos, struct bytes value);
 
 /* Only on the master; cheap enough to call for every read. Returns the number of a round that has
  * not begun yet. Numbers never fall. Forget waiting rounds when paxos_mastership changes. */
-uint64_t paxos_start_round(struct paxos *paxos);
+uint64_t paxos_start_read_barrier(struct paxos *paxos);
 /* For each round up to this one, a majority followed this master after it began, and everything
  * chosen before it began has been applied. 0 when not master. */
 uint64_t paxos_confirmed(const struct paxos *paxos);
@@ -303,7 +304,7 @@ enum paxos_counter {
     PAXOS_COUNT_PREFIX_LEARNED,
     PAXOS_COUNT_VOID_ENTRY,
     PAXOS_COUNT_GAP_RESENT,
-    PAXOS_COUNT_ROUND_HEDGED,
+    PAXOS_COUNT_READ_BARRIER_HEDGED,
     PAXOS_COUNT_MAJORITY_LOST,
     PAXOS_COUNT_DISK_STALL,
     PAXOS_COUNT_OWN_STALL,

@@ -6,7 +6,7 @@ uint64_t proposer_append(struct paxos *paxos, enum entry_kind kind, uint64_t epo
 {
     INVARIANT(paxos->proposer.phase == PHASE_PROPOSING);
     INVARIANT(paxos->proposer.barrier <= paxos->chosen.slot);
-    disk_put(paxos, ++paxos->match, &(struct entry){paxos->promised, kind, epoch, value});
+    disk_put(paxos, ++paxos->match, &(struct paxos_entry){paxos->promised, kind, epoch, value});
     if (kind == ENTRY_MEMBERS) paxos->proposer.barrier = paxos->match;
     return paxos->match;
 }
@@ -156,8 +156,8 @@ void proposer_on_accepted(struct paxos *paxos, struct peer *peer, const struct m
     progress->durable = accepted->durable;
     progress->reluctant = accepted->reluctant;
     progress->stalled = accepted->stalled;
-    if (accepted->round <= paxos->rounds.begun)
-        progress->round = MAX(progress->round, accepted->round);
+    if (accepted->read_barrier <= paxos->rounds.begun)
+        progress->round = MAX(progress->round, accepted->read_barrier);
     /* A peer whose votes cannot come, or cannot count, is no reason to stay in office. */
     if (!accepted->stalled && progress->floor <= paxos->chosen.slot)
         progress->live_until_ms = paxos->now_ms + paxos->settings.suspect_ms;
@@ -182,7 +182,7 @@ void proposer_watch(struct paxos *paxos)
     }
 }
 
-static void send_accept(struct paxos *paxos, struct peer *peer, struct page page)
+static void send_accept(struct paxos *paxos, struct peer *peer, struct paxos_page page)
 {
     struct progress *progress = &peer->progress;
     uint64_t epoch = paxos_mastership(paxos);
@@ -190,7 +190,7 @@ static void send_accept(struct paxos *paxos, struct peer *peer, struct page page
         .type = MESSAGE_ACCEPT,
         .page = page,
         /* A candidate's ballot may be used again after a crash, when rounds start over. */
-        .round = epoch != 0 ? paxos->rounds.begun : 0,
+        .read_barrier = epoch != 0 ? paxos->rounds.begun : 0,
         .stream = peer->stream,
         .epoch = epoch,
         .urgent = paxos->now_ms >= progress->heartbeat_ms,
@@ -225,13 +225,13 @@ static void replicate(struct paxos *paxos, struct peer *peer)
     while (progress->next != 0 && progress->next <= paxos->match &&
            window_open(paxos, progress->durable, progress->next - 1) &&
            links_has_room(paxos, peer)) {
-        struct page page = self_page(paxos, progress->next, paxos->match);
+        struct paxos_page page = self_page(paxos, progress->next, paxos->match);
         send_accept(paxos, peer, page);
         progress->next += page.entries.count;
     }
     if (progress->next > paxos->match) progress->spare_due_ms = 0;
     if (paxos->now_ms >= progress->heartbeat_ms)
-        send_accept(paxos, peer, (struct page){.first = progress->next});
+        send_accept(paxos, peer, (struct paxos_page){.first = progress->next});
     (void)self_due(paxos, progress->heartbeat_ms);
 }
 

@@ -31,7 +31,7 @@ void recovery_prepare(struct paxos *paxos)
     if (!self_votes(paxos)) proposer_resign(paxos, "this replica is no longer a voter");
 }
 
-static void consider(struct slots *recovered, uint64_t slot, const struct entry *vote)
+static void consider(struct slots *recovered, uint64_t slot, const struct paxos_entry *vote)
 {
     if (slot > slots_last(recovered) || vote->ballot > slots_entry(recovered, slot)->ballot)
         slots_put(recovered, slot, vote);
@@ -40,7 +40,7 @@ static void consider(struct slots *recovered, uint64_t slot, const struct entry 
 void recovery_on_promise(struct paxos *paxos, struct peer *peer, const struct message *promise)
 {
     struct progress *progress = &peer->progress;
-    const struct page *page = &promise->page;
+    const struct paxos_page *page = &promise->page;
     if (paxos->proposer.phase != PHASE_PREPARING || promise->header.ballot != paxos->promised ||
         page->first != progress->promise_next)
         return;
@@ -68,7 +68,7 @@ static void propose_recovered(struct paxos *paxos)
     proposer->phase = PHASE_PROPOSING;
     /* Beyond a change of members, other replicas' votes count: ask again when it is chosen. */
     while (paxos->match < slots_last(recovered) && proposer->barrier <= paxos->chosen.slot) {
-        const struct entry *vote = slots_entry(recovered, paxos->match + 1);
+        const struct paxos_entry *vote = slots_entry(recovered, paxos->match + 1);
         proposer_append(paxos, vote->kind, vote->epoch, vote->value);
         paxos->counts[PAXOS_COUNT_VOTE_RECOVERED]++;
     }

@@ -2,7 +2,7 @@
  * arrived meanwhile. Rounds ride on accepts, and their answers wait for no disk. */
 #include "paxos/internal.h"
 
-uint64_t paxos_start_round(struct paxos *paxos)
+uint64_t paxos_start_read_barrier(struct paxos *paxos)
 {
     paxos->rounds.wanted = paxos->rounds.begun + 1;
     return paxos->rounds.wanted;
@@ -85,7 +85,7 @@ void rounds_flush(struct paxos *paxos)
     if (!rounds->under_way && rounds->wanted > rounds->begun) paxos->wake_ms = paxos->now_ms;
     if (rounds->under_way && rounds->hedge_ms != 0 && self_due(paxos, rounds->hedge_ms)) {
         rounds->hedge_ms = 0;
-        paxos->counts[PAXOS_COUNT_ROUND_HEDGED]++;
+        paxos->counts[PAXOS_COUNT_READ_BARRIER_HEDGED]++;
         proposer_ask_all(paxos);
     }
 }

@@ -6,7 +6,7 @@
 
 struct salvage {
     bool has_state;
-    struct ledger state;
+    struct config_state state;
     struct slots log; /* Starts just after the stored state. */
     uint64_t chosen;  /* Some survivor knew the entries up to here to be chosen. */
 };
@@ -38,7 +38,7 @@ bool salvage_add(struct salvage *salvage, const struct paxos *survivor)
     uint64_t chosen = survivor->disk.loaded_chosen;
     uint64_t slot = MAX(salvage->state.slot, salvage->chosen) + 1;
     for (; slot <= slots_last(&survivor->log); slot++) {
-        const struct entry *entry = slots_entry(&survivor->log, slot);
+        const struct paxos_entry *entry = slots_entry(&survivor->log, slot);
         if (slot <= chosen || slot > slots_last(&salvage->log) ||
             entry->ballot > slots_entry(&salvage->log, slot)->ballot)
             slots_put(&salvage->log, slot, entry);
@@ -50,8 +50,8 @@ bool salvage_add(struct salvage *salvage, const struct paxos *survivor)
 bool salvage_next(struct salvage *salvage, struct paxos_chosen *chosen)
 {
     if (salvage->state.slot >= slots_last(&salvage->log)) return false;
-    const struct entry *entry = slots_entry(&salvage->log, salvage->state.slot + 1);
-    enum paxos_kind kind = ledger_apply(&salvage->state, entry);
+    const struct paxos_entry *entry = slots_entry(&salvage->log, salvage->state.slot + 1);
+    enum paxos_kind kind = config_state_apply(&salvage->state, entry);
     *chosen = (struct paxos_chosen){
         .slot = salvage->state.slot,
         .kind = kind,

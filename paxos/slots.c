@@ -10,16 +10,17 @@ enum {
 
 /* slots_put relies on the value being last. */
 const struct schema paxos_entry_schema =
-    SCHEMA(SCHEMA_OPEN, struct entry, FIELD(struct entry, ballot), FIELD(struct entry, kind),
-           FIELD(struct entry, epoch), FIELD(struct entry, value));
+    SCHEMA(SCHEMA_OPEN, struct paxos_entry, FIELD(struct paxos_entry, ballot),
+           FIELD(struct paxos_entry, kind), FIELD(struct paxos_entry, epoch),
+           FIELD(struct paxos_entry, value));
 
-static struct held_slot *find(const struct slots *log, uint64_t slot)
+static struct ring_item *find(const struct slots *log, uint64_t slot)
 {
     INVARIANT(slot >= log->first && slot - log->first < log->count);
     return &log->ring[slot & (log->capacity - 1)];
 }
 
-const struct entry *slots_entry(const struct slots *log, uint64_t slot)
+const struct paxos_entry *slots_entry(const struct slots *log, uint64_t slot)
 {
     return &find(log, slot)->entry;
 }
@@ -31,7 +32,7 @@ struct bytes slots_record(const struct slots *log, uint64_t slot)
 
 static uint64_t offset_after(const struct slots *log, uint64_t slot)
 {
-    const struct held_slot *held = find(log, slot);
+    const struct ring_item *held = find(log, slot);
     return held->offset + paxos_entry_cost(&held->entry);
 }
 
@@ -43,7 +44,7 @@ size_t slots_cost(const struct slots *log, uint64_t after, uint64_t through)
 
 static void resize(struct slots *log, size_t capacity)
 {
-    struct held_slot *ring = memory_zeroed(capacity * sizeof *ring);
+    struct ring_item *ring = memory_zeroed(capacity * sizeof *ring);
     for (uint64_t slot = log->first; slot <= slots_last(log); slot++)
         ring[slot & (capacity - 1)] = *find(log, slot);
     free(log->ring);
@@ -51,15 +52,15 @@ static void resize(struct slots *log, size_t capacity)
     log->capacity = capacity;
 }
 
-static void release(struct slots *log, struct held_slot *held)
+static void release(struct slots *log, struct ring_item *held)
 {
     log->bytes -= paxos_entry_cost(&held->entry);
     buffer_free(&held->record);
 }
 
-void slots_put(struct slots *log, uint64_t slot, const struct entry *entry)
+void slots_put(struct slots *log, uint64_t slot, const struct paxos_entry *entry)
 {
-    struct held_slot copy = {.entry = *entry};
+    struct ring_item copy = {.entry = *entry};
     buffer_grow(&copy.record, RECORD_HEADER_BYTES + entry->value.size);
     codec_encode(&copy.record, &paxos_entry_schema, entry);
     copy.entry.value.data = copy.record.data + copy.record.size - entry->value.size;

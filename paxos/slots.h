@@ -14,7 +14,7 @@ enum entry_kind {
     ENTRY_VERSION = 4,
 };
 
-struct entry {
+struct paxos_entry {
     uint64_t ballot; /* Of the vote; 0 if the entry was learned, already chosen. */
     uint32_t kind;
     uint64_t epoch; /* In which it was proposed; it is void in any other. */
@@ -23,14 +23,14 @@ struct entry {
 
 extern const struct schema paxos_entry_schema;
 
-struct held_slot {
-    struct entry entry;
+struct ring_item {
+    struct paxos_entry entry;
     struct buffer record; /* The entry as it is stored; the value points into it. */
     uint64_t offset;      /* The previous slot's, plus that slot's cost. */
 };
 
 struct slots {
-    struct held_slot *ring;
+    struct ring_item *ring;
     size_t capacity; /* A power of two. */
     uint64_t first;
     size_t count;
@@ -43,17 +43,17 @@ static inline uint64_t slots_last(const struct slots *log)
 }
 
 /* Roughly the memory that it takes. */
-static inline size_t paxos_entry_cost(const struct entry *entry)
+static inline size_t paxos_entry_cost(const struct paxos_entry *entry)
 {
     return entry->value.size + 128;
 }
 
-const struct entry *slots_entry(const struct slots *log, uint64_t slot);
+const struct paxos_entry *slots_entry(const struct slots *log, uint64_t slot);
 struct bytes slots_record(const struct slots *log, uint64_t slot);
 /* The cost of the slots after `after` up to `through`, as far as the log still holds them. */
 size_t slots_cost(const struct slots *log, uint64_t after, uint64_t through);
 /* Overwrites a slot, or appends the next one. */
-void slots_put(struct slots *log, uint64_t slot, const struct entry *entry);
+void slots_put(struct slots *log, uint64_t slot, const struct paxos_entry *entry);
 /* Afterwards the log starts after `slot`, which may lie beyond its end. */
 void slots_drop_through(struct slots *log, uint64_t slot);
 /* Empties it and frees its memory. */

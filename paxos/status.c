@@ -81,7 +81,7 @@ const char *paxos_counter_name(enum paxos_counter counter)
         [PAXOS_COUNT_PREFIX_LEARNED] = "prefix_learned",
         [PAXOS_COUNT_VOID_ENTRY] = "void_entry",
         [PAXOS_COUNT_GAP_RESENT] = "gap_resent",
-        [PAXOS_COUNT_ROUND_HEDGED] = "round_hedged",
+        [PAXOS_COUNT_READ_BARRIER_HEDGED] = "round_hedged",
         [PAXOS_COUNT_MAJORITY_LOST] = "majority_lost",
         [PAXOS_COUNT_DISK_STALL] = "disk_stall",
         [PAXOS_COUNT_OWN_STALL] = "own_stall",

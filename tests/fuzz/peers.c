@@ -10,11 +10,12 @@
 #define INCARNATION(number) (10000 + (uint64_t)(number))
 
 static const struct schema numbers_schema = SCHEMA(
-    SCHEMA_OPEN, struct message, FIELD(struct message, round), FIELD(struct message, stream),
+    SCHEMA_OPEN, struct message, FIELD(struct message, read_barrier), FIELD(struct message, stream),
     FIELD(struct message, epoch), FIELD(struct message, urgent), FIELD(struct message, blank),
     FIELD(struct message, stalled), FIELD(struct message, reluctant), FIELD(struct message, more),
-    FIELD(struct message, nonce), FIELD(struct message, version), FIELD(struct message, roster),
-    FIELD(struct message, yours), FIELD(struct message, removed));
+    FIELD(struct message, nonce), FIELD(struct message, version),
+    FIELD(struct message, founders_hash), FIELD(struct message, your_incarnation),
+    FIELD(struct message, removed));
 
 struct peer_end {
     uint32_t number;
@@ -26,10 +27,11 @@ static void link_up(struct rig *rig, struct peer_end *peer)
 {
     struct identity identity = {true, peer->number, RIG_CELL, "replica"};
     peer->end = client_open(&rig->nodes[1], identity).end;
-    paxos_message_write(&peer->end->other->input, &(struct message){MESSAGE_HELLO,
-                                                                    {INCARNATION(peer->number)},
-                                                                    .version = 1,
-                                                                    .yours = INCARNATION(1)});
+    paxos_message_write(&peer->end->other->input,
+                        &(struct message){MESSAGE_HELLO,
+                                          {INCARNATION(peer->number)},
+                                          .version = 1,
+                                          .your_incarnation = INCARNATION(1)});
 }
 
 /* What the replica sends must always be sound. */
@@ -65,9 +67,9 @@ static void send_message(struct bytes *input, struct rig *rig, struct peer_end *
     message.received = heard->header.chosen + take_number(input);
     message.durable = message.received - take_number(input);
     message.nonce += heard->nonce;
-    message.round += heard->round;
+    message.read_barrier += heard->read_barrier;
 
-    struct entry entries[3] = {0};
+    struct paxos_entry entries[3] = {0};
     struct buffer batches[COUNT_OF(entries)] = {0};
     message.page.entries.items = entries;
     message.page.entries.count = take_byte(input) % (COUNT_OF(entries) + 1);

@@ -83,7 +83,7 @@ static void begin(struct replica *replica, struct call *call)
     backup = memory_allocate(sizeof *backup);
     *backup = (struct backup){.scan = {.on_open = on_open, .on_page = on_page},
                               .endpoint = call->endpoint,
-                              .round = paxos_start_round(replica->paxos),
+                              .round = paxos_start_read_barrier(replica->paxos),
                               .moved_ms = replica->now_ms};
     TAILQ_INSERT_TAIL(&replica->backups, backup, link);
 }

@@ -174,7 +174,7 @@ static void propose(struct replica *replica)
     while (may_propose_batch(replica))
         paxos_propose(replica->paxos, service_take_batch(replica->service, replica->wall_ms));
     if (wants_round(replica))
-        service_on_round_started(replica->service, paxos_start_round(replica->paxos));
+        service_on_round_started(replica->service, paxos_start_read_barrier(replica->paxos));
 }
 
 /* When a whole cell is stopped at once, there is no successor to wait for. */

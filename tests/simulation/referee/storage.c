@@ -1,7 +1,7 @@
 /* What disks hold: all that a replica has claimed to hold, and equal states at equal slots. */
 #include "cell/core/layout.h"
 #include "common/base/hash.h"
-#include "paxos/ledger.h"
+#include "paxos/config_state.h"
 #include "paxos/messages.h"
 #include "tests/simulation/referee/parts.h"
 
@@ -84,16 +84,17 @@ static void check_stored_state(struct referee *referee, const struct server *ser
     struct state_prefix key = state.prefix;
     key.data[GENERATION_PREFIX_SIZE] = STATE_CONSENSUS;
     if (!record_table_find(disk, bytes_of(key.data, sizeof key.data), &value)) return;
-    struct ledger ledger;
-    REQUIRE(referee->world, ledger_decode(value, &ledger) && ledger.slot < referee->slots.count,
+    struct config_state config;
+    REQUIRE(referee->world,
+            config_state_decode(value, &config) && config.slot < referee->slots.count,
             "%s stored a state of no known slot", server->host.name);
 
-    struct slot_facts *facts = &referee->slots.items[ledger.slot];
+    struct slot_facts *facts = &referee->slots.items[config.slot];
     if (facts->consensus == 0) facts->consensus = hash_checksum(value);
     record_table_visit(disk, add_record, &state);
     REQUIRE(referee->world, state.sum == facts->records && facts->consensus == hash_checksum(value),
             "the state that %s stored for slot %" PRIu64 " differs from the others'",
-            server->host.name, ledger.slot);
+            server->host.name, config.slot);
 }
 
 void referee_on_stored(struct referee *referee, struct server *server, struct bytes batch)
@@ -107,7 +108,7 @@ void referee_on_stored(struct referee *referee, struct server *server, struct by
 }
 
 static bool find_vote(struct referee *referee, const struct server *server, uint64_t slot,
-                      struct entry *vote)
+                      struct paxos_entry *vote)
 {
     uint8_t key[10] = {KEY_PAXOS, 'v'};
     for (size_t i = 0; i < 8; i++) key[9 - i] = (uint8_t)(slot >> (8 * i));
@@ -140,7 +141,7 @@ static void check_message(struct referee *referee, struct server *server,
     }
     if (message->type == MESSAGE_ACCEPTED) server->answered = referee->world->now;
     if (message->type != MESSAGE_ACCEPTED || message->durable <= header->chosen) return;
-    struct entry vote;
+    struct paxos_entry vote;
     REQUIRE(referee->world,
             find_vote(referee, server, message->durable, &vote) && vote.ballot == header->ballot,
             "%s reported a vote in slot %" PRIu64 " before it was durable", server->host.name,

@@ -3,14 +3,14 @@
  * mistake shows at the first wrong vote, without the run of luck that would let a client see it. */
 #include "cell/core/layout.h"
 #include "common/base/hash.h"
-#include "paxos/ledger.h"
+#include "paxos/config_state.h"
 #include "tests/simulation/referee/parts.h"
 
 #define VOTE_KEY_BYTES 10
 
 /* One ballot's votes in one slot. */
 struct poll {
-    struct entry entry; /* Only a change of members keeps its value. */
+    struct paxos_entry entry; /* Only a change of members keeps its value. */
     uint64_t checksum;
     uint32_t voters; /* A bit for each replica's number. */
     struct poll *next;
@@ -35,7 +35,7 @@ static const struct schema extent_schema =
 
 struct votes {
     VECTOR_OF(struct slot_polls) slots; /* From slot zero. */
-    struct ledger chosen;
+    struct config_state chosen;
     size_t least_majority; /* That the cell has ever had. */
     struct extent extents[SIM_MAX_SERVERS];
 };
@@ -81,14 +81,14 @@ static void choose(struct referee *referee)
         if (polls->winner == NULL) return;
         for (const struct poll *poll = polls->first; poll != NULL; poll = poll->next)
             check_against_winner(referee, slot, poll);
-        ledger_apply(&votes->chosen, &polls->winner->entry);
+        config_state_apply(&votes->chosen, &polls->winner->entry);
         votes->least_majority =
             MIN(votes->least_majority, members_majority(&votes->chosen.members));
     }
 }
 
 static void note_vote(struct referee *referee, const struct server *server, uint64_t slot,
-                      struct entry entry)
+                      struct paxos_entry entry)
 {
     struct votes *votes = referee->votes;
     while (votes->slots.count <= slot) VECTOR_PUSH(votes->slots, (struct slot_polls){0});
@@ -129,7 +129,7 @@ void votes_on_stored(struct referee *referee, const struct server *server, struc
     for (struct record record; record_list_next(&batch, &record);) {
         if (record.erased || record.key.data[0] != KEY_PAXOS) continue;
         struct extent extent;
-        struct entry entry;
+        struct paxos_entry entry;
         if (record.key.data[1] == 'p') {
             INVARIANT(decoder_read(&referee->decoder, record.value, &extent_schema, &extent));
             note_extent(referee, server, extent);

@@ -1,6 +1,6 @@
 /* tests/unit/paxos/cluster.h: replicas of Paxos alone, on a pretend network and pretend disks, in
  * one thread and from one seed. Whatever a test does, the cluster fails it if two replicas differ
- * at a slot, an epoch has two masters or a gap in its values, or a stale round is confirmed.
+ * at a slot, an epoch has two masters or a gap in its values, or a stale read barrier is confirmed.
  * PAXOS_TRACE=1 prints what happens. */
 #pragma once
 
@@ -92,11 +92,11 @@ struct node {
 
     uint64_t digest;
     uint64_t epoch;
-    uint64_t proposed;  /* In that epoch. */
-    uint64_t backlog;   /* Values that it is to propose. */
-    size_t value_bytes; /* Their size. */
-    uint64_t round;     /* The one that it waits for, or 0. */
-    uint64_t round_slot;
+    uint64_t proposed;     /* In that epoch. */
+    uint64_t backlog;      /* Values that it is to propose. */
+    size_t value_bytes;    /* Their size. */
+    uint64_t read_barrier; /* The one that it waits for, or 0. */
+    uint64_t read_barrier_slot;
     uint64_t messages; /* Sent. */
     uint64_t syncs;
 };
@@ -116,7 +116,7 @@ struct cluster {
     uint64_t values;
     uint64_t values_in_epoch;
     struct buffer masters;           /* For each epoch. */
-    uint64_t rounds;                 /* Confirmed. */
+    uint64_t read_barriers;          /* Confirmed. */
     uint64_t counts[PAXOS_COUNTERS]; /* Of replicas that have ended. */
 };
 

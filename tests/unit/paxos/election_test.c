@@ -51,7 +51,7 @@ Test(election, a_killed_master_is_replaced_in_a_few_round_trips_and_with_one_ele
     }
 }
 
-Test(election, a_silent_master_is_replaced_and_never_confirms_another_round)
+Test(election, a_silent_master_is_replaced_and_never_confirms_another_read_barrier)
 {
     struct cluster *cell = settled_cell(5, 1);
     struct node *old = cluster_master(cell);
@@ -63,7 +63,7 @@ Test(election, a_silent_master_is_replaced_and_never_confirms_another_round)
     old->paused = false;
     node_read(old);
     AWAIT(cell, 1000, paxos_mastership(old->paxos) == 0);
-    cr_assert_eq(cell->rounds, 0);
+    cr_assert_eq(cell->read_barriers, 0);
     cluster_destroy(cell);
 }
 

@@ -177,7 +177,7 @@ void node_crash(struct node *node, bool reset)
     end_batch(node, !node->disk_stalled && cluster_random(cluster, 3) == 0);
     image_free(&node->incoming);
     node->installing = node->paused = node->disk_stalled = false;
-    node->epoch = node->backlog = node->round = 0;
+    node->epoch = node->backlog = node->read_barrier = 0;
     for (uint32_t peer = 1; peer <= cluster->highest; peer++) {
         network_drop(node, &cluster->nodes[peer]);
         if (reset) network_drop(&cluster->nodes[peer], node);
@@ -193,9 +193,9 @@ void node_propose(struct node *node, uint64_t count, size_t value_bytes)
 
 void node_read(struct node *node)
 {
-    if (node->round != 0 || node->epoch == 0) return;
-    node->round = paxos_start_round(node->paxos);
-    node->round_slot = node->cluster->slots;
+    if (node->read_barrier != 0 || node->epoch == 0) return;
+    node->read_barrier = paxos_start_read_barrier(node->paxos);
+    node->read_barrier_slot = node->cluster->slots;
     node->wake_ms = 0;
 }
 
@@ -243,16 +243,16 @@ static void check_mastership(struct node *node)
     uint64_t epoch = paxos_mastership(node->paxos);
     if (epoch != node->epoch) {
         node->epoch = epoch;
-        node->proposed = node->backlog = node->round = 0;
+        node->proposed = node->backlog = node->read_barrier = 0;
         if (epoch == 0) return;
         uint8_t *claimed = cluster->masters.data + 8 * (epoch - 1);
         CHECK(cluster, *claimed == 0);
         *claimed = (uint8_t)node->number;
     }
-    if (node->round != 0 && paxos_confirmed(node->paxos) >= node->round) {
-        CHECK(cluster, paxos_applied(node->paxos) >= node->round_slot);
-        node->round = 0;
-        cluster->rounds++;
+    if (node->read_barrier != 0 && paxos_confirmed(node->paxos) >= node->read_barrier) {
+        CHECK(cluster, paxos_applied(node->paxos) >= node->read_barrier_slot);
+        node->read_barrier = 0;
+        cluster->read_barriers++;
     }
 }
 

@@ -1,6 +1,6 @@
 /* Races too narrow for a storm to find soon. Replica 1 is real; the test plays all the others, one
  * message at a time. */
-#include "paxos/ledger.h"
+#include "paxos/config_state.h"
 #include "paxos/messages.h"
 #include "tests/unit/paxos/cluster.h"
 
@@ -81,16 +81,16 @@ static struct node *candidate(bool disk_stalled)
     return node;
 }
 
-static struct message page_of(enum message_type type, uint64_t first, struct entry *entries,
+static struct message page_of(enum message_type type, uint64_t first, struct paxos_entry *entries,
                               size_t count)
 {
     return (struct message){.type = type, .page = {first, {entries, count}}};
 }
 
-static struct message accepted(uint64_t slot, uint64_t round)
+static struct message accepted(uint64_t slot, uint64_t read_barrier)
 {
     return (struct message){
-        .type = MESSAGE_ACCEPTED, .received = slot, .durable = slot, .round = round};
+        .type = MESSAGE_ACCEPTED, .received = slot, .durable = slot, .read_barrier = read_barrier};
 }
 
 Test(race, a_promise_leaves_only_once_it_is_durable)
@@ -134,19 +134,19 @@ Test(race, a_proposer_with_votes_out_learns_nothing_from_another_ballot)
     struct node *node = candidate(false);
     say(node, 2, ballot(3, 1), 1, page_of(MESSAGE_PROMISE, 2, NULL, 0));
     cr_assert_eq(status_of(node).last, 2);
-    struct entry other = {.kind = ENTRY_NO_OP, .epoch = 1};
-    say(node, 3, ballot(4, 3), 2, page_of(MESSAGE_TEACH, 2, &other, 1));
+    struct paxos_entry other = {.kind = ENTRY_NO_OP, .epoch = 1};
+    say(node, 3, ballot(4, 3), 2, page_of(MESSAGE_CATCH_UP, 2, &other, 1));
     cr_assert_eq(status_of(node).chosen, 1);
     cluster_destroy(node->cluster);
 }
 
-Test(race, an_answer_to_an_earlier_round_does_not_confirm_a_later_read)
+Test(race, an_answer_to_an_earlier_read_barrier_does_not_confirm_a_later_read)
 {
     struct node *node = master();
-    uint64_t earlier = paxos_start_round(node->paxos);
+    uint64_t earlier = paxos_start_read_barrier(node->paxos);
     turn(node);
-    uint64_t sent = heard(node, 2, MESSAGE_ACCEPT).round;
-    uint64_t later = paxos_start_round(node->paxos);
+    uint64_t sent = heard(node, 2, MESSAGE_ACCEPT).read_barrier;
+    uint64_t later = paxos_start_read_barrier(node->paxos);
     say(node, 2, ballot(1, 1), 1, accepted(1, sent));
     cr_assert_geq(paxos_confirmed(node->paxos), earlier);
     cr_assert_lt(paxos_confirmed(node->paxos), later);
@@ -180,11 +180,11 @@ Test(race, recovery_stops_at_a_change_of_members)
     members_remove(&members, 2);
     struct buffer value = {0};
     members_encode(&value, &members);
-    struct entry votes[] = {{ballot(2, 2), ENTRY_MEMBERS, 1, buffer_bytes(&value)},
-                            {ballot(2, 2), ENTRY_NO_OP, 1}};
+    struct paxos_entry votes[] = {{ballot(2, 2), ENTRY_MEMBERS, 1, buffer_bytes(&value)},
+                                  {ballot(2, 2), ENTRY_NO_OP, 1}};
     say(node, 2, ballot(3, 1), 1, page_of(MESSAGE_PROMISE, 2, votes, 2));
     /* It has a vote out, though no epoch entry yet. */
-    say(node, 3, ballot(4, 3), 2, page_of(MESSAGE_TEACH, 2, &votes[1], 1));
+    say(node, 3, ballot(4, 3), 2, page_of(MESSAGE_CATCH_UP, 2, &votes[1], 1));
     cr_assert_eq(status_of(node).chosen, 1);
     say(node, 2, ballot(3, 1), 1, accepted(2, 0));
     cr_assert_eq(status_of(node).chosen, 2);
@@ -197,23 +197,23 @@ Test(race, a_value_is_void_once_an_earlier_one_of_its_epoch_was_lost)
 {
     struct node *node = master();
     uint8_t second[16] = {[7] = 1, [15] = 2};
-    struct entry entries[] = {{0, ENTRY_VALUE, 0, bytes_of(second, sizeof second)},
-                              {0, ENTRY_VALUE, 1, bytes_of(second, sizeof second)}};
+    struct paxos_entry entries[] = {{0, ENTRY_VALUE, 0, bytes_of(second, sizeof second)},
+                                    {0, ENTRY_VALUE, 1, bytes_of(second, sizeof second)}};
     say(node, 2, ballot(2, 2), 3, page_of(MESSAGE_ACCEPT, 2, entries, 2));
     cr_assert_eq(paxos_applied(node->paxos), 3);
     cr_assert_eq(node->cluster->values, 0);
     cluster_destroy(node->cluster);
 }
 
-Test(race, votes_that_a_snapshot_overtook_are_not_taught_after_a_crash)
+Test(race, votes_that_a_snapshot_overtook_are_not_passed_on_after_a_crash)
 {
     struct node *node = master();
     node_propose(node, 3, 20);
     turn(node);
-    struct ledger snapshot = {
+    struct config_state snapshot = {
         .slot = 3, .epoch = 2, .version = 1, .members = *paxos_members(node->paxos)};
     node_crash(node, false);
-    ledger_encode(&node->folder.image.state, &snapshot);
+    config_state_encode(&node->folder.image.state, &snapshot);
     cr_assert_null(node_start(node));
     cr_assert_eq(status_of(node).first, 4);
     cr_assert_eq(status_of(node).last, 4);
@@ -224,7 +224,7 @@ Test(race, votes_that_a_snapshot_overtook_are_not_taught_after_a_crash)
 Test(race, a_misled_copy_cannot_stop_a_true_replica_even_while_that_is_being_removed)
 {
     struct node *node = master();
-    struct message refuse = {.type = MESSAGE_REFUSE, .yours = node->folder.incarnation};
+    struct message refuse = {.type = MESSAGE_REFUSE, .your_incarnation = node->folder.incarnation};
     say(node, 3, 0, 0, refuse);
     cr_assert_eq(node->stopped, PAXOS_RUNNING);
 
@@ -232,7 +232,7 @@ Test(race, a_misled_copy_cannot_stop_a_true_replica_even_while_that_is_being_rem
     members_remove(&members, 1);
     struct buffer value = {0};
     members_encode(&value, &members);
-    struct entry removal = {0, ENTRY_MEMBERS, 1, buffer_bytes(&value)};
+    struct paxos_entry removal = {0, ENTRY_MEMBERS, 1, buffer_bytes(&value)};
     say(node, 2, ballot(2, 2), 2, page_of(MESSAGE_ACCEPT, 2, &removal, 1));
     cr_assert_eq(paxos_members(node->paxos)->count, 2);
     say(node, 3, 0, 0, refuse);

@@ -79,7 +79,7 @@ Test(replication, nothing_is_chosen_until_a_majority_has_synced_it)
     cluster_destroy(cell);
 }
 
-Test(replication, a_round_asks_a_bare_majority_and_waits_for_no_disk)
+Test(replication, a_read_barrier_asks_a_bare_majority_and_waits_for_no_disk)
 {
     struct cluster *cell = settled_cell((struct cluster_options){
         .founders = 5, .settings = {.suspect_ms = 40000, .stagger_ms = 20}});
@@ -89,20 +89,20 @@ Test(replication, a_round_asks_a_bare_majority_and_waits_for_no_disk)
     cluster_run(cell, 10);
     uint64_t messages = master->messages;
     node_read(master);
-    AWAIT(cell, 3, cell->rounds == 1);
+    AWAIT(cell, 3, cell->read_barriers == 1);
     cr_assert_eq(master->messages - messages, 2);
     cluster_destroy(cell);
 }
 
-Test(replication, a_paused_follower_delays_one_round_only)
+Test(replication, a_paused_follower_delays_one_read_barrier_only)
 {
     struct cluster *cell = settled_cell((struct cluster_options){.founders = 5});
     cell->nodes[2].paused = true;
-    for (uint64_t round = 1; round <= 20; round++) {
+    for (uint64_t reads = 1; reads <= 20; reads++) {
         node_read(&cell->nodes[1]);
-        AWAIT(cell, 6, cell->rounds == round);
+        AWAIT(cell, 6, cell->read_barriers == reads);
     }
-    cr_assert_eq(cluster_count(cell, PAXOS_COUNT_ROUND_HEDGED), 1);
+    cr_assert_eq(cluster_count(cell, PAXOS_COUNT_READ_BARRIER_HEDGED), 1);
     cluster_destroy(cell);
 }
 

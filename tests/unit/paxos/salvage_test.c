@@ -1,5 +1,5 @@
 /* Disks written by hand, for the cases that a storm seldom leaves behind. */
-#include "paxos/ledger.h"
+#include "paxos/config_state.h"
 #include "paxos/salvage.h"
 
 #include <criterion/criterion.h>
@@ -20,7 +20,7 @@ enum {
 struct disk {
     uint8_t chosen;
     uint8_t last;
-    struct entry log[4]; /* From slot 2. */
+    struct paxos_entry log[4]; /* From slot 2. */
 };
 
 static void add_disk(struct salvage *salvage, const struct disk *disk)
@@ -34,9 +34,9 @@ static void add_disk(struct salvage *salvage, const struct disk *disk)
         codec_encode(&record, &paxos_entry_schema, &disk->log[slot - 2]);
         cr_assert_null(paxos_load(paxos, bytes_of(key, sizeof key), buffer_bytes(&record)));
     }
-    struct ledger state = {.slot = 1, .epoch = 1, .open = true, .version = 1};
+    struct config_state state = {.slot = 1, .epoch = 1, .unbroken = true, .version = 1};
     members_insert(&state.members, 1, TEXT("a:1"))->voter = true;
-    ledger_encode(&record, &state);
+    config_state_encode(&record, &state);
     cr_assert_null(paxos_start(paxos, buffer_bytes(&record), 0));
     salvage_add(salvage, paxos);
     paxos_destroy(paxos);

@@ -239,13 +239,14 @@ static void rage(struct storm *storm)
     cluster->options.jitter_ms = jitter_ms;
 }
 
-/* Runs under load until a fresh value is chosen and a fresh round confirmed. */
+/* Runs under load until a fresh value is chosen and a fresh read barrier confirmed. */
 static void expect_progress(struct storm *storm)
 {
     struct cluster *cluster = storm->cluster;
     uint64_t values = cluster->values + 80;
-    uint64_t rounds = cluster->rounds + 5;
-    AWAIT(cluster, RECOVERY_MS, (use(storm), cluster->values > values && cluster->rounds > rounds));
+    uint64_t reads = cluster->read_barriers + 5;
+    AWAIT(cluster, RECOVERY_MS,
+          (use(storm), cluster->values > values && cluster->read_barriers > reads));
 }
 
 static bool all_agree(struct storm *storm)

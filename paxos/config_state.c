@@ -1,4 +1,4 @@
-#include "paxos/ledger.h"
+#include "paxos/config_state.h"
 
 #include "common/base/invariant.h"
 
@@ -20,7 +20,7 @@ struct members_record {
 struct state_record {
     uint64_t slot;
     uint64_t epoch;
-    bool open;
+    bool unbroken;
     uint32_t version;
     uint64_t members_slot;
     struct members_record members;
@@ -38,7 +38,7 @@ static const struct schema members_schema = SCHEMA(
 
 static const struct schema state_schema =
     SCHEMA(SCHEMA_OPEN, struct state_record, FIELD(struct state_record, slot),
-           FIELD(struct state_record, epoch), FIELD(struct state_record, open),
+           FIELD(struct state_record, epoch), FIELD(struct state_record, unbroken),
            FIELD(struct state_record, version), FIELD(struct state_record, members_slot),
            STRUCT_FIELD(struct state_record, members, members_schema));
 
@@ -77,7 +77,7 @@ void members_remove(struct paxos_members *members, uint32_t number)
     members->count = kept;
 }
 
-bool members_were_left_by(const struct paxos_members *members, uint32_t number)
+bool members_have_removed(const struct paxos_members *members, uint32_t number)
 {
     return number != 0 && number < members->next_number && members_find(members, number) == NULL;
 }
@@ -135,13 +135,13 @@ void members_encode(struct buffer *out, const struct paxos_members *members)
     codec_encode(out, &members_schema, &record);
 }
 
-void ledger_encode(struct buffer *out, const struct ledger *state)
+void config_state_encode(struct buffer *out, const struct config_state *state)
 {
     struct member_record list[PAXOS_MAX_MEMBERS];
     struct state_record record = {
         .slot = state->slot,
         .epoch = state->epoch,
-        .open = state->open,
+        .unbroken = state->unbroken,
         .version = state->version,
         .members_slot = state->members_slot,
         .members = members_to_record(&state->members, list),
@@ -149,7 +149,7 @@ void ledger_encode(struct buffer *out, const struct ledger *state)
     codec_encode(out, &state_schema, &record);
 }
 
-bool ledger_decode(struct bytes input, struct ledger *state)
+bool config_state_decode(struct bytes input, struct config_state *state)
 {
     struct decoder decoder;
     decoder_init(&decoder);
@@ -161,13 +161,13 @@ bool ledger_decode(struct bytes input, struct ledger *state)
     decoder_free(&decoder);
     state->slot = record.slot;
     state->epoch = record.epoch;
-    state->open = record.open;
+    state->unbroken = record.unbroken;
     state->version = record.version;
     state->members_slot = record.members_slot;
     return valid;
 }
 
-static enum paxos_kind apply_members(struct ledger *state, struct bytes value)
+static enum paxos_kind apply_members(struct config_state *state, struct bytes value)
 {
     struct decoder decoder;
     decoder_init(&decoder);
@@ -182,7 +182,7 @@ static enum paxos_kind apply_members(struct ledger *state, struct bytes value)
     return PAXOS_MEMBERS;
 }
 
-static enum paxos_kind apply_version(struct ledger *state, struct bytes value)
+static enum paxos_kind apply_version(struct config_state *state, struct bytes value)
 {
     uint64_t version = value.size == sizeof version ? buffer_read_u64(value.data) : 0;
     if (version <= state->version || version > UINT32_MAX) return PAXOS_NOTHING;
@@ -190,18 +190,18 @@ static enum paxos_kind apply_version(struct ledger *state, struct bytes value)
     return PAXOS_VERSION;
 }
 
-enum paxos_kind ledger_apply(struct ledger *state, const struct entry *entry)
+enum paxos_kind config_state_apply(struct config_state *state, const struct paxos_entry *entry)
 {
     state->slot++;
     if (entry->kind == ENTRY_EPOCH) {
         state->epoch++;
-        state->open = true;
+        state->unbroken = true;
         return PAXOS_EPOCH;
     }
     /* A stranger took the slot of one of this epoch's entries. Those after it may depend on the
      * one that was lost, so they are void too. */
-    if (entry->epoch != state->epoch) state->open = false;
-    if (!state->open) return PAXOS_NOTHING;
+    if (entry->epoch != state->epoch) state->unbroken = false;
+    if (!state->unbroken) return PAXOS_NOTHING;
     switch (entry->kind) {
     case ENTRY_VALUE:
         return PAXOS_VALUE;

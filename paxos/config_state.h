@@ -1,5 +1,5 @@
-/* paxos/ledger.h: what the chosen log says about Paxos itself. It is a pure function of the entries
- * up to `slot`, so it is equal on all replicas at equal slots. */
+/* paxos/config_state.h: what the chosen log says about Paxos itself. It is a pure function of the
+ * entries up to `slot`, so it is equal on all replicas at equal slots. */
 #pragma once
 
 #include "paxos/paxos.h"
@@ -8,19 +8,19 @@
 /* No slot comes near this, so sums of numbers below it cannot overflow. */
 #define SLOT_LIMIT ((uint64_t)1 << 62)
 
-struct ledger {
+struct config_state {
     uint64_t slot;
     uint64_t epoch;
-    bool open; /* Every entry since the epoch began was its own. */
+    bool unbroken; /* Every entry since the epoch began was its own. */
     uint32_t version;
     uint64_t members_slot; /* Of the last change. */
     struct paxos_members members;
 };
 
 /* Takes the entry of the next slot, and says what it amounted to. */
-enum paxos_kind ledger_apply(struct ledger *state, const struct entry *entry);
-void ledger_encode(struct buffer *out, const struct ledger *state);
-bool ledger_decode(struct bytes input, struct ledger *state);
+enum paxos_kind config_state_apply(struct config_state *state, const struct paxos_entry *entry);
+void config_state_encode(struct buffer *out, const struct config_state *state);
+bool config_state_decode(struct bytes input, struct config_state *state);
 
 /* The value of an ENTRY_MEMBERS: the whole new set. */
 void members_encode(struct buffer *out, const struct paxos_members *members);
@@ -30,7 +30,7 @@ const struct paxos_member *members_find(const struct paxos_members *members, uin
 struct paxos_member *members_insert(struct paxos_members *members, uint32_t number,
                                     struct text address);
 void members_remove(struct paxos_members *members, uint32_t number);
-bool members_were_left_by(const struct paxos_members *members, uint32_t number);
+bool members_have_removed(const struct paxos_members *members, uint32_t number);
 size_t members_voters(const struct paxos_members *members);
 
 static inline struct paxos_member *members_edit(struct paxos_members *members, uint32_t number)
