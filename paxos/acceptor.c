@@ -1,145 +1,115 @@
-/* The follower: it promises, votes, and learns from its leader what was chosen. */
-#include "paxos/internal.h"
+#include "paxos/acceptor.h"
 
-#include <inttypes.h>
-
-void acceptor_promise(struct paxos *paxos, uint64_t ballot)
+void acceptor_free(struct acceptor *acceptor)
 {
-    INVARIANT(ballot > paxos->promised && paxos->proposer.phase == PHASE_FOLLOWING);
-    paxos->promised = ballot;
-    paxos->match = paxos->chosen.slot;
-    paxos->disk.urgent = true;
-    paxos->follower = (struct follower){.leaderless_ms = paxos->follower.leaderless_ms};
+    slots_reset(&acceptor->log, 1);
 }
 
-static void answer(struct paxos *paxos, const struct peer *peer, uint64_t gap_stream)
+void acceptor_form(struct acceptor *acceptor)
 {
-    struct message accepted = {
-        .type = MESSAGE_ACCEPTED,
-        .received = paxos->match,
-        .durable = disk_durable_match(paxos),
-        .read_barrier = paxos->follower.round,
-        .stream = gap_stream,
-        .blank = !paxos->founding.formed,
-        .stalled = paxos->disk.stalled,
-        .reluctant = !election_eligible(paxos),
-    };
-    links_send(paxos, peer, &accepted);
+    acceptor->formed = true;
+    disk_request_batch(acceptor->disk);
 }
 
-/* False if the ballot is too old; the answer then shows its owner a higher one. */
-static bool follow(struct paxos *paxos, const struct peer *peer, uint64_t ballot)
+void acceptor_promise(struct acceptor *acceptor, uint64_t ballot)
 {
-    if (ballot < paxos->promised) {
-        answer(paxos, peer, 0);
-        return false;
+    INVARIANT(ballot > acceptor->promised);
+    acceptor->promised = ballot;
+    acceptor->match = acceptor->chosen.slot;
+    disk_request_batch(acceptor->disk);
+}
+
+static void put(struct acceptor *acceptor, uint64_t slot, const struct paxos_entry *entry)
+{
+    INVARIANT(acceptor->formed && slot > acceptor->chosen.slot);
+    slots_put(&acceptor->log, slot, entry);
+    disk_mark_dirty(acceptor->disk, slot);
+}
+
+uint64_t acceptor_vote(struct acceptor *acceptor, struct paxos_entry entry)
+{
+    entry.ballot = acceptor->promised;
+    put(acceptor, ++acceptor->match, &entry);
+    return acceptor->match;
+}
+
+static bool has_entry(const struct slots *log, uint64_t slot, const struct paxos_entry *entry)
+{
+    if (slot > slots_last(log)) return false;
+    const struct paxos_entry *own = slots_entry(log, slot);
+    return own->kind == entry->kind && own->epoch == entry->epoch &&
+           bytes_equal(own->value, entry->value);
+}
+
+void acceptor_learn(struct acceptor *acceptor, struct paxos_entry entry)
+{
+    uint64_t slot = acceptor->chosen.slot + 1;
+    entry.ballot = 0;
+    if (!has_entry(&acceptor->log, slot, &entry)) put(acceptor, slot, &entry);
+    acceptor->match = MAX(acceptor->match, slot);
+}
+
+enum paxos_kind acceptor_choose_next(struct acceptor *acceptor)
+{
+    uint64_t slot = acceptor->chosen.slot + 1;
+    /* A vote beyond `match` is from an older ballot, and another value may have been chosen. */
+    INVARIANT(slot <= acceptor->match);
+    enum paxos_kind kind =
+        config_state_apply(&acceptor->chosen, slots_entry(&acceptor->log, slot)).kind;
+    if (kind == PAXOS_MEMBERS || kind == PAXOS_VERSION) disk_request_batch(acceptor->disk);
+    return kind;
+}
+
+void acceptor_drop_through(struct acceptor *acceptor, uint64_t slot)
+{
+    INVARIANT(slot <= acceptor->chosen.slot);
+    struct slot_range dropped = {acceptor->log.first, MIN(slot, slots_last(&acceptor->log))};
+    if (dropped.from <= dropped.through) disk_add_garbage(acceptor->disk, dropped);
+    slots_drop_through(&acceptor->log, slot);
+}
+
+void acceptor_on_snapshot(struct acceptor *acceptor, const struct config_state *state)
+{
+    acceptor_form(acceptor);
+    if (state->slot <= acceptor->chosen.slot) return;
+    acceptor->chosen = *state;
+    acceptor->match = MAX(acceptor->match, state->slot);
+    acceptor_drop_through(acceptor, state->slot);
+}
+
+bool acceptor_promise_is_durable(const struct acceptor *acceptor)
+{
+    return acceptor->disk->durable_promise == acceptor->promised;
+}
+
+uint64_t acceptor_durable_match(const struct acceptor *acceptor)
+{
+    return disk_durable_through(acceptor->disk, acceptor->match);
+}
+
+bool acceptor_knows_voter(const struct acceptor *acceptor, uint32_t number)
+{
+    const struct paxos_member *member = members_find(&acceptor->chosen.members, number);
+    return acceptor->formed && member != NULL && member->voter;
+}
+
+void acceptor_check(const struct acceptor *acceptor)
+{
+    const struct slots *log = &acceptor->log;
+    const struct paxos_disk *disk = acceptor->disk;
+    uint64_t chosen = acceptor->chosen.slot;
+    INVARIANT(chosen <= acceptor->match);
+    INVARIANT(acceptor->match <= slots_last(log));
+    /* Votes are cast in slot order, so the two ends stand for all that lie between them. */
+    if (chosen < acceptor->match) {
+        INVARIANT(slots_entry(log, chosen + 1)->ballot == acceptor->promised);
+        INVARIANT(slots_entry(log, acceptor->match)->ballot == acceptor->promised);
     }
-    if (ballot > paxos->promised) {
-        if (paxos->proposer.phase != PHASE_FOLLOWING && paxos_mastership(paxos) == 0)
-            paxos->counts[PAXOS_COUNT_DUEL]++;
-        proposer_yield(paxos, "another replica has a higher ballot");
-        acceptor_promise(paxos, ballot);
-    }
-    /* A late message from a closed connection is no sign of life. */
-    if (peer->linked) {
-        paxos->follower.leader = peer->number;
-        paxos->follower.leader_until_ms = paxos->now_ms + paxos->settings.suspect_ms;
-        paxos->election.nonce = 0;
-    }
-    return true;
-}
-
-/* Only votes in the sender's ballot are known to hold what the sender saw chosen. */
-static void learn(struct paxos *paxos, const struct header *header)
-{
-    self_choose(paxos, MIN(header->chosen, paxos->match));
-}
-
-static void vote(struct paxos *paxos, const struct paxos_page *page)
-{
-    for (size_t i = 0; i < page->entries.count; i++) {
-        if (page->first + i <= paxos->match) continue;
-        struct paxos_entry entry = page->entries.items[i];
-        entry.ballot = paxos->promised;
-        disk_put(paxos, ++paxos->match, &entry);
-    }
-}
-
-void acceptor_on_accept(struct paxos *paxos, struct peer *peer, const struct message *accept)
-{
-    struct follower *follower = &paxos->follower;
-    if (!follow(paxos, peer, accept->header.ballot)) return;
-    if (accept->epoch > follower->leader_epoch) {
-        follower->leader_epoch = accept->epoch;
-        self_log(paxos, "following replica %u, the master in epoch %" PRIu64, peer->number,
-                 accept->epoch);
-    }
-    follower->round = MAX(follower->round, accept->read_barrier);
-    follower->answer_due |= accept->urgent;
-    follower->leader_chosen = MAX(follower->leader_chosen, accept->header.chosen);
-    follower->called_behind = accept->behind;
-    paxos->keep_from = accept->keep_from;
-    paxos->keep_until_ms = paxos->now_ms + paxos->settings.stall_ms;
-    uint64_t first = accept->page.first;
-    if (paxos->founding.formed && first != 0 && first <= paxos->match + 1) {
-        vote(paxos, &accept->page);
-    } else {
-        follower->gap_stream = accept->stream;
-        follower->answer_due = true;
-    }
-    learn(paxos, &accept->header);
-}
-
-void acceptor_on_prepare(struct paxos *paxos, struct peer *peer, const struct message *prepare)
-{
-    if (!follow(paxos, peer, prepare->header.ballot)) return;
-    paxos->follower.prepare_from = prepare->page.first;
-    learn(paxos, &prepare->header);
-}
-
-void acceptor_on_resign(struct paxos *paxos, struct peer *peer, const struct message *resign)
-{
-    if (resign->header.ballot != paxos->promised) return;
-    learn(paxos, &resign->header);
-    if (paxos->follower.leader == peer->number) election_suspect(paxos, "it has stepped down");
-}
-
-void acceptor_on_take_over(struct paxos *paxos, struct peer *peer, const struct message *order)
-{
-    if (order->header.ballot != paxos->promised || paxos->follower.leader != peer->number) return;
-    learn(paxos, &order->header);
-    if (election_eligible(paxos)) recovery_stand(paxos, "the master is handing over");
-}
-
-static void send_promise(struct paxos *paxos, const struct peer *peer)
-{
-    uint64_t from = paxos->follower.prepare_from;
-    uint64_t last = slots_last(&paxos->log);
-    struct message promise = {.type = MESSAGE_PROMISE, .page.first = from};
-    /* Otherwise the header tells the candidate that it has something to learn first. */
-    if (from > paxos->chosen.slot) {
-        promise.page = self_page(paxos, from, last);
-        promise.more = from + promise.page.entries.count <= last;
-    }
-    links_send(paxos, peer, &promise);
-    paxos->follower.prepare_from = 0;
-}
-
-void acceptor_flush(struct paxos *paxos)
-{
-    struct follower *follower = &paxos->follower;
-    const struct peer *peer = links_find(paxos, ballot_owner(paxos->promised));
-    if (peer == NULL) return;
-    if (follower->prepare_from != 0 && disk_promise_durable(paxos) && links_has_room(paxos, peer))
-        send_promise(paxos, peer);
-
-    /* A newcomer's answer brings a snapshot, which it could not accept yet. */
-    if (!paxos->disk.has_promise) return;
-    uint64_t durable = disk_durable_match(paxos);
-    if (!follower->answer_due && durable <= follower->answered_durable) return;
-    answer(paxos, peer, follower->gap_stream);
-    follower->answer_due = false;
-    follower->gap_stream = 0;
-    follower->answered_durable = durable;
-    follower->answered_ms = paxos->now_ms;
+    INVARIANT(log->count == 0 || slots_entry(log, slots_last(log))->ballot <= acceptor->promised);
+    INVARIANT(disk->durable_promise <= acceptor->promised);
+    INVARIANT(disk->dirty.through <= slots_last(log));
+    /* A promise that is not durable is on its way to the disk. */
+    INVARIANT(acceptor_promise_is_durable(acceptor) || disk->urgent ||
+              (disk->writing && disk->writing_promise == acceptor->promised));
+    INVARIANT(acceptor->formed ? members_voters(&acceptor->chosen.members) > 0 : log->count == 0);
 }

@@ -82,6 +82,13 @@ bool members_have_removed(const struct paxos_members *members, uint32_t number)
     return number != 0 && number < members->next_number && members_find(members, number) == NULL;
 }
 
+bool members_are_changing(const struct paxos_members *members)
+{
+    for (size_t i = 0; i < members->count; i++)
+        if (!members->items[i].voter || members->items[i].leaving) return true;
+    return false;
+}
+
 size_t members_voters(const struct paxos_members *members)
 {
     size_t voters = 0;
@@ -190,7 +197,7 @@ static enum paxos_kind apply_version(struct config_state *state, struct bytes va
     return PAXOS_VERSION;
 }
 
-enum paxos_kind config_state_apply(struct config_state *state, const struct paxos_entry *entry)
+static enum paxos_kind apply_entry(struct config_state *state, const struct paxos_entry *entry)
 {
     state->slot++;
     if (entry->kind == ENTRY_EPOCH) {
@@ -198,8 +205,9 @@ enum paxos_kind config_state_apply(struct config_state *state, const struct paxo
         state->unbroken = true;
         return PAXOS_EPOCH;
     }
-    /* A stranger took the slot of one of this epoch's entries. Those after it may depend on the
-     * one that was lost, so they are void too. */
+    /* An entry from another epoch is void. It has taken the slot of one of this epoch's entries,
+     * and the later ones may depend on the one that was lost, so the rest of the epoch is void too.
+     */
     if (entry->epoch != state->epoch) state->unbroken = false;
     if (!state->unbroken) return PAXOS_NOTHING;
     switch (entry->kind) {
@@ -212,4 +220,11 @@ enum paxos_kind config_state_apply(struct config_state *state, const struct paxo
     default:
         return PAXOS_NOTHING;
     }
+}
+
+struct paxos_chosen config_state_apply(struct config_state *state, const struct paxos_entry *entry)
+{
+    enum paxos_kind kind = apply_entry(state, entry);
+    struct bytes value = kind == PAXOS_VALUE ? entry->value : (struct bytes){0};
+    return (struct paxos_chosen){state->slot, kind, state->epoch, value};
 }

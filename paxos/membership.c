@@ -1,45 +1,43 @@
-/* Changes of the members and of the cell version. Whoever is master takes the next step that the
- * chosen members call for, so a change survives a fail-over at any point. */
-#include "paxos/internal.h"
+#include "paxos/membership.h"
 
-const struct paxos_members *paxos_members(const struct paxos *paxos)
+#include "paxos/progress.h"
+
+static bool may_change(const struct membership *membership)
 {
-    return &paxos->chosen.members;
+    return role_may_append(membership->role) &&
+           config_state_is_settled(&membership->acceptor->chosen);
 }
 
-/* Whoever votes for a later slot stores its knowledge of the change in the same batch. */
-bool membership_settled(const struct config_state *state)
+/* How many of the voters in `these` are not voters in `those`. */
+static size_t voters_missing(const struct paxos_members *these, const struct paxos_members *those)
 {
-    return state->slot > state->members_slot;
+    size_t missing = 0;
+    for (size_t i = 0; i < these->count; i++) {
+        const struct paxos_member *other = members_find(those, these->items[i].number);
+        missing += these->items[i].voter && (other == NULL || !other->voter);
+    }
+    return missing;
 }
 
-bool membership_unfinished(const struct paxos_members *members)
+static void propose_members(struct membership *membership, const struct paxos_members *next)
 {
-    for (size_t i = 0; i < members->count; i++)
-        if (!members->items[i].voter || members->items[i].leaving) return true;
-    return false;
-}
-
-static bool may_change(const struct paxos *paxos)
-{
-    return proposer_unblocked(paxos) && membership_settled(&paxos->chosen);
-}
-
-static void propose_members(struct paxos *paxos, const struct paxos_members *members)
-{
+    const struct paxos_members *members = &membership->acceptor->chosen.members;
+    INVARIANT(may_change(membership) && members_voters(next) > 0);
+    INVARIANT(voters_missing(members, next) + voters_missing(next, members) <= 1);
     struct buffer value = {0};
-    members_encode(&value, members);
-    proposer_append(paxos, ENTRY_MEMBERS, paxos->chosen.epoch, buffer_bytes(&value));
+    members_encode(&value, next);
+    proposer_append(membership->proposer, ENTRY_MEMBERS, buffer_bytes(&value));
     buffer_free(&value);
 }
 
-static bool has_live_majority(const struct paxos *paxos, const struct paxos_members *members)
+static bool has_live_majority(const struct membership *membership,
+                              const struct paxos_members *members)
 {
     size_t live = 0;
     size_t staying = 0;
     for (size_t i = 0; i < members->count; i++) {
         const struct paxos_member *member = &members->items[i];
-        live += member->voter && proposer_hears(paxos, member);
+        live += member->voter && progress_is_live(membership->links, member);
         staying += member->voter && !member->leaving;
     }
     return staying > 0 && live >= members_majority(members);
@@ -54,19 +52,19 @@ static enum paxos_change check_addition(const struct paxos_members *members, str
         if (members->items[i].number != replaces &&
             text_equal(text_of(members->items[i].address), address))
             return PAXOS_CHANGE_ADDRESS_IN_USE;
-    if (membership_unfinished(members)) return PAXOS_CHANGE_UNFINISHED;
+    if (members_are_changing(members)) return PAXOS_CHANGE_UNFINISHED;
     if (members->count + (replaces == 0) > PAXOS_MAX_VOTERS || members->next_number == UINT32_MAX)
         return PAXOS_CHANGE_TOO_MANY;
     return PAXOS_CHANGE_PENDING;
 }
 
-enum paxos_change paxos_add_member(struct paxos *paxos, struct text address, uint32_t replaces,
-                                   uint32_t *number)
+enum paxos_change membership_add(struct membership *membership, struct text address,
+                                 uint32_t replaces, uint32_t *number)
 {
     if (!members_address_valid(address)) return PAXOS_CHANGE_BAD_ADDRESS;
-    if (paxos_mastership(paxos) == 0) return PAXOS_CHANGE_NOT_MASTER;
-    if (!may_change(paxos)) return PAXOS_CHANGE_PENDING;
-    struct paxos_members members = paxos->chosen.members;
+    if (proposer_mastership(membership->proposer) == 0) return PAXOS_CHANGE_NOT_MASTER;
+    if (!may_change(membership)) return PAXOS_CHANGE_PENDING;
+    struct paxos_members members = membership->acceptor->chosen.members;
     for (size_t i = 0; i < members.count; i++) {
         const struct paxos_member *member = &members.items[i];
         if (!member->founder && member->replaces == replaces &&
@@ -79,114 +77,120 @@ enum paxos_change paxos_add_member(struct paxos *paxos, struct text address, uin
     if (verdict != PAXOS_CHANGE_PENDING) return verdict;
     struct paxos_member *learner = members_insert(&members, members.next_number, address);
     learner->replaces = replaces;
-    self_log(paxos, "adding replica %u at %s as a learner", learner->number, learner->address);
-    propose_members(paxos, &members);
+    env_log(membership->env, "adding replica %u at %s as a learner", learner->number,
+            learner->address);
+    propose_members(membership, &members);
     return PAXOS_CHANGE_PENDING;
 }
 
+/* If `member` was to replace another, that one stays after all. */
 static struct paxos_members without(const struct paxos_members *members,
                                     const struct paxos_member *member)
 {
     struct paxos_members rest = *members;
     members_remove(&rest, member->number);
-    struct paxos_member *reprieved = members_edit(&rest, member->replaces);
-    if (reprieved != NULL) reprieved->leaving = false;
+    struct paxos_member *replaced = members_edit(&rest, member->replaces);
+    if (replaced != NULL) replaced->leaving = false;
     return rest;
 }
 
-enum paxos_change paxos_remove_member(struct paxos *paxos, uint32_t number)
+enum paxos_change membership_remove(struct membership *membership, uint32_t number)
 {
-    if (paxos_mastership(paxos) == 0) return PAXOS_CHANGE_NOT_MASTER;
-    if (!may_change(paxos)) return PAXOS_CHANGE_PENDING;
-    const struct paxos_members *members = &paxos->chosen.members;
+    if (proposer_mastership(membership->proposer) == 0) return PAXOS_CHANGE_NOT_MASTER;
+    if (!may_change(membership)) return PAXOS_CHANGE_PENDING;
+    const struct paxos_members *members = &membership->acceptor->chosen.members;
     if (members_have_removed(members, number)) return PAXOS_CHANGE_DONE;
     const struct paxos_member *member = members_find(members, number);
     if (member == NULL) return PAXOS_CHANGE_NO_SUCH_MEMBER;
 
     struct paxos_members next = without(members, member);
-    if (member->voter && !has_live_majority(paxos, &next)) {
-        bool heard_all = paxos->now_ms >= paxos->proposer.since_ms + paxos->settings.suspect_ms;
-        return heard_all ? PAXOS_CHANGE_NO_MAJORITY : PAXOS_CHANGE_PENDING;
-    }
-    if (number == paxos->number) {
+    if (member->voter && !has_live_majority(membership, &next))
+        return proposer_has_waited_for_all(membership->proposer) ? PAXOS_CHANGE_NO_MAJORITY
+                                                                 : PAXOS_CHANGE_PENDING;
+    /* A master only marks itself as leaving. It then hands over, and its successor removes it. */
+    if (number == membership->env->number) {
         if (member->leaving) return PAXOS_CHANGE_PENDING;
         next = *members;
         members_edit(&next, number)->leaving = true;
     }
-    self_log(paxos, "removing replica %u, as asked", number);
-    propose_members(paxos, &next);
+    env_log(membership->env, "removing replica %u, as asked", number);
+    propose_members(membership, &next);
     return PAXOS_CHANGE_PENDING;
 }
 
-static bool has_caught_up(const struct paxos *paxos, const struct paxos_member *learner)
+static bool has_caught_up(const struct membership *membership, const struct paxos_member *learner)
 {
-    if (!proposer_hears(paxos, learner)) return false;
-    const struct progress *progress = &links_proved(paxos, learner)->progress;
-    return progress->floor >= paxos->chosen.members_slot && progress->lag.prompt;
+    if (!progress_is_live(membership->links, learner)) return false;
+    const struct progress *progress = links_find_member(membership->links, learner)->progress;
+    return progress->chosen >= membership->acceptor->chosen.members_slot && progress->lag.prompt;
 }
 
-static void advance_learner(struct paxos *paxos, uint32_t number)
+/* Records the learner's incarnation at its first contact, and later makes it a voter. */
+static void advance_learner(struct membership *membership, uint32_t number)
 {
-    struct paxos_members next = paxos->chosen.members;
+    struct paxos_members next = membership->acceptor->chosen.members;
     struct paxos_member *learner = members_edit(&next, number);
     if (learner->incarnation == 0) {
-        const struct peer *peer = links_find(paxos, number);
+        const struct paxos_peer *peer = links_find(membership->links, number);
         if (peer == NULL || !peer->linked || peer->incarnation == 0) return;
         learner->incarnation = peer->incarnation;
-        self_log(paxos, "replica %u has made its first contact", number);
+        env_log(membership->env, "replica %u has made its first contact", number);
     } else {
-        if (!has_caught_up(paxos, learner)) return;
+        if (!has_caught_up(membership, learner)) return;
         learner->voter = true;
         struct paxos_member *replaced = members_edit(&next, learner->replaces);
         if (replaced != NULL) replaced->leaving = true;
-        if (!has_live_majority(paxos, &next)) return;
-        self_log(paxos, "making replica %u a voter: it has caught up", number);
+        if (!has_live_majority(membership, &next)) return;
+        env_log(membership->env, "making replica %u a voter: it has caught up", number);
     }
-    propose_members(paxos, &next);
+    propose_members(membership, &next);
 }
 
-static void advance_leaver(struct paxos *paxos, const struct paxos_member *leaver)
+static void advance_leaver(struct membership *membership, const struct paxos_member *leaver)
 {
-    struct paxos_members next = without(&paxos->chosen.members, leaver);
-    if (!has_live_majority(paxos, &next)) return;
-    if (leaver->number != paxos->number) {
-        self_log(paxos, "removing replica %u, which was due to leave", leaver->number);
-        propose_members(paxos, &next);
-    } else if (paxos->now_ms >= paxos->proposer.handover_ms) {
-        (void)paxos_hand_over(paxos, 0);
+    struct paxos_members next = without(&membership->acceptor->chosen.members, leaver);
+    if (!has_live_majority(membership, &next)) return;
+    if (leaver->number == membership->env->number) {
+        handover_retry(membership->handover);
+        return;
     }
+    env_log(membership->env, "removing replica %u, which was due to leave", leaver->number);
+    propose_members(membership, &next);
 }
 
-static void raise_version(struct paxos *paxos)
+/* To the highest version that every member supports. A member that is not linked supports none. */
+static void raise_version(struct membership *membership)
 {
-    const struct paxos_members *members = &paxos->chosen.members;
-    uint32_t version = paxos->settings.version;
-    for (size_t i = 0; i < members->count && version > paxos->chosen.version; i++) {
-        if (members->items[i].number == paxos->number) continue;
-        const struct peer *peer = links_proved(paxos, &members->items[i]);
+    const struct config_state *chosen = &membership->acceptor->chosen;
+    uint32_t version = membership->env->settings.version;
+    for (size_t i = 0; i < chosen->members.count && version > chosen->version; i++) {
+        const struct paxos_member *member = &chosen->members.items[i];
+        if (member->number == membership->env->number) continue;
+        const struct paxos_peer *peer = links_find_member(membership->links, member);
         version = peer != NULL && peer->linked ? MIN(version, peer->version) : 0;
     }
-    if (version <= paxos->chosen.version) return;
-    self_log(paxos, "raising the cell version to %u: every member supports it", version);
+    if (version <= chosen->version) return;
+    env_log(membership->env, "raising the cell version to %u: every member supports it", version);
     struct buffer value = {0};
     buffer_append_u64(&value, version);
-    paxos->proposer.barrier =
-        proposer_append(paxos, ENTRY_VERSION, paxos->chosen.epoch, buffer_bytes(&value));
+    proposer_append(membership->proposer, ENTRY_VERSION, buffer_bytes(&value));
     buffer_free(&value);
 }
 
-void membership_flush(struct paxos *paxos)
+void membership_flush(struct membership *membership)
 {
-    if (!proposer_unblocked(paxos)) return;
-    if (paxos->match == paxos->chosen.members_slot)
-        proposer_append(paxos, ENTRY_NO_OP, paxos->chosen.epoch, (struct bytes){0});
-    const struct paxos_members *members = &paxos->chosen.members;
-    for (size_t i = 0; i < members->count && may_change(paxos); i++) {
+    const struct acceptor *acceptor = membership->acceptor;
+    if (!role_may_append(membership->role)) return;
+    /* A change settles only when a later slot is chosen, and an idle cell would have none. */
+    if (acceptor->match == acceptor->chosen.members_slot)
+        proposer_append(membership->proposer, ENTRY_NO_OP, (struct bytes){0});
+    const struct paxos_members *members = &acceptor->chosen.members;
+    for (size_t i = 0; i < members->count && may_change(membership); i++) {
         const struct paxos_member *member = &members->items[i];
         if (!member->voter)
-            advance_learner(paxos, member->number);
+            advance_learner(membership, member->number);
         else if (member->leaving)
-            advance_leaver(paxos, member);
+            advance_leaver(membership, member);
     }
-    if (may_change(paxos)) raise_version(paxos);
+    if (may_change(membership)) raise_version(membership);
 }

@@ -1,23 +1,22 @@
-/* paxos/paxos.h: Multi-Paxos over opaque values; docs/internals/consensus.md explains why it is
- * safe.
+/* paxos/paxos.h: Multi-Paxos over opaque values. docs/internals/consensus.md says why it is safe.
  *
- * It does no I/O, reads no clock and belongs to one thread. `now_ms` is any clock that never runs
+ * It does no I/O, reads no clock and belongs to one thread. The caller, here called the owner,
+ * supplies the network, the disk and the state machine. `now_ms` is any clock that never runs
  * backwards. Arguments are copied; what is returned is borrowed until the next call that takes a
  * non-const `paxos`. One turn of the owner's loop goes:
  *
  *   1. events:   paxos_receive, paxos_link_*, paxos_written, paxos_stored, paxos_snapshot_*
  *   2. apply:    paxos_next, as often as the turn allows; then look at paxos_mastership,
  *                paxos_confirmed and paxos_stopped, any of which any call may change
- *   3. requests: paxos_propose while paxos_may_propose; paxos_start_read_barrier; changes of
- * membership
+ *   3. requests: paxos_propose while paxos_may_propose; paxos_start_read_barrier;
+ *                changes of membership
  *   4. paxos_flush, which does the sending and says when the next turn is due at the latest
  *   5. if the disk is idle and paxos_wants_write, or the owner has records of its own: paxos_write
  *
- * The owner keeps at most one ordered connection to each other replica. It may reset, lose its
- * tail or deliver late. Dial the members; and accept any number that the cell's authority vouches
- * for, since a replica that was away knows nothing of newer members, and a removed one must be
- * told.
- */
+ * A *peer* is another replica, and a *link* is the owner's one ordered connection to a peer. A link
+ * may reset, lose its last messages or deliver them late. Dial only the members, but accept any
+ * replica with a certificate of the cell: this one may have been away while members were added, and
+ * a removed replica must be told to stop. */
 #pragma once
 
 #include "common/base/records.h"
@@ -32,6 +31,7 @@
 #define PAXOS_METHOD_PREFIX "px."
 
 struct paxos;
+struct salvage;
 
 /* ---- Creation ---- */
 
@@ -40,14 +40,16 @@ struct paxos_settings {
     uint64_t suspect_ms;   /* Silence after which a peer counts as gone [400]. */
     uint64_t heartbeat_ms; /* [suspect_ms / 8] */
     uint64_t stagger_ms;   /* Between one candidate's turn and the next one's [suspect_ms / 20]. */
-    uint64_t hedge_ms;     /* Rounds and entries go to a bare majority; after this, to all [3]. */
+    uint64_t hedge_ms;     /* Reads and entries go to a bare majority; after this, to all [3]. */
     uint64_t stall_ms;     /* A write that takes longer means a stalled disk [3000]. */
-    size_t flight_bytes; /* Proposed and not applied; also sent to a peer and not synced [8 MiB]. */
-    size_t flight_slots; /* The same, in slots [256]. */
+    /* The most that is proposed and not applied, and the most that is sent to a peer and not synced
+     * by it [8 MiB, 256 slots]. */
+    size_t flight_bytes;
+    size_t flight_slots;
     size_t message_bytes; /* Entries in one message; a larger entry goes alone [1 MiB]. */
     size_t keep_bytes;    /* Log kept although the stored state reflects it [2 MiB]. */
     size_t retain_bytes;  /* The same, while a live follower or a snapshot needs it [64 MiB]. */
-    size_t pace_bytes;    /* Writes wait for a follower that takes this much a second [2 MiB]. */
+    size_t pace_bytes;    /* A follower that stores this much a second is waited for [2 MiB]. */
     size_t trim_slots;    /* Old votes erased in one batch, beyond the number written [1024]. */
     uint32_t version;     /* The highest cell version that this build supports [1]. */
 };
@@ -71,9 +73,9 @@ struct paxos_founder {
 
 struct paxos_options {
     uint32_t number; /* This replica's; not 0. */
-    uint64_t
-        incarnation; /* Random and not 0; drawn and stored before all else at the first start. */
-    uint64_t seed;   /* For jitter; a new one at each start. */
+    /* Random and not 0. Draw it at the first start, and store it before anything else. */
+    uint64_t incarnation;
+    uint64_t seed; /* For jitter; a new one at each start. */
     /* The same 1 to PAXOS_MAX_VOTERS on every founder, this one among them. None for a replica that
      * joins later. Needed at every start until a state has been stored, and ignored after that. */
     const struct paxos_founder *founders;
@@ -88,9 +90,12 @@ struct paxos_options {
 struct paxos *paxos_create(const struct paxos_options *options);
 const char *paxos_load(struct paxos *paxos, struct bytes key, struct bytes value);
 /* `state` is the paxos_encode_state stored with the owner's state, or empty if none was ever
- * stored. paxos_next then replays what was known to be chosen. The store must itself notice that
- * it has lost its last batches. */
+ * stored. paxos_next then replays what was known to be chosen. Paxos cannot tell if whole batches
+ * have been lost from the end of the store, so the store must detect that itself. */
 const char *paxos_start(struct paxos *paxos, struct bytes state, uint64_t now_ms);
+/* For salvage.h, on a survivor on which paxos_start has been called and nothing since. True if the
+ * salvaged log now starts at this survivor's stored state. */
+bool paxos_add_to_salvage(const struct paxos *paxos, struct salvage *salvage);
 void paxos_destroy(struct paxos *paxos);
 
 enum paxos_stop {
@@ -112,8 +117,8 @@ void paxos_link_down(struct paxos *paxos, uint32_t peer, uint64_t now_ms);
 /* A dial was refused, so the process is gone. For a fast fail-over, redial at once whenever a link
  * goes down, whichever side made it. */
 void paxos_link_refused(struct paxos *paxos, uint32_t peer, uint64_t now_ms);
-/* Part of a message has arrived. Keeps a master in office while a large value crosses a slow link.
- */
+/* Part of a message has arrived. Without this, a master would be suspected while a large value
+ * crosses a slow link. */
 void paxos_link_busy(struct paxos *paxos, uint32_t peer, uint64_t now_ms);
 /* `peer` is authenticated. False if the message is malformed: close the connection. An unknown
  * method is ignored, as a later release may have sent it. */
@@ -122,11 +127,16 @@ bool paxos_receive(struct paxos *paxos, uint32_t peer, const struct rpc_message 
 /* Runs timers and sends. Returns the time of the next turn at the latest: `now_ms` if there is
  * news for step 2. Take a turn as well when a peer's backlog has drained. */
 uint64_t paxos_flush(struct paxos *paxos, uint64_t now_ms);
+/* Aborts if the state is inconsistent, which only a bug can cause. paxos_flush ends with this, so
+ * that the owner never sends or stores what a broken turn produced. Its cost does not grow with the
+ * log. */
+void paxos_check(const struct paxos *paxos);
 
 /* ---- The disk: one atomic, synced batch at a time ---- */
 
 bool paxos_wants_write(const struct paxos *paxos);
-/* Call for EVERY batch, wanted or not: lazy records ride along, and stalls are timed. */
+/* Call this for EVERY batch, even one that paxos did not want. It adds records that were in no
+ * hurry, and it times the batch to notice a stalled disk. */
 void paxos_write(struct paxos *paxos, struct record_sink *sink, uint64_t now_ms);
 /* That batch is durable. */
 void paxos_written(struct paxos *paxos, uint64_t now_ms);
@@ -162,7 +172,7 @@ uint64_t paxos_applied(const struct paxos *paxos);
 uint32_t paxos_version(const struct paxos *paxos); /* As of paxos_applied. */
 
 /* This replica's epoch while it is master, from when paxos_next hands out its epoch entry; else 0.
- * It can go from one epoch to another between two looks: compare the number. */
+ * One mastership can end and another begin between two calls, so compare the numbers. */
 uint64_t paxos_mastership(const struct paxos *paxos);
 
 struct paxos_master {
@@ -171,29 +181,31 @@ struct paxos_master {
 };
 struct paxos_master paxos_master(const struct paxos *paxos);
 
-/* False while the last batch syncs, so that the next forms from what arrives meanwhile; and while
- * too much is in flight, the members or the master are changing, or a follower needs time. */
+/* False on all but the master. Also false while the last value syncs, so that requests gather into
+ * the next; while too much is in flight; while the members or the master are changing; and while a
+ * follower is given time to catch up. */
 bool paxos_may_propose(const struct paxos *paxos);
 /* Whether values have lately waited for a follower that is behind. Keep them small meanwhile. */
 bool paxos_is_pacing(const struct paxos *paxos);
-/* Keeps the bytes in flight under this as well as under the setting, for a peer with little memory.
- */
+/* Lowers flight_bytes to this, for a peer with little memory. A later call can raise it again, up to
+ * the setting. */
 void paxos_limit_flight(struct paxos *paxos, size_t bytes);
 /* Only when paxos_may_propose. Returns the slot. The values of an epoch that are delivered are a
  * prefix of those proposed in it, and all come before the next PAXOS_EPOCH. */
 uint64_t paxos_propose(struct paxos *paxos, struct bytes value);
 
-/* Only on the master; cheap enough to call for every read. Returns the number of a round that has
- * not begun yet. Numbers never fall. Forget waiting rounds when paxos_mastership changes. */
+/* Only on the master; cheap enough to call for every read. Returns the number of a read barrier
+ * that has not begun yet. The read may be answered once paxos_confirmed reaches that number.
+ * Numbers never fall. Give up the reads that wait whenever paxos_mastership changes. */
 uint64_t paxos_start_read_barrier(struct paxos *paxos);
-/* For each round up to this one, a majority followed this master after it began, and everything
- * chosen before it began has been applied. 0 when not master. */
+/* For each read barrier up to this one, a majority followed this master after the barrier began,
+ * and everything chosen before it began has been applied. 0 when not master. */
 uint64_t paxos_confirmed(const struct paxos *paxos);
 
 /* ---- Snapshots, which the owner streams. The sender need not be the master. ---- */
 
-/* A transfer of the state at `slot` (the stored slot or any later one) began: keep the log after.
- */
+/* The owner has begun to send its state as of `slot`, which is the stored slot or a later one. The
+ * log after that slot is kept for the peer. */
 void paxos_snapshot_began(struct paxos *paxos, uint32_t peer, uint64_t slot);
 /* The peer has stored `bytes` more of it. */
 void paxos_snapshot_advanced(struct paxos *paxos, uint32_t peer, size_t bytes, uint64_t now_ms);
@@ -202,8 +214,8 @@ void paxos_snapshot_ended(struct paxos *paxos, uint32_t peer, uint64_t now_ms);
 /* Whether a snapshot with this paxos_encode_state is well formed and ahead of paxos_applied. Ask
  * just before replacing the state, and do not call paxos_next from then until it is installed. */
 bool paxos_snapshot_acceptable(struct paxos *paxos, struct bytes state);
-/* That snapshot is now the owner's durable state. The records of paxos must have been left alone.
- */
+/* That snapshot is now the owner's durable state. It must not have replaced the records of paxos,
+ * which hold this replica's promise and votes. */
 void paxos_snapshot_installed(struct paxos *paxos, struct bytes state, uint64_t now_ms);
 
 /* ---- Membership ---- */
@@ -214,7 +226,7 @@ struct paxos_member {
     bool voter;           /* Else a learner. */
     bool founder;
     bool leaving;      /* About to be removed. */
-    uint32_t replaces; /* Or 0. Stays after that member has gone. */
+    uint32_t replaces; /* The member that it was added to replace, or 0. Never cleared. */
     char address[PAXOS_MAX_ADDRESS_BYTES + 1];
 };
 
@@ -232,7 +244,7 @@ enum paxos_change {
     PAXOS_CHANGE_DONE,
     PAXOS_CHANGE_PENDING,    /* Make the same call again in a later turn. */
     PAXOS_CHANGE_NOT_MASTER, /* Make the same call on the master. */
-    PAXOS_CHANGE_UNFINISHED, /* Refused, like all below: an earlier newcomer is not yet in place. */
+    PAXOS_CHANGE_UNFINISHED, /* An earlier change is unfinished. From here on, refusals. */
     PAXOS_CHANGE_NO_SUCH_MEMBER,
     PAXOS_CHANGE_BAD_ADDRESS,
     PAXOS_CHANGE_ADDRESS_IN_USE,
@@ -248,8 +260,9 @@ enum paxos_change paxos_add_member(struct paxos *paxos, struct text address, uin
                                    uint32_t *number);
 /* Removing a learner undoes its addition. A master hands over before it is removed. */
 enum paxos_change paxos_remove_member(struct paxos *paxos, uint32_t number);
-/* To `successor`, or with 0 the best follower. DONE if that is this master. After PENDING do not
- * call again, but watch paxos_master: an attempt is given up after twice suspect_ms. */
+/* Makes `successor` the master, or with 0 the best follower. DONE if it is the master already.
+ * After PENDING do not call again, but watch paxos_master. An attempt ends after twice suspect_ms.
+ */
 enum paxos_change paxos_hand_over(struct paxos *paxos, uint32_t successor);
 /* Before a shutdown: never stand for election again. */
 void paxos_retire(struct paxos *paxos);

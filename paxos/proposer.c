@@ -1,246 +1,202 @@
-/* Phase two: sending the log to each member, counting votes, and stepping down. */
-#include "paxos/internal.h"
+#include "paxos/proposer.h"
 
-uint64_t proposer_append(struct paxos *paxos, enum entry_kind kind, uint64_t epoch,
-                         struct bytes value)
+#include "paxos/progress.h"
+
+#include <inttypes.h>
+
+void proposer_free(struct proposer *proposer)
 {
-    INVARIANT(paxos->proposer.phase == PHASE_PROPOSING);
-    INVARIANT(paxos->proposer.barrier <= paxos->chosen.slot);
-    disk_put(paxos, ++paxos->match, &(struct paxos_entry){paxos->promised, kind, epoch, value});
-    if (kind == ENTRY_MEMBERS) paxos->proposer.barrier = paxos->match;
-    return paxos->match;
+    slots_reset(&proposer->recovered, 1);
 }
 
-bool proposer_unblocked(const struct paxos *paxos)
+void proposer_start(struct proposer *proposer)
 {
-    const struct proposer *proposer = &paxos->proposer;
-    return paxos_mastership(paxos) != 0 && proposer->phase == PHASE_PROPOSING &&
-           proposer->barrier <= paxos->chosen.slot && proposer->successor == 0;
+    INVARIANT(proposer->phase == PHASE_FOLLOWING);
+    proposer->since_ms = proposer->env->now_ms;
+    proposer_prepare(proposer);
 }
 
-static bool window_open(const struct paxos *paxos, uint64_t after, uint64_t through)
+void proposer_forget(const struct proposer *proposer, struct paxos_peer *peer)
 {
-    return through <= after ||
-           (through - after < paxos->settings.flight_slots &&
-            slots_cost(&paxos->log, after, through) < paxos->settings.flight_bytes);
+    *peer->promise = (struct peer_promise){.next = proposer->acceptor->chosen.slot + 1};
 }
 
-bool paxos_may_propose(const struct paxos *paxos)
+void proposer_prepare(struct proposer *proposer)
 {
-    /* With nothing in flight there is no point in waiting: the followers' disks may be free. */
-    bool gathering = paxos->disk.writing && paxos->match > paxos->chosen.slot;
-    return proposer_unblocked(paxos) && !gathering &&
-           paxos->now_ms >= pacing_hold_until_ms(paxos) &&
-           window_open(paxos, MIN(paxos->applied.slot, disk_durable_match(paxos)), paxos->match);
+    const struct acceptor *acceptor = proposer->acceptor;
+    INVARIANT(acceptor->match == acceptor->chosen.slot);
+    proposer->phase = PHASE_PREPARING;
+    slots_reset(&proposer->recovered, acceptor->chosen.slot + 1);
+    FOR_EACH_PEER (peer, proposer->links) proposer_forget(proposer, peer);
 }
 
-uint64_t paxos_propose(struct paxos *paxos, struct bytes value)
+static void give_up_epoch(struct proposer *proposer)
 {
-    INVARIANT(proposer_unblocked(paxos) && value.size <= PAXOS_MAX_VALUE_BYTES);
-    uint64_t slot = proposer_append(paxos, ENTRY_VALUE, paxos->applied.epoch, value);
-    pacing_on_proposed(paxos);
+    proposer->epoch_slot = 0;
+    read_barriers_abandon(proposer->read_barriers);
+}
+
+void proposer_stop(struct proposer *proposer)
+{
+    proposer->phase = PHASE_FOLLOWING;
+    proposer->config_slot = 0;
+    slots_reset(&proposer->recovered, 1);
+    give_up_epoch(proposer);
+}
+
+static bool awaits_config(const struct proposer *proposer)
+{
+    return proposer->config_slot > proposer->acceptor->chosen.slot;
+}
+
+static uint64_t propose(struct proposer *proposer, struct paxos_entry entry)
+{
+    INVARIANT(proposer->phase == PHASE_PROPOSING && !awaits_config(proposer));
+    uint64_t slot = acceptor_vote(proposer->acceptor, entry);
+    if (entry.kind == ENTRY_MEMBERS) proposer->config_slot = slot;
     return slot;
 }
 
-uint64_t proposer_quorum(const struct paxos *paxos, uint64_t own,
-                         uint64_t (*of)(const struct paxos *, const struct peer *))
+uint64_t proposer_append(struct proposer *proposer, enum entry_kind kind, struct bytes value)
 {
-    const struct paxos_members *members = &paxos->chosen.members;
-    uint64_t falling[PAXOS_MAX_MEMBERS] = {0};
-    size_t count = 0;
-    for (size_t i = 0; i < members->count; i++) {
-        const struct paxos_member *member = &members->items[i];
-        if (!member->voter) continue;
-        const struct peer *peer = links_proved(paxos, member);
-        uint64_t value = peer != NULL ? of(paxos, peer) : 0;
-        if (member->number == paxos->number) value = own;
-        size_t place = count++;
-        for (; place > 0 && falling[place - 1] < value; place--)
-            falling[place] = falling[place - 1];
-        falling[place] = value;
-    }
-    return falling[count / 2];
+    uint64_t epoch = proposer_mastership(proposer);
+    INVARIANT(epoch != 0 && value.size <= PAXOS_MAX_VALUE_BYTES);
+    uint64_t slot = propose(proposer, (struct paxos_entry){0, kind, epoch, value});
+    if (kind == ENTRY_VERSION) proposer->config_slot = slot;
+    return slot;
 }
 
-/* A peer that knows more slots chosen than this proposer does has not voted for them in this
- * ballot, and a higher ballot may have chosen other values there. */
-static uint64_t voted_through(const struct paxos *paxos, const struct peer *peer)
+static void keep_highest(struct slots *recovered, uint64_t slot, const struct paxos_entry *vote)
 {
-    return peer->progress.floor <= paxos->chosen.slot ? peer->progress.durable : 0;
+    if (slot > slots_last(recovered) || vote->ballot > slots_entry(recovered, slot)->ballot)
+        slots_put(recovered, slot, vote);
 }
 
-static void note_spares(struct paxos *paxos, uint64_t slot)
+void proposer_on_promise(struct proposer *proposer, struct paxos_peer *peer,
+                         const struct message *promise)
 {
-    struct peer *peer = NULL;
-    TAILQ_FOREACH (peer, &paxos->peers, link)
-        peer->progress.spare = voted_through(paxos, peer) < slot;
-}
-
-void proposer_count_votes(struct paxos *paxos)
-{
-    while (paxos->proposer.phase == PHASE_PROPOSING) {
-        uint64_t slot = proposer_quorum(paxos, disk_durable_match(paxos), voted_through);
-        slot = MIN(slot, paxos->match);
-        if (slot <= paxos->chosen.slot) return;
-        note_spares(paxos, slot);
-        self_choose(paxos, slot);
-    }
-}
-
-static uint64_t is_live(const struct paxos *paxos, const struct peer *peer)
-{
-    return paxos->now_ms < peer->progress.live_until_ms;
-}
-
-bool proposer_hears(const struct paxos *paxos, const struct paxos_member *member)
-{
-    const struct peer *peer = links_proved(paxos, member);
-    return member->number == paxos->number ||
-           (peer != NULL && peer->linked && is_live(paxos, peer));
-}
-
-void proposer_ask_all(struct paxos *paxos)
-{
-    struct peer *peer = NULL;
-    TAILQ_FOREACH (peer, &paxos->peers, link) peer->progress.heartbeat_ms = 0;
-}
-
-void proposer_yield(struct paxos *paxos, const char *reason)
-{
-    if (paxos->proposer.phase == PHASE_FOLLOWING) return;
-    self_log(paxos, "no longer %s: %s", paxos_mastership(paxos) != 0 ? "the master" : "a candidate",
-             reason);
-    slots_reset(&paxos->proposer.recovered, 1);
-    paxos->proposer = (struct proposer){.phase = PHASE_FOLLOWING};
-    rounds_abandon(paxos);
-    election_wait(paxos, paxos->number);
-    paxos->election.canvass_ms += self_jitter(paxos, paxos->settings.suspect_ms);
-}
-
-void proposer_resign(struct paxos *paxos, const char *reason)
-{
-    if (paxos->proposer.phase == PHASE_FOLLOWING) return;
-    struct peer *peer = NULL;
-    TAILQ_FOREACH (peer, &paxos->peers, link)
-        links_send(paxos, peer, &(struct message){.type = MESSAGE_RESIGN});
-    proposer_yield(paxos, reason);
-}
-
-static void resume(struct paxos *paxos, struct peer *peer, const struct message *accepted)
-{
-    struct progress *progress = &peer->progress;
-    /* Whatever else is on the way will meet the same gap, and those answers must not count. */
-    peer->stream++;
-    bool reachable = !accepted->blank && accepted->received + 1 >= paxos->log.first;
-    progress->next = reachable ? accepted->received + 1 : 0;
-    if (!reachable) catch_up_need_snapshot(paxos, peer);
-    if (reachable && accepted->received < paxos->match) paxos->counts[PAXOS_COUNT_GAP_RESENT]++;
-}
-
-void proposer_on_accepted(struct paxos *paxos, struct peer *peer, const struct message *accepted)
-{
-    const struct paxos_member *member = members_find(&paxos->chosen.members, peer->number);
-    if (paxos->proposer.phase == PHASE_FOLLOWING || accepted->header.ballot < paxos->promised ||
-        member == NULL || links_proved(paxos, member) == NULL)
+    const struct acceptor *acceptor = proposer->acceptor;
+    const struct paxos_page *page = &promise->page;
+    if (proposer->phase != PHASE_PREPARING || promise->header.ballot != acceptor->promised ||
+        page->first != peer->promise->next)
         return;
-    if (accepted->header.ballot > paxos->promised) {
-        if (paxos_mastership(paxos) == 0) paxos->counts[PAXOS_COUNT_DUEL]++;
-        proposer_resign(paxos, "a member has promised a higher ballot");
+    /* A peer reports no votes if it knows more slots to be chosen. This replica must learn those
+     * slots first, and then it asks again. */
+    if (promise->header.chosen > acceptor->chosen.slot) return;
+    for (size_t i = 0; i < page->entries.count; i++)
+        keep_highest(&proposer->recovered, page->first + i, &page->entries.items[i]);
+    peer->promise->next = promise->more ? page->first + page->entries.count : 0;
+    peer->promise->prepare_ms = 0;
+    proposer->env->counts[PAXOS_COUNT_PROMISE_PAGED] += promise->more;
+}
+
+void proposer_on_link(struct paxos_peer *peer)
+{
+    peer->promise->prepare_ms = 0;
+}
+
+/* Every replica's votes are in consecutive slots, so there is no hole to fill with no-ops. */
+static void propose_recovered(struct proposer *proposer)
+{
+    const struct acceptor *acceptor = proposer->acceptor;
+    struct slots *recovered = &proposer->recovered;
+    for (uint64_t slot = recovered->first; slot <= slots_last(&acceptor->log); slot++)
+        keep_highest(recovered, slot, slots_entry(&acceptor->log, slot));
+    /* After a change of members, a master can meet votes from before its epoch. Proposing one would
+     * void the rest of that epoch, so it begins another. */
+    if (recovered->count > 0 && proposer->epoch_slot != 0) {
+        env_log(proposer->env, "starting a new epoch: the members hold votes from an older one");
+        give_up_epoch(proposer);
+    }
+    proposer->phase = PHASE_PROPOSING;
+    /* Stop at a change of members. Later slots are decided by the new members, so phase one runs
+     * again with them once the change is chosen. */
+    while (acceptor->match < slots_last(recovered) && !awaits_config(proposer)) {
+        propose(proposer, *slots_entry(recovered, acceptor->match + 1));
+        proposer->env->counts[PAXOS_COUNT_VOTE_RECOVERED]++;
+    }
+    slots_reset(recovered, 1);
+    if (proposer->epoch_slot == 0 && !awaits_config(proposer))
+        proposer->epoch_slot = propose(proposer, (struct paxos_entry){.kind = ENTRY_EPOCH});
+}
+
+static uint64_t has_promised(const void *context, const struct paxos_peer *peer)
+{
+    (void)context;
+    return peer->promise->next == 0;
+}
+
+void proposer_flush(struct proposer *proposer)
+{
+    if (proposer->phase != PHASE_PREPARING) return;
+    /* Its own promise must be durable even if the others make a majority. Otherwise it could crash,
+     * forget its ballot, and use the same ballot again for other values. */
+    if (acceptor_promise_is_durable(proposer->acceptor) &&
+        links_quorum(proposer->links, 1, has_promised, NULL) > 0) {
+        propose_recovered(proposer);
         return;
     }
-    struct progress *progress = &peer->progress;
-    size_t taken_bytes =
-        slots_cost(&paxos->log, progress->durable, MIN(accepted->durable, paxos->match));
-    progress->floor = accepted->header.chosen;
-    progress->received = accepted->received;
-    progress->durable = accepted->durable;
-    progress->reluctant = accepted->reluctant;
-    progress->stalled = accepted->stalled;
-    if (accepted->read_barrier <= paxos->rounds.begun)
-        progress->round = MAX(progress->round, accepted->read_barrier);
-    /* A peer whose votes cannot come, or cannot count, is no reason to stay in office. */
-    if (!accepted->stalled && progress->floor <= paxos->chosen.slot)
-        progress->live_until_ms = paxos->now_ms + paxos->settings.suspect_ms;
-    if (accepted->stream == peer->stream)
-        resume(paxos, peer, accepted);
-    else if (progress->next != 0)
-        progress->next = MAX(progress->next, accepted->received + 1);
-    pacing_on_taken(paxos, peer, taken_bytes);
-    proposer_count_votes(paxos);
-    rounds_count(paxos);
-}
-
-void proposer_watch(struct paxos *paxos)
-{
-    if (paxos->proposer.phase == PHASE_FOLLOWING || self_held(paxos)) return;
-    if (paxos->disk.stalled && members_voters(&paxos->chosen.members) > 1) {
-        proposer_resign(paxos, "its disk has stalled");
-    } else if (paxos->now_ms >= paxos->proposer.since_ms + paxos->settings.suspect_ms &&
-               proposer_quorum(paxos, 1, is_live) == 0) {
-        paxos->counts[PAXOS_COUNT_MAJORITY_LOST]++;
-        proposer_resign(paxos, "a majority has stopped answering");
+    const struct paxos_env *env = proposer->env;
+    FOR_EACH_PEER (peer, proposer->links) {
+        struct peer_promise *promise = peer->promise;
+        if (!acceptor_knows_voter(proposer->acceptor, peer->number) || promise->next == 0 ||
+            env->now_ms < promise->prepare_ms)
+            continue;
+        promise->prepare_ms = env->now_ms + env->settings.suspect_ms;
+        links_send(proposer->links, peer,
+                   &(struct message){.type = MESSAGE_PREPARE, .page.first = promise->next});
     }
 }
 
-static void send_accept(struct paxos *paxos, struct peer *peer, struct paxos_page page)
+void proposer_on_applied(struct proposer *proposer, const struct paxos_chosen *chosen)
 {
-    struct progress *progress = &peer->progress;
-    uint64_t epoch = paxos_mastership(paxos);
-    struct message accept = {
-        .type = MESSAGE_ACCEPT,
-        .page = page,
-        /* A candidate's ballot may be used again after a crash, when rounds start over. */
-        .read_barrier = epoch != 0 ? paxos->rounds.begun : 0,
-        .stream = peer->stream,
-        .epoch = epoch,
-        .urgent = paxos->now_ms >= progress->heartbeat_ms,
-        .keep_from = catch_up_keep_from(paxos),
-        .behind = !progress->lag.caught_up,
-    };
-    if (accept.urgent) progress->heartbeat_ms = paxos->now_ms + paxos->settings.heartbeat_ms;
-    links_send(paxos, peer, &accept);
+    if (chosen->slot != proposer->epoch_slot) return;
+    env_log(proposer->env, "now the master, in epoch %" PRIu64 " from slot %" PRIu64, chosen->epoch,
+            chosen->slot);
+    proposer->env->counts[PAXOS_COUNT_MASTERSHIP]++;
+    progress_ask_all(proposer->links);
 }
 
-/* A follower whose vote was not needed last time gets several slots in one message and one sync.
- * If one that was needed falters, the spare's vote comes that much later, and takes its place. */
-static bool can_wait(struct paxos *paxos, struct progress *progress)
+uint64_t proposer_mastership(const struct proposer *proposer)
 {
-    if (!progress->spare || progress->next == 0 || progress->next > paxos->match ||
-        !proposer_unblocked(paxos) || paxos->now_ms >= progress->heartbeat_ms) {
-        progress->spare_due_ms = 0;
-        return false;
-    }
-    if (slots_cost(&paxos->log, progress->next - 1, paxos->match) >= paxos->settings.message_bytes)
-        return false;
-    if (progress->spare_due_ms == 0)
-        progress->spare_due_ms = paxos->now_ms + paxos->settings.hedge_ms;
-    return !self_due(paxos, progress->spare_due_ms);
+    const struct config_state *applied = &proposer->applier->applied;
+    return proposer->epoch_slot != 0 && applied->slot >= proposer->epoch_slot ? applied->epoch : 0;
 }
 
-static void replicate(struct paxos *paxos, struct peer *peer)
+bool proposer_may_append(const struct proposer *proposer)
 {
-    struct progress *progress = &peer->progress;
-    if (progress->next < paxos->log.first) progress->next = 0;
-    if (can_wait(paxos, progress)) return;
-    while (progress->next != 0 && progress->next <= paxos->match &&
-           window_open(paxos, progress->durable, progress->next - 1) &&
-           links_has_room(paxos, peer)) {
-        struct paxos_page page = self_page(paxos, progress->next, paxos->match);
-        send_accept(paxos, peer, page);
-        progress->next += page.entries.count;
-    }
-    if (progress->next > paxos->match) progress->spare_due_ms = 0;
-    if (paxos->now_ms >= progress->heartbeat_ms)
-        send_accept(paxos, peer, (struct paxos_page){.first = progress->next});
-    (void)self_due(paxos, progress->heartbeat_ms);
+    return proposer_mastership(proposer) != 0 && proposer->phase == PHASE_PROPOSING &&
+           !awaits_config(proposer);
 }
 
-void proposer_flush(struct paxos *paxos)
+bool proposer_has_waited_for_all(const struct proposer *proposer)
 {
-    if (paxos->proposer.phase == PHASE_FOLLOWING) return;
-    const struct paxos_members *members = &paxos->chosen.members;
-    for (size_t i = 0; i < members->count; i++) {
-        struct peer *peer = links_proved(paxos, &members->items[i]);
-        if (peer != NULL && peer->linked) replicate(paxos, peer);
+    return proposer->env->now_ms >= proposer->since_ms + proposer->env->settings.suspect_ms;
+}
+
+bool proposer_may_learn(const struct proposer *proposer)
+{
+    return proposer->phase == PHASE_FOLLOWING ||
+           (proposer->phase == PHASE_PREPARING && proposer->epoch_slot == 0);
+}
+
+void proposer_check(const struct proposer *proposer)
+{
+    const struct acceptor *acceptor = proposer->acceptor;
+    if (proposer->phase == PHASE_FOLLOWING) {
+        INVARIANT(proposer->epoch_slot == 0 && proposer->config_slot == 0);
+        return;
     }
+    INVARIANT(ballot_owner(acceptor->promised) == proposer->env->number);
+    INVARIANT(acceptor_knows_voter(acceptor, proposer->env->number));
+    INVARIANT(proposer->epoch_slot <= acceptor->match);
+    if (proposer->phase == PHASE_PREPARING) {
+        INVARIANT(acceptor->match == acceptor->chosen.slot);
+        INVARIANT(proposer->recovered.first == acceptor->chosen.slot + 1);
+        return;
+    }
+    INVARIANT(acceptor_promise_is_durable(acceptor));
+    INVARIANT(!awaits_config(proposer) || proposer->config_slot == acceptor->match);
+    /* It has proposed again every older vote that it had, before any entry of its own. */
+    INVARIANT(proposer->epoch_slot == 0 || acceptor->match == slots_last(&acceptor->log));
 }

@@ -1,8 +1,9 @@
 #include "paxos/salvage.h"
 
-#include "paxos/internal.h"
+#include "paxos/config_state.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 struct salvage {
     bool has_state;
@@ -24,21 +25,19 @@ void salvage_destroy(struct salvage *salvage)
     free(salvage);
 }
 
-bool salvage_add(struct salvage *salvage, const struct paxos *survivor)
+bool salvage_add(struct salvage *salvage, const struct config_state *stored,
+                 const struct slots *log, uint64_t chosen)
 {
-    if (!survivor->founding.formed) return false;
-    bool is_newest = !salvage->has_state || survivor->applied.slot > salvage->state.slot;
+    bool is_newest = !salvage->has_state || stored->slot > salvage->state.slot;
     if (is_newest) {
         salvage->has_state = true;
-        salvage->state = survivor->applied;
-        slots_drop_through(&salvage->log, salvage->state.slot);
+        salvage->state = *stored;
+        slots_drop_through(&salvage->log, stored->slot);
     }
-    /* Each log reaches back to its own stored state, so together they have no hole. The stored
-     * mark is used because a survivor stops choosing at its own removal. */
-    uint64_t chosen = survivor->disk.loaded_chosen;
+    /* Each log reaches back to its own stored state, so together they have no hole. */
     uint64_t slot = MAX(salvage->state.slot, salvage->chosen) + 1;
-    for (; slot <= slots_last(&survivor->log); slot++) {
-        const struct paxos_entry *entry = slots_entry(&survivor->log, slot);
+    for (; slot <= slots_last(log); slot++) {
+        const struct paxos_entry *entry = slots_entry(log, slot);
         if (slot <= chosen || slot > slots_last(&salvage->log) ||
             entry->ballot > slots_entry(&salvage->log, slot)->ballot)
             slots_put(&salvage->log, slot, entry);
@@ -49,15 +48,9 @@ bool salvage_add(struct salvage *salvage, const struct paxos *survivor)
 
 bool salvage_next(struct salvage *salvage, struct paxos_chosen *chosen)
 {
-    if (salvage->state.slot >= slots_last(&salvage->log)) return false;
-    const struct paxos_entry *entry = slots_entry(&salvage->log, salvage->state.slot + 1);
-    enum paxos_kind kind = config_state_apply(&salvage->state, entry);
-    *chosen = (struct paxos_chosen){
-        .slot = salvage->state.slot,
-        .kind = kind,
-        .epoch = salvage->state.epoch,
-        .value = kind == PAXOS_VALUE ? entry->value : (struct bytes){0},
-    };
+    uint64_t slot = salvage->state.slot + 1;
+    if (slot > slots_last(&salvage->log)) return false;
+    *chosen = config_state_apply(&salvage->state, slots_entry(&salvage->log, slot));
     return true;
 }
 

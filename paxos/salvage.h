@@ -9,14 +9,17 @@
 
 #include "paxos/paxos.h"
 
+struct config_state;
 struct salvage;
+struct slots;
 
 struct salvage *salvage_create(void);
 void salvage_destroy(struct salvage *salvage);
-/* Copies what it needs from a survivor on which paxos_start has been called, and nothing since.
- * True if the salvaged log now starts at this survivor's stored state. */
-bool salvage_add(struct salvage *salvage, const struct paxos *survivor);
-/* After the last salvage_add, as paxos_next. A value lasts until salvage_destroy. */
+/* What paxos_add_to_salvage calls: copies what it needs from one survivor's stored state and log.
+ * The survivor knew the slots up to `chosen` to be chosen. */
+bool salvage_add(struct salvage *salvage, const struct config_state *stored,
+                 const struct slots *log, uint64_t chosen);
+/* After the last survivor has been added, as paxos_next. A value lasts until salvage_destroy. */
 bool salvage_next(struct salvage *salvage, struct paxos_chosen *chosen);
 
 /* These three are as of the last slot that was handed out, or of the stored state. */

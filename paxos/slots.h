@@ -1,5 +1,5 @@
-/* paxos/slots.h: a run of consecutive slots in memory. Zeroed and then given its `first` slot, a
- * log is empty and ready. It owns copies of its entries; a value lasts until its slot is
+/* paxos/slots.h: a run of consecutive slots in memory. To make an empty one, zero it and set
+ * `first`. It owns copies of its entries; a value lasts until its slot is
  * overwritten or dropped. */
 #pragma once
 
@@ -15,7 +15,7 @@ enum entry_kind {
 };
 
 struct paxos_entry {
-    uint64_t ballot; /* Of the vote; 0 if the entry was learned, already chosen. */
+    uint64_t ballot; /* Of the vote; 0 if a peer passed the entry on as already chosen. */
     uint32_t kind;
     uint64_t epoch; /* In which it was proposed; it is void in any other. */
     struct bytes value;
@@ -26,7 +26,7 @@ extern const struct schema paxos_entry_schema;
 struct ring_item {
     struct paxos_entry entry;
     struct buffer record; /* The entry as it is stored; the value points into it. */
-    uint64_t offset;      /* The previous slot's, plus that slot's cost. */
+    uint64_t offset;      /* A running total of the cost of earlier slots, for slots_cost. */
 };
 
 struct slots {
@@ -42,7 +42,7 @@ static inline uint64_t slots_last(const struct slots *log)
     return log->first + log->count - 1;
 }
 
-/* Roughly the memory that it takes. */
+/* Roughly the memory that an entry takes. */
 static inline size_t paxos_entry_cost(const struct paxos_entry *entry)
 {
     return entry->value.size + 128;

@@ -1,56 +1,60 @@
-/* What Paxos tells people: status, counters and the words for its verdicts. */
-#include "paxos/internal.h"
+#include "paxos/status.h"
 
-static enum paxos_role role_of(const struct paxos *paxos)
+#include "paxos/progress.h"
+
+static enum paxos_role role_of(const struct proposer *proposer)
 {
-    if (!paxos->founding.formed) return PAXOS_FORMING;
-    if (paxos_mastership(paxos) != 0) return PAXOS_MASTER;
-    if (paxos->proposer.phase != PHASE_FOLLOWING) return PAXOS_CANDIDATE;
-    return self_votes(paxos) ? PAXOS_FOLLOWER : PAXOS_LEARNER;
+    const struct acceptor *acceptor = proposer->acceptor;
+    if (!acceptor->formed) return PAXOS_FORMING;
+    if (proposer_mastership(proposer) != 0) return PAXOS_MASTER;
+    if (proposer_is_leader(proposer)) return PAXOS_CANDIDATE;
+    return acceptor_knows_voter(acceptor, proposer->env->number) ? PAXOS_FOLLOWER : PAXOS_LEARNER;
 }
 
-static struct paxos_member_status status_of(const struct paxos *paxos,
+static struct paxos_member_status status_of(const struct paxos_links *links, bool is_leader,
                                             const struct paxos_member *member)
 {
+    const struct paxos_env *env = links->env;
     struct paxos_member_status status = {.number = member->number};
-    const struct peer *peer = links_find(paxos, member->number);
-    if (member->number == paxos->number) {
+    const struct paxos_peer *peer = links_find(links, member->number);
+    if (member->number == env->number) {
         status.linked = true;
         status.live = true;
-        status.match = disk_durable_match(paxos);
-        status.version = paxos->settings.version;
+        status.match = acceptor_durable_match(links->acceptor);
+        status.version = env->settings.version;
     } else if (peer != NULL) {
-        bool proposing = paxos->proposer.phase != PHASE_FOLLOWING;
         status.linked = peer->linked;
-        status.live = proposing ? proposer_hears(paxos, member)
-                                : peer->linked && paxos->now_ms < peer->heard_until_ms;
-        status.behind = proposing && !peer->progress.lag.caught_up;
-        status.match = proposing ? peer->progress.durable : 0;
+        status.live = is_leader ? progress_is_live(links, member)
+                                : peer->linked && env->now_ms < peer->heard_until_ms;
+        status.behind = is_leader && !peer->progress->lag.caught_up;
+        status.match = is_leader ? peer->progress->durable : 0;
         status.version = peer->version;
     }
     return status;
 }
 
-void paxos_status(const struct paxos *paxos, struct paxos_status *status)
+void status_describe(const struct paxos_follower *follower, const struct proposer *proposer,
+                     struct paxos_status *status)
 {
-    const struct paxos_members *members = &paxos->chosen.members;
-    const struct follower *follower = &paxos->follower;
+    const struct acceptor *acceptor = follower->acceptor;
+    const struct paxos_members *members = &acceptor->chosen.members;
     *status = (struct paxos_status){
-        .role = role_of(paxos),
-        .ballot = paxos->promised,
-        .epoch = paxos->chosen.epoch,
-        .first = paxos->log.first,
-        .last = slots_last(&paxos->log),
-        .chosen = paxos->chosen.slot,
-        .applied = paxos->applied.slot,
-        .log_bytes = paxos->log.bytes,
-        .disk_stalled = paxos->disk.stalled,
-        .behind = follower->leader != 0 && (follower->called_behind || !follower->lag.caught_up),
-        .changing = membership_unfinished(members),
+        .role = role_of(proposer),
+        .ballot = acceptor->promised,
+        .epoch = acceptor->chosen.epoch,
+        .first = acceptor->log.first,
+        .last = slots_last(&acceptor->log),
+        .chosen = acceptor->chosen.slot,
+        .applied = follower->applier->applied.slot,
+        .log_bytes = acceptor->log.bytes,
+        .disk_stalled = follower->disk->stalled,
+        .behind = follower_is_behind(follower),
+        .changing = members_are_changing(members),
         .member_count = members->count,
     };
     for (size_t i = 0; i < members->count; i++)
-        status->members[i] = status_of(paxos, &members->items[i]);
+        status->members[i] =
+            status_of(follower->links, proposer_is_leader(proposer), &members->items[i]);
 }
 
 const char *paxos_role_name(enum paxos_role role)
@@ -60,12 +64,6 @@ const char *paxos_role_name(enum paxos_role role)
         [PAXOS_CANDIDATE] = "candidate", [PAXOS_MASTER] = "master",
     };
     return (size_t)role < COUNT_OF(names) ? names[role] : "unknown";
-}
-
-uint64_t paxos_count(const struct paxos *paxos, enum paxos_counter counter)
-{
-    INVARIANT(counter < PAXOS_COUNTERS);
-    return paxos->counts[counter];
 }
 
 const char *paxos_counter_name(enum paxos_counter counter)

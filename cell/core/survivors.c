@@ -79,7 +79,7 @@ const char *survivors_add(struct survivors *survivors)
     if (stop == PAXOS_RUNNING && paxos_members(replica->paxos)->count > 0)
         survivors->has_member = true;
 
-    if (salvage_add(survivors->salvage, replica->paxos)) {
+    if (paxos_add_to_salvage(replica->paxos, survivors->salvage)) {
         survivor_free(&survivors->newest);
         survivors->newest = survivors->loading;
         survivors->loading = (struct survivor){0};

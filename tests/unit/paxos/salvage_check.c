@@ -18,7 +18,7 @@ static void add_disk(struct salvage *salvage, const struct node *node)
                                         buffer_bytes(&records->items[i].value)) == NULL);
     const char *problem = paxos_start(paxos, buffer_bytes(&node->folder.image.state), 0);
     CHECK(node->cluster, problem == NULL || paxos_stopped(paxos) != PAXOS_RUNNING);
-    salvage_add(salvage, paxos);
+    paxos_add_to_salvage(paxos, salvage);
     paxos_destroy(paxos);
 }
 

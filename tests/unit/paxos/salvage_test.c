@@ -38,7 +38,7 @@ static void add_disk(struct salvage *salvage, const struct disk *disk)
     members_insert(&state.members, 1, TEXT("a:1"))->voter = true;
     config_state_encode(&record, &state);
     cr_assert_null(paxos_start(paxos, buffer_bytes(&record), 0));
-    salvage_add(salvage, paxos);
+    paxos_add_to_salvage(paxos, salvage);
     paxos_destroy(paxos);
     buffer_free(&record);
 }
