@@ -1,7 +1,8 @@
-/* A session is one record, under its id in eight big-endian bytes. Past INLINE_OUTCOME_BYTES its
- * outcomes leave that for a record each, under the id and the change's number, or every small
- * change would write megabytes again. Which records exist depends only on the state, not on when it
- * was saved, so replicas can compare them. */
+/* How sessions are stored. A session is one record, whose key is its id in eight big-endian bytes.
+ * Its cached results are in that record while they come to at most INLINE_RESULT_BYTES. Beyond that
+ * they are stored apart, one record each, under the id and the change's number; otherwise every
+ * small change would write megabytes again. Which records exist depends only on the state, not on
+ * when it was saved, so replicas can compare them. */
 #include "common/wire/methods.h"
 #include "sessions/table.h"
 
@@ -10,54 +11,56 @@
 #define KEY_SIZE sizeof(uint64_t)
 #define TYPICAL_SESSION_BYTES 256
 
-struct record {
+struct session_record {
     enum session_state state;
     struct session_terms terms;
     uint64_t since_ms;
     uint64_t confirmed;
-    struct bytes outcomes;
+    struct bytes results;
 };
 
-static const struct schema record_schema = SCHEMA(
-    SCHEMA_OPEN, struct record, FIELD(struct record, state), FIELD(struct record, terms.nonce),
-    STRUCT_FIELD(struct record, terms.origin, origin_schema), FIELD(struct record, terms.lease_ms),
-    FIELD(struct record, since_ms), FIELD(struct record, terms.last_number),
-    FIELD(struct record, confirmed), FIELD(struct record, outcomes));
+static const struct schema record_schema =
+    SCHEMA(SCHEMA_OPEN, struct session_record, FIELD(struct session_record, state),
+           FIELD(struct session_record, terms.nonce),
+           STRUCT_FIELD(struct session_record, terms.origin, origin_schema),
+           FIELD(struct session_record, terms.lease_ms), FIELD(struct session_record, since_ms),
+           FIELD(struct session_record, terms.last_number), FIELD(struct session_record, confirmed),
+           FIELD(struct session_record, results));
 
 static bool contains(struct number_range range, uint64_t number)
 {
     return number > range.after && number <= range.through;
 }
 
-static struct bytes outcome_key(uint64_t key[2], uint64_t id, uint64_t number)
+static struct bytes result_key(uint64_t key[2], uint64_t id, uint64_t number)
 {
     key[0] = htobe64(id);
     key[1] = htobe64(number);
     return bytes_of(key, 2 * KEY_SIZE);
 }
 
-static void erase_outcomes(uint64_t id, struct number_range stored, struct number_range wanted,
-                           struct record_sink *sink)
+static void erase_results(uint64_t id, struct number_range stored, struct number_range wanted,
+                          struct record_sink *sink)
 {
     uint64_t key[2];
     for (uint64_t number = stored.after + 1; contains(stored, number); number++) {
-        if (!contains(wanted, number)) sink->erase(sink, outcome_key(key, id, number));
+        if (!contains(wanted, number)) sink->erase(sink, result_key(key, id, number));
     }
 }
 
-/* Returns what is left for the session's own record. */
-static struct bytes save_outcomes(struct session *session, struct record_sink *sink)
+/* Writes and erases the results that are stored apart. Returns those for the session's record. */
+static struct bytes save_results(struct session *session, struct record_sink *sink)
 {
-    struct bytes kept = window_kept(&session->window);
+    struct bytes kept = result_cache_kept(&session->results);
     struct number_range wanted = {0};
-    if (kept.size > INLINE_OUTCOME_BYTES)
-        wanted = (struct number_range){session->window.confirmed, session->window.applied};
-    erase_outcomes(session->id, session->stored_apart, wanted, sink);
+    if (kept.size > INLINE_RESULT_BYTES)
+        wanted = (struct number_range){session->results.confirmed, session->results.applied};
+    erase_results(session->id, session->stored_apart, wanted, sink);
     uint64_t key[2];
     for (uint64_t number = wanted.after + 1; contains(wanted, number); number++) {
-        struct bytes outcome = window_take_first(&kept);
+        struct bytes result = result_cache_take_first(&kept);
         if (!contains(session->stored_apart, number))
-            sink->put(sink, outcome_key(key, session->id, number), outcome);
+            sink->put(sink, result_key(key, session->id, number), result);
     }
     session->stored_apart = wanted;
     return kept;
@@ -65,12 +68,12 @@ static struct bytes save_outcomes(struct session *session, struct record_sink *s
 
 static void put_session(struct session *session, struct buffer *scratch, struct record_sink *sink)
 {
-    struct record record = {
+    struct session_record record = {
         .state = session->state,
-        .terms = {session->nonce, session->origin, session->lease_ms, session->window.applied},
+        .terms = {session->nonce, session->origin, session->lease_ms, session->results.applied},
         .since_ms = session->since_ms,
-        .confirmed = session->window.confirmed,
-        .outcomes = save_outcomes(session, sink),
+        .confirmed = session->results.confirmed,
+        .results = save_results(session, sink),
     };
     scratch->size = 0;
     buffer_append_u64(scratch, session->id);
@@ -85,10 +88,10 @@ void sessions_save(struct sessions *sessions, struct record_sink *sink)
     for (size_t i = 0; i < sessions->removed.size / sizeof *removed; i++) {
         uint64_t key = htobe64(removed[i].id);
         sink->erase(sink, bytes_of(&key, sizeof key));
-        erase_outcomes(removed[i].id, removed[i].stored_apart, (struct number_range){0}, sink);
+        erase_results(removed[i].id, removed[i].stored_apart, (struct number_range){0}, sink);
     }
     buffer_free(&sessions->removed);
-    sessions->unsaved_outcome_bytes = 0;
+    sessions->unsaved_result_bytes = 0;
 
     struct buffer scratch = {0};
     while (!TAILQ_EMPTY(&sessions->unsaved)) {
@@ -108,10 +111,10 @@ size_t sessions_unsaved_records(const struct sessions *sessions)
 size_t sessions_unsaved_bytes(const struct sessions *sessions)
 {
     return sessions_unsaved_records(sessions) * TYPICAL_SESSION_BYTES +
-           sessions->unsaved_outcome_bytes;
+           sessions->unsaved_result_bytes;
 }
 
-static bool is_sound(struct sessions *sessions, uint64_t id, const struct record *record)
+static bool is_sound(struct sessions *sessions, uint64_t id, const struct session_record *record)
 {
     const struct session_terms *terms = &record->terms;
     return id != 0 && record->state <= SESSION_ENDED && session_terms_are_valid(terms) &&
@@ -121,21 +124,21 @@ static bool is_sound(struct sessions *sessions, uint64_t id, const struct record
 
 static bool load_session(struct sessions *sessions, uint64_t id, struct bytes value)
 {
-    struct record record;
-    struct window window = {0};
+    struct session_record record;
+    struct result_cache results = {0};
     decoder_clear(&sessions->decoder);
     if (!decoder_read(&sessions->decoder, value, &record_schema, &record) ||
         !is_sound(sessions, id, &record))
         return false;
-    bool apart = record.outcomes.size == 0 && record.confirmed < record.terms.last_number;
-    if (!window_restore(&window, apart ? record.confirmed : record.terms.last_number,
-                        record.confirmed, record.outcomes))
+    bool apart = record.results.size == 0 && record.confirmed < record.terms.last_number;
+    if (!result_cache_restore(&results, apart ? record.confirmed : record.terms.last_number,
+                              record.confirmed, record.results))
         return false;
 
     struct session *session = sessions_add(sessions, id, &record.terms, record.since_ms);
     session->state = record.state;
     session->stored = true;
-    table_adopt_window(sessions, session, window);
+    table_adopt_results(sessions, session, results);
     table_mark_saved(sessions, session);
     if (!apart) return true;
     session->stored_apart = (struct number_range){record.confirmed, record.terms.last_number};
@@ -143,22 +146,22 @@ static bool load_session(struct sessions *sessions, uint64_t id, struct bytes va
     return true;
 }
 
-static bool load_outcome(struct sessions *sessions, struct bytes key, struct bytes value)
+static bool load_result(struct sessions *sessions, struct bytes key, struct bytes value)
 {
     struct session *session = sessions->loading;
     uint64_t expected[2];
-    if (!bytes_equal(key, outcome_key(expected, session->id, session->window.applied + 1)))
+    if (!bytes_equal(key, result_key(expected, session->id, session->results.applied + 1)))
         return false;
     sessions_record(sessions, session, value);
     table_mark_saved(sessions, session);
-    sessions->unsaved_outcome_bytes = 0;
-    if (session->window.applied == session->stored_apart.through) sessions->loading = NULL;
+    sessions->unsaved_result_bytes = 0;
+    if (session->results.applied == session->stored_apart.through) sessions->loading = NULL;
     return true;
 }
 
 bool sessions_load(struct sessions *sessions, struct bytes key, struct bytes value)
 {
-    if (sessions->loading != NULL) return load_outcome(sessions, key, value);
+    if (sessions->loading != NULL) return load_result(sessions, key, value);
     return key.size == KEY_SIZE && load_session(sessions, buffer_read_u64(key.data), value);
 }
 

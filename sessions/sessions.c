@@ -68,17 +68,17 @@ static struct session_tally *join_tally(struct sessions *sessions, struct text p
     return tally;
 }
 
-static void count_outcomes(struct sessions *sessions, struct session *session, size_t before,
-                           size_t after)
+static void count_results(struct sessions *sessions, struct session *session, size_t before,
+                          size_t after)
 {
-    session->tally->use.outcome_bytes += after - before;
-    sessions->outcome_bytes += after - before;
+    session->tally->use.result_bytes += after - before;
+    sessions->result_bytes += after - before;
 }
 
 static void leave_tally(struct sessions *sessions, struct session *session)
 {
     struct session_tally *tally = session->tally;
-    count_outcomes(sessions, session, window_kept(&session->window).size, 0);
+    count_results(sessions, session, result_cache_kept(&session->results).size, 0);
     if (--tally->use.sessions > 0) return;
     HASH_DEL(sessions->tallies, tally);
     free(tally);
@@ -89,7 +89,7 @@ static void mark_unsaved(struct sessions *sessions, struct session *session)
     if (session->unsaved) return;
     session->unsaved = true;
     sessions->unsaved_count++;
-    TAILQ_INSERT_TAIL(&sessions->unsaved, session, unsaved_link);
+    TAILQ_INSERT_TAIL(&sessions->unsaved, session, in_unsaved);
 }
 
 void table_mark_saved(struct sessions *sessions, struct session *session)
@@ -97,13 +97,14 @@ void table_mark_saved(struct sessions *sessions, struct session *session)
     if (!session->unsaved) return;
     session->unsaved = false;
     sessions->unsaved_count--;
-    TAILQ_REMOVE(&sessions->unsaved, session, unsaved_link);
+    TAILQ_REMOVE(&sessions->unsaved, session, in_unsaved);
 }
 
-void table_adopt_window(struct sessions *sessions, struct session *session, struct window window)
+void table_adopt_results(struct sessions *sessions, struct session *session,
+                         struct result_cache results)
 {
-    session->window = window;
-    count_outcomes(sessions, session, 0, window_kept(&window).size);
+    session->results = results;
+    count_results(sessions, session, 0, result_cache_kept(&results).size);
 }
 
 static struct text place(char **room, struct text text)
@@ -123,7 +124,7 @@ struct session *sessions_add(struct sessions *sessions, uint64_t id,
                       origin->host.size + origin->label.size);
     char *room = (char *)(session + 1);
     session->id = id;
-    session->window.applied = session->window.confirmed = terms->last_number;
+    session->results.applied = session->results.confirmed = terms->last_number;
     session->nonce = text_bytes(place(&room, bytes_text(terms->nonce)));
     session->origin.principal = place(&room, origin->principal);
     session->origin.host = place(&room, origin->host);
@@ -145,26 +146,25 @@ void sessions_set_state(struct sessions *sessions, struct session *session,
 {
     INVARIANT(state >= session->state);
     session->state = state;
-    if (state == SESSION_ENDED) sessions_confirm(sessions, session, session->window.applied);
+    if (state == SESSION_ENDED) sessions_confirm(sessions, session, session->results.applied);
     mark_unsaved(sessions, session);
 }
 
-void sessions_record(struct sessions *sessions, struct session *session, struct bytes outcome)
+void sessions_record(struct sessions *sessions, struct session *session, struct bytes result)
 {
-    size_t before = window_kept(&session->window).size;
-    window_record(&session->window, outcome);
-    count_outcomes(sessions, session, before, window_kept(&session->window).size);
-    if (before + outcome.size > INLINE_OUTCOME_BYTES)
-        sessions->unsaved_outcome_bytes += outcome.size;
+    size_t before = result_cache_kept(&session->results).size;
+    result_cache_add(&session->results, result);
+    count_results(sessions, session, before, result_cache_kept(&session->results).size);
+    if (before + result.size > INLINE_RESULT_BYTES) sessions->unsaved_result_bytes += result.size;
     mark_unsaved(sessions, session);
 }
 
 void sessions_confirm(struct sessions *sessions, struct session *session, uint64_t number)
 {
-    if (number <= session->window.confirmed) return;
-    size_t before = window_kept(&session->window).size;
-    window_confirm(&session->window, number);
-    count_outcomes(sessions, session, before, window_kept(&session->window).size);
+    if (number <= session->results.confirmed) return;
+    size_t before = result_cache_kept(&session->results).size;
+    result_cache_confirm(&session->results, number);
+    count_results(sessions, session, before, result_cache_kept(&session->results).size);
     mark_unsaved(sessions, session);
 }
 
@@ -177,13 +177,13 @@ void sessions_remove(struct sessions *sessions, struct session *session)
     RB_REMOVE(session_nonces, &sessions->by_nonce, session);
     sessions->count--;
     leave_tally(sessions, session);
-    window_free(&session->window);
+    result_cache_free(&session->results);
     free(session);
 }
 
 struct session *sessions_find(struct sessions *sessions, uint64_t id)
 {
-    /* By hand: RB_FIND would need a whole session zeroed as its key, on every request. */
+    /* RB_FIND would need a whole zeroed session as its key, which is too slow for every request. */
     struct session *session = RB_ROOT(&sessions->by_id);
     while (session != NULL && session->id != id)
         session = id < session->id ? RB_LEFT(session, by_id) : RB_RIGHT(session, by_id);
@@ -208,9 +208,9 @@ uint64_t sessions_count(const struct sessions *sessions)
     return sessions->count;
 }
 
-size_t sessions_outcome_bytes(const struct sessions *sessions)
+size_t sessions_result_bytes(const struct sessions *sessions)
 {
-    return sessions->outcome_bytes;
+    return sessions->result_bytes;
 }
 
 struct session_use sessions_use(const struct sessions *sessions, struct text principal)

@@ -5,20 +5,20 @@
 
 #include "common/api/messages.h"
 #include "common/base/records.h"
-#include "sessions/window.h"
+#include "sessions/result_cache.h"
 
 #include <bsd/sys/queue.h>
 #include <bsd/sys/tree.h>
 
 enum session_state {
     SESSION_LIVE,
-    SESSION_EVICTED, /* Never renewed again, but it keeps what it holds until it ends. */
+    SESSION_EVICTED, /* Its lease is never renewed again, but it keeps its locks until it ends. */
     SESSION_ENDED,   /* Kept until its handles and nodes have been swept. */
 };
 
 /* What is fixed when a session is made. */
 struct session_terms {
-    struct bytes nonce;
+    struct bytes nonce; /* The client's, so that a repeated request finds the same session. */
     struct origin origin;
     uint32_t lease_ms;
     uint64_t last_number; /* Its first change has the number after this. */
@@ -32,26 +32,27 @@ struct number_range {
 struct session {
     uint64_t id;
     enum session_state state;
-    struct window window;
+    struct result_cache results;
     struct bytes nonce;
     struct origin origin;
     uint32_t lease_ms;
-    uint64_t since_ms;
+    uint64_t since_ms;             /* When it was made, by the time in the log. */
     struct attachment *attachment; /* The master's own; not replicated, and free to change. */
 
-    struct session_tally *tally;
+    /* The rest is private to sessions/. */
+    struct session_tally *tally; /* Its principal's totals. */
     RB_ENTRY(session) by_id;
     RB_ENTRY(session) by_nonce;
-    TAILQ_ENTRY(session) unsaved_link;
-    bool unsaved;
-    bool stored;
-    struct number_range stored_apart; /* The outcomes that have records of their own. */
+    TAILQ_ENTRY(session) in_unsaved;
+    bool unsaved; /* It has changed since the last save. */
+    bool stored;  /* It has been saved at least once, so its removal must erase a record. */
+    struct number_range stored_apart; /* The results that have records of their own. */
 };
 
 /* One principal's sessions together. */
 struct session_use {
     uint64_t sessions;
-    size_t outcome_bytes;
+    size_t result_bytes;
 };
 
 bool session_terms_are_valid(const struct session_terms *terms);
@@ -62,10 +63,11 @@ void sessions_destroy(struct sessions *sessions);
 /* Copies the terms, which must be valid. The id and the principal's nonce must be new. */
 struct session *sessions_add(struct sessions *sessions, uint64_t id,
                              const struct session_terms *terms, uint64_t since_ms);
-/* Ending a session forgets its outcomes. */
+/* Ending a session forgets its results. */
 void sessions_set_state(struct sessions *sessions, struct session *session,
                         enum session_state state);
-void sessions_record(struct sessions *sessions, struct session *session, struct bytes outcome);
+/* As result_cache_add and result_cache_confirm. */
+void sessions_record(struct sessions *sessions, struct session *session, struct bytes result);
 void sessions_confirm(struct sessions *sessions, struct session *session, uint64_t number);
 void sessions_remove(struct sessions *sessions, struct session *session);
 
@@ -73,15 +75,17 @@ void sessions_remove(struct sessions *sessions, struct session *session);
 struct session *sessions_find(struct sessions *sessions, uint64_t id);
 struct session *sessions_find_nonce(struct sessions *sessions, struct text principal,
                                     struct bytes nonce);
+/* The session with the lowest id above `id`. */
 struct session *sessions_after(struct sessions *sessions, uint64_t id);
 uint64_t sessions_count(const struct sessions *sessions);
-size_t sessions_outcome_bytes(const struct sessions *sessions);
+size_t sessions_result_bytes(const struct sessions *sessions);
 struct session_use sessions_use(const struct sessions *sessions, struct text principal);
 
 /* Writes the records that have changed since the last save. */
 void sessions_save(struct sessions *sessions, struct record_sink *sink);
 size_t sessions_unsaved_records(const struct sessions *sessions);
 size_t sessions_unsaved_bytes(const struct sessions *sessions);
-/* Takes the records in key order. False if one is damaged, or at the finish if one was missing. */
+/* Takes the records in key order. False if one is damaged. */
 bool sessions_load(struct sessions *sessions, struct bytes key, struct bytes value);
+/* False if a record was missing. */
 bool sessions_finish_load(const struct sessions *sessions);

@@ -5,8 +5,8 @@
 #include "common/wire/codec.h"
 #include "sessions/sessions.h"
 
-/* A session's record holds its outcomes while they come to no more than this. */
-#define INLINE_OUTCOME_BYTES 4096
+/* A session's record holds its results while they come to no more than this. */
+#define INLINE_RESULT_BYTES 4096
 
 struct removed_session {
     uint64_t id;
@@ -18,16 +18,17 @@ struct sessions {
     RB_HEAD(session_nonces, session) by_nonce;
     struct session_tally *tallies;
     uint64_t count;
-    size_t outcome_bytes;
+    size_t result_bytes; /* In all sessions' result caches. */
 
     TAILQ_HEAD(, session) unsaved;
     size_t unsaved_count;
-    size_t unsaved_outcome_bytes;
+    size_t unsaved_result_bytes; /* Of results that the next save will store apart. */
     struct buffer removed;   /* A struct removed_session for each stored session that is gone. */
-    struct session *loading; /* Some of its outcomes have yet to be loaded. */
+    struct session *loading; /* The session whose results are the next records; or NULL. */
     struct decoder decoder;
 };
 
 void table_mark_saved(struct sessions *sessions, struct session *session);
-/* Gives a session that was just added its stored window. */
-void table_adopt_window(struct sessions *sessions, struct session *session, struct window window);
+/* Gives a session that was just added its stored results. */
+void table_adopt_results(struct sessions *sessions, struct session *session,
+                         struct result_cache results);

@@ -116,8 +116,8 @@ static size_t room_below(size_t limit, size_t used)
 size_t machine_result_room(const struct machine *machine, struct text principal)
 {
     struct allowance allowance = budget_for_results(machine->handles);
-    size_t used = sessions_use(machine->sessions, principal).outcome_bytes;
-    size_t in_cell = room_below(allowance.cell_bytes, sessions_outcome_bytes(machine->sessions));
+    size_t used = sessions_use(machine->sessions, principal).result_bytes;
+    size_t in_cell = room_below(allowance.cell_bytes, sessions_result_bytes(machine->sessions));
     return MIN(room_below(MIN(PRINCIPAL_RESULT_BYTES, allowance.principal_bytes), used),
                MAX(in_cell, room_below(ASSURED_RESULT_BYTES, used)));
 }
@@ -125,7 +125,7 @@ size_t machine_result_room(const struct machine *machine, struct text principal)
 static size_t result_budget(const struct step *step, const struct session *session)
 {
     size_t shared = machine_result_room(step->machine, session->origin.principal);
-    size_t own = room_below(WINDOW_RESULT_BYTES, window_kept(&session->window).size);
+    size_t own = room_below(WINDOW_RESULT_BYTES, result_cache_kept(&session->results).size);
     return shared < own ? shared : own;
 }
 
@@ -168,7 +168,7 @@ static void apply_change(const struct step *step, const struct request *request)
 {
     struct machine *machine = step->machine;
     struct session *session = find_unended(step, request->session);
-    if (session == NULL || request->number != session->window.applied + 1) return;
+    if (session == NULL || request->number != session->results.applied + 1) return;
     sessions_confirm(machine->sessions, session, request->confirmed);
 
     struct result result = {0};

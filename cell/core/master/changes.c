@@ -50,7 +50,7 @@ static struct owed_reply take_owed(struct attachment *attachment)
 
 uint64_t changes_last_number(const struct attachment *attachment)
 {
-    return attachment->session->window.applied + owed_count(attachment) + attachment->held_count;
+    return attachment->session->results.applied + owed_count(attachment) + attachment->held_count;
 }
 
 static enum reach find_reach(struct service *service, const void *entry, path_visitor *visit,
@@ -85,8 +85,8 @@ static bool lacks_room_for_result(const struct service *service,
                                   const struct request *request)
 {
     const struct session *session = attachment->session;
-    bool has_little = request->confirmed >= session->window.applied ||
-                      window_kept(&session->window).size < RESULT_BYTES / 4;
+    bool has_little = request->confirmed >= session->results.applied ||
+                      result_cache_kept(&session->results).size < RESULT_BYTES / 4;
     if ((has_little && owed_count(attachment) == 0) || request->method == METHOD_CLOSE_SESSION)
         return false;
     return machine_result_room(service->machine, session->origin.principal) <=
@@ -149,9 +149,9 @@ static void remove_held(struct attachment *attachment, struct held_change *held)
 
 static bool fits_window(const struct attachment *attachment, const struct request *request)
 {
-    const struct window *window = &attachment->session->window;
+    const struct result_cache *results = &attachment->session->results;
     uint64_t confirmed =
-        request->confirmed > window->confirmed ? request->confirmed : window->confirmed;
+        request->confirmed > results->confirmed ? request->confirmed : results->confirmed;
     return request->number - confirmed <= WINDOW_REQUESTS &&
            attachment->change_bytes <= WINDOW_BYTES;
 }
@@ -160,7 +160,7 @@ static void take_in(struct service *service, struct attachment *attachment,
                     const struct rpc_message *message, const struct request *request)
 {
     /* Else one batch could make, and then forget, gigabytes of results on every replica. */
-    if (request->confirmed > attachment->session->window.applied) {
+    if (request->confirmed > attachment->session->results.applied) {
         guest_dismiss(service, attachment->guest,
                       "a session confirmed a result that it cannot have");
         return;
@@ -191,7 +191,7 @@ static void replay(struct service *service, struct attachment *attachment, uint3
         refuse_too_new(service, attachment, id);
         return;
     }
-    struct bytes outcome = window_outcome(&attachment->session->window, request->number);
+    struct bytes outcome = result_cache_find(&attachment->session->results, request->number);
     if (outcome.size > 0) {
         service->statistics.replayed_results++;
         guest_answer_outcome(attachment->guest, id, outcome);
@@ -206,7 +206,7 @@ static void replay(struct service *service, struct attachment *attachment, uint3
 void changes_on_request(struct service *service, struct attachment *attachment,
                         const struct rpc_message *message, const struct request *request)
 {
-    uint64_t applied = attachment->session->window.applied;
+    uint64_t applied = attachment->session->results.applied;
     if (request->number <= applied) {
         replay(service, attachment, message->id, request);
     } else if (request->number - applied <= owed_count(attachment)) {
@@ -223,7 +223,7 @@ void changes_on_request(struct service *service, struct attachment *attachment,
 void changes_retry(struct service *service, struct attachment *attachment)
 {
     /* This comes round with every batch, and a held transaction takes milliseconds to decode. */
-    uint64_t first_held = attachment->session->window.applied + owed_count(attachment) + 1;
+    uint64_t first_held = attachment->session->results.applied + owed_count(attachment) + 1;
     if (reads_precede(attachment, first_held) || cache_still_blocks(service, &attachment->hold))
         return;
     struct held_change *held = NULL;

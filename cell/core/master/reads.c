@@ -150,7 +150,7 @@ static bool is_ready(const struct service *service, const struct attachment *att
                      const struct waiting_read *read)
 {
     return rounds_honour(&service->rounds, read->ticket) &&
-           read->request.number <= attachment->session->window.applied;
+           read->request.number <= attachment->session->results.applied;
 }
 
 /* A session that had room at the start gets one read even if its watches then took that room, or a

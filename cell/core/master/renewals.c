@@ -35,11 +35,12 @@ uint32_t renewals_extend(struct service *service, struct attachment *attachment)
 
 static void confirm_results(struct service *service, struct attachment *attachment, uint64_t number)
 {
-    const struct window *window = &attachment->session->window;
-    if (number <= window->confirmed || number > window->applied || number <= attachment->confirming)
+    const struct result_cache *results = &attachment->session->results;
+    if (number <= results->confirmed || number > results->applied ||
+        number <= attachment->confirming)
         return;
     /* A held change may be waiting for just this. */
-    if (window_kept(window).size < IDLE_OUTCOME_BYTES && attachment->held_count == 0) return;
+    if (result_cache_kept(results).size < IDLE_OUTCOME_BYTES && attachment->held_count == 0) return;
     attachment->confirming = number;
     batches_enter(
         &service->batches,
@@ -77,7 +78,7 @@ void renewals_on_attach(struct service *service, struct attachment *attachment, 
     uint64_t latest_ms = service->began_ms + attachment->session->lease_ms + PAWL_DEFAULT_GRACE_MS;
     uint64_t until_ms = service->now_ms + RETURN_GAP_MS + service->guest_count;
     if (attachment->attempt == 0)
-        leases_hold_until(&service->leases, until_ms < latest_ms ? until_ms : latest_ms);
+        leases_defer_lapses(&service->leases, until_ms < latest_ms ? until_ms : latest_ms);
     attachment->attempt = request->attach.attempt;
     attachment_attach(service, attachment, guest);
     cache_forget(service, attachment);

@@ -91,7 +91,7 @@ bool service_begin(struct service *service, uint64_t epoch, uint64_t now_ms)
     }
     if (!inherit_sessions(service)) return false;
     if (now_ms > service->began_ms)
-        leases_on_stall(&service->leases, now_ms - service->began_ms, now_ms);
+        leases_on_pause(&service->leases, now_ms - service->began_ms, now_ms);
     service->epoch = epoch;
     service->watched_revision = handles_revision(service->handles);
     handles_report_delays(service->handles);
@@ -203,7 +203,7 @@ void service_set_paced(struct service *service, bool paced)
 
 void service_on_stall(struct service *service, uint64_t stalled_ms, uint64_t now_ms)
 {
-    if (service->epoch != 0) leases_on_stall(&service->leases, stalled_ms, now_ms);
+    if (service->epoch != 0) leases_on_pause(&service->leases, stalled_ms, now_ms);
 }
 
 static void retry_stalled(struct service *service)

@@ -27,23 +27,23 @@ Test(leases, a_lapsed_lease_is_never_renewed)
     cr_assert_null(leases_take_lapsed(&leases, 9000));
 }
 
-Test(leases, time_that_the_master_was_stalled_does_not_count)
+Test(leases, time_that_the_master_was_paused_does_not_count)
 {
     struct leases leases = {0};
     struct lease lease = {0};
     lease_start(&leases, &lease, 1000, 0);
-    leases_on_stall(&leases, 30000, 30400);
+    leases_on_pause(&leases, 30000, 30400);
 
     cr_assert_null(leases_take_lapsed(&leases, 31000));
     cr_assert_eq(leases_take_lapsed(&leases, 31010), &lease);
 }
 
-Test(leases, a_stall_reported_late_shortens_no_lease)
+Test(leases, a_pause_reported_late_shortens_no_lease)
 {
     struct leases leases = {0};
     struct lease lease = {0};
     lease_start(&leases, &lease, 1000, 9000);
-    leases_on_stall(&leases, 5000, 9000);
+    leases_on_pause(&leases, 5000, 9000);
     cr_assert(lease_renew(&leases, &lease, 1000, 9000));
 
     cr_assert_null(leases_take_lapsed(&leases, 10000));

@@ -41,25 +41,25 @@ static struct session *add(uint64_t id, const char *principal, uint64_t last_num
     return sessions_add(table, id, &terms, 99);
 }
 
-static bool outcome_is(const struct session *session, uint64_t number, const char *expected)
+static bool result_is(const struct session *session, uint64_t number, const char *expected)
 {
-    return bytes_equal(window_outcome(&session->window, number), text_bytes(text_of(expected)));
+    return bytes_equal(result_cache_find(&session->results, number), text_bytes(text_of(expected)));
 }
 
-Test(table, an_outcome_is_kept_until_it_is_confirmed)
+Test(table, a_result_is_kept_until_it_is_confirmed)
 {
     struct session *session = add(1, "alice", 0);
     sessions_record(table, session, text_bytes(TEXT("one")));
     sessions_record(table, session, text_bytes(TEXT("second")));
     sessions_confirm(table, session, 1);
 
-    cr_assert(outcome_is(session, 1, ""));
-    cr_assert(outcome_is(session, 2, "second"));
-    cr_assert(outcome_is(session, 3, ""));
+    cr_assert(result_is(session, 1, ""));
+    cr_assert(result_is(session, 2, "second"));
+    cr_assert(result_is(session, 3, ""));
 
     sessions_confirm(table, session, UINT64_MAX);
-    cr_assert_eq(session->window.confirmed, 2);
-    cr_assert_eq(sessions_use(table, TEXT("alice")).outcome_bytes, 0);
+    cr_assert_eq(session->results.confirmed, 2);
+    cr_assert_eq(sessions_use(table, TEXT("alice")).result_bytes, 0);
 }
 
 Test(table, a_nonce_finds_only_its_own_principals_session)
@@ -81,12 +81,12 @@ Test(table, a_loaded_session_replays_what_the_saved_one_would)
     struct sessions *loaded = sessions_create();
     cr_assert(sessions_load(loaded, buffer_bytes(&tray.key), buffer_bytes(&tray.value)));
     struct session *copy = sessions_find(loaded, 5);
-    cr_assert(outcome_is(copy, (uint64_t)UINT32_MAX + 1, "kept"));
+    cr_assert(result_is(copy, (uint64_t)UINT32_MAX + 1, "kept"));
     cr_assert_eq(copy->state, SESSION_EVICTED);
     cr_assert(text_equal(copy->origin.label, TEXT("label")));
     cr_assert_eq(sessions_unsaved_records(loaded), 0);
-    cr_assert_eq(sessions_use(loaded, TEXT("alice")).outcome_bytes,
-                 sessions_use(table, TEXT("alice")).outcome_bytes);
+    cr_assert_eq(sessions_use(loaded, TEXT("alice")).result_bytes,
+                 sessions_use(table, TEXT("alice")).result_bytes);
     sessions_destroy(loaded);
 }
 
@@ -117,12 +117,12 @@ Test(table, a_session_that_comes_and_goes_between_saves_writes_nothing)
 
 static void record_large(struct session *session, char letter)
 {
-    char outcome[5000];
-    memset(outcome, letter, sizeof outcome);
-    sessions_record(table, session, bytes_of(outcome, sizeof outcome));
+    char result[5000];
+    memset(result, letter, sizeof result);
+    sessions_record(table, session, bytes_of(result, sizeof result));
 }
 
-Test(table, a_large_outcome_is_written_once_and_erased_once)
+Test(table, a_large_result_is_written_once_and_erased_once)
 {
     struct session *session = add(1, "alice", 0);
     record_large(session, 'a');
@@ -142,7 +142,7 @@ Test(table, a_large_outcome_is_written_once_and_erased_once)
     cr_assert_eq(tray.erases, 4);
 }
 
-Test(table, outcomes_that_are_stored_apart_must_all_come_back)
+Test(table, results_that_are_stored_apart_must_all_come_back)
 {
     struct session *session = add(1, "alice", 0);
     record_large(session, 'a');
@@ -154,13 +154,13 @@ Test(table, outcomes_that_are_stored_apart_must_all_come_back)
     struct sessions *loaded = sessions_create();
     cr_assert(sessions_load(loaded, buffer_bytes(&tray.key), buffer_bytes(&tray.value)));
     cr_assert_not(sessions_load(loaded, bytes_of(second, 16), text_bytes(TEXT("small"))));
-    cr_assert(sessions_load(loaded, bytes_of(first, 16), window_outcome(&session->window, 1)));
+    cr_assert(sessions_load(loaded, bytes_of(first, 16), result_cache_find(&session->results, 1)));
     cr_assert_not(sessions_finish_load(loaded));
     cr_assert(sessions_load(loaded, bytes_of(second, 16), text_bytes(TEXT("small"))));
     cr_assert(sessions_finish_load(loaded));
 
-    cr_assert(
-        bytes_equal(window_kept(&sessions_find(loaded, 1)->window), window_kept(&session->window)));
+    cr_assert(bytes_equal(result_cache_kept(&sessions_find(loaded, 1)->results),
+                          result_cache_kept(&session->results)));
     cr_assert_eq(sessions_unsaved_bytes(loaded), 0);
     sessions_destroy(loaded);
 }
