@@ -1,7 +1,8 @@
 /* paxos/env.h: what every part of Paxos needs from its surroundings: which replica this is, its
  * settings, the time, random jitter, the operator's log and the counters. The time is whatever the
  * owner last passed in. No timer is ever set: a part asks env_due in each turn, and the earliest
- * time that has not come yet decides when the next turn is. */
+ * time that has not come yet decides when the next turn is. Any part may add to a counter, or bring
+ * `wake_ms` forward. */
 #pragma once
 
 #include "common/base/invariant.h"

@@ -15,7 +15,7 @@
 #include <stdlib.h>
 
 /* A part has pointers to the parts that it uses, all of which come before it here. It may read
- * their fields, and changes them through their functions. */
+ * their fields, and changes them through their functions unless their header says otherwise. */
 struct paxos {
     struct paxos_env env;
     struct decoder decoder;

@@ -187,8 +187,8 @@ struct paxos_master paxos_master(const struct paxos *paxos);
 bool paxos_may_propose(const struct paxos *paxos);
 /* Whether values have lately waited for a follower that is behind. Keep them small meanwhile. */
 bool paxos_is_pacing(const struct paxos *paxos);
-/* Lowers flight_bytes to this, for a peer with little memory. A later call can raise it again, up to
- * the setting. */
+/* Lowers flight_bytes to this, for a peer with little memory. A later call can raise it again, up
+ * to the setting. */
 void paxos_limit_flight(struct paxos *paxos, size_t bytes);
 /* Only when paxos_may_propose. Returns the slot. The values of an epoch that are delivered are a
  * prefix of those proposed in it, and all come before the next PAXOS_EPOCH. */
