@@ -6,9 +6,9 @@ static const struct schema header_schema =
     SCHEMA(SCHEMA_OPEN, struct header, FIELD(struct header, incarnation),
            FIELD(struct header, ballot), FIELD(struct header, chosen));
 
-#define HEADER STRUCT_FIELD(struct message, header, header_schema)
+#define HEADER_FIELD STRUCT_FIELD(struct message, header, header_schema)
 #define PART(member) FIELD(struct message, member)
-#define PAGE PART(page.first), ARRAY_FIELD(struct message, page.entries, paxos_entry_schema)
+#define PAGE_FIELDS PART(page.first), ARRAY_FIELD(struct message, page.entries, paxos_entry_schema)
 #define FORM(name, ...)                                                                            \
     {                                                                                              \
         {PAXOS_METHOD_PREFIX name, sizeof(PAXOS_METHOD_PREFIX name) - 1},                          \
@@ -19,21 +19,22 @@ static const struct {
     struct text method;
     struct schema schema;
 } forms[MESSAGE_UNKNOWN] = {
-    [MESSAGE_ACCEPT] = FORM("accept", HEADER, PAGE, PART(read_barrier), PART(stream), PART(epoch),
-                            PART(urgent), PART(behind), PART(keep_from)),
-    [MESSAGE_ACCEPTED] = FORM("accepted", HEADER, PART(received), PART(durable), PART(read_barrier),
-                              PART(stream), PART(blank), PART(stalled), PART(reluctant)),
+    [MESSAGE_ACCEPT] = FORM("accept", HEADER_FIELD, PAGE_FIELDS, PART(read_barrier), PART(stream),
+                            PART(epoch), PART(urgent), PART(behind), PART(keep_from)),
+    [MESSAGE_ACCEPTED] =
+        FORM("accepted", HEADER_FIELD, PART(received), PART(durable), PART(read_barrier),
+             PART(stream), PART(blank), PART(stalled), PART(reluctant)),
     [MESSAGE_HELLO] =
-        FORM("hello", HEADER, PART(version), PART(founders_hash), PART(your_incarnation)),
-    [MESSAGE_REFUSE] = FORM("refuse", HEADER, PART(your_incarnation), PART(removed)),
-    [MESSAGE_PRE_VOTE] = FORM("canvass", HEADER, PART(nonce)),
-    [MESSAGE_PRE_VOTE_GRANTED] = FORM("support", HEADER, PART(nonce)),
-    [MESSAGE_PREPARE] = FORM("prepare", HEADER, PART(page.first)),
-    [MESSAGE_PROMISE] = FORM("promise", HEADER, PAGE, PART(more)),
-    [MESSAGE_FETCH] = FORM("fetch", HEADER, PART(page.first), PART(urgent)),
-    [MESSAGE_CATCH_UP] = FORM("teach", HEADER, PAGE),
-    [MESSAGE_RESIGN] = FORM("resign", HEADER),
-    [MESSAGE_TAKE_OVER] = FORM("take_over", HEADER),
+        FORM("hello", HEADER_FIELD, PART(version), PART(founders_hash), PART(your_incarnation)),
+    [MESSAGE_REFUSE] = FORM("refuse", HEADER_FIELD, PART(your_incarnation), PART(removed)),
+    [MESSAGE_PRE_VOTE] = FORM("canvass", HEADER_FIELD, PART(nonce)),
+    [MESSAGE_PRE_VOTE_GRANTED] = FORM("support", HEADER_FIELD, PART(nonce)),
+    [MESSAGE_PREPARE] = FORM("prepare", HEADER_FIELD, PART(page.first)),
+    [MESSAGE_PROMISE] = FORM("promise", HEADER_FIELD, PAGE_FIELDS, PART(more)),
+    [MESSAGE_FETCH] = FORM("fetch", HEADER_FIELD, PART(page.first), PART(urgent)),
+    [MESSAGE_CATCH_UP] = FORM("teach", HEADER_FIELD, PAGE_FIELDS),
+    [MESSAGE_RESIGN] = FORM("resign", HEADER_FIELD),
+    [MESSAGE_TAKE_OVER] = FORM("take_over", HEADER_FIELD),
 };
 
 void paxos_message_write(struct buffer *out, const struct message *message)
