@@ -101,7 +101,7 @@ void archive_save(struct handles *handles, struct record_sink *sink, struct buff
     }
 }
 
-void handles_ration_history(struct handles *handles, size_t bytes)
+void handles_set_history_save_limit(struct handles *handles, size_t bytes)
 {
     handles->history.rationed = bytes != SIZE_MAX;
     handles->history.ration_bytes = bytes;

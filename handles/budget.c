@@ -1,4 +1,4 @@
-#include "handles/budget.h"
+#include "handles/handles.h"
 
 #include "common/api/path.h"
 #include "handles/account.h"

@@ -11,6 +11,7 @@
 #include "common/api/cell_version.h"
 #include "common/api/status.h"
 #include "common/base/records.h"
+#include "common/wire/codec.h"
 
 struct handles;
 
@@ -58,7 +59,7 @@ void handles_save(struct handles *handles, struct record_sink *sink);
  * save left some out, its records load with no history at all, and later saves go on from there.
  * Zero is for a flood, and takes effect only once the flood has replaced all that was saved before.
  */
-void handles_ration_history(struct handles *handles, size_t bytes);
+void handles_set_history_save_limit(struct handles *handles, size_t bytes);
 bool handles_history_is_saved(const struct handles *handles);
 /* About how many bytes a save would write, and how many records. */
 size_t handles_unsaved_bytes(const struct handles *handles);
@@ -152,15 +153,16 @@ bool handles_any_caching(const struct handles *handles);
 struct text handles_caching_path(const struct handles *handles, uint64_t session, uint64_t handle);
 void handles_visit_caching(const struct handles *handles, uint64_t session, path_visitor *visit,
                            void *context);
-enum reach {
-    REACH_VISITED,
-    REACH_UNKNOWN,    /* It goes through a handle that is not open, or not yet. */
-    REACH_EVERYTHING, /* It could change an ACL file or a subtree's ACLs. */
+enum write_set {
+    WRITE_SET_VISITED,
+    WRITE_SET_UNKNOWN,    /* It goes through a handle that is not open, or not yet. */
+    WRITE_SET_EVERYTHING, /* It could change an ACL file or a subtree's ACLs. */
 };
 /* Visits every path that the change could touch if it were applied to this state, whichever branch
  * it takes and whichever handles are open by then: parents made, and ephemeral ones removed. */
-enum reach handles_visit_reach(const struct handles *handles, uint64_t session,
-                               const struct request *request, path_visitor *visit, void *context);
+enum write_set handles_visit_write_set(const struct handles *handles, uint64_t session,
+                                       const struct request *request, path_visitor *visit,
+                                       void *context);
 /* The same for the next handles_sweep, or for the end of a restore's pause (session zero). */
 void handles_visit_sweep(const struct handles *handles, uint64_t session, uint32_t budget,
                          path_visitor *visit, void *context);
@@ -177,3 +179,48 @@ bool handles_is_revoked(const struct handles *handles, struct text principal, ui
 struct pawl_quota handles_quota(const struct handles *handles, struct text principal);
 /* The fullest quota of nodes, bytes or handles that any principal has. */
 uint64_t handles_quota_use_percent(const struct handles *handles);
+
+/* The memory budget. */
+
+#define MAX_VOTER_BUDGETS 8
+
+struct voter_budget {
+    uint32_t replica;
+    uint64_t bytes;
+};
+
+typedef ARRAY_OF(struct voter_budget) voter_budget_array;
+
+extern const struct schema voter_budget_schema;
+
+struct budget_report {
+    uint64_t limit_bytes; /* Zero if there is no budget. */
+    uint64_t used_bytes;
+    uint32_t replica; /* The voter that can hold least. */
+};
+
+/* What the state weighs, with its history: near both its memory and its stored size. */
+uint64_t budget_state_bytes(const struct handles *handles);
+
+/* False, having changed nothing, if there are too many or one is zero. Takes nothing away. */
+bool budget_set(struct handles *handles, voter_budget_array voters);
+/* Lasts until the next budget_set. */
+voter_budget_array budget_voters(const struct handles *handles);
+struct budget_report budget_report(const struct handles *handles);
+
+/* Sessions are kept elsewhere. Their owner reports each one that it makes, loads or removes. */
+enum pawl_status budget_admit_session(struct handles *handles, struct text principal,
+                                      struct refusal *refusal);
+void budget_add_session(struct handles *handles, struct text principal);
+void budget_remove_session(struct handles *handles, struct text principal);
+
+/* Two things have limits of their own beside the budget. Without a budget both are UINT64_MAX. */
+struct allowance {
+    uint64_t cell_bytes;
+    uint64_t principal_bytes;
+};
+
+/* For results that sessions have not confirmed. */
+struct allowance budget_for_results(const struct handles *handles);
+/* For watches, which only the master holds. */
+struct allowance budget_for_watches(const struct handles *handles);

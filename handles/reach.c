@@ -86,43 +86,43 @@ static void visit_deletion(const struct survey *survey, struct text path)
     if (path.size > 1) visit_upwards(survey, visit_missing(survey, path_parent(path)));
 }
 
-static enum reach visit_operation(const struct survey *survey, enum pawl_operation_type type,
-                                  struct text path, uint32_t flags)
+static enum write_set visit_operation(const struct survey *survey, enum pawl_operation_type type,
+                                      struct text path, uint32_t flags)
 {
-    if (type == PAWL_DO_GET || type == PAWL_DO_RESTRICT) return REACH_VISITED;
-    if (path_is_within(path, TEXT(ACL_DIRECTORY))) return REACH_EVERYTHING;
+    if (type == PAWL_DO_GET || type == PAWL_DO_RESTRICT) return WRITE_SET_VISITED;
+    if (path_is_within(path, TEXT(ACL_DIRECTORY))) return WRITE_SET_EVERYTHING;
     if (type == PAWL_DO_DELETE)
         visit_deletion(survey, path);
     else if (type == PAWL_DO_CREATE || (flags & PAWL_CREATE) != 0)
         visit_creation(survey, path, flags);
     else
         visit_write(survey, path);
-    return REACH_VISITED;
+    return WRITE_SET_VISITED;
 }
 
-static enum reach visit_branch(const struct survey *survey, operation_array branch)
+static enum write_set visit_branch(const struct survey *survey, operation_array branch)
 {
     for (size_t i = 0; i < branch.count; i++) {
         const struct operation *operation = &branch.items[i];
         if (visit_operation(survey, operation->type, operation->path, operation->flags) ==
-            REACH_EVERYTHING)
-            return REACH_EVERYTHING;
+            WRITE_SET_EVERYTHING)
+            return WRITE_SET_EVERYTHING;
     }
-    return REACH_VISITED;
+    return WRITE_SET_VISITED;
 }
 
-static enum reach visit_target(const struct survey *survey, uint64_t session,
-                               const struct request *request)
+static enum write_set visit_target(const struct survey *survey, uint64_t session,
+                                   const struct request *request)
 {
     struct text path = request->path;
     if (request->handle != 0 || path.size == 0) {
         const struct handle *handle = tenant_find_handle(survey->handles, session, request->handle);
-        if (handle == NULL) return REACH_UNKNOWN;
-        if (handle->node == NULL) return REACH_VISITED;
+        if (handle == NULL) return WRITE_SET_UNKNOWN;
+        if (handle->node == NULL) return WRITE_SET_VISITED;
         path = handle->node->path;
         if (request->method == METHOD_CLOSE) {
             visit_upwards(survey, handle->node);
-            return REACH_VISITED;
+            return WRITE_SET_VISITED;
         }
     }
     if (request->method == METHOD_SET)
@@ -130,31 +130,32 @@ static enum reach visit_target(const struct survey *survey, uint64_t session,
     if (request->method == METHOD_DELETE) return visit_operation(survey, PAWL_DO_DELETE, path, 0);
     if (request->method != METHOD_SET_ACL) {
         survey->visit(survey->context, path);
-        return REACH_VISITED;
+        return WRITE_SET_VISITED;
     }
     visit_write(survey, path);
     /* A listing of the parent leaves out the names that its reader may not read. */
     if (path.size > 1) survey->visit(survey->context, path_parent(path));
-    return REACH_VISITED;
+    return WRITE_SET_VISITED;
 }
 
-enum reach handles_visit_reach(const struct handles *handles, uint64_t session,
-                               const struct request *request, path_visitor *visit, void *context)
+enum write_set handles_visit_write_set(const struct handles *handles, uint64_t session,
+                                       const struct request *request, path_visitor *visit,
+                                       void *context)
 {
     struct survey survey = {handles, visit, context};
     switch (request->method) {
     case METHOD_OPEN:
         if ((request->flags & (PAWL_CREATE | PAWL_MUST_CREATE | PAWL_SEQUENTIAL)) == 0)
-            return REACH_VISITED;
+            return WRITE_SET_VISITED;
         return visit_operation(&survey, PAWL_DO_CREATE, request->path, request->flags);
     case METHOD_CREATE:
         return visit_operation(&survey, PAWL_DO_CREATE, request->path, request->flags);
     case METHOD_TRANSACT:
-        if (visit_branch(&survey, request->transact.then) == REACH_EVERYTHING)
-            return REACH_EVERYTHING;
+        if (visit_branch(&survey, request->transact.then) == WRITE_SET_EVERYTHING)
+            return WRITE_SET_EVERYTHING;
         return visit_branch(&survey, request->transact.otherwise);
     case METHOD_EDIT_ACLS:
-        return REACH_EVERYTHING;
+        return WRITE_SET_EVERYTHING;
     case METHOD_CLOSE:
     case METHOD_SET:
     case METHOD_DELETE:
@@ -163,7 +164,7 @@ enum reach handles_visit_reach(const struct handles *handles, uint64_t session,
     case METHOD_SET_ACL:
         return visit_target(&survey, session, request);
     default:
-        return REACH_VISITED;
+        return WRITE_SET_VISITED;
     }
 }
 

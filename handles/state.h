@@ -6,7 +6,6 @@
 #include "common/api/path.h"
 #include "common/base/invariant.h"
 #include "common/wire/codec.h"
-#include "handles/budget.h"
 #include "handles/handles.h"
 
 #include <bsd/sys/queue.h>

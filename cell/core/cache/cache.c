@@ -277,9 +277,9 @@ bool cache_let_pass(struct service *service, struct cache_hold *hold, reach_find
 
     cache->reached.size = 0;
     cache->blocker = NULL;
-    enum reach reach = find(service, entry, reach_path, service);
-    if (reach == REACH_UNKNOWN) return false;
-    if (reach == REACH_EVERYTHING) reach_everything(service);
+    enum write_set reach = find(service, entry, reach_path, service);
+    if (reach == WRITE_SET_UNKNOWN) return false;
+    if (reach == WRITE_SET_EVERYTHING) reach_everything(service);
     for (size_t offset = 0; offset < cache->reached.size; offset += sizeof(uint16_t)) {
         struct bucket *bucket = bucket_at(cache, &cache->reached, offset);
         if (cache->blocker != NULL)

@@ -50,8 +50,8 @@ void cache_on_time(struct service *service);
 uint64_t cache_deadline_ms(const struct service *service);
 
 /* Visits what an entry could touch. */
-typedef enum reach reach_finder(struct service *service, const void *entry, path_visitor *visit,
-                                void *context);
+typedef enum write_set reach_finder(struct service *service, const void *entry, path_visitor *visit,
+                                    void *context);
 
 /* Whether anything is or can be cached. If not, the gate lets all through without looking. */
 bool cache_is_in_use(const struct service *service);

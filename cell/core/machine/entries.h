@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/wire/methods.h"
-#include "handles/budget.h"
+#include "handles/handles.h"
 #include "sessions/sessions.h"
 
 enum entry_type {

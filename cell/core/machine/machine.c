@@ -1,6 +1,5 @@
 /* The machine's life and its records. Applying entries is in apply.c. */
 #include "cell/core/machine/state.h"
-#include "handles/budget.h"
 #include "sessions/sessions.h"
 
 #include <stdlib.h>

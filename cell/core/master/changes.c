@@ -53,8 +53,8 @@ uint64_t changes_last_number(const struct attachment *attachment)
     return attachment->session->results.applied + owed_count(attachment) + attachment->held_count;
 }
 
-static enum reach find_reach(struct service *service, const void *entry, path_visitor *visit,
-                             void *context)
+static enum write_set find_reach(struct service *service, const void *entry, path_visitor *visit,
+                                 void *context)
 {
     const struct candidate *candidate = entry;
     const struct request *request = candidate->request;
@@ -62,11 +62,12 @@ static enum reach find_reach(struct service *service, const void *entry, path_vi
     /* These touch no node, and nor does one that will be refused. */
     if (request->method == METHOD_CLOSE_SESSION || request->method == METHOD_EVICT ||
         request_validate(request, &refusal) != PAWL_OK)
-        return REACH_VISITED;
-    enum reach reach =
-        handles_visit_reach(service->handles, request->session, request, visit, context);
+        return WRITE_SET_VISITED;
+    enum write_set reach =
+        handles_visit_write_set(service->handles, request->session, request, visit, context);
     /* With nothing of its session in flight, an unknown handle will still be unknown. */
-    return reach == REACH_UNKNOWN && owed_count(candidate->attachment) == 0 ? REACH_VISITED : reach;
+    return reach == WRITE_SET_UNKNOWN && owed_count(candidate->attachment) == 0 ? WRITE_SET_VISITED
+                                                                                : reach;
 }
 
 /* In a slowed log, a heavy writer's changes wait with its session. In the batches they would delay

@@ -8,8 +8,8 @@
 #define EXPIRIES_PER_TURN 1024
 #define SWEEPS_IN_FLIGHT 64
 
-static enum reach find_reach(struct service *service, const void *entry, path_visitor *visit,
-                             void *context)
+static enum write_set find_reach(struct service *service, const void *entry, path_visitor *visit,
+                                 void *context)
 {
     const struct attachment *attachment = entry;
     /* Each operation in flight may delete one of its nodes, and so carry the sweep one further. */
@@ -17,7 +17,7 @@ static enum reach find_reach(struct service *service, const void *entry, path_vi
         service->settings.sweep_budget + service->batches.entered - service->batches.applied;
     handles_visit_sweep(service->handles, attachment->session->id,
                         budget < UINT32_MAX ? (uint32_t)budget : UINT32_MAX, visit, context);
-    return REACH_VISITED;
+    return WRITE_SET_VISITED;
 }
 
 void cleanup_try_sweep(struct service *service, struct attachment *attachment)

@@ -46,14 +46,14 @@ static void remove_delay(struct service *service, struct timed_delay *timed)
     free(timed);
 }
 
-static enum reach find_reach(struct service *service, const void *entry, path_visitor *visit,
-                             void *context)
+static enum write_set find_reach(struct service *service, const void *entry, path_visitor *visit,
+                                 void *context)
 {
     (void)service;
     const struct timed_delay *timed = entry;
-    if (timed->path.size == 0) return REACH_EVERYTHING;
+    if (timed->path.size == 0) return WRITE_SET_EVERYTHING;
     visit(context, timed->path);
-    return REACH_VISITED;
+    return WRITE_SET_VISITED;
 }
 
 static void try_to_end(struct service *service, struct timed_delay *timed)

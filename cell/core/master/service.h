@@ -11,7 +11,7 @@
 #include "cell/core/connection.h"
 #include "cell/core/machine/machine.h"
 #include "common/wire/rpc.h"
-#include "handles/budget.h"
+#include "handles/handles.h"
 
 struct service;
 

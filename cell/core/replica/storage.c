@@ -150,7 +150,7 @@ static void save(struct replica *replica)
     struct state_prefix prefix = state_prefix(storage->generation);
     struct record_writer writer = record_writer(&storage->pending, state_prefix_machine(&prefix));
     struct handles *handles = machine_handles(replica->machine);
-    handles_ration_history(handles, history_ration(replica));
+    handles_set_history_save_limit(handles, history_ration(replica));
     machine_save(replica->machine, &writer.sink);
     storage->history_deferred = !handles_history_is_saved(handles);
     storage->history_lacking |= storage->history_deferred;

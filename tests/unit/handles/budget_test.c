@@ -1,5 +1,4 @@
 /* The memory budget. The simulator checks each weight and refusal against its model. */
-#include "handles/budget.h"
 #include "tests/unit/handles/fixture.h"
 
 SUITE(budget);

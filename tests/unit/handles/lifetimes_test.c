@@ -106,7 +106,7 @@ Test(lifetimes, a_write_reaches_the_directories_that_a_lock_may_make_before_it_a
                                      {METHOD_SET_ACL, .path = LOCK_PATH}};
     for (size_t i = 0; i < sizeof writes / sizeof *writes; i++) {
         bool found = false;
-        handles_visit_reach(cell->handles, ALICE, &writes[i], note_parent, &found);
+        handles_visit_write_set(cell->handles, ALICE, &writes[i], note_parent, &found);
         cr_assert(found);
     }
 }

@@ -215,7 +215,8 @@ static void make_change(struct run *run, uint64_t session, struct request reques
     uint64_t before = digest_present(steady);
     uint64_t revision = handles_revision(steady->handles);
     run->reach.size = 0;
-    enum reach reach = handles_visit_reach(steady->handles, session, &request, note_reach, run);
+    enum write_set reach =
+        handles_visit_write_set(steady->handles, session, &request, note_reach, run);
     uint64_t digests[2];
     for (size_t i = 0; i < 2; i++) {
         struct buffer out = {0};
@@ -224,7 +225,7 @@ static void make_change(struct run *run, uint64_t session, struct request reques
         digests[i] = digest_of(&out);
     }
     CHECK(digests[0] == digests[1]);
-    if (reach != REACH_EVERYTHING)
+    if (reach != WRITE_SET_EVERYTHING)
         for (int leaders = 0; leaders <= 1; leaders++)
             CHECK(handles_visit_changed(steady->handles, revision, leaders, check_reached,
                                         check_reached, run));
