@@ -44,8 +44,8 @@ void advice_replace_grant(struct buffer *message, struct text path, bool read_on
     const char *text = (const char *)message->data;
     const char *advice = strstr(text, ADVICE_START);
     if (advice == NULL) return;
-    /* A denial starts with the principal. What follows the advice's start could be part of a path.
-     */
+    /* Take the principal from the start of the denial. A path in the message could itself contain
+     * ADVICE_START, so the word after that cannot be trusted. */
     char *principal = text_copy((struct text){text, strcspn(text, " ")});
     message->size = (size_t)(advice - text);
     advice_append_grant(message, text_of(principal), path, read_only);

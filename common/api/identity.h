@@ -10,6 +10,6 @@ struct identity {
     uint32_t replica;   /* A replica's number; zero for a client. */
     uint64_t cell;      /* A replica's cell id; zero for a client. */
     char name[65];      /* The principal, or "replica-N". Printable UTF-8, terminated. */
-    uint64_t issued_us; /* Of the first issue, which a revocation compares and a renewal keeps. */
+    uint64_t issued_us; /* A revocation compares this. Renewing a certificate keeps it. */
     uint64_t expires_s; /* Since 1970. */
 };

@@ -42,9 +42,10 @@ uint64_t lineage_rank_time_us(uint64_t rank)
     return rank * US_PER_RANK;
 }
 
-/* A cell uses far less than one revision a microsecond, so none reaches its base plus the time.
- * If one has, this clock or an earlier restore's is wrong, and the count goes on from what is
- * known. The time is added even then, so that a second restore starts above the first. */
+/* A cell uses far less than one revision a microsecond, so `base + wall_us` is above every revision
+ * that it can have given out. If `known` is higher still, this clock or an earlier restore's is
+ * wrong, so start a margin above `known`. Add the time in that case too, or two restores from one
+ * backup would start at the same revision. */
 uint64_t lineage_next_revision(uint64_t base, uint64_t known, uint64_t wall_us)
 {
     if (base > known || known > MAX_FIRST_REVISION || wall_us > MAX_FIRST_REVISION) return 0;

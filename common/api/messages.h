@@ -21,8 +21,9 @@
 #define PAGE_ENTRIES 2000
 #define PAGE_BYTES ((size_t)512 * 1024)
 
+/* The numbers are not stored or sent: a method goes by its name. methods.h explains the classes. */
 enum method {
-    /* Calls need no session. */
+    /* Calls. */
     METHOD_HELLO,
     METHOD_LOCATE,
     METHOD_STATUS,
@@ -36,7 +37,7 @@ enum method {
     METHOD_CREATE_SESSION,
     METHOD_ATTACH,
     METHOD_KEEPALIVE,
-    /* Changes are numbered and logged. */
+    /* Changes. */
     METHOD_CLOSE_SESSION,
     METHOD_OPEN,
     METHOD_CLOSE,
@@ -51,7 +52,7 @@ enum method {
     METHOD_EVICT,
     METHOD_SET_QUOTA,
     METHOD_REVOKE,
-    /* Reads wait for the session's earlier changes and for a confirming round. */
+    /* Reads. */
     METHOD_GET,
     METHOD_STAT,
     METHOD_LIST,
@@ -63,12 +64,13 @@ enum method {
     METHOD_QUOTAS,
     METHOD_WATCH,
     METHOD_UNWATCH,
-    /* Changes that later cell versions brought. */
+    /* Changes that cell version 2 brought. */
     METHOD_EDIT_ACLS,
     METHOD_WITHDRAW,
     METHOD_COUNT,
 };
 
+/* The ACL files that say who may read a node, write it, and change these names. */
 struct acl_names {
     struct text read;
     struct text write;
@@ -82,6 +84,7 @@ enum acl_edit {
     ACL_EDIT_REVOKE,
 };
 
+/* One test of a transaction. `type` says which of the other fields it uses. */
 struct condition {
     enum pawl_condition_type type;
     struct text path;
@@ -90,6 +93,7 @@ struct condition {
     struct text sequencer;
 };
 
+/* One step of a transaction's branch. */
 struct operation {
     enum pawl_operation_type type;
     struct text path;
@@ -100,7 +104,7 @@ struct operation {
 
 typedef ARRAY_OF(struct operation) operation_array;
 
-/* Who made a session, by its own account except for the principal. */
+/* Who made a session. The principal is from the certificate; the rest is the client's own word. */
 struct origin {
     struct text principal;
     struct text host;
@@ -208,9 +212,9 @@ struct member_entry {
     uint32_t id;
     struct text address;
     bool voting;
-    uint32_t replaces;
+    uint32_t replaces; /* The member that leaves once this one votes. Zero for none. */
     /* Only in a status, as the answering replica sees them. */
-    bool linked;
+    bool linked; /* The two are connected. */
     uint64_t slot;
     bool behind; /* It has not caught up. */
 };
@@ -223,20 +227,21 @@ struct cell_view {
     uint64_t cell;
     uint64_t lineage; /* The first cell's id, which a restore keeps and client.conf names. */
     uint32_t replica; /* The one answering. */
-    uint32_t master;  /* Zero unless this replica is it or hears it. */
+    uint32_t master;  /* Zero if the answering replica hears from no master. */
     uint64_t epoch;
     member_array members;
     uint32_t heir; /* Who would be first to stand if the master were lost; zero for nobody. */
 };
 
+/* What a replica says of itself in answer to status. */
 struct replica_report {
     enum pawl_role role;
     uint64_t slot; /* The last applied. */
     uint64_t revision;
     uint64_t sessions;
     uint64_t nodes;
-    uint32_t cell_version;
-    uint32_t supported_version;
+    uint32_t cell_version;      /* In force at `slot`. */
+    uint32_t supported_version; /* The highest that this release can run. */
     struct text release;
     uint64_t certificate_expires_s;
     uint64_t authority_expires_s;
@@ -245,7 +250,7 @@ struct replica_report {
     uint32_t root_openness;  /* PAWL_READ and PAWL_WRITE, for what all may do with the root. */
     uint64_t budget_bytes;   /* Zero if the cell has no memory budget. */
     uint64_t budget_used_bytes;
-    uint32_t budget_replica;
+    uint32_t budget_replica; /* The voter with the least memory, which sets the budget. */
 };
 
 struct node_entry {
@@ -283,39 +288,48 @@ struct quota_entry {
     struct pawl_quota used;
 };
 
+/* The answer to a request that succeeded. The fields at the top are zero unless the method gives
+ * them, and most go to the caller under the same names, in struct pawl_result. Touch a member of
+ * the union only for the methods that are named beside it. */
 struct result {
     uint64_t revision; /* The change's, or the cell's at a read. */
-    struct text path;
+    struct text path;  /* Of the node made or opened, which a sequential name completes. */
     struct pawl_stat stat;
-    struct bytes contents;
+    struct bytes contents; /* A node's, a leader's value, or a part of a backup. */
     bool created;
-    bool cacheable;
+    bool cacheable;   /* The master will send an invalidation before this answer goes stale. */
     bool succeeded;   /* A transaction's conditions held. */
     bool more;        /* Another page follows. */
     struct text next; /* The `after` of that page. */
-    uint64_t token;   /* Zero if queued. */
+    uint64_t token;   /* Of the grant. Zero if the acquire was queued, or there is no leader. */
     struct text sequencer;
-    uint64_t position; /* Waiters ahead; the first condition that failed; a stream's next part. */
+    /* acquire: the waiters ahead. transact: the first condition that failed, from 1. edit_acls: the
+     * nodes changed. verify and checksum: the slot compared. backup: the next part. */
+    uint64_t position;
+
+    /* Of CLASS_LEASE. */
     uint64_t session;
     uint64_t epoch;
-    uint32_t lease_ms; /* Zero if the lease was not renewed. */
-    uint32_t member_changes;
+    uint32_t lease_ms;       /* Zero if the lease was not renewed. */
+    uint32_t member_changes; /* When this count moves, the client asks for the members again. */
     bool evicted;
+
     union {
-        ARRAY_OF(struct node_entry) nodes;
-        ARRAY_OF(struct claim_entry) claims;
-        ARRAY_OF(struct session_entry) sessions;
-        ARRAY_OF(struct quota_entry) quotas;
-        struct acl_names acl;
-        struct {
+        ARRAY_OF(struct node_entry) nodes;       /* list, transact */
+        ARRAY_OF(struct claim_entry) claims;     /* locks */
+        ARRAY_OF(struct session_entry) sessions; /* sessions */
+        ARRAY_OF(struct quota_entry) quotas;     /* quotas */
+        struct acl_names acl;                    /* get_acl */
+        struct {                                 /* CLASS_CALL */
             struct cell_view view;
             struct replica_report report;
-            uint32_t replica;
+            uint32_t replica; /* The number that add_member gave the new member. */
             uint64_t checksum;
         };
     };
 };
 
+/* The answer to a request that was refused, and so changed nothing. */
 struct failure {
     enum pawl_status status;
     struct text message; /* The cause and the remedy, in a sentence for a person. */
@@ -328,17 +342,18 @@ struct failure {
 };
 
 enum notice_type {
-    NOTICE_GRANTED,
-    NOTICE_CONFLICT,
-    NOTICE_INVALID, /* A handle's node was deleted. */
-    NOTICE_ENDED,   /* The session expired or was evicted. */
-    NOTICE_CHANGES,
-    NOTICE_INVALIDATE,
-    NOTICE_DENIED,  /* A waiter lost its permission before its turn came. */
-    NOTICE_CURRENT, /* What the session has cached still holds at this revision. */
+    NOTICE_GRANTED,    /* A queued acquire now holds its lock. */
+    NOTICE_CONFLICT,   /* Another handle wants a lock that this session holds. */
+    NOTICE_INVALID,    /* A handle's node was deleted. */
+    NOTICE_ENDED,      /* The session expired or was evicted. */
+    NOTICE_CHANGES,    /* For a watch. */
+    NOTICE_INVALIDATE, /* A write waits until the session drops these paths from its cache. */
+    NOTICE_DENIED,     /* A waiter lost its permission before its turn came. */
+    NOTICE_CURRENT,    /* What the session has cached still holds at this revision. */
     NOTICE_COUNT,
 };
 
+/* One thing that a watch reports. */
 struct change_entry {
     uint64_t revision;
     enum pawl_change_type type;
@@ -348,7 +363,7 @@ struct change_entry {
     enum pawl_kind kind;
 };
 
-/* What a master pushes to an attached session. */
+/* What a master pushes to an attached session. Fields that its type does not carry are zero. */
 struct notice {
     enum notice_type type;
     uint64_t session;
@@ -358,8 +373,9 @@ struct notice {
     struct text sequencer;
     enum pawl_status status; /* Why the session or the watch ended. */
     uint64_t watch;
-    uint64_t revision; /* The watch has had every change up to this; or the oldest one kept. */
+    /* The watch has had every change up to this. With PAWL_HISTORY_GONE, the oldest one kept. */
+    uint64_t revision;
     ARRAY_OF(struct change_entry) changes;
-    uint64_t invalidation;
-    ARRAY_OF(struct text) paths;
+    uint64_t invalidation;       /* The client acknowledges this number in a keepalive. */
+    ARRAY_OF(struct text) paths; /* To drop from the cache. */
 };

@@ -6,6 +6,10 @@
 #include "common/api/cell_version.h"
 #include "common/api/validate.h"
 
+/* clang-format off */
+#define WIRE_NAME(literal) {literal, sizeof(literal) - 1}
+/* clang-format on */
+
 enum method_class {
     CLASS_CALL,   /* Needs no session. */
     CLASS_LEASE,  /* Makes a session, or keeps it alive. */

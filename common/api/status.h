@@ -14,7 +14,7 @@
 const char *status_name(enum pawl_status status);
 const char *status_description(enum pawl_status status);
 
-/* A failure and the memory for its message, so never copy one. */
+/* A failure whose message points into this same struct, so never copy one. */
 struct refusal {
     struct failure failure;
     char message[PAWL_MAX_PATH + 256];

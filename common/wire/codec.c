@@ -142,7 +142,8 @@ static bool convert_array(struct decoder *decoder, const msgpack_object *object,
 {
     if (object->type != MSGPACK_OBJECT_ARRAY) return false;
     struct any_array array = {.count = object->via.array.size};
-    /* A byte on the wire can stand for a whole struct here. */
+    /* One byte on the wire can decode to a whole struct, so limit the memory as well as the count.
+     */
     if (array.count * schema->size > FRAME_MAX_ELEMENTS * sizeof(msgpack_object)) return false;
     if (array.count > 0) array.items = decoder_allocate(decoder, array.count * schema->size);
     memcpy(place, &array, sizeof array);

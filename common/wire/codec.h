@@ -29,8 +29,8 @@ struct field {
 };
 
 enum schema_form {
-    SCHEMA_OPEN,
-    SCHEMA_CLOSED, /* Refuses an unknown field that is set: it could be a condition. */
+    SCHEMA_OPEN,   /* Ignores unknown fields at the end. */
+    SCHEMA_CLOSED, /* Refuses an unknown field that is set, which could be a newer guard. */
     SCHEMA_BARE,   /* A single field with no array around it. */
 };
 

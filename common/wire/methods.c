@@ -95,33 +95,24 @@ const struct schema failure_schema = SCHEMA(
 #define OUT(member) FIELD(struct result, member)
 #define TAKES(...) SCHEMA(SCHEMA_CLOSED, struct request, __VA_ARGS__)
 #define GIVES(...) SCHEMA(SCHEMA_OPEN, struct result, __VA_ARGS__)
-#define HEADER IN(session), IN(epoch), IN(number), IN(confirmed)
+#define SESSION IN(session), IN(epoch), IN(number), IN(confirmed)
 #define GUARDS IN(if_revision), IN(sequencer)
 #define STAT STRUCT_FIELD(struct result, stat, stat_schema)
 #define VIEW STRUCT_FIELD(struct result, view, view_schema)
-#define PAGE(member, schema)                                                                       \
+#define PAGE_OF(member, schema)                                                                    \
     OUT(revision), ARRAY_FIELD(struct result, member, schema), OUT(more), OUT(next)
-#define NAME(literal)                                                                              \
-    {                                                                                              \
-        literal, sizeof(literal) - 1                                                               \
-    }
 
 /* clang-format off */
 const struct method_schema method_schemas[METHOD_COUNT] = {
-    [METHOD_HELLO] = {
-        TAKES(IN(hello.version), IN(hello.lineage)), GIVES(VIEW)},
-    [METHOD_LOCATE] = {
-        TAKES(IN(epoch), IN(locate.wait_ms)), GIVES(VIEW)},
+    [METHOD_HELLO] = {TAKES(IN(hello.version), IN(hello.lineage)), GIVES(VIEW)},
+    [METHOD_LOCATE] = {TAKES(IN(epoch), IN(locate.wait_ms)), GIVES(VIEW)},
     [METHOD_STATUS] = {
         TAKES(IN(flags)), GIVES(VIEW, STRUCT_FIELD(struct result, report, report_schema))},
     [METHOD_ADD_MEMBER] = {
         TAKES(IN(add_member.address), IN(add_member.replaces)), GIVES(VIEW, OUT(replica))},
-    [METHOD_REMOVE_MEMBER] = {
-        TAKES(IN(remove_member.replica)), GIVES(VIEW)},
-    [METHOD_HANDOVER] = {
-        TAKES(IN(handover.successor)), GIVES(VIEW)},
-    [METHOD_VERIFY] = {
-        TAKES(IN(flags)), GIVES(OUT(position), OUT(revision))},
+    [METHOD_REMOVE_MEMBER] = {TAKES(IN(remove_member.replica)), GIVES(VIEW)},
+    [METHOD_HANDOVER] = {TAKES(IN(handover.successor)), GIVES(VIEW)},
+    [METHOD_VERIFY] = {TAKES(IN(flags)), GIVES(OUT(position), OUT(revision))},
     [METHOD_CHECKSUM] = {
         TAKES(IN(checksum.slot), IN(checksum.wait_ms)),
         GIVES(OUT(position), OUT(revision), OUT(checksum))},
@@ -138,82 +129,74 @@ const struct method_schema method_schemas[METHOD_COUNT] = {
     [METHOD_KEEPALIVE] = {
         TAKES(IN(session), IN(epoch), IN(confirmed), IN(keepalive.invalidation)),
         GIVES(OUT(lease_ms), OUT(evicted), OUT(member_changes))},
-    [METHOD_CLOSE_SESSION] = {
-        TAKES(HEADER), GIVES(OUT(revision))},
+    [METHOD_CLOSE_SESSION] = {TAKES(SESSION), GIVES(OUT(revision))},
     [METHOD_OPEN] = {
-        TAKES(HEADER, IN(handle), IN(path), IN(flags), IN(lifetime), IN(contents),
+        TAKES(SESSION, IN(handle), IN(path), IN(flags), IN(lifetime), IN(contents),
               IN(open.lock_delay_ms), GUARDS),
         GIVES(OUT(revision), OUT(path), STAT, OUT(created))},
-    [METHOD_CLOSE] = {
-        TAKES(HEADER, IN(handle)), GIVES(OUT(revision))},
+    [METHOD_CLOSE] = {TAKES(SESSION, IN(handle)), GIVES(OUT(revision))},
     [METHOD_CREATE] = {
-        TAKES(HEADER, IN(path), IN(flags), IN(lifetime), IN(contents), GUARDS),
+        TAKES(SESSION, IN(path), IN(flags), IN(lifetime), IN(contents), GUARDS),
         GIVES(OUT(revision), OUT(path))},
     [METHOD_SET] = {
-        TAKES(HEADER, IN(handle), IN(path), IN(flags), IN(contents), GUARDS),
+        TAKES(SESSION, IN(handle), IN(path), IN(flags), IN(contents), GUARDS),
         GIVES(OUT(revision), OUT(created))},
     [METHOD_DELETE] = {
-        TAKES(HEADER, IN(handle), IN(path), IN(flags), GUARDS), GIVES(OUT(revision))},
+        TAKES(SESSION, IN(handle), IN(path), IN(flags), GUARDS), GIVES(OUT(revision))},
     [METHOD_ACQUIRE] = {
-        TAKES(HEADER, IN(handle), IN(flags), IN(acquire.mode), IN(acquire.limit), IN(contents)),
+        TAKES(SESSION, IN(handle), IN(flags), IN(acquire.mode), IN(acquire.limit), IN(contents)),
         GIVES(OUT(token), OUT(sequencer), OUT(position))},
-    [METHOD_RELEASE] = {
-        TAKES(HEADER, IN(handle)), GIVES(OUT(revision))},
-    [METHOD_SET_SEQUENCER] = {
-        TAKES(HEADER, IN(handle), IN(sequencer)), GIVES(OUT(revision))},
+    [METHOD_RELEASE] = {TAKES(SESSION, IN(handle)), GIVES(OUT(revision))},
+    [METHOD_SET_SEQUENCER] = {TAKES(SESSION, IN(handle), IN(sequencer)), GIVES(OUT(revision))},
     [METHOD_SET_ACL] = {
-        TAKES(HEADER, IN(handle), IN(path), STRUCT_FIELD(struct request, set_acl.names, acl_schema),
-              GUARDS),
+        TAKES(SESSION, IN(handle), IN(path),
+              STRUCT_FIELD(struct request, set_acl.names, acl_schema), GUARDS),
         GIVES(OUT(revision))},
     [METHOD_TRANSACT] = {
-        TAKES(HEADER, ARRAY_FIELD(struct request, transact.conditions, condition_schema),
+        TAKES(SESSION, ARRAY_FIELD(struct request, transact.conditions, condition_schema),
               ARRAY_FIELD(struct request, transact.then, operation_schema),
               ARRAY_FIELD(struct request, transact.otherwise, operation_schema), IN(sequencer)),
         GIVES(OUT(revision), OUT(succeeded), OUT(position),
               ARRAY_FIELD(struct result, nodes, node_schema))},
-    [METHOD_EVICT] = {
-        TAKES(HEADER, IN(evict.session)), GIVES(OUT(revision))},
+    [METHOD_EVICT] = {TAKES(SESSION, IN(evict.session)), GIVES(OUT(revision))},
     [METHOD_SET_QUOTA] = {
-        TAKES(HEADER, IN(principal), STRUCT_FIELD(struct request, set_quota.quota, quota_schema)),
+        TAKES(SESSION, IN(principal), STRUCT_FIELD(struct request, set_quota.quota, quota_schema)),
         GIVES(OUT(revision))},
     [METHOD_REVOKE] = {
-        TAKES(HEADER, IN(principal), IN(revoke.issued_before_us)), GIVES(OUT(revision))},
+        TAKES(SESSION, IN(principal), IN(revoke.issued_before_us)), GIVES(OUT(revision))},
     [METHOD_GET] = {
-        TAKES(HEADER, IN(handle), IN(path), IN(flags), IN(at_revision)),
+        TAKES(SESSION, IN(handle), IN(path), IN(flags), IN(at_revision)),
         GIVES(OUT(revision), STAT, OUT(contents), OUT(cacheable))},
     [METHOD_STAT] = {
-        TAKES(HEADER, IN(handle), IN(path), IN(flags), IN(at_revision)),
+        TAKES(SESSION, IN(handle), IN(path), IN(flags), IN(at_revision)),
         GIVES(OUT(revision), STAT, OUT(cacheable))},
     [METHOD_LIST] = {
-        TAKES(HEADER, IN(handle), IN(path), IN(flags), IN(at_revision), IN(after), IN(page_limit)),
-        GIVES(PAGE(nodes, node_schema), OUT(cacheable))},
+        TAKES(SESSION, IN(handle), IN(path), IN(flags), IN(at_revision), IN(after), IN(page_limit)),
+        GIVES(PAGE_OF(nodes, node_schema), OUT(cacheable))},
     [METHOD_GET_ACL] = {
-        TAKES(HEADER, IN(handle), IN(path)),
+        TAKES(SESSION, IN(handle), IN(path)),
         GIVES(OUT(revision), STRUCT_FIELD(struct result, acl, acl_schema))},
-    [METHOD_CHECK] = {
-        TAKES(HEADER, IN(sequencer)), GIVES(OUT(revision))},
+    [METHOD_CHECK] = {TAKES(SESSION, IN(sequencer)), GIVES(OUT(revision))},
     [METHOD_LEADER] = {
-        TAKES(HEADER, IN(path)), GIVES(OUT(revision), OUT(token), OUT(contents), OUT(sequencer))},
+        TAKES(SESSION, IN(path)), GIVES(OUT(revision), OUT(token), OUT(contents), OUT(sequencer))},
     [METHOD_LOCKS] = {
-        TAKES(HEADER, IN(path), IN(flags), IN(after), IN(page_limit)),
-        GIVES(PAGE(claims, claim_schema))},
+        TAKES(SESSION, IN(path), IN(flags), IN(after), IN(page_limit)),
+        GIVES(PAGE_OF(claims, claim_schema))},
     [METHOD_SESSIONS] = {
-        TAKES(HEADER, IN(after), IN(page_limit)), GIVES(PAGE(sessions, session_schema))},
+        TAKES(SESSION, IN(after), IN(page_limit)), GIVES(PAGE_OF(sessions, session_schema))},
     [METHOD_QUOTAS] = {
-        TAKES(HEADER, IN(principal), IN(after), IN(page_limit)),
-        GIVES(PAGE(quotas, account_schema))},
+        TAKES(SESSION, IN(principal), IN(after), IN(page_limit)),
+        GIVES(PAGE_OF(quotas, account_schema))},
     [METHOD_WATCH] = {
-        TAKES(HEADER, IN(watch.id), IN(path), IN(flags), IN(watch.from_revision)),
+        TAKES(SESSION, IN(watch.id), IN(path), IN(flags), IN(watch.from_revision)),
         GIVES(OUT(revision))},
-    [METHOD_UNWATCH] = {
-        TAKES(HEADER, IN(unwatch.id)), GIVES(OUT(revision))},
+    [METHOD_UNWATCH] = {TAKES(SESSION, IN(unwatch.id)), GIVES(OUT(revision))},
     [METHOD_EDIT_ACLS] = {
-        TAKES(HEADER, IN(path), IN(edit_acls.edit),
+        TAKES(SESSION, IN(path), IN(edit_acls.edit),
               STRUCT_FIELD(struct request, edit_acls.names, acl_schema), IN(after), GUARDS),
         GIVES(OUT(revision), OUT(position), OUT(more), OUT(next), OUT(created), OUT(path),
               OUT(contents))},
-    [METHOD_WITHDRAW] = {
-        TAKES(HEADER, IN(sequencer)), GIVES(OUT(revision))},
+    [METHOD_WITHDRAW] = {TAKES(SESSION, IN(sequencer)), GIVES(OUT(revision))},
 };
 
 #define SAYS(...) SCHEMA(SCHEMA_OPEN, struct notice, ABOUT(session), __VA_ARGS__)
@@ -223,18 +206,18 @@ static const struct {
     struct text name;
     struct schema parameters;
 } notices[NOTICE_COUNT] = {
-    [NOTICE_GRANTED] = {NAME("granted"),
+    [NOTICE_GRANTED] = {WIRE_NAME("granted"),
         SAYS(ABOUT(handle), ABOUT(number), ABOUT(token), ABOUT(sequencer))},
-    [NOTICE_CONFLICT] = {NAME("conflict"), SAYS(ABOUT(handle), ABOUT(number))},
-    [NOTICE_DENIED] = {NAME("denied"), SAYS(ABOUT(handle), ABOUT(number))},
-    [NOTICE_INVALID] = {NAME("invalid"), SAYS(ABOUT(handle))},
-    [NOTICE_ENDED] = {NAME("ended"), SAYS(ABOUT(status))},
-    [NOTICE_CHANGES] = {NAME("changes"),
+    [NOTICE_CONFLICT] = {WIRE_NAME("conflict"), SAYS(ABOUT(handle), ABOUT(number))},
+    [NOTICE_DENIED] = {WIRE_NAME("denied"), SAYS(ABOUT(handle), ABOUT(number))},
+    [NOTICE_INVALID] = {WIRE_NAME("invalid"), SAYS(ABOUT(handle))},
+    [NOTICE_ENDED] = {WIRE_NAME("ended"), SAYS(ABOUT(status))},
+    [NOTICE_CHANGES] = {WIRE_NAME("changes"),
         SAYS(ABOUT(watch), ABOUT(status), ABOUT(revision),
              ARRAY_FIELD(struct notice, changes, change_schema))},
-    [NOTICE_INVALIDATE] = {NAME("invalidate"),
+    [NOTICE_INVALIDATE] = {WIRE_NAME("invalidate"),
         SAYS(ABOUT(invalidation), ARRAY_FIELD(struct notice, paths, text_schema))},
-    [NOTICE_CURRENT] = {NAME("current"), SAYS(ABOUT(revision))},
+    [NOTICE_CURRENT] = {WIRE_NAME("current"), SAYS(ABOUT(revision))},
 };
 /* clang-format on */
 
