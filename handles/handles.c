@@ -1,15 +1,15 @@
 /* The module's lifetime, and its counters. */
-#include "handles/account.h"
-#include "handles/acl.h"
-#include "handles/claim.h"
-#include "handles/delay.h"
-#include "handles/edit.h"
-#include "handles/event_index.h"
-#include "handles/events.h"
-#include "handles/load.h"
-#include "handles/path_index.h"
-#include "handles/tenant.h"
-#include "handles/tree.h"
+#include "handles/access/account.h"
+#include "handles/access/acl.h"
+#include "handles/history/edit_index.h"
+#include "handles/history/editor.h"
+#include "handles/history/history.h"
+#include "handles/locks/delays.h"
+#include "handles/locks/handle_table.h"
+#include "handles/locks/locks.h"
+#include "handles/records/load.h"
+#include "handles/tree/path_index.h"
+#include "handles/tree/tree.h"
 
 struct handles *handles_create(const struct handles_settings *settings)
 {

@@ -1,6 +1,6 @@
 #include "tests/fuzz/support/acl.h"
 
-#include "handles/acl.h"
+#include "handles/access/acl.h"
 
 void fuzz_acl(struct text text)
 {

@@ -1,5 +1,5 @@
 /* What a watch costs, and how far back it can start. */
-#include "handles/event_index.h"
+#include "handles/history/edit_index.h"
 #include "tests/unit/handles/fixture.h"
 
 #include <stdio.h>

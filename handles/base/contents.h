@@ -1,0 +1,42 @@
+/* handles/base/contents.h: values, shared by reference between a node, a grant and the history.
+ * Each function takes NULL as the empty value. */
+#pragma once
+
+#include "handles/access/usage.h"
+
+/* Room for `size` bytes, which the caller fills. */
+struct contents *contents_allocate(size_t size, struct account *writer);
+struct contents *contents_make(struct bytes bytes, struct account *writer);
+uint64_t contents_checksum(struct contents *contents);
+
+static inline struct contents *contents_share(struct contents *contents)
+{
+    if (contents != NULL) contents->references++;
+    return contents;
+}
+
+static inline void contents_drop(struct contents *contents)
+{
+    if (contents != NULL && --contents->references == 0) free(contents);
+}
+
+static inline size_t contents_size(const struct contents *contents)
+{
+    return contents != NULL ? contents->size : 0;
+}
+
+static inline struct bytes contents_bytes(const struct contents *contents)
+{
+    return contents != NULL ? bytes_of(contents->data, contents->size) : (struct bytes){0};
+}
+
+/* Counts it against its writer's quota, or stops doing so. */
+static inline void contents_charge(const struct contents *contents)
+{
+    if (contents != NULL) usage_charge(contents->writer, (struct usage){.bytes = contents->size});
+}
+
+static inline void contents_refund(const struct contents *contents)
+{
+    if (contents != NULL) usage_refund(contents->writer, (struct usage){.bytes = contents->size});
+}

@@ -1,0 +1,262 @@
+#include "handles/operations/listing.h"
+
+#include "handles/access/acl.h"
+#include "handles/base/contents.h"
+#include "handles/locks/delays.h"
+#include "handles/tree/denial.h"
+#include "handles/tree/tree.h"
+
+#include <inttypes.h>
+
+#define PAGE_STEPS ((size_t)4 * PAGE_ENTRIES)
+/* About what an entry takes on the wire beyond its path and contents. A claim's includes the origin
+ * that the cell adds. */
+#define NODE_BYTES 96
+#define CLAIM_BYTES 192
+
+struct page {
+    size_t room;
+    size_t bytes;
+    size_t steps;
+};
+
+static struct page page_for(const struct request *request)
+{
+    bool limited = request->page_limit > 0 && request->page_limit < PAGE_ENTRIES;
+    return (struct page){.room = limited ? request->page_limit : PAGE_ENTRIES};
+}
+
+static bool page_is_full(const struct page *page)
+{
+    return page->room == 0 || page->bytes >= PAGE_BYTES || page->steps >= PAGE_STEPS;
+}
+
+static enum pawl_status refuse_cursor(struct refusal *refusal)
+{
+    return refuse(refusal, PAWL_INVALID, "pass the cursor that the previous page gave");
+}
+
+/* A place in a walk of the tree: just after a name in a directory. */
+struct walk {
+    const struct node *directory;
+    struct text name;
+};
+
+/* Moves past `name`, or into it. Returns its node, if that is there for the reader to see. */
+static const struct node *step(const struct view *view, struct walk *walk, struct text name,
+                               bool recursive, const struct version **version)
+{
+    const struct node *node = view_child(view, walk->directory, name);
+    walk->name = name;
+    if (node == NULL) return NULL;
+    *version = view_version(view, node);
+    if (!view_may_read(view, node, *version)) return NULL;
+    if (recursive && node->kind == PAWL_KIND_DIRECTORY) *walk = (struct walk){node, TEXT("")};
+    return node;
+}
+
+/* Retraces the steps to the cursor, so that a forged one leads into no hidden directory. */
+static struct walk resume(const struct view *view, const struct node *top, struct text cursor,
+                          bool recursive)
+{
+    struct walk walk = {top, TEXT("")};
+    const struct version *version;
+    while (walk.name.size == 0 && walk.directory->path.size < cursor.size)
+        step(view, &walk, tree_next_part(cursor, walk.directory->path.size), recursive, &version);
+    return walk;
+}
+
+static const struct node *next_candidate(const struct view *view, const struct node *top,
+                                         struct walk *walk)
+{
+    for (;;) {
+        const struct node *next = view_next_name(view, walk->directory, walk->name);
+        if (next != NULL || walk->directory == top) return next;
+        *walk = (struct walk){walk->directory->parent, tree_name(walk->directory)};
+    }
+}
+
+enum pawl_status listing_of_nodes(struct handles *handles, const struct view *view,
+                                  const struct node *top, const struct request *request,
+                                  struct result *result, struct refusal *refusal)
+{
+    if (top->kind != PAWL_KIND_DIRECTORY)
+        return refuse(refusal, PAWL_NOT_DIRECTORY, "%.*s is a file: only a directory can be listed",
+                      TEXT_ARGUMENTS(top->path));
+    if (request->after.size > 0 &&
+        (path_problem(request->after, false) != NULL || !path_is_within(request->after, top->path)))
+        return refuse_cursor(refusal);
+    bool recursive = (request->flags & PAWL_RECURSIVE) != 0;
+    struct walk walk = resume(view, top, request->after, recursive);
+    struct page page = page_for(request);
+    struct text last = {0};
+    const struct node *candidate;
+    while ((candidate = next_candidate(view, top, &walk)) != NULL && !page_is_full(&page)) {
+        const struct version *version;
+        const struct node *node = step(view, &walk, tree_name(candidate), recursive, &version);
+        last = candidate->path;
+        page.steps++;
+        if (node == NULL) continue;
+        struct node_entry entry = {.path = node->path, .stat = tree_stat(node, version)};
+        if ((request->flags & PAWL_WITH_CONTENTS) != 0)
+            entry.contents = contents_bytes(version->contents);
+        buffer_append(&handles->rows, &entry, sizeof entry);
+        page.room--;
+        page.bytes += NODE_BYTES + entry.path.size + entry.contents.size;
+    }
+    result->more = candidate != NULL;
+    if (result->more) result->next = last;
+    result->nodes.items = (struct node_entry *)handles->rows.data;
+    result->nodes.count = handles->rows.size / sizeof(struct node_entry);
+    return PAWL_OK;
+}
+
+/* Claims are in the order of path, state and ticket. As text: the state's digit, the ticket in 16
+ * hex digits, and the path. */
+struct claim_cursor {
+    struct text path;
+    uint32_t state; /* An enum pawl_claim_state, or the following. */
+    uint64_t ticket;
+};
+
+#define PAST_SUBTREE (PAWL_CLAIM_DELAY + 1)
+#define CURSOR_DIGITS 17
+
+static bool parse_cursor(struct text text, struct text top, struct claim_cursor *cursor)
+{
+    *cursor = (struct claim_cursor){.path = top};
+    if (text.size == 0) return true;
+    if (text.size <= CURSOR_DIGITS) return false;
+    char digits[CURSOR_DIGITS + 1] = {0};
+    memcpy(digits, text.data, CURSOR_DIGITS);
+    if (strspn(digits, "0123456789abcdef") != CURSOR_DIGITS) return false;
+    cursor->state = (uint32_t)(digits[0] - '0');
+    cursor->ticket = strtoull(digits + 1, NULL, 16);
+    cursor->path = bytes_text(bytes_after(text_bytes(text), CURSOR_DIGITS));
+    return cursor->state <= PAST_SUBTREE && cursor->ticket < UINT64_MAX &&
+           path_problem(cursor->path, false) == NULL && path_is_within(cursor->path, top);
+}
+
+static const struct handle *claim_in_lock(struct lock *lock, struct claim_cursor after)
+{
+    struct handle key = {.claim.ticket = after.ticket + 1};
+    if (after.state > PAWL_CLAIM_WAITING) return NULL;
+    if (after.state == PAWL_CLAIM_WAITING) return RB_NFIND(claim_tree, &lock->waiters, &key);
+    const struct handle *holder = RB_NFIND(claim_tree, &lock->holders, &key);
+    return holder != NULL ? holder : RB_MIN(claim_tree, &lock->waiters);
+}
+
+static const struct handle *next_claim(struct handles *handles, struct claim_cursor after)
+{
+    struct lock key = {.path = after.path};
+    struct lock *lock = RB_NFIND(lock_tree, &handles->locks, &key);
+    if (lock != NULL && text_equal(lock->path, after.path)) {
+        const struct handle *handle = claim_in_lock(lock, after);
+        if (handle != NULL) return handle;
+        lock = RB_NEXT(lock_tree, , lock);
+    }
+    return lock != NULL ? claim_in_lock(lock, (struct claim_cursor){0}) : NULL;
+}
+
+struct found_claim {
+    struct claim_entry entry;
+    uint64_t ticket;
+    const struct acl *acl;
+    bool ended;
+};
+
+static bool find_next(struct handles *handles, struct claim_cursor after, struct found_claim *found)
+{
+    char storage[PAWL_MAX_PATH + 1];
+    if (after.state == PAST_SUBTREE) {
+        /* No path has this byte, which sorts just after the slash. */
+        after = (struct claim_cursor){.path = text_place(storage, after.path)};
+        storage[after.path.size++] = '\1';
+    }
+    const struct handle *handle = next_claim(handles, after);
+    const struct running_delay *running =
+        delay_from(handles, after.path, after.state == PAWL_CLAIM_DELAY ? after.ticket + 1 : 0);
+    if (handle != NULL &&
+        (running == NULL || tree_compare_paths(handle->node->path, running->delay.path) <= 0)) {
+        const struct claim *claim = &handle->claim;
+        bool holding = claim->state == CLAIM_HOLDING;
+        struct claim_entry entry = {
+            .path = handle->node->path,
+            .state = holding ? PAWL_CLAIM_HOLDING : PAWL_CLAIM_WAITING,
+            .mode = claim->mode,
+            .limit = claim->limit,
+            .token = holding ? claim->ticket : 0,
+            .session = handle->tenant->session,
+            .since_ms = claim->since_ms,
+        };
+        *found = (struct found_claim){entry, claim->ticket, handle->node->now.acl,
+                                      handle->tenant->ended};
+        return true;
+    }
+    if (running == NULL) return false;
+    struct claim_entry entry = {
+        .path = running->delay.path,
+        .state = PAWL_CLAIM_DELAY,
+        .mode = running->mode,
+        .token = running->delay.token,
+        .session = running->session,
+        .since_ms = running->since_ms,
+        .delay_left_ms = running->delay.length_ms,
+    };
+    *found = (struct found_claim){entry, running->delay.token, running->acl, false};
+    return true;
+}
+
+/* The freeze after a restore covers every path, so each listing opens with it. */
+static void list_freeze(struct handles *handles, struct text top, struct page *page)
+{
+    const struct running_delay *pause = delay_pause(handles);
+    if (pause == NULL) return;
+    struct claim_entry entry = {.path = top,
+                                .state = PAWL_CLAIM_DELAY,
+                                .token = pause->delay.token,
+                                .origin.label = TEXT("no lock is granted just after a restore"),
+                                .delay_left_ms = pause->delay.length_ms};
+    buffer_append(&handles->rows, &entry, sizeof entry);
+    page->room--;
+    page->bytes += CLAIM_BYTES + top.size;
+}
+
+enum pawl_status listing_of_claims(struct handles *handles, struct text principal,
+                                   const struct request *request, struct result *result,
+                                   struct refusal *refusal)
+{
+    struct text top = request->path;
+    struct claim_cursor cursor;
+    RETURN_IF_REFUSED(
+        denial_require(handles, tree_nearest(handles, top), RIGHT_READ, principal, top, refusal));
+    if (!parse_cursor(request->after, top, &cursor)) return refuse_cursor(refusal);
+    bool recursive = (request->flags & PAWL_RECURSIVE) != 0;
+    struct page page = page_for(request);
+    if (request->after.size == 0) list_freeze(handles, top, &page);
+    struct found_claim found;
+    while (find_next(handles, cursor, &found)) {
+        struct text path = found.entry.path;
+        if (!(recursive ? path_is_within(path, top) : text_equal(path, top))) break;
+        if (page_is_full(&page)) {
+            buffer_format(&handles->text, "%u%016" PRIx64 "%.*s", cursor.state, cursor.ticket,
+                          TEXT_ARGUMENTS(cursor.path));
+            result->more = true;
+            result->next = bytes_text(buffer_bytes(&handles->text));
+            break;
+        }
+        page.steps++;
+        const struct node *hidden =
+            acl_hidden_by(handles, tree_nearest(handles, path), top.size, principal);
+        cursor = hidden != NULL ? (struct claim_cursor){hidden->path, PAST_SUBTREE, 0}
+                                : (struct claim_cursor){path, found.entry.state, found.ticket};
+        if (hidden != NULL || found.ended || !acl_allows(handles, found.acl, RIGHT_READ, principal))
+            continue;
+        buffer_append(&handles->rows, &found.entry, sizeof found.entry);
+        page.room--;
+        page.bytes += CLAIM_BYTES + path.size;
+    }
+    result->claims.items = (struct claim_entry *)handles->rows.data;
+    result->claims.count = handles->rows.size / sizeof(struct claim_entry);
+    return PAWL_OK;
+}

@@ -1,0 +1,135 @@
+#include "handles/operations/transaction.h"
+
+#include "handles/access/account.h"
+#include "handles/base/contents.h"
+#include "handles/locks/locks.h"
+#include "handles/operations/files.h"
+#include "handles/tree/denial.h"
+#include "handles/tree/tree.h"
+
+/* The most that an entry of the result takes on the wire beyond its path and contents. */
+#define EMPTY_ENTRY_BYTES 24
+#define STAT_BYTES 112
+/* A queue's claim holds a session's id, in decimal. */
+#define MAX_CLAIM_BYTES 20
+
+/* Finds the node or NULL. That a node is absent is for readers of the directory above it. */
+static enum pawl_status look_up(const struct change *change, struct text path, struct node **node)
+{
+    struct node *nearest = tree_nearest(change->handles, path);
+    *node = nearest->path.size == path.size ? nearest : NULL;
+    return denial_require(change->handles, nearest, RIGHT_READ, change->caller->principal, path,
+                          change->refusal);
+}
+
+static enum pawl_status test(const struct change *change, const struct condition *condition,
+                             bool *holds)
+{
+    if (condition->type == PAWL_IF_SEQUENCER) {
+        *holds = claim_find_grant(change->handles, condition->sequencer) != NULL;
+        return PAWL_OK;
+    }
+    struct node *node;
+    RETURN_IF_REFUSED(look_up(change, condition->path, &node));
+    if (node == NULL)
+        *holds = condition->type == PAWL_IF_ABSENT;
+    else if (condition->type == PAWL_IF_REVISION)
+        *holds = node->now.revision == condition->revision;
+    else if (condition->type == PAWL_IF_CONTENTS)
+        *holds = bytes_equal(contents_bytes(node->now.contents), condition->contents);
+    else
+        *holds = condition->type == PAWL_IF_EXISTS;
+    return PAWL_OK;
+}
+
+static enum pawl_status perform(struct change *change, const struct operation *operation,
+                                struct node_entry *entry)
+{
+    struct node *node = NULL;
+    bool created = false;
+    switch (operation->type) {
+    case PAWL_DO_CREATE:
+        RETURN_IF_REFUSED(files_create(change, operation, 0, &node));
+        entry->path = node->path;
+        return PAWL_OK;
+    case PAWL_DO_SET:
+        return files_set(change, operation, 0, &created);
+    case PAWL_DO_DELETE:
+        node = tree_find(change->handles, operation->path);
+        if (node == NULL) return files_refuse_absent_deletion(change, operation->path);
+        return files_delete(change, node, NULL, 0);
+    case PAWL_DO_RESTRICT:
+        if (change->source != NULL)
+            return refuse(change->refusal, PAWL_INVALID, "a branch can be restricted only once");
+        change->source = tree_nearest(change->handles, operation->path)->now.acl;
+        return PAWL_OK;
+    case PAWL_DO_GET:
+        RETURN_IF_REFUSED(look_up(change, operation->path, &node));
+        if (node != NULL)
+            *entry = (struct node_entry){node->path, tree_stat(node, &node->now),
+                                         contents_bytes(node->now.contents)};
+        return PAWL_OK;
+    }
+    return refuse(change->refusal, PAWL_INVALID, "unknown operation %u", operation->type);
+}
+
+static enum pawl_status check_result_size(const struct change *change, size_t payload, size_t total)
+{
+    if (payload > PAWL_MAX_TRANSACTION_BYTES)
+        return refuse(change->refusal, PAWL_OVER_LIMIT,
+                      "the transaction's result is over the limit of 4 MiB: read less at once");
+    if (total > change->caller->result_budget && change->handles->budget.least.bytes != 0)
+        return refuse(change->refusal, PAWL_OVER_LIMIT,
+                      "the session's unconfirmed results would pass their limit of 16 MiB, or its "
+                      "principal's share of the cell's memory: collect earlier results before "
+                      "sending this transaction");
+    if (total > change->caller->result_budget)
+        return refuse(
+            change->refusal, PAWL_OVER_LIMIT,
+            "the session's unconfirmed results would pass their limit of 16 MiB, or its "
+            "principal's 256 MiB: collect earlier results before sending this transaction");
+    return PAWL_OK;
+}
+
+/* Whether the branch claims an item and reads it, as the layout of a queue has a taker do. */
+static bool is_queue_claim(operation_array branch)
+{
+    if (branch.count != 2 || branch.items[1].type != PAWL_DO_GET) return false;
+    const struct operation *claim = &branch.items[0];
+    return claim->type == PAWL_DO_CREATE && claim->flags == 0 &&
+           claim->lifetime == PAWL_WITH_SESSION && claim->contents.size <= MAX_CLAIM_BYTES &&
+           text_equal(path_name(claim->path), TEXT("claim"));
+}
+
+enum pawl_status transaction_apply(struct change *change, const struct request *request,
+                                   struct result *result)
+{
+    result->succeeded = true;
+    for (size_t i = 0; i < request->transact.conditions.count && result->succeeded; i++) {
+        RETURN_IF_REFUSED(test(change, &request->transact.conditions.items[i], &result->succeeded));
+        if (!result->succeeded) result->position = i + 1;
+    }
+    operation_array branch =
+        result->succeeded ? request->transact.then : request->transact.otherwise;
+    struct buffer *rows = &change->handles->rows;
+    rows->size = 0;
+    size_t payload = 0;
+    size_t overhead = 0;
+    for (size_t i = 0; i < branch.count; i++) {
+        struct node_entry entry = {0};
+        enum pawl_status status = perform(change, &branch.items[i], &entry);
+        payload += entry.path.size + entry.contents.size;
+        overhead += EMPTY_ENTRY_BYTES + (entry.stat.instance != 0 ? STAT_BYTES : 0);
+        if (status == PAWL_OK) status = check_result_size(change, payload, payload + overhead);
+        if (status != PAWL_OK) {
+            change->refusal->failure.detail = i + 1;
+            return status;
+        }
+        buffer_append(rows, &entry, sizeof entry);
+    }
+    result->nodes.items = (struct node_entry *)rows->data;
+    result->nodes.count = branch.count;
+    change->is_queue_claim =
+        change->handles->cell_version >= CELL_VERSION_2 && is_queue_claim(branch);
+    return account_admit(change, (struct usage){0});
+}

@@ -1,0 +1,139 @@
+#include "handles/records/schemas.h"
+
+#include "common/wire/methods.h"
+#include "handles/access/acl.h"
+#include "handles/access/acl_name.h"
+#include "handles/tree/tree.h"
+
+#define OPEN(type, ...) SCHEMA(SCHEMA_OPEN, struct type, __VA_ARGS__)
+#define PLAIN(type, member) FIELD(struct type, member)
+#define NESTED(type, member, schema) STRUCT_FIELD(struct type, member, schema)
+
+static const struct schema version_schema =
+    OPEN(version, PLAIN(version, revision), PLAIN(version, children_revision),
+         PLAIN(version, content_generation), PLAIN(version, lock_generation),
+         PLAIN(version, acl_generation), PLAIN(version, child_count),
+         PLAIN(version, children_created), PLAIN(version, modified_ms));
+
+static const struct schema contents_schema =
+    OPEN(stored_contents, PLAIN(stored_contents, size), PLAIN(stored_contents, bytes));
+
+static const struct schema stored_acl_schema =
+    OPEN(stored_acl, PLAIN(stored_acl, files.read), PLAIN(stored_acl, files.write),
+         PLAIN(stored_acl, files.change), OPTIONAL_TEXT_FIELD(struct stored_acl, read_grants),
+         OPTIONAL_TEXT_FIELD(struct stored_acl, write_grants));
+
+static const struct schema identity_schema =
+    OPEN(stored_identity, PLAIN(stored_identity, kind), PLAIN(stored_identity, lifetime),
+         PLAIN(stored_identity, owner), PLAIN(stored_identity, instance),
+         PLAIN(stored_identity, created_ms), NESTED(stored_identity, acl, stored_acl_schema));
+
+static const struct schema fence_schema =
+    OPEN(fence, PLAIN(fence, token), PLAIN(fence, session), PLAIN(fence, handle));
+
+static const struct schema claim_schema = OPEN(
+    claim, PLAIN(claim, state), PLAIN(claim, mode), PLAIN(claim, limit), PLAIN(claim, publishes),
+    PLAIN(claim, warned), PLAIN(claim, ticket), PLAIN(claim, number), PLAIN(claim, since_ms));
+
+static const struct schema budget_schema =
+    OPEN(stored_budget, ARRAY_FIELD(struct stored_budget, voters, voter_budget_schema),
+         PLAIN(stored_budget, reserve_start_bytes));
+
+const struct schema stored_cell_schema =
+    OPEN(stored_cell, PLAIN(stored_cell, cell), PLAIN(stored_cell, revision),
+         OPTIONAL_ARRAY_FIELD(struct stored_cell, budget, budget_schema));
+
+const struct schema stored_account_schema =
+    OPEN(stored_account, NESTED(stored_account, limit, quota_schema),
+         PLAIN(stored_account, revoked_before_us));
+
+const struct schema stored_delay_schema =
+    OPEN(stored_delay, PLAIN(stored_delay, path), PLAIN(stored_delay, length_ms),
+         PLAIN(stored_delay, session), PLAIN(stored_delay, since_ms), PLAIN(stored_delay, mode),
+         NESTED(stored_delay, acl, stored_acl_schema),
+         OPTIONAL_TEXT_FIELD(struct stored_delay, principal));
+
+const struct schema stored_node_schema =
+    OPEN(stored_node, NESTED(stored_node, identity, identity_schema),
+         NESTED(stored_node, version, version_schema), PLAIN(stored_node, creator),
+         PLAIN(stored_node, writer), NESTED(stored_node, contents, contents_schema));
+
+const struct schema stored_tenant_schema =
+    OPEN(stored_tenant, PLAIN(stored_tenant, principal), PLAIN(stored_tenant, last_handle),
+         PLAIN(stored_tenant, barred), PLAIN(stored_tenant, ended), PLAIN(stored_tenant, expired));
+
+const struct schema stored_handle_schema =
+    OPEN(stored_handle, PLAIN(stored_handle, session), PLAIN(stored_handle, number),
+         PLAIN(stored_handle, path), PLAIN(stored_handle, flags),
+         PLAIN(stored_handle, lock_delay_ms), NESTED(stored_handle, fence, fence_schema),
+         NESTED(stored_handle, claim, claim_schema), NESTED(stored_handle, value, contents_schema));
+
+const struct schema stored_history_start_schema = OPEN(
+    stored_history_start, PLAIN(stored_history_start, first), PLAIN(stored_history_start, floor));
+
+const struct schema stored_event_schema =
+    OPEN(stored_event, PLAIN(stored_event, revision), PLAIN(stored_event, type),
+         PLAIN(stored_event, path), NESTED(stored_event, prior, version_schema),
+         PLAIN(stored_event, prior_contents), PLAIN(stored_event, token),
+         ARRAY_FIELD(struct stored_event, identity, identity_schema));
+
+struct stored_acl format_acl(const struct acl *acl)
+{
+    struct acl_names names = acl_names_of(acl);
+    return (struct stored_acl){
+        {acl_name_file(names.read), acl_name_file(names.write), names.change},
+        acl_name_grants(names.read),
+        acl_name_grants(names.write)};
+}
+
+static struct text join(struct handles *handles, struct text file, struct text grants)
+{
+    if (grants.size == 0) return file;
+    char *name = decoder_allocate(&handles->arena, file.size + grants.size);
+    text_place(name, file);
+    text_place(name + file.size, grants);
+    return (struct text){name, file.size + grants.size};
+}
+
+struct acl_names format_acl_names(struct handles *handles, const struct stored_acl *stored)
+{
+    return (struct acl_names){join(handles, stored->files.read, stored->read_grants),
+                              join(handles, stored->files.write, stored->write_grants),
+                              stored->files.change};
+}
+
+struct stored_identity format_identity(const struct node *node, const struct acl *acl)
+{
+    return (struct stored_identity){
+        .kind = node->kind,
+        .lifetime = node->now.lifetime,
+        .owner = tree_owner(node),
+        .instance = node->instance,
+        .created_ms = node->created_ms,
+        .acl = format_acl(acl),
+    };
+}
+
+struct node *format_make_node(struct handles *handles, struct node *parent, struct text path,
+                              const struct stored_identity *identity, struct version version)
+{
+    struct acl_names names = format_acl_names(handles, &identity->acl);
+    bool owned = identity->lifetime == PAWL_WITH_SESSION;
+    bool lasting = identity->kind == PAWL_KIND_DIRECTORY && identity->lifetime == PAWL_PERMANENT;
+    if (identity->kind > PAWL_KIND_DIRECTORY || identity->lifetime > PAWL_WITH_SESSION ||
+        (owned && identity->kind != PAWL_KIND_FILE) || !acl_names_are_valid(names) ||
+        identity->instance > handles->revision || version.revision > handles->revision ||
+        (parent != NULL ? parent->kind != PAWL_KIND_DIRECTORY : !lasting))
+        return NULL;
+    struct node *node = tree_make_node(parent, path);
+    node->kind = (uint8_t)identity->kind;
+    node->instance = identity->instance;
+    node->created_ms = identity->created_ms;
+    node->now = version;
+    node->now.lifetime = identity->lifetime;
+    node->now.acl = parent != NULL && acl_has_names(parent->now.acl, names)
+                        ? acl_share(parent->now.acl)
+                        : acl_make(handles, names);
+    if (owned) tree_tie(node)->owner = identity->owner;
+    return node;
+}

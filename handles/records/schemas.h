@@ -1,0 +1,116 @@
+/* handles/records/schemas.h: the stored form of each record. docs/use/data-model.md lists the keys.
+ * Fields are only ever appended. */
+#pragma once
+
+#include "handles/state.h"
+
+struct stored_budget {
+    voter_budget_array voters;
+    uint64_t reserve_start_bytes;
+};
+
+struct stored_cell {
+    uint64_t cell;
+    uint64_t revision;
+    ARRAY_OF(struct stored_budget) budget; /* One, or none. */
+};
+
+struct stored_account {
+    struct pawl_quota limit;
+    uint64_t revoked_before_us;
+};
+
+/* Grants are apart from the files' names, so that version 1's code can load the record and go on to
+ * say that it is too old for the cell. */
+struct stored_acl {
+    struct acl_names files;
+    struct text read_grants;
+    struct text write_grants;
+};
+
+struct stored_delay {
+    struct text path;
+    uint32_t length_ms;
+    uint64_t session;
+    uint64_t since_ms;
+    enum pawl_lock_mode mode;
+    struct stored_acl acl;
+    struct text principal; /* Who pays for it, if anyone. */
+};
+
+/* `bytes` is empty if the contents are stored apart. */
+struct stored_contents {
+    uint32_t size;
+    struct bytes bytes;
+};
+
+/* What a node has from its creation, and its ACL. */
+struct stored_identity {
+    enum pawl_kind kind;
+    enum pawl_lifetime lifetime;
+    uint64_t owner;
+    uint64_t instance;
+    uint64_t created_ms;
+    struct stored_acl acl;
+};
+
+/* Only the numbers of a version or a claim are stored. */
+struct stored_node {
+    struct stored_identity identity;
+    struct version version;
+    struct text creator;
+    struct text writer;
+    struct stored_contents contents;
+};
+
+struct stored_tenant {
+    struct text principal;
+    uint64_t last_handle;
+    bool barred;
+    bool ended;
+    bool expired;
+};
+
+struct stored_handle {
+    uint64_t session;
+    uint64_t number;
+    struct text path; /* Empty if it is stale. */
+    uint32_t flags;
+    uint32_t lock_delay_ms;
+    struct fence fence;
+    struct claim claim;
+    struct stored_contents value;
+};
+
+struct stored_history_start {
+    uint64_t first;
+    uint64_t floor;
+};
+
+/* A chunk is these, one after another. */
+struct stored_event {
+    uint64_t revision;
+    enum event_type type;
+    struct text path;
+    struct version prior;
+    struct bytes prior_contents; /* Only if the event replaced or deleted them. */
+    uint64_t token;
+    ARRAY_OF(struct stored_identity) identity; /* One for a deletion or a new ACL; else none. */
+};
+
+extern const struct schema stored_cell_schema;
+extern const struct schema stored_account_schema;
+extern const struct schema stored_delay_schema;
+extern const struct schema stored_node_schema;
+extern const struct schema stored_tenant_schema;
+extern const struct schema stored_handle_schema;
+extern const struct schema stored_history_start_schema;
+extern const struct schema stored_event_schema;
+
+struct stored_acl format_acl(const struct acl *acl);
+/* The names may lie in the arena, and have yet to be checked. */
+struct acl_names format_acl_names(struct handles *handles, const struct stored_acl *stored);
+struct stored_identity format_identity(const struct node *node, const struct acl *acl);
+/* An unlinked node with no contents or creator; NULL if the fields make no sense. */
+struct node *format_make_node(struct handles *handles, struct node *parent, struct text path,
+                              const struct stored_identity *identity, struct version version);

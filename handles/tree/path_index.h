@@ -1,0 +1,15 @@
+/* handles/tree/path_index.h: finds a node by its whole path in constant time. It is a linear hash
+ * table, which splits one bucket for each node added: uthash would stop a replica for a tenth of a
+ * second to rehash a million nodes, and take twice the memory. It cannot be walked, so its order
+ * decides nothing. */
+#pragma once
+
+#include "handles/state.h"
+
+/* What a node keeps as its `path_hash`. */
+uint32_t path_index_hash(struct text path);
+void path_index_init(struct path_index *index);
+void path_index_free(struct path_index *index);
+void path_index_add(struct path_index *index, struct node *node);
+void path_index_remove(struct path_index *index, const struct node *node);
+struct node *path_index_find(const struct path_index *index, struct text path);
