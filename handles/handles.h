@@ -1,17 +1,15 @@
-/* handles/handles.h: everything that a handle reaches: the tree of nodes, handles, locks,
+/* handles/handles.h: everything that a handle leads to: the tree of nodes, handles, locks,
  * transactions, history, ACLs and each principal's account. It is a deterministic state machine:
  * the same calls in the same order give the same results, notices and records on every replica,
  * across any restart. It does no I/O, reads no clock, and knows a session only as a number.
  *
  * Requests must have passed request_validate. A refused change alters nothing. Results and notices
  * borrow from the module, and last until the next call that is given a non-const pointer to it.
- * One thread only. */
+ * One thread only. docs/internals/state-machine.md describes the parts behind this header. */
 #pragma once
 
-#include "common/api/cell_version.h"
-#include "common/api/status.h"
 #include "common/base/records.h"
-#include "common/wire/codec.h"
+#include "handles/base/types.h"
 
 struct handles;
 
@@ -19,33 +17,12 @@ struct handles_settings {
     size_t history_bytes; /* Local to a replica: no change's result may depend on it. */
 };
 
-struct caller {
-    uint64_t session;
-    struct text principal;
-    uint64_t time_ms;     /* The master's wall clock, from the log; for stats and ages only. */
-    size_t result_budget; /* A transaction whose result would be larger is refused. */
-};
-
-/* A lock-delay that has begun. The master times it and proposes its end. */
-struct delay {
-    struct text path; /* Empty for the pause on all grants that follows a restore. */
-    uint64_t token;   /* Of the expired grant; no two delays share one. */
-    uint32_t length_ms;
-};
-
-/* What a change did besides its result. */
-struct consequences {
-    ARRAY_OF(const struct notice) notices; /* About handles, in order. */
-    ARRAY_OF(const struct delay) delays;
-};
-
-typedef void path_visitor(void *context, struct text path);
-
 /* Lifetime and storage. A new one is empty: found it, or load it. */
 
 struct handles *handles_create(const struct handles_settings *settings);
 void handles_destroy(struct handles *handles);
-/* Whose rules the calls that follow obey. It is not stored, and is 1 until this is called. */
+/* The calls that follow obey the rules of this cell version. It is not stored, and is 1 until this
+ * is called. */
 void handles_set_cell_version(struct handles *handles, uint32_t cell_version);
 /* Makes the root, /pawl and the first ACLs; revisions start above `revision`. */
 void handles_found(struct handles *handles, uint64_t cell, uint64_t revision);
@@ -55,10 +32,10 @@ bool handles_load(struct handles *handles, struct bytes key, struct bytes value)
 bool handles_finish_load(struct handles *handles);
 /* Writes the records that have changed since the last save, each once. */
 void handles_save(struct handles *handles, struct record_sink *sink);
-/* From now on a save writes about this much history at most; SIZE_MAX, as at first, for all. If a
- * save left some out, its records load with no history at all, and later saves go on from there.
- * Zero is for a flood, and takes effect only once the flood has replaced all that was saved before.
- */
+/* From now on a save writes about this much history at most; SIZE_MAX, as at first, for all. After
+ * a save that left some out, a restart loads no history at all, until later saves have caught up.
+ * Zero is for a flood of writes. It takes effect only once the flood has pushed all earlier edits
+ * out of the history, so that a short flood costs no watcher its place after a restart. */
 void handles_set_history_save_limit(struct handles *handles, size_t bytes);
 bool handles_history_is_saved(const struct handles *handles);
 /* About how many bytes a save would write, and how many records. */
@@ -68,8 +45,12 @@ size_t handles_unsaved_records(const struct handles *handles);
  * state alone, whenever it was saved. */
 bool handles_record_is_replicated(struct bytes key);
 /* Becomes a new cell's state, once every session has been ended and swept: takes the new id, lifts
- * the revision to at least `revision`, forgets the history, and grants nothing for `pause_ms`. */
-void handles_restore(struct handles *handles, uint64_t cell, uint64_t revision, uint32_t pause_ms);
+ * the revision to at least `revision`, forgets the history, and grants nothing for `freeze_ms`. */
+void handles_restore(struct handles *handles, uint64_t cell, uint64_t revision, uint32_t freeze_ms);
+
+/* Checks every invariant of the whole state. Returns the first that does not hold, as C text, or
+ * NULL. It takes time in proportion to the state and the history, so it is for tests. */
+const char *handles_check(const struct handles *handles);
 
 /* Changes. Each replaces the consequences of the one before. */
 
@@ -79,14 +60,14 @@ enum pawl_status handles_change(struct handles *handles, const struct caller *ca
                                 struct refusal *refusal);
 /* Uses up a revision, as the id of a new session. */
 uint64_t handles_take_revision(struct handles *handles);
-/* From now on the session is granted nothing: it loses its places in queues as it reaches their
- * heads. What it holds stands. */
+/* From now on the session is granted nothing: each of its waiters is dropped when its turn comes.
+ * The locks that it holds stand. */
 void handles_bar_session(struct handles *handles, uint64_t session);
 /* Bars it, and makes its sequencers stale, in constant time. Lock-delays apply if it `expired`. */
 void handles_end_session(struct handles *handles, uint64_t session, bool expired);
-/* Closes an ended session's handles and deletes its nodes, `budget` of them at most. Returns
+/* Closes an ended session's handles and deletes its nodes, `max_steps` of them at most. Returns
  * whether nothing of it is left. */
-bool handles_sweep(struct handles *handles, uint64_t session, uint32_t budget, uint64_t time_ms);
+bool handles_sweep(struct handles *handles, uint64_t session, uint32_t max_steps, uint64_t time_ms);
 /* Does nothing if that delay has already ended. */
 void handles_end_delay(struct handles *handles, struct text path, uint64_t token, uint64_t time_ms);
 struct consequences handles_consequences(const struct handles *handles);
@@ -122,12 +103,6 @@ void handles_report_delays(struct handles *handles);
 
 /* Watches. A watch is a cursor into the history, which the cell keeps. */
 
-struct watch_filter {
-    struct text principal;
-    struct text path;
-    uint32_t flags;
-};
-
 /* Fills the notice's changes with those after revision `after` that match and that the principal
  * may read, and its revision with how far it looked. It stops near `max_bytes`, or after a bounded
  * amount of work, but never within one revision. Sets the notice's status to PAWL_HISTORY_GONE,
@@ -153,18 +128,13 @@ bool handles_any_caching(const struct handles *handles);
 struct text handles_caching_path(const struct handles *handles, uint64_t session, uint64_t handle);
 void handles_visit_caching(const struct handles *handles, uint64_t session, path_visitor *visit,
                            void *context);
-enum write_set {
-    WRITE_SET_VISITED,
-    WRITE_SET_UNKNOWN,    /* It goes through a handle that is not open, or not yet. */
-    WRITE_SET_EVERYTHING, /* It could change an ACL file or a subtree's ACLs. */
-};
 /* Visits every path that the change could touch if it were applied to this state, whichever branch
  * it takes and whichever handles are open by then: parents made, and ephemeral ones removed. */
 enum write_set handles_visit_write_set(const struct handles *handles, uint64_t session,
                                        const struct request *request, path_visitor *visit,
                                        void *context);
-/* The same for the next handles_sweep, or for the end of a restore's pause (session zero). */
-void handles_visit_sweep(const struct handles *handles, uint64_t session, uint32_t budget,
+/* The same for the next handles_sweep. */
+void handles_visit_sweep(const struct handles *handles, uint64_t session, uint32_t max_steps,
                          path_visitor *visit, void *context);
 
 /* Principals. */
@@ -180,24 +150,8 @@ struct pawl_quota handles_quota(const struct handles *handles, struct text princ
 /* The fullest quota of nodes, bytes or handles that any principal has. */
 uint64_t handles_quota_use_percent(const struct handles *handles);
 
-/* The memory budget. */
-
-#define MAX_VOTER_BUDGETS 8
-
-struct voter_budget {
-    uint32_t replica;
-    uint64_t bytes;
-};
-
-typedef ARRAY_OF(struct voter_budget) voter_budget_array;
-
-extern const struct schema voter_budget_schema;
-
-struct budget_report {
-    uint64_t limit_bytes; /* Zero if there is no budget. */
-    uint64_t used_bytes;
-    uint32_t replica; /* The voter that can hold least. */
-};
+/* The memory budget. The log says what each voter can hold, and the least of those is the budget.
+ * No principal may take more than its share of it. */
 
 /* What the state weighs, with its history: near both its memory and its stored size. */
 uint64_t budget_state_bytes(const struct handles *handles);
@@ -214,13 +168,7 @@ enum pawl_status budget_admit_session(struct handles *handles, struct text princ
 void budget_add_session(struct handles *handles, struct text principal);
 void budget_remove_session(struct handles *handles, struct text principal);
 
-/* Two things have limits of their own beside the budget. Without a budget both are UINT64_MAX. */
-struct allowance {
-    uint64_t cell_bytes;
-    uint64_t principal_bytes;
-};
-
-/* For results that sessions have not confirmed. */
+/* Two things have limits of their own beside the budget: results that sessions have not confirmed,
+ * and watches, which only the master holds. */
 struct allowance budget_for_results(const struct handles *handles);
-/* For watches, which only the master holds. */
 struct allowance budget_for_watches(const struct handles *handles);

@@ -1,18 +1,82 @@
 /* handles/access/account.h: each principal's quota, use and revocation. Use is not stored: loading
- * adds it up. An account is made when first needed and then stays, so a blank one must go
- * unnoticed. */
+ * adds it up. An account is made when it is first needed and is never freed, so replicas differ in
+ * which blank accounts they have, and no result may show a blank one. Nothing here refuses. */
 #pragma once
 
-#include "handles/state.h"
+#include "handles/access/budget.h"
+#include "handles/base/unsaved.h"
 
-struct account *account_of(struct handles *handles, struct text principal);
-void account_free_all(struct handles *handles);
-/* Refuses a change that, with `more` on top of what it has done, raises a use past its limit. */
-enum pawl_status account_admit(const struct change *change, struct usage more);
-/* The same for a change of ACLs. An administrator's always passes, as it may shut the cause out. */
-enum pawl_status account_admit_acls(const struct change *change);
-enum pawl_status account_set_quota(struct change *change, const struct request *request);
-enum pawl_status account_revoke(struct change *change, const struct request *request);
-enum pawl_status account_list(struct handles *handles, struct text principal,
-                              const struct request *request, struct result *result,
-                              struct refusal *refusal);
+struct account {
+    RB_ENTRY(account) by_principal;
+    struct record_state record;
+    struct text principal;
+    struct pawl_quota limit;    /* A zero stands for the default. */
+    uint64_t revoked_before_us; /* Certificates that were issued earlier are refused. */
+    struct usage used;          /* Altered only by account_charge and account_refund. */
+    struct budget *budget;
+    char storage[];
+};
+
+struct accounts {
+    RB_HEAD(account_tree, account) all;
+    struct budget *budget;
+    struct unsaved *unsaved;
+};
+
+RB_PROTOTYPE(account_tree, account, by_principal, )
+
+void accounts_free(struct accounts *accounts);
+/* NULL if the principal has none yet. */
+const struct account *accounts_find(const struct accounts *accounts, struct text principal);
+/* Makes the account if need be. */
+struct account *accounts_get(struct accounts *accounts, struct text principal);
+/* A limit of zero in `quota` leaves that limit as it is. */
+void accounts_set_quota(struct accounts *accounts, struct text principal,
+                        const struct pawl_quota *quota);
+/* It never takes a revocation back. */
+void accounts_revoke(struct accounts *accounts, struct text principal, uint64_t before_us);
+/* How full the fullest quota or share is. */
+uint64_t accounts_use_percent(const struct accounts *accounts);
+
+/* The limits in force. This and the next take NULL as a blank account. */
+struct pawl_quota account_quota(const struct account *account);
+/* The most that the account may weigh; UINT64_MAX without a budget. */
+uint64_t account_share(const struct account *account, const struct budget *budget);
+bool account_is_blank(const struct account *account);
+
+/* A sign of -1 wraps round, and so subtracts. */
+static inline void account_add(struct account *account, struct usage usage, uint64_t sign)
+{
+    account->used.nodes += sign * usage.nodes;
+    account->used.bytes += sign * usage.bytes;
+    account->used.handles += sign * usage.handles;
+    account->used.sessions += sign * usage.sessions;
+    account->used.delays += sign * usage.delays;
+    account->used.lock_bytes += sign * usage.lock_bytes;
+    account->budget->used_bytes += sign * usage_weight(usage);
+}
+
+static inline void account_charge(struct account *account, struct usage usage)
+{
+    account_add(account, usage, 1);
+}
+
+static inline void account_refund(struct account *account, struct usage usage)
+{
+    const struct usage *used = &account->used;
+    INVARIANT(used->nodes >= usage.nodes && used->bytes >= usage.bytes &&
+              used->handles >= usage.handles && used->sessions >= usage.sessions &&
+              used->delays >= usage.delays && used->lock_bytes >= usage.lock_bytes);
+    account_add(account, usage, UINT64_MAX);
+}
+
+/* Counts contents against their writer's quota, or stops doing so. */
+static inline void account_charge_writer(const struct contents *contents)
+{
+    if (contents != NULL) account_charge(contents->writer, (struct usage){.bytes = contents->size});
+}
+
+static inline void account_refund_writer(const struct contents *contents)
+{
+    if (contents != NULL) account_refund(contents->writer, (struct usage){.bytes = contents->size});
+}

@@ -2,16 +2,15 @@
 
 #include "common/api/validate.h"
 #include "handles/access/acl_name.h"
-#include "handles/base/contents.h"
 
 /* Who an ACL name allows: the principals in a file, or those with a grant and those of `base`. */
-struct roster {
-    RB_ENTRY(roster) link;
+struct acl_members {
+    RB_ENTRY(acl_members) by_name;
     struct text name;
     size_t references; /* From ACLs, and one from its file unless that is empty. */
     size_t uses;       /* By nodes in the tree. */
     struct contents *file;
-    struct roster *base; /* The file's roster, if the name has grants. */
+    struct acl_members *base; /* Those of the file, if the name has grants. */
     bool everyone;
     struct buffer principals; /* Of struct text, sorted, pointing into the file or the name. */
     char storage[];
@@ -19,7 +18,7 @@ struct roster {
 
 struct acl {
     size_t references;
-    struct roster *rosters[RIGHT_COUNT];
+    struct acl_members *members[RIGHT_COUNT];
 };
 
 static int compare_names(const void *left, const void *right)
@@ -28,95 +27,96 @@ static int compare_names(const void *left, const void *right)
                          text_bytes(*(const struct text *)right));
 }
 
-static int compare_rosters(const struct roster *left, const struct roster *right)
+static int compare_members(const struct acl_members *left, const struct acl_members *right)
 {
     return compare_names(&left->name, &right->name);
 }
 
-RB_PROTOTYPE(roster_tree, roster, link, compare_rosters)
-RB_GENERATE(roster_tree, roster, link, compare_rosters)
+RB_PROTOTYPE(acl_members_tree, acl_members, by_name, compare_members)
+RB_GENERATE(acl_members_tree, acl_members, by_name, compare_members)
 
-/* Gives the roster of that name, with no reference added. */
-static struct roster *roster_of(struct handles *handles, struct text name)
+/* Makes the entry for that name if need be, and adds no reference. */
+static struct acl_members *members_get(struct acls *acls, struct text name)
 {
-    struct roster key = {.name = name};
-    struct roster *roster = RB_FIND(roster_tree, &handles->rosters, &key);
-    if (roster == NULL) {
-        roster = memory_zeroed(sizeof *roster + name.size);
-        roster->name = text_place(roster->storage, name);
-        RB_INSERT(roster_tree, &handles->rosters, roster);
+    struct acl_members key = {.name = name};
+    struct acl_members *members = RB_FIND(acl_members_tree, &acls->names, &key);
+    if (members == NULL) {
+        members = memory_zeroed(sizeof *members + name.size);
+        members->name = text_place(members->storage, name);
+        RB_INSERT(acl_members_tree, &acls->names, members);
     }
-    return roster;
+    return members;
 }
 
-static struct roster *roster_take(struct handles *handles, struct text name)
+static struct acl_members *members_take(struct acls *acls, struct text name)
 {
-    struct roster *roster = roster_of(handles, name);
-    if (roster->references++ > 0) return roster;
-    struct text grants = acl_name_grants(roster->name);
+    struct acl_members *members = members_get(acls, name);
+    if (members->references++ > 0) return members;
+    struct text grants = acl_name_grants(members->name);
     if (grants.size > 0) {
-        roster->base = roster_of(handles, acl_name_file(name));
-        roster->base->references++;
+        members->base = members_get(acls, acl_name_file(name));
+        members->base->references++;
     }
     while (grants.size > 0) {
         struct text principal = acl_name_take_grant(&grants);
-        buffer_append(&roster->principals, &principal, sizeof principal);
+        buffer_append(&members->principals, &principal, sizeof principal);
     }
-    return roster;
+    return members;
 }
 
-static void roster_free(struct handles *handles, struct roster *roster)
+static void members_free(struct acls *acls, struct acl_members *members)
 {
-    RB_REMOVE(roster_tree, &handles->rosters, roster);
-    contents_drop(roster->file);
-    buffer_free(&roster->principals);
-    free(roster);
+    RB_REMOVE(acl_members_tree, &acls->names, members);
+    contents_drop(members->file);
+    buffer_free(&members->principals);
+    free(members);
 }
 
-static void roster_drop(struct handles *handles, struct roster *roster)
+static void members_drop(struct acls *acls, struct acl_members *members)
 {
-    while (roster != NULL && --roster->references == 0) {
-        struct roster *base = roster->base;
-        roster_free(handles, roster);
-        roster = base;
+    while (members != NULL && --members->references == 0) {
+        struct acl_members *base = members->base;
+        members_free(acls, members);
+        members = base;
     }
 }
 
-static const struct roster *roster_of_file(const struct roster *roster)
+static const struct acl_members *members_of_file(const struct acl_members *members)
 {
-    return roster->base != NULL ? roster->base : roster;
+    return members->base != NULL ? members->base : members;
 }
 
-static bool roster_names(const struct roster *roster, struct text principal)
+static bool members_name(const struct acl_members *members, struct text principal)
 {
-    size_t count = roster->principals.size / sizeof principal;
-    return roster->everyone || (count > 0 && bsearch(&principal, roster->principals.data, count,
-                                                     sizeof principal, compare_names) != NULL);
+    size_t count = members->principals.size / sizeof principal;
+    return members->everyone || (count > 0 && bsearch(&principal, members->principals.data, count,
+                                                      sizeof principal, compare_names) != NULL);
 }
 
-static bool roster_lists(const struct roster *roster, struct text principal)
+static bool members_include(const struct acl_members *members, struct text principal)
 {
-    return roster_names(roster, principal) ||
-           (roster->base != NULL && roster_names(roster->base, principal));
+    return members_name(members, principal) ||
+           (members->base != NULL && members_name(members->base, principal));
 }
 
-void acl_start(struct handles *handles)
+void acls_init(struct acls *acls, struct budget *budget)
 {
-    handles->administrators = roster_take(handles, TEXT(ADMINISTRATOR));
+    *acls = (struct acls){.budget = budget};
+    acls->administrators = members_take(acls, TEXT(ADMINISTRATOR));
 }
 
-void acl_stop(struct handles *handles)
+void acls_free(struct acls *acls)
 {
-    while (!RB_EMPTY(&handles->rosters)) roster_free(handles, RB_ROOT(&handles->rosters));
+    while (!RB_EMPTY(&acls->names)) members_free(acls, RB_ROOT(&acls->names));
 }
 
-struct acl *acl_make(struct handles *handles, struct acl_names names)
+struct acl *acl_make(struct acls *acls, struct acl_names names)
 {
     struct acl *acl = memory_allocate(sizeof *acl);
     acl->references = 1;
-    acl->rosters[RIGHT_READ] = roster_take(handles, names.read);
-    acl->rosters[RIGHT_WRITE] = roster_take(handles, names.write);
-    acl->rosters[RIGHT_CHANGE] = roster_take(handles, names.change);
+    acl->members[RIGHT_READ] = members_take(acls, names.read);
+    acl->members[RIGHT_WRITE] = members_take(acls, names.write);
+    acl->members[RIGHT_CHANGE_ACL] = members_take(acls, names.change);
     return acl;
 }
 
@@ -126,36 +126,58 @@ struct acl *acl_share(struct acl *acl)
     return acl;
 }
 
-void acl_drop(struct handles *handles, struct acl *acl)
+struct acl *acl_share_or_make(struct acls *acls, struct acl *model, struct acl_names names)
+{
+    return model != NULL && acl_has_names(model, names) ? acl_share(model) : acl_make(acls, names);
+}
+
+void acl_drop(struct acls *acls, struct acl *acl)
 {
     if (acl == NULL || --acl->references > 0) return;
-    for (size_t right = 0; right < RIGHT_COUNT; right++) roster_drop(handles, acl->rosters[right]);
+    for (size_t right = 0; right < RIGHT_COUNT; right++) members_drop(acls, acl->members[right]);
     free(acl);
 }
 
-static uint64_t roster_weight(const struct roster *roster)
+static uint64_t members_weight(const struct acl_members *members)
 {
-    return ACL_NAME_PRICE + ACL_NAME_BYTE_PRICE * roster->name.size;
+    return ACL_NAME_PRICE + ACL_NAME_BYTE_PRICE * members->name.size;
 }
 
-void acl_charge(struct handles *handles, const struct acl *acl)
+void acl_charge(struct acls *acls, const struct acl *acl)
 {
     for (size_t right = 0; right < RIGHT_COUNT; right++)
-        if (acl->rosters[right]->uses++ == 0)
-            handles->budget.used_bytes += roster_weight(acl->rosters[right]);
+        if (acl->members[right]->uses++ == 0)
+            acls->budget->used_bytes += members_weight(acl->members[right]);
 }
 
-void acl_refund(struct handles *handles, const struct acl *acl)
+void acl_refund(struct acls *acls, const struct acl *acl)
 {
     for (size_t right = 0; right < RIGHT_COUNT; right++)
-        if (--acl->rosters[right]->uses == 0)
-            handles->budget.used_bytes -= roster_weight(acl->rosters[right]);
+        if (--acl->members[right]->uses == 0)
+            acls->budget->used_bytes -= members_weight(acl->members[right]);
+}
+
+uint64_t acls_weigh(const struct acls *acls, uint64_t *uses)
+{
+    uint64_t bytes = 0;
+    *uses = 0;
+    struct acl_members *members;
+    TREE_FOREACH (members, acl_members_tree, &acls->names) {
+        *uses += members->uses;
+        if (members->uses > 0) bytes += members_weight(members);
+    }
+    return bytes;
+}
+
+struct text acl_name_for(const struct acl *acl, enum right right)
+{
+    return acl->members[right]->name;
 }
 
 struct acl_names acl_names_of(const struct acl *acl)
 {
-    return (struct acl_names){acl->rosters[RIGHT_READ]->name, acl->rosters[RIGHT_WRITE]->name,
-                              acl->rosters[RIGHT_CHANGE]->name};
+    return (struct acl_names){acl->members[RIGHT_READ]->name, acl->members[RIGHT_WRITE]->name,
+                              acl->members[RIGHT_CHANGE_ACL]->name};
 }
 
 bool acl_has_names(const struct acl *acl, struct acl_names names)
@@ -184,19 +206,18 @@ size_t acl_grant_bytes(const struct acl *acl)
 {
     size_t bytes = 0;
     for (size_t right = 0; right < RIGHT_COUNT; right++)
-        bytes += acl->rosters[right]->name.size - roster_of_file(acl->rosters[right])->name.size;
+        bytes += acl->members[right]->name.size - members_of_file(acl->members[right])->name.size;
     return bytes;
 }
 
 /* Builds a name that allows nobody whom `source` does not. Two files cannot be combined in one
  * name, so it takes the source's, unless `own` has the administrators', which is narrower still. */
-static struct text restricted_name(const struct handles *handles, const struct roster *own,
-                                   const struct roster *source, struct buffer *name)
+static struct text restricted_name(const struct acls *acls, const struct acl_members *own,
+                                   const struct acl_members *source, struct buffer *name)
 {
-    if (own == source || roster_of_file(source)->everyone) return own->name;
-    struct text file = roster_of_file(own) == handles->administrators
-                           ? TEXT(ADMINISTRATOR)
-                           : roster_of_file(source)->name;
+    if (own == source || members_of_file(source)->everyone) return own->name;
+    struct text file = members_of_file(own) == acls->administrators ? TEXT(ADMINISTRATOR)
+                                                                    : members_of_file(source)->name;
     buffer_append(name, file.data, file.size);
     struct text grants[] = {acl_name_grants(own->name), acl_name_grants(source->name)};
     struct text next[] = {acl_name_take_grant(&grants[0]), acl_name_take_grant(&grants[1])};
@@ -204,7 +225,7 @@ static struct text restricted_name(const struct handles *handles, const struct r
         bool is_own =
             next[1].size == 0 || (next[0].size > 0 && compare_names(&next[0], &next[1]) < 0);
         struct text principal = next[is_own ? 0 : 1];
-        if (roster_lists(own, principal) && roster_lists(source, principal) &&
+        if (members_include(own, principal) && members_include(source, principal) &&
             name->size + 1 + principal.size <= ACL_NAME_MAX_BYTES)
             acl_name_append_grant(name, principal);
         for (size_t i = 0; i < COUNT_OF(next); i++)
@@ -213,53 +234,42 @@ static struct text restricted_name(const struct handles *handles, const struct r
     return bytes_text(buffer_bytes(name));
 }
 
-struct acl *acl_restrict(struct handles *handles, struct acl *acl, const struct acl *source)
+struct acl *acl_restrict(struct acls *acls, struct acl *acl, const struct acl *source)
 {
     struct buffer readers = {0}, writers = {0}, changers = {0};
     struct acl_names names;
     names.read =
-        restricted_name(handles, acl->rosters[RIGHT_READ], source->rosters[RIGHT_READ], &readers);
+        restricted_name(acls, acl->members[RIGHT_READ], source->members[RIGHT_READ], &readers);
     names.write =
-        restricted_name(handles, acl->rosters[RIGHT_WRITE], source->rosters[RIGHT_WRITE], &writers);
-    names.change = restricted_name(handles, acl->rosters[RIGHT_CHANGE],
-                                   source->rosters[RIGHT_CHANGE], &changers);
-    struct acl *restricted = acl_has_names(acl, names) ? acl_share(acl) : acl_make(handles, names);
+        restricted_name(acls, acl->members[RIGHT_WRITE], source->members[RIGHT_WRITE], &writers);
+    names.change = restricted_name(acls, acl->members[RIGHT_CHANGE_ACL],
+                                   source->members[RIGHT_CHANGE_ACL], &changers);
+    struct acl *restricted = acl_share_or_make(acls, acl, names);
     buffer_free(&readers);
     buffer_free(&writers);
     buffer_free(&changers);
     return restricted;
 }
 
-uint32_t handles_root_openness(const struct handles *handles)
+uint32_t acl_openness(const struct acls *acls, const struct acl *acl)
 {
-    const struct acl *acl = handles->root->now.acl;
     /* Whoever may change the names can give itself the rest. */
-    if (handles->administrators->everyone || roster_of_file(acl->rosters[RIGHT_CHANGE])->everyone)
+    if (acls->administrators->everyone || members_of_file(acl->members[RIGHT_CHANGE_ACL])->everyone)
         return PAWL_READ | PAWL_WRITE;
-    return (roster_of_file(acl->rosters[RIGHT_READ])->everyone ? PAWL_READ : 0) |
-           (roster_of_file(acl->rosters[RIGHT_WRITE])->everyone ? PAWL_WRITE : 0);
+    return (members_of_file(acl->members[RIGHT_READ])->everyone ? PAWL_READ : 0) |
+           (members_of_file(acl->members[RIGHT_WRITE])->everyone ? PAWL_WRITE : 0);
 }
 
-bool handles_is_administrator(const struct handles *handles, struct text principal)
+bool acl_is_administrator(const struct acls *acls, struct text principal)
 {
     return text_equal(principal, TEXT(ADMINISTRATOR)) ||
-           roster_lists(handles->administrators, principal);
+           members_include(acls->administrators, principal);
 }
 
-bool acl_allows(const struct handles *handles, const struct acl *acl, enum right right,
+bool acl_allows(const struct acls *acls, const struct acl *acl, enum right right,
                 struct text principal)
 {
-    return roster_lists(acl->rosters[right], principal) ||
-           handles_is_administrator(handles, principal);
-}
-
-const struct node *acl_hidden_by(const struct handles *handles, const struct node *node,
-                                 size_t top_size, struct text principal)
-{
-    const struct node *highest = NULL;
-    for (; node->path.size > top_size; node = node->parent)
-        if (!acl_allows(handles, node->now.acl, RIGHT_READ, principal)) highest = node;
-    return highest;
+    return members_include(acl->members[right], principal) || acl_is_administrator(acls, principal);
 }
 
 static struct text without_byte_order_mark(struct bytes file)
@@ -308,26 +318,26 @@ enum pawl_status acl_check_file(struct text path, struct bytes contents, struct 
     return PAWL_OK;
 }
 
-void acl_install_file(struct handles *handles, struct text name, struct contents *contents)
+void acl_install_file(struct acls *acls, struct text name, struct contents *contents)
 {
-    struct roster *roster = roster_take(handles, name);
-    if (roster->file != NULL) roster->references--;
-    if (contents != NULL) roster->references++;
+    struct acl_members *members = members_take(acls, name);
+    if (members->file != NULL) members->references--;
+    if (contents != NULL) members->references++;
     contents_share(contents);
-    contents_drop(roster->file);
-    roster->file = contents;
-    roster->everyone = false;
-    buffer_free(&roster->principals);
+    contents_drop(members->file);
+    members->file = contents;
+    members->everyone = false;
+    buffer_free(&members->principals);
 
     for (struct text rest = without_byte_order_mark(contents_bytes(contents)); rest.size > 0;) {
         struct text line = take_line(&rest);
         if (text_equal(line, TEXT("*")))
-            roster->everyone = true;
+            members->everyone = true;
         else if (line.size > 0)
-            buffer_append(&roster->principals, &line, sizeof line);
+            buffer_append(&members->principals, &line, sizeof line);
     }
-    if (roster->principals.size > 0)
-        qsort(roster->principals.data, roster->principals.size / sizeof(struct text),
+    if (members->principals.size > 0)
+        qsort(members->principals.data, members->principals.size / sizeof(struct text),
               sizeof(struct text), compare_names);
-    roster_drop(handles, roster);
+    members_drop(acls, members);
 }

@@ -1,8 +1,16 @@
-/* handles/base/contents.h: values, shared by reference between a node, a grant and the history.
- * Each function takes NULL as the empty value. */
+/* handles/base/contents.h: values, shared by reference between a node, a grant and the history. A
+ * value is never altered once it is made. Each function takes NULL as the empty value. */
 #pragma once
 
-#include "handles/access/usage.h"
+#include "handles/base/support.h"
+
+struct contents {
+    uint32_t references;
+    uint32_t size;
+    uint64_t checksum;      /* Zero until someone asks. */
+    struct account *writer; /* Who pays for it. NULL if it was loaded as part of the history. */
+    uint8_t data[];
+};
 
 /* Room for `size` bytes, which the caller fills. */
 struct contents *contents_allocate(size_t size, struct account *writer);
@@ -28,15 +36,4 @@ static inline size_t contents_size(const struct contents *contents)
 static inline struct bytes contents_bytes(const struct contents *contents)
 {
     return contents != NULL ? bytes_of(contents->data, contents->size) : (struct bytes){0};
-}
-
-/* Counts it against its writer's quota, or stops doing so. */
-static inline void contents_charge(const struct contents *contents)
-{
-    if (contents != NULL) usage_charge(contents->writer, (struct usage){.bytes = contents->size});
-}
-
-static inline void contents_refund(const struct contents *contents)
-{
-    if (contents != NULL) usage_refund(contents->writer, (struct usage){.bytes = contents->size});
 }

@@ -1,11 +1,35 @@
-/* handles/base/unsaved.h: what the next save must write and erase. */
+/* handles/base/unsaved.h: what the next save must write and erase. Each stored object embeds a
+ * record_state. The part that alters the object marks it here, and records/save.c encodes it later,
+ * so an object that is altered many times between two saves is written once. */
 #pragma once
 
-#include "handles/state.h"
+#include "handles/base/contents.h"
 
 /* Larger contents are stored apart from their node or handle, so that a grant or a new child does
  * not rewrite them. */
 #define INLINE_CONTENTS 512
+
+/* The first byte of a key. Records load in key order, and each refers only to earlier kinds. */
+enum record_kind {
+    RECORD_ACCOUNT = 'a',
+    RECORD_CELL = 'c',
+    RECORD_DELAY = 'd',
+    RECORD_NODE = 'n',
+    RECORD_SESSION = 's',
+    RECORD_HANDLE = 't',
+    RECORD_HISTORY_START = 'y',
+    RECORD_HISTORY_CHUNK = 'z',
+};
+
+/* How an object stands with the store. */
+struct record_state {
+    LIST_ENTRY(record_state) in_unsaved;
+    uint32_t unsaved_bytes; /* Zero unless it is on the list of unsaved records. */
+    uint8_t kind;           /* An enum record_kind: the type of the object that embeds this. */
+    bool stored;
+    bool stored_apart; /* Its contents have a record of their own. */
+    bool contents_unsaved;
+};
 
 /* Room for a kind, a path and the byte that marks contents stored apart. */
 struct record_key {
@@ -18,14 +42,23 @@ struct erasure {
     bool stored_apart;
 };
 
-/* `bytes` is about how much it would take beyond a record's fixed fields. */
-void unsaved_mark(struct handles *handles, struct record *record, size_t bytes);
-void unsaved_mark_node(struct handles *handles, struct node *node, bool contents_too);
-void unsaved_mark_handle(struct handles *handles, struct handle *handle, bool value_too);
-/* Its object is going. */
-void unsaved_erase(struct handles *handles, struct record *record);
-/* Takes it off the list. */
-void unsaved_clear(struct handles *handles, struct record *record);
+struct unsaved {
+    LIST_HEAD(, record_state) records;
+    struct buffer erasures; /* Of struct erasure, each followed by its key. */
+    size_t count;           /* Of records and erasures. */
+    size_t bytes;           /* An estimate of their size. */
+};
 
-void record_key_of(const struct record *record, struct record_key *key);
+/* `bytes` is about how much the record would take beyond its fixed fields. */
+void unsaved_mark(struct unsaved *unsaved, struct record_state *record, size_t bytes);
+/* The same for a record with contents, which are `written` if they are new. */
+void unsaved_mark_with_contents(struct unsaved *unsaved, struct record_state *record, size_t bytes,
+                                const struct contents *contents, bool written);
+/* Call one of these before freeing the object. The last argument is its key, after the kind. */
+void unsaved_erase_named(struct unsaved *unsaved, struct record_state *record, struct text name);
+void unsaved_erase_numbered(struct unsaved *unsaved, struct record_state *record, uint64_t number);
+/* Takes the record off the list. */
+void unsaved_clear(struct unsaved *unsaved, struct record_state *record);
+
+void record_key_named(enum record_kind kind, struct text name, struct record_key *key);
 void record_key_numbered(enum record_kind kind, uint64_t number, struct record_key *key);

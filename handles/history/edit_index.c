@@ -1,17 +1,12 @@
 #include "handles/history/edit_index.h"
 
-#include "handles/history/history.h"
-#include "handles/tree/path_index.h"
-
-#include <sys/param.h>
-
-/* A segment is freed only with its last event, so it must be a small part of the history. */
-#define LIMIT_BYTES_PER_SEGMENT_EVENT 2048
-#define MIN_SEGMENT_EVENTS 4
-#define MAX_SEGMENT_EVENTS 16384
-#define BUCKETS_PER_EVENT 2
-/* A deeper subtree is found through its ancestor at this depth. That keeps an event's entries
- * lighter than the event, and so the index smaller than the history's limit. */
+/* A segment is freed only with its last edit, so it must be a small part of the history. */
+#define LIMIT_BYTES_PER_SEGMENT_EDIT 2048
+#define MIN_SEGMENT_EDITS 4
+#define MAX_SEGMENT_EDITS 16384
+#define BUCKETS_PER_EDIT 2
+/* A deeper subtree is found through its ancestor at this depth. That keeps an edit's entries
+ * lighter than the edit, and so the index smaller than the history's limit. */
 #define MAX_SUBTREE_DEPTH 12
 
 enum scope {
@@ -20,10 +15,10 @@ enum scope {
     SCOPE_SUBTREE,
 };
 
-/* Says that a watch with some key covers an event. */
+/* Says that a watch with some key covers an edit. */
 struct index_entry {
     uint32_t previous; /* The number of the bucket's entry before it, counted from 1; or 0. */
-    uint16_t offset;   /* Of the event in its segment. */
+    uint16_t offset;   /* Of the edit in its segment. */
     uint16_t tag;      /* The key's high bits, which tell most of a bucket's keys apart. */
 };
 
@@ -32,13 +27,13 @@ struct segment {
     size_t bucket_count;
     struct buffer entries;
     uint64_t start;
-    uint64_t end; /* The place of the first event that is not yet indexed. */
+    uint64_t end; /* The place of the first edit that is not yet indexed. */
 };
 
-void event_index_init(struct history *history)
+void edit_index_init(struct edit_index *index, const struct history *history)
 {
-    size_t events = history->max_bytes / LIMIT_BYTES_PER_SEGMENT_EVENT;
-    history->segment_events = MIN(MAX(events, MIN_SEGMENT_EVENTS), MAX_SEGMENT_EVENTS);
+    size_t edits = history->max_bytes / LIMIT_BYTES_PER_SEGMENT_EDIT;
+    *index = (struct edit_index){history, MIN(MAX(edits, MIN_SEGMENT_EDITS), MAX_SEGMENT_EDITS)};
 }
 
 static uint32_t key_of(uint32_t path_hash, enum scope scope, bool leaders)
@@ -55,11 +50,11 @@ static void add_entry(struct segment *segment, uint32_t key)
     *bucket = (uint32_t)(segment->entries.size / sizeof entry);
 }
 
-static void add_event(struct segment *segment, const struct event *event)
+static void add_edit(struct segment *segment, const struct edit *edit)
 {
-    if (!event_is_reported(event)) return;
-    bool leaders = event_is_about_leader(event);
-    const struct node *node = event->node;
+    if (!edit_is_reported(edit)) return;
+    bool leaders = edit_is_about_leader(edit);
+    const struct node *node = edit->node;
     add_entry(segment, key_of(node->path_hash, SCOPE_NODE, leaders));
     add_entry(segment, key_of(node->path_hash, SCOPE_CHILDREN, leaders));
     if (node->parent != NULL)
@@ -71,28 +66,32 @@ static void add_event(struct segment *segment, const struct event *event)
             add_entry(segment, key_of(node->path_hash, SCOPE_SUBTREE, leaders));
 }
 
-static struct segment *segment_of(struct history *history, uint64_t place)
+static struct segment *segment_of(struct edit_index *index, uint64_t place)
 {
-    size_t index = place / history->segment_events - history->first / history->segment_events;
-    while (history->segments.size <= index * sizeof(struct segment))
-        buffer_append(&history->segments, &(struct segment){0}, sizeof(struct segment));
-    struct segment *segment = (struct segment *)history->segments.data + index;
+    edit_index_trim(index);
+    if (index->segments.size == 0)
+        index->first_segment = index->history->first / index->segment_edits;
+    size_t offset = place / index->segment_edits - index->first_segment;
+    while (index->segments.size <= offset * sizeof(struct segment))
+        buffer_append(&index->segments, &(struct segment){0}, sizeof(struct segment));
+    struct segment *segment = (struct segment *)index->segments.data + offset;
     if (segment->buckets == NULL) {
-        segment->bucket_count = BUCKETS_PER_EVENT * history->segment_events;
+        segment->bucket_count = BUCKETS_PER_EDIT * index->segment_edits;
         segment->buckets = memory_zeroed(segment->bucket_count * sizeof *segment->buckets);
-        segment->start = segment->end = place - place % history->segment_events;
+        segment->start = segment->end = place - place % index->segment_edits;
     }
     return segment;
 }
 
-/* Returns how many events it added. */
-static size_t bring_up_to_date(const struct history *history, struct segment *segment)
+/* Returns how many edits it added. */
+static size_t bring_up_to_date(const struct edit_index *index, struct segment *segment)
 {
-    uint64_t full = segment->start + history->segment_events;
+    const struct history *history = index->history;
+    uint64_t full = segment->start + index->segment_edits;
     segment->end = MAX(segment->end, history->first);
     size_t added = 0;
     for (; segment->end < MIN(full, history->end); segment->end++, added++)
-        add_event(segment, events_at(history, segment->end));
+        add_edit(segment, history_at(history, segment->end));
     struct buffer *entries = &segment->entries;
     if (segment->end == full && entries->capacity > entries->size) {
         entries->data = memory_resize(entries->data, entries->size);
@@ -112,22 +111,21 @@ static uint32_t key_of_watch(struct text path, uint32_t flags)
     return key_of(path_index_hash(path), scope, (flags & PAWL_LEADERS) != 0);
 }
 
-size_t event_index_find(struct history *history, struct text path, uint32_t flags, uint64_t from,
-                        struct buffer *places)
+size_t edit_index_find(struct edit_index *index, struct text path, uint32_t flags, uint64_t from)
 {
-    struct segment *segment = segment_of(history, from);
-    size_t work = bring_up_to_date(history, segment);
+    struct segment *segment = segment_of(index, from);
+    size_t work = bring_up_to_date(index, segment);
     const struct index_entry *entries = (const struct index_entry *)segment->entries.data;
     uint32_t key = key_of_watch(path, flags);
     uint64_t last_found = 0;
-    places->size = 0;
+    index->found.size = 0;
     for (uint32_t number = segment->buckets[key % segment->bucket_count]; number != 0; work++) {
         const struct index_entry *entry = &entries[number - 1];
         uint64_t place = segment->start + entry->offset;
         if (place < from) break;
-        /* Two of one event's keys can be equal. */
+        /* Two of one edit's keys can be equal. */
         if (entry->tag == key >> 16 && place != last_found) {
-            buffer_append(places, &place, sizeof place);
+            buffer_append(&index->found, &place, sizeof place);
             last_found = place;
         }
         number = entry->previous;
@@ -135,32 +133,34 @@ size_t event_index_find(struct history *history, struct text path, uint32_t flag
     return work;
 }
 
-static void drop_first(struct history *history)
+static void drop_first(struct edit_index *index)
 {
-    struct segment *segment = (struct segment *)history->segments.data;
+    struct segment *segment = (struct segment *)index->segments.data;
     free(segment->buckets);
     buffer_free(&segment->entries);
-    buffer_consume(&history->segments, sizeof *segment);
+    buffer_consume(&index->segments, sizeof *segment);
 }
 
-void event_index_on_trimmed(struct history *history)
+void edit_index_trim(struct edit_index *index)
 {
-    if (history->segments.size > 0 && history->first % history->segment_events == 0)
-        drop_first(history);
+    if (index->segments.size == 0) return;
+    uint64_t first_kept = index->history->first / index->segment_edits;
+    for (; index->segments.size > 0 && index->first_segment < first_kept; index->first_segment++)
+        drop_first(index);
 }
 
-size_t event_index_bytes(const struct history *history)
+size_t edit_index_bytes(const struct edit_index *index)
 {
-    const struct segment *segments = (const struct segment *)history->segments.data;
-    size_t bytes = history->segments.capacity + history->found.capacity;
-    for (size_t i = 0; i < history->segments.size / sizeof *segments; i++)
+    const struct segment *segments = (const struct segment *)index->segments.data;
+    size_t bytes = index->segments.capacity + index->found.capacity;
+    for (size_t i = 0; i < index->segments.size / sizeof *segments; i++)
         bytes += segments[i].bucket_count * sizeof(uint32_t) + segments[i].entries.capacity;
     return bytes;
 }
 
-void event_index_free(struct history *history)
+void edit_index_free(struct edit_index *index)
 {
-    while (history->segments.size > 0) drop_first(history);
-    buffer_free(&history->segments);
-    buffer_free(&history->found);
+    while (index->segments.size > 0) drop_first(index);
+    buffer_free(&index->segments);
+    buffer_free(&index->found);
 }

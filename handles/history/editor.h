@@ -1,40 +1,59 @@
-/* handles/history/editor.h: alterations of the tree that can be taken back. Between edit_begin and
- * its end they alter only nodes, accounts and the history. What cannot be undone (notices, stale
- * handles, ACLs in force, records) follows at edit_commit. Nothing here refuses: callers check
- * first. */
+/* handles/history/editor.h: the only way to alter nodes. An editor lasts for one change. It records
+ * each edit in the history and touches only nodes and accounts, so that it can undo them all if the
+ * change is refused. What cannot be undone waits for operations/commit.h. Nothing here refuses:
+ * callers check first. */
 #pragma once
 
-#include "handles/state.h"
+#include "handles/history/history.h"
+
+struct editor {
+    struct tree *tree;
+    struct history *history;
+    uint64_t time_ms;   /* The change's, from the log. */
+    uint64_t first;     /* The place of the change's first edit. */
+    uint64_t unsettled; /* The place of the first edit that can still be undone. */
+};
 
 struct new_node {
     struct text path;
     enum pawl_kind kind;
     enum pawl_lifetime lifetime;
-    uint64_t session;
+    uint64_t session; /* Its owner, if it goes with a session. */
     struct account *creator;
     struct bytes contents;
     const struct acl *source; /* It may be no more open than this; or NULL. */
 };
 
-/* Forgets the consequences of the change before. Takes no revision. */
-void edit_begin(struct handles *handles, uint64_t time_ms);
-/* Makes the edits so far final, for a change of several steps. */
-void edit_settle(struct handles *handles);
-void edit_commit(struct handles *handles);
-void edit_roll_back(struct handles *handles);
+/* It takes no revision: the caller raises the tree's. */
+static inline struct editor editor_begin(struct history *history, uint64_t time_ms)
+{
+    return (struct editor){history->tree, history, time_ms, history->end, history->end};
+}
+
+/* Undoes the edits that have not been settled. */
+void editor_roll_back(struct editor *editor);
 
 /* With no parent it makes the root. */
-struct node *edit_create(struct handles *handles, struct node *parent, const struct new_node *plan);
+struct node *editor_add(struct editor *editor, struct node *parent, const struct new_node *plan);
+/* The node has no children. If it may have a leader, call locks_delete_node instead. */
+void editor_delete(struct editor *editor, struct node *node);
+/* Whether the node is ephemeral and has no handle and no child, so that it must be deleted. */
+bool editor_is_unused(const struct node *node);
+
 /* Each of these three takes over the caller's reference. */
-void edit_write(struct handles *handles, struct node *node, struct contents *contents);
-void edit_set_acl(struct handles *handles, struct node *node, struct acl *acl);
-/* The same, but it leaves an ephemeral directory ephemeral. */
-void edit_replace_acl(struct handles *handles, struct node *node, struct acl *acl);
+void editor_write(struct editor *editor, struct node *node, struct contents *contents);
+void editor_set_acl(struct editor *editor, struct node *node, struct acl *acl);
+/* Like editor_set_acl, but it leaves an ephemeral directory ephemeral. */
+void editor_replace_acl(struct editor *editor, struct node *node, struct acl *acl);
+
 /* A lock makes its path of ephemeral directories, and what is stored in one must not go with the
- * lock. This makes a directory permanent, with its parents; a file keeps its lifetime. A permanent
- * child and a change of ACL do so by themselves. */
-void edit_make_permanent(struct handles *handles, struct node *node);
-bool edit_can_make_permanent(const struct handles *handles, const struct node *node);
-void edit_delete(struct handles *handles, struct node *node);
-/* Deletes it if it is ephemeral and nothing keeps it. */
-void edit_delete_if_unused(struct handles *handles, struct node *node);
+ * lock. This makes a directory permanent, with its parents; a file keeps its lifetime. Adding a
+ * permanent child and setting an ACL call it by themselves. */
+void editor_make_permanent(struct editor *editor, struct node *node);
+bool editor_can_make_permanent(const struct editor *editor, const struct node *node);
+
+/* The node's lock has gone from free to held. */
+void editor_count_lock(struct editor *editor, struct node *node);
+/* Records an EDIT_ELECTED or an EDIT_VACATED, for watchers. The node stays as it is. */
+void editor_note_leader(struct editor *editor, struct node *node, enum edit_type type,
+                        uint64_t token);

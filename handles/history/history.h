@@ -1,41 +1,93 @@
-/* handles/history/history.h: the history: a queue of events, bounded by bytes, each with its node's
- * version from before it. The newest events are also the undo log of the change in hand. */
+/* handles/history/history.h: the recent edits of nodes, oldest first, up to a limit in bytes. Each
+ * edit keeps its node's version from before it. Reads of the past and watches use that, and so does
+ * a refused change, to undo its edits.
+ *
+ * The limit is local to a replica, so no change's result may depend on what the history keeps. */
 #pragma once
 
-#include "handles/state.h"
+#include "handles/tree/tree.h"
 
-#define EVENTS_PER_BLOCK 256
+#define EDITS_PER_BLOCK 256
 
-static inline struct event *events_at(const struct history *history, uint64_t place)
+/* Watches report the first five, which are enum pawl_change_type. The others make the stat of the
+ * past exact. */
+enum edit_type {
+    EDIT_CREATED = PAWL_CREATED,
+    EDIT_WRITTEN = PAWL_CHANGED,
+    EDIT_DELETED = PAWL_DELETED,
+    EDIT_ELECTED = PAWL_ELECTED,
+    EDIT_VACATED = PAWL_VACATED,
+    EDIT_STAT = 32, /* A child came or went, or the lock was taken. */
+    EDIT_ACL = 33,
+    EDIT_MADE_PERMANENT = 34,
+};
+
+/* An EDIT_WRITTEN owns its prior contents, an EDIT_ACL its prior ACL, and an EDIT_DELETED its
+ * tombstone. All else is borrowed from a later edit or from the node, which both outlast it. */
+struct edit {
+    uint64_t revision;
+    enum edit_type type;
+    struct node *node;
+    struct version prior;
+    struct contents *contents; /* The node's, afterwards. */
+    uint64_t token;            /* Of the leader that was elected, or that vacated. */
+    uint64_t previous;         /* The place of the node's edit before this one. */
+    uint64_t earlier_block;    /* The place of its last one in an earlier block: a short cut. */
+};
+
+/* An edit's place is its number in the history. Each replica counts for itself, from 1. */
+struct history {
+    struct tree *tree;
+    struct buffer blocks; /* Of struct edit *. The first block holds place `first`. */
+    uint64_t first;
+    uint64_t end;   /* The place that the next edit takes. */
+    uint64_t floor; /* The oldest revision that can be read: every later edit is kept. */
+    /* The floor before this process first trimmed. Nodes remember what has been trimmed since. */
+    uint64_t first_floor;
+    bool has_trimmed;
+    size_t bytes; /* The weight of the edits kept. */
+    size_t max_bytes;
+    uint64_t counted_from; /* `unsaved_bytes` is the weight of the edits from this place on. */
+    size_t unsaved_bytes;
+    uint64_t recorded_bytes; /* These two count all that this process has recorded, even if it */
+    uint64_t recorded_count; /* was then undone. */
+};
+
+static inline struct edit *history_at(const struct history *history, uint64_t place)
 {
-    struct event **blocks = (struct event **)history->blocks.data;
-    return &blocks[place / EVENTS_PER_BLOCK - history->first / EVENTS_PER_BLOCK]
-                  [place % EVENTS_PER_BLOCK];
+    struct edit **blocks = (struct edit **)history->blocks.data;
+    return &blocks[place / EDITS_PER_BLOCK - history->first / EDITS_PER_BLOCK]
+                  [place % EDITS_PER_BLOCK];
 }
 
 /* Whether any watch reports it. */
-static inline bool event_is_reported(const struct event *event)
+static inline bool edit_is_reported(const struct edit *edit)
 {
-    return event->type < EVENT_STAT;
+    return edit->type < EDIT_STAT;
 }
 
-static inline bool event_is_about_leader(const struct event *event)
+static inline bool edit_is_about_leader(const struct edit *edit)
 {
-    return event->type == EVENT_ELECTED || event->type == EVENT_VACATED;
+    return edit->type == EDIT_ELECTED || edit->type == EDIT_VACATED;
 }
 
-/* Adds an event at the present revision. Call it just before altering the node. */
-struct event *events_record(struct handles *handles, struct node *node, enum event_type type);
-/* Adds room for an event, which the caller fills, links and weighs. */
-struct event *events_push(struct history *history);
-/* Makes the event at `place` its node's last. */
-void events_link(struct history *history, uint64_t place);
-/* The memory that it keeps in use. */
-size_t events_weight(const struct event *event);
-/* Takes back the newest event; the caller then undoes it. */
-struct event events_pop(struct history *history);
+/* The memory that the edit keeps in use. */
+size_t edit_weight(const struct edit *edit);
+
+void history_init(struct history *history, struct tree *tree, size_t max_bytes);
+void history_free(struct history *history);
+/* Adds an edit at the present revision. Call it just before altering the node. */
+struct edit *history_record(struct history *history, struct node *node, enum edit_type type);
+/* Takes back the newest edit; the caller then undoes it. */
+struct edit history_pop(struct history *history);
 /* Drops whole revisions, of those before `place`, until the history fits in `max_bytes`. */
-void events_trim(struct handles *handles, uint64_t place, size_t max_bytes);
-void events_free(struct handles *handles);
-/* The place of the first event after `revision`, or the end. */
-uint64_t events_after(const struct history *history, uint64_t revision);
+void history_trim(struct history *history, uint64_t place, size_t max_bytes);
+/* Drops everything, so that no read or watch can start before the present revision. */
+void history_forget(struct history *history);
+/* The place of the first edit after `revision`, or the end. */
+uint64_t history_after(const struct history *history, uint64_t revision);
+
+/* For loading. The first adds room for an edit, which the caller fills, chains and weighs. The
+ * second makes the edit at `place` its node's last. */
+struct edit *history_push(struct history *history);
+void history_chain(struct history *history, uint64_t place);

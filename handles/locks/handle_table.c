@@ -1,13 +1,7 @@
 #include "handles/locks/handle_table.h"
 
-#include "handles/base/contents.h"
-#include "handles/base/unsaved.h"
-#include "handles/history/editor.h"
-#include "handles/locks/delays.h"
-#include "handles/locks/locks.h"
-#include "handles/tree/tree.h"
-
-static int compare_tenants(const struct tenant *left, const struct tenant *right)
+static int compare_sessions(const struct session_resources *left,
+                            const struct session_resources *right)
 {
     return ORDER_OF(left->session, right->session);
 }
@@ -17,61 +11,128 @@ static int compare_handles(const struct handle *left, const struct handle *right
     return ORDER_OF(left->number, right->number);
 }
 
-static int compare_nodes(const struct ties *left, const struct ties *right)
-{
-    return bytes_compare(text_bytes(left->node->path), text_bytes(right->node->path));
-}
+RB_GENERATE(resources_tree, session_resources, by_session, compare_sessions)
+RB_GENERATE(handle_tree, handle, by_number, compare_handles)
 
-RB_GENERATE(tenant_tree, tenant, link, compare_tenants)
-RB_GENERATE(tenant_handle_tree, handle, tenant_link, compare_handles)
-RB_GENERATE(tenant_node_tree, ties, owner_link, compare_nodes)
-
-struct tenant *tenant_find(const struct handles *handles, uint64_t session)
+void handle_table_free(struct handle_table *table)
 {
-    struct tenant key;
-    key.session = session;
-    return TREE_FIND(tenant_tree, &handles->tenants, &key);
-}
-
-struct tenant *tenant_of(struct handles *handles, uint64_t session)
-{
-    struct tenant *tenant = tenant_find(handles, session);
-    if (tenant != NULL) return tenant;
-    tenant = memory_zeroed(sizeof *tenant);
-    tenant->session = session;
-    tenant->record.kind = RECORD_TENANT;
-    RB_INSERT(tenant_tree, &handles->tenants, tenant);
-    return tenant;
-}
-
-void tenant_free_all(struct handles *handles)
-{
-    struct tenant *tenant;
-    while ((tenant = RB_ROOT(&handles->tenants)) != NULL) {
+    struct session_resources *resources;
+    while ((resources = RB_ROOT(&table->sessions)) != NULL) {
         struct handle *handle;
-        while ((handle = RB_ROOT(&tenant->handles)) != NULL) {
-            RB_REMOVE(tenant_handle_tree, &tenant->handles, handle);
+        while ((handle = RB_ROOT(&resources->handles)) != NULL) {
+            RB_REMOVE(handle_tree, &resources->handles, handle);
             contents_drop(handle->claim.value);
             free(handle);
         }
-        RB_REMOVE(tenant_tree, &handles->tenants, tenant);
-        free(tenant);
+        RB_REMOVE(resources_tree, &table->sessions, resources);
+        free(resources);
     }
 }
 
-struct handle *tenant_find_handle(const struct handles *handles, uint64_t session, uint64_t number)
+struct session_resources *handle_table_find_session(const struct handle_table *table,
+                                                    uint64_t session)
 {
-    struct tenant *tenant = tenant_find(handles, session);
-    struct handle key;
-    key.number = number;
-    return tenant != NULL ? RB_FIND(tenant_handle_tree, &tenant->handles, &key) : NULL;
+    struct session_resources key;
+    key.session = session;
+    return TREE_FIND(resources_tree, &table->sessions, &key);
 }
 
-enum pawl_status tenant_require_handle(const struct handles *handles, uint64_t session,
-                                       uint64_t number, bool stale_too, struct handle **handle,
-                                       struct refusal *refusal)
+struct session_resources *handle_table_get_session(struct handle_table *table, uint64_t session)
 {
-    *handle = tenant_find_handle(handles, session, number);
+    struct session_resources *resources = handle_table_find_session(table, session);
+    if (resources != NULL) return resources;
+    resources = memory_zeroed(sizeof *resources);
+    resources->session = session;
+    resources->record.kind = RECORD_SESSION;
+    RB_INSERT(resources_tree, &table->sessions, resources);
+    return resources;
+}
+
+struct session_resources *handle_table_bar_session(struct handle_table *table, uint64_t session)
+{
+    struct session_resources *resources = handle_table_get_session(table, session);
+    resources->barred = true;
+    unsaved_mark(table->unsaved, &resources->record, 0);
+    return resources;
+}
+
+void handle_table_end_session(struct handle_table *table, uint64_t session, bool expired)
+{
+    struct session_resources *resources = handle_table_bar_session(table, session);
+    if (!resources->ended) resources->expired = expired;
+    resources->ended = true;
+}
+
+void handle_table_remove_session(struct handle_table *table, struct session_resources *resources)
+{
+    INVARIANT(resources->handle_count == 0);
+    unsaved_erase_numbered(table->unsaved, &resources->record, resources->session);
+    RB_REMOVE(resources_tree, &table->sessions, resources);
+    free(resources);
+}
+
+struct handle *handle_table_add(struct handle_table *table, const struct handle *plan)
+{
+    struct handle *handle = memory_allocate(sizeof *handle);
+    *handle = *plan;
+    handle->record.kind = RECORD_HANDLE;
+    struct session_resources *owner = handle->owner;
+    INVARIANT(RB_INSERT(handle_tree, &owner->handles, handle) == NULL);
+    if (handle->node != NULL) {
+        struct node_refs *refs = node_get_refs(handle->node);
+        TAILQ_INSERT_TAIL(&refs->handles, handle, in_node);
+    }
+    account_charge(owner->account, (struct usage){.handles = 1});
+    owner->handle_count++;
+    table->handle_count++;
+    if ((handle->flags & PAWL_CACHE) != 0) {
+        owner->caching_count++;
+        table->caching_count++;
+    }
+    return handle;
+}
+
+void handle_table_remove(struct handle_table *table, struct handle *handle)
+{
+    INVARIANT(handle->claim.state == CLAIM_NONE);
+    struct session_resources *owner = handle->owner;
+    RB_REMOVE(handle_tree, &owner->handles, handle);
+    if (handle->node != NULL) {
+        TAILQ_REMOVE(&handle->node->refs->handles, handle, in_node);
+        node_drop_idle_refs(handle->node);
+    }
+    account_refund(owner->account, (struct usage){.handles = 1});
+    owner->handle_count--;
+    table->handle_count--;
+    if ((handle->flags & PAWL_CACHE) != 0) {
+        owner->caching_count--;
+        table->caching_count--;
+    }
+    unsaved_erase_numbered(table->unsaved, &handle->record, handle->opened);
+    free(handle);
+}
+
+void handle_table_mark_unsaved(struct handle_table *table, struct handle *handle, bool value_too)
+{
+    size_t path_size = handle->node != NULL ? handle->node->path.size : 0;
+    unsaved_mark_with_contents(table->unsaved, &handle->record, path_size, handle->claim.value,
+                               value_too);
+}
+
+struct handle *handle_table_find(const struct handle_table *table, uint64_t session,
+                                 uint64_t number)
+{
+    struct session_resources *resources = handle_table_find_session(table, session);
+    struct handle key;
+    key.number = number;
+    return resources != NULL ? RB_FIND(handle_tree, &resources->handles, &key) : NULL;
+}
+
+enum pawl_status handle_table_require(const struct handle_table *table, uint64_t session,
+                                      uint64_t number, bool stale_too, struct handle **handle,
+                                      struct refusal *refusal)
+{
+    *handle = handle_table_find(table, session, number);
     if (*handle == NULL)
         return refuse(refusal, PAWL_HANDLE_CLOSED,
                       "the handle is closed, or was never opened: open the node again");
@@ -81,179 +142,54 @@ enum pawl_status tenant_require_handle(const struct handles *handles, uint64_t s
     return PAWL_OK;
 }
 
-enum pawl_status tenant_use_handle(const struct handles *handles, uint64_t session, uint64_t number,
-                                   uint32_t mode, struct handle **handle, struct refusal *refusal)
+static bool fence_stands(const struct handle_table *table, struct fence fence)
 {
-    RETURN_IF_REFUSED(tenant_require_handle(handles, session, number, false, handle, refusal));
+    const struct handle *holder = handle_table_find(table, fence.session, fence.handle);
+    return holder != NULL && holder->claim.state == CLAIM_HOLDING &&
+           holder->claim.revision == fence.token && !holder->owner->ended;
+}
+
+enum pawl_status handle_table_use(const struct handle_table *table, uint64_t session,
+                                  uint64_t number, uint32_t mode, struct handle **handle,
+                                  struct refusal *refusal)
+{
+    RETURN_IF_REFUSED(handle_table_require(table, session, number, false, handle, refusal));
     if (((*handle)->flags & mode) != mode)
         return refuse(refusal, PAWL_WRONG_MODE,
                       "the handle was not opened for that: open it with %s",
                       mode == PAWL_READ    ? "PAWL_READ"
                       : mode == PAWL_WRITE ? "PAWL_WRITE"
                                            : "PAWL_CHANGE_ACL");
-    if ((*handle)->fence.token != 0 && !claim_fence_stands(handles, (*handle)->fence))
-        return claim_refuse_stale(refusal);
+    if ((*handle)->fence.token != 0 && !fence_stands(table, (*handle)->fence))
+        return refuse_stale_sequencer(refusal);
     return PAWL_OK;
 }
 
-struct handle *tenant_add_handle(struct handles *handles, const struct handle *plan)
+enum pawl_status refuse_stale_sequencer(struct refusal *refusal)
 {
-    struct handle *handle = memory_allocate(sizeof *handle);
-    *handle = *plan;
-    handle->record.kind = RECORD_HANDLE;
-    struct tenant *tenant = handle->tenant;
-    INVARIANT(RB_INSERT(tenant_handle_tree, &tenant->handles, handle) == NULL);
-    if (handle->node != NULL) {
-        struct ties *ties = tree_tie(handle->node);
-        TAILQ_INSERT_TAIL(&ties->handles, handle, node_link);
-    }
-    tenant->handle_count++;
-    usage_charge(tenant->account, (struct usage){.handles = 1});
-    handles->handle_count++;
-    if ((handle->flags & PAWL_CACHE) != 0) {
-        tenant->caching_count++;
-        handles->caching_count++;
-    }
-    return handle;
+    return refuse(refusal, PAWL_STALE_SEQUENCER,
+                  "the sequencer's grant no longer stands: acquire the lock again");
 }
 
-void tenant_close_handle(struct handles *handles, struct handle *handle)
+static bool is_caching(const struct handle *handle)
 {
-    struct tenant *tenant = handle->tenant;
-    struct node *node = handle->node;
-    if (handle->claim.state == CLAIM_HOLDING && tenant->expired && handle->lock_delay_ms > 0)
-        delay_begin(handles, handle);
-    if (handle->claim.state != CLAIM_NONE) claim_give_up(handles, handle);
-    if (node != NULL) {
-        TAILQ_REMOVE(&node->ties->handles, handle, node_link);
-        tree_untie(node);
-        edit_delete_if_unused(handles, node);
-    }
-    RB_REMOVE(tenant_handle_tree, &tenant->handles, handle);
-    tenant->handle_count--;
-    usage_refund(tenant->account, (struct usage){.handles = 1});
-    handles->handle_count--;
-    if ((handle->flags & PAWL_CACHE) != 0) {
-        tenant->caching_count--;
-        handles->caching_count--;
-    }
-    unsaved_erase(handles, &handle->record);
-    free(handle);
+    return handle->node != NULL && (handle->flags & PAWL_CACHE) != 0;
 }
 
-void tenant_invalidate_handles(struct handles *handles, struct node *node)
+struct text handle_table_caching_path(const struct handle_table *table, uint64_t session,
+                                      uint64_t number)
 {
-    if (node->ties == NULL) return;
-    claim_cancel_all(handles, node);
+    const struct handle *handle = handle_table_find(table, session, number);
+    bool may_cache = handle != NULL && is_caching(handle) && handle->fence.token == 0;
+    return may_cache ? handle->node->path : (struct text){0};
+}
+
+void handle_table_visit_caching(const struct handle_table *table, uint64_t session,
+                                path_visitor *visit, void *context)
+{
+    struct session_resources *resources = handle_table_find_session(table, session);
+    if (resources == NULL || resources->caching_count == 0) return;
     struct handle *handle;
-    TAILQ_FOREACH (handle, &node->ties->handles, node_link) {
-        handle->node = NULL;
-        unsaved_mark_handle(handles, handle, false);
-        tenant_notify(handles, handle, NOTICE_INVALID);
-    }
-    TAILQ_INIT(&node->ties->handles);
-    tree_untie(node);
-}
-
-void tenant_notify(struct handles *handles, const struct handle *handle, enum notice_type type)
-{
-    if (handle->tenant->ended) return;
-    struct notice notice = {
-        .type = type,
-        .session = handle->tenant->session,
-        .handle = handle->number,
-        .number = handle->claim.number,
-    };
-    if (type == NOTICE_GRANTED) {
-        struct text sequencer = claim_sequencer(handles, handle);
-        notice.token = handle->claim.ticket;
-        notice.sequencer =
-            text_place(decoder_allocate(&handles->arena, sequencer.size + 1), sequencer);
-    }
-    buffer_append(&handles->notices, &notice, sizeof notice);
-}
-
-static struct tenant *bar(struct handles *handles, uint64_t session)
-{
-    edit_begin(handles, 0);
-    handles->revision++;
-    struct tenant *tenant = tenant_of(handles, session);
-    tenant->barred = true;
-    unsaved_mark(handles, &tenant->record, 0);
-    return tenant;
-}
-
-void handles_bar_session(struct handles *handles, uint64_t session)
-{
-    bar(handles, session);
-}
-
-void handles_end_session(struct handles *handles, uint64_t session, bool expired)
-{
-    struct tenant *tenant = bar(handles, session);
-    if (!tenant->ended) tenant->expired = expired;
-    tenant->ended = true;
-}
-
-static bool has_nothing(const struct tenant *tenant)
-{
-    return RB_EMPTY(&tenant->handles) && RB_EMPTY(&tenant->nodes);
-}
-
-bool handles_sweep(struct handles *handles, uint64_t session, uint32_t budget, uint64_t time_ms)
-{
-    edit_begin(handles, time_ms);
-    struct tenant *tenant = tenant_find(handles, session);
-    if (tenant == NULL) return true;
-    /* Handles go first: only they can hold the locks of the session's own nodes. */
-    for (; budget > 0 && !has_nothing(tenant); budget--) {
-        handles->revision++;
-        if (!RB_EMPTY(&tenant->handles))
-            tenant_close_handle(handles, RB_MIN(tenant_handle_tree, &tenant->handles));
-        else
-            edit_delete(handles, RB_MIN(tenant_node_tree, &tenant->nodes)->node);
-        edit_settle(handles);
-    }
-    edit_commit(handles);
-    if (!has_nothing(tenant)) return false;
-    unsaved_erase(handles, &tenant->record);
-    RB_REMOVE(tenant_tree, &handles->tenants, tenant);
-    free(tenant);
-    return true;
-}
-
-#define REPORT_PAGE_HANDLES 64
-
-static void report_handle(struct handles *handles, struct handle *handle)
-{
-    if (handle->node == NULL) {
-        tenant_notify(handles, handle, NOTICE_INVALID);
-    } else if (handle->claim.state == CLAIM_HOLDING) {
-        tenant_notify(handles, handle, NOTICE_GRANTED);
-        /* Even if nobody waits now: the notice may have been lost, and no other will come. */
-        if (handle->claim.warned) tenant_notify(handles, handle, NOTICE_CONFLICT);
-    } else if (handle->claim.state == CLAIM_NONE && handle->claim.number != 0) {
-        tenant_notify(handles, handle, NOTICE_DENIED);
-    }
-}
-
-uint64_t handles_report_session(struct handles *handles, uint64_t session, uint64_t from)
-{
-    edit_begin(handles, 0);
-    struct tenant *tenant = tenant_find(handles, session);
-    if (tenant == NULL) return 0;
-    struct handle key = {.number = from};
-    struct handle *handle = RB_NFIND(tenant_handle_tree, &tenant->handles, &key);
-    for (size_t count = 0; handle != NULL && count < REPORT_PAGE_HANDLES; count++) {
-        report_handle(handles, handle);
-        handle = RB_NEXT(tenant_handle_tree, &tenant->handles, handle);
-    }
-    return handle != NULL ? handle->number : 0;
-}
-
-uint64_t handles_handle_count(const struct handles *handles, uint64_t session)
-{
-    if (session == 0) return handles->handle_count;
-    const struct tenant *tenant = tenant_find(handles, session);
-    return tenant != NULL ? tenant->handle_count : 0;
+    RB_FOREACH (handle, handle_tree, &resources->handles)
+        if (is_caching(handle)) visit(context, handle->node->path);
 }

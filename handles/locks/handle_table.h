@@ -1,27 +1,109 @@
-/* handles/locks/handle_table.h: what each session has here: its handles, and the nodes that go with
- * it. */
+/* handles/locks/handle_table.h: each session's open handles. A session is only a number here; the
+ * table of sessions is in sessions/. This part stores a handle's claim on its node's lock, but only
+ * locks.c alters that. */
 #pragma once
 
-#include "handles/state.h"
+#include "handles/tree/tree.h"
 
-struct tenant *tenant_find(const struct handles *handles, uint64_t session);
+enum claim_state {
+    CLAIM_NONE,
+    CLAIM_WAITING,
+    CLAIM_HOLDING,
+};
+
+/* A handle's grant of its node's lock, or its place in the queue. */
+struct claim {
+    enum claim_state state;
+    enum pawl_lock_mode mode;
+    uint32_t limit;    /* Of a semaphore's holders; zero for none. */
+    bool publishes;    /* The holder is the leader, and `value` is what it published. */
+    bool warned;       /* The holder has been told that someone waits. */
+    uint64_t revision; /* Of the grant, and so its token; or at which a waiter joined the queue. */
+    uint64_t number;   /* Of the acquire. With CLAIM_NONE, of one that was denied at its turn. */
+    uint64_t since_ms;
+    struct contents *value;
+};
+
+/* The grant that a handle's calls depend on, and the handle that holds it. A token of zero means no
+ * fence. A session of zero means that the grant had already ended when it was attached. */
+struct fence {
+    uint64_t token;
+    uint64_t session;
+    uint64_t handle;
+};
+
+struct handle {
+    RB_ENTRY(handle) by_number;
+    uint64_t number; /* The client chooses it. */
+    struct session_resources *owner;
+    struct node *node; /* NULL once that is deleted: the handle is then stale. */
+    uint32_t flags;
+    uint32_t lock_delay_ms;
+    uint64_t opened; /* The revision of the open, which is the key of its record. */
+    struct fence fence;
+    struct claim claim;
+    RB_ENTRY(handle) by_claim; /* Among its lock's holders, or its waiters. */
+    TAILQ_ENTRY(handle) in_node;
+    struct record_state record;
+};
+
+/* One that has opened nothing and is not barred has no record, so a restart loses it. It must
+ * therefore behave exactly as one that does not exist. */
+struct session_resources {
+    RB_ENTRY(session_resources) by_session;
+    uint64_t session;
+    struct account *account; /* NULL until it opens a handle. */
+    uint64_t last_handle;    /* The highest number that it has used. */
+    bool barred;             /* It is granted no more locks: it was evicted, or has ended. */
+    bool ended;              /* Its sequencers are stale, and sweeps are closing its handles. */
+    bool expired;            /* It ended by its lease, so its locks get their lock-delays. */
+    RB_HEAD(handle_tree, handle) handles;
+    uint64_t handle_count;
+    uint64_t caching_count; /* Of handles with PAWL_CACHE. */
+    struct record_state record;
+};
+
+struct handle_table {
+    RB_HEAD(resources_tree, session_resources) sessions;
+    uint64_t handle_count; /* These two are sums over the sessions. */
+    uint64_t caching_count;
+    struct unsaved *unsaved;
+};
+
+RB_PROTOTYPE(handle_tree, handle, by_number, )
+RB_PROTOTYPE(resources_tree, session_resources, by_session, )
+
+void handle_table_free(struct handle_table *table);
+
+struct session_resources *handle_table_find_session(const struct handle_table *table,
+                                                    uint64_t session);
 /* Makes it if need be. */
-struct tenant *tenant_of(struct handles *handles, uint64_t session);
-void tenant_free_all(struct handles *handles);
+struct session_resources *handle_table_get_session(struct handle_table *table, uint64_t session);
+struct session_resources *handle_table_bar_session(struct handle_table *table, uint64_t session);
+void handle_table_end_session(struct handle_table *table, uint64_t session, bool expired);
+/* It has no handles left. */
+void handle_table_remove_session(struct handle_table *table, struct session_resources *resources);
 
-struct handle *tenant_find_handle(const struct handles *handles, uint64_t session, uint64_t number);
-/* The same, refusing one that is closed, and unless `stale_too` one whose node was deleted. */
-enum pawl_status tenant_require_handle(const struct handles *handles, uint64_t session,
-                                       uint64_t number, bool stale_too, struct handle **handle,
-                                       struct refusal *refusal);
-/* The request's handle, if it is fit for a call that needs the flag `mode` (or zero for none). */
-enum pawl_status tenant_use_handle(const struct handles *handles, uint64_t session, uint64_t number,
-                                   uint32_t mode, struct handle **handle, struct refusal *refusal);
-/* Adds a copy of `plan`, which has no claim, to its tenant and its node. */
-struct handle *tenant_add_handle(struct handles *handles, const struct handle *plan);
-/* Gives up its claim too, and deletes an ephemeral node that nothing else keeps. */
-void tenant_close_handle(struct handles *handles, struct handle *handle);
-/* Makes every handle on a deleted node stale. */
-void tenant_invalidate_handles(struct handles *handles, struct node *node);
-/* Adds a notice about the handle to the consequences, unless its session has ended. */
-void tenant_notify(struct handles *handles, const struct handle *handle, enum notice_type type);
+/* Adds a copy of `plan`, which has no claim, to its session and its node. */
+struct handle *handle_table_add(struct handle_table *table, const struct handle *plan);
+/* Frees a handle that has no claim. */
+void handle_table_remove(struct handle_table *table, struct handle *handle);
+void handle_table_mark_unsaved(struct handle_table *table, struct handle *handle, bool value_too);
+
+struct handle *handle_table_find(const struct handle_table *table, uint64_t session,
+                                 uint64_t number);
+/* The same, refusing a handle that is closed, and unless `stale_too` one that is stale. */
+enum pawl_status handle_table_require(const struct handle_table *table, uint64_t session,
+                                      uint64_t number, bool stale_too, struct handle **handle,
+                                      struct refusal *refusal);
+/* Also refuses a handle that lacks the flag `mode` (zero for none), or whose fence has ended. */
+enum pawl_status handle_table_use(const struct handle_table *table, uint64_t session,
+                                  uint64_t number, uint32_t mode, struct handle **handle,
+                                  struct refusal *refusal);
+enum pawl_status refuse_stale_sequencer(struct refusal *refusal);
+
+/* See handles_caching_path and handles_visit_caching. */
+struct text handle_table_caching_path(const struct handle_table *table, uint64_t session,
+                                      uint64_t number);
+void handle_table_visit_caching(const struct handle_table *table, uint64_t session,
+                                path_visitor *visit, void *context);

@@ -1,19 +1,10 @@
 #include "handles/locks/locks.h"
 
 #include "common/api/sequencer.h"
-#include "handles/access/account.h"
-#include "handles/access/acl.h"
-#include "handles/base/contents.h"
-#include "handles/base/unsaved.h"
-#include "handles/history/editor.h"
-#include "handles/history/history.h"
-#include "handles/locks/delays.h"
-#include "handles/locks/handle_table.h"
-#include "handles/tree/tree.h"
 
 static int compare_claims(const struct handle *left, const struct handle *right)
 {
-    return ORDER_OF(left->claim.ticket, right->claim.ticket);
+    return ORDER_OF(left->claim.revision, right->claim.revision);
 }
 
 static int compare_locks(const struct lock *left, const struct lock *right)
@@ -21,154 +12,154 @@ static int compare_locks(const struct lock *left, const struct lock *right)
     return tree_compare_paths(left->path, right->path);
 }
 
-RB_GENERATE(claim_tree, handle, claim_link, compare_claims)
-RB_GENERATE(lock_tree, lock, link, compare_locks)
+RB_GENERATE(claim_tree, handle, by_claim, compare_claims)
+RB_GENERATE(lock_tree, lock, by_path, compare_locks)
 
-static struct lock *lock_of(struct handles *handles, struct node *node)
+static struct lock *get_lock(struct locks *locks, struct node *node)
 {
-    if (node->ties->lock != NULL) return node->ties->lock;
+    if (node->refs->lock != NULL) return node->refs->lock;
     struct lock *lock = memory_allocate(sizeof *lock);
     *lock = (struct lock){.path = node->path, .node = node};
-    RB_INSERT(lock_tree, &handles->locks, lock);
-    node->ties->lock = lock;
+    INVARIANT(RB_INSERT(lock_tree, &locks->all, lock) == NULL);
+    node->refs->lock = lock;
     return lock;
 }
 
-static void free_lock(struct handles *handles, struct lock *lock)
+static void free_lock(struct locks *locks, struct lock *lock)
 {
-    lock->node->ties->lock = NULL;
-    RB_REMOVE(lock_tree, &handles->locks, lock);
+    lock->node->refs->lock = NULL;
+    RB_REMOVE(lock_tree, &locks->all, lock);
     free(lock);
 }
 
-void claim_free_locks(struct handles *handles)
+void locks_free(struct locks *locks)
 {
-    while (!RB_EMPTY(&handles->locks)) free_lock(handles, RB_ROOT(&handles->locks));
+    while (!RB_EMPTY(&locks->all)) free_lock(locks, RB_ROOT(&locks->all));
 }
 
-/* A waiter pays in advance for the copy that its grant will write to the node, so that the grant
- * neither needs a check nor escapes one. */
-static struct usage cost_of(struct text path, enum claim_state state, size_t value_size)
+/* A waiter pays twice for its value: once for the claim, and once in advance for the copy that its
+ * grant will write to the node. A grant cannot be refused, so this is its only quota check. */
+struct usage claim_cost(struct text path, enum claim_state state, size_t value_size)
 {
     return (struct usage){.bytes = (uint64_t)value_size * (state == CLAIM_WAITING ? 2 : 1),
                           .lock_bytes = LOCK_PRICE + path.size};
 }
 
-static void enter(struct handles *handles, struct lock *lock, struct handle *handle)
-{
-    const struct claim *claim = &handle->claim;
-    if (claim->state == CLAIM_HOLDING) {
-        RB_INSERT(claim_tree, &lock->holders, handle);
-        lock->holder_count++;
-    } else {
-        RB_INSERT(claim_tree, &lock->waiters, handle);
-        lock->waiter_count++;
-        handles->waiter_count++;
-    }
-    if (claim->mode == PAWL_SHARED) {
-        lock->shared_count++;
-        lock->limit = claim->limit;
-    }
-    usage_charge(handle->tenant->account,
-                 cost_of(lock->path, claim->state, contents_size(claim->value)));
-}
-
-static void leave(struct handles *handles, struct lock *lock, struct handle *handle)
-{
-    const struct claim *claim = &handle->claim;
-    if (claim->state == CLAIM_HOLDING) {
-        RB_REMOVE(claim_tree, &lock->holders, handle);
-        lock->holder_count--;
-    } else {
-        RB_REMOVE(claim_tree, &lock->waiters, handle);
-        lock->waiter_count--;
-        handles->waiter_count--;
-    }
-    if (claim->mode == PAWL_SHARED) lock->shared_count--;
-    usage_refund(handle->tenant->account,
-                 cost_of(lock->path, claim->state, contents_size(claim->value)));
-}
-
-static void cancel(struct handles *handles, struct lock *lock, struct handle *handle)
-{
-    leave(handles, lock, handle);
-    contents_drop(handle->claim.value);
-    handle->claim = (struct claim){0};
-    unsaved_mark_handle(handles, handle, true);
-}
-
-static void deny(struct handles *handles, struct lock *lock, struct handle *waiter)
-{
-    uint64_t number = waiter->claim.number;
-    cancel(handles, lock, waiter);
-    waiter->claim.number = number;
-    tenant_notify(handles, waiter, NOTICE_DENIED);
-}
-
-static bool has_room(const struct lock *lock, enum pawl_lock_mode mode, uint32_t limit)
+bool lock_has_room(const struct lock *lock, enum pawl_lock_mode mode, uint32_t limit)
 {
     if (lock == NULL || lock->holder_count == 0) return true;
     return mode == PAWL_SHARED && RB_ROOT(&lock->holders)->claim.mode == PAWL_SHARED &&
            (limit == 0 || lock->holder_count < limit);
 }
 
-/* The handle is in neither of the lock's trees. The token is the present revision. */
-static void grant(struct handles *handles, struct lock *lock, struct handle *handle)
+/* Puts the handle among the holders or the waiters, as its claim says. */
+static void enter(struct locks *locks, struct lock *lock, struct handle *handle)
+{
+    const struct claim *claim = &handle->claim;
+    if (claim->state == CLAIM_HOLDING) {
+        INVARIANT(lock_has_room(lock, claim->mode, claim->limit));
+        INVARIANT(RB_INSERT(claim_tree, &lock->holders, handle) == NULL);
+        lock->holder_count++;
+    } else {
+        INVARIANT(RB_INSERT(claim_tree, &lock->waiters, handle) == NULL);
+        lock->waiter_count++;
+        locks->waiter_count++;
+    }
+    if (claim->mode == PAWL_SHARED) {
+        lock->shared_count++;
+        lock->limit = claim->limit;
+    }
+    account_charge(handle->owner->account,
+                   claim_cost(lock->path, claim->state, contents_size(claim->value)));
+}
+
+static void leave(struct locks *locks, struct lock *lock, struct handle *handle)
+{
+    const struct claim *claim = &handle->claim;
+    if (claim->state == CLAIM_HOLDING) {
+        RB_REMOVE(claim_tree, &lock->holders, handle);
+        lock->holder_count--;
+    } else {
+        INVARIANT(claim->state == CLAIM_WAITING);
+        RB_REMOVE(claim_tree, &lock->waiters, handle);
+        lock->waiter_count--;
+        locks->waiter_count--;
+    }
+    if (claim->mode == PAWL_SHARED) lock->shared_count--;
+    account_refund(handle->owner->account,
+                   claim_cost(lock->path, claim->state, contents_size(claim->value)));
+}
+
+static void cancel(struct locks *locks, struct lock *lock, struct handle *handle)
+{
+    leave(locks, lock, handle);
+    contents_drop(handle->claim.value);
+    handle->claim = (struct claim){0};
+    handle_table_mark_unsaved(locks->table, handle, true);
+}
+
+static void deny(struct locks *locks, struct lock *lock, struct handle *waiter)
+{
+    uint64_t number = waiter->claim.number;
+    cancel(locks, lock, waiter);
+    waiter->claim.number = number;
+    outbox_notify(locks->outbox, waiter, NOTICE_DENIED);
+}
+
+/* The handle is in neither of the lock's trees. Its token is the present revision. */
+static void grant(struct locks *locks, struct editor *editor, struct lock *lock,
+                  struct handle *handle)
 {
     struct node *node = lock->node;
-    if (lock->holder_count == 0) {
-        events_record(handles, node, EVENT_STAT);
-        node->now.lock_generation++;
-    }
+    if (lock->holder_count == 0) editor_count_lock(editor, node);
     handle->claim.state = CLAIM_HOLDING;
-    handle->claim.ticket = handles->revision;
-    handle->claim.since_ms = handles->time_ms;
-    enter(handles, lock, handle);
-    unsaved_mark_handle(handles, handle, false);
+    handle->claim.revision = editor->tree->revision;
+    handle->claim.since_ms = editor->time_ms;
+    enter(locks, lock, handle);
+    handle_table_mark_unsaved(locks->table, handle, false);
     if (!handle->claim.publishes) return;
-    edit_write(handles, node, contents_share(handle->claim.value));
-    events_record(handles, node, EVENT_ELECTED)->token = handle->claim.ticket;
+    editor_write(editor, node, contents_share(handle->claim.value));
+    editor_note_leader(editor, node, EDIT_ELECTED, handle->claim.revision);
 }
 
-static void warn_holders(struct handles *handles, struct lock *lock)
+static void warn_holders(struct locks *locks, struct lock *lock)
 {
     struct handle key;
-    key.claim.ticket = lock->warned_token + 1;
+    key.claim.revision = lock->warned_token + 1;
     for (struct handle *holder = RB_NFIND(claim_tree, &lock->holders, &key); holder != NULL;
          holder = RB_NEXT(claim_tree, , holder)) {
-        lock->warned_token = holder->claim.ticket;
+        lock->warned_token = holder->claim.revision;
         if ((holder->flags & PAWL_CONFLICTS) == 0) continue;
         holder->claim.warned = true;
-        unsaved_mark_handle(handles, holder, false);
-        tenant_notify(handles, holder, NOTICE_CONFLICT);
+        handle_table_mark_unsaved(locks->table, holder, false);
+        outbox_notify(locks->outbox, holder, NOTICE_CONFLICT);
     }
 }
 
-void claim_advance(struct handles *handles, struct lock *lock)
+/* Grants to the waiters that can now have the lock. Frees the lock if nobody wants it. */
+static void serve_queue(struct locks *locks, struct editor *editor, struct lock *lock)
 {
     struct handle *head;
     while ((head = RB_MIN(claim_tree, &lock->waiters)) != NULL) {
-        if (head->tenant->barred) {
-            cancel(handles, lock, head);
+        if (head->owner->barred) {
+            cancel(locks, lock, head);
             continue;
         }
-        if (!has_room(lock, head->claim.mode, head->claim.limit) ||
-            delay_blocks(handles, lock->path))
-            break;
-        if (!acl_allows(handles, lock->node->now.acl, RIGHT_WRITE,
-                        head->tenant->account->principal)) {
-            deny(handles, lock, head);
+        if (!lock_has_room(lock, head->claim.mode, head->claim.limit)) break;
+        if (delays_block(locks->delays, lock->path)) break;
+        if (!tree_allows(locks->tree, lock->node, RIGHT_WRITE, head->owner->account->principal)) {
+            deny(locks, lock, head);
             continue;
         }
-        leave(handles, lock, head);
-        handles->revision++;
-        grant(handles, lock, head);
-        tenant_notify(handles, head, NOTICE_GRANTED);
+        leave(locks, lock, head);
+        editor->tree->revision++;
+        grant(locks, editor, lock, head);
+        outbox_notify(locks->outbox, head, NOTICE_GRANTED);
     }
     if (lock->waiter_count > 0)
-        warn_holders(handles, lock);
+        warn_holders(locks, lock);
     else if (lock->holder_count == 0)
-        free_lock(handles, lock);
+        free_lock(locks, lock);
 }
 
 static bool has_live_waiter(struct lock *lock)
@@ -176,183 +167,163 @@ static bool has_live_waiter(struct lock *lock)
     if (lock == NULL) return false;
     struct handle *waiter;
     RB_FOREACH (waiter, claim_tree, &lock->waiters)
-        if (!waiter->tenant->barred) return true;
+        if (!waiter->owner->barred) return true;
     return false;
 }
 
-static enum pawl_status check_acquire(const struct handle *handle, const struct request *request,
-                                      struct refusal *refusal)
+bool locks_is_available(const struct locks *locks, const struct node *node,
+                        enum pawl_lock_mode mode, uint32_t limit)
 {
-    const struct node *node = handle->node;
-    const struct lock *lock = tree_lock(node);
-    if (handle->tenant->barred)
-        return refuse(refusal, handle->tenant->ended ? PAWL_SESSION_EXPIRED : PAWL_SESSION_EVICTED,
-                      "this session can be granted no more locks: start another");
-    if (handle->claim.state != CLAIM_NONE)
-        return refuse(refusal, PAWL_INVALID,
-                      "the handle already holds or waits for the lock: release it first");
-    if (node->now.lifetime == PAWL_WITH_SESSION && tree_owner(node) != handle->tenant->session)
-        return refuse(refusal, PAWL_DENIED,
-                      "%.*s goes with another session, and only that one may lock it",
-                      TEXT_ARGUMENTS(node->path));
-    if (node->is_acl_file && (request->flags & PAWL_PUBLISH) != 0)
-        return refuse(refusal, PAWL_INVALID, "an ACL file cannot hold a leader's value");
-    if (request->acquire.mode != PAWL_SHARED || lock == NULL || lock->shared_count == 0 ||
-        lock->limit == request->acquire.limit)
-        return PAWL_OK;
-    if (lock->limit == 0)
-        return refuse(refusal, PAWL_LOCK_MISMATCH, "others share %.*s with no limit: give none",
-                      TEXT_ARGUMENTS(node->path));
-    return refuse(refusal, PAWL_LOCK_MISMATCH,
-                  "others share %.*s with a limit of %u: give the same", TEXT_ARGUMENTS(node->path),
-                  lock->limit);
+    return !delays_block(locks->delays, node->path) &&
+           lock_has_room(node_lock(node), mode, limit) && !has_live_waiter(node_lock(node));
 }
 
-enum pawl_status claim_acquire(struct change *change, struct handle *handle,
-                               const struct request *request, struct result *result)
+void locks_acquire(struct locks *locks, struct editor *editor, struct handle *handle,
+                   const struct claim *claim)
 {
-    struct handles *handles = change->handles;
-    struct node *node = handle->node;
-    RETURN_IF_REFUSED(check_acquire(handle, request, change->refusal));
-    bool delayed = delay_blocks(handles, node->path);
-    bool at_once = !delayed &&
-                   has_room(tree_lock(node), request->acquire.mode, request->acquire.limit) &&
-                   !has_live_waiter(tree_lock(node));
-    if ((request->flags & PAWL_TRY) != 0 && delay_pause(handles) != NULL &&
-        handles->cell_version >= CELL_VERSION_2)
-        return refuse(change->refusal, PAWL_LOCK_HELD,
-                      "the lock on %.*s is frozen, as all are for two minutes after a restore: "
-                      "wait, or try later",
-                      TEXT_ARGUMENTS(node->path));
-    if (!at_once && (request->flags & PAWL_TRY) != 0)
-        return refuse(change->refusal, PAWL_LOCK_HELD, "the lock on %.*s is %s: wait, or try later",
-                      TEXT_ARGUMENTS(node->path), delayed ? "in a lock-delay" : "held");
-    bool publishes = (request->flags & PAWL_PUBLISH) != 0;
-    struct bytes value = publishes ? request->contents : (struct bytes){0};
-    RETURN_IF_REFUSED(account_admit(change, cost_of(node->path, CLAIM_WAITING, value.size)));
-
-    struct lock *lock = lock_of(handles, node);
-    handle->claim = (struct claim){
-        .state = CLAIM_WAITING,
-        .mode = request->acquire.mode,
-        .limit = request->acquire.limit,
-        .publishes = publishes,
-        .ticket = handles->revision,
-        .number = request->number,
-        .since_ms = handles->time_ms,
-        .value = contents_make(value, handle->tenant->account),
-    };
-    unsaved_mark_handle(handles, handle, true);
-    (at_once ? grant : enter)(handles, lock, handle);
-    claim_advance(handles, lock);
-    if (handle->claim.state == CLAIM_HOLDING) {
-        result->token = handle->claim.ticket;
-        result->sequencer = claim_sequencer(handles, handle);
-    } else {
-        result->position = tree_lock(node)->waiter_count - 1;
-    }
-    return PAWL_OK;
-}
-
-void claim_give_up(struct handles *handles, struct handle *handle)
-{
-    struct lock *lock = tree_lock(handle->node);
-    if (handle->claim.state == CLAIM_HOLDING && handle->claim.publishes)
-        events_record(handles, handle->node, EVENT_VACATED)->token = handle->claim.ticket;
-    cancel(handles, lock, handle);
-    claim_advance(handles, lock);
-}
-
-void claim_cancel_all(struct handles *handles, struct node *node)
-{
-    struct lock *lock = tree_lock(node);
-    if (lock == NULL) return;
-    while (lock->holder_count > 0) cancel(handles, lock, RB_ROOT(&lock->holders));
-    while (lock->waiter_count > 0) cancel(handles, lock, RB_ROOT(&lock->waiters));
-    free_lock(handles, lock);
-}
-
-void claim_publish(struct handles *handles, struct handle *holder)
-{
-    struct claim *claim = &holder->claim;
-    contents_refund(claim->value);
-    contents_drop(claim->value);
-    claim->value = contents_share(holder->node->now.contents);
-    claim->publishes = true;
-    contents_charge(claim->value);
-    unsaved_mark_handle(handles, holder, true);
-    events_record(handles, holder->node, EVENT_ELECTED)->token = claim->ticket;
-}
-
-void claim_withdraw(struct handles *handles, struct handle *holder)
-{
-    struct claim *claim = &holder->claim;
-    if (!claim->publishes) return;
-    contents_refund(claim->value);
-    contents_drop(claim->value);
-    claim->value = NULL;
-    claim->publishes = false;
-    unsaved_mark_handle(handles, holder, true);
-    events_record(handles, holder->node, EVENT_VACATED)->token = claim->ticket;
-}
-
-bool claim_restore(struct handles *handles, struct handle *handle, const struct claim *claim)
-{
-    struct lock *lock = lock_of(handles, handle->node);
-    struct handle key = {.claim = *claim};
-    bool holding = claim->state == CLAIM_HOLDING;
-    if (RB_FIND(claim_tree, holding ? &lock->holders : &lock->waiters, &key) != NULL ||
-        (holding && !has_room(lock, claim->mode, claim->limit)) ||
-        (claim->mode == PAWL_SHARED && lock->shared_count > 0 && lock->limit != claim->limit))
-        return false;
+    INVARIANT(handle->claim.state == CLAIM_NONE && claim->state == CLAIM_WAITING);
+    bool at_once = locks_is_available(locks, handle->node, claim->mode, claim->limit);
+    struct lock *lock = get_lock(locks, handle->node);
     handle->claim = *claim;
-    enter(handles, lock, handle);
-    if (claim->warned && claim->ticket > lock->warned_token) lock->warned_token = claim->ticket;
+    handle_table_mark_unsaved(locks->table, handle, true);
+    if (at_once)
+        grant(locks, editor, lock, handle);
+    else
+        enter(locks, lock, handle);
+    serve_queue(locks, editor, lock);
+}
+
+void locks_release(struct locks *locks, struct editor *editor, struct handle *handle)
+{
+    struct lock *lock = node_lock(handle->node);
+    if (handle->claim.state == CLAIM_HOLDING && handle->claim.publishes)
+        editor_note_leader(editor, handle->node, EDIT_VACATED, handle->claim.revision);
+    cancel(locks, lock, handle);
+    serve_queue(locks, editor, lock);
+}
+
+static void replace_value(struct locks *locks, struct handle *holder, struct contents *value)
+{
+    account_refund_writer(holder->claim.value);
+    contents_drop(holder->claim.value);
+    holder->claim.value = value;
+    account_charge_writer(value);
+    handle_table_mark_unsaved(locks->table, holder, true);
+}
+
+void locks_publish(struct locks *locks, struct editor *editor, struct handle *holder)
+{
+    replace_value(locks, holder, contents_share(holder->node->now.contents));
+    holder->claim.publishes = true;
+    editor_note_leader(editor, holder->node, EDIT_ELECTED, holder->claim.revision);
+}
+
+void locks_withdraw(struct locks *locks, struct editor *editor, struct handle *holder)
+{
+    if (!holder->claim.publishes) return;
+    replace_value(locks, holder, NULL);
+    holder->claim.publishes = false;
+    editor_note_leader(editor, holder->node, EDIT_VACATED, holder->claim.revision);
+}
+
+static void begin_delay(struct locks *locks, const struct handle *holder, uint64_t time_ms)
+{
+    /* Version 1's record has no field for who pays. */
+    bool charged = locks->tree->cell_version >= CELL_VERSION_2;
+    struct running_delay plan = {
+        .delay = {holder->node->path, holder->claim.revision, holder->lock_delay_ms},
+        .session = holder->owner->session,
+        .since_ms = time_ms,
+        .mode = holder->claim.mode,
+        .acl = acl_share(holder->node->now.acl),
+        .account = charged ? holder->owner->account : NULL,
+    };
+    delays_begin(locks->delays, &plan);
+}
+
+void locks_close_handle(struct locks *locks, struct editor *editor, struct handle *handle)
+{
+    struct node *node = handle->node;
+    if (handle->claim.state == CLAIM_HOLDING && handle->owner->expired && handle->lock_delay_ms > 0)
+        begin_delay(locks, handle, editor->time_ms);
+    if (handle->claim.state != CLAIM_NONE) locks_release(locks, editor, handle);
+    handle_table_remove(locks->table, handle);
+    if (node != NULL && editor_is_unused(node)) editor_delete(editor, node);
+}
+
+bool locks_end_delay(struct locks *locks, struct editor *editor, struct text path, uint64_t token)
+{
+    /* Find the node first: `path` may point into the delay, which is about to be freed. */
+    const struct node *node = path.size > 0 ? tree_find(locks->tree, path) : NULL;
+    if (!delays_end(locks->delays, path, token)) return false;
+    editor->tree->revision++;
+    if (path.size == 0) {
+        struct lock *lock;
+        struct lock *next;
+        RB_FOREACH_SAFE (lock, lock_tree, &locks->all, next) serve_queue(locks, editor, lock);
+    } else if (node != NULL && node_lock(node) != NULL) {
+        serve_queue(locks, editor, node_lock(node));
+    }
     return true;
 }
 
-struct handle *claim_publisher(const struct node *node)
+void locks_delete_node(struct editor *editor, struct node *node)
 {
-    const struct lock *lock = tree_lock(node);
-    struct handle *holder = lock != NULL ? RB_ROOT(&lock->holders) : NULL;
+    const struct handle *leader = locks_leader(node);
+    if (leader != NULL) editor_note_leader(editor, node, EDIT_VACATED, leader->claim.revision);
+    editor_delete(editor, node);
+}
+
+void locks_on_node_deleted(struct locks *locks, struct node *node)
+{
+    if (node->refs == NULL) return;
+    struct lock *lock = node_lock(node);
+    if (lock != NULL) {
+        while (lock->holder_count > 0) cancel(locks, lock, RB_ROOT(&lock->holders));
+        while (lock->waiter_count > 0) cancel(locks, lock, RB_ROOT(&lock->waiters));
+        free_lock(locks, lock);
+    }
+    struct handle *handle;
+    TAILQ_FOREACH (handle, &node->refs->handles, in_node) {
+        handle->node = NULL;
+        handle_table_mark_unsaved(locks->table, handle, false);
+        outbox_notify(locks->outbox, handle, NOTICE_INVALID);
+    }
+    TAILQ_INIT(&node->refs->handles);
+    node_drop_idle_refs(node);
+}
+
+bool locks_load_claim(struct locks *locks, struct handle *handle, const struct claim *claim)
+{
+    struct lock *lock = get_lock(locks, handle->node);
+    struct handle key = {.claim = *claim};
+    bool holding = claim->state == CLAIM_HOLDING;
+    if (RB_FIND(claim_tree, holding ? &lock->holders : &lock->waiters, &key) != NULL ||
+        (holding && !lock_has_room(lock, claim->mode, claim->limit)) ||
+        (claim->mode == PAWL_SHARED && lock->shared_count > 0 && lock->limit != claim->limit))
+        return false;
+    handle->claim = *claim;
+    enter(locks, lock, handle);
+    if (claim->warned) lock->warned_token = MAX(lock->warned_token, claim->revision);
+    return true;
+}
+
+const struct handle *locks_leader(const struct node *node)
+{
+    const struct lock *lock = node_lock(node);
+    const struct handle *holder = lock != NULL ? RB_ROOT(&lock->holders) : NULL;
     return holder != NULL && holder->claim.publishes ? holder : NULL;
 }
 
-struct text claim_sequencer(struct handles *handles, const struct handle *holder)
-{
-    handles->text.size = 0;
-    sequencer_write(&handles->text, &(struct sequencer){
-                                        .cell = handles->cell,
-                                        .instance = holder->node->instance,
-                                        .mode = holder->claim.mode,
-                                        .token = holder->claim.ticket,
-                                        .path = holder->node->path,
-                                    });
-    return bytes_text(buffer_bytes(&handles->text));
-}
-
-struct handle *claim_find_grant(const struct handles *handles, struct text sequencer)
+struct handle *locks_find_grant(const struct tree *tree, struct text sequencer)
 {
     struct sequencer parsed;
     char path[PAWL_MAX_PATH];
-    if (!sequencer_parse(sequencer, &parsed, path) || parsed.cell != handles->cell) return NULL;
-    const struct node *node = tree_find(handles, parsed.path);
-    if (node == NULL || node->instance != parsed.instance || tree_lock(node) == NULL) return NULL;
-    struct handle key = {.claim.ticket = parsed.token};
-    struct handle *holder = RB_FIND(claim_tree, &tree_lock(node)->holders, &key);
-    bool stands = holder != NULL && holder->claim.mode == parsed.mode && !holder->tenant->ended;
+    if (!sequencer_parse(sequencer, &parsed, path) || parsed.cell != tree->cell) return NULL;
+    const struct node *node = tree_find(tree, parsed.path);
+    if (node == NULL || node->instance != parsed.instance || node_lock(node) == NULL) return NULL;
+    struct handle key = {.claim.revision = parsed.token};
+    struct handle *holder = RB_FIND(claim_tree, &node_lock(node)->holders, &key);
+    bool stands = holder != NULL && holder->claim.mode == parsed.mode && !holder->owner->ended;
     return stands ? holder : NULL;
-}
-
-bool claim_fence_stands(const struct handles *handles, struct fence fence)
-{
-    const struct handle *holder = tenant_find_handle(handles, fence.session, fence.handle);
-    return holder != NULL && holder->claim.state == CLAIM_HOLDING &&
-           holder->claim.ticket == fence.token && !holder->tenant->ended;
-}
-
-enum pawl_status claim_refuse_stale(struct refusal *refusal)
-{
-    return refuse(refusal, PAWL_STALE_SEQUENCER,
-                  "the sequencer's grant no longer stands: acquire the lock again");
 }

@@ -1,30 +1,73 @@
-/* handles/locks/locks.h: locks: each handle's claim on one, the queue, grants and their sequencers.
- * Nothing here can be rolled back, so a change calls it only once it is past its last refusal. */
+/* handles/locks/locks.h: each lock's holders and its queue. Waiters are served in order of arrival,
+ * and each grant takes a revision of its own, which is its token.
+ *
+ * The editor cannot undo what these functions do to claims and handles. A change may call one that
+ * takes a non-const `struct locks` only once nothing can refuse the change any more. */
 #pragma once
 
-#include "handles/state.h"
+#include "handles/history/editor.h"
+#include "handles/locks/delays.h"
 
-enum pawl_status claim_acquire(struct change *change, struct handle *handle,
-                               const struct request *request, struct result *result);
-/* Ends a grant or leaves the queue, and grants to whoever is next. */
-void claim_give_up(struct handles *handles, struct handle *handle);
-/* Grants to the waiters that can have the lock. Frees it if nobody wants it. */
-void claim_advance(struct handles *handles, struct lock *lock);
-/* Ends every claim on a deleted node. */
-void claim_cancel_all(struct handles *handles, struct node *node);
-/* Makes the node's contents, just written, the holder's value. */
-void claim_publish(struct handles *handles, struct handle *holder);
+RB_HEAD(claim_tree, handle);
+
+/* It exists while it has a holder or a waiter. */
+struct lock {
+    RB_ENTRY(lock) by_path;
+    struct text path;
+    struct node *node;
+    struct claim_tree holders; /* Both in the order of their claims' revisions. */
+    struct claim_tree waiters;
+    uint64_t holder_count;
+    uint64_t waiter_count;
+    uint64_t shared_count; /* Of holders and waiters whose mode is shared. */
+    uint32_t limit;        /* The one that all of those gave. */
+    uint64_t warned_token; /* Holders up to it have been told of a conflict, if they asked. */
+};
+
+struct locks {
+    RB_HEAD(lock_tree, lock) all;
+    uint64_t waiter_count; /* In all queues. */
+    const struct tree *tree;
+    struct handle_table *table;
+    struct delays *delays;
+    struct outbox *outbox;
+};
+
+RB_PROTOTYPE(claim_tree, handle, by_claim, )
+RB_PROTOTYPE(lock_tree, lock, by_path, )
+
+void locks_free(struct locks *locks);
+
+/* Whether a claim of that mode and limit on the node would be granted without waiting. */
+bool locks_is_available(const struct locks *locks, const struct node *node,
+                        enum pawl_lock_mode mode, uint32_t limit);
+/* Gives the handle a claim, taking over its value, and grants it the lock or queues it. */
+void locks_acquire(struct locks *locks, struct editor *editor, struct handle *handle,
+                   const struct claim *claim);
+/* Ends the handle's grant or takes it out of the queue, and grants to whoever is next. */
+void locks_release(struct locks *locks, struct editor *editor, struct handle *handle);
+/* Makes the node's contents, just written, the holder's published value. */
+void locks_publish(struct locks *locks, struct editor *editor, struct handle *holder);
 /* Ends the grant's leadership, if it has one, and leaves it the lock. */
-void claim_withdraw(struct handles *handles, struct handle *holder);
+void locks_withdraw(struct locks *locks, struct editor *editor, struct handle *holder);
+/* Releases the handle's claim, frees the handle, and deletes its node if that is then unused. */
+void locks_close_handle(struct locks *locks, struct editor *editor, struct handle *handle);
+/* Ends a delay, at a new revision, and grants what it blocked. False if it was not running. */
+bool locks_end_delay(struct locks *locks, struct editor *editor, struct text path, uint64_t token);
+
+/* Deletes the node, first telling watchers that its leader is gone. The editor can undo this. */
+void locks_delete_node(struct editor *editor, struct node *node);
+/* A node's deletion is final: ends every claim on it, and makes its handles stale. */
+void locks_on_node_deleted(struct locks *locks, struct node *node);
+
 /* Gives a loaded handle its claim. False, taking nothing over, if it clashes with another. */
-bool claim_restore(struct handles *handles, struct handle *handle, const struct claim *claim);
-void claim_free_locks(struct handles *handles);
+bool locks_load_claim(struct locks *locks, struct handle *handle, const struct claim *claim);
 
 /* The holder that has published a value, though its session may have ended; or NULL. */
-struct handle *claim_publisher(const struct node *node);
-/* Lasts until the module's text is next used. */
-struct text claim_sequencer(struct handles *handles, const struct handle *holder);
-/* The holder of the grant, if that stands. */
-struct handle *claim_find_grant(const struct handles *handles, struct text sequencer);
-bool claim_fence_stands(const struct handles *handles, struct fence fence);
-enum pawl_status claim_refuse_stale(struct refusal *refusal);
+const struct handle *locks_leader(const struct node *node);
+/* The holder of the sequencer's grant; NULL unless that grant stands. */
+struct handle *locks_find_grant(const struct tree *tree, struct text sequencer);
+/* Whether its holders leave room for a claim of that mode and limit. NULL is a free lock. */
+bool lock_has_room(const struct lock *lock, enum pawl_lock_mode mode, uint32_t limit);
+/* What a claim is charged to its session's account. */
+struct usage claim_cost(struct text path, enum claim_state state, size_t value_size);

@@ -1,63 +1,48 @@
-#include "handles/operations/edit_acls.h"
-
-#include "handles/access/account.h"
-#include "handles/access/acl.h"
+/* The change edit_acls, which sets, grants or revokes over a subtree, one page at a time.
+ *
+ * A directory comes before its children. So a node that is made between two pages is either still
+ * ahead of the cursor, or inherits from a parent that has been done, and one pass misses nothing
+ * however busy the subtree is. */
 #include "handles/access/acl_name.h"
-#include "handles/history/editor.h"
 #include "handles/operations/files.h"
+#include "handles/operations/handlers.h"
+#include "handles/operations/limits.h"
 #include "handles/tree/denial.h"
-#include "handles/tree/tree.h"
 
 /* A page ends after this many nodes, or once their paths and grants come to PAGE_BYTES. */
 #define PAGE_NODES 1000
 
-struct page {
+struct acl_page {
     struct change *change;
     const struct request *request;
     struct result *result;
     struct node *top;
 };
 
-/* The first node in the walk that follows `node` and all that is beneath it; NULL at the end. */
-static struct node *after_subtree(const struct node *top, struct node *node)
-{
-    for (; node != top; node = node->parent) {
-        struct node *sibling = RB_NEXT(child_tree, , node);
-        if (sibling != NULL) return sibling;
-    }
-    return NULL;
-}
-
 static bool is_reserved(struct text path)
 {
     return path_is_within(path, TEXT(RESERVED_DIRECTORY));
 }
 
-static struct node *after_node(const struct node *top, struct node *node)
-{
-    return RB_EMPTY(&node->children) ? after_subtree(top, node)
-                                     : RB_MIN(child_tree, &node->children);
-}
-
 /* The cursor is the path of the last node that was done, which may have been deleted since. */
-static struct node *resume(const struct page *page, struct text cursor)
+static struct node *resume(const struct acl_page *page, struct text cursor)
 {
     if (cursor.size == 0) return page->top;
-    struct node *nearest = tree_nearest(page->change->handles, cursor);
-    if (nearest->path.size == cursor.size) return after_node(page->top, nearest);
-    struct node *child = tree_child_from(nearest, tree_next_part(cursor, nearest->path.size));
-    return child != NULL ? child : after_subtree(page->top, nearest);
+    struct node *nearest = tree_nearest(page->change->tree, cursor);
+    if (nearest->path.size == cursor.size) return tree_next(page->top, nearest);
+    struct node *child = node_child_from(nearest, tree_next_part(cursor, nearest->path.size));
+    return child != NULL ? child : tree_next_outside(page->top, nearest);
 }
 
 /* Nodes that have equal names share one ACL where they can, as they do when they are made. */
-static struct acl *acl_for(struct handles *handles, const struct node *node, struct acl_names names)
+static struct acl *acl_for(const struct acl_page *page, const struct node *node,
+                           struct acl_names names)
 {
-    if (node->parent != NULL && acl_has_names(node->parent->now.acl, names))
-        return acl_share(node->parent->now.acl);
-    return acl_make(handles, names);
+    struct acl *inherited = node->parent != NULL ? node->parent->now.acl : NULL;
+    return acl_share_or_make(page->change->tree->acls, inherited, names);
 }
 
-static void set_names(const struct page *page, struct node *node)
+static void set_names(const struct acl_page *page, struct node *node)
 {
     struct acl_names given = page->request->edit_acls.names;
     /* Whoever may write under /pawl can make itself an administrator. That takes a request that
@@ -66,8 +51,8 @@ static void set_names(const struct page *page, struct node *node)
         if (!text_equal(given.write, TEXT(ADMINISTRATOR))) given.write.size = 0;
         if (!text_equal(given.change, TEXT(ADMINISTRATOR))) given.change.size = 0;
     }
-    struct handles *handles = page->change->handles;
-    edit_set_acl(handles, node, acl_for(handles, node, acl_names_replacing(node->now.acl, given)));
+    editor_set_acl(&page->change->editor, node,
+                   acl_for(page, node, acl_names_replacing(node->now.acl, given)));
     page->result->position++;
 }
 
@@ -79,9 +64,8 @@ static struct text with_grant(struct buffer *storage, struct text name, struct t
     return bytes_text(buffer_bytes(storage));
 }
 
-static enum pawl_status set_grants(const struct page *page, struct node *node, bool granted)
+static enum pawl_status set_grants(const struct acl_page *page, struct node *node, bool granted)
 {
-    struct handles *handles = page->change->handles;
     struct buffer readers = {0}, writers = {0};
     struct acl_names names = acl_names_of(node->now.acl);
     names.read = with_grant(&readers, names.read, page->request->edit_acls.names.read, granted);
@@ -94,9 +78,9 @@ static enum pawl_status set_grants(const struct page *page, struct node *node, b
                         "bytes: list them in an ACL file instead",
                         TEXT_ARGUMENTS(node->path), ACL_NAME_MAX_BYTES);
     } else if (differs || (!granted && node == page->top)) {
-        /* A revocation always counts as a change at the top, because that is what closes the past
-         * of nodes that were deleted from it. */
-        edit_replace_acl(handles, node, acl_for(handles, node, names));
+        /* A revocation always edits the top, even if its names stay the same. Its new ACL
+         * generation is what hides the past of the nodes that were deleted from it. */
+        editor_replace_acl(&page->change->editor, node, acl_for(page, node, names));
         page->result->position += differs;
     }
     buffer_free(&readers);
@@ -105,24 +89,23 @@ static enum pawl_status set_grants(const struct page *page, struct node *node, b
 }
 
 /* Names in the result the first node on which a revoked principal still has a right, and why. */
-static void note_kept_access(const struct page *page, const struct node *node)
+static void note_kept_access(const struct acl_page *page, const struct node *node)
 {
-    const struct handles *handles = page->change->handles;
+    const struct tree *tree = page->change->tree;
     struct text principal = page->request->edit_acls.names.read;
-    struct acl_names names = acl_names_of(node->now.acl);
-    const struct text by_right[RIGHT_COUNT] = {names.read, names.write, names.change};
     for (enum right right = 0; right < RIGHT_COUNT && page->result->path.size == 0; right++) {
-        if (!acl_allows(handles, node->now.acl, right, principal)) continue;
+        if (!tree_allows(tree, node, right, principal)) continue;
         page->result->path = node->path;
-        page->result->contents = text_bytes(handles_is_administrator(handles, principal)
-                                                ? TEXT(ADMINISTRATOR)
-                                                : acl_name_file(by_right[right]));
+        page->result->contents =
+            text_bytes(acl_is_administrator(tree->acls, principal)
+                           ? TEXT(ADMINISTRATOR)
+                           : acl_name_file(acl_name_for(node->now.acl, right)));
     }
 }
 
-static enum pawl_status edit_node(const struct page *page, struct node *node)
+static enum pawl_status edit_node(const struct acl_page *page, struct node *node)
 {
-    RETURN_IF_REFUSED(files_require(page->change, node, RIGHT_CHANGE));
+    RETURN_IF_REFUSED(change_require(page->change, node, RIGHT_CHANGE_ACL));
     if (page->request->edit_acls.edit == ACL_EDIT_SET) {
         set_names(page, node);
         return PAWL_OK;
@@ -132,7 +115,7 @@ static enum pawl_status edit_node(const struct page *page, struct node *node)
     return PAWL_OK;
 }
 
-static enum pawl_status find_top(struct page *page)
+static enum pawl_status find_top(struct acl_page *page)
 {
     struct change *change = page->change;
     const struct request *request = page->request;
@@ -140,41 +123,42 @@ static enum pawl_status find_top(struct page *page)
         return refuse(change->refusal, PAWL_INVALID,
                       "grants do not apply under " RESERVED_DIRECTORY
                       ", which decides who is an administrator: choose another path");
-    page->top = tree_find(change->handles, request->path);
+    page->top = tree_find(change->tree, request->path);
     if (page->top != NULL) return PAWL_OK;
     if (request->edit_acls.edit != ACL_EDIT_GRANT || request->after.size > 0)
-        return denial_or_missing(change, RIGHT_CHANGE, request->path, request->path);
-    RETURN_IF_REFUSED(denial_require(change->handles, tree_nearest(change->handles, request->path),
-                                     RIGHT_CHANGE, change->caller->principal, request->path,
+        return change_refuse_absent(change, RIGHT_CHANGE_ACL, request->path, request->path);
+    RETURN_IF_REFUSED(denial_require(change->tree, tree_nearest(change->tree, request->path),
+                                     RIGHT_CHANGE_ACL, change->caller->principal, request->path,
                                      change->refusal));
     struct operation creation = {.path = request->path, .flags = PAWL_DIRECTORY | PAWL_PARENTS};
     page->result->created = true;
     RETURN_IF_REFUSED(files_create(change, &creation, 0, &page->top));
-    return account_admit(change, (struct usage){0});
+    return limits_check(change, (struct usage){0});
 }
 
-enum pawl_status acl_tree_apply(struct change *change, const struct request *request,
-                                struct result *result)
+enum pawl_status apply_edit_acls(struct change *change)
 {
-    struct page page = {change, request, result};
+    const struct request *request = change->request;
+    struct result *result = change->result;
+    struct acl_page page = {change, request, result};
     RETURN_IF_REFUSED(find_top(&page));
-    RETURN_IF_REFUSED(files_require(change, page.top, RIGHT_CHANGE));
-    RETURN_IF_REFUSED(files_check_revision(page.top, request->if_revision, change->refusal));
+    RETURN_IF_REFUSED(change_require(change, page.top, RIGHT_CHANGE_ACL));
+    RETURN_IF_REFUSED(change_check_revision(change, page.top, request->if_revision));
     /* A lock's path beneath the top may stay ephemeral: made again, it inherits the same grants. */
-    edit_make_permanent(change->handles, page.top);
+    editor_make_permanent(&change->editor, page.top);
     struct node *node = resume(&page, request->after);
     for (size_t count = 0, bytes = 0; node != NULL && count < PAGE_NODES && bytes < PAGE_BYTES;) {
         if (request->edit_acls.edit != ACL_EDIT_SET && is_reserved(node->path)) {
-            node = after_subtree(page.top, node);
+            node = tree_next_outside(page.top, node);
             continue;
         }
         RETURN_IF_REFUSED(edit_node(&page, node));
         count++;
         bytes += node->path.size + acl_grant_bytes(node->now.acl);
         result->next = node->path;
-        node = after_node(page.top, node);
+        node = tree_next(page.top, node);
     }
     result->more = node != NULL;
     if (!result->more) result->next = (struct text){0};
-    return account_admit_acls(change);
+    return limits_check_acls(change);
 }

@@ -1,38 +1,13 @@
 #include "handles/operations/files.h"
 
-#include "common/api/cell_version.h"
 #include "common/api/validate.h"
-#include "handles/access/acl.h"
-#include "handles/base/contents.h"
-#include "handles/history/editor.h"
 #include "handles/tree/denial.h"
-#include "handles/tree/tree.h"
-
-#include <inttypes.h>
 
 /* Bounds a transaction's work and its notice to watchers. The deepest single path fits. */
 #define MAX_PARENTS_BYTES ((size_t)512 * 1024)
 #define PARENT_BYTES 48
 /* Sequential names that someone has taken by hand are passed over, up to this many. */
 #define MAX_TAKEN_NAMES 100
-
-enum pawl_status files_require(const struct change *change, const struct node *node,
-                               enum right right)
-{
-    return denial_require(change->handles, node, right, change->caller->principal, node->path,
-                          change->refusal);
-}
-
-enum pawl_status files_check_revision(const struct node *node, uint64_t if_revision,
-                                      struct refusal *refusal)
-{
-    if (if_revision == 0 || if_revision == node->now.revision) return PAWL_OK;
-    refuse(refusal, PAWL_WRONG_REVISION,
-           "%.*s is at revision %" PRIu64 ", not %" PRIu64 ": read it again",
-           TEXT_ARGUMENTS(node->path), node->now.revision, if_revision);
-    refusal->failure.detail = node->now.revision;
-    return PAWL_WRONG_REVISION;
-}
 
 static enum pawl_status refuse_existing(struct text path, struct refusal *refusal)
 {
@@ -51,7 +26,7 @@ static enum pawl_status add_child(struct change *change, struct node *parent,
                           PAWL_MAX_NAME);
         RETURN_IF_REFUSED(acl_check_file(plan->path, plan->contents, change->refusal));
     }
-    *node = edit_create(change->handles, parent, plan);
+    *node = editor_add(&change->editor, parent, plan);
     return PAWL_OK;
 }
 
@@ -67,8 +42,8 @@ static enum pawl_status add_parents(struct change *change, struct text path,
     while ((*node)->path.size < path.size) {
         struct text part = tree_next_part(path, (*node)->path.size);
         plan.path = (struct text){path.data, (size_t)(part.data - path.data) + part.size};
-        change->handles->parents_made_bytes += PARENT_BYTES + plan.path.size;
-        if (change->handles->parents_made_bytes > MAX_PARENTS_BYTES)
+        change->parents_made_bytes += PARENT_BYTES + plan.path.size;
+        if (change->parents_made_bytes > MAX_PARENTS_BYTES)
             return refuse(change->refusal, PAWL_OVER_LIMIT,
                           "the parents that the transaction makes are over the limit of 512 KiB "
                           "of paths: split it");
@@ -87,23 +62,24 @@ static struct text number_path(const struct node *parent, struct text prefix,
         uint64_t rest = *number;
         for (size_t i = path.size; i > prefix.size; i--, rest /= 10)
             storage[i - 1] = (char)('0' + rest % 10);
-        if (taken == MAX_TAKEN_NAMES || tree_child(parent, path_name(path)) == NULL) return path;
+        if (taken == MAX_TAKEN_NAMES || node_child(parent, path_name(path)) == NULL) return path;
     }
 }
 
-/* A mkdir takes over an ephemeral directory. Told that it exists, the caller would rely on it, and
- * it would go with its last handle. */
+/* A mkdir of an ephemeral directory succeeds, and makes it permanent. If it were refused as
+ * existing, the caller would rely on a directory that goes with its last handle. */
 static bool may_adopt(const struct change *change, const struct operation *operation,
                       const struct node *node)
 {
     return (operation->flags & (PAWL_DIRECTORY | PAWL_SEQUENTIAL)) == PAWL_DIRECTORY &&
-           operation->lifetime == PAWL_PERMANENT && edit_can_make_permanent(change->handles, node);
+           operation->lifetime == PAWL_PERMANENT &&
+           editor_can_make_permanent(&change->editor, node);
 }
 
 static enum pawl_status adopt(struct change *change, struct node *node, struct bytes contents)
 {
     if (contents.size > 0) return files_write(change, node, contents, 0);
-    edit_make_permanent(change->handles, node);
+    editor_make_permanent(&change->editor, node);
     return PAWL_OK;
 }
 
@@ -112,21 +88,19 @@ static enum pawl_status check_may_create(const struct change *change,
                                          const struct operation *operation,
                                          const struct node *nearest)
 {
-    const struct handles *handles = change->handles;
-    struct text path = operation->path, principal = change->caller->principal;
-    if (acl_allows(handles, nearest->now.acl, RIGHT_WRITE, principal)) return PAWL_OK;
+    struct text path = operation->path;
+    if (change_allows(change, nearest, RIGHT_WRITE)) return PAWL_OK;
     if ((operation->flags & PAWL_SEQUENTIAL) != 0) {
         struct text directory = path.size > 1 ? path_parent(path) : path;
-        return denial_require_write(change, nearest, directory, directory);
+        return change_require_write(change, nearest, directory, directory);
     }
     /* So that "mkdir -p" works on a directory that was granted inside a closed one. */
-    const struct node *node = tree_find(handles, path);
-    if (handles->cell_version >= CELL_VERSION_2 && node != NULL &&
-        node->now.lifetime == PAWL_PERMANENT &&
-        acl_allows(handles, node->now.acl, RIGHT_READ, principal))
+    const struct node *node = tree_find(change->tree, path);
+    if (change->tree->cell_version >= CELL_VERSION_2 && node != NULL &&
+        node->now.lifetime == PAWL_PERMANENT && change_allows(change, node, RIGHT_READ))
         return refuse_existing(path, change->refusal);
     bool is_directory = (operation->flags & PAWL_DIRECTORY) != 0;
-    return denial_require_write(change, nearest, path,
+    return change_require_write(change, nearest, path,
                                 is_directory ? path : denial_directory_to_grant(path));
 }
 
@@ -136,7 +110,7 @@ enum pawl_status files_create(struct change *change, const struct operation *ope
     struct text path = operation->path;
     bool sequential = (operation->flags & PAWL_SEQUENTIAL) != 0;
     struct text directory = path.size > 1 ? path_parent(path) : path;
-    struct node *parent = tree_nearest(change->handles, directory);
+    struct node *parent = tree_nearest(change->tree, directory);
     RETURN_IF_REFUSED(check_may_create(change, operation, parent));
     if (path.size == 1 && !sequential) return refuse_existing(path, change->refusal);
     if (parent->kind != PAWL_KIND_DIRECTORY)
@@ -152,10 +126,10 @@ enum pawl_status files_create(struct change *change, const struct operation *ope
     char storage[PAWL_MAX_PATH];
     uint64_t number = 0;
     if (sequential) path = number_path(parent, path, storage, &number);
-    *node = tree_child(parent, path_name(path));
+    *node = node_child(parent, path_name(path));
     if (*node != NULL && !may_adopt(change, operation, *node))
         return refuse_existing(path, change->refusal);
-    RETURN_IF_REFUSED(files_check_revision(parent, if_revision, change->refusal));
+    RETURN_IF_REFUSED(change_check_revision(change, parent, if_revision));
     if (*node != NULL) return adopt(change, *node, operation->contents);
     struct new_node plan = {
         .path = path,
@@ -175,19 +149,17 @@ enum pawl_status files_write(struct change *change, struct node *node, struct by
                              uint64_t if_revision)
 {
     RETURN_IF_REFUSED(files_write_published(change, node, contents, if_revision));
-    edit_make_permanent(change->handles, node);
+    editor_make_permanent(&change->editor, node);
     return PAWL_OK;
 }
 
-/* A principal that is shut out of the directory is told the same as if the node were absent. */
+/* If the caller may not write the directory either, advise a grant on the directory, as for an
+ * absent node. Different advice would tell it that the node exists. */
 static enum pawl_status check_may_write(const struct change *change, const struct node *node)
 {
-    const struct handles *handles = change->handles;
-    struct text principal = change->caller->principal;
-    if (acl_allows(handles, node->now.acl, RIGHT_WRITE, principal)) return PAWL_OK;
-    bool has_directory =
-        node->parent == NULL || acl_allows(handles, node->parent->now.acl, RIGHT_WRITE, principal);
-    return denial_require_write(change, node, node->path,
+    if (change_allows(change, node, RIGHT_WRITE)) return PAWL_OK;
+    bool has_directory = node->parent == NULL || change_allows(change, node->parent, RIGHT_WRITE);
+    return change_require_write(change, node, node->path,
                                 has_directory ? node->path : denial_directory_to_grant(node->path));
 }
 
@@ -195,55 +167,57 @@ enum pawl_status files_write_published(struct change *change, struct node *node,
                                        struct bytes contents, uint64_t if_revision)
 {
     RETURN_IF_REFUSED(check_may_write(change, node));
-    RETURN_IF_REFUSED(files_check_revision(node, if_revision, change->refusal));
+    RETURN_IF_REFUSED(change_check_revision(change, node, if_revision));
     if (node->is_acl_file) RETURN_IF_REFUSED(acl_check_file(node->path, contents, change->refusal));
-    edit_write(change->handles, node, contents_make(contents, change->account));
+    editor_write(&change->editor, node, contents_make(contents, change->account));
     return PAWL_OK;
 }
 
 enum pawl_status files_set(struct change *change, const struct operation *operation,
                            uint64_t if_revision, bool *created)
 {
-    struct node *node = tree_find(change->handles, operation->path);
+    struct node *node = tree_find(change->tree, operation->path);
     if (node != NULL) return files_write(change, node, operation->contents, if_revision);
     if ((operation->flags & PAWL_CREATE) == 0 || if_revision != 0)
-        return denial_or_missing(change, RIGHT_WRITE, operation->path,
-                                 denial_directory_to_grant(operation->path));
+        return change_refuse_absent(change, RIGHT_WRITE, operation->path,
+                                    denial_directory_to_grant(operation->path));
     struct operation creation = *operation;
     creation.lifetime = PAWL_PERMANENT;
     *created = true;
     return files_create(change, &creation, 0, &node);
 }
 
-enum pawl_status files_refuse_absent_deletion(const struct change *change, struct text path)
-{
-    return denial_or_missing(change, RIGHT_WRITE, path, path_parent(path));
-}
-
 enum pawl_status files_delete(struct change *change, struct node *node, const struct handle *handle,
                               uint64_t if_revision)
 {
-    /* One grant on the parent answers both checks, so its denial comes first. */
-    if (change->handles->cell_version >= CELL_VERSION_2 &&
+    /* Check the parent first: the grant that its denial advises covers the node too. */
+    if (change->tree->cell_version >= CELL_VERSION_2 &&
         !path_is_within(TEXT(ACL_DIRECTORY), node->path))
         RETURN_IF_REFUSED(
-            denial_require_write(change, node->parent, node->path, node->parent->path));
-    RETURN_IF_REFUSED(files_require(change, node, RIGHT_WRITE));
+            change_require_write(change, node->parent, node->path, node->parent->path));
+    RETURN_IF_REFUSED(change_require(change, node, RIGHT_WRITE));
     if (path_is_within(TEXT(ACL_DIRECTORY), node->path))
         return refuse(change->refusal, PAWL_INVALID,
                       "%.*s is part of the cell and cannot be deleted", TEXT_ARGUMENTS(node->path));
-    RETURN_IF_REFUSED(files_require(change, node->parent, RIGHT_WRITE));
-    RETURN_IF_REFUSED(files_check_revision(node, if_revision, change->refusal));
+    RETURN_IF_REFUSED(change_require(change, node->parent, RIGHT_WRITE));
+    RETURN_IF_REFUSED(change_check_revision(change, node, if_revision));
     if (!RB_EMPTY(&node->children))
         return refuse(change->refusal, PAWL_NOT_EMPTY, "%.*s has children: delete them first (-r)",
                       TEXT_ARGUMENTS(node->path));
-    const struct lock *lock = tree_lock(node);
+    const struct lock *lock = node_lock(node);
     uint64_t own = handle != NULL && handle->claim.state == CLAIM_HOLDING ? 1 : 0;
     if (lock != NULL && lock->holder_count > own)
         return refuse(change->refusal, PAWL_LOCK_HELD,
                       "the lock on %.*s is held: delete it through the holder's handle, or once "
                       "the lock is released",
                       TEXT_ARGUMENTS(node->path));
-    edit_delete(change->handles, node);
+    locks_delete_node(&change->editor, node);
     return PAWL_OK;
+}
+
+enum pawl_status files_delete_path(struct change *change, struct text path, uint64_t if_revision)
+{
+    struct node *node = tree_find(change->tree, path);
+    if (node == NULL) return change_refuse_absent(change, RIGHT_WRITE, path, path_parent(path));
+    return files_delete(change, node, NULL, if_revision);
 }

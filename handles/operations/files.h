@@ -1,27 +1,32 @@
-/* handles/operations/files.h: creates, writes and deletes, with all their rules but the quota. They
- * serve both single changes and transactions, and may leave edits behind when they refuse: roll
- * those back. */
+/* handles/operations/files.h: the rules for creating, writing and deleting a node, which single
+ * changes and transactions share. The caller checks the limits afterwards. */
 #pragma once
 
-#include "handles/state.h"
+#include "handles/operations/change.h"
+
+/* The request's path, flags, lifetime and contents, as a transaction would carry them. */
+static inline struct operation files_operation_of(const struct request *request)
+{
+    return (struct operation){
+        .path = request->path,
+        .flags = request->flags,
+        .lifetime = request->lifetime,
+        .contents = request->contents,
+    };
+}
 
 /* The operation's type is ignored. A non-zero `if_revision` is compared with the parent's. */
 enum pawl_status files_create(struct change *change, const struct operation *operation,
                               uint64_t if_revision, struct node **node);
 enum pawl_status files_write(struct change *change, struct node *node, struct bytes contents,
                              uint64_t if_revision);
-/* Writes by path, or creates if the flags allow. */
 /* A leader's value ends with its grant, so writing it leaves an ephemeral directory ephemeral. */
 enum pawl_status files_write_published(struct change *change, struct node *node,
                                        struct bytes contents, uint64_t if_revision);
+/* Writes by path, or creates if the flags allow. */
 enum pawl_status files_set(struct change *change, const struct operation *operation,
                            uint64_t if_revision, bool *created);
 /* `handle`, which may be NULL, is the only one that may hold the node's lock. */
 enum pawl_status files_delete(struct change *change, struct node *node, const struct handle *handle,
                               uint64_t if_revision);
-enum pawl_status files_check_revision(const struct node *node, uint64_t if_revision,
-                                      struct refusal *refusal);
-enum pawl_status files_require(const struct change *change, const struct node *node,
-                               enum right right);
-/* For a delete of a path that has no node. */
-enum pawl_status files_refuse_absent_deletion(const struct change *change, struct text path);
+enum pawl_status files_delete_path(struct change *change, struct text path, uint64_t if_revision);

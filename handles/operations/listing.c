@@ -1,32 +1,18 @@
 #include "handles/operations/listing.h"
 
-#include "handles/access/acl.h"
-#include "handles/base/contents.h"
-#include "handles/locks/delays.h"
-#include "handles/tree/denial.h"
-#include "handles/tree/tree.h"
-
-#include <inttypes.h>
-
 #define PAGE_STEPS ((size_t)4 * PAGE_ENTRIES)
 /* About what an entry takes on the wire beyond its path and contents. A claim's includes the origin
  * that the cell adds. */
 #define NODE_BYTES 96
 #define CLAIM_BYTES 192
 
-struct page {
+struct listing_page {
     size_t room;
     size_t bytes;
     size_t steps;
 };
 
-static struct page page_for(const struct request *request)
-{
-    bool limited = request->page_limit > 0 && request->page_limit < PAGE_ENTRIES;
-    return (struct page){.room = limited ? request->page_limit : PAGE_ENTRIES};
-}
-
-static bool page_is_full(const struct page *page)
+static bool page_is_full(const struct listing_page *page)
 {
     return page->room == 0 || page->bytes >= PAGE_BYTES || page->steps >= PAGE_STEPS;
 }
@@ -37,13 +23,13 @@ static enum pawl_status refuse_cursor(struct refusal *refusal)
 }
 
 /* A place in a walk of the tree: just after a name in a directory. */
-struct walk {
+struct listing_walk {
     const struct node *directory;
     struct text name;
 };
 
 /* Moves past `name`, or into it. Returns its node, if that is there for the reader to see. */
-static const struct node *step(const struct view *view, struct walk *walk, struct text name,
+static const struct node *step(const struct view *view, struct listing_walk *walk, struct text name,
                                bool recursive, const struct version **version)
 {
     const struct node *node = view_child(view, walk->directory, name);
@@ -51,15 +37,16 @@ static const struct node *step(const struct view *view, struct walk *walk, struc
     if (node == NULL) return NULL;
     *version = view_version(view, node);
     if (!view_may_read(view, node, *version)) return NULL;
-    if (recursive && node->kind == PAWL_KIND_DIRECTORY) *walk = (struct walk){node, TEXT("")};
+    if (recursive && node->kind == PAWL_KIND_DIRECTORY)
+        *walk = (struct listing_walk){node, TEXT("")};
     return node;
 }
 
 /* Retraces the steps to the cursor, so that a forged one leads into no hidden directory. */
-static struct walk resume(const struct view *view, const struct node *top, struct text cursor,
-                          bool recursive)
+static struct listing_walk resume(const struct view *view, const struct node *top,
+                                  struct text cursor, bool recursive)
 {
-    struct walk walk = {top, TEXT("")};
+    struct listing_walk walk = {top, TEXT("")};
     const struct version *version;
     while (walk.name.size == 0 && walk.directory->path.size < cursor.size)
         step(view, &walk, tree_next_part(cursor, walk.directory->path.size), recursive, &version);
@@ -67,56 +54,58 @@ static struct walk resume(const struct view *view, const struct node *top, struc
 }
 
 static const struct node *next_candidate(const struct view *view, const struct node *top,
-                                         struct walk *walk)
+                                         struct listing_walk *walk)
 {
     for (;;) {
         const struct node *next = view_next_name(view, walk->directory, walk->name);
         if (next != NULL || walk->directory == top) return next;
-        *walk = (struct walk){walk->directory->parent, tree_name(walk->directory)};
+        *walk = (struct listing_walk){walk->directory->parent, node_name(walk->directory)};
     }
 }
 
-enum pawl_status listing_of_nodes(struct handles *handles, const struct view *view,
-                                  const struct node *top, const struct request *request,
-                                  struct result *result, struct refusal *refusal)
+enum pawl_status listing_of_nodes(const struct read *read, const struct view *view,
+                                  const struct node *top)
 {
+    const struct request *request = read->request;
+    struct result *result = read->result;
+    struct buffer *rows = &read->storage->rows;
     if (top->kind != PAWL_KIND_DIRECTORY)
-        return refuse(refusal, PAWL_NOT_DIRECTORY, "%.*s is a file: only a directory can be listed",
-                      TEXT_ARGUMENTS(top->path));
+        return refuse(read->refusal, PAWL_NOT_DIRECTORY,
+                      "%.*s is a file: only a directory can be listed", TEXT_ARGUMENTS(top->path));
     if (request->after.size > 0 &&
         (path_problem(request->after, false) != NULL || !path_is_within(request->after, top->path)))
-        return refuse_cursor(refusal);
+        return refuse_cursor(read->refusal);
     bool recursive = (request->flags & PAWL_RECURSIVE) != 0;
-    struct walk walk = resume(view, top, request->after, recursive);
-    struct page page = page_for(request);
+    struct listing_walk walk = resume(view, top, request->after, recursive);
+    struct listing_page page = {.room = read_page_limit(read)};
     struct text last = {0};
     const struct node *candidate;
     while ((candidate = next_candidate(view, top, &walk)) != NULL && !page_is_full(&page)) {
         const struct version *version;
-        const struct node *node = step(view, &walk, tree_name(candidate), recursive, &version);
+        const struct node *node = step(view, &walk, node_name(candidate), recursive, &version);
         last = candidate->path;
         page.steps++;
         if (node == NULL) continue;
-        struct node_entry entry = {.path = node->path, .stat = tree_stat(node, version)};
+        struct node_entry entry = {.path = node->path, .stat = node_stat(node, version)};
         if ((request->flags & PAWL_WITH_CONTENTS) != 0)
             entry.contents = contents_bytes(version->contents);
-        buffer_append(&handles->rows, &entry, sizeof entry);
+        buffer_append(rows, &entry, sizeof entry);
         page.room--;
         page.bytes += NODE_BYTES + entry.path.size + entry.contents.size;
     }
     result->more = candidate != NULL;
     if (result->more) result->next = last;
-    result->nodes.items = (struct node_entry *)handles->rows.data;
-    result->nodes.count = handles->rows.size / sizeof(struct node_entry);
+    result->nodes.items = (struct node_entry *)rows->data;
+    result->nodes.count = rows->size / sizeof(struct node_entry);
     return PAWL_OK;
 }
 
-/* Claims are in the order of path, state and ticket. As text: the state's digit, the ticket in 16
- * hex digits, and the path. */
+/* Claims are in the order of path, state and revision. As text: the state's digit, the revision in
+ * 16 hex digits, and the path. */
 struct claim_cursor {
     struct text path;
     uint32_t state; /* An enum pawl_claim_state, or the following. */
-    uint64_t ticket;
+    uint64_t revision;
 };
 
 #define PAST_SUBTREE (PAWL_CLAIM_DELAY + 1)
@@ -131,25 +120,25 @@ static bool parse_cursor(struct text text, struct text top, struct claim_cursor 
     memcpy(digits, text.data, CURSOR_DIGITS);
     if (strspn(digits, "0123456789abcdef") != CURSOR_DIGITS) return false;
     cursor->state = (uint32_t)(digits[0] - '0');
-    cursor->ticket = strtoull(digits + 1, NULL, 16);
+    cursor->revision = strtoull(digits + 1, NULL, 16);
     cursor->path = bytes_text(bytes_after(text_bytes(text), CURSOR_DIGITS));
-    return cursor->state <= PAST_SUBTREE && cursor->ticket < UINT64_MAX &&
+    return cursor->state <= PAST_SUBTREE && cursor->revision < UINT64_MAX &&
            path_problem(cursor->path, false) == NULL && path_is_within(cursor->path, top);
 }
 
 static const struct handle *claim_in_lock(struct lock *lock, struct claim_cursor after)
 {
-    struct handle key = {.claim.ticket = after.ticket + 1};
+    struct handle key = {.claim.revision = after.revision + 1};
     if (after.state > PAWL_CLAIM_WAITING) return NULL;
     if (after.state == PAWL_CLAIM_WAITING) return RB_NFIND(claim_tree, &lock->waiters, &key);
     const struct handle *holder = RB_NFIND(claim_tree, &lock->holders, &key);
     return holder != NULL ? holder : RB_MIN(claim_tree, &lock->waiters);
 }
 
-static const struct handle *next_claim(struct handles *handles, struct claim_cursor after)
+static const struct handle *next_claim(const struct locks *locks, struct claim_cursor after)
 {
     struct lock key = {.path = after.path};
-    struct lock *lock = RB_NFIND(lock_tree, &handles->locks, &key);
+    struct lock *lock = TREE_FROM(lock_tree, &locks->all, &key);
     if (lock != NULL && text_equal(lock->path, after.path)) {
         const struct handle *handle = claim_in_lock(lock, after);
         if (handle != NULL) return handle;
@@ -160,12 +149,13 @@ static const struct handle *next_claim(struct handles *handles, struct claim_cur
 
 struct found_claim {
     struct claim_entry entry;
-    uint64_t ticket;
+    uint64_t revision;
     const struct acl *acl;
     bool ended;
 };
 
-static bool find_next(struct handles *handles, struct claim_cursor after, struct found_claim *found)
+static bool find_next(const struct locks *locks, struct claim_cursor after,
+                      struct found_claim *found)
 {
     char storage[PAWL_MAX_PATH + 1];
     if (after.state == PAST_SUBTREE) {
@@ -173,9 +163,9 @@ static bool find_next(struct handles *handles, struct claim_cursor after, struct
         after = (struct claim_cursor){.path = text_place(storage, after.path)};
         storage[after.path.size++] = '\1';
     }
-    const struct handle *handle = next_claim(handles, after);
-    const struct running_delay *running =
-        delay_from(handles, after.path, after.state == PAWL_CLAIM_DELAY ? after.ticket + 1 : 0);
+    const struct handle *handle = next_claim(locks, after);
+    const struct running_delay *running = delays_from(
+        locks->delays, after.path, after.state == PAWL_CLAIM_DELAY ? after.revision + 1 : 0);
     if (handle != NULL &&
         (running == NULL || tree_compare_paths(handle->node->path, running->delay.path) <= 0)) {
         const struct claim *claim = &handle->claim;
@@ -185,12 +175,12 @@ static bool find_next(struct handles *handles, struct claim_cursor after, struct
             .state = holding ? PAWL_CLAIM_HOLDING : PAWL_CLAIM_WAITING,
             .mode = claim->mode,
             .limit = claim->limit,
-            .token = holding ? claim->ticket : 0,
-            .session = handle->tenant->session,
+            .token = holding ? claim->revision : 0,
+            .session = handle->owner->session,
             .since_ms = claim->since_ms,
         };
-        *found = (struct found_claim){entry, claim->ticket, handle->node->now.acl,
-                                      handle->tenant->ended};
+        *found = (struct found_claim){entry, claim->revision, handle->node->now.acl,
+                                      handle->owner->ended};
         return true;
     }
     if (running == NULL) return false;
@@ -208,55 +198,65 @@ static bool find_next(struct handles *handles, struct claim_cursor after, struct
 }
 
 /* The freeze after a restore covers every path, so each listing opens with it. */
-static void list_freeze(struct handles *handles, struct text top, struct page *page)
+static void list_freeze(const struct read *read, struct text top, struct listing_page *page)
 {
-    const struct running_delay *pause = delay_pause(handles);
-    if (pause == NULL) return;
+    const struct running_delay *freeze = delays_freeze(read->locks->delays);
+    if (freeze == NULL) return;
     struct claim_entry entry = {.path = top,
                                 .state = PAWL_CLAIM_DELAY,
-                                .token = pause->delay.token,
+                                .token = freeze->delay.token,
                                 .origin.label = TEXT("no lock is granted just after a restore"),
-                                .delay_left_ms = pause->delay.length_ms};
-    buffer_append(&handles->rows, &entry, sizeof entry);
+                                .delay_left_ms = freeze->delay.length_ms};
+    buffer_append(&read->storage->rows, &entry, sizeof entry);
     page->room--;
     page->bytes += CLAIM_BYTES + top.size;
 }
 
-enum pawl_status listing_of_claims(struct handles *handles, struct text principal,
-                                   const struct request *request, struct result *result,
-                                   struct refusal *refusal)
+/* The highest node that hides `node` from a reader of the directory whose path has `top_size`
+ * bytes: itself, or one between the two. NULL if none does. */
+static const struct node *hidden_by(const struct read *read, const struct node *node,
+                                    size_t top_size)
 {
+    const struct node *highest = NULL;
+    for (; node->path.size > top_size; node = node->parent)
+        if (!tree_allows(read->tree, node, RIGHT_READ, read->caller->principal)) highest = node;
+    return highest;
+}
+
+enum pawl_status listing_of_claims(const struct read *read)
+{
+    const struct request *request = read->request;
+    struct result *result = read->result;
+    struct buffer *rows = &read->storage->rows;
     struct text top = request->path;
     struct claim_cursor cursor;
-    RETURN_IF_REFUSED(
-        denial_require(handles, tree_nearest(handles, top), RIGHT_READ, principal, top, refusal));
-    if (!parse_cursor(request->after, top, &cursor)) return refuse_cursor(refusal);
+    if (!parse_cursor(request->after, top, &cursor)) return refuse_cursor(read->refusal);
     bool recursive = (request->flags & PAWL_RECURSIVE) != 0;
-    struct page page = page_for(request);
-    if (request->after.size == 0) list_freeze(handles, top, &page);
+    struct listing_page page = {.room = read_page_limit(read)};
+    if (request->after.size == 0) list_freeze(read, top, &page);
     struct found_claim found;
-    while (find_next(handles, cursor, &found)) {
+    while (find_next(read->locks, cursor, &found)) {
         struct text path = found.entry.path;
         if (!(recursive ? path_is_within(path, top) : text_equal(path, top))) break;
         if (page_is_full(&page)) {
-            buffer_format(&handles->text, "%u%016" PRIx64 "%.*s", cursor.state, cursor.ticket,
-                          TEXT_ARGUMENTS(cursor.path));
+            buffer_format(&read->storage->text, "%u%016" PRIx64 "%.*s", cursor.state,
+                          cursor.revision, TEXT_ARGUMENTS(cursor.path));
             result->more = true;
-            result->next = bytes_text(buffer_bytes(&handles->text));
+            result->next = bytes_text(buffer_bytes(&read->storage->text));
             break;
         }
         page.steps++;
-        const struct node *hidden =
-            acl_hidden_by(handles, tree_nearest(handles, path), top.size, principal);
+        const struct node *hidden = hidden_by(read, tree_nearest(read->tree, path), top.size);
         cursor = hidden != NULL ? (struct claim_cursor){hidden->path, PAST_SUBTREE, 0}
-                                : (struct claim_cursor){path, found.entry.state, found.ticket};
-        if (hidden != NULL || found.ended || !acl_allows(handles, found.acl, RIGHT_READ, principal))
+                                : (struct claim_cursor){path, found.entry.state, found.revision};
+        if (hidden != NULL || found.ended ||
+            !acl_allows(read->tree->acls, found.acl, RIGHT_READ, read->caller->principal))
             continue;
-        buffer_append(&handles->rows, &found.entry, sizeof found.entry);
+        buffer_append(rows, &found.entry, sizeof found.entry);
         page.room--;
         page.bytes += CLAIM_BYTES + path.size;
     }
-    result->claims.items = (struct claim_entry *)handles->rows.data;
-    result->claims.count = handles->rows.size / sizeof(struct claim_entry);
+    result->claims.items = (struct claim_entry *)rows->data;
+    result->claims.count = rows->size / sizeof(struct claim_entry);
     return PAWL_OK;
 }

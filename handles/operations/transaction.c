@@ -1,11 +1,8 @@
-#include "handles/operations/transaction.h"
-
-#include "handles/access/account.h"
-#include "handles/base/contents.h"
-#include "handles/locks/locks.h"
+/* The change transact: conditions, and then one of two lists of operations, at one revision. */
 #include "handles/operations/files.h"
+#include "handles/operations/handlers.h"
+#include "handles/operations/limits.h"
 #include "handles/tree/denial.h"
-#include "handles/tree/tree.h"
 
 /* The most that an entry of the result takes on the wire beyond its path and contents. */
 #define EMPTY_ENTRY_BYTES 24
@@ -13,12 +10,12 @@
 /* A queue's claim holds a session's id, in decimal. */
 #define MAX_CLAIM_BYTES 20
 
-/* Finds the node or NULL. That a node is absent is for readers of the directory above it. */
+/* Finds the node or NULL. Only those who may read the directory above it learn of an absence. */
 static enum pawl_status look_up(const struct change *change, struct text path, struct node **node)
 {
-    struct node *nearest = tree_nearest(change->handles, path);
+    struct node *nearest = tree_nearest(change->tree, path);
     *node = nearest->path.size == path.size ? nearest : NULL;
-    return denial_require(change->handles, nearest, RIGHT_READ, change->caller->principal, path,
+    return denial_require(change->tree, nearest, RIGHT_READ, change->caller->principal, path,
                           change->refusal);
 }
 
@@ -26,7 +23,7 @@ static enum pawl_status test(const struct change *change, const struct condition
                              bool *holds)
 {
     if (condition->type == PAWL_IF_SEQUENCER) {
-        *holds = claim_find_grant(change->handles, condition->sequencer) != NULL;
+        *holds = locks_find_grant(change->tree, condition->sequencer) != NULL;
         return PAWL_OK;
     }
     struct node *node;
@@ -55,18 +52,16 @@ static enum pawl_status perform(struct change *change, const struct operation *o
     case PAWL_DO_SET:
         return files_set(change, operation, 0, &created);
     case PAWL_DO_DELETE:
-        node = tree_find(change->handles, operation->path);
-        if (node == NULL) return files_refuse_absent_deletion(change, operation->path);
-        return files_delete(change, node, NULL, 0);
+        return files_delete_path(change, operation->path, 0);
     case PAWL_DO_RESTRICT:
         if (change->source != NULL)
             return refuse(change->refusal, PAWL_INVALID, "a branch can be restricted only once");
-        change->source = tree_nearest(change->handles, operation->path)->now.acl;
+        change->source = tree_nearest(change->tree, operation->path)->now.acl;
         return PAWL_OK;
     case PAWL_DO_GET:
         RETURN_IF_REFUSED(look_up(change, operation->path, &node));
         if (node != NULL)
-            *entry = (struct node_entry){node->path, tree_stat(node, &node->now),
+            *entry = (struct node_entry){node->path, node_stat(node, &node->now),
                                          contents_bytes(node->now.contents)};
         return PAWL_OK;
     }
@@ -78,7 +73,7 @@ static enum pawl_status check_result_size(const struct change *change, size_t pa
     if (payload > PAWL_MAX_TRANSACTION_BYTES)
         return refuse(change->refusal, PAWL_OVER_LIMIT,
                       "the transaction's result is over the limit of 4 MiB: read less at once");
-    if (total > change->caller->result_budget && change->handles->budget.least.bytes != 0)
+    if (total > change->caller->result_budget && change->accounts->budget->least.bytes != 0)
         return refuse(change->refusal, PAWL_OVER_LIMIT,
                       "the session's unconfirmed results would pass their limit of 16 MiB, or its "
                       "principal's share of the cell's memory: collect earlier results before "
@@ -91,7 +86,7 @@ static enum pawl_status check_result_size(const struct change *change, size_t pa
     return PAWL_OK;
 }
 
-/* Whether the branch claims an item and reads it, as the layout of a queue has a taker do. */
+/* Whether the branch is what the queue recipe sends to take an item: a claim node, and a read. */
 static bool is_queue_claim(operation_array branch)
 {
     if (branch.count != 2 || branch.items[1].type != PAWL_DO_GET) return false;
@@ -101,9 +96,10 @@ static bool is_queue_claim(operation_array branch)
            text_equal(path_name(claim->path), TEXT("claim"));
 }
 
-enum pawl_status transaction_apply(struct change *change, const struct request *request,
-                                   struct result *result)
+enum pawl_status apply_transact(struct change *change)
 {
+    const struct request *request = change->request;
+    struct result *result = change->result;
     result->succeeded = true;
     for (size_t i = 0; i < request->transact.conditions.count && result->succeeded; i++) {
         RETURN_IF_REFUSED(test(change, &request->transact.conditions.items[i], &result->succeeded));
@@ -111,7 +107,7 @@ enum pawl_status transaction_apply(struct change *change, const struct request *
     }
     operation_array branch =
         result->succeeded ? request->transact.then : request->transact.otherwise;
-    struct buffer *rows = &change->handles->rows;
+    struct buffer *rows = &change->storage->rows;
     rows->size = 0;
     size_t payload = 0;
     size_t overhead = 0;
@@ -129,7 +125,6 @@ enum pawl_status transaction_apply(struct change *change, const struct request *
     }
     result->nodes.items = (struct node_entry *)rows->data;
     result->nodes.count = branch.count;
-    change->is_queue_claim =
-        change->handles->cell_version >= CELL_VERSION_2 && is_queue_claim(branch);
-    return account_admit(change, (struct usage){0});
+    change->is_queue_claim = change->tree->cell_version >= CELL_VERSION_2 && is_queue_claim(branch);
+    return limits_check(change, (struct usage){0});
 }

@@ -1,193 +1,187 @@
-/* Which paths sessions may cache, and which paths a change could touch. */
-#include "handles/access/acl.h"
-#include "handles/locks/handle_table.h"
-#include "handles/tree/tree.h"
+#include "handles/operations/write_set.h"
 
-struct survey {
-    const struct handles *handles;
-    path_visitor *visit;
-    void *context;
-};
-
-bool handles_any_caching(const struct handles *handles)
+static void visit(const struct write_set_walk *walk, struct text path)
 {
-    return handles->caching_count > 0;
+    walk->visit(walk->context, path);
 }
 
-static struct text caching_path(const struct handle *handle)
+/* Visits the node and, while the node is ephemeral, its parent. Each of those ephemeral nodes may
+ * be left unused and be deleted, which alters the next one up. */
+static void visit_upwards(const struct write_set_walk *walk, const struct node *node)
 {
-    bool caching = handle != NULL && handle->node != NULL && (handle->flags & PAWL_CACHE) != 0;
-    return caching ? handle->node->path : (struct text){0};
-}
-
-struct text handles_caching_path(const struct handles *handles, uint64_t session, uint64_t handle)
-{
-    const struct handle *found = tenant_find_handle(handles, session, handle);
-    return found != NULL && found->fence.token == 0 ? caching_path(found) : (struct text){0};
-}
-
-void handles_visit_caching(const struct handles *handles, uint64_t session, path_visitor *visit,
-                           void *context)
-{
-    struct tenant *tenant = tenant_find(handles, session);
-    if (tenant == NULL || tenant->caching_count == 0) return;
-    struct handle *handle;
-    RB_FOREACH (handle, tenant_handle_tree, &tenant->handles)
-        if (caching_path(handle).size > 0) visit(context, handle->node->path);
-}
-
-/* The node, and each parent that its going, or an ephemeral one's above it, would alter. */
-static void visit_upwards(const struct survey *survey, const struct node *node)
-{
-    survey->visit(survey->context, node->path);
+    visit(walk, node->path);
     while (node->now.lifetime == PAWL_EPHEMERAL) {
         node = node->parent;
-        survey->visit(survey->context, node->path);
+        visit(walk, node->path);
     }
 }
 
-/* The ephemeral directories from this one up, which a change there may make permanent. */
-static void visit_made_permanent(const struct survey *survey, const struct node *node)
+/* Visits the ephemeral directories from this one up, which a change there may make permanent. */
+static void visit_made_permanent(const struct write_set_walk *walk, const struct node *node)
 {
-    if (node == NULL || node->kind != PAWL_KIND_DIRECTORY) return;
+    if (node->kind != PAWL_KIND_DIRECTORY) return;
     for (; node != NULL; node = node->parent)
-        if (node->now.lifetime == PAWL_EPHEMERAL) survey->visit(survey->context, node->path);
+        if (node->now.lifetime == PAWL_EPHEMERAL) visit(walk, node->path);
 }
 
-/* The path, then those above it as far as the first that exists, which it returns unvisited. */
-static const struct node *visit_missing(const struct survey *survey, struct text path)
+/* Visits the path and those above it that have no node. Returns the first node, unvisited. */
+static const struct node *visit_missing(const struct write_set_walk *walk, struct text path)
 {
-    const struct node *nearest = tree_nearest(survey->handles, path);
-    for (; path.size > nearest->path.size; path = path_parent(path))
-        survey->visit(survey->context, path);
+    const struct node *nearest = tree_nearest(walk->tree, path);
+    for (; path.size > nearest->path.size; path = path_parent(path)) visit(walk, path);
     return nearest;
 }
 
-static void visit_creation(const struct survey *survey, struct text path, uint32_t flags)
+static void visit_creation(const struct write_set_walk *walk, struct text path, uint32_t flags)
 {
-    /* Nobody has a handle on a new sequential name; its absence is cached under its parent. */
+    /* A sequential name is not known yet. Nobody has a handle on it, and a cached "not found" for
+     * it is kept under its parent's path, so the parent is enough. */
     if ((flags & PAWL_SEQUENTIAL) != 0 && path.size > 1) path = path_parent(path);
-    /* An ephemeral node may be gone by then, and so be made again. */
-    const struct node *nearest = visit_missing(survey, path);
-    visit_upwards(survey, nearest);
-    visit_made_permanent(survey, nearest);
+    const struct node *nearest = visit_missing(walk, path);
+    /* The ephemeral nodes on the way may be gone by then, and this change would make them again. */
+    visit_upwards(walk, nearest);
+    visit_made_permanent(walk, nearest);
 }
 
-static void visit_write(const struct survey *survey, struct text path)
+static void visit_write(const struct write_set_walk *walk, struct text path)
 {
-    survey->visit(survey->context, path);
+    visit(walk, path);
     /* A lock that is on its way through the log may make the missing directories first. */
-    visit_made_permanent(survey, visit_missing(survey, path));
+    visit_made_permanent(walk, visit_missing(walk, path));
 }
 
-static void visit_deletion(const struct survey *survey, struct text path)
+static void visit_deletion(const struct write_set_walk *walk, struct text path)
 {
-    survey->visit(survey->context, path);
-    if (path.size > 1) visit_upwards(survey, visit_missing(survey, path_parent(path)));
+    visit(walk, path);
+    if (path.size > 1) visit_upwards(walk, visit_missing(walk, path_parent(path)));
 }
 
-static enum write_set visit_operation(const struct survey *survey, enum pawl_operation_type type,
-                                      struct text path, uint32_t flags)
+static enum write_set visit_operation(const struct write_set_walk *walk,
+                                      enum pawl_operation_type type, struct text path,
+                                      uint32_t flags)
 {
     if (type == PAWL_DO_GET || type == PAWL_DO_RESTRICT) return WRITE_SET_VISITED;
     if (path_is_within(path, TEXT(ACL_DIRECTORY))) return WRITE_SET_EVERYTHING;
     if (type == PAWL_DO_DELETE)
-        visit_deletion(survey, path);
+        visit_deletion(walk, path);
     else if (type == PAWL_DO_CREATE || (flags & PAWL_CREATE) != 0)
-        visit_creation(survey, path, flags);
+        visit_creation(walk, path, flags);
     else
-        visit_write(survey, path);
+        visit_write(walk, path);
     return WRITE_SET_VISITED;
 }
 
-static enum write_set visit_branch(const struct survey *survey, operation_array branch)
+/* The path that a request names, by itself or by a handle. */
+struct target_path {
+    struct text path;         /* Empty if the handle leads to no node. */
+    enum write_set otherwise; /* The answer in that case. */
+};
+
+static struct target_path target_of(const struct write_set_walk *walk,
+                                    const struct request *request)
+{
+    if (request->handle == 0 && request->path.size > 0) return (struct target_path){request->path};
+    const struct handle *handle = handle_table_find(walk->table, walk->session, request->handle);
+    if (handle == NULL) return (struct target_path){.otherwise = WRITE_SET_UNKNOWN};
+    if (handle->node == NULL) return (struct target_path){.otherwise = WRITE_SET_VISITED};
+    return (struct target_path){handle->node->path};
+}
+
+enum write_set write_set_nothing(const struct write_set_walk *walk, const struct request *request)
+{
+    (void)walk;
+    (void)request;
+    return WRITE_SET_VISITED;
+}
+
+enum write_set write_set_everything(const struct write_set_walk *walk,
+                                    const struct request *request)
+{
+    (void)walk;
+    (void)request;
+    return WRITE_SET_EVERYTHING;
+}
+
+enum write_set write_set_of_open(const struct write_set_walk *walk, const struct request *request)
+{
+    if ((request->flags & (PAWL_CREATE | PAWL_MUST_CREATE | PAWL_SEQUENTIAL)) == 0)
+        return WRITE_SET_VISITED;
+    return write_set_of_create(walk, request);
+}
+
+enum write_set write_set_of_close(const struct write_set_walk *walk, const struct request *request)
+{
+    struct target_path target = target_of(walk, request);
+    if (target.path.size == 0) return target.otherwise;
+    visit_upwards(walk, tree_nearest(walk->tree, target.path));
+    return WRITE_SET_VISITED;
+}
+
+/* An acquire or a release may lead to a grant, which alters the stat and may publish a value. */
+enum write_set write_set_of_claim(const struct write_set_walk *walk, const struct request *request)
+{
+    struct target_path target = target_of(walk, request);
+    if (target.path.size == 0) return target.otherwise;
+    visit(walk, target.path);
+    return WRITE_SET_VISITED;
+}
+
+enum write_set write_set_of_create(const struct write_set_walk *walk, const struct request *request)
+{
+    return visit_operation(walk, PAWL_DO_CREATE, request->path, request->flags);
+}
+
+enum write_set write_set_of_set(const struct write_set_walk *walk, const struct request *request)
+{
+    struct target_path target = target_of(walk, request);
+    if (target.path.size == 0) return target.otherwise;
+    return visit_operation(walk, PAWL_DO_SET, target.path, request->flags);
+}
+
+enum write_set write_set_of_delete(const struct write_set_walk *walk, const struct request *request)
+{
+    struct target_path target = target_of(walk, request);
+    if (target.path.size == 0) return target.otherwise;
+    return visit_operation(walk, PAWL_DO_DELETE, target.path, 0);
+}
+
+enum write_set write_set_of_set_acl(const struct write_set_walk *walk,
+                                    const struct request *request)
+{
+    struct target_path target = target_of(walk, request);
+    if (target.path.size == 0) return target.otherwise;
+    visit_write(walk, target.path);
+    /* A listing of the parent leaves out the names that its reader may not read. */
+    if (target.path.size > 1) visit(walk, path_parent(target.path));
+    return WRITE_SET_VISITED;
+}
+
+static enum write_set visit_branch(const struct write_set_walk *walk, operation_array branch)
 {
     for (size_t i = 0; i < branch.count; i++) {
         const struct operation *operation = &branch.items[i];
-        if (visit_operation(survey, operation->type, operation->path, operation->flags) ==
+        if (visit_operation(walk, operation->type, operation->path, operation->flags) ==
             WRITE_SET_EVERYTHING)
             return WRITE_SET_EVERYTHING;
     }
     return WRITE_SET_VISITED;
 }
 
-static enum write_set visit_target(const struct survey *survey, uint64_t session,
-                                   const struct request *request)
+enum write_set write_set_of_transact(const struct write_set_walk *walk,
+                                     const struct request *request)
 {
-    struct text path = request->path;
-    if (request->handle != 0 || path.size == 0) {
-        const struct handle *handle = tenant_find_handle(survey->handles, session, request->handle);
-        if (handle == NULL) return WRITE_SET_UNKNOWN;
-        if (handle->node == NULL) return WRITE_SET_VISITED;
-        path = handle->node->path;
-        if (request->method == METHOD_CLOSE) {
-            visit_upwards(survey, handle->node);
-            return WRITE_SET_VISITED;
-        }
-    }
-    if (request->method == METHOD_SET)
-        return visit_operation(survey, PAWL_DO_SET, path, request->flags);
-    if (request->method == METHOD_DELETE) return visit_operation(survey, PAWL_DO_DELETE, path, 0);
-    if (request->method != METHOD_SET_ACL) {
-        survey->visit(survey->context, path);
-        return WRITE_SET_VISITED;
-    }
-    visit_write(survey, path);
-    /* A listing of the parent leaves out the names that its reader may not read. */
-    if (path.size > 1) survey->visit(survey->context, path_parent(path));
-    return WRITE_SET_VISITED;
-}
-
-enum write_set handles_visit_write_set(const struct handles *handles, uint64_t session,
-                                       const struct request *request, path_visitor *visit,
-                                       void *context)
-{
-    struct survey survey = {handles, visit, context};
-    switch (request->method) {
-    case METHOD_OPEN:
-        if ((request->flags & (PAWL_CREATE | PAWL_MUST_CREATE | PAWL_SEQUENTIAL)) == 0)
-            return WRITE_SET_VISITED;
-        return visit_operation(&survey, PAWL_DO_CREATE, request->path, request->flags);
-    case METHOD_CREATE:
-        return visit_operation(&survey, PAWL_DO_CREATE, request->path, request->flags);
-    case METHOD_TRANSACT:
-        if (visit_branch(&survey, request->transact.then) == WRITE_SET_EVERYTHING)
-            return WRITE_SET_EVERYTHING;
-        return visit_branch(&survey, request->transact.otherwise);
-    case METHOD_EDIT_ACLS:
+    if (visit_branch(walk, request->transact.then) == WRITE_SET_EVERYTHING)
         return WRITE_SET_EVERYTHING;
-    case METHOD_CLOSE:
-    case METHOD_SET:
-    case METHOD_DELETE:
-    case METHOD_ACQUIRE:
-    case METHOD_RELEASE:
-    case METHOD_SET_ACL:
-        return visit_target(&survey, session, request);
-    default:
-        return WRITE_SET_VISITED;
-    }
+    return visit_branch(walk, request->transact.otherwise);
 }
 
-void handles_visit_sweep(const struct handles *handles, uint64_t session, uint32_t budget,
-                         path_visitor *visit, void *context)
+void write_set_of_sweep(const struct write_set_walk *walk, uint32_t max_steps)
 {
-    struct survey survey = {handles, visit, context};
-    if (session == 0) {
-        for (struct lock *lock = TREE_FIRST(lock_tree, &handles->locks); lock != NULL;
-             lock = RB_NEXT(lock_tree, , lock))
-            visit(context, lock->path);
-        return;
-    }
-    struct tenant *tenant = tenant_find(handles, session);
-    if (tenant == NULL) return;
-    struct handle *handle;
-    RB_FOREACH (handle, tenant_handle_tree, &tenant->handles) {
-        if (budget-- == 0) return;
-        if (handle->node != NULL) visit_upwards(&survey, handle->node);
-    }
-    struct ties *ties;
-    RB_FOREACH (ties, tenant_node_tree, &tenant->nodes) {
-        if (budget-- == 0) return;
-        visit_deletion(&survey, ties->node->path);
-    }
+    struct session_resources *resources = handle_table_find_session(walk->table, walk->session);
+    struct handle *handle = resources != NULL ? RB_MIN(handle_tree, &resources->handles) : NULL;
+    for (; handle != NULL && max_steps > 0; handle = RB_NEXT(handle_tree, , handle), max_steps--)
+        if (handle->node != NULL) visit_upwards(walk, handle->node);
+    const struct node *node = tree_first_owned(walk->tree, walk->session);
+    for (; node != NULL && max_steps > 0; node = tree_next_owned(node), max_steps--)
+        visit_deletion(walk, node->path);
 }

@@ -1,15 +1,10 @@
 #include "handles/records/archive.h"
 
-#include "handles/access/acl.h"
-#include "handles/base/contents.h"
-#include "handles/base/unsaved.h"
-#include "handles/history/history.h"
 #include "handles/records/schemas.h"
-#include "handles/tree/tree.h"
 
-#define CHUNK_BYTES ((size_t)128 * 1024)
+#define ARCHIVE_CHUNK_BYTES ((size_t)128 * 1024)
 
-/* EVENT_MADE_PERMANENT is stored as EVENT_STAT with this token. The first release would call a
+/* EDIT_MADE_PERMANENT is stored as EDIT_STAT with this token. The first release would call a
  * folder with an unknown type damaged, when it should say that the cell has outgrown it. */
 #define MADE_PERMANENT_TOKEN 1
 
@@ -18,262 +13,253 @@ struct stored_chunk {
     uint64_t end;
 };
 
-static void encode_event(struct buffer *out, const struct event *event)
+static void encode_edit(struct buffer *out, const struct edit *edit)
 {
     struct stored_identity identity;
-    struct stored_event stored = {
-        .revision = event->revision,
-        .type = event->type,
-        .path = event->node->path,
-        .prior = event->prior,
-        .token = event->token,
+    struct stored_edit stored = {
+        .revision = edit->revision,
+        .type = edit->type,
+        .path = edit->node->path,
+        .prior = edit->prior,
+        .token = edit->token,
     };
-    if (event->type == EVENT_MADE_PERMANENT) {
-        stored.type = EVENT_STAT;
+    if (edit->type == EDIT_MADE_PERMANENT) {
+        stored.type = EDIT_STAT;
         stored.token = MADE_PERMANENT_TOKEN;
     }
-    if (event->type == EVENT_CHANGED || event->type == EVENT_DELETED)
-        stored.prior_contents = contents_bytes(event->prior.contents);
-    if (event->type == EVENT_ACL || event->type == EVENT_DELETED) {
-        identity = format_identity(event->node, event->prior.acl);
+    if (edit->type == EDIT_WRITTEN || edit->type == EDIT_DELETED)
+        stored.prior_contents = contents_bytes(edit->prior.contents);
+    if (edit->type == EDIT_ACL || edit->type == EDIT_DELETED) {
+        identity = stored_identity_of(edit->node, edit->prior.acl);
         stored.identity.items = &identity;
         stored.identity.count = 1;
     }
-    codec_encode(out, &stored_event_schema, &stored);
+    codec_encode(out, &stored_edit_schema, &stored);
 }
 
-static void erase_old_chunks(struct history *history, struct record_sink *sink)
+static void erase_old_chunks(struct archive *archive, struct record_sink *sink)
 {
-    const struct stored_chunk *chunks = (const struct stored_chunk *)history->chunks.data;
+    const struct stored_chunk *chunks = (const struct stored_chunk *)archive->chunks.data;
     size_t count = 0;
-    for (; count < history->chunks.size / sizeof *chunks; count++) {
-        if (chunks[count].end > history->first) break;
+    for (; count < archive->chunks.size / sizeof *chunks; count++) {
+        if (chunks[count].end > archive->history->first) break;
         struct record_key key;
         record_key_numbered(RECORD_HISTORY_CHUNK, chunks[count].first, &key);
         sink->erase(sink, bytes_of(key.data, key.size));
     }
-    if (count > 0) buffer_consume(&history->chunks, count * sizeof *chunks);
+    if (count > 0) buffer_consume(&archive->chunks, count * sizeof *chunks);
 }
 
-static void save_chunks(struct history *history, struct record_sink *sink, struct buffer *value)
+static void save_chunks(struct archive *archive, struct record_sink *sink, struct buffer *value)
 {
-    if (history->saved_end < history->first) history->saved_end = history->first;
-    /* Stored history loads only if it reaches the present, so leaving new events out loses the old
-     * ones too. Those saved before a flood must first have left the history by themselves. */
-    bool in_flood = history->rationed && history->ration_bytes == 0;
-    bool unlimited = !history->rationed || (in_flood && history->first < history->protected_end);
-    size_t limit = unlimited ? SIZE_MAX : history->ration_bytes;
-    for (size_t bytes = 0; history->saved_end < history->end && bytes < limit;
+    const struct history *history = archive->history;
+    if (archive->saved_end < history->first) archive->saved_end = history->first;
+    /* Stored history loads only if it runs up to the present, so leaving new edits out loses the
+     * old ones too. A limit of zero therefore waits until the flood has pushed the old ones out. */
+    bool in_flood = archive->save_limit == 0;
+    bool is_protected = in_flood && history->first < archive->protected_end;
+    size_t limit = is_protected ? SIZE_MAX : archive->save_limit;
+    for (size_t bytes = 0; archive->saved_end < history->end && bytes < limit;
          bytes += value->size) {
-        struct stored_chunk chunk = {history->saved_end, history->saved_end};
+        struct stored_chunk chunk = {archive->saved_end, archive->saved_end};
         value->size = 0;
-        while (chunk.end < history->end && value->size < CHUNK_BYTES)
-            encode_event(value, events_at(history, chunk.end++));
+        while (chunk.end < history->end && value->size < ARCHIVE_CHUNK_BYTES)
+            encode_edit(value, history_at(history, chunk.end++));
         struct record_key key;
         record_key_numbered(RECORD_HISTORY_CHUNK, chunk.first, &key);
         sink->put(sink, bytes_of(key.data, key.size), buffer_bytes(value));
-        buffer_append(&history->chunks, &chunk, sizeof chunk);
-        history->saved_end = chunk.end;
+        buffer_append(&archive->chunks, &chunk, sizeof chunk);
+        archive->saved_end = chunk.end;
     }
-    if (!in_flood && history->saved_end == history->end) history->protected_end = history->end;
+    if (!in_flood && archive->saved_end == history->end) archive->protected_end = history->end;
 }
 
-void archive_save(struct handles *handles, struct record_sink *sink, struct buffer *value)
+void archive_save(struct archive *archive, struct record_sink *sink, struct buffer *value)
 {
-    struct history *history = &handles->history;
-    erase_old_chunks(history, sink);
-    save_chunks(history, sink, value);
+    struct history *history = archive->history;
+    erase_old_chunks(archive, sink);
+    save_chunks(archive, sink, value);
     history->counted_from = history->end;
     history->unsaved_bytes = 0;
 
-    /* Chunks are of use only if they reach the present, and the start's record says that they do.
-     */
+    /* The start record says that the chunks run up to the present. */
     const uint8_t key = RECORD_HISTORY_START;
-    if (history->saved_end < history->end) {
+    if (archive->saved_end < history->end) {
         sink->erase(sink, bytes_of(&key, 1));
-        history->saved_first = 0;
-    } else if (history->saved_first != history->first) {
+        archive->saved_first = 0;
+    } else if (archive->saved_first != history->first) {
         value->size = 0;
         codec_encode(value, &stored_history_start_schema,
                      &(struct stored_history_start){history->first, history->floor});
         sink->put(sink, bytes_of(&key, 1), buffer_bytes(value));
-        history->saved_first = history->first;
+        archive->saved_first = history->first;
     }
 }
 
-void handles_set_history_save_limit(struct handles *handles, size_t bytes)
+size_t archive_unsaved_records(const struct archive *archive)
 {
-    handles->history.rationed = bytes != SIZE_MAX;
-    handles->history.ration_bytes = bytes;
+    const struct history *history = archive->history;
+    return (history->unsaved_bytes + ARCHIVE_CHUNK_BYTES - 1) / ARCHIVE_CHUNK_BYTES +
+           (archive->saved_first != history->first);
 }
 
-bool handles_history_is_saved(const struct handles *handles)
+bool archive_load_start(struct archive *archive, struct decoder *decoder, struct bytes value)
 {
-    return handles->history.saved_end == handles->history.end;
-}
-
-size_t archive_unsaved_records(const struct history *history)
-{
-    return (history->unsaved_bytes + CHUNK_BYTES - 1) / CHUNK_BYTES +
-           (history->saved_first != history->first);
-}
-
-bool archive_load_start(struct handles *handles, struct bytes value)
-{
-    struct history *history = &handles->history;
+    struct history *history = archive->history;
     struct stored_history_start start;
-    if (!decoder_read(&handles->arena, value, &stored_history_start_schema, &start) ||
-        start.first == 0 || start.first > INT64_MAX || start.floor > handles->revision)
+    if (!decoder_read(decoder, value, &stored_history_start_schema, &start) || start.first == 0 ||
+        start.first > INT64_MAX || start.floor > history->tree->revision)
         return false;
-    history->first = history->end = history->saved_first = history->saved_end = start.first;
+    history->first = history->end = archive->saved_first = archive->saved_end = start.first;
     history->floor = start.floor;
     return true;
 }
 
-/* Takes one encoded event off the front of `rest`. */
-static bool take_event(struct bytes *rest, struct bytes *event)
+/* Takes one encoded edit off the front of `rest`. */
+static bool take_edit(struct bytes *rest, struct bytes *edit)
 {
     struct frame_scanner scanner = {0};
     size_t size = 0;
     if (frame_scan(&scanner, *rest, rest->size, &size) != FRAME_COMPLETE) return false;
-    *event = bytes_of(rest->data, size);
+    *edit = bytes_of(rest->data, size);
     *rest = bytes_after(*rest, size);
     return true;
 }
 
-bool archive_load_chunk(struct handles *handles, uint64_t first, struct bytes value,
-                        struct buffer *events)
+bool archive_load_chunk(struct archive *archive, uint64_t first, struct bytes value,
+                        struct buffer *edits)
 {
-    struct history *history = &handles->history;
-    if (history->saved_first == 0) {
-        /* Left by a rationed save; the next one erases it. */
-        buffer_append(&history->chunks, &(struct stored_chunk){first, 0},
+    struct history *history = archive->history;
+    if (archive->saved_first == 0) {
+        /* A limited save left it, with no start record. The next save erases it. */
+        buffer_append(&archive->chunks, &(struct stored_chunk){first, 0},
                       sizeof(struct stored_chunk));
         return true;
     }
     bool follows =
-        history->chunks.size == 0 ? first <= history->first : first == history->saved_end;
+        archive->chunks.size == 0 ? first <= history->first : first == archive->saved_end;
     if (!follows) return false;
     struct stored_chunk chunk = {first, first};
-    for (struct bytes event; value.size > 0; chunk.end++) {
-        if (!take_event(&value, &event)) return false;
-        if (chunk.end >= history->first) buffer_append(events, event.data, event.size);
+    for (struct bytes edit; value.size > 0; chunk.end++) {
+        if (!take_edit(&value, &edit)) return false;
+        if (chunk.end >= history->first) buffer_append(edits, edit.data, edit.size);
     }
-    history->saved_end = chunk.end;
-    buffer_append(&history->chunks, &chunk, sizeof chunk);
+    archive->saved_end = chunk.end;
+    buffer_append(&archive->chunks, &chunk, sizeof chunk);
     return chunk.end > history->first;
 }
 
-/* The node that had the path at `place`, given the graves of every later event. */
-static struct node *node_at(const struct handles *handles, struct text path, uint64_t place)
+/* The node that had the path at `place`, given the tombstones of every later edit. */
+static struct node *node_at(const struct tree *tree, struct text path, uint64_t place)
 {
-    struct node *node = handles->root;
+    struct node *node = tree->root;
     while (node != NULL && node->path.size < path.size) {
-        struct node key = {.path = tree_next_part(path, node->path.size), .last_event = place};
-        struct node *grave = RB_NFIND(grave_tree, &node->graves, &key);
-        bool buried = grave != NULL && text_equal(tree_name(grave), key.path);
-        node = buried ? grave : tree_child(node, key.path);
+        struct node key = {.path = tree_next_part(path, node->path.size), .last_edit = place};
+        struct node *tombstone = RB_NFIND(tombstone_tree, &node->tombstones, &key);
+        bool buried = tombstone != NULL && text_equal(node_name(tombstone), key.path);
+        node = buried ? tombstone : node_child(node, key.path);
     }
     return node;
 }
 
-static struct node *make_grave(struct handles *handles, const struct stored_event *stored,
-                               uint64_t place)
+static struct node *make_tombstone(struct tree *tree, struct decoder *decoder,
+                                   const struct stored_edit *stored, uint64_t place)
 {
     if (stored->path.size == 1) return NULL;
-    struct node *parent = node_at(handles, path_parent(stored->path), place);
+    struct node *parent = node_at(tree, path_parent(stored->path), place);
     if (parent == NULL) return NULL;
-    struct node *grave =
-        format_make_node(handles, parent, stored->path, stored->identity.items, stored->prior);
-    if (grave == NULL) return NULL;
-    grave->deleted = true;
-    grave->last_event = place;
-    grave->now.contents = contents_make(stored->prior_contents, NULL);
-    RB_INSERT(grave_tree, &parent->graves, grave);
-    return grave;
+    struct node *tombstone = stored_make_node(tree, decoder, parent, stored->path,
+                                              stored->identity.items, stored->prior);
+    if (tombstone == NULL) return NULL;
+    tombstone->deleted = true;
+    tombstone->last_edit = place;
+    tombstone->now.contents = contents_make(stored->prior_contents, NULL);
+    RB_INSERT(tombstone_tree, &parent->tombstones, tombstone);
+    return tombstone;
 }
 
-static bool is_sound(struct handles *handles, const struct stored_event *stored)
+static bool is_sound(struct decoder *decoder, const struct stored_edit *stored)
 {
-    bool has_identity = stored->type == EVENT_ACL || stored->type == EVENT_DELETED;
-    return (stored->type <= EVENT_VACATED || stored->type == EVENT_STAT ||
-            stored->type == EVENT_ACL) &&
+    bool has_identity = stored->type == EDIT_ACL || stored->type == EDIT_DELETED;
+    return (stored->type <= EDIT_VACATED || stored->type == EDIT_STAT ||
+            stored->type == EDIT_ACL) &&
            path_problem(stored->path, false) == NULL &&
            stored->prior_contents.size <= PAWL_MAX_CONTENTS &&
            (!has_identity ||
             (stored->identity.count > 0 &&
-             acl_names_are_valid(format_acl_names(handles, &stored->identity.items->acl))));
+             acl_names_are_valid(stored_acl_names(decoder, &stored->identity.items->acl))));
 }
 
-/* Fills in what the event owns. On failure it is left as it was. */
-static bool restore_event(struct handles *handles, struct bytes encoded, uint64_t place)
+/* Fills in what the edit owns. On failure it is left as it was. */
+static bool load_edit(struct history *history, struct decoder *decoder, struct bytes encoded,
+                      uint64_t place)
 {
-    struct history *history = &handles->history;
-    uint64_t latest =
-        place + 1 < history->end ? events_at(history, place + 1)->revision : handles->revision;
-    struct stored_event stored;
-    decoder_clear(&handles->arena);
-    if (!decoder_read(&handles->arena, encoded, &stored_event_schema, &stored) ||
-        !is_sound(handles, &stored) || stored.revision <= history->floor ||
+    struct tree *tree = history->tree;
+    uint64_t latest = place + 1 < history->end ? history_at(history, place + 1)->revision
+                                               : history->tree->revision;
+    struct stored_edit stored;
+    decoder_clear(decoder);
+    if (!decoder_read(decoder, encoded, &stored_edit_schema, &stored) ||
+        !is_sound(decoder, &stored) || stored.revision <= history->floor ||
         stored.revision > latest)
         return false;
-    struct node *node = stored.type == EVENT_DELETED ? make_grave(handles, &stored, place)
-                                                     : node_at(handles, stored.path, place);
+    struct node *node = stored.type == EDIT_DELETED ? make_tombstone(tree, decoder, &stored, place)
+                                                    : node_at(tree, stored.path, place);
     if (node == NULL) return false;
-    struct event *event = events_at(history, place);
-    *event =
-        (struct event){stored.revision, stored.type, node, stored.prior, .token = stored.token};
-    if (stored.type == EVENT_STAT && stored.token == MADE_PERMANENT_TOKEN)
-        event->type = EVENT_MADE_PERMANENT;
-    if (stored.type == EVENT_CHANGED)
-        event->prior.contents = contents_make(stored.prior_contents, NULL);
-    if (stored.type == EVENT_ACL)
-        event->prior.acl =
-            acl_make(handles, format_acl_names(handles, &stored.identity.items->acl));
+    struct edit *edit = history_at(history, place);
+    *edit = (struct edit){stored.revision, stored.type, node, stored.prior, .token = stored.token};
+    if (stored.type == EDIT_STAT && stored.token == MADE_PERMANENT_TOKEN)
+        edit->type = EDIT_MADE_PERMANENT;
+    if (stored.type == EDIT_WRITTEN)
+        edit->prior.contents = contents_make(stored.prior_contents, NULL);
+    if (stored.type == EDIT_ACL)
+        edit->prior.acl =
+            acl_make(tree->acls, stored_acl_names(decoder, &stored.identity.items->acl));
     return true;
 }
 
-static void inherit(struct event *event, const struct version *after)
+static void inherit(struct edit *edit, const struct version *after)
 {
-    event->contents = after->contents;
-    if (event->type != EVENT_CHANGED) event->prior.contents = after->contents;
-    if (event->type != EVENT_ACL) event->prior.acl = after->acl;
-    event->prior.lifetime = event->type == EVENT_MADE_PERMANENT ? PAWL_EPHEMERAL : after->lifetime;
+    edit->contents = after->contents;
+    if (edit->type != EDIT_WRITTEN) edit->prior.contents = after->contents;
+    if (edit->type != EDIT_ACL) edit->prior.acl = after->acl;
+    edit->prior.lifetime = edit->type == EDIT_MADE_PERMANENT ? PAWL_EPHEMERAL : after->lifetime;
 }
 
-/* Chains each node's events, and fills in what they borrow. */
-static void join_events(struct history *history)
+/* Chains each node's edits, and fills in what they borrow. */
+static void join_edits(struct history *history)
 {
     for (uint64_t place = history->first; place < history->end; place++) {
-        struct node *node = events_at(history, place)->node;
-        if (node->last_event >= place) node->last_event = 0; /* A grave's; this loop restores it. */
-        events_link(history, place);
+        struct node *node = history_at(history, place)->node;
+        /* A tombstone already has its deletion's place, which this loop will give it again. */
+        if (node->last_edit >= place) node->last_edit = 0;
+        history_chain(history, place);
     }
     for (uint64_t place = history->end; place-- > history->first;) {
-        struct event *event = events_at(history, place);
-        if (event->node->last_event == place) inherit(event, &event->node->now);
-        if (event->previous != 0) inherit(events_at(history, event->previous), &event->prior);
-        history->bytes += events_weight(event);
+        struct edit *edit = history_at(history, place);
+        if (edit->node->last_edit == place) inherit(edit, &edit->node->now);
+        if (edit->previous != 0) inherit(history_at(history, edit->previous), &edit->prior);
+        history->bytes += edit_weight(edit);
     }
 }
 
-bool archive_finish_load(struct handles *handles, struct bytes events)
+bool archive_finish_load(struct archive *archive, struct decoder *decoder, struct bytes edits)
 {
-    struct history *history = &handles->history;
-    if (history->saved_first == 0) history->floor = handles->revision;
+    struct history *history = archive->history;
+    if (archive->saved_first == 0) history->floor = history->tree->revision;
     struct buffer encoded = {0};
-    for (struct bytes event; events.size > 0 && take_event(&events, &event);) {
-        buffer_append(&encoded, &event, sizeof event);
-        /* Harmless to free, should an event after it prove damaged. */
-        *events_push(history) = (struct event){.type = EVENT_STAT, .node = handles->root};
+    for (struct bytes edit; edits.size > 0 && take_edit(&edits, &edit);) {
+        buffer_append(&encoded, &edit, sizeof edit);
+        /* Harmless to free, should an edit after it prove damaged. */
+        *history_push(history) = (struct edit){.type = EDIT_STAT, .node = history->tree->root};
     }
-    /* Newest first, since only later events say which of a path's nodes an event is about. */
+    /* Newest first, since only later edits say which of a path's nodes an edit is about. */
     bool sound = true;
     for (size_t i = encoded.size / sizeof(struct bytes); sound && i-- > 0;)
-        sound = restore_event(handles, ((struct bytes *)encoded.data)[i], history->first + i);
+        sound = load_edit(history, decoder, ((struct bytes *)encoded.data)[i], history->first + i);
     buffer_free(&encoded);
-    history->counted_from = history->protected_end = history->end;
-    join_events(history);
-    if (sound) events_trim(handles, history->end, history->max_bytes);
+    history->counted_from = archive->protected_end = history->end;
+    join_edits(history);
+    if (sound) history_trim(history, history->end, history->max_bytes);
     return sound;
 }

@@ -1,10 +1,6 @@
-/* Writing the records that have changed. */
-#include "handles/access/acl.h"
-#include "handles/base/contents.h"
-#include "handles/base/unsaved.h"
-#include "handles/records/archive.h"
+/* Writing the records that are unsaved. */
+#include "handles/records/records.h"
 #include "handles/records/schemas.h"
-#include "handles/tree/tree.h"
 
 struct saving {
     struct record_sink *sink;
@@ -27,7 +23,7 @@ static struct bytes apart_key(struct record_key *key)
     return bytes_of(key->data, key->size + 1);
 }
 
-static struct stored_contents save_contents(struct saving *saving, struct record *record,
+static struct stored_contents save_contents(struct saving *saving, struct record_state *record,
                                             const struct contents *contents)
 {
     struct bytes bytes = contents_bytes(contents);
@@ -41,9 +37,10 @@ static struct stored_contents save_contents(struct saving *saving, struct record
 
 static void save_node(struct saving *saving, struct node *node)
 {
+    record_key_named(RECORD_NODE, node->path, &saving->key);
     const struct contents *contents = node->now.contents;
     struct stored_node stored = {
-        .identity = format_identity(node, node->now.acl),
+        .identity = stored_identity_of(node, node->now.acl),
         .version = node->now,
         .creator = node->creator->principal,
         .contents = save_contents(saving, &node->record, contents),
@@ -54,8 +51,10 @@ static void save_node(struct saving *saving, struct node *node)
 
 static void save_handle(struct saving *saving, struct handle *handle)
 {
+    /* With this key, handles load in the order in which they were opened. */
+    record_key_numbered(RECORD_HANDLE, handle->opened, &saving->key);
     struct stored_handle stored = {
-        .session = handle->tenant->session,
+        .session = handle->owner->session,
         .number = handle->number,
         .flags = handle->flags,
         .lock_delay_ms = handle->lock_delay_ms,
@@ -67,20 +66,22 @@ static void save_handle(struct saving *saving, struct handle *handle)
     put(saving, &stored_handle_schema, &stored);
 }
 
-static void save_tenant(struct saving *saving, const struct tenant *tenant)
+static void save_session(struct saving *saving, const struct session_resources *resources)
 {
-    struct stored_tenant stored = {
-        .last_handle = tenant->last_handle,
-        .barred = tenant->barred,
-        .ended = tenant->ended,
-        .expired = tenant->expired,
+    record_key_numbered(RECORD_SESSION, resources->session, &saving->key);
+    struct stored_session stored = {
+        .last_handle = resources->last_handle,
+        .barred = resources->barred,
+        .ended = resources->ended,
+        .expired = resources->expired,
     };
-    if (tenant->account != NULL) stored.principal = tenant->account->principal;
-    put(saving, &stored_tenant_schema, &stored);
+    if (resources->account != NULL) stored.principal = resources->account->principal;
+    put(saving, &stored_session_schema, &stored);
 }
 
 static void save_delay(struct saving *saving, const struct running_delay *running)
 {
+    record_key_numbered(RECORD_DELAY, running->delay.token, &saving->key);
     struct stored_delay stored = {
         .path = running->delay.path,
         .length_ms = running->delay.length_ms,
@@ -88,26 +89,26 @@ static void save_delay(struct saving *saving, const struct running_delay *runnin
         .since_ms = running->since_ms,
         .mode = running->mode,
     };
-    if (running->acl != NULL) stored.acl = format_acl(running->acl);
+    if (running->acl != NULL) stored.acl = stored_acl_of(running->acl);
     if (running->account != NULL) stored.principal = running->account->principal;
     put(saving, &stored_delay_schema, &stored);
 }
 
 static void save_account(struct saving *saving, const struct account *account)
 {
+    record_key_named(RECORD_ACCOUNT, account->principal, &saving->key);
     put(saving, &stored_account_schema,
         &(struct stored_account){account->limit, account->revoked_before_us});
 }
 
-static void save_record(struct saving *saving, struct record *record)
+static void save_record(struct saving *saving, struct record_state *record)
 {
-    record_key_of(record, &saving->key);
     if (record->kind == RECORD_NODE)
         save_node(saving, CONTAINER_OF(record, struct node, record));
     else if (record->kind == RECORD_HANDLE)
         save_handle(saving, CONTAINER_OF(record, struct handle, record));
-    else if (record->kind == RECORD_TENANT)
-        save_tenant(saving, CONTAINER_OF(record, struct tenant, record));
+    else if (record->kind == RECORD_SESSION)
+        save_session(saving, CONTAINER_OF(record, struct session_resources, record));
     else if (record->kind == RECORD_DELAY)
         save_delay(saving, CONTAINER_OF(record, struct running_delay, record));
     else
@@ -115,10 +116,10 @@ static void save_record(struct saving *saving, struct record *record)
     record->stored = true;
 }
 
-static void save_erasures(struct handles *handles, struct saving *saving)
+static void save_erasures(struct records *records, struct saving *saving)
 {
     struct record_key *key = &saving->key;
-    for (struct bytes rest = buffer_bytes(&handles->erasures); rest.size > 0;) {
+    for (struct bytes rest = buffer_bytes(&records->unsaved->erasures); rest.size > 0;) {
         struct erasure erasure;
         memcpy(&erasure, rest.data, sizeof erasure);
         key->size = erasure.key_size;
@@ -126,62 +127,59 @@ static void save_erasures(struct handles *handles, struct saving *saving)
         rest = bytes_after(rest, sizeof erasure + key->size);
 
         struct text path = {(const char *)key->data + 1, key->size - 1};
-        struct node *successor = key->data[0] == RECORD_NODE ? tree_find(handles, path) : NULL;
+        struct node *successor =
+            key->data[0] == RECORD_NODE ? tree_find(records->tree, path) : NULL;
         if (successor != NULL) {
+            /* A new node has the path, and this save overwrites the record. */
             successor->record.stored_apart = erasure.stored_apart;
             continue;
         }
         saving->sink->erase(saving->sink, bytes_of(key->data, key->size));
         if (erasure.stored_apart) saving->sink->erase(saving->sink, apart_key(key));
     }
-    buffer_free(&handles->erasures);
+    buffer_free(&records->unsaved->erasures);
 }
 
-static bool cell_is_unsaved(const struct handles *handles)
+static bool cell_is_unsaved(const struct records *records)
 {
-    return handles->saved_revision != handles->revision || handles->budget.unsaved;
+    return records->saved_revision != records->tree->revision || records->accounts->budget->unsaved;
 }
 
-static void save_cell(struct handles *handles, struct saving *saving)
+static void save_cell(struct records *records, struct saving *saving)
 {
-    struct stored_budget budget = {budget_voters(handles), handles->budget.reserve_start_bytes};
+    struct stored_budget budget = {budget_list_voters(records->accounts->budget),
+                                   records->accounts->budget->reserve_start_bytes};
     put(saving, &stored_cell_schema,
         &(struct stored_cell){
-            handles->cell, handles->revision, {&budget, budget.voters.count > 0}});
-    handles->saved_revision = handles->revision;
-    handles->budget.unsaved = false;
+            records->tree->cell, records->tree->revision, {&budget, budget.voters.count > 0}});
+    records->saved_revision = records->tree->revision;
+    records->accounts->budget->unsaved = false;
 }
 
-void handles_save(struct handles *handles, struct record_sink *sink)
+void records_save(struct records *records, struct record_sink *sink)
 {
     struct saving saving = {.sink = sink, .key = {1, {RECORD_CELL}}};
-    if (cell_is_unsaved(handles)) save_cell(handles, &saving);
-    save_erasures(handles, &saving);
-    struct record *record;
-    while ((record = LIST_FIRST(&handles->unsaved)) != NULL) {
+    if (cell_is_unsaved(records)) save_cell(records, &saving);
+    save_erasures(records, &saving);
+    struct record_state *record;
+    while ((record = LIST_FIRST(&records->unsaved->records)) != NULL) {
         save_record(&saving, record);
-        unsaved_clear(handles, record);
+        unsaved_clear(records->unsaved, record);
     }
-    handles->unsaved_records = 0;
-    handles->unsaved_bytes = 0;
-    archive_save(handles, sink, &saving.value);
+    records->unsaved->count = 0;
+    records->unsaved->bytes = 0;
+    archive_save(records->archive, sink, &saving.value);
     buffer_free(&saving.value);
 }
 
-size_t handles_unsaved_bytes(const struct handles *handles)
+size_t records_unsaved_bytes(const struct records *records)
 {
-    size_t cell = cell_is_unsaved(handles) ? sizeof(struct stored_cell) : 0;
-    return cell + handles->unsaved_bytes + handles->history.unsaved_bytes;
+    size_t cell = cell_is_unsaved(records) ? sizeof(struct stored_cell) : 0;
+    return cell + records->unsaved->bytes + records->archive->history->unsaved_bytes;
 }
 
-size_t handles_unsaved_records(const struct handles *handles)
+size_t records_unsaved_count(const struct records *records)
 {
-    return cell_is_unsaved(handles) + handles->unsaved_records +
-           archive_unsaved_records(&handles->history);
-}
-
-bool handles_record_is_replicated(struct bytes key)
-{
-    return key.size == 0 ||
-           (key.data[0] != RECORD_HISTORY_START && key.data[0] != RECORD_HISTORY_CHUNK);
+    return cell_is_unsaved(records) + records->unsaved->count +
+           archive_unsaved_records(records->archive);
 }

@@ -1,9 +1,7 @@
 #include "handles/records/schemas.h"
 
 #include "common/wire/methods.h"
-#include "handles/access/acl.h"
 #include "handles/access/acl_name.h"
-#include "handles/tree/tree.h"
 
 #define OPEN(type, ...) SCHEMA(SCHEMA_OPEN, struct type, __VA_ARGS__)
 #define PLAIN(type, member) FIELD(struct type, member)
@@ -33,7 +31,7 @@ static const struct schema fence_schema =
 
 static const struct schema claim_schema = OPEN(
     claim, PLAIN(claim, state), PLAIN(claim, mode), PLAIN(claim, limit), PLAIN(claim, publishes),
-    PLAIN(claim, warned), PLAIN(claim, ticket), PLAIN(claim, number), PLAIN(claim, since_ms));
+    PLAIN(claim, warned), PLAIN(claim, revision), PLAIN(claim, number), PLAIN(claim, since_ms));
 
 static const struct schema budget_schema =
     OPEN(stored_budget, ARRAY_FIELD(struct stored_budget, voters, voter_budget_schema),
@@ -58,9 +56,9 @@ const struct schema stored_node_schema =
          NESTED(stored_node, version, version_schema), PLAIN(stored_node, creator),
          PLAIN(stored_node, writer), NESTED(stored_node, contents, contents_schema));
 
-const struct schema stored_tenant_schema =
-    OPEN(stored_tenant, PLAIN(stored_tenant, principal), PLAIN(stored_tenant, last_handle),
-         PLAIN(stored_tenant, barred), PLAIN(stored_tenant, ended), PLAIN(stored_tenant, expired));
+const struct schema stored_session_schema = OPEN(
+    stored_session, PLAIN(stored_session, principal), PLAIN(stored_session, last_handle),
+    PLAIN(stored_session, barred), PLAIN(stored_session, ended), PLAIN(stored_session, expired));
 
 const struct schema stored_handle_schema =
     OPEN(stored_handle, PLAIN(stored_handle, session), PLAIN(stored_handle, number),
@@ -71,13 +69,12 @@ const struct schema stored_handle_schema =
 const struct schema stored_history_start_schema = OPEN(
     stored_history_start, PLAIN(stored_history_start, first), PLAIN(stored_history_start, floor));
 
-const struct schema stored_event_schema =
-    OPEN(stored_event, PLAIN(stored_event, revision), PLAIN(stored_event, type),
-         PLAIN(stored_event, path), NESTED(stored_event, prior, version_schema),
-         PLAIN(stored_event, prior_contents), PLAIN(stored_event, token),
-         ARRAY_FIELD(struct stored_event, identity, identity_schema));
+const struct schema stored_edit_schema = OPEN(
+    stored_edit, PLAIN(stored_edit, revision), PLAIN(stored_edit, type), PLAIN(stored_edit, path),
+    NESTED(stored_edit, prior, version_schema), PLAIN(stored_edit, prior_contents),
+    PLAIN(stored_edit, token), ARRAY_FIELD(struct stored_edit, identity, identity_schema));
 
-struct stored_acl format_acl(const struct acl *acl)
+struct stored_acl stored_acl_of(const struct acl *acl)
 {
     struct acl_names names = acl_names_of(acl);
     return (struct stored_acl){
@@ -86,54 +83,53 @@ struct stored_acl format_acl(const struct acl *acl)
         acl_name_grants(names.write)};
 }
 
-static struct text join(struct handles *handles, struct text file, struct text grants)
+static struct text join(struct decoder *decoder, struct text file, struct text grants)
 {
     if (grants.size == 0) return file;
-    char *name = decoder_allocate(&handles->arena, file.size + grants.size);
+    char *name = decoder_allocate(decoder, file.size + grants.size);
     text_place(name, file);
     text_place(name + file.size, grants);
     return (struct text){name, file.size + grants.size};
 }
 
-struct acl_names format_acl_names(struct handles *handles, const struct stored_acl *stored)
+struct acl_names stored_acl_names(struct decoder *decoder, const struct stored_acl *stored)
 {
-    return (struct acl_names){join(handles, stored->files.read, stored->read_grants),
-                              join(handles, stored->files.write, stored->write_grants),
+    return (struct acl_names){join(decoder, stored->files.read, stored->read_grants),
+                              join(decoder, stored->files.write, stored->write_grants),
                               stored->files.change};
 }
 
-struct stored_identity format_identity(const struct node *node, const struct acl *acl)
+struct stored_identity stored_identity_of(const struct node *node, const struct acl *acl)
 {
     return (struct stored_identity){
         .kind = node->kind,
         .lifetime = node->now.lifetime,
-        .owner = tree_owner(node),
+        .owner = node_owner(node),
         .instance = node->instance,
         .created_ms = node->created_ms,
-        .acl = format_acl(acl),
+        .acl = stored_acl_of(acl),
     };
 }
 
-struct node *format_make_node(struct handles *handles, struct node *parent, struct text path,
-                              const struct stored_identity *identity, struct version version)
+struct node *stored_make_node(struct tree *tree, struct decoder *decoder, struct node *parent,
+                              struct text path, const struct stored_identity *identity,
+                              struct version version)
 {
-    struct acl_names names = format_acl_names(handles, &identity->acl);
+    struct acl_names names = stored_acl_names(decoder, &identity->acl);
     bool owned = identity->lifetime == PAWL_WITH_SESSION;
     bool lasting = identity->kind == PAWL_KIND_DIRECTORY && identity->lifetime == PAWL_PERMANENT;
     if (identity->kind > PAWL_KIND_DIRECTORY || identity->lifetime > PAWL_WITH_SESSION ||
         (owned && identity->kind != PAWL_KIND_FILE) || !acl_names_are_valid(names) ||
-        identity->instance > handles->revision || version.revision > handles->revision ||
+        identity->instance > tree->revision || version.revision > tree->revision ||
         (parent != NULL ? parent->kind != PAWL_KIND_DIRECTORY : !lasting))
         return NULL;
-    struct node *node = tree_make_node(parent, path);
+    struct node *node = node_make(parent, path);
     node->kind = (uint8_t)identity->kind;
     node->instance = identity->instance;
     node->created_ms = identity->created_ms;
     node->now = version;
     node->now.lifetime = identity->lifetime;
-    node->now.acl = parent != NULL && acl_has_names(parent->now.acl, names)
-                        ? acl_share(parent->now.acl)
-                        : acl_make(handles, names);
-    if (owned) tree_tie(node)->owner = identity->owner;
+    node->now.acl = acl_share_or_make(tree->acls, parent != NULL ? parent->now.acl : NULL, names);
+    if (owned) node_get_refs(node)->owner = identity->owner;
     return node;
 }

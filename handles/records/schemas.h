@@ -1,8 +1,9 @@
-/* handles/records/schemas.h: the stored form of each record. docs/use/data-model.md lists the keys.
- * Fields are only ever appended. */
+/* handles/records/schemas.h: the stored form of each record. docs/internals/state-machine.md lists
+ * the keys. Fields are only ever appended. */
 #pragma once
 
-#include "handles/state.h"
+#include "handles/history/history.h"
+#include "handles/locks/handle_table.h"
 
 struct stored_budget {
     voter_budget_array voters;
@@ -63,7 +64,7 @@ struct stored_node {
     struct stored_contents contents;
 };
 
-struct stored_tenant {
+struct stored_session {
     struct text principal;
     uint64_t last_handle;
     bool barred;
@@ -88,12 +89,12 @@ struct stored_history_start {
 };
 
 /* A chunk is these, one after another. */
-struct stored_event {
+struct stored_edit {
     uint64_t revision;
-    enum event_type type;
+    enum edit_type type;
     struct text path;
     struct version prior;
-    struct bytes prior_contents; /* Only if the event replaced or deleted them. */
+    struct bytes prior_contents; /* Only if the edit replaced or deleted them. */
     uint64_t token;
     ARRAY_OF(struct stored_identity) identity; /* One for a deletion or a new ACL; else none. */
 };
@@ -102,15 +103,16 @@ extern const struct schema stored_cell_schema;
 extern const struct schema stored_account_schema;
 extern const struct schema stored_delay_schema;
 extern const struct schema stored_node_schema;
-extern const struct schema stored_tenant_schema;
+extern const struct schema stored_session_schema;
 extern const struct schema stored_handle_schema;
 extern const struct schema stored_history_start_schema;
-extern const struct schema stored_event_schema;
+extern const struct schema stored_edit_schema;
 
-struct stored_acl format_acl(const struct acl *acl);
-/* The names may lie in the arena, and have yet to be checked. */
-struct acl_names format_acl_names(struct handles *handles, const struct stored_acl *stored);
-struct stored_identity format_identity(const struct node *node, const struct acl *acl);
-/* An unlinked node with no contents or creator; NULL if the fields make no sense. */
-struct node *format_make_node(struct handles *handles, struct node *parent, struct text path,
-                              const struct stored_identity *identity, struct version version);
+struct stored_acl stored_acl_of(const struct acl *acl);
+/* The names may lie in the decoder, and have yet to be checked. */
+struct acl_names stored_acl_names(struct decoder *decoder, const struct stored_acl *stored);
+struct stored_identity stored_identity_of(const struct node *node, const struct acl *acl);
+/* A node with no contents or creator, not yet inserted; NULL if the fields make no sense. */
+struct node *stored_make_node(struct tree *tree, struct decoder *decoder, struct node *parent,
+                              struct text path, const struct stored_identity *identity,
+                              struct version version);

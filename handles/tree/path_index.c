@@ -2,7 +2,7 @@
 
 #include "common/base/hash.h"
 
-struct bucket {
+struct path_bucket {
     struct node *first;
 };
 
@@ -13,14 +13,14 @@ uint32_t path_index_hash(struct text path)
 
 static size_t bucket_count(const struct path_index *index)
 {
-    return index->buckets.size / sizeof(struct bucket);
+    return index->buckets.size / sizeof(struct path_bucket);
 }
 
 static struct node **chain_of(const struct path_index *index, uint32_t hash)
 {
     size_t place = hash & (2 * index->base - 1);
     if (place >= bucket_count(index)) place -= index->base;
-    return &((struct bucket *)index->buckets.data)[place].first;
+    return &((struct path_bucket *)index->buckets.data)[place].first;
 }
 
 static void push(struct path_index *index, struct node *node)
@@ -35,7 +35,7 @@ static void split_bucket(struct path_index *index)
     struct node **chain = chain_of(index, (uint32_t)(bucket_count(index) - index->base));
     struct node *node = *chain;
     *chain = NULL;
-    buffer_append(&index->buckets, &(struct bucket){0}, sizeof(struct bucket));
+    buffer_append(&index->buckets, &(struct path_bucket){0}, sizeof(struct path_bucket));
     if (bucket_count(index) == 2 * index->base) index->base *= 2;
     while (node != NULL) {
         struct node *next = node->next_in_bucket;
@@ -47,7 +47,7 @@ static void split_bucket(struct path_index *index)
 void path_index_init(struct path_index *index)
 {
     *index = (struct path_index){.base = 1};
-    buffer_append(&index->buckets, &(struct bucket){0}, sizeof(struct bucket));
+    buffer_append(&index->buckets, &(struct path_bucket){0}, sizeof(struct path_bucket));
 }
 
 void path_index_free(struct path_index *index)
@@ -63,9 +63,9 @@ void path_index_add(struct path_index *index, struct node *node)
 
 void path_index_remove(struct path_index *index, const struct node *node)
 {
-    struct node **link = chain_of(index, node->path_hash);
-    while (*link != node) link = &(*link)->next_in_bucket;
-    *link = node->next_in_bucket;
+    struct node **pointer = chain_of(index, node->path_hash);
+    while (*pointer != node) pointer = &(*pointer)->next_in_bucket;
+    *pointer = node->next_in_bucket;
     index->count--;
 }
 

@@ -4,7 +4,13 @@
  * decides nothing. */
 #pragma once
 
-#include "handles/state.h"
+#include "handles/tree/node.h"
+
+struct path_index {
+    struct buffer buckets;
+    size_t base;  /* The largest power of two that is at most the number of buckets. */
+    size_t count; /* Of nodes. */
+};
 
 /* What a node keeps as its `path_hash`. */
 uint32_t path_index_hash(struct text path);

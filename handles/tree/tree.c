@@ -1,32 +1,42 @@
 #include "handles/tree/tree.h"
 
-#include "handles/access/acl.h"
-#include "handles/base/contents.h"
-#include "handles/locks/handle_table.h"
-#include "handles/tree/path_index.h"
-
 static inline int compare_names(struct text left, struct text right)
 {
-    int order = memcmp(left.data, right.data, left.size < right.size ? left.size : right.size);
+    int order = memcmp(left.data, right.data, MIN(left.size, right.size));
     return order != 0 ? order : ORDER_OF(left.size, right.size);
 }
 
 static int compare_children(const struct node *left, const struct node *right)
 {
-    return compare_names(tree_name(left), tree_name(right));
+    return compare_names(node_name(left), node_name(right));
 }
 
-/* A grave's last event is its deletion. */
-static int compare_graves(const struct node *left, const struct node *right)
+/* A tombstone's last edit is its deletion. */
+static int compare_tombstones(const struct node *left, const struct node *right)
 {
     int order = compare_children(left, right);
-    return order != 0 ? order : ORDER_OF(left->last_event, right->last_event);
+    return order != 0 ? order : ORDER_OF(left->last_edit, right->last_edit);
 }
 
-RB_GENERATE(child_tree, node, link, compare_children)
-RB_GENERATE(grave_tree, node, link, compare_graves)
+/* A key with no node comes before all of its owner's nodes. */
+static int compare_owned(const struct node_refs *left, const struct node_refs *right)
+{
+    if (left->owner != right->owner) return ORDER_OF(left->owner, right->owner);
+    if (left->node == NULL) return -1;
+    return bytes_compare(text_bytes(left->node->path), text_bytes(right->node->path));
+}
 
-struct node *tree_make_node(struct node *parent, struct text path)
+RB_GENERATE(child_tree, node, by_name, compare_children)
+RB_GENERATE(tombstone_tree, node, by_name, compare_tombstones)
+RB_GENERATE(owned_tree, node_refs, by_owner, compare_owned)
+
+void tree_init(struct tree *tree, struct acls *acls, struct unsaved *unsaved)
+{
+    *tree = (struct tree){.cell_version = CELL_VERSION_1, .acls = acls, .unsaved = unsaved};
+    path_index_init(&tree->paths);
+}
+
+struct node *node_make(struct node *parent, struct text path)
 {
     struct node *node = memory_allocate(sizeof *node + path.size);
     *node = (struct node){
@@ -40,58 +50,93 @@ struct node *tree_make_node(struct node *parent, struct text path)
     return node;
 }
 
-void tree_free_node(struct handles *handles, struct node *node)
+void tree_free_node(struct tree *tree, struct node *node)
 {
     contents_drop(node->now.contents);
-    acl_drop(handles, node->now.acl);
-    free(node->ties);
+    acl_drop(tree->acls, node->now.acl);
+    free(node->refs);
     free(node->trimmed_below);
     free(node);
 }
 
-void tree_free_all(struct handles *handles)
+void tree_free(struct tree *tree)
 {
-    for (struct node *node = handles->root; node != NULL;) {
+    for (struct node *node = tree->root; node != NULL;) {
         if (!RB_EMPTY(&node->children)) {
             node = RB_ROOT(&node->children);
             continue;
         }
         struct node *parent = node->parent;
         if (parent != NULL) RB_REMOVE(child_tree, &parent->children, node);
-        tree_free_node(handles, node);
+        tree_free_node(tree, node);
         node = parent;
     }
-    handles->root = NULL;
+    path_index_free(&tree->paths);
 }
 
-void tree_link(struct handles *handles, struct node *node)
+void tree_insert(struct tree *tree, struct node *node)
 {
     if (node->parent == NULL)
-        handles->root = node;
+        tree->root = node;
     else
         INVARIANT(RB_INSERT(child_tree, &node->parent->children, node) == NULL);
     if (node->now.lifetime == PAWL_WITH_SESSION)
-        RB_INSERT(tenant_node_tree, &tenant_of(handles, node->ties->owner)->nodes, node->ties);
+        INVARIANT(RB_INSERT(owned_tree, &tree->owned, node->refs) == NULL);
     node->deleted = false;
-    path_index_add(&handles->paths, node);
-    usage_charge(node->creator, (struct usage){.nodes = 1, .bytes = node->path.size});
-    acl_charge(handles, node->now.acl);
-    contents_charge(node->now.contents);
+    path_index_add(&tree->paths, node);
+    account_charge(node->creator, (struct usage){.nodes = 1, .bytes = node->path.size});
+    acl_charge(tree->acls, node->now.acl);
+    account_charge_writer(node->now.contents);
 }
 
-void tree_unlink(struct handles *handles, struct node *node)
+void tree_remove(struct tree *tree, struct node *node)
 {
+    INVARIANT(!node->deleted && node->parent != NULL && RB_EMPTY(&node->children));
     RB_REMOVE(child_tree, &node->parent->children, node);
-    if (node->now.lifetime == PAWL_WITH_SESSION)
-        RB_REMOVE(tenant_node_tree, &tenant_of(handles, node->ties->owner)->nodes, node->ties);
+    if (node->now.lifetime == PAWL_WITH_SESSION) RB_REMOVE(owned_tree, &tree->owned, node->refs);
     node->deleted = true;
-    path_index_remove(&handles->paths, node);
-    usage_refund(node->creator, (struct usage){.nodes = 1, .bytes = node->path.size});
-    acl_refund(handles, node->now.acl);
-    contents_refund(node->now.contents);
+    path_index_remove(&tree->paths, node);
+    account_refund(node->creator, (struct usage){.nodes = 1, .bytes = node->path.size});
+    acl_refund(tree->acls, node->now.acl);
+    account_refund_writer(node->now.contents);
 }
 
-struct node *tree_child(const struct node *parent, struct text name)
+void tree_mark_unsaved(struct tree *tree, struct node *node, bool contents_too)
+{
+    unsaved_mark_with_contents(tree->unsaved, &node->record,
+                               node->path.size + acl_grant_bytes(node->now.acl), node->now.contents,
+                               contents_too);
+}
+
+struct node *tree_first_owned(const struct tree *tree, uint64_t session)
+{
+    struct node_refs key = {.owner = session};
+    const struct node_refs *first = TREE_FROM(owned_tree, &tree->owned, &key);
+    return first != NULL && first->owner == session ? first->node : NULL;
+}
+
+struct node *tree_next_owned(const struct node *node)
+{
+    const struct node_refs *next = RB_NEXT(owned_tree, , node->refs);
+    return next != NULL && next->owner == node->refs->owner ? next->node : NULL;
+}
+
+struct node *tree_next_outside(const struct node *top, struct node *node)
+{
+    for (; node != top; node = node->parent) {
+        struct node *sibling = RB_NEXT(child_tree, , node);
+        if (sibling != NULL) return sibling;
+    }
+    return NULL;
+}
+
+struct node *tree_next(const struct node *top, struct node *node)
+{
+    return RB_EMPTY(&node->children) ? tree_next_outside(top, node)
+                                     : RB_MIN(child_tree, &node->children);
+}
+
+struct node *node_child(const struct node *parent, struct text name)
 {
     struct node key;
     key.path = name;
@@ -99,7 +144,7 @@ struct node *tree_child(const struct node *parent, struct text name)
     return TREE_FIND(child_tree, &parent->children, &key);
 }
 
-struct node *tree_child_from(const struct node *parent, struct text name)
+struct node *node_child_from(const struct node *parent, struct text name)
 {
     struct node key = {.path = name};
     return TREE_FROM(child_tree, &parent->children, &key);
@@ -113,27 +158,27 @@ struct text tree_next_part(struct text path, size_t ancestor_size)
     return (struct text){path.data + start, end - start};
 }
 
-struct node *tree_nearest(const struct handles *handles, struct text path)
+struct node *tree_nearest(const struct tree *tree, struct text path)
 {
-    struct node *node = tree_find(handles, path);
+    struct node *node = tree_find(tree, path);
     if (node != NULL) return node;
-    node = handles->root;
+    node = tree->root;
     while (node->path.size < path.size) {
-        struct node *child = tree_child(node, tree_next_part(path, node->path.size));
+        struct node *child = node_child(node, tree_next_part(path, node->path.size));
         if (child == NULL) break;
         node = child;
     }
     return node;
 }
 
-struct node *tree_find(const struct handles *handles, struct text path)
+struct node *tree_find(const struct tree *tree, struct text path)
 {
-    return path_index_find(&handles->paths, path);
+    return path_index_find(&tree->paths, path);
 }
 
 int tree_compare_paths(struct text left, struct text right)
 {
-    size_t size = left.size < right.size ? left.size : right.size;
+    size_t size = MIN(left.size, right.size);
     for (size_t i = 0; i < size; i++) {
         if (left.data[i] == right.data[i]) continue;
         if (left.data[i] == '/') return -1;
@@ -143,30 +188,30 @@ int tree_compare_paths(struct text left, struct text right)
     return ORDER_OF(left.size, right.size);
 }
 
-struct ties *tree_tie(struct node *node)
+struct node_refs *node_get_refs(struct node *node)
 {
-    if (node->ties == NULL) {
-        node->ties = memory_zeroed(sizeof *node->ties);
-        node->ties->node = node;
-        TAILQ_INIT(&node->ties->handles);
+    if (node->refs == NULL) {
+        node->refs = memory_zeroed(sizeof *node->refs);
+        node->refs->node = node;
+        TAILQ_INIT(&node->refs->handles);
     }
-    return node->ties;
+    return node->refs;
 }
 
-void tree_untie(struct node *node)
+void node_drop_idle_refs(struct node *node)
 {
-    if (node->now.lifetime == PAWL_WITH_SESSION || !TAILQ_EMPTY(&node->ties->handles)) return;
-    INVARIANT(node->ties->lock == NULL);
-    free(node->ties);
-    node->ties = NULL;
+    if (node->now.lifetime == PAWL_WITH_SESSION || !TAILQ_EMPTY(&node->refs->handles)) return;
+    INVARIANT(node->refs->lock == NULL);
+    free(node->refs);
+    node->refs = NULL;
 }
 
-struct pawl_stat tree_stat(const struct node *node, const struct version *version)
+struct pawl_stat node_stat(const struct node *node, const struct version *version)
 {
     return (struct pawl_stat){
         .kind = node->kind,
         .lifetime = version->lifetime,
-        .owner = tree_owner(node),
+        .owner = node_owner(node),
         .instance = node->instance,
         .revision = version->revision,
         .children_revision = version->children_revision,
@@ -180,9 +225,4 @@ struct pawl_stat tree_stat(const struct node *node, const struct version *versio
         .created_ms = node->created_ms,
         .modified_ms = version->modified_ms,
     };
-}
-
-enum pawl_status tree_refuse_missing(struct text path, struct refusal *refusal)
-{
-    return refuse(refusal, PAWL_NOT_FOUND, "%.*s does not exist", TEXT_ARGUMENTS(path));
 }

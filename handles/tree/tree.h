@@ -1,46 +1,61 @@
-/* handles/tree/tree.h: nodes in memory: making, finding, linking and freeing them. Nothing here
- * checks a permission, or touches the history or the records. */
+/* handles/tree/tree.h: the nodes at the present revision: making, finding, inserting and freeing
+ * them. Nothing here refuses a change or touches the history. */
 #pragma once
 
-#include "handles/state.h"
+#include "handles/tree/path_index.h"
 
-/* The caller fills in the rest, and then links it. */
-struct node *tree_make_node(struct node *parent, struct text path);
-void tree_free_node(struct handles *handles, struct node *node);
-/* Frees every node that is not a grave. */
-void tree_free_all(struct handles *handles);
-/* Each also keeps the accounts and the owner's list, but not the parent's stat. */
-void tree_link(struct handles *handles, struct node *node);
-void tree_unlink(struct handles *handles, struct node *node);
+struct tree {
+    uint64_t cell;         /* The cell's id. */
+    uint64_t revision;     /* The latest; during a change, the one that its edits take. */
+    uint32_t cell_version; /* Whose rules apply. It is not stored. */
+    struct node *root;     /* NULL until the cell is founded or loaded. */
+    struct path_index paths;
+    RB_HEAD(owned_tree, node_refs) owned; /* The nodes that go with a session, by it and path. */
+    struct acls *acls;
+    struct unsaved *unsaved;
+};
 
-struct node *tree_child(const struct node *parent, struct text name);
-/* The first child whose name is `name` or later. */
-struct node *tree_child_from(const struct node *parent, struct text name);
+RB_PROTOTYPE(owned_tree, node_refs, by_owner, )
+
+void tree_init(struct tree *tree, struct acls *acls, struct unsaved *unsaved);
+/* Frees every node that is not a tombstone. */
+void tree_free(struct tree *tree);
+
+/* The caller fills in the rest, and then inserts it. */
+struct node *node_make(struct node *parent, struct text path);
+void tree_free_node(struct tree *tree, struct node *node);
+/* Each also charges or refunds the node, but leaves the parent's stat to the caller. */
+void tree_insert(struct tree *tree, struct node *node);
+void tree_remove(struct tree *tree, struct node *node);
+void tree_mark_unsaved(struct tree *tree, struct node *node, bool contents_too);
+
+struct node *tree_find(const struct tree *tree, struct text path);
 /* The node at `path`, or else the deepest one on the way to it. */
-struct node *tree_nearest(const struct handles *handles, struct text path);
-struct node *tree_find(const struct handles *handles, struct text path);
+struct node *tree_nearest(const struct tree *tree, struct text path);
+/* The nodes that go with a session, in the order of their paths; NULL at the end. */
+struct node *tree_first_owned(const struct tree *tree, uint64_t session);
+struct node *tree_next_owned(const struct node *node);
+/* A walk of the subtree at `top`, in which a directory comes before its children; NULL at the end.
+ * The second passes over all that is beneath `node`. */
+struct node *tree_next(const struct node *top, struct node *node);
+struct node *tree_next_outside(const struct node *top, struct node *node);
+
+struct node *node_child(const struct node *parent, struct text name);
+/* The first child whose name is `name` or later. */
+struct node *node_child_from(const struct node *parent, struct text name);
+/* Makes the node's refs if need be. */
+struct node_refs *node_get_refs(struct node *node);
+/* Frees the node's refs if it has no handle and no owner. */
+void node_drop_idle_refs(struct node *node);
+struct pawl_stat node_stat(const struct node *node, const struct version *version);
+
 /* The part of `path` that comes after its ancestor of `ancestor_size` bytes. */
 struct text tree_next_part(struct text path, size_t ancestor_size);
 /* Orders paths as a recursive listing does, so that a subtree is contiguous. */
 int tree_compare_paths(struct text left, struct text right);
 
-struct ties *tree_tie(struct node *node);
-/* Frees the node's ties if nothing needs them. */
-void tree_untie(struct node *node);
-struct pawl_stat tree_stat(const struct node *node, const struct version *version);
-enum pawl_status tree_refuse_missing(struct text path, struct refusal *refusal);
-
-static inline struct text tree_name(const struct node *node)
+static inline bool tree_allows(const struct tree *tree, const struct node *node, enum right right,
+                               struct text principal)
 {
-    return (struct text){node->path.data + node->name_offset, node->path.size - node->name_offset};
-}
-
-static inline struct lock *tree_lock(const struct node *node)
-{
-    return node->ties != NULL ? node->ties->lock : NULL;
-}
-
-static inline uint64_t tree_owner(const struct node *node)
-{
-    return node->ties != NULL ? node->ties->owner : 0;
+    return acl_allows(tree->acls, node->now.acl, right, principal);
 }

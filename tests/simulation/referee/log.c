@@ -3,6 +3,10 @@
 #include "common/base/hash.h"
 #include "tests/simulation/referee/parts.h"
 
+/* Each replica's whole state is checked once in this many slots. They take turns, so that more of
+ * the slots are checked on one replica or another. */
+#define SLOTS_PER_CHECK 16
+
 struct referee *referee_create(struct sim *sim)
 {
     struct referee *referee = memory_zeroed(sizeof *referee);
@@ -214,6 +218,10 @@ void referee_on_applied(struct referee *referee, struct server *server,
     compare(referee, server, slot, "sessions", machine_session_count(machine), totals->sessions);
     if (facts->weight != 0)
         compare(referee, server, slot, "weight", budget_report(handles).used_bytes, facts->weight);
+    if ((slot + server->number) % SLOTS_PER_CHECK != 0) return;
+    const char *problem = handles_check(handles);
+    REQUIRE(referee->world, problem == NULL, "at slot %" PRIu64 ", the state of %s fails %s", slot,
+            server->host.name, problem);
 }
 
 void referee_on_stop(struct referee *referee, struct server *server, const char *message)

@@ -31,6 +31,9 @@ struct referee {
     struct machine *witness;
     struct record_table witness_records;
     uint64_t witness_sum;
+    struct buffer witness_batch;   /* One entry, so that each can be held to its write set. */
+    VECTOR_OF(uint64_t) write_set; /* Of that entry: a checksum of each path. */
+    bool writes_everything;
 
     VECTOR_OF(struct sim_session *) reading; /* Those that may have reads under way. */
 };
@@ -40,6 +43,12 @@ void storage_begin(struct referee *referee);
 /* Returns the checksum of the state after it. */
 uint64_t storage_apply(struct referee *referee, struct bytes batch);
 void storage_end(struct referee *referee);
+
+/* write_sets.c */
+struct entry;
+/* The witness is about to apply the entry; and then, for each record that it saves. */
+void write_sets_on_entry(struct referee *referee, const struct entry *entry);
+void write_sets_on_record(struct referee *referee, struct bytes key, bool is_new);
 
 /* votes.c */
 void votes_begin(struct referee *referee);

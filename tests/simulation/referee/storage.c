@@ -1,5 +1,6 @@
 /* What disks hold: all that a replica has claimed to hold, and equal states at equal slots. */
 #include "cell/core/layout.h"
+#include "cell/core/machine/entries.h"
 #include "common/base/hash.h"
 #include "paxos/config_state.h"
 #include "paxos/messages.h"
@@ -29,8 +30,9 @@ static void save_witness(struct referee *referee)
     for (struct record record; record_list_next(&list, &record);) {
         if (!machine_record_is_replicated(record.key)) continue;
         struct bytes old;
-        if (record_table_find(&referee->witness_records, record.key, &old))
-            referee->witness_sum -= record_sum(record.key, old);
+        bool is_new = !record_table_find(&referee->witness_records, record.key, &old);
+        write_sets_on_record(referee, record.key, is_new);
+        if (!is_new) referee->witness_sum -= record_sum(record.key, old);
         if (!record.erased) referee->witness_sum += record_sum(record.key, record.value);
         record_table_put(&referee->witness_records, &record);
     }
@@ -41,16 +43,37 @@ void storage_begin(struct referee *referee)
     referee->witness = machine_create(&(struct machine_settings){.history_bytes = 1});
     machine_found(referee->witness, referee->sim->options.cell_version, SIM_CELL,
                   referee->sim->options.revision);
+    referee->writes_everything = true;
+    save_witness(referee);
+}
+
+/* Applies the first entry of `rest` as a batch of its own, and takes it off. */
+static void apply_one(struct referee *referee, uint64_t time_ms, struct bytes *rest)
+{
+    const uint8_t *start = rest->data;
+    size_t size = rest->size;
+    struct entry entry;
+    REQUIRE(referee->world, entries_read(&referee->decoder, rest, &entry), "a bad entry");
+    write_sets_on_entry(referee, &entry);
+    struct buffer *batch = &referee->witness_batch;
+    batch->size = 0;
+    entries_begin(batch);
+    entries_set_time(batch, time_ms);
+    buffer_append(batch, start, size - rest->size);
+    REQUIRE(
+        referee->world,
+        machine_apply(referee->witness, referee->model->cell_version, buffer_bytes(batch), NULL),
+        "an unreadable batch");
     save_witness(referee);
 }
 
 uint64_t storage_apply(struct referee *referee, struct bytes batch)
 {
     if (batch.size == 0) return referee->witness_sum;
-    REQUIRE(referee->world,
-            machine_apply(referee->witness, referee->model->cell_version, batch, NULL),
-            "an unreadable batch");
-    save_witness(referee);
+    uint64_t time_ms = 0;
+    REQUIRE(referee->world, entries_read_time(&batch, &time_ms), "a bad batch");
+    while (batch.size > 0) apply_one(referee, time_ms, &batch);
+    decoder_clear(&referee->decoder);
     return referee->witness_sum;
 }
 
@@ -58,6 +81,8 @@ void storage_end(struct referee *referee)
 {
     machine_destroy(referee->witness);
     record_table_free(&referee->witness_records);
+    buffer_free(&referee->witness_batch);
+    free(referee->write_set.items);
 }
 
 struct stored_state {

@@ -28,6 +28,7 @@ static void put_record(struct record_sink *sink, struct bytes key, struct bytes 
     struct fixture *fixture = CONTAINER_OF(sink, struct fixture, sink);
     bool found;
     size_t index = find_record(fixture, key, &found);
+    if (fixture->on_record != NULL) fixture->on_record(fixture->context, key, !found);
     if (!found) {
         size_t size = sizeof *fixture->records;
         fixture->records = memory_resize(fixture->records, (fixture->record_count + 1) * size);
@@ -52,6 +53,7 @@ static void erase_record(struct record_sink *sink, struct bytes key)
     bool found;
     size_t index = find_record(fixture, key, &found);
     if (!found) cr_assert_fail("a save erased a record that was not stored");
+    if (fixture->on_record != NULL) fixture->on_record(fixture->context, key, false);
     buffer_free(&fixture->records[index].key);
     buffer_free(&fixture->records[index].value);
     memmove(&fixture->records[index], &fixture->records[index + 1],
@@ -108,10 +110,18 @@ bool fixture_load(struct fixture *fixture)
     return handles_finish_load(fixture->handles);
 }
 
+void fixture_check(const struct fixture *fixture)
+{
+    const char *problem = handles_check(fixture->handles);
+    if (problem != NULL) cr_assert_fail("the state fails %s", problem);
+}
+
 void fixture_restart(struct fixture *fixture)
 {
+    fixture_check(fixture);
     fixture_save(fixture);
     cr_assert(fixture_load(fixture));
+    fixture_check(fixture);
 }
 
 struct text principal_of(uint64_t session)

@@ -32,6 +32,9 @@ struct fixture {
     struct kept_record *records; /* In key order. */
     size_t record_count;
     uint64_t saves;
+    /* If set, it is told of each record that a save writes or erases. */
+    void (*on_record)(void *context, struct bytes key, bool is_new);
+    void *context;
     size_t writes;        /* Puts and erases by the last save, history apart, */
     size_t written_bytes; /* and their size. */
     uint64_t time_ms;
@@ -49,6 +52,8 @@ void fixture_stop(struct fixture *fixture);
 void fixture_save(struct fixture *fixture);
 /* Replaces the state with what the store holds. False if that is refused as damaged. */
 bool fixture_load(struct fixture *fixture);
+void fixture_check(const struct fixture *fixture);
+/* Checks the state before and after. */
 void fixture_restart(struct fixture *fixture);
 
 struct text principal_of(uint64_t session);

@@ -100,7 +100,7 @@ static void note_parent(void *found, struct text path)
     *(bool *)found |= text_equal(path, TEXT("/jobs"));
 }
 
-Test(lifetimes, a_write_reaches_the_directories_that_a_lock_may_make_before_it_applies)
+Test(lifetimes, a_write_set_has_the_directories_that_a_lock_may_make_before_it_applies)
 {
     const struct request writes[] = {{METHOD_SET, .path = LOCK_PATH},
                                      {METHOD_SET_ACL, .path = LOCK_PATH}};

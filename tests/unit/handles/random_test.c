@@ -1,7 +1,9 @@
-/* Two replicas take the same random changes. One never restarts and keeps all its history; the
- * other keeps little, and is saved and loaded at random. */
+/* Three replicas take the same random changes. The first never restarts and keeps all its history.
+ * The second keeps little, and is saved and loaded at random. The third is saved after each step,
+ * so its records show which nodes that step altered. */
 #include "tests/unit/handles/fixture.h"
 
+#include "common/api/path.h"
 #include "common/base/hash.h"
 #include "common/wire/methods.h"
 
@@ -10,6 +12,7 @@
 
 #define SEEDS 6
 #define STEPS 2000
+#define REPLICAS 3
 #define LIVE_SESSIONS 4
 #define REMEMBERED 64
 #define CHECK(condition)                                                                           \
@@ -24,19 +27,21 @@ struct run {
     int seed;
     int step;
     uint64_t random;
-    struct fixture *replicas[2];
+    struct fixture *replicas[REPLICAS];
     uint64_t sessions[LIVE_SESSIONS];
     uint64_t last_handles[LIVE_SESSIONS];
     uint64_t closed_handles[LIVE_SESSIONS];
     bool ended[LIVE_SESSIONS];
     uint64_t next_session;
     struct buffer sequencer;
-    struct buffer reach; /* Paths, each between newlines. */
+    struct buffer write_set; /* This step's: paths, each between newlines. */
+    bool writes_everything;
     struct {
         uint64_t revision;
         uint64_t digest;
     } past[REMEMBERED];
     size_t grants;
+    size_t altered_nodes;
     size_t past_reads;
 };
 
@@ -193,20 +198,35 @@ static uint64_t digest_present(struct fixture *replica)
     return digest_of(&out);
 }
 
-static void note_reach(void *context, struct text path)
+static void add_to_write_set(void *context, struct text path)
 {
-    buffer_format(&((struct run *)context)->reach, "\n%.*s\n", TEXT_ARGUMENTS(path));
+    buffer_format(&((struct run *)context)->write_set, "\n%.*s\n", TEXT_ARGUMENTS(path));
 }
 
-static void check_reached(void *context, struct text path)
+static bool is_in_write_set(const struct run *run, struct text path)
+{
+    char *line = memory_format("\n%.*s\n", TEXT_ARGUMENTS(path));
+    bool found = run->write_set.size > 0 &&
+                 memmem(run->write_set.data, run->write_set.size, line, strlen(line)) != NULL;
+    free(line);
+    return found;
+}
+
+static void check_reported(void *context, struct text path)
 {
     struct run *run = context;
     /* A sequential name cannot be foreseen; its parent is checked instead. */
-    if (path.size > 20)
-        path.size = (size_t)((char *)memrchr(path.data, '/', path.size) - path.data);
-    char *line = path.size > 0 ? memory_format("\n%.*s\n", TEXT_ARGUMENTS(path)) : strdup("\n/\n");
-    CHECK(memmem(run->reach.data, run->reach.size, line, strlen(line)) != NULL);
-    free(line);
+    CHECK(is_in_write_set(run, path.size > SEQUENTIAL_DIGITS ? path_parent(path) : path));
+}
+
+/* This also sees what no watch reports: a parent's stat, a lock's generation, a new lifetime. */
+static void check_record(void *context, struct bytes key, bool is_new)
+{
+    struct run *run = context;
+    if (key.data[0] != 'n' || key.data[key.size - 1] == 0 || run->writes_everything) return;
+    struct text path = bytes_text(bytes_after(key, 1));
+    CHECK(is_in_write_set(run, is_new && path.size > SEQUENTIAL_DIGITS ? path_parent(path) : path));
+    run->altered_nodes++;
 }
 
 static void make_change(struct run *run, uint64_t session, struct request request)
@@ -214,21 +234,21 @@ static void make_change(struct run *run, uint64_t session, struct request reques
     struct fixture *steady = run->replicas[0];
     uint64_t before = digest_present(steady);
     uint64_t revision = handles_revision(steady->handles);
-    run->reach.size = 0;
-    enum write_set reach =
-        handles_visit_write_set(steady->handles, session, &request, note_reach, run);
-    uint64_t digests[2];
-    for (size_t i = 0; i < 2; i++) {
+    enum write_set found =
+        handles_visit_write_set(steady->handles, session, &request, add_to_write_set, run);
+    uint64_t digests[REPLICAS];
+    for (size_t i = 0; i < REPLICAS; i++) {
         struct buffer out = {0};
         write_outcome(&out, run->replicas[i], session, request);
         write_consequences(run, &out, run->replicas[i]);
         digests[i] = digest_of(&out);
     }
-    CHECK(digests[0] == digests[1]);
-    if (reach != WRITE_SET_EVERYTHING)
+    CHECK(digests[0] == digests[1] && digests[0] == digests[2]);
+    run->writes_everything = found == WRITE_SET_EVERYTHING;
+    if (!run->writes_everything)
         for (int leaders = 0; leaders <= 1; leaders++)
-            CHECK(handles_visit_changed(steady->handles, revision, leaders, check_reached,
-                                        check_reached, run));
+            CHECK(handles_visit_changed(steady->handles, revision, leaders, check_reported,
+                                        check_reported, run));
     if (steady->refusal.failure.status != PAWL_OK) {
         CHECK(digest_present(steady) == before);
     } else if (steady->result.token != 0) {
@@ -244,10 +264,9 @@ static void end_or_sweep(struct run *run, size_t actor)
     bool finished = false;
     struct handles *steady = run->replicas[0]->handles;
     uint64_t revision = handles_revision(steady);
-    run->reach.size = 0;
-    handles_visit_sweep(steady, run->sessions[actor], 3, note_reach, run);
-    uint64_t digests[2];
-    for (size_t i = 0; i < 2; i++) {
+    handles_visit_sweep(steady, run->sessions[actor], 3, add_to_write_set, run);
+    uint64_t digests[REPLICAS];
+    for (size_t i = 0; i < REPLICAS; i++) {
         struct buffer out = {0};
         if (run->ended[actor])
             finished = handles_sweep(run->replicas[i]->handles, run->sessions[actor], 3, 7);
@@ -256,9 +275,10 @@ static void end_or_sweep(struct run *run, size_t actor)
         write_consequences(run, &out, run->replicas[i]);
         digests[i] = digest_of(&out) + finished;
     }
-    CHECK(digests[0] == digests[1]);
+    CHECK(digests[0] == digests[1] && digests[0] == digests[2]);
     for (int leaders = 0; leaders <= 1; leaders++)
-        CHECK(handles_visit_changed(steady, revision, leaders, check_reached, check_reached, run));
+        CHECK(
+            handles_visit_changed(steady, revision, leaders, check_reported, check_reported, run));
     run->ended[actor] = !finished;
     if (!finished) return;
     run->sessions[actor] = run->next_session++;
@@ -268,18 +288,20 @@ static void end_or_sweep(struct run *run, size_t actor)
 
 static void end_a_delay(struct run *run)
 {
-    uint64_t digests[2];
-    for (size_t i = 0; i < 2; i++) {
+    uint64_t digests[REPLICAS];
+    for (size_t i = 0; i < REPLICAS; i++) {
         struct buffer out = {0};
         struct handles *handles = run->replicas[i]->handles;
         handles_report_delays(handles);
         struct consequences report = handles_consequences(handles);
-        if (report.delays.count > 0)
+        if (report.delays.count > 0) {
+            add_to_write_set(run, report.delays.items->path);
             handles_end_delay(handles, report.delays.items->path, report.delays.items->token, 9);
+        }
         write_consequences(run, &out, run->replicas[i]);
         digests[i] = digest_of(&out);
     }
-    CHECK(digests[0] == digests[1]);
+    CHECK(digests[0] == digests[1] && digests[0] == digests[2]);
 }
 
 static uint64_t digest_changes(struct fixture *replica, uint64_t after, uint32_t flags)
@@ -329,6 +351,8 @@ static void take_step(struct run *run)
 {
     size_t actor = below(run, LIVE_SESSIONS);
     struct operation operations[4];
+    run->write_set.size = 0;
+    run->writes_everything = false;
     if (run->ended[actor] || below(run, 40) == 0)
         end_or_sweep(run, actor);
     else if (below(run, 8) == 0)
@@ -338,6 +362,8 @@ static void take_step(struct run *run)
     else
         make_change(run, run->sessions[actor], any_change(run, actor, operations));
 
+    fixture_save(run->replicas[2]);
+    fixture_check(run->replicas[2]);
     if (below(run, 10) == 0) fixture_save(run->replicas[1]);
     if (below(run, 25) == 0) {
         fixture_restart(run->replicas[1]);
@@ -355,16 +381,21 @@ Test(random, a_restarted_replica_behaves_as_one_that_ran_on_and_both_remember_th
             .seed = seed,
             .random = (uint64_t)seed,
             .replicas = {fixture_start(ROOMY_HISTORY),
-                         fixture_start((size_t)(1 + seed % 4) * 25000)},
+                         fixture_start((size_t)(1 + seed % 4) * 25000), fixture_start(1)},
             .sessions = {ALICE, ALICE_AGAIN, BOB, BOB_AGAIN},
             .next_session = BOB_AGAIN + 1,
         };
+        fixture_save(run->replicas[2]);
+        run->replicas[2]->on_record = check_record;
+        run->replicas[2]->context = run;
         for (; run->step < STEPS; run->step++) take_step(run);
         CHECK(digest_records(run->replicas[0]) == digest_records(run->replicas[1]));
-        CHECK(run->grants > 20 && run->past_reads > 100);
-        fixture_stop(run->replicas[0]);
-        fixture_stop(run->replicas[1]);
+        CHECK(run->grants > 10 * REPLICAS && run->altered_nodes > 200 && run->past_reads > 100);
+        for (size_t i = 0; i < REPLICAS; i++) {
+            fixture_check(run->replicas[i]);
+            fixture_stop(run->replicas[i]);
+        }
         buffer_free(&run->sequencer);
-        buffer_free(&run->reach);
+        buffer_free(&run->write_set);
     }
 }

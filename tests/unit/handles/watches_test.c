@@ -1,5 +1,5 @@
 /* What a watch costs, and how far back it can start. */
-#include "handles/history/edit_index.h"
+#include "handles/parts.h"
 #include "tests/unit/handles/fixture.h"
 
 #include <stdio.h>
@@ -39,7 +39,7 @@ static enum pawl_status start(const char *path, uint32_t flags, uint64_t after)
 
 Test(watches, a_watch_from_the_past_costs_what_changed_under_its_path)
 {
-    unsigned segment = (unsigned)cell->handles->history.segment_events;
+    unsigned segment = (unsigned)cell->handles->index.segment_edits;
     put(ADMIN, "/quiet/a", "0");
     uint64_t after = put(ADMIN, "/quiet/b/c", "0");
     for (int i = 0; i < 3; i++) {
@@ -115,12 +115,12 @@ Test(watches, the_index_stays_within_the_limit_of_the_history)
     for (size_t limit = 16 << 10; limit <= 1 << 20; limit *= 4) {
         fixture_stop(cell);
         cell = fixture_start(limit);
-        /* The most entries for the least weight: events with no contents, at the deepest level. */
+        /* The most entries for the least weight: edits with no contents, at the deepest level. */
         const char *path = "/1/2/3/4/5/6/7/8/9/a/b/c";
         size_t most = 0, changes = 0;
         for (size_t i = 0; i < limit / 50; i++) {
             follow(path, PAWL_RECURSIVE, put(ADMIN, path, "") - 1, &changes);
-            size_t bytes = event_index_bytes(&cell->handles->history);
+            size_t bytes = edit_index_bytes(&cell->handles->index);
             if (bytes > most) most = bytes;
         }
         cr_assert(most > limit / 4 && most < limit, "%zu bytes of %zu", most, limit);

@@ -1,0 +1,218 @@
+/* handles_check: what must hold of the whole state between two changes. It walks everything, adds
+ * up again each count and charge that the parts keep as they go, and compares. */
+#include "handles/parts.h"
+
+/* Keeps the first condition that fails, and leaves the function, whose next step may rely on it. */
+#define MUST_HOLD(condition)                                                                       \
+    do {                                                                                           \
+        if (!(condition)) {                                                                        \
+            if (census->problem == NULL) census->problem = #condition;                             \
+            return;                                                                                \
+        }                                                                                          \
+    } while (0)
+
+/* What the walk has found so far. */
+struct census {
+    const struct handles *handles;
+    const char *problem;
+    struct budget budget;
+    struct accounts accounts; /* Charged afresh, against the budget above. */
+    uint64_t nodes;
+    uint64_t owned_nodes;
+    uint64_t locked_nodes;
+    uint64_t handles_on_nodes;
+    uint64_t claims_in_locks;
+    uint64_t waiters;
+};
+
+static void charge(struct census *census, const struct account *account, struct usage usage)
+{
+    account_charge(accounts_get(&census->accounts, account->principal), usage);
+}
+
+static void check_refs(struct census *census, const struct node *node)
+{
+    const struct node_refs *refs = node->refs;
+    MUST_HOLD(refs->node == node && (refs->owner != 0 || !TAILQ_EMPTY(&refs->handles)));
+    MUST_HOLD(refs->lock == NULL || refs->lock->node == node);
+    MUST_HOLD(refs->owner == 0 ||
+              TREE_FIND(owned_tree, &census->handles->tree.owned, node->refs) == refs);
+    census->owned_nodes += refs->owner != 0;
+    census->locked_nodes += refs->lock != NULL;
+    uint64_t last_opened = 0;
+    const struct handle *handle;
+    TAILQ_FOREACH (handle, &refs->handles, in_node) {
+        MUST_HOLD(handle->node == node && handle->opened > last_opened);
+        last_opened = handle->opened;
+        census->handles_on_nodes++;
+    }
+}
+
+static void check_node(struct census *census, struct node *node)
+{
+    const struct tree *tree = &census->handles->tree;
+    MUST_HOLD(!node->deleted && tree_find(tree, node->path) == node);
+    MUST_HOLD(node->instance <= node->now.revision && node->now.revision <= tree->revision);
+    MUST_HOLD((node->now.lifetime == PAWL_WITH_SESSION) == (node_owner(node) != 0));
+    MUST_HOLD(!editor_is_unused(node));
+    MUST_HOLD(node->record.stored || node->record.unsaved_bytes > 0);
+    uint64_t children = 0;
+    struct node *child;
+    RB_FOREACH (child, child_tree, &node->children) {
+        MUST_HOLD(child->parent == node && text_equal(path_parent(child->path), node->path));
+        children++;
+    }
+    MUST_HOLD(children == node->now.child_count);
+    MUST_HOLD(children == 0 || node->kind == PAWL_KIND_DIRECTORY);
+    census->nodes++;
+    charge(census, node->creator, (struct usage){.nodes = 1, .bytes = node->path.size});
+    const struct contents *contents = node->now.contents;
+    if (contents != NULL) charge(census, contents->writer, (struct usage){.bytes = contents->size});
+    if (node->refs != NULL) check_refs(census, node);
+}
+
+static void check_tree(struct census *census)
+{
+    const struct tree *tree = &census->handles->tree;
+    for (struct node *node = tree->root; node != NULL; node = tree_next(tree->root, node)) {
+        check_node(census, node);
+        if (census->problem != NULL) return;
+    }
+    MUST_HOLD(census->nodes == tree->paths.count);
+    uint64_t owned = 0;
+    struct node_refs *refs;
+    TREE_FOREACH (refs, owned_tree, &tree->owned) owned++;
+    MUST_HOLD(owned == census->owned_nodes);
+}
+
+static void check_claims(struct census *census, const struct lock *lock,
+                         const struct claim_tree *claims, enum claim_state state, uint64_t *shared)
+{
+    uint64_t count = 0, last_revision = 0;
+    struct handle *handle;
+    TREE_FOREACH (handle, claim_tree, claims) {
+        const struct claim *claim = &handle->claim;
+        MUST_HOLD(claim->state == state && handle->node == lock->node);
+        MUST_HOLD(claim->revision > last_revision &&
+                  claim->revision <= census->handles->tree.revision);
+        MUST_HOLD(claim->mode != PAWL_SHARED || claim->limit == lock->limit);
+        MUST_HOLD(state != CLAIM_HOLDING || lock->holder_count == 1 ||
+                  (claim->mode == PAWL_SHARED &&
+                   (claim->limit == 0 || lock->holder_count <= claim->limit)));
+        last_revision = claim->revision;
+        *shared += claim->mode == PAWL_SHARED;
+        count++;
+    }
+    MUST_HOLD(count == (state == CLAIM_HOLDING ? lock->holder_count : lock->waiter_count));
+}
+
+static void check_lock(struct census *census, const struct lock *lock)
+{
+    MUST_HOLD(node_lock(lock->node) == lock && lock->holder_count + lock->waiter_count > 0);
+    uint64_t shared = 0;
+    check_claims(census, lock, &lock->holders, CLAIM_HOLDING, &shared);
+    check_claims(census, lock, &lock->waiters, CLAIM_WAITING, &shared);
+    MUST_HOLD(shared == lock->shared_count);
+    /* Nobody waits for a lock that it could have. */
+    const struct handle *head = TREE_FIRST(claim_tree, &lock->waiters);
+    MUST_HOLD(head == NULL || !lock_has_room(lock, head->claim.mode, head->claim.limit) ||
+              delays_block(&census->handles->delays, lock->path));
+    census->claims_in_locks += lock->holder_count + lock->waiter_count;
+    census->waiters += lock->waiter_count;
+}
+
+static void check_locks(struct census *census)
+{
+    const struct handles *handles = census->handles;
+    uint64_t count = 0;
+    struct lock *lock;
+    TREE_FOREACH (lock, lock_tree, &handles->locks.all) {
+        check_lock(census, lock);
+        count++;
+    }
+    MUST_HOLD(count == census->locked_nodes && census->waiters == handles->locks.waiter_count);
+    struct running_delay *running;
+    TREE_FOREACH (running, delay_tree, &handles->delays.all) {
+        MUST_HOLD(running->delay.token <= handles->tree.revision);
+        if (running->account != NULL) charge(census, running->account, delay_cost(running));
+    }
+}
+
+static void check_handle_table(struct census *census)
+{
+    const struct handle_table *table = &census->handles->table;
+    uint64_t all = 0, all_caching = 0, with_node = 0, claims = 0;
+    struct session_resources *owner;
+    TREE_FOREACH (owner, resources_tree, &table->sessions) {
+        uint64_t count = 0, caching = 0;
+        struct handle *handle;
+        RB_FOREACH (handle, handle_tree, &owner->handles) {
+            MUST_HOLD(handle->owner == owner && handle->number <= owner->last_handle);
+            MUST_HOLD(handle->node == NULL || !handle->node->deleted);
+            count++;
+            caching += (handle->flags & PAWL_CACHE) != 0;
+            with_node += handle->node != NULL;
+            const struct claim *claim = &handle->claim;
+            if (claim->state == CLAIM_NONE) continue;
+            MUST_HOLD(handle->node != NULL);
+            claims++;
+            charge(census, owner->account,
+                   claim_cost(handle->node->path, claim->state, contents_size(claim->value)));
+        }
+        MUST_HOLD(count == owner->handle_count && caching == owner->caching_count);
+        MUST_HOLD(owner->barred || !owner->ended);
+        if (count > 0) charge(census, owner->account, (struct usage){.handles = count});
+        all += count;
+        all_caching += caching;
+    }
+    MUST_HOLD(all == table->handle_count && all_caching == table->caching_count);
+    MUST_HOLD(with_node == census->handles_on_nodes && claims == census->claims_in_locks);
+}
+
+static void check_accounts(struct census *census)
+{
+    const struct handles *handles = census->handles;
+    struct account *account;
+    TREE_FOREACH (account, account_tree, &handles->accounts.all) {
+        /* Sessions are kept in another module, so their number is taken on trust. */
+        charge(census, account, (struct usage){.sessions = account->used.sessions});
+        const struct account *recounted = accounts_find(&census->accounts, account->principal);
+        MUST_HOLD(memcmp(&recounted->used, &account->used, sizeof account->used) == 0);
+    }
+    uint64_t acl_uses = 0;
+    uint64_t acl_bytes = acls_weigh(&handles->acls, &acl_uses);
+    MUST_HOLD(acl_uses == RIGHT_COUNT * census->nodes);
+    MUST_HOLD(census->budget.used_bytes + acl_bytes == handles->budget.used_bytes);
+}
+
+static void check_history(struct census *census)
+{
+    const struct history *history = &census->handles->history;
+    uint64_t revision = history->floor + 1;
+    size_t bytes = 0, unsaved_bytes = 0;
+    for (uint64_t place = history->first; place < history->end; place++) {
+        const struct edit *edit = history_at(history, place);
+        struct node *node = edit->node;
+        MUST_HOLD(edit->revision >= revision && edit->revision <= history->tree->revision);
+        MUST_HOLD(edit->previous < place && place <= node->last_edit);
+        MUST_HOLD(edit->previous < history->first ||
+                  history_at(history, edit->previous)->node == node);
+        MUST_HOLD((edit->type == EDIT_DELETED) == (node->deleted && node->last_edit == place));
+        MUST_HOLD(edit->type != EDIT_DELETED ||
+                  RB_FIND(tombstone_tree, &node->parent->tombstones, node) == node);
+        revision = edit->revision;
+        bytes += edit_weight(edit);
+        if (place >= history->counted_from) unsaved_bytes += edit_weight(edit);
+    }
+    MUST_HOLD(bytes == history->bytes && unsaved_bytes == history->unsaved_bytes);
+}
+
+const char *handles_check(const struct handles *handles)
+{
+    static void (*const checks[])(struct census *) = {check_tree, check_locks, check_handle_table,
+                                                      check_accounts, check_history};
+    struct census census = {.handles = handles, .accounts.budget = &census.budget};
+    for (size_t i = 0; i < COUNT_OF(checks) && census.problem == NULL; i++) checks[i](&census);
+    accounts_free(&census.accounts);
+    return census.problem;
+}

@@ -1,0 +1,59 @@
+#include "handles/operations/change.h"
+
+#include "handles/tree/denial.h"
+
+bool change_allows(const struct change *change, const struct node *node, enum right right)
+{
+    return tree_allows(change->tree, node, right, change->caller->principal);
+}
+
+enum pawl_status change_require(const struct change *change, const struct node *node,
+                                enum right right)
+{
+    return denial_require(change->tree, node, right, change->caller->principal, node->path,
+                          change->refusal);
+}
+
+enum pawl_status change_require_write(const struct change *change, const struct node *node,
+                                      struct text path, struct text granted_path)
+{
+    return denial_require_advising(change->tree, node, RIGHT_WRITE, change->caller->principal, path,
+                                   granted_path, change->refusal);
+}
+
+enum pawl_status change_refuse_absent(const struct change *change, enum right right,
+                                      struct text path, struct text granted_path)
+{
+    const struct node *nearest = tree_nearest(change->tree, path);
+    if (change->tree->cell_version >= CELL_VERSION_2 &&
+        !change_allows(change, nearest, RIGHT_READ) && !change_allows(change, nearest, RIGHT_WRITE))
+        RETURN_IF_REFUSED(denial_require_advising(change->tree, nearest, right,
+                                                  change->caller->principal, path, granted_path,
+                                                  change->refusal));
+    return denial_refuse_missing(path, change->refusal);
+}
+
+enum pawl_status change_check_revision(const struct change *change, const struct node *node,
+                                       uint64_t if_revision)
+{
+    if (if_revision == 0 || if_revision == node->now.revision) return PAWL_OK;
+    refuse(change->refusal, PAWL_WRONG_REVISION,
+           "%.*s is at revision %" PRIu64 ", not %" PRIu64 ": read it again",
+           TEXT_ARGUMENTS(node->path), node->now.revision, if_revision);
+    change->refusal->failure.detail = node->now.revision;
+    return PAWL_WRONG_REVISION;
+}
+
+enum pawl_status change_require_handle(const struct change *change, bool stale_too,
+                                       struct handle **handle)
+{
+    return handle_table_require(change->locks->table, change->caller->session,
+                                change->request->handle, stale_too, handle, change->refusal);
+}
+
+enum pawl_status change_use_handle(const struct change *change, uint32_t mode,
+                                   struct handle **handle)
+{
+    return handle_table_use(change->locks->table, change->caller->session, change->request->handle,
+                            mode, handle, change->refusal);
+}

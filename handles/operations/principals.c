@@ -1,0 +1,93 @@
+/* The methods about principals: set_quota, revoke and quotas. */
+#include "handles/operations/handlers.h"
+
+/* How far past the master's clock a revocation of "admin" may go. */
+#define CLOCK_SKEW_MS ((uint64_t)5 * 60 * 1000)
+
+static enum pawl_status require_administrator(const struct tree *tree, const struct caller *caller,
+                                              const char *deed, struct refusal *refusal)
+{
+    if (acl_is_administrator(tree->acls, caller->principal)) return PAWL_OK;
+    return refuse(refusal, PAWL_DENIED,
+                  "%.*s may not %s: ask an administrator, or to be listed in " ACL_DIRECTORY
+                  "/" ADMINISTRATOR,
+                  TEXT_ARGUMENTS(caller->principal), deed);
+}
+
+enum pawl_status apply_set_quota(struct change *change)
+{
+    const struct request *request = change->request;
+    RETURN_IF_REFUSED(
+        require_administrator(change->tree, change->caller, "set quotas", change->refusal));
+    accounts_set_quota(change->accounts, request->principal, &request->set_quota.quota);
+    return PAWL_OK;
+}
+
+enum pawl_status apply_revoke(struct change *change)
+{
+    const struct request *request = change->request;
+    RETURN_IF_REFUSED(require_administrator(change->tree, change->caller, "revoke certificates",
+                                            change->refusal));
+    uint64_t now_ms = change->caller->time_ms;
+    uint64_t before_us = request->revoke.issued_before_us;
+    if (before_us == 0) before_us = now_ms * 1000;
+    /* A revocation cannot be taken back. One of "admin" that went far into the future would lock
+     * out even whoever holds the CA and can issue a new certificate. */
+    if (text_equal(request->principal, TEXT(ADMINISTRATOR)) &&
+        before_us / 1000 > now_ms + CLOCK_SKEW_MS)
+        return refuse(change->refusal, PAWL_INVALID,
+                      "that would revoke certificates of " ADMINISTRATOR " that are not yet "
+                      "issued: check this machine's clock against the master's");
+    accounts_revoke(change->accounts, request->principal, before_us);
+    return PAWL_OK;
+}
+
+static void add_row(const struct read *read, struct text principal)
+{
+    const struct account *account = accounts_find(read->accounts, principal);
+    struct quota_entry row = {.principal = principal, .limit = account_quota(account)};
+    row.limit.bytes = MIN(row.limit.bytes, account_share(account, read->accounts->budget));
+    if (account != NULL) {
+        row.used.nodes = account->used.nodes;
+        row.used.bytes = account->used.bytes;
+        row.used.handles = account->used.handles;
+    }
+    buffer_append(&read->storage->rows, &row, sizeof row);
+}
+
+static void add_page(const struct read *read)
+{
+    size_t room = read_page_limit(read);
+    struct account key = {.principal = read->request->after};
+    struct text last = {0};
+    for (struct account *account = TREE_FROM(account_tree, &read->accounts->all, &key);
+         account != NULL; account = RB_NEXT(account_tree, , account)) {
+        if (account_is_blank(account) || text_equal(account->principal, key.principal)) continue;
+        if (room-- == 0) {
+            read->result->more = true;
+            read->result->next = last;
+            return;
+        }
+        add_row(read, account->principal);
+        last = account->principal;
+    }
+}
+
+enum pawl_status read_quotas(const struct read *read)
+{
+    struct result_storage *storage = read->storage;
+    struct text own = read->caller->principal, asked = read->request->principal;
+    if (asked.size == 0 && acl_is_administrator(read->tree->acls, own)) {
+        add_page(read);
+    } else {
+        struct text whose = asked.size > 0 ? asked : own;
+        if (!text_equal(whose, own))
+            RETURN_IF_REFUSED(require_administrator(read->tree, read->caller,
+                                                    "read another's quota", read->refusal));
+        buffer_append(&storage->text, whose.data, whose.size);
+        add_row(read, bytes_text(buffer_bytes(&storage->text)));
+    }
+    read->result->quotas.items = (struct quota_entry *)storage->rows.data;
+    read->result->quotas.count = storage->rows.size / sizeof(struct quota_entry);
+    return PAWL_OK;
+}
