@@ -1,138 +1,203 @@
-#include "client/core/state.h"
+/* The one file that knows all the layers. It passes the shell's calls down, and passes what the
+ * locator reports to the sessions and the operators' calls. */
+#include "client/core/client.h"
+
+#include "client/core/admin/admin_call.h"
+#include "client/core/objects/objects.h"
+#include "client/core/session/protocol.h"
 
 #include <stdlib.h>
 
-static int compare_timers(const struct client_timer *left, const struct client_timer *right)
+struct client {
+    struct client_runtime runtime;
+    struct client_transport transport;
+    struct locator locator;
+    struct admin_calls admin;
+    struct client_sessions sessions;
+};
+
+static void on_master(void *context, const struct cell_view *view)
 {
-    if (left->due_ms != right->due_ms) return left->due_ms < right->due_ms ? -1 : 1;
-    return (left->serial > right->serial) - (left->serial < right->serial);
+    struct client *client = context;
+    client_sessions_on_master(&client->sessions);
+    admin_calls_on_master(&client->admin, view);
 }
 
-RB_GENERATE(client_timers, client_timer, node, compare_timers)
-
-void client_timer_stop(struct client *client, struct client_timer *timer)
+static void on_master_lost(void *context)
 {
-    if (timer->serial != 0) RB_REMOVE(client_timers, &client->timers, timer);
-    timer->serial = 0;
+    struct client *client = context;
+    client_sessions_on_master_lost(&client->sessions);
+    admin_calls_on_master_lost(&client->admin);
 }
 
-void client_timer_set(struct client *client, struct client_timer *timer, uint64_t due_ms)
+static void on_new_cell(void *context)
 {
-    if (timer->serial != 0 && timer->due_ms == due_ms) return;
-    client_timer_stop(client, timer);
-    if (due_ms == CLIENT_NEVER) return;
-    timer->due_ms = due_ms;
-    timer->serial = ++client->timer_serial;
-    RB_INSERT(client_timers, &client->timers, timer);
-    if (due_ms < client->deadline_ms) client->needs_flush = true;
+    struct client *client = context;
+    client_sessions_on_new_cell(&client->sessions);
 }
 
-/* SplitMix64 over two counters, so that a nonce depends on all 128 bits of the seed. */
-uint64_t client_random(struct client *client)
+static void on_refused(void *context, struct failure failure)
 {
-    uint64_t value = client->random[0] + UINT64_C(0x9e3779b97f4a7c15);
-    client->random[0] = client->random[1];
-    client->random[1] = value;
-    value = (value ^ (value >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
-    value = (value ^ (value >> 27)) * UINT64_C(0x94d049bb133111eb);
-    return value ^ (value >> 31);
+    struct client *client = context;
+    client_sessions_on_refused(&client->sessions, failure);
+    admin_calls_on_refused(&client->admin, failure);
+}
+
+static bool is_for_admin_call(const struct link_answer *answer)
+{
+    return answer->exchange.call != NULL && methods[answer->outcome.method].class == CLASS_CALL;
+}
+
+static bool on_misdirected(void *context, const struct link_answer *answer)
+{
+    (void)context;
+    if (!is_for_admin_call(answer)) return client_sessions_on_misdirected(answer);
+    admin_call_on_misdirected(answer->exchange.call);
+    return true;
+}
+
+static void on_answer(void *context, const struct link_answer *answer)
+{
+    (void)context;
+    if (is_for_admin_call(answer))
+        admin_call_on_answer(answer->exchange.call, &answer->outcome);
+    else
+        client_sessions_on_answer(answer);
+}
+
+static void on_notice(void *context, const struct notice *notice)
+{
+    struct client *client = context;
+    struct client_session *session = client_sessions_on_notice(&client->sessions, notice);
+    if (session != NULL) client_objects_on_notice(session, notice);
 }
 
 struct client *client_create(const struct client_settings *settings)
 {
-    struct client *client = memory_zeroed(sizeof *client);
-    client->effects = settings->effects;
-    client->host = text_copy(settings->host);
-    client->pid = settings->pid;
-    client->random[0] = settings->seed[0];
-    /* So that small seeds, such as {1, 0} and {2, 0}, share no values. */
-    client->random[1] = settings->seed[1] ^ (settings->seed[0] * UINT64_C(0xd6e8feb86659fd93));
-    client->lineage = settings->lineage;
-    client->deadline_ms = CLIENT_NEVER;
-    client->shortest_lease_ms = PAWL_MAX_LEASE_MS;
-    decoder_init(&client->decoder);
-    TAILQ_INIT(&client->links);
-    TAILQ_INIT(&client->closed_links);
-    TAILQ_INIT(&client->sessions);
-    TAILQ_INIT(&client->ended);
-    TAILQ_INIT(&client->spent);
-    TAILQ_INIT(&client->renewing);
-    TAILQ_INIT(&client->sending);
-    TAILQ_INIT(&client->operations);
-    TAILQ_INIT(&client->surveys);
-    for (size_t i = 0; i < settings->address_count; i++) {
-        struct client_peer *peer = client_peer_add(client, text_of(settings->addresses[i]));
-        if (peer != NULL) peer->configured = true;
-    }
-    client->search.standby_ms = CLIENT_NEVER;
-    client->search.cell_size = client->search.peer_count;
-    client->search.next_peer = client_random(client) % CLIENT_MAX_PEERS;
+    struct client *client = memory_allocate(sizeof *client);
+    struct locator_listener listener = {client,     on_master,      on_master_lost, on_new_cell,
+                                        on_refused, on_misdirected, on_answer,      on_notice};
+    client_runtime_init(&client->runtime, &settings->effects, settings->seed);
+    client_transport_init(&client->transport, &client->runtime, settings->lineage);
+    locator_init(&client->locator, &client->transport, settings->addresses, settings->address_count,
+                 listener);
+    admin_calls_init(&client->admin, &client->transport, &client->locator);
+    client_sessions_init(&client->sessions, &client->locator, &client_objects_listener,
+                         settings->host, settings->pid);
     return client;
 }
 
 void client_destroy(struct client *client)
 {
     if (client == NULL) return;
-    struct failure closed = client_failure(PAWL_SESSION_EXPIRED, "the client was closed");
-    struct client_session *session;
-    TAILQ_FOREACH (session, &client->sessions, entry) session->released = true;
-    while ((session = TAILQ_FIRST(&client->sessions)) != NULL) client_session_end(session, closed);
-    while (!TAILQ_EMPTY(&client->operations))
-        client_operation_on_deadline(TAILQ_FIRST(&client->operations));
-    while (!TAILQ_EMPTY(&client->surveys)) client_survey_finish(TAILQ_FIRST(&client->surveys));
-    while (!TAILQ_EMPTY(&client->links)) client_link_close(client, TAILQ_FIRST(&client->links));
-    client_links_flush(client);
-    client_sessions_free(&client->ended);
-    client_sessions_free(&client->spent);
-    client_peers_free(client);
-    decoder_free(&client->decoder);
-    buffer_free(&client->scratch);
-    free(client->host);
+    client_sessions_end(&client->sessions,
+                        client_failure(PAWL_SESSION_EXPIRED, "the client was closed"));
+    admin_calls_end(&client->admin);
+    locator_free(&client->locator);
+    client_transport_flush(&client->transport);
+    client_sessions_free(&client->sessions);
+    client_runtime_free(&client->runtime);
     free(client);
 }
 
-static uint64_t next_timer_ms(struct client *client)
+void client_on_connected(struct client *client, struct client_link *link, uint32_t replica,
+                         uint64_t now_ms)
 {
-    const struct client_timer *timer = RB_MIN(client_timers, &client->timers);
-    return timer != NULL ? timer->due_ms : CLIENT_NEVER;
+    client->runtime.now_ms = now_ms;
+    client_link_on_connected(link, replica);
+}
+
+void client_on_input(struct client *client, struct client_link *link, struct bytes input,
+                     uint64_t now_ms)
+{
+    client->runtime.now_ms = now_ms;
+    client_link_on_input(link, input);
+}
+
+void client_on_drained(struct client *client, struct client_link *link)
+{
+    (void)client;
+    client_link_on_drained(link);
+}
+
+void client_on_closed(struct client *client, struct client_link *link, enum pawl_status status,
+                      const char *reason, uint64_t now_ms)
+{
+    client->runtime.now_ms = now_ms;
+    client_link_on_closed(link, status, text_of(reason));
 }
 
 void client_flush(struct client *client, uint64_t now_ms)
 {
-    client->now_ms = now_ms;
-    while (next_timer_ms(client) <= now_ms) {
-        struct client_timer *timer = RB_MIN(client_timers, &client->timers);
-        client_timer_stop(client, timer);
-        timer->fire(timer);
+    struct client_runtime *runtime = &client->runtime;
+    runtime->now_ms = now_ms;
+    client_timers_fire(runtime);
+    if (locator_master(&client->locator) != NULL) {
+        client_sessions_send_renewals(&client->sessions);
+        admin_calls_send(&client->admin);
+        client_sessions_send_calls(&client->sessions);
     }
-    if (client->master != NULL) {
-        client_leases_send(client);
-        client_operations_send(client);
-        client_queues_send(client);
-    }
-    uint64_t search_ms = client_search_step(client);
-    client_links_flush(client);
-    client_sessions_free(&client->spent);
-    decoder_clear(&client->decoder);
+    struct locator_demand demand = client_sessions_demand(&client->sessions);
+    if (!TAILQ_EMPTY(&client->admin.for_master)) demand.callers = true;
+    uint64_t locator_ms = locator_step(&client->locator, demand);
+    client_transport_flush(&client->transport);
+    client_sessions_free_spent(&client->sessions);
+    decoder_clear(&runtime->decoder);
 
-    /* Sending stops at a fixed amount, so that input gets a turn; the socket may want more. */
-    bool more = client->master != NULL && !TAILQ_EMPTY(&client->sending) &&
-                !client_link_is_congested(client->master);
-    client->deadline_ms = more ? now_ms : earlier_ms(search_ms, next_timer_ms(client));
-    client->needs_flush = false;
+    /* One flush sends only so much, so that input gets a turn. If the socket took it all, the next
+     * flush is due at once. */
+    uint64_t timer_ms = deadlines_next_ms(&runtime->timers);
+    runtime->flush_ms =
+        client_sessions_can_send(&client->sessions) ? now_ms : MIN(locator_ms, timer_ms);
+    runtime->needs_flush = false;
 }
 
 uint64_t client_deadline_ms(const struct client *client)
 {
-    return client->deadline_ms;
-}
-
-bool client_is_idle(const struct client *client)
-{
-    return client->master != NULL && client->master->waiting == 0;
+    return client->runtime.flush_ms;
 }
 
 bool client_needs_flush(const struct client *client)
 {
-    return client->needs_flush;
+    return client->runtime.needs_flush;
+}
+
+bool client_is_idle(const struct client *client)
+{
+    const struct client_link *master = locator_master(&client->locator);
+    return master != NULL && master->waiting == 0;
+}
+
+void client_cancel(struct client *client, struct client_call *call, uint64_t now_ms)
+{
+    client->runtime.now_ms = now_ms;
+    client_timer_set(&client->runtime, &call->timer, CLIENT_NEVER);
+    call->on_deadline(call);
+}
+
+void client_operate(struct client *client, const struct request *request,
+                    struct client_ticket ticket, uint64_t now_ms)
+{
+    client->runtime.now_ms = now_ms;
+    admin_calls_add(&client->admin, request, ticket);
+}
+
+struct client_session *client_session_open(struct client *client,
+                                           const struct session_settings *settings,
+                                           struct client_ticket ticket, uint64_t now_ms)
+{
+    client->runtime.now_ms = now_ms;
+    struct client_session *session = client_objects_create();
+    client_session_begin(session, &client->sessions, settings, ticket);
+    return session;
+}
+
+struct client_session *client_session_take_over(struct client *client,
+                                                struct session_identity identity, void *context,
+                                                uint64_t now_ms)
+{
+    client->runtime.now_ms = now_ms;
+    struct client_session *session = client_objects_create();
+    client_session_resume(session, &client->sessions, identity, context);
+    return session;
 }

@@ -1,112 +1,140 @@
-/* Operators' calls to the master. They have no session and so no numbers: one whose answer was lost
- * is judged by what the cell looks like afterwards, or asked again. */
-#include "client/core/state.h"
+#include "client/core/admin/admin_call.h"
 
-static uint64_t target_of(const struct request *request)
+struct admin_call {
+    struct client_call call; /* Whose `owner` is the struct admin_calls. */
+    TAILQ_ENTRY(admin_call) entry;
+    uint64_t target; /* The request's: a replica, or a backup's part. */
+    uint64_t epoch;  /* When it was first sent. */
+};
+
+void admin_calls_init(struct admin_calls *calls, struct client_transport *transport,
+                      const struct locator *locator)
 {
-    switch (request->method) {
-    case METHOD_REMOVE_MEMBER:
-        return request->remove_member.replica;
-    case METHOD_HANDOVER:
-        return request->handover.successor;
-    case METHOD_BACKUP:
-        return request->backup.part;
-    default:
-        return 0;
-    }
+    *calls = (struct admin_calls){.locator = locator, .fanouts = {transport, locator}};
+    TAILQ_INIT(&calls->for_master);
+    TAILQ_INIT(&calls->fanouts.running);
 }
 
-void client_operate(struct client *client, const struct request *request,
-                    struct client_ticket ticket, uint64_t now_ms)
+static void remove_call(struct client_call *call)
 {
-    client->now_ms = now_ms;
-    client->needs_flush = true;
-    struct client_call *call =
-        client_call_create(client, request->method, request, TEXT(""), ticket);
-    call->target = target_of(request);
-    if (request->method == METHOD_STATUS)
-        client_survey_begin(call, NULL);
-    else
-        TAILQ_INSERT_TAIL(&client->operations, call, entry);
-}
-
-void client_operations_send(struct client *client)
-{
-    struct client_call *call;
-    TAILQ_FOREACH (call, &client->operations, entry) {
-        if (call->exchange != 0) continue;
-        if (call->sends++ == 0) call->stamp = client->epoch;
-        client_link_send_call(call, NULL, 0);
-    }
+    struct admin_calls *calls = call->owner;
+    TAILQ_REMOVE(&calls->for_master, CONTAINER_OF(call, struct admin_call, call), entry);
+    client_link_forget(call);
 }
 
 static void finish(struct client_call *call, struct client_outcome outcome)
 {
-    TAILQ_REMOVE(&call->client->operations, call, entry);
-    client_link_forget(call);
+    remove_call(call);
     outcome.method = call->method;
     client_call_finish(call, &outcome);
 }
 
-void client_operation_on_answer(struct client_call *call, const struct client_outcome *outcome)
-{
-    if (call->method == METHOD_VERIFY && outcome->failure.status == PAWL_OK) {
-        TAILQ_REMOVE(&call->client->operations, call, entry);
-        client_survey_begin(call, &outcome->result);
-    } else {
-        finish(call, *outcome);
-    }
-}
-
 static bool may_have_changed_the_cell(const struct client_call *call)
 {
-    return call->sends > 0 && call->method != METHOD_VERIFY && call->method != METHOD_BACKUP;
+    return call->sends > 0 && methods[call->method].reconfigures;
 }
 
-void client_operation_on_deadline(struct client_call *call)
+static void on_deadline(struct client_call *call)
 {
+    const struct admin_calls *calls = call->owner;
     struct refusal refusal;
     if (may_have_changed_the_cell(call))
         refuse(&refusal, PAWL_OUTCOME_UNKNOWN,
                "the cell did not answer in time, and may yet make the change; it is safe to ask "
                "again");
     else
-        client_peers_explain(call->client, &refusal);
+        locator_explain(calls->locator, &refusal);
     finish(call, (struct client_outcome){.failure = refusal.failure});
 }
 
-static bool was_done(const struct client_call *call, const struct cell_view *view)
+void admin_calls_end(struct admin_calls *calls)
 {
-    if (call->sends == 0) return false;
-    if (call->method == METHOD_REMOVE_MEMBER)
-        return client_peers_know_removed(call->client, (uint32_t)call->target);
-    return call->method == METHOD_HANDOVER && view->epoch > call->stamp &&
-           (call->target == 0 || call->target == view->master);
+    while (!TAILQ_EMPTY(&calls->for_master)) on_deadline(&TAILQ_FIRST(&calls->for_master)->call);
+    status_fanouts_finish(&calls->fanouts);
 }
 
-void client_operations_on_master(struct client *client, const struct cell_view *view)
+static uint64_t target_of(const struct request *request)
 {
-    struct client_call *call, *next;
-    TAILQ_FOREACH_SAFE (call, &client->operations, entry, next)
-        if (was_done(call, view)) finish(call, (struct client_outcome){.result.view = *view});
+    if (request->method == METHOD_REMOVE_MEMBER) return request->remove_member.replica;
+    if (request->method == METHOD_HANDOVER) return request->handover.successor;
+    return request->method == METHOD_BACKUP ? request->backup.part : 0;
+}
+
+void admin_calls_add(struct admin_calls *calls, const struct request *request,
+                     struct client_ticket ticket)
+{
+    struct client_runtime *runtime = calls->locator->runtime;
+    runtime->needs_flush = true;
+    struct admin_call *admin =
+        client_call_create(runtime, sizeof *admin, request->method, request, TEXT(""), ticket);
+    admin->call.owner = calls;
+    admin->call.on_deadline = on_deadline;
+    admin->target = target_of(request);
+    if (request->method == METHOD_STATUS)
+        status_fanout_begin(&calls->fanouts, &admin->call, NULL);
+    else
+        TAILQ_INSERT_TAIL(&calls->for_master, admin, entry);
+}
+
+void admin_calls_send(struct admin_calls *calls)
+{
+    struct admin_call *admin;
+    TAILQ_FOREACH (admin, &calls->for_master, entry) {
+        if (admin->call.link != NULL) continue;
+        if (admin->call.sends++ == 0) admin->epoch = calls->locator->cell.epoch;
+        client_link_send_call(locator_master(calls->locator), &admin->call, NULL);
+    }
+}
+
+void admin_call_on_misdirected(struct client_call *call)
+{
+    call->sends--;
+}
+
+void admin_call_on_answer(struct client_call *call, const struct client_outcome *outcome)
+{
+    struct admin_calls *calls = call->owner;
+    if (call->method == METHOD_VERIFY && outcome->failure.status == PAWL_OK) {
+        remove_call(call);
+        status_fanout_begin(&calls->fanouts, call, &outcome->result);
+    } else {
+        finish(call, *outcome);
+    }
+}
+
+static bool was_done(const struct admin_call *admin, const struct known_cell *cell,
+                     const struct cell_view *view)
+{
+    if (admin->call.sends == 0) return false;
+    if (admin->call.method == METHOD_REMOVE_MEMBER)
+        return known_cell_has_removed(cell, (uint32_t)admin->target);
+    return admin->call.method == METHOD_HANDOVER && view->epoch > admin->epoch &&
+           (admin->target == 0 || admin->target == view->master);
+}
+
+void admin_calls_on_master(struct admin_calls *calls, const struct cell_view *view)
+{
+    struct admin_call *admin, *next;
+    TAILQ_FOREACH_SAFE (admin, &calls->for_master, entry, next)
+        if (was_done(admin, &calls->locator->cell, view))
+            finish(&admin->call, (struct client_outcome){.result.view = *view});
 }
 
 /* A backup's later parts exist only on the connection that began it. */
-void client_operations_on_master_lost(struct client *client)
+void admin_calls_on_master_lost(struct admin_calls *calls)
 {
-    struct client_call *call, *next;
-    TAILQ_FOREACH_SAFE (call, &client->operations, entry, next)
-        if (call->method == METHOD_BACKUP && call->target != 0)
-            finish(call, (struct client_outcome){.failure = client_failure(
-                                                     PAWL_NOT_SENT,
-                                                     "the master was lost during the backup: start "
-                                                     "it again")});
+    struct failure failure =
+        client_failure(PAWL_NOT_SENT, "the master was lost during the backup: start it again");
+    struct admin_call *admin, *next;
+    TAILQ_FOREACH_SAFE (admin, &calls->for_master, entry, next)
+        if (admin->call.method == METHOD_BACKUP && admin->target != 0)
+            finish(&admin->call, (struct client_outcome){.failure = failure});
 }
 
-void client_operations_refuse(struct client *client, struct failure failure)
+void admin_calls_on_refused(struct admin_calls *calls, struct failure failure)
 {
-    struct client_call *call, *next;
-    TAILQ_FOREACH_SAFE (call, &client->operations, entry, next)
-        if (!may_have_changed_the_cell(call))
-            finish(call, (struct client_outcome){.failure = failure});
+    struct admin_call *admin, *next;
+    TAILQ_FOREACH_SAFE (admin, &calls->for_master, entry, next)
+        if (!may_have_changed_the_cell(&admin->call))
+            finish(&admin->call, (struct client_outcome){.failure = failure});
 }

@@ -1,51 +1,37 @@
-/* An idle link to the replica that is next in line. A handshake costs a master as much as hundreds
- * of requests, and without this link every client would ask a new one for it in the same instant.
- */
-#include "client/core/state.h"
+#include "client/core/locator/standby.h"
 
-/* A short command has ended by then. */
-#define DELAY_MS 2000
-/* What costs one client its standby costs them all theirs, so they come back over this long. */
-#define SPREAD_MS 60000
-#define LISTEN_MS 5000
-
-struct client_peer *client_standby_peer(const struct client *client)
+/* The locate is sent beforehand, since a crowd that sent it during the election would delay the
+ * heir past its turn. */
+static void keep_listening(struct heir_standby *standby, struct contact *contact)
 {
-    if (client->master == NULL || TAILQ_EMPTY(&client->sessions)) return NULL;
-    return client_peers_heir(&client->search);
+    if (contact->state != CONTACT_READY || !contact_is_spare(contact)) return;
+    contact_listen(
+        contact, locator_timeout_ms(standby->contacts->timeouts, TIMEOUT_STANDBY_LISTEN, true, 0));
+    /* The heir may die with the master, so a later search must not count it as a witness. */
+    contact->follows = false;
 }
 
-/* The question is asked beforehand, since a crowd that asked it during the election would delay the
- * heir past its turn. The heir may die with the master, so a search must not count on the answer.
- */
-static void keep_listening(struct client *client, struct client_link *link)
+uint64_t heir_standby_step(struct heir_standby *standby, struct replica_address *heir)
 {
-    if (!link->greeted || link->locating || link == client->master) return;
-    client_search_listen(client, link, LISTEN_MS);
-    link->hears_master = false;
-}
-
-uint64_t client_standby_step(struct client *client)
-{
-    struct client_search *search = &client->search;
-    struct client_peer *peer = client_standby_peer(client);
-    if (peer != NULL && peer->link != NULL) {
-        search->had_standby = true;
-        keep_listening(client, peer->link);
-    }
-    if (peer == NULL || peer->link != NULL) return search->standby_ms = CLIENT_NEVER;
-    if (search->standby_ms == CLIENT_NEVER) {
-        search->standby_ms = client->now_ms + DELAY_MS;
-        if (search->troubled || search->had_standby)
-            search->standby_ms += client_random(client) % SPREAD_MS;
+    struct client_runtime *runtime = standby->contacts->transport->runtime;
+    const struct locator_timeouts *timeouts = standby->contacts->timeouts;
+    if (heir == NULL) return standby->dial_ms = CLIENT_NEVER;
+    if (heir->contact == NULL && standby->dial_ms == CLIENT_NEVER) {
+        standby->dial_ms = runtime->now_ms + locator_timeout_ms(timeouts, TIMEOUT_STANDBY, true, 0);
+        if (standby->in_crowd)
+            standby->dial_ms += client_random(runtime) %
+                                locator_timeout_ms(timeouts, TIMEOUT_STANDBY_SPREAD, true, 0);
         /* The heir may be dead, and only the master can name another. */
-        if (peer->failures > 0) {
-            client->master->members_are_stale = true;
-            return client->now_ms;
+        if (heir->failures > 0) {
+            standby->monitor->wants_view = true;
+            return runtime->now_ms;
         }
     }
-    if (client->now_ms < search->standby_ms) return search->standby_ms;
-    search->had_standby = true;
-    client_peer_dial(client, peer);
-    return search->standby_ms = CLIENT_NEVER;
+    if (heir->contact == NULL) {
+        if (runtime->now_ms < standby->dial_ms) return standby->dial_ms;
+        contacts_dial(standby->contacts, heir);
+    }
+    standby->in_crowd = true;
+    keep_listening(standby, heir->contact);
+    return standby->dial_ms = CLIENT_NEVER;
 }

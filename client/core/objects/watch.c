@@ -1,20 +1,38 @@
-/* Watches, and the handle events that are built on them. The master keeps only a cursor, so a watch
- * is asked for again, from the first revision that has not come, after each attach or pause. */
-#include "client/core/state.h"
-#include "common/api/methods.h"
+#include "client/core/objects/watch.h"
 
 #include <stdlib.h>
 
+/* A watch with this much that its caller has not taken is paused until half is taken. */
 #define PAUSE_BYTES ((size_t)1024 * 1024)
-#define CHILD_EVENTS (PAWL_EVENT_CHILD_ADDED | PAWL_EVENT_CHILD_REMOVED | PAWL_EVENT_CHILD_CHANGED)
 
 /* One notice's changes, followed by their paths and contents. */
-struct client_batch {
-    STAILQ_ENTRY(client_batch) entry;
+struct watch_batch {
+    STAILQ_ENTRY(watch_batch) entry;
     uint64_t revision;
     size_t bytes;
     size_t count;
     struct change_entry changes[];
+};
+
+struct client_watch {
+    RB_ENTRY(client_watch) node;
+    struct session_watches *watches;
+    uint64_t id; /* A new one after each pause, so that late notices match nothing. */
+    char *path;
+    uint32_t flags;
+    uint64_t next_revision; /* The first that has not come; zero until the cell says. */
+    bool paused;
+    bool subscribed;             /* The master may know it. */
+    struct failure end;          /* Why no more changes will come; PAWL_OK while they may. */
+    struct queued_call *request; /* The unanswered METHOD_WATCH, whose `owner` is this watch. */
+    struct client_call *waiter;  /* From client_watch_next. */
+    STAILQ_HEAD(, watch_batch) batches;
+    size_t bytes; /* Of the batches. */
+
+    bool for_handle;
+    void *handle_context;
+    bool announced; /* `events_ready` has been given. */
+    size_t taken;   /* Of the first batch's changes. */
 };
 
 static int compare_watches(const struct client_watch *left, const struct client_watch *right)
@@ -24,62 +42,68 @@ static int compare_watches(const struct client_watch *left, const struct client_
 
 RB_GENERATE(client_watches, client_watch, node, compare_watches)
 
-static void subscribe(struct client_watch *watch, struct client_ticket ticket, bool first)
+static struct client_runtime *runtime_of(const struct client_watch *watch)
 {
-    struct client_session *session = watch->session;
-    watch->request = client_call_create(session->client, METHOD_WATCH, NULL, TEXT(""), ticket);
-    watch->request->watch = watch;
-    if (first || ticket.context != NULL)
-        client_queue_insert(session, watch->request, first);
-    else
-        client_queue_insert_upkeep(session, watch->request);
+    return watch->watches->session->sessions->runtime;
 }
 
-void client_watch_send(struct client_call *call, struct request *request)
+/* The request is encoded only when it is sent, since the revision to start from keeps rising. */
+static void subscribe(struct client_watch *watch, struct client_ticket ticket,
+                      enum queue_place place)
 {
-    struct client_watch *watch = call->watch;
-    struct client_link *link = call->client->master;
+    watch->request = client_call_create(runtime_of(watch), sizeof *watch->request, METHOD_WATCH,
+                                        NULL, TEXT(""), ticket);
+    watch->request->call.owner = watch;
+    watch->request->window_bytes = PAWL_MAX_PATH;
+    client_queue_insert(&watch->watches->session->queue, watch->request, place);
+}
+
+void client_watch_send(struct queued_call *call, struct client_link *link,
+                       const struct session_header *header)
+{
+    struct client_watch *watch = call->call.owner;
     watch->subscribed = true;
-    request->method = METHOD_WATCH;
-    request->watch.id = watch->id;
-    request->path = text_of(watch->path);
-    request->flags = watch->flags;
-    request->watch.from_revision = watch->next_revision;
-    struct client_exchange exchange = {.method = METHOD_WATCH, .call = call};
-    request_write(&link->output, client_link_expect(call->client, link, exchange), request);
+    struct request request = {.method = METHOD_WATCH,
+                              .session = header->session,
+                              .epoch = header->epoch,
+                              .number = header->number,
+                              .confirmed = header->confirmed,
+                              .watch.id = watch->id,
+                              .path = text_of(watch->path),
+                              .flags = watch->flags,
+                              .watch.from_revision = watch->next_revision};
+    client_link_ask(link, &request, &call->call, NULL);
 }
 
 static void unsubscribe(struct client_watch *watch, struct failure failure)
 {
-    struct client_session *session = watch->session;
-    if (watch->request != NULL) {
-        watch->request->watch = NULL;
-        client_call_fail(watch->request, failure);
-        watch->request = NULL;
+    struct client_session *session = watch->watches->session;
+    if (watch->request != NULL) client_call_fail(&watch->request->call, failure);
+    watch->request = NULL;
+    if (watch->subscribed && session->attached && !session->released) {
+        struct request request = {.method = METHOD_UNWATCH, .unwatch.id = watch->id};
+        struct queued_call *call =
+            client_call_create(runtime_of(watch), sizeof *call, METHOD_UNWATCH, &request, TEXT(""),
+                               (struct client_ticket){0});
+        client_queue_insert(&session->queue, call, QUEUE_UPKEEP);
     }
-    if (watch->subscribed && session->attached && !session->released)
-        client_queue_insert_upkeep(
-            session,
-            client_call_create(session->client, METHOD_UNWATCH,
-                               &(struct request){.method = METHOD_UNWATCH, .unwatch.id = watch->id},
-                               TEXT(""), (struct client_ticket){0}));
     watch->subscribed = false;
 }
 
 /* Starts again under a new number. */
 static void resubscribe(struct client_watch *watch)
 {
-    struct client_session *session = watch->session;
-    RB_REMOVE(client_watches, &session->watches, watch);
-    watch->id = ++session->last_watch;
-    RB_INSERT(client_watches, &session->watches, watch);
+    struct session_watches *watches = watch->watches;
+    RB_REMOVE(client_watches, &watches->by_id, watch);
+    watch->id = ++watches->last_id;
+    RB_INSERT(client_watches, &watches->by_id, watch);
     watch->paused = false;
-    subscribe(watch, (struct client_ticket){0}, false);
+    subscribe(watch, (struct client_ticket){0}, QUEUE_UPKEEP);
 }
 
 static void drop_batch(struct client_watch *watch)
 {
-    struct client_batch *batch = STAILQ_FIRST(&watch->batches);
+    struct watch_batch *batch = STAILQ_FIRST(&watch->batches);
     STAILQ_REMOVE_HEAD(&watch->batches, entry);
     watch->bytes -= batch->bytes;
     watch->taken = 0;
@@ -88,10 +112,11 @@ static void drop_batch(struct client_watch *watch)
         resubscribe(watch);
 }
 
-/* What has come is handed over before the reason why no more will; but poison acts at once. */
+/* Changes that have come are handed over before the watch's end is reported, unless the watch
+ * was poisoned. */
 static bool try_next(struct client_watch *watch, struct client_outcome *outcome)
 {
-    const struct client_batch *batch = STAILQ_FIRST(&watch->batches);
+    const struct watch_batch *batch = STAILQ_FIRST(&watch->batches);
     *outcome = (struct client_outcome){.method = METHOD_WATCH};
     if (batch == NULL || watch->end.status == PAWL_POISONED) {
         outcome->failure = watch->end;
@@ -112,10 +137,10 @@ static void announce(struct client_watch *watch)
         watch->waiter = NULL;
         client_call_finish(call, &outcome);
         if (outcome.changes.count > 0) drop_batch(watch);
-    } else if (watch->handle != NULL && !watch->announced && !watch->session->released) {
+    } else if (watch->for_handle && !watch->announced && !watch->watches->session->released) {
         watch->announced = true;
-        const struct client_effects *effects = &watch->session->client->effects;
-        effects->events_ready(effects->context, watch->handle->context);
+        const struct client_effects *effects = &runtime_of(watch)->effects;
+        effects->events_ready(effects->context, watch->handle_context);
     }
 }
 
@@ -130,54 +155,56 @@ static void end(struct client_watch *watch, struct failure failure)
     announce(watch);
 }
 
-static struct client_watch *create(struct client_session *session, struct text path, uint32_t flags,
-                                   uint64_t revision)
+static struct client_watch *create(struct session_watches *watches, struct text path,
+                                   uint32_t flags, uint64_t revision)
 {
     struct client_watch *watch = memory_allocate(sizeof *watch);
-    *watch = (struct client_watch){.session = session,
-                                   .id = ++session->last_watch,
+    *watch = (struct client_watch){.watches = watches,
+                                   .id = ++watches->last_id,
                                    .path = text_copy(path),
                                    .flags = flags,
                                    .next_revision = revision};
     STAILQ_INIT(&watch->batches);
-    RB_INSERT(client_watches, &session->watches, watch);
+    RB_INSERT(client_watches, &watches->by_id, watch);
     return watch;
 }
 
-struct client_watch *client_watch_open(struct client_session *session,
-                                       const struct request *request, struct client_ticket ticket,
-                                       uint64_t now_ms)
+struct client_watch *client_watches_open(struct session_watches *watches,
+                                         const struct request *request, struct client_ticket ticket,
+                                         uint64_t now_ms)
 {
-    session->client->now_ms = now_ms;
-    struct failure obstacle = client_session_obstacle(session);
+    struct failure obstacle = client_session_obstacle(watches->session, now_ms);
     struct client_watch *watch =
-        create(session, request->path, request->flags, request->watch.from_revision);
+        create(watches, request->path, request->flags, request->watch.from_revision);
     struct refusal refusal;
     if (request_validate(request, &refusal) != PAWL_OK) obstacle = refusal.failure;
     if (obstacle.status == PAWL_OK) {
-        subscribe(watch, ticket, false);
+        subscribe(watch, ticket, ticket.context != NULL ? QUEUE_LAST : QUEUE_UPKEEP);
     } else {
         end(watch, obstacle);
-        client_ticket_fail(session->client, ticket, obstacle);
+        client_ticket_fail(runtime_of(watch), ticket, obstacle);
     }
     return watch;
 }
 
-void client_watch_for_handle(struct client_handle *handle, uint64_t revision)
+struct client_watch *client_watches_open_for_handle(struct session_watches *watches,
+                                                    const char *path, uint32_t flags,
+                                                    uint64_t revision, void *handle_context)
 {
-    if ((handle->events & (PAWL_EVENT_CONTENTS_CHANGED | CHILD_EVENTS)) == 0) return;
-    uint32_t flags = (handle->events & CHILD_EVENTS) != 0 ? PAWL_CHILDREN : 0;
-    handle->watch = create(handle->session, text_of(handle->path), flags, revision);
-    handle->watch->handle = handle;
-    subscribe(handle->watch, (struct client_ticket){0}, false);
+    struct client_watch *watch = create(watches, text_of(path), flags, revision);
+    watch->for_handle = true;
+    watch->handle_context = handle_context;
+    subscribe(watch, (struct client_ticket){0}, QUEUE_UPKEEP);
+    return watch;
 }
 
-void client_watch_settle(struct client_call *call, const struct client_outcome *outcome)
+void client_watch_settle(struct queued_call *call, const struct client_outcome *outcome)
 {
-    struct client_watch *watch = call->watch;
+    /* The watch has given this request up, and may have been freed. */
+    if (call->call.finished) return;
+    struct client_watch *watch = call->call.owner;
     watch->request = NULL;
-    call->watch = NULL;
-    client_call_finish(call, outcome);
+    client_call_finish(&call->call, outcome);
     if (outcome->failure.status != PAWL_OK)
         end(watch, outcome->failure);
     else if (watch->next_revision == 0)
@@ -194,11 +221,11 @@ static struct bytes copy_to(char **place, struct bytes bytes)
 static void keep(struct client_watch *watch, const struct notice *notice)
 {
     size_t count = notice->changes.count;
-    size_t bytes = sizeof(struct client_batch) + count * sizeof(struct change_entry);
+    size_t bytes = sizeof(struct watch_batch) + count * sizeof(struct change_entry);
     for (size_t i = 0; i < count; i++)
         bytes += notice->changes.items[i].path.size + notice->changes.items[i].contents.size;
-    struct client_batch *batch = memory_allocate(bytes);
-    *batch = (struct client_batch){.revision = notice->revision, .bytes = bytes, .count = count};
+    struct watch_batch *batch = memory_allocate(bytes);
+    *batch = (struct watch_batch){.revision = notice->revision, .bytes = bytes, .count = count};
     char *place = (char *)&batch->changes[count];
     for (size_t i = 0; i < count; i++) {
         struct change_entry *change = &batch->changes[i];
@@ -230,11 +257,11 @@ static void on_ended(struct client_watch *watch, const struct notice *notice)
     end(watch, refusal.failure);
 }
 
-void client_watch_on_notice(struct client_session *session, const struct notice *notice)
+void client_watches_on_notice(struct session_watches *watches, const struct notice *notice)
 {
     struct client_watch key;
     key.id = notice->watch;
-    struct client_watch *watch = RB_FIND(client_watches, &session->watches, &key);
+    struct client_watch *watch = RB_FIND(client_watches, &watches->by_id, &key);
     if (watch == NULL || !watch->subscribed) return;
     if (notice->status != PAWL_OK) {
         on_ended(watch, notice);
@@ -246,43 +273,45 @@ void client_watch_on_notice(struct client_session *session, const struct notice 
     keep(watch, notice);
     announce(watch);
     /* A caller who is still waiting for the watch to open must first hear that it has. */
-    bool opening = watch->request != NULL && watch->request->ticket.context != NULL;
+    bool opening = watch->request != NULL && watch->request->call.ticket.context != NULL;
     if (watch->bytes < PAUSE_BYTES || opening) return;
     watch->paused = true;
     unsubscribe(watch, (struct failure){0});
 }
 
+static void on_wait_deadline(struct client_call *call)
+{
+    struct client_watch *watch = call->owner;
+    watch->waiter = NULL;
+    client_call_fail(call, client_failure(PAWL_TIMED_OUT, "nothing changed in that time"));
+}
+
 void client_watch_next(struct client_watch *watch, bool wait, struct client_ticket ticket,
                        uint64_t now_ms)
 {
-    struct client *client = watch->session->client;
-    client->now_ms = now_ms;
-    client_lease_judge(watch->session);
+    struct client_runtime *runtime = runtime_of(watch);
+    runtime->now_ms = now_ms;
+    client_session_check_lease(watch->watches->session);
     struct client_outcome outcome;
     if (watch->waiter != NULL) {
-        client_ticket_fail(client, ticket,
+        client_ticket_fail(runtime, ticket,
                            client_failure(PAWL_INVALID, "another call is waiting on this watch"));
     } else if (try_next(watch, &outcome)) {
-        client_ticket_finish(client, ticket, &outcome);
+        client_ticket_finish(runtime, ticket, &outcome);
         if (outcome.changes.count > 0) drop_batch(watch);
     } else if (!wait) {
-        client_ticket_fail(client, ticket, client_failure(PAWL_TIMED_OUT, "nothing has changed"));
+        client_ticket_fail(runtime, ticket, client_failure(PAWL_TIMED_OUT, "nothing has changed"));
     } else {
-        watch->waiter = client_call_create(client, METHOD_WATCH, NULL, TEXT(""), ticket);
-        watch->waiter->session = watch->session;
-        watch->waiter->watch = watch;
+        watch->waiter = client_call_create(runtime, sizeof *watch->waiter, METHOD_WATCH, NULL,
+                                           TEXT(""), ticket);
+        watch->waiter->owner = watch;
+        watch->waiter->on_deadline = on_wait_deadline;
     }
-}
-
-void client_watch_on_deadline(struct client_call *call)
-{
-    call->watch->waiter = NULL;
-    client_call_fail(call, client_failure(PAWL_TIMED_OUT, "nothing changed in that time"));
 }
 
 uint64_t client_watch_position(const struct client_watch *watch)
 {
-    const struct client_batch *batch = STAILQ_FIRST(&watch->batches);
+    const struct watch_batch *batch = STAILQ_FIRST(&watch->batches);
     return batch != NULL ? batch->changes[0].revision : watch->next_revision;
 }
 
@@ -293,84 +322,47 @@ void client_watch_poison(struct client_watch *watch)
 
 void client_watch_close(struct client_watch *watch)
 {
-    if (watch->handle != NULL) watch->handle->watch = NULL;
-    watch->handle = NULL;
+    watch->for_handle = false;
     end(watch, client_failure(PAWL_HANDLE_CLOSED, "the watch was closed"));
     while (!STAILQ_EMPTY(&watch->batches)) drop_batch(watch);
-    RB_REMOVE(client_watches, &watch->session->watches, watch);
+    RB_REMOVE(client_watches, &watch->watches->by_id, watch);
     free((void *)watch->end.message.data);
     free(watch->path);
     free(watch);
 }
 
-/* They go ahead of the reads that are sent again, so that no read overtakes their changes. */
-void client_watches_resume(struct client_session *session)
+/* The watches go ahead of the reads that are sent again. Otherwise a read could show a change
+ * before the watch that should report it had resumed. */
+void client_watches_resume(struct session_watches *watches)
 {
     struct client_watch *watch;
-    RB_FOREACH (watch, client_watches, &session->watches) {
+    RB_FOREACH (watch, client_watches, &watches->by_id) {
         watch->subscribed = false;
         if (watch->end.status == PAWL_OK && !watch->paused && watch->request == NULL)
-            subscribe(watch, (struct client_ticket){0}, true);
+            subscribe(watch, (struct client_ticket){0}, QUEUE_FIRST);
     }
 }
 
-void client_watches_end(struct client_session *session, struct failure failure)
+void client_watches_end(struct session_watches *watches, struct failure failure)
 {
     struct client_watch *watch;
-    RB_FOREACH (watch, client_watches, &session->watches) end(watch, failure);
+    RB_FOREACH (watch, client_watches, &watches->by_id) end(watch, failure);
 }
 
-void client_watches_free(struct client_session *session)
+void client_watches_free(struct session_watches *watches)
 {
-    while (!RB_EMPTY(&session->watches)) client_watch_close(RB_ROOT(&session->watches));
+    while (!RB_EMPTY(&watches->by_id)) client_watch_close(RB_ROOT(&watches->by_id));
 }
 
-static enum pawl_event_type event_type(const struct change_entry *change, bool own)
+const struct change_entry *client_watch_take_change(struct client_watch *watch,
+                                                    enum pawl_status *end_status)
 {
-    if (own) return change->type == PAWL_CHANGED ? PAWL_EVENT_CONTENTS_CHANGED : 0;
-    if (change->type == PAWL_CREATED) return PAWL_EVENT_CHILD_ADDED;
-    return change->type == PAWL_DELETED ? PAWL_EVENT_CHILD_REMOVED : PAWL_EVENT_CHILD_CHANGED;
-}
-
-/* The watch has ended and been emptied. True if that is news for the handle's caller. */
-static bool restart(struct client_handle *handle, struct client_event *event)
-{
-    struct client_session *session = handle->session;
-    event->type = PAWL_EVENT_MISSED;
-    event->status = handle->watch->end.status;
-    client_watch_close(handle->watch);
-    if (handle->stale != PAWL_OK || session->poisoned || session->evicted) return false;
-    if (event->status != PAWL_HISTORY_GONE) return true;
-    client_watch_for_handle(handle, 0);
-    return true;
-}
-
-bool client_handle_next_event(struct client_handle *handle, struct client_event *event)
-{
-    struct client_watch *watch = handle->watch;
-    if (watch == NULL) return false;
-    *event = (struct client_event){.session_context = handle->session->context,
-                                   .handle_context = handle->context,
-                                   .path = text_of(handle->path)};
-    const struct client_batch *batch;
+    const struct watch_batch *batch;
     while ((batch = STAILQ_FIRST(&watch->batches)) != NULL) {
-        if (watch->taken == batch->count) {
-            drop_batch(watch);
-            continue;
-        }
-        const struct change_entry *change = &batch->changes[watch->taken++];
-        bool own = text_equal(change->path, text_of(handle->path));
-        if (own && change->type == PAWL_DELETED) {
-            /* Whatever has the name next is another node. */
-            client_watch_close(watch);
-            return false;
-        }
-        event->type = event_type(change, own);
-        if ((event->type & handle->events) == 0) continue;
-        event->path = change->path;
-        event->revision = change->revision;
-        return true;
+        if (watch->taken < batch->count) return &batch->changes[watch->taken++];
+        drop_batch(watch);
     }
     watch->announced = false;
-    return watch->end.status != PAWL_OK && restart(handle, event);
+    *end_status = watch->end.status;
+    return NULL;
 }

@@ -1,96 +1,34 @@
-/* Keeping a session alive, and knowing by our own clock when it may not be. */
-#include "client/core/state.h"
+#include "client/core/session/protocol.h"
 
 #define RENEWALS_PER_LEASE 6
 /* Clock rates are within 1% of true, and the two ends may err in opposite ways. */
 #define DRIFT_DIVISOR 50
-/* Renewals fall on a grid this much finer than their period, so that many sessions share a write.
- */
+/* Renewals fall on a grid this much finer than their period, so that sessions share writes. */
 #define RENEWAL_GRID 16
 
-static void set_timer(struct client_session *session)
+struct locator_demand client_sessions_demand(const struct client_sessions *sessions)
 {
-    uint64_t due_ms = session->lease_end_ms;
-    if (session->phase == SESSION_JEOPARDY) due_ms += session->grace_ms;
-    if (session->attached && session->renewals == 0 && !session->renewing)
-        due_ms = earlier_ms(due_ms, session->renew_ms);
-    client_timer_set(session->client, &session->timer, due_ms);
-}
-
-static void expire(struct client_session *session)
-{
-    struct refusal why, refusal;
-    client_peers_explain(session->client, &why);
-    refuse(&refusal, PAWL_SESSION_EXPIRED,
-           "the session expired after its lease and its grace period had run out: %s", why.message);
-    client_session_end(session, refusal.failure);
-}
-
-/* A timer that has not fired proves nothing, since the thread may have been stopped. So every use
- * of a lease starts here. */
-void client_lease_judge(struct client_session *session)
-{
-    uint64_t now_ms = session->client->now_ms;
-    if (now_ms < session->lease_end_ms) return;
-    if (session->phase == SESSION_SAFE) {
-        session->phase = SESSION_JEOPARDY;
-        client_caches_drop(session);
-        set_timer(session);
-        client_session_emit(session, PAWL_EVENT_JEOPARDY, PAWL_IN_DOUBT);
-    }
-    if (session->phase == SESSION_JEOPARDY && now_ms >= session->lease_end_ms + session->grace_ms)
-        expire(session);
-}
-
-void client_lease_renew_soon(struct client_session *session)
-{
-    if (!session->renewing) TAILQ_INSERT_TAIL(&session->client->renewing, session, renewing_entry);
-    session->renewing = true;
-    session->client->needs_flush = true;
-}
-
-void client_lease_on_timer(struct client_timer *timer)
-{
-    struct client_session *session = CONTAINER_OF(timer, struct client_session, timer);
-    client_lease_judge(session);
-    if (session->phase == SESSION_ENDED) return;
-    if (session->renewals == 0 && session->client->now_ms >= session->renew_ms)
-        client_lease_renew_soon(session);
-    set_timer(session);
-}
-
-void client_lease_on_detached(struct client_session *session)
-{
-    session->attached = false;
-    client_caches_drop(session);
-    client_queue_rewind(session);
-}
-
-void client_lease_draw_nonce(struct client_session *session)
-{
-    for (size_t i = 0; i < COUNT_OF(session->nonce); i++)
-        session->nonce[i] = client_random(session->client);
-}
-
-static void describe_creation(struct client_session *session, struct request *request)
-{
-    request->method = METHOD_CREATE_SESSION;
-    request->create_session.nonce = bytes_of(session->nonce, sizeof session->nonce);
-    request->create_session.lease_ms = session->lease_ms;
-    request->number = session->confirmed;
-    request->create_session.origin = (struct origin){.host = text_of(session->client->host),
-                                                     .pid = session->client->pid,
-                                                     .label = text_of(session->label)};
-    session->opening->sends++;
+    return (struct locator_demand){
+        .sessions = !TAILQ_EMPTY(&sessions->live),
+        .callers = sessions->opening_count > 0 || sessions->queues.call_count > 0,
+    };
 }
 
 static void send_renewal(struct client_session *session)
 {
-    struct client *client = session->client;
-    struct request request = {
-        .session = session->id, .epoch = client->epoch, .confirmed = session->confirmed};
+    const struct client_sessions *sessions = session->sessions;
+    struct request request = {.session = session->id,
+                              .epoch = sessions->locator->cell.epoch,
+                              .confirmed = session->queue.confirmed};
     if (session->phase == SESSION_OPENING) {
-        describe_creation(session, &request);
+        request.method = METHOD_CREATE_SESSION;
+        request.create_session.nonce = bytes_of(session->nonce, sizeof session->nonce);
+        request.create_session.lease_ms = session->lease_ms;
+        request.number = session->queue.confirmed;
+        request.create_session.origin = (struct origin){.host = text_of(sessions->host),
+                                                        .pid = sessions->pid,
+                                                        .label = text_of(session->label)};
+        session->opening->sends++;
     } else if (session->attached) {
         request.method = METHOD_KEEPALIVE;
         request.keepalive.invalidation = session->invalidation;
@@ -99,35 +37,98 @@ static void send_renewal(struct client_session *session)
         request.attach.attempt = ++session->attempt;
         session->attached = true;
         session->invalidation = 0;
-        client_watches_resume(session);
-        client_queue_wake(session);
+        sessions->listener->on_attach(session);
+        client_queue_wake(&session->queue);
     }
     session->renewals++;
-    client_link_ask(client, client->master, &request, session);
+    client_link_ask(locator_master(sessions->locator), &request, NULL, session);
 }
 
-void client_leases_send(struct client *client)
+void client_sessions_send_renewals(struct client_sessions *sessions)
 {
     struct client_session *session;
-    while ((session = TAILQ_FIRST(&client->renewing)) != NULL) {
-        TAILQ_REMOVE(&client->renewing, session, renewing_entry);
+    while ((session = TAILQ_FIRST(&sessions->renewing)) != NULL) {
+        TAILQ_REMOVE(&sessions->renewing, session, renewing_entry);
         session->renewing = false;
         send_renewal(session);
     }
 }
 
-static void recover(struct client_session *session)
+bool client_sessions_can_send(const struct client_sessions *sessions)
 {
-    session->phase = SESSION_SAFE;
-    client_session_emit(session, PAWL_EVENT_SAFE, PAWL_OK);
-    struct client_handle *handle;
-    RB_FOREACH (handle, client_handles, &session->handles) client_lock_deliver(handle);
-    client_queue_wake(session);
+    const struct client_link *master = locator_master(sessions->locator);
+    return master != NULL && !TAILQ_EMPTY(&sessions->queues.ready) &&
+           !client_link_is_congested(master);
 }
 
-/* The master counts from when the request arrived. We count from when it left, so our lease ends
- * first however slowly the answer travels. */
-static void extend(struct client_session *session, uint64_t sent_ms, uint32_t lease_ms)
+void client_sessions_send_calls(struct client_sessions *sessions)
+{
+    while (client_sessions_can_send(sessions)) {
+        struct call_queue *queue = client_queues_take_ready(&sessions->queues);
+        const struct client_session *session = CONTAINER_OF(queue, struct client_session, queue);
+        /* Calls wait during jeopardy. A close cannot, since an evicted session is never safe. */
+        if (session->attached && (session->phase == SESSION_SAFE || session->released))
+            client_queue_send(queue, session->id);
+    }
+}
+
+void client_sessions_on_master(struct client_sessions *sessions)
+{
+    struct client_session *session;
+    TAILQ_FOREACH (session, &sessions->live, entry) client_session_renew_soon(session);
+}
+
+void client_sessions_on_master_lost(struct client_sessions *sessions)
+{
+    struct client_session *session, *next;
+    TAILQ_FOREACH (session, &sessions->live, entry) {
+        session->renewals = 0;
+        session->attached = false;
+        sessions->listener->on_cut_off(session);
+        client_queue_rewind(&session->queue);
+    }
+    TAILQ_FOREACH_SAFE (session, &sessions->ended, entry, next) {
+        session->renewals = 0;
+        client_session_retire(session);
+    }
+}
+
+void client_sessions_on_new_cell(struct client_sessions *sessions)
+{
+    struct failure failure = client_failure(
+        PAWL_SESSION_EXPIRED, "the session ended when the cell was restored from a backup");
+    struct client_session *session, *next;
+    TAILQ_FOREACH_SAFE (session, &sessions->live, entry, next)
+        if (session->phase != SESSION_OPENING) client_session_end(session, failure);
+}
+
+/* Open sessions go on trying until they expire, since a new certificate may end the refusals. */
+void client_sessions_on_refused(struct client_sessions *sessions, struct failure failure)
+{
+    struct client_session *session, *next;
+    TAILQ_FOREACH_SAFE (session, &sessions->live, entry, next) {
+        if (session->phase == SESSION_OPENING || session->released)
+            client_session_end(session, failure);
+        else
+            client_queue_refuse_unsent(&session->queue, failure);
+    }
+}
+
+/* An ended session's requests are turned away too, which must not cost the others their link. */
+bool client_sessions_on_misdirected(const struct link_answer *answer)
+{
+    struct client_session *session = answer->exchange.asker;
+    const struct failure *failure = &answer->outcome.failure;
+    if (session == NULL) return answer->exchange.call != NULL;
+    /* Another process has attached this session. The refusal names the attempt to outbid. */
+    if (answer->outcome.method == METHOD_ATTACH && failure->status == PAWL_NOT_ATTACHED)
+        session->attempt = MAX(session->attempt, failure->detail);
+    return session->phase != SESSION_ENDED;
+}
+
+/* The master counts a lease from when the request arrived. We count from when it left, so our lease
+ * ends first however slowly the answer travels. */
+static void extend_lease(struct client_session *session, uint64_t sent_ms, uint32_t lease_ms)
 {
     uint64_t period_ms = session->lease_ms / RENEWALS_PER_LEASE;
     uint64_t renew_ms = sent_ms + period_ms;
@@ -135,57 +136,100 @@ static void extend(struct client_session *session, uint64_t sent_ms, uint32_t le
     uint64_t end_ms = sent_ms + lease_ms - lease_ms / DRIFT_DIVISOR;
     if (lease_ms == 0 || end_ms <= session->lease_end_ms) return;
     session->lease_end_ms = end_ms;
-    if (session->client->now_ms >= end_ms || session->phase == SESSION_OPENING) return;
-    if (session->phase == SESSION_JEOPARDY) recover(session);
+    if (session->sessions->runtime->now_ms >= end_ms || session->phase == SESSION_OPENING) return;
+    if (session->phase == SESSION_JEOPARDY) {
+        session->phase = SESSION_SAFE;
+        client_session_emit(session, PAWL_EVENT_SAFE, PAWL_OK);
+        session->sessions->listener->on_safe(session);
+        client_queue_wake(&session->queue);
+    }
     client_session_emit(session, PAWL_EVENT_RENEWED, PAWL_OK);
 }
 
-void client_lease_on_evicted(struct client_session *session)
+static void on_evicted(struct client_session *session)
 {
     if (session->evicted) return;
     session->evicted = true;
-    client_caches_drop(session);
     client_session_emit(session, PAWL_EVENT_EVICTED, PAWL_SESSION_EVICTED);
-    struct failure failure = client_failure(PAWL_SESSION_EVICTED, NULL);
-    struct client_handle *handle;
-    RB_FOREACH (handle, client_handles, &session->handles) client_lock_give_up(handle, failure);
-    client_watches_end(session, failure);
+    session->sessions->listener->on_evicted(session);
 }
 
 static void note_epoch(struct client_session *session)
 {
-    if (session->epoch == session->client->epoch) return;
-    session->epoch = session->client->epoch;
+    uint64_t epoch = session->sessions->locator->cell.epoch;
+    if (session->epoch == epoch) return;
+    session->epoch = epoch;
     client_session_emit(session, PAWL_EVENT_FAILED_OVER, PAWL_OK);
-    struct client_handle *handle;
-    RB_FOREACH (handle, client_handles, &session->handles)
-        client_handle_emit(handle, (struct client_event){.type = PAWL_EVENT_FAILED_OVER});
+    session->sessions->listener->on_failed_over(session);
 }
 
-void client_lease_on_answer(const struct client_exchange *exchange,
-                            const struct client_outcome *outcome)
+static void on_renewal_answer(struct client_session *session, const struct link_answer *answer)
 {
-    struct client_session *session = exchange->session;
-    client_lease_judge(session);
+    const struct client_outcome *outcome = &answer->outcome;
+    client_session_check_lease(session);
     session->renewals--;
     if (session->phase == SESSION_ENDED) {
         client_session_retire(session);
         return;
     }
-    /* An earlier try made a session that expired before we heard of it. It held nothing. */
+    /* An earlier try made a session that expired before we heard of it. That session held nothing,
+     * so we ask for another. */
     if (session->phase == SESSION_OPENING && outcome->failure.status == PAWL_SESSION_EXPIRED) {
-        client_lease_draw_nonce(session);
-        client_lease_renew_soon(session);
+        client_session_draw_nonce(session);
+        client_session_renew_soon(session);
         return;
     }
     if (outcome->failure.status != PAWL_OK) {
         client_session_end(session, outcome->failure);
         return;
     }
-    extend(session, exchange->sent_ms, outcome->result.lease_ms);
+    extend_lease(session, answer->exchange.sent_ms, outcome->result.lease_ms);
     if (session->phase == SESSION_OPENING) client_session_on_opened(session, &outcome->result);
     if (session->phase == SESSION_ENDED) return;
     note_epoch(session);
-    if (outcome->result.evicted) client_lease_on_evicted(session);
-    set_timer(session);
+    if (outcome->result.evicted) on_evicted(session);
+    client_session_set_timer(session);
+}
+
+static void on_call_answer(struct client_call *call, const struct link_answer *answer)
+{
+    struct queued_call *queued = CONTAINER_OF(call, struct queued_call, call);
+    struct client_session *session = CONTAINER_OF(queued->queue, struct client_session, queue);
+    bool expired = answer->outcome.failure.status == PAWL_SESSION_EXPIRED;
+    client_session_check_lease(session);
+    if (session->phase == SESSION_ENDED) return;
+    if (call == session->closing) {
+        session->closing = NULL;
+        client_call_finish(call, expired ? &(struct client_outcome){.method = call->method}
+                                         : &answer->outcome);
+        client_session_end(session, client_failure(PAWL_SESSION_EXPIRED, "the session was closed"));
+    } else if (expired) {
+        client_session_end(session, answer->outcome.failure);
+    } else {
+        client_queue_on_answer(queued, answer, session->id);
+    }
+}
+
+void client_sessions_on_answer(const struct link_answer *answer)
+{
+    if (answer->exchange.asker != NULL)
+        on_renewal_answer(answer->exchange.asker, answer);
+    else if (answer->exchange.call != NULL)
+        on_call_answer(answer->exchange.call, answer);
+}
+
+struct client_session *client_sessions_on_notice(struct client_sessions *sessions,
+                                                 const struct notice *notice)
+{
+    struct client_session *session = client_sessions_find(sessions, notice->session);
+    if (session == NULL) return NULL;
+    client_session_check_lease(session);
+    if (session->phase == SESSION_ENDED) return NULL;
+    if (notice->type != NOTICE_ENDED) return session;
+    if (notice->status == PAWL_SESSION_EVICTED)
+        on_evicted(session);
+    else
+        client_session_end(session, client_failure(PAWL_SESSION_EXPIRED,
+                                                   "the session expired: its lease ran out"));
+    return NULL;
 }

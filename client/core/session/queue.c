@@ -1,7 +1,6 @@
-/* A session's calls, from when they are made until they are answered. They leave in order, again
- * after each attach, and their callers are told in order. A change gets its number only when it
- * first leaves, so until then it can be withdrawn without a gap. */
-#include "client/core/state.h"
+#include "client/core/session/queue.h"
+
+#include "common/base/invariant.h"
 
 #include <stdlib.h>
 
@@ -9,321 +8,294 @@
 #define ENVELOPE_BYTES 80
 /* Each may have 4 MiB of result, which the cell keeps until it is confirmed. */
 #define MOST_LARGE_RESULTS 2
-/* The cell keeps every other transaction's result too, and each operation may add this much more
- * to that than it did to the request. */
+/* The cell keeps every other transaction's result too. An operation's share of that result can be
+ * this much larger than its share of the request. */
 #define OPERATION_RESULT_BYTES ((size_t)160)
 
-static bool is_change(const struct client_call *call)
+static bool is_change(const struct queued_call *call)
 {
-    return methods[call->method].class == CLASS_CHANGE;
+    return methods[call->call.method].class == CLASS_CHANGE;
 }
 
-/* These give something up, and the client has already acted as if they had been done. */
-static bool is_binding(const struct client_call *call)
+static bool lets_go(const struct queued_call *call)
 {
-    return call->method == METHOD_RELEASE || call->method == METHOD_CLOSE ||
-           call->method == METHOD_UNWATCH || call->method == METHOD_CLOSE_SESSION;
+    return methods[call->call.method].lets_go;
 }
 
-void client_queue_wake(struct client_session *session)
+void client_queue_init(struct call_queue *queue, struct call_queues *queues, uint64_t number)
 {
-    if (session->sending || session->unsent == NULL || session->phase == SESSION_ENDED) return;
-    session->sending = true;
-    TAILQ_INSERT_TAIL(&session->client->sending, session, sending_entry);
-    session->client->needs_flush = true;
+    *queue = (struct call_queue){
+        .queues = queues, .numbered = number, .last_sent = number, .confirmed = number};
+    TAILQ_INIT(&queue->calls);
 }
 
-/* Only a queue that has been rewound takes a call `first`. */
-void client_queue_insert(struct client_session *session, struct client_call *call, bool first)
+bool client_queue_is_empty(const struct call_queue *queue)
 {
-    call->session = session;
-    call->listed = true;
-    if (first)
-        TAILQ_INSERT_HEAD(&session->queue, call, entry);
-    else
-        TAILQ_INSERT_TAIL(&session->queue, call, entry);
-    if (first || session->unsent == NULL) session->unsent = call;
-    client_queue_wake(session);
+    return TAILQ_EMPTY(&queue->calls);
 }
 
-/* A change waits for the reads before it. If these calls went to the end of the queue, a run of
- * opens or closes of handles with events would alternate with them, and take a round trip each. */
-void client_queue_insert_upkeep(struct client_session *session, struct client_call *call)
+void client_queue_wake(struct call_queue *queue)
 {
-    if (session->last_upkeep == NULL) {
-        client_queue_insert(session, call, false);
+    if (queue->ready || queue->unsent == NULL || queue->stopped) return;
+    queue->ready = true;
+    TAILQ_INSERT_TAIL(&queue->queues->ready, queue, ready_entry);
+    queue->queues->locator->runtime->needs_flush = true;
+}
+
+static void leave_ready_list(struct call_queue *queue)
+{
+    if (queue->ready) TAILQ_REMOVE(&queue->queues->ready, queue, ready_entry);
+    queue->ready = false;
+}
+
+struct call_queue *client_queues_take_ready(struct call_queues *queues)
+{
+    struct call_queue *queue = TAILQ_FIRST(&queues->ready);
+    if (queue != NULL) leave_ready_list(queue);
+    return queue;
+}
+
+void client_queue_insert(struct call_queue *queue, struct queued_call *call, enum queue_place place)
+{
+    INVARIANT(!queue->stopped && (place != QUEUE_FIRST || queue->window.calls == 0));
+    call->queue = queue;
+    call->call.queued = true;
+    call->call.on_deadline = client_queue_on_deadline;
+    call->window_bytes += ENVELOPE_BYTES + call->call.fields.size;
+    queue->queues->call_count++;
+    if (place == QUEUE_UPKEEP && queue->last_upkeep != NULL) {
+        /* Upkeep calls are reads, and a change waits for the reads before it. If they went last, a
+         * run of opens or closes would alternate with them, and take a round trip each. */
+        TAILQ_INSERT_AFTER(&queue->calls, queue->last_upkeep, call, entry);
     } else {
-        call->session = session;
-        call->listed = true;
-        TAILQ_INSERT_AFTER(&session->queue, session->last_upkeep, call, entry);
+        if (place == QUEUE_FIRST)
+            TAILQ_INSERT_HEAD(&queue->calls, call, entry);
+        else
+            TAILQ_INSERT_TAIL(&queue->calls, call, entry);
+        if (place == QUEUE_FIRST || queue->unsent == NULL) queue->unsent = call;
+        client_queue_wake(queue);
     }
-    session->last_upkeep = call;
+    if (place == QUEUE_UPKEEP) queue->last_upkeep = call;
 }
 
-static bool has_get(operation_array operations)
+static void count_operations(struct queued_call *call, operation_array operations)
 {
+    call->window_bytes += operations.count * OPERATION_RESULT_BYTES;
     for (size_t i = 0; i < operations.count; i++)
-        if (operations.items[i].type == PAWL_DO_GET) return true;
-    return false;
+        if (operations.items[i].type == PAWL_DO_GET) call->large_result = true;
 }
 
-struct client_call *client_queue_add(struct client_session *session, const struct request *request,
-                                     struct text child, struct client_ticket ticket)
+struct queued_call *client_queue_add(struct call_queue *queue, const struct request *request,
+                                     struct text note, struct client_ticket ticket)
 {
-    struct client_call *call =
-        client_call_create(session->client, request->method, request, child, ticket);
+    struct queued_call *call = client_call_create(queue->queues->locator->runtime, sizeof *call,
+                                                  request->method, request, note, ticket);
     call->handle = request->handle;
     if (request->method == METHOD_TRANSACT) {
-        call->with_reads = has_get(request->transact.then) || has_get(request->transact.otherwise);
-        call->operations =
-            (uint32_t)(request->transact.then.count + request->transact.otherwise.count);
+        count_operations(call, request->transact.then);
+        count_operations(call, request->transact.otherwise);
     }
-    client_queue_insert(session, call, false);
+    client_queue_insert(queue, call, QUEUE_LAST);
     return call;
 }
 
-static size_t window_size(const struct client_call *call)
+static bool may_send(const struct call_queue *queue, const struct queued_call *call)
 {
-    return ENVELOPE_BYTES + (call->method == METHOD_WATCH ? PAWL_MAX_PATH : call->size) +
-           call->operations * OPERATION_RESULT_BYTES;
+    if (queue->window.calls == 0) return true;
+    /* A change waits for earlier reads: a read that had to be sent again would see the change. */
+    if (is_change(call) && queue->window.reads > 0) return false;
+    /* A close waits for everything: after it, no lost result could be asked for again. */
+    if (call->call.method == METHOD_CLOSE_SESSION) return false;
+    if (call->large_result && queue->window.large_results == MOST_LARGE_RESULTS) return false;
+    return queue->window.calls < WINDOW_REQUESTS &&
+           queue->window.bytes + call->window_bytes <= WINDOW_BYTES;
 }
 
-static bool may_send(const struct client_session *session, const struct client_call *call)
-{
-    if (session->window.calls == 0) return true;
-    /* A read that had to be sent again would see the later change. And once the session has
-     * closed, no result can be asked for again. */
-    if (is_change(call) && session->window.reads > 0) return false;
-    if (call->method == METHOD_CLOSE_SESSION) return false;
-    if (call->with_reads && session->window.large_results == MOST_LARGE_RESULTS) return false;
-    return session->window.calls < WINDOW_REQUESTS &&
-           session->window.bytes + window_size(call) <= WINDOW_BYTES;
-}
-
-static void give_number(struct client_session *session, struct client_call *call)
-{
-    call->number = ++session->numbered;
-    if (call->method != METHOD_DELETE) return;
-    struct client_handle *handle = client_handle_find(session, call->handle);
-    if (handle != NULL) handle->deletion = call->number;
-}
-
-static void send_call(struct client_session *session, struct client_call *call)
+static void send_call(struct call_queue *queue, struct queued_call *call, uint64_t session)
 {
     if (is_change(call)) {
-        if (call->number == 0) give_number(session, call);
-        session->last_sent = call->number;
+        if (call->number == 0) call->number = ++queue->numbered;
+        queue->last_sent = call->number;
     }
     call->sent = true;
-    call->sends++;
-    call->stamp = session->cache_drops;
-    if (session->last_upkeep == call) session->last_upkeep = NULL;
-    session->unsent = TAILQ_NEXT(call, entry);
-    session->window.calls++;
-    session->window.reads += !is_change(call);
-    session->window.large_results += call->with_reads;
-    session->window.bytes += window_size(call);
-    uint64_t header[] = {session->id, session->client->epoch, session->last_sent,
-                         session->confirmed};
-    if (call->method != METHOD_WATCH) {
-        client_link_send_call(call, header, COUNT_OF(header));
-        return;
-    }
-    client_watch_send(call, &(struct request){.session = header[0],
-                                              .epoch = header[1],
-                                              .number = header[2],
-                                              .confirmed = header[3]});
+    call->call.sends++;
+    if (queue->last_upkeep == call) queue->last_upkeep = NULL;
+    queue->unsent = TAILQ_NEXT(call, entry);
+    queue->window.calls++;
+    queue->window.reads += !is_change(call);
+    queue->window.large_results += call->large_result;
+    queue->window.bytes += call->window_bytes;
+    const struct locator *locator = queue->queues->locator;
+    struct session_header header = {session, locator->cell.epoch, queue->last_sent,
+                                    queue->confirmed};
+    queue->queues->listener->send(call, locator_master(locator), &header);
 }
 
-static void remove_call(struct client_session *session, struct client_call *call)
+static void drop_early_answer(struct queued_call *call)
 {
-    if (session->unsent == call) session->unsent = TAILQ_NEXT(call, entry);
-    if (session->last_upkeep == call) session->last_upkeep = NULL;
-    TAILQ_REMOVE(&session->queue, call, entry);
-    client_link_forget(call);
-    if (call->sent) {
-        session->window.calls--;
-        session->window.reads -= !is_change(call);
-        session->window.large_results -= call->with_reads;
-        session->window.bytes -= window_size(call);
-    }
     free((void *)call->early.data);
     call->early = (struct bytes){0};
-    call->listed = false;
-    client_queue_wake(session);
-    if (call->finished) free(call);
 }
 
-/* Calls wait in jeopardy; but a close cannot, since an evicted session never becomes safe. */
-static bool may_speak(const struct client_session *session)
+static void remove_call(struct call_queue *queue, struct queued_call *call)
 {
-    return session->attached && (session->phase == SESSION_SAFE || session->released);
+    if (queue->unsent == call) queue->unsent = TAILQ_NEXT(call, entry);
+    if (queue->last_upkeep == call) queue->last_upkeep = NULL;
+    TAILQ_REMOVE(&queue->calls, call, entry);
+    queue->queues->call_count--;
+    client_link_forget(&call->call);
+    if (call->sent) {
+        queue->window.calls--;
+        queue->window.reads -= !is_change(call);
+        queue->window.large_results -= call->large_result;
+        queue->window.bytes -= call->window_bytes;
+    }
+    INVARIANT(!client_queue_is_empty(queue) || queue->window.bytes == 0);
+    drop_early_answer(call);
+    call->call.queued = false;
+    client_queue_wake(queue);
+    if (call->call.finished) free(call);
 }
 
-void client_queues_send(struct client *client)
+void client_queue_send(struct call_queue *queue, uint64_t session)
 {
-    struct client_session *session;
-    while ((session = TAILQ_FIRST(&client->sending)) != NULL &&
-           !client_link_is_congested(client->master)) {
-        TAILQ_REMOVE(&client->sending, session, sending_entry);
-        session->sending = false;
-        while (may_speak(session) && session->unsent != NULL &&
-               may_send(session, session->unsent)) {
-            if (client_link_is_congested(client->master)) {
-                client_queue_wake(session);
-                break;
-            }
-            if (session->unsent->finished && !is_change(session->unsent))
-                remove_call(session, session->unsent);
-            else
-                send_call(session, session->unsent);
+    struct queued_call *call;
+    while ((call = queue->unsent) != NULL && may_send(queue, call)) {
+        if (client_link_is_congested(locator_master(queue->queues->locator))) {
+            client_queue_wake(queue);
+            return;
         }
+        if (call->call.finished && !is_change(call))
+            remove_call(queue, call);
+        else
+            send_call(queue, call, session);
     }
 }
 
-void client_queue_rewind(struct client_session *session)
+void client_queue_rewind(struct call_queue *queue)
 {
-    struct client_call *call;
-    for (call = TAILQ_FIRST(&session->queue); call != session->unsent;
-         call = TAILQ_NEXT(call, entry)) {
+    struct queued_call *call;
+    for (call = TAILQ_FIRST(&queue->calls); call != queue->unsent; call = TAILQ_NEXT(call, entry)) {
         call->sent = false;
-        free((void *)call->early.data);
-        call->early = (struct bytes){0};
+        drop_early_answer(call);
     }
-    session->unsent = TAILQ_FIRST(&session->queue);
-    session->last_sent = session->confirmed;
-    memset(&session->window, 0, sizeof session->window);
+    queue->unsent = TAILQ_FIRST(&queue->calls);
+    queue->last_sent = queue->confirmed;
+    memset(&queue->window, 0, sizeof queue->window);
 }
 
-/* Afterwards the call is finished, unless it is an acquire that its handle goes on waiting for. */
-static void settle(struct client_call *call, const struct client_outcome *outcome)
-{
-    /* A delete ends its handle's lock whether or not anyone still waits to hear of it. */
-    if (call->finished && call->method != METHOD_DELETE) return;
-    if (call->method == METHOD_WATCH)
-        client_watch_settle(call, outcome);
-    else if (call->handle != 0)
-        client_handle_settle(call, outcome);
-    else
-        client_call_finish(call, outcome);
-}
-
-static void deliver(struct client_session *session, struct client_call *call,
+static void deliver(struct call_queue *queue, struct queued_call *call,
                     const struct client_outcome *outcome)
 {
-    if (is_change(call)) session->confirmed = call->number;
+    if (is_change(call)) queue->confirmed = call->number;
     if (call->stands_in)
-        client_call_fail(call, client_failure(PAWL_UNSUPPORTED,
-                                              "the cell still runs at a version that cannot do "
-                                              "this: upgrade and start every replica"));
+        client_call_fail(&call->call,
+                         client_failure(PAWL_UNSUPPORTED,
+                                        "the cell still runs at a version that cannot do "
+                                        "this: upgrade and start every replica"));
     else
-        settle(call, outcome);
-    remove_call(session, call);
-}
-
-static void deliver_early(struct client_session *session, struct client_call *call)
-{
-    struct client_outcome outcome = {.method = call->method};
-    client_response_read(session->client, call->early, &outcome);
-    deliver(session, call, &outcome);
+        queue->queues->listener->settle(call, outcome);
+    remove_call(queue, call);
 }
 
 /* A master of an earlier release cannot read the number of a change that it does not know, and so
  * leaves a gap that would stop every later change. Closing no handle fills that at any version. */
-static void send_stand_in(struct client_session *session, struct client_call *call)
+static void send_stand_in(struct call_queue *queue, struct queued_call *call, uint64_t session)
 {
-    session->window.bytes -= call->size;
+    queue->window.bytes -= call->call.fields.size;
+    call->window_bytes -= call->call.fields.size;
     call->stands_in = true;
-    call->method = METHOD_CLOSE;
-    call->field_count = call->size = 0;
-    uint64_t header[] = {session->id, session->client->epoch, call->number, session->confirmed};
-    client_link_send_call(call, header, COUNT_OF(header));
-    session->client->needs_flush = true;
+    call->call.method = METHOD_CLOSE;
+    call->call.fields.size = call->call.field_count = 0;
+    const struct locator *locator = queue->queues->locator;
+    struct session_header header = {session, locator->cell.epoch, call->number, queue->confirmed};
+    client_link_send_call(locator_master(locator), &call->call, &header);
 }
 
-void client_queue_on_answer(struct client_call *call, const struct client_outcome *outcome,
-                            struct bytes frame)
+void client_queue_on_answer(struct queued_call *call, const struct link_answer *answer,
+                            uint64_t session)
 {
-    struct client_session *session = call->session;
-    client_lease_judge(session);
-    if (session->phase == SESSION_ENDED) return;
-    if (call == session->closing) {
-        session->closing = NULL;
-        client_call_finish(call, outcome->failure.status == PAWL_SESSION_EXPIRED
-                                     ? &(struct client_outcome){.method = call->method}
-                                     : outcome);
-        client_session_end(session, client_failure(PAWL_SESSION_EXPIRED, "the session was closed"));
-    } else if (outcome->failure.status == PAWL_SESSION_EXPIRED) {
-        client_session_end(session, outcome->failure);
-    } else if (outcome->failure.status == PAWL_UNSUPPORTED && is_change(call) &&
-               methods[call->method].least_version > CELL_VERSION_1) {
-        send_stand_in(session, call);
-    } else if (call != TAILQ_FIRST(&session->queue)) {
-        call->early = text_bytes((struct text){text_copy(bytes_text(frame)), frame.size});
-    } else {
-        deliver(session, call, outcome);
-        while ((call = TAILQ_FIRST(&session->queue)) != NULL && call->early.data != NULL)
-            deliver_early(session, call);
+    struct call_queue *queue = call->queue;
+    if (answer->outcome.failure.status == PAWL_UNSUPPORTED && is_change(call) &&
+        methods[call->call.method].least_version > CELL_VERSION_1) {
+        send_stand_in(queue, call, session);
+        return;
+    }
+    if (call != TAILQ_FIRST(&queue->calls)) {
+        call->early = bytes_of(text_copy(bytes_text(answer->frame)), answer->frame.size);
+        return;
+    }
+    deliver(queue, call, &answer->outcome);
+    while ((call = TAILQ_FIRST(&queue->calls)) != NULL && call->early.data != NULL) {
+        struct client_outcome outcome = {.method = call->call.method};
+        client_response_read(call->call.runtime, call->early, &outcome);
+        deliver(queue, call, &outcome);
     }
 }
 
-static void fail(struct client_call *call, struct failure failure)
+static void fail(struct queued_call *call, struct failure failure)
 {
-    settle(call, &(struct client_outcome){.method = call->method, .failure = failure});
+    struct client_outcome outcome = {.method = call->call.method, .failure = failure};
+    call->queue->queues->listener->settle(call, &outcome);
 }
 
-void client_queue_abandon(struct client_call *call, struct failure failure)
+static bool may_withdraw(const struct queued_call *call)
+{
+    return call->number == 0 && !lets_go(call);
+}
+
+void client_queue_abandon(struct queued_call *call, struct failure failure)
 {
     fail(call, failure);
-    if (!call->sent && call->number == 0 && !is_binding(call)) remove_call(call->session, call);
+    if (!call->sent && may_withdraw(call)) remove_call(call->queue, call);
 }
 
 void client_queue_on_deadline(struct client_call *call)
 {
-    struct client *client = call->client;
-    if (call->method == METHOD_ACQUIRE && call->number != 0) {
-        struct failure failure = client_failure(PAWL_TIMED_OUT, "the wait for the lock ran out");
-        struct client_handle *handle = client_handle_find(call->session, call->handle);
-        if (handle != NULL && handle->lock.acquire == call)
-            client_lock_give_up(handle, failure);
-        else
-            client_call_fail(call, failure);
-    } else if (call->number != 0 || is_binding(call)) {
-        if (call->ticket.context != NULL)
-            client->effects.overdue(client->effects.context, call->ticket.context);
-    } else {
+    struct queued_call *queued = CONTAINER_OF(call, struct queued_call, call);
+    const struct client_effects *effects = &call->runtime->effects;
+    if (may_withdraw(queued)) {
         struct refusal refusal;
-        client_peers_explain(client, &refusal);
-        client_queue_abandon(call, refusal.failure);
+        locator_explain(queued->queue->queues->locator, &refusal);
+        client_queue_abandon(queued, refusal.failure);
+    } else if (call->ticket.context != NULL) {
+        effects->overdue(effects->context, call->ticket.context);
     }
 }
 
-void client_queue_poison(struct client_session *session, uint64_t handle)
+void client_queue_poison(struct call_queue *queue, uint64_t handle)
 {
     struct failure failure =
         client_failure(PAWL_POISONED, handle != 0 ? NULL : "the session was poisoned");
-    struct client_call *call, *next;
-    TAILQ_FOREACH_SAFE (call, &session->queue, entry, next) {
-        if (call->finished || call->ticket.context == NULL) continue;
+    struct queued_call *call, *next;
+    TAILQ_FOREACH_SAFE (call, &queue->calls, entry, next) {
+        if (call->call.finished || call->call.ticket.context == NULL) continue;
         if (handle == 0 || call->handle == handle) client_queue_abandon(call, failure);
     }
 }
 
-void client_queue_refuse_unsent(struct client_session *session, struct failure failure)
+void client_queue_refuse_unsent(struct call_queue *queue, struct failure failure)
 {
-    struct client_call *call, *next;
-    TAILQ_FOREACH_SAFE (call, &session->queue, entry, next)
-        if (call->number == 0 && !is_binding(call) && call->ticket.context != NULL)
+    struct queued_call *call, *next;
+    TAILQ_FOREACH_SAFE (call, &queue->calls, entry, next)
+        if (may_withdraw(call) && call->call.ticket.context != NULL)
             client_queue_abandon(call, failure);
 }
 
-void client_queue_end(struct client_session *session, struct failure failure)
+void client_queue_stop(struct call_queue *queue)
 {
-    struct client_call *call;
-    while ((call = TAILQ_FIRST(&session->queue)) != NULL) {
-        /* What gives something up, or takes a lock, is moot once the session has gone. */
-        bool unknown = call->number != 0 && !is_binding(call) && call->method != METHOD_ACQUIRE;
+    leave_ready_list(queue);
+    queue->stopped = true;
+}
+
+void client_queue_fail_all(struct call_queue *queue, struct failure failure)
+{
+    struct queued_call *call;
+    while ((call = TAILQ_FIRST(&queue->calls)) != NULL) {
+        /* A change that has left may have been applied. That does not matter if it gave something
+         * up or took a lock, since an ended session holds nothing either way. */
+        bool unknown = call->number != 0 && !lets_go(call) && call->call.method != METHOD_ACQUIRE;
         fail(call, unknown ? client_failure(PAWL_OUTCOME_UNKNOWN, NULL) : failure);
-        remove_call(session, call);
+        remove_call(queue, call);
     }
 }

@@ -1,6 +1,6 @@
-/* A session's beginning and end, as its caller sees them. */
-#include "client/core/state.h"
-#include "common/api/methods.h"
+#include "client/core/session/session.h"
+
+#include "common/base/invariant.h"
 
 #include <stdlib.h>
 
@@ -9,219 +9,316 @@ static int compare_sessions(const struct client_session *left, const struct clie
     return (left->id > right->id) - (left->id < right->id);
 }
 
-RB_GENERATE(client_session_ids, client_session, node, compare_sessions)
+RB_GENERATE(client_session_ids, client_session, by_id, compare_sessions)
+
+void client_sessions_init(struct client_sessions *sessions, struct locator *locator,
+                          const struct session_listener *listener, struct text host, uint32_t pid)
+{
+    *sessions = (struct client_sessions){.runtime = locator->runtime,
+                                         .locator = locator,
+                                         .listener = listener,
+                                         .host = text_copy(host),
+                                         .pid = pid,
+                                         .queues = {locator, &listener->calls}};
+    TAILQ_INIT(&sessions->live);
+    TAILQ_INIT(&sessions->ended);
+    TAILQ_INIT(&sessions->spent);
+    TAILQ_INIT(&sessions->renewing);
+    TAILQ_INIT(&sessions->queues.ready);
+}
+
+void client_sessions_end(struct client_sessions *sessions, struct failure cause)
+{
+    struct client_session *session;
+    while ((session = TAILQ_FIRST(&sessions->live)) != NULL) {
+        session->released = true;
+        client_session_end(session, cause);
+    }
+}
+
+static void free_list(struct client_session_list *list)
+{
+    struct client_session *session;
+    while ((session = TAILQ_FIRST(list)) != NULL) {
+        TAILQ_REMOVE(list, session, entry);
+        free(session->why_ended);
+        free(session->label);
+        session->sessions->listener->free(session);
+    }
+}
+
+void client_sessions_free_spent(struct client_sessions *sessions)
+{
+    free_list(&sessions->spent);
+}
+
+void client_sessions_free(struct client_sessions *sessions)
+{
+    INVARIANT(sessions->opening_count == 0 && sessions->queues.call_count == 0);
+    free_list(&sessions->ended);
+    free_list(&sessions->spent);
+    free(sessions->host);
+}
+
+struct client_session *client_sessions_find(struct client_sessions *sessions, uint64_t id)
+{
+    struct client_session key;
+    key.id = id;
+    return RB_FIND(client_session_ids, &sessions->by_id, &key);
+}
 
 void client_session_emit(struct client_session *session, enum pawl_event_type type,
                          enum pawl_status status)
 {
     if (session->released) return;
-    const struct client_effects *effects = &session->client->effects;
+    const struct client_effects *effects = &session->sessions->runtime->effects;
     struct client_event event = {
         .type = type, .status = status, .session_context = session->context};
     effects->event(effects->context, &event);
 }
 
-static struct client_session *create_session(struct client *client,
-                                             const struct session_settings *settings)
+void client_session_set_timer(struct client_session *session)
 {
-    struct client_session *session = memory_zeroed(sizeof *session);
-    session->client = client;
-    session->context = settings->context;
-    session->timer.fire = client_lease_on_timer;
-    session->lease_ms = settings->lease_ms != 0 ? settings->lease_ms : PAWL_DEFAULT_LEASE_MS;
-    session->grace_ms = settings->grace_ms != 0 ? settings->grace_ms : PAWL_DEFAULT_GRACE_MS;
-    session->label = text_copy(settings->label);
-    client_lease_draw_nonce(session);
-    session->numbered = session->last_sent = session->confirmed = settings->number;
-    TAILQ_INIT(&session->queue);
-    TAILQ_INSERT_TAIL(&client->sessions, session, entry);
-    return session;
+    uint64_t due_ms = session->lease_end_ms;
+    if (session->phase == SESSION_JEOPARDY) due_ms += session->grace_ms;
+    if (session->attached && session->renewals == 0 && !session->renewing)
+        due_ms = MIN(due_ms, session->renew_ms);
+    client_timer_set(session->sessions->runtime, &session->timer, due_ms);
 }
 
-struct client_session *client_session_open(struct client *client,
-                                           const struct session_settings *settings,
-                                           struct client_ticket ticket, uint64_t now_ms)
+static void expire(struct client_session *session)
 {
-    client->now_ms = now_ms;
-    struct client_session *session = create_session(client, settings);
-    session->opening = client_call_create(client, METHOD_CREATE_SESSION, NULL, TEXT(""), ticket);
-    session->opening->session = session;
+    struct refusal why, refusal;
+    locator_explain(session->sessions->locator, &why);
+    refuse(&refusal, PAWL_SESSION_EXPIRED,
+           "the session expired after its lease and its grace period had run out: %s", why.message);
+    client_session_end(session, refusal.failure);
+}
 
+void client_session_check_lease(struct client_session *session)
+{
+    uint64_t now_ms = session->sessions->runtime->now_ms;
+    if (now_ms < session->lease_end_ms) return;
+    if (session->phase == SESSION_SAFE) {
+        session->phase = SESSION_JEOPARDY;
+        session->sessions->listener->on_cut_off(session);
+        client_session_set_timer(session);
+        client_session_emit(session, PAWL_EVENT_JEOPARDY, PAWL_IN_DOUBT);
+    }
+    if (session->phase == SESSION_JEOPARDY && now_ms >= session->lease_end_ms + session->grace_ms)
+        expire(session);
+}
+
+void client_session_renew_soon(struct client_session *session)
+{
+    INVARIANT(session->phase != SESSION_ENDED);
+    struct client_sessions *sessions = session->sessions;
+    if (!session->renewing) TAILQ_INSERT_TAIL(&sessions->renewing, session, renewing_entry);
+    session->renewing = true;
+    sessions->runtime->needs_flush = true;
+}
+
+void client_session_acknowledge(struct client_session *session, uint64_t invalidation)
+{
+    session->invalidation = MAX(session->invalidation, invalidation);
+    client_session_renew_soon(session);
+}
+
+static void on_timer(struct client_timer *timer)
+{
+    struct client_session *session = CONTAINER_OF(timer, struct client_session, timer);
+    client_session_check_lease(session);
+    if (session->phase == SESSION_ENDED) return;
+    if (session->renewals == 0 && session->sessions->runtime->now_ms >= session->renew_ms)
+        client_session_renew_soon(session);
+    client_session_set_timer(session);
+}
+
+/* For the calls that open and close a session. */
+static void on_deadline(struct client_call *call)
+{
+    struct client_session *session = call->owner;
     struct refusal refusal;
-    struct request request = {.method = METHOD_CREATE_SESSION,
-                              .create_session.nonce =
-                                  bytes_of(session->nonce, sizeof session->nonce),
-                              .create_session.lease_ms = session->lease_ms,
-                              .create_session.origin.label = settings->label};
-    if (request_validate(&request, &refusal) != PAWL_OK) {
-        client_session_end(session, refusal.failure);
-        return session;
-    }
-    if (session->lease_ms < client->shortest_lease_ms)
-        client->shortest_lease_ms = session->lease_ms;
-    client_lease_renew_soon(session);
-    return session;
-}
-
-struct session_identity client_session_identity(const struct client_session *session)
-{
-    return (struct session_identity){session->client->cell, session->id, session->confirmed,
-                                     session->lease_ms};
-}
-
-struct client_session *client_session_take_over(struct client *client,
-                                                struct session_identity identity, void *context,
-                                                uint64_t now_ms)
-{
-    client->now_ms = now_ms;
-    struct client_session *session =
-        create_session(client, &(struct session_settings){.context = context,
-                                                          .lease_ms = identity.lease_ms,
-                                                          .grace_ms = UINT32_MAX,
-                                                          .number = identity.number});
-    client->cell = identity.cell;
-    session->id = identity.id;
-    session->phase = SESSION_JEOPARDY;
-    session->lease_end_ms = now_ms;
-    RB_INSERT(client_session_ids, &client->session_ids, session);
-    if (session->lease_ms < client->shortest_lease_ms)
-        client->shortest_lease_ms = session->lease_ms;
-    client_lease_renew_soon(session);
-    return session;
-}
-
-void client_session_on_opened(struct client_session *session, const struct result *result)
-{
-    struct client *client = session->client;
-    session->id = result->session;
-    if (session->id == 0 || RB_INSERT(client_session_ids, &client->session_ids, session) != NULL) {
-        session->id = 0;
-        client_session_end(session, client_failure(PAWL_INVALID, "the cell gave a bad session id"));
-        return;
-    }
-    session->phase = SESSION_SAFE;
-    session->epoch = client->epoch;
-    /* A retry that was not renewed leaves a session that starts in jeopardy. */
-    if (session->lease_end_ms == 0) session->lease_end_ms = client->now_ms;
-    /* After a retry, the first copy may yet arrive and claim the session for its connection. */
-    session->attached = session->opening->sends == 1;
-    if (!session->attached) client_lease_renew_soon(session);
-    struct client_call *call = session->opening;
-    session->opening = NULL;
-    client_call_finish(call, &(struct client_outcome){.method = call->method, .result = *result});
-    client_queue_wake(session);
-}
-
-static void leave_lists(struct client_session *session)
-{
-    struct client *client = session->client;
-    client_timer_stop(client, &session->timer);
-    if (session->id != 0) RB_REMOVE(client_session_ids, &client->session_ids, session);
-    if (session->renewing) TAILQ_REMOVE(&client->renewing, session, renewing_entry);
-    if (session->sending) TAILQ_REMOVE(&client->sending, session, sending_entry);
-    session->renewing = session->sending = false;
-    TAILQ_REMOVE(&client->sessions, session, entry);
-    TAILQ_INSERT_TAIL(&client->ended, session, entry);
-    client->needs_flush = true;
-}
-
-void client_session_end(struct client_session *session, struct failure cause)
-{
-    session->phase = SESSION_ENDED;
-    session->attached = false;
-    session->why_ended = text_copy(cause.message);
-    leave_lists(session);
-    /* What waited for a session that never opened fails for the same cause. */
-    struct failure failure = cause;
-    if (session->opening != NULL) {
-        client_call_fail(session->opening, cause);
-        session->opening = NULL;
-    } else {
-        failure = client_failure(PAWL_SESSION_EXPIRED, session->why_ended);
-        client_session_emit(session, PAWL_EVENT_EXPIRED, PAWL_SESSION_EXPIRED);
-    }
-    struct client_call *closing = session->closing;
-    session->closing = NULL;
-    client_watches_end(session, failure);
-    struct client_handle *handle;
-    RB_FOREACH (handle, client_handles, &session->handles)
-        client_handle_invalidate(handle, failure);
-    /* To one who is closing it, a session that the cell has ended is a success. */
-    if (closing != NULL)
-        client_call_fail(closing,
-                         cause.status == PAWL_SESSION_EXPIRED ? (struct failure){0} : cause);
-    client_queue_end(session, failure);
-    client_session_retire(session);
-}
-
-void client_session_give_up(struct client_session *session)
-{
-    struct refusal refusal;
-    client_peers_explain(session->client, &refusal);
+    locator_explain(session->sessions->locator, &refusal);
     if (session->closing != NULL && session->closing->sends > 0)
         refuse(&refusal, PAWL_OUTCOME_UNKNOWN,
                "the cell did not answer in time; the session ends with its lease at the latest");
     client_session_end(session, refusal.failure);
 }
 
-static void free_contents(struct client_session *session)
+void client_session_draw_nonce(struct client_session *session)
 {
-    while (!RB_EMPTY(&session->handles)) client_handle_free(RB_ROOT(&session->handles));
-    client_watches_free(session);
+    for (size_t i = 0; i < COUNT_OF(session->nonce); i++)
+        session->nonce[i] = client_random(session->sessions->runtime);
 }
 
-void client_session_close(struct client_session *session, struct client_ticket ticket,
-                          uint64_t now_ms)
+static void init(struct client_session *session, struct client_sessions *sessions,
+                 const struct session_settings *settings)
 {
-    session->client->now_ms = now_ms;
-    client_lease_judge(session);
-    if (session->phase == SESSION_OPENING && TAILQ_EMPTY(&session->queue))
+    session->sessions = sessions;
+    session->context = settings->context;
+    session->timer.fire = on_timer;
+    session->lease_ms = settings->lease_ms != 0 ? settings->lease_ms : PAWL_DEFAULT_LEASE_MS;
+    session->grace_ms = settings->grace_ms != 0 ? settings->grace_ms : PAWL_DEFAULT_GRACE_MS;
+    session->label = text_copy(settings->label);
+    client_session_draw_nonce(session);
+    client_queue_init(&session->queue, &sessions->queues, settings->number);
+    TAILQ_INSERT_TAIL(&sessions->live, session, entry);
+}
+
+void client_session_begin(struct client_session *session, struct client_sessions *sessions,
+                          const struct session_settings *settings, struct client_ticket ticket)
+{
+    init(session, sessions, settings);
+    session->opening = client_call_create(sessions->runtime, sizeof *session->opening,
+                                          METHOD_CREATE_SESSION, NULL, TEXT(""), ticket);
+    session->opening->owner = session;
+    session->opening->on_deadline = on_deadline;
+    sessions->opening_count++;
+
+    struct refusal refusal;
+    struct request request = {
+        .method = METHOD_CREATE_SESSION,
+        .create_session = {.nonce = bytes_of(session->nonce, sizeof session->nonce),
+                           .lease_ms = session->lease_ms,
+                           .origin.label = settings->label}};
+    if (request_validate(&request, &refusal) != PAWL_OK) {
+        client_session_end(session, refusal.failure);
+        return;
+    }
+    locator_note_lease(sessions->locator, session->lease_ms);
+    client_session_renew_soon(session);
+}
+
+struct session_identity client_session_identity(const struct client_session *session)
+{
+    return (struct session_identity){session->sessions->locator->cell.id, session->id,
+                                     session->queue.confirmed, session->lease_ms};
+}
+
+void client_session_resume(struct client_session *session, struct client_sessions *sessions,
+                           struct session_identity identity, void *context)
+{
+    init(session, sessions,
+         &(struct session_settings){.context = context,
+                                    .lease_ms = identity.lease_ms,
+                                    .grace_ms = UINT32_MAX,
+                                    .number = identity.number});
+    session->id = identity.id;
+    session->phase = SESSION_JEOPARDY;
+    session->lease_end_ms = sessions->runtime->now_ms;
+    RB_INSERT(client_session_ids, &sessions->by_id, session);
+    locator_expect_cell(sessions->locator, identity.cell);
+    locator_note_lease(sessions->locator, session->lease_ms);
+    client_session_renew_soon(session);
+}
+
+static void finish_opening(struct client_session *session, struct client_outcome outcome)
+{
+    outcome.method = session->opening->method;
+    client_call_finish(session->opening, &outcome);
+    session->opening = NULL;
+    session->sessions->opening_count--;
+}
+
+void client_session_on_opened(struct client_session *session, const struct result *result)
+{
+    struct client_sessions *sessions = session->sessions;
+    session->id = result->session;
+    if (session->id == 0 || RB_INSERT(client_session_ids, &sessions->by_id, session) != NULL) {
+        session->id = 0;
+        client_session_end(session, client_failure(PAWL_INVALID, "the cell gave a bad session id"));
+        return;
+    }
+    session->phase = SESSION_SAFE;
+    session->epoch = sessions->locator->cell.epoch;
+    /* The answer to a repeated creation may bring no lease. The session then starts in jeopardy. */
+    if (session->lease_end_ms == 0) session->lease_end_ms = sessions->runtime->now_ms;
+    /* If the creation was sent twice, the first copy may yet arrive and claim the session for its
+     * own connection. An attach outranks it. */
+    session->attached = session->opening->sends == 1;
+    if (!session->attached) client_session_renew_soon(session);
+    finish_opening(session, (struct client_outcome){.result = *result});
+    client_queue_wake(&session->queue);
+}
+
+static void move_to_ended(struct client_session *session)
+{
+    struct client_sessions *sessions = session->sessions;
+    client_timer_set(sessions->runtime, &session->timer, CLIENT_NEVER);
+    if (session->id != 0) RB_REMOVE(client_session_ids, &sessions->by_id, session);
+    if (session->renewing) TAILQ_REMOVE(&sessions->renewing, session, renewing_entry);
+    session->renewing = false;
+    client_queue_stop(&session->queue);
+    TAILQ_REMOVE(&sessions->live, session, entry);
+    TAILQ_INSERT_TAIL(&sessions->ended, session, entry);
+    sessions->runtime->needs_flush = true;
+}
+
+void client_session_end(struct client_session *session, struct failure cause)
+{
+    INVARIANT(session->phase != SESSION_ENDED);
+    session->phase = SESSION_ENDED;
+    session->attached = false;
+    session->why_ended = text_copy(cause.message);
+    move_to_ended(session);
+    /* Calls that waited for a session that never opened fail for the same cause. */
+    struct failure failure = cause;
+    if (session->opening != NULL) {
+        finish_opening(session, (struct client_outcome){.failure = cause});
+    } else {
+        failure = client_failure(PAWL_SESSION_EXPIRED, session->why_ended);
+        client_session_emit(session, PAWL_EVENT_EXPIRED, PAWL_SESSION_EXPIRED);
+    }
+    session->sessions->listener->on_end(session, failure);
+    /* A close succeeds if the session has expired, since the caller wanted it gone. */
+    if (session->closing != NULL)
+        client_call_fail(session->closing,
+                         cause.status == PAWL_SESSION_EXPIRED ? (struct failure){0} : cause);
+    session->closing = NULL;
+    client_queue_fail_all(&session->queue, failure);
+    client_session_retire(session);
+}
+
+void client_session_release(struct client_session *session)
+{
+    client_session_check_lease(session);
+    if (session->phase == SESSION_OPENING && client_queue_is_empty(&session->queue))
         client_session_end(session, client_failure(PAWL_NOT_SENT, "the session was closed"));
     session->released = true;
-    free_contents(session);
+}
+
+void client_session_send_close(struct client_session *session, struct client_ticket ticket)
+{
     if (session->phase == SESSION_ENDED) {
-        client_ticket_fail(session->client, ticket, (struct failure){0});
+        client_ticket_fail(session->sessions->runtime, ticket, (struct failure){0});
         client_session_retire(session);
         return;
     }
     struct request request = {.method = METHOD_CLOSE_SESSION};
-    session->closing = client_queue_add(session, &request, TEXT(""), ticket);
+    session->closing = &client_queue_add(&session->queue, &request, TEXT(""), ticket)->call;
+    session->closing->owner = session;
+    session->closing->on_deadline = on_deadline;
 }
 
 void client_session_retire(struct client_session *session)
 {
     if (session->phase != SESSION_ENDED || !session->released || session->renewals > 0) return;
-    TAILQ_REMOVE(&session->client->ended, session, entry);
-    TAILQ_INSERT_TAIL(&session->client->spent, session, entry);
+    TAILQ_REMOVE(&session->sessions->ended, session, entry);
+    TAILQ_INSERT_TAIL(&session->sessions->spent, session, entry);
 }
 
-void client_sessions_free(struct client_sessions *sessions)
+void client_session_poison_calls(struct client_session *session, struct failure failure)
 {
-    struct client_session *session;
-    while ((session = TAILQ_FIRST(sessions)) != NULL) {
-        TAILQ_REMOVE(sessions, session, entry);
-        free_contents(session);
-        free(session->why_ended);
-        free(session->label);
-        free(session);
-    }
-}
-
-void client_session_poison(struct client_session *session, uint64_t now_ms)
-{
-    session->client->now_ms = now_ms;
     session->poisoned = true;
-    struct failure failure = client_failure(PAWL_POISONED, "the session was poisoned");
-    client_watches_end(session, failure);
-    struct client_handle *handle;
-    RB_FOREACH (handle, client_handles, &session->handles) client_lock_give_up(handle, failure);
-    client_queue_poison(session, 0);
+    client_queue_poison(&session->queue, 0);
     if (session->phase == SESSION_OPENING) client_session_end(session, failure);
 }
 
-struct failure client_session_obstacle(struct client_session *session)
+struct failure client_session_obstacle(struct client_session *session, uint64_t now_ms)
 {
-    client_lease_judge(session);
+    session->sessions->runtime->now_ms = now_ms;
+    client_session_check_lease(session);
     if (session->poisoned) return client_failure(PAWL_POISONED, "the session was poisoned");
     if (session->phase != SESSION_ENDED) return (struct failure){0};
     return client_failure(PAWL_SESSION_EXPIRED, session->why_ended);
@@ -236,8 +333,8 @@ enum pawl_status client_session_state(struct client_session *session, const char
         [SESSION_JEOPARDY] = PAWL_IN_DOUBT,
         [SESSION_ENDED] = PAWL_SESSION_EXPIRED,
     };
-    session->client->now_ms = now_ms;
-    client_lease_judge(session);
+    session->sessions->runtime->now_ms = now_ms;
+    client_session_check_lease(session);
     enum pawl_status status = statuses[session->phase];
     if (status == PAWL_OK && session->evicted) status = PAWL_SESSION_EVICTED;
     if (why != NULL)
@@ -253,37 +350,4 @@ uint64_t client_session_lease_end_ms(const struct client_session *session)
 uint64_t client_session_id(const struct client_session *session)
 {
     return session->id;
-}
-
-static void on_handle_notice(struct client_session *session, const struct notice *notice)
-{
-    struct client_handle *handle = client_handle_find(session, notice->handle);
-    if (handle == NULL) return;
-    if (notice->type == NOTICE_INVALID)
-        client_handle_invalidate(handle, client_failure(PAWL_NODE_DELETED, NULL));
-    else
-        client_lock_on_notice(handle, notice);
-}
-
-void client_session_on_notice(struct client *client, const struct notice *notice)
-{
-    struct client_session key;
-    key.id = notice->session;
-    struct client_session *session = RB_FIND(client_session_ids, &client->session_ids, &key);
-    if (session == NULL) return;
-    client_lease_judge(session);
-    if (session->phase == SESSION_ENDED) return;
-    if (notice->type == NOTICE_CHANGES)
-        client_watch_on_notice(session, notice);
-    else if (notice->type == NOTICE_INVALIDATE)
-        client_caches_on_notice(session, notice);
-    else if (notice->type == NOTICE_CURRENT)
-        session->cache_revision = notice->revision;
-    else if (notice->type != NOTICE_ENDED)
-        on_handle_notice(session, notice);
-    else if (notice->status == PAWL_SESSION_EVICTED)
-        client_lease_on_evicted(session);
-    else
-        client_session_end(session, client_failure(PAWL_SESSION_EXPIRED,
-                                                   "the session expired: its lease ran out"));
 }
