@@ -1,7 +1,5 @@
 #include "client/core/locator/address_book.h"
 
-#include "client/core/locator/timeouts.h"
-
 #include <stdlib.h>
 
 static void free_address(struct replica_address *address)
@@ -123,24 +121,4 @@ void address_book_explain(const struct address_book *book, size_t cell_size,
 bool replica_address_is_proven(const struct replica_address *address)
 {
     return address->configured || address->replica != 0;
-}
-
-void replica_address_on_view(struct replica_address *address, uint32_t replica)
-{
-    address->replica = replica;
-    address->answers = true;
-    address->timeouts = 0;
-    address->refusal = PAWL_OK;
-}
-
-void replica_address_on_failure(struct replica_address *address, struct client_runtime *runtime,
-                                enum pawl_status status, struct text reason)
-{
-    address->answers = false;
-    address->refusal = status == PAWL_NOT_SENT ? PAWL_OK : status;
-    free(address->reason);
-    address->reason = text_copy(reason);
-    address->failures++;
-    address->retry_ms = runtime->now_ms +
-                        locator_backoff_ms(runtime, address->failures, address->refusal != PAWL_OK);
 }

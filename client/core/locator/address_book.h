@@ -49,7 +49,3 @@ void address_book_explain(const struct address_book *book, size_t cell_size,
 /* Whether it was configured or has answered. An address that only replicas have named may lead
  * nowhere from here, as when the client is outside their network. */
 bool replica_address_is_proven(const struct replica_address *address);
-void replica_address_on_view(struct replica_address *address, uint32_t replica);
-/* Any status but PAWL_NOT_SENT is a refusal. */
-void replica_address_on_failure(struct replica_address *address, struct client_runtime *runtime,
-                                enum pawl_status status, struct text reason);

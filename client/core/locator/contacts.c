@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+/* A fail-over takes milliseconds, so this many retries wait for nothing. */
+#define FREE_RETRIES 2
+
 static uint64_t now_ms(const struct contacts *contacts)
 {
     return contacts->transport->runtime->now_ms;
@@ -93,12 +96,30 @@ void contact_listen(struct contact *contact, uint64_t wait_ms)
 
 void contact_on_view(struct contact *contact, const struct cell_view *view)
 {
-    /* A replica that answers hello and then always fails must still be backed off from. */
-    if (contact->state != CONTACT_DIALING) contact->address->failures = 0;
-    replica_address_on_view(contact->address, view->replica);
+    struct replica_address *address = contact->address;
+    /* Hello does not count, or a replica that greets and then fails would get no back-off. */
+    if (contact->state != CONTACT_DIALING) address->failures = 0;
+    address->replica = view->replica;
+    address->answers = true;
+    address->timeouts = 0;
+    address->refusal = PAWL_OK;
     contact->state = CONTACT_READY;
     contact->deadline_ms = CLIENT_NEVER;
     contact->located_ms = now_ms(contact->contacts);
     contact->follows = view->master != 0 && view->master != view->replica;
     if (view->master != 0) contact->told_epoch = view->epoch;
+}
+
+void contacts_on_failure(struct contacts *contacts, struct replica_address *address,
+                         enum pawl_status status, struct text reason)
+{
+    address->answers = false;
+    address->refusal = status == PAWL_NOT_SENT ? PAWL_OK : status;
+    free(address->reason);
+    address->reason = text_copy(reason);
+    address->retry_ms = now_ms(contacts);
+    if (++address->failures <= FREE_RETRIES && address->refusal == PAWL_OK) return;
+    uint64_t pause_ms =
+        locator_timeout_ms(contacts->timeouts, TIMEOUT_REDIAL, false, address->failures);
+    address->retry_ms = locator_back_off(contacts->transport->runtime, pause_ms / 2, pause_ms);
 }

@@ -48,3 +48,7 @@ void contact_ask(struct contact *contact);
 /* Asks to hear of a new master. News comes at once, so `wait_ms` only tests the link. */
 void contact_listen(struct contact *contact, uint64_t wait_ms);
 void contact_on_view(struct contact *contact, const struct cell_view *view);
+/* Records why a link to the address failed, and backs off from it. Any status but PAWL_NOT_SENT is
+ * a refusal. */
+void contacts_on_failure(struct contacts *contacts, struct replica_address *address,
+                         enum pawl_status status, struct text reason);

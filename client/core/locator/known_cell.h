@@ -1,6 +1,6 @@
 /* client/core/locator/known_cell.h: what the client believes about its cell, and which replicas'
- * views it believes. This is the part of finding the master that safety rests on: the client never
- * goes back to a lower epoch, to a removed replica, or to a cell that a restore has replaced. */
+ * views it believes. The client never goes back to a lower epoch, to a removed replica, or to a
+ * cell that a restore has replaced. */
 #pragma once
 
 #include "common/api/messages.h"

@@ -120,7 +120,7 @@ static void on_failure(struct client_link *link, enum pawl_status status, struct
     struct locator *locator = locator_of(contact);
     struct replica_address *address = contact->address;
     close_contact(locator, contact);
-    replica_address_on_failure(address, locator->runtime, status, reason);
+    contacts_on_failure(&locator->contacts, address, status, reason);
     if (address->refusal == PAWL_OK || locator->contacts.master != NULL) return;
     /* One refusal may be that replica's own fault, so only a majority's is reported. */
     master_search_ask_all(&locator->search);
@@ -139,12 +139,11 @@ static bool is_asking(enum locator_state state)
 static enum locator_state next_state(const struct locator *locator, bool needed, uint64_t late_ms)
 {
     uint64_t now_ms = locator->runtime->now_ms;
-    bool lingers = locator->state == LOCATOR_LINGERING && now_ms < locator->linger_ms;
-    if (locator->contacts.master == NULL)
-        return needed ? LOCATOR_SEARCHING : lingers ? LOCATOR_LINGERING : LOCATOR_UNUSED;
+    if (locator->contacts.master == NULL) return needed ? LOCATOR_SEARCHING : LOCATOR_UNUSED;
     if (now_ms >= late_ms) return LOCATOR_DOUBTING;
     /* A client that has only just arrived has no cause to expect another search. */
     if (is_asking(locator->state) && locator->standby.in_crowd) return LOCATOR_LINGERING;
+    bool lingers = locator->state == LOCATOR_LINGERING && now_ms < locator->linger_ms;
     return lingers ? LOCATOR_LINGERING : LOCATOR_SETTLED;
 }
 

@@ -66,7 +66,7 @@ static uint64_t widen(struct master_search *search, bool idle)
     search->widened_ms = now_ms(search);
     /* All idle clients ask the heir first. If it keeps them waiting, they spread over the rest. */
     if (idle) book->next = client_random(search->contacts->transport->runtime) % book->count;
-    return now_ms(search) + 100;
+    return search->widened_ms + timeout_ms(search, TIMEOUT_WIDEN, idle);
 }
 
 /* Dials the address if its back-off is over. Otherwise brings `wake_ms` forward to that time. */
@@ -76,7 +76,7 @@ static bool try_address(struct master_search *search, struct replica_address *ad
     if (address == NULL || address->contact != NULL) return false;
     uint64_t retry_ms = address->retry_ms;
     /* A client with a link to one replica will hear of a new master there. */
-    if (address->failures > 1 && !TAILQ_EMPTY(&search->contacts->transport->links))
+    if (address->failures > 1 && !TAILQ_EMPTY(&search->contacts->all))
         retry_ms += timeout_ms(search, TIMEOUT_IDLE_REDIAL, idle);
     if (retry_ms > now_ms(search)) {
         *wake_ms = MIN(*wake_ms, retry_ms);
@@ -91,12 +91,10 @@ uint64_t master_search_step(struct master_search *search, bool idle)
     struct address_book *book = search->book;
     struct replica_address *named = address_book_master(book, search->cell);
     uint64_t wake_ms = witnessed_until_ms(search, named, idle);
-    if (now_ms(search) < wake_ms) {
+    if (now_ms(search) < wake_ms)
         narrow(search, named);
-        wake_ms = now_ms(search) + timeout_ms(search, TIMEOUT_QUIET, true);
-    } else {
+    else
         wake_ms = widen(search, idle);
-    }
     if (search->contacts->master == NULL) try_address(search, named, idle, &wake_ms);
 
     size_t asked = 0;

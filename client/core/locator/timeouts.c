@@ -35,6 +35,8 @@ uint64_t locator_timeout_ms(const struct locator_timeouts *timeouts, enum locato
         return 2000;
     case TIMEOUT_WITNESS:
         return spare_ms / 3;
+    case TIMEOUT_REDIAL:
+        return grow(5, 2, tries - 1, 1000);
     case TIMEOUT_IDLE_REDIAL:
         return spare_ms / 4;
     case TIMEOUT_LINGER:
@@ -49,10 +51,7 @@ uint64_t locator_timeout_ms(const struct locator_timeouts *timeouts, enum locato
     return 0;
 }
 
-uint64_t locator_backoff_ms(struct client_runtime *runtime, uint32_t failures, bool refused)
+uint64_t locator_back_off(struct client_runtime *runtime, uint64_t least_ms, uint64_t most_ms)
 {
-    /* A fail-over takes milliseconds, so the first two retries wait for nothing. */
-    if (failures <= 2 && !refused) return 0;
-    uint64_t pause_ms = grow(5, 2, failures - 1, 1000);
-    return pause_ms / 2 + client_random(runtime) % (pause_ms / 2 + 1);
+    return runtime->now_ms + least_ms + client_random(runtime) % (most_ms - least_ms + 1);
 }

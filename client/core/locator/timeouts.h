@@ -15,10 +15,11 @@ enum locator_timeout {
     TIMEOUT_LISTEN,         /* How long a replica may hold a search's locate. */
     TIMEOUT_ANSWER,         /* The least time that it then has to answer. */
     TIMEOUT_WITNESS,        /* How long a follower's word for a master we cannot reach is good. */
-    TIMEOUT_IDLE_REDIAL,    /* Added to the back-off while another replica is linked. */
+    TIMEOUT_REDIAL,         /* Before an address that has failed `tries` times is dialled again. */
+    TIMEOUT_IDLE_REDIAL,    /* Added to that while another replica is linked. */
     TIMEOUT_LINGER,         /* How long spare links outlast a search. */
     TIMEOUT_STANDBY,        /* Before the heir is dialled. */
-    TIMEOUT_STANDBY_SPREAD, /* The most that is added to that, at random, in a crowd. */
+    TIMEOUT_STANDBY_SPREAD, /* The longest that this becomes in a crowd. */
     TIMEOUT_STANDBY_LISTEN, /* How long the heir may hold a locate. */
 };
 
@@ -29,5 +30,6 @@ struct locator_timeouts {
 /* `idle` says that no caller is waiting, so that only leases are at stake. */
 uint64_t locator_timeout_ms(const struct locator_timeouts *timeouts, enum locator_timeout which,
                             bool idle, size_t tries);
-/* The pause before an address that has failed `failures` times in a row is dialled again. */
-uint64_t locator_backoff_ms(struct client_runtime *runtime, uint32_t failures, bool refused);
+/* When to dial after a failure that many clients may have shared: a random time from `least_ms` to
+ * `most_ms` from now, so that they do not all dial together. */
+uint64_t locator_back_off(struct client_runtime *runtime, uint64_t least_ms, uint64_t most_ms);

@@ -14,6 +14,7 @@ static void *on_dial(void *context, struct client_link *link, const char *addres
     (void)context;
     struct wire *wire = memory_zeroed(sizeof *wire);
     wire->link = link;
+    wire->dialled_ms = rig.now_ms;
     wire->replica = (uint32_t)(address[0] - '0');
     rig.replicas[wire->replica].dials++;
     cr_assert_lt(rig.wire_count, COUNT_OF(rig.wires));
@@ -69,7 +70,7 @@ static void on_events_ready(void *context, void *handle_context)
     rig.events_ready++;
 }
 
-void rig_start_bare(void)
+static void create_client(uint64_t seed)
 {
     rig = (struct rig){.now_ms = 1000000, .first_member = 1, .master = 1, .epoch = 1};
     for (size_t i = 0; i < COUNT_OF(rig.replicas); i++) rig.replicas[i].cell = CELL;
@@ -80,13 +81,23 @@ void rig_start_bare(void)
         .lineage = CELL,
         .addresses = addresses + 1,
         .address_count = REPLICAS,
-        .seed = {1, 2},
+        .seed = {seed, 2},
     });
+}
+
+void rig_start_bare(void)
+{
+    create_client(1);
 }
 
 void rig_start(void)
 {
-    rig_start_bare();
+    rig_start_seeded(1);
+}
+
+void rig_start_seeded(uint64_t seed)
+{
+    create_client(seed);
     struct told opened = {0};
     struct session_settings settings = {.lease_ms = LEASE_MS, .grace_ms = GRACE_MS};
     rig.session = client_session_open(rig.client, &settings, ticket(&opened), rig.now_ms);
@@ -201,6 +212,7 @@ static bool accept_wire(struct wire *wire)
 {
     unsigned state = rig.replicas[wire->replica].state;
     if (wire->link == NULL || wire->connected || state == SILENT) return false;
+    if (state == UP && rig.now_ms < wire->dialled_ms + rig.handshake_ms) return false;
     wire->connected = true;
     if (state == UP)
         client_on_connected(rig.client, wire->link, wire->replica, rig.now_ms);

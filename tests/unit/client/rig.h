@@ -11,12 +11,14 @@ enum {
     REPLICAS = 3,
     LEASE_MS = 6000,
     GRACE_MS = 20000,
+    STEP_MS = 10,
     USABLE_LEASE_MS = LEASE_MS - LEASE_MS / 50,
 };
 
 struct wire {
     struct client_link *link; /* NULL once closed. */
     uint32_t replica;
+    uint64_t dialled_ms;
     bool connected;
     struct buffer received;
 };
@@ -63,7 +65,8 @@ struct rig {
     bool behind_nat;       /* Members are listed at an address that leads elsewhere. */
     uint32_t master;
     uint64_t epoch;
-    bool holds_renewals; /* Keeps them for the test too. */
+    uint64_t handshake_ms; /* How long each takes, as at a replica that a crowd keeps busy. */
+    bool holds_renewals;   /* Keeps them for the test too. */
     size_t backlog;
     unsigned sessions_made;
 
@@ -84,11 +87,20 @@ extern struct rig rig;
 /* A client with no session; and one with an open session. */
 void rig_start_bare(void);
 void rig_start(void);
+/* The same with another seed, and so other jitter. */
+void rig_start_seeded(uint64_t seed);
 void rig_stop(void);
 /* Runs both ends until neither has more to say. */
 void rig_run(void);
 /* Lets time pass, with a flush at each deadline. */
 void rig_wait(uint64_t duration_ms);
+/* Lets time pass until the condition holds, and fails if that takes longer than the budget. */
+#define assert_within(budget_ms, condition, ...)                                                   \
+    do {                                                                                           \
+        uint64_t end_ms = rig.now_ms + (budget_ms);                                                \
+        for (rig_run(); !(condition) && rig.now_ms < end_ms; rig_run()) rig.now_ms += STEP_MS;     \
+        cr_assert(condition, ##__VA_ARGS__);                                                       \
+    } while (0)
 /* Closes the replica's connections, as its death does. */
 void rig_reset(uint32_t replica);
 void rig_fail_over(void);

@@ -11,17 +11,18 @@ static bool is_linked(uint32_t replica)
     return false;
 }
 
-Test(standby, it_is_made_to_the_heir_after_two_seconds_and_ends_with_the_last_session)
+Test(standby,
+     it_is_made_to_the_heir_once_a_short_command_would_be_over_and_ends_with_the_last_session)
 {
     rig_stop();
     rig_start_bare();
     rig.master = 2;
     rig.session = client_session_open(rig.client, &(struct session_settings){.lease_ms = LEASE_MS},
                                       ticket(&told), rig.now_ms);
-    rig_wait(1999);
+    rig_wait(1500);
     cr_assert_not(is_linked(1));
-    rig_wait(1);
-    cr_assert(is_linked(1) && !is_linked(3));
+    assert_within(1000, is_linked(1));
+    cr_assert_not(is_linked(3));
     client_session_close(rig.session, ticket(&told), rig.now_ms);
     answer(take(METHOD_CLOSE_SESSION), DONE);
     rig_run();
@@ -58,7 +59,7 @@ Test(standby, one_that_died_with_the_master_holds_no_call_up_for_long)
     rig.epoch++;
     submit(NULL, SET, ticket(&told));
     cr_assert_eq(take(METHOD_SET)->wire->replica, 1);
-    rig_wait(250 + 100);
+    assert_within(400, untaken() > 0);
     cr_assert_eq(take(METHOD_SET)->wire->replica, 3);
 }
 
