@@ -1,7 +1,8 @@
-/* The functions of pawl_handles.h and withdraw.h. */
-#include "client/library/shell.h"
-#include "client/library/withdraw.h"
+/* The functions of pawl_handles.h. */
+#include "client/library/private.h"
+#include "client/library/request.h"
 #include "common/api/methods.h"
+#include "common/api/status.h"
 #include "common/base/clock.h"
 
 #include <stdlib.h>
@@ -10,26 +11,19 @@
 #define CREATE_FLAGS (PAWL_CREATE | PAWL_MUST_CREATE | PAWL_SEQUENTIAL)
 #define ACQUIRE_FLAGS (PAWL_TRY | PAWL_PUBLISH)
 
-static enum pawl_status begin_open(struct shell_call *start, struct pawl_session *session,
-                                   enum patience patience)
+static enum pawl_status begin_open(struct public_call *start, struct pawl_session *session,
+                                   enum default_timeout timeout)
 {
-    if (start->options.on_event != NULL) {
-        enum pawl_status status = shell_enter((struct shell_object *)session);
-        if (status != PAWL_OK) return status;
-        status = shell_dispatch_start(session->object.client);
-        shell_unlock(session->object.client);
-        if (status != PAWL_OK) return status;
-    }
-    return shell_begin(start, (struct shell_object *)session, patience);
+    if (start->options.on_event != NULL)
+        RETURN_IF_FAILED(library_expect_callbacks((struct library_object *)session));
+    return public_call_begin(start, (struct library_object *)session, timeout);
 }
 
 static struct pawl_handle *open_handle(struct pawl_session *session, const struct request *open,
-                                       const struct shell_call *start, struct client_ticket ticket)
+                                       const struct public_call *start, struct client_ticket ticket)
 {
     const struct pawl_options *options = &start->options;
-    struct pawl_handle *handle = memory_allocate(sizeof *handle);
-    *handle = (struct pawl_handle){0};
-    shell_object_init(&handle->object, &session->object);
+    struct pawl_handle *handle = library_object_create(sizeof *handle, &session->object);
     bool own = options->on_event != NULL;
     handle->object.on_event = own ? options->on_event : session->object.on_event;
     handle->object.event_context = own ? options->event_context : session->object.event_context;
@@ -38,22 +32,22 @@ static struct pawl_handle *open_handle(struct pawl_session *session, const struc
     return handle;
 }
 
-/* `*out` is set before the mutex goes, since a callback may look there at once. */
-static enum pawl_status end_open(struct shell_call *start, struct pawl_handle *handle,
+/* `*out` is set before the mutex is unlocked, since a callback may read it at once. */
+static enum pawl_status end_open(struct public_call *start, struct pawl_handle *handle,
                                  struct pawl_handle **out)
 {
     *out = handle;
-    shell_object_hold(&handle->object);
-    enum pawl_status status = shell_end(start);
-    if (!shell_keeps_object(start, status)) {
+    library_object_hold(&handle->object);
+    enum pawl_status status = public_call_end(start);
+    if (!public_call_keeps_object(start, status)) {
         *out = NULL;
         /* Closing could replace this thread's message. */
         char *message = text_copy(text_of(pawl_message()));
         pawl_close(handle, PAWL_OPTIONS(.pipelined = 1, .timeout_ms = PAWL_FOREVER), NULL);
-        shell_fail_with(status, message);
+        library_fail_with(status, message);
         free(message);
     }
-    shell_object_release(&handle->object);
+    library_object_release(&handle->object);
     return status;
 }
 
@@ -62,17 +56,18 @@ enum pawl_status pawl_open(struct pawl_session *session, const char *path,
                            struct pawl_call **call)
 {
     *handle = NULL;
-    struct shell_call start;
+    struct public_call start;
     struct request open = {.method = METHOD_OPEN, .path = text_of(path)};
-    enum pawl_status status = shell_prepare(&start, options, call);
-    if (status == PAWL_OK) status = shell_apply_options(&open, &start.options);
-    if (status == PAWL_OK) status = begin_open(&start, session, PATIENCE_SESSION);
-    if (status != PAWL_OK) return shell_refuse(&start, status);
+    enum pawl_status status = public_call_prepare(&start, options, call);
+    if (status == PAWL_OK) status = library_apply_options(&open, &start.options);
+    if (status == PAWL_OK) status = begin_open(&start, session, TIMEOUT_SESSION);
+    if (status != PAWL_OK) return public_call_refuse(&start, status);
     if ((open.flags & MODE_FLAGS) == 0) open.flags |= PAWL_READ;
     return end_open(&start, open_handle(session, &open, &start, start.ticket), handle);
 }
 
-/* Shares the options out, and checks the acquire first, so that a bad one opens nothing. */
+/* Divides the options between the open and the acquire. The acquire is validated here, before the
+ * open is sent, so that a bad one creates no node. */
 static enum pawl_status plan_lock(struct pawl_options options, struct request *open,
                                   struct request *acquire)
 {
@@ -90,14 +85,14 @@ static enum pawl_status plan_lock(struct pawl_options options, struct request *o
         options.flags |= PAWL_CREATE | PAWL_PARENTS | PAWL_DIRECTORY;
         options.lifetime = PAWL_EPHEMERAL;
     }
-    enum pawl_status status = shell_apply_options(open, &options);
-    if (status == PAWL_OK) status = shell_apply_options(acquire, &locking);
+    enum pawl_status status = library_apply_options(open, &options);
+    if (status == PAWL_OK) status = library_apply_options(acquire, &locking);
     struct refusal refusal;
     if (status != PAWL_OK || request_validate(acquire, &refusal) == PAWL_OK) return status;
-    return shell_fail_with(refusal.failure.status, refusal.message);
+    return library_fail_with(refusal.failure.status, refusal.message);
 }
 
-static enum pawl_status lock(struct shell_call *start, enum pawl_status status,
+static enum pawl_status lock(struct public_call *start, enum pawl_status status,
                              struct pawl_session *session, const char *path,
                              struct pawl_handle **out)
 {
@@ -107,10 +102,11 @@ static enum pawl_status lock(struct shell_call *start, enum pawl_status status,
     bool waits = (start->options.flags & PAWL_TRY) == 0;
     if (status == PAWL_OK) status = plan_lock(start->options, &open, &acquire);
     if (status == PAWL_OK)
-        status = begin_open(start, session, waits ? PATIENCE_WAIT : PATIENCE_SESSION);
-    if (status != PAWL_OK) return shell_refuse(start, status);
-    struct client_ticket unheard = {.deadline_ms = start->ticket.deadline_ms};
-    struct pawl_handle *handle = open_handle(session, &open, start, unheard);
+        status = begin_open(start, session, waits ? TIMEOUT_NONE : TIMEOUT_SESSION);
+    if (status != PAWL_OK) return public_call_refuse(start, status);
+    /* The program hears only of the acquire, which fails for the same cause if the open does. */
+    struct client_ticket open_ticket = {.deadline_ms = start->ticket.deadline_ms};
+    struct pawl_handle *handle = open_handle(session, &open, start, open_ticket);
     client_submit(session->core, handle->core, &acquire, start->ticket, start->now_ms);
     return end_open(start, handle, out);
 }
@@ -119,8 +115,8 @@ enum pawl_status pawl_lock(struct pawl_session *session, const char *path,
                            const struct pawl_options *options, struct pawl_handle **handle,
                            struct pawl_call **call)
 {
-    struct shell_call start;
-    enum pawl_status status = shell_prepare(&start, options, call);
+    struct public_call start;
+    enum pawl_status status = public_call_prepare(&start, options, call);
     return lock(&start, status, session, path, handle);
 }
 
@@ -128,8 +124,8 @@ enum pawl_status pawl_elect(struct pawl_session *session, const char *path, cons
                             size_t size, const struct pawl_options *options,
                             struct pawl_handle **handle, struct pawl_call **call)
 {
-    struct shell_call start;
-    enum pawl_status status = shell_prepare(&start, options, call);
+    struct public_call start;
+    enum pawl_status status = public_call_prepare(&start, options, call);
     start.options.flags |= PAWL_PUBLISH;
     start.options.contents = value;
     start.options.contents_size = size;
@@ -139,119 +135,119 @@ enum pawl_status pawl_elect(struct pawl_session *session, const char *path, cons
 enum pawl_status pawl_close(struct pawl_handle *handle, const struct pawl_options *options,
                             struct pawl_call **call)
 {
-    struct shell_call start;
+    struct public_call start;
     /* It is closed even if the options are bad, since the caller cannot tell that it was not. */
-    shell_prepare(&start, options, call);
-    if (handle == NULL) return shell_refuse(&start, PAWL_OK);
+    public_call_prepare(&start, options, call);
+    if (handle == NULL) return public_call_refuse(&start, PAWL_OK);
     start.lets_go = true;
-    enum pawl_status status = shell_begin(&start, &handle->object, PATIENCE_SESSION);
-    if (status != PAWL_OK) return shell_refuse(&start, status);
+    enum pawl_status status = public_call_begin(&start, &handle->object, TIMEOUT_SESSION);
+    if (status != PAWL_OK) return public_call_refuse(&start, status);
     client_submit(handle->object.session->core, handle->core,
                   &(struct request){.method = METHOD_CLOSE}, start.ticket, start.now_ms);
-    shell_object_close(&handle->object);
-    shell_dispatch_await(&handle->object);
-    return shell_end(&start);
+    library_object_close(&handle->object);
+    dispatcher_await(&handle->object.client->dispatcher, &handle->object);
+    return public_call_end(&start);
 }
 
 void pawl_poison(struct pawl_handle *handle)
 {
-    if (shell_enter((struct shell_object *)handle) != PAWL_OK) return;
+    if (library_enter((struct library_object *)handle) != PAWL_OK) return;
     struct pawl_client *client = handle->object.client;
     client_handle_poison(handle->core, clock_now_ms());
-    shell_flush(client);
-    shell_unlock(client);
+    client_driver_flush(&client->driver);
+    library_unlock(&client->mutex);
 }
 
 enum pawl_status pawl_get_contents(struct pawl_handle *handle, const struct pawl_options *options,
                                    struct pawl_call **call)
 {
-    return shell_ask_handle(handle, &(struct request){.method = METHOD_GET}, options, call);
+    return library_ask_handle(handle, &(struct request){.method = METHOD_GET}, options, call);
 }
 
 enum pawl_status pawl_get_stat(struct pawl_handle *handle, const struct pawl_options *options,
                                struct pawl_call **call)
 {
-    return shell_ask_handle(handle, &(struct request){.method = METHOD_STAT}, options, call);
+    return library_ask_handle(handle, &(struct request){.method = METHOD_STAT}, options, call);
 }
 
 enum pawl_status pawl_read_dir(struct pawl_handle *handle, const struct pawl_options *options,
                                struct pawl_call **call)
 {
-    return shell_ask_handle(handle, &(struct request){.method = METHOD_LIST}, options, call);
+    return library_ask_handle(handle, &(struct request){.method = METHOD_LIST}, options, call);
 }
 
 enum pawl_status pawl_set_contents(struct pawl_handle *handle, const void *contents, size_t size,
                                    const struct pawl_options *options, struct pawl_call **call)
 {
     struct request request = {.method = METHOD_SET, .contents = bytes_of(contents, size)};
-    return shell_ask_handle(handle, &request, options, call);
+    return library_ask_handle(handle, &request, options, call);
 }
 
 enum pawl_status pawl_delete(struct pawl_handle *handle, const struct pawl_options *options,
                              struct pawl_call **call)
 {
-    return shell_ask_handle(handle, &(struct request){.method = METHOD_DELETE}, options, call);
+    return library_ask_handle(handle, &(struct request){.method = METHOD_DELETE}, options, call);
 }
 
 enum pawl_status pawl_get_acl(struct pawl_handle *handle, const struct pawl_options *options,
                               struct pawl_call **call)
 {
-    return shell_ask_handle(handle, &(struct request){.method = METHOD_GET_ACL}, options, call);
+    return library_ask_handle(handle, &(struct request){.method = METHOD_GET_ACL}, options, call);
 }
 
 enum pawl_status pawl_set_acl(struct pawl_handle *handle, const struct pawl_acl *acl,
                               const struct pawl_options *options, struct pawl_call **call)
 {
-    struct request request = {.method = METHOD_SET_ACL, .set_acl.names = shell_acl_names(acl)};
-    return shell_ask_handle(handle, &request, options, call);
+    struct request request = {.method = METHOD_SET_ACL, .set_acl.names = library_acl_names(acl)};
+    return library_ask_handle(handle, &request, options, call);
 }
 
 enum pawl_status pawl_acquire(struct pawl_handle *handle, const struct pawl_options *options,
                               struct pawl_call **call)
 {
-    return shell_ask_handle(handle, &(struct request){.method = METHOD_ACQUIRE}, options, call);
+    return library_ask_handle(handle, &(struct request){.method = METHOD_ACQUIRE}, options, call);
 }
 
 enum pawl_status pawl_try_acquire(struct pawl_handle *handle, const struct pawl_options *options,
                                   struct pawl_call **call)
 {
     struct request request = {.method = METHOD_ACQUIRE, .flags = PAWL_TRY};
-    return shell_ask_handle(handle, &request, options, call);
+    return library_ask_handle(handle, &request, options, call);
 }
 
 enum pawl_status pawl_release(struct pawl_handle *handle, const struct pawl_options *options,
                               struct pawl_call **call)
 {
-    return shell_ask_handle(handle, &(struct request){.method = METHOD_RELEASE}, options, call);
+    return library_ask_handle(handle, &(struct request){.method = METHOD_RELEASE}, options, call);
 }
 
-enum pawl_status shell_withdraw(struct pawl_session *session, const char *sequencer,
-                                const struct pawl_options *options, struct pawl_call **call)
+enum pawl_status library_withdraw(struct pawl_session *session, const char *sequencer,
+                                  const struct pawl_options *options, struct pawl_call **call)
 {
     struct request request = {.method = METHOD_WITHDRAW, .sequencer = text_of(sequencer)};
-    return shell_ask_session(session, &request, options, call);
+    return library_ask_session(session, &request, options, call);
 }
 
 enum pawl_status pawl_leader(struct pawl_session *session, const char *path,
                              const struct pawl_options *options, struct pawl_call **call)
 {
     struct request request = {.method = METHOD_LEADER, .path = text_of(path)};
-    return shell_ask_session(session, &request, options, call);
+    return library_ask_session(session, &request, options, call);
 }
 
 static enum pawl_status look_at_lock(struct pawl_handle *handle, uint64_t *token, char *copy,
                                      size_t size)
 {
-    enum pawl_status status = shell_enter((struct shell_object *)handle);
+    enum pawl_status status = library_enter((struct library_object *)handle);
     if (status != PAWL_OK) return status;
     struct text sequencer = {0};
     status = client_handle_holding(handle->core, token, &sequencer, clock_now_ms());
-    if (status != PAWL_OK) shell_fail_with(status, status_description(status));
+    if (status != PAWL_OK) library_fail_with(status, status_description(status));
     if (copy != NULL && sequencer.size >= size)
-        status = shell_fail(PAWL_INVALID, "the sequencer needs %zu bytes", sequencer.size + 1);
+        status = library_fail(PAWL_INVALID, "the sequencer needs %zu bytes", sequencer.size + 1);
     else if (copy != NULL && sequencer.size > 0)
         *(char *)mempcpy(copy, sequencer.data, sequencer.size) = '\0';
-    shell_unlock(handle->object.client);
+    library_unlock(&handle->object.client->mutex);
     return status;
 }
 
@@ -271,20 +267,20 @@ enum pawl_status pawl_set_sequencer(struct pawl_handle *handle, const char *sequ
                                     const struct pawl_options *options, struct pawl_call **call)
 {
     if (sequencer != NULL && sequencer[0] == '\0') {
-        struct shell_call start;
-        shell_prepare(&start, NULL, call);
-        return shell_refuse(
+        struct public_call start;
+        public_call_prepare(&start, NULL, call);
+        return public_call_refuse(
             &start,
-            shell_fail_with(PAWL_INVALID,
-                            "the sequencer is empty: pass a grant's, or NULL to detach one"));
+            library_fail_with(PAWL_INVALID,
+                              "the sequencer is empty: pass a grant's, or NULL to detach one"));
     }
     struct request request = {.method = METHOD_SET_SEQUENCER, .sequencer = text_of(sequencer)};
-    return shell_ask_handle(handle, &request, options, call);
+    return library_ask_handle(handle, &request, options, call);
 }
 
 enum pawl_status pawl_check_sequencer(struct pawl_session *session, const char *sequencer,
                                       const struct pawl_options *options, struct pawl_call **call)
 {
     struct request request = {.method = METHOD_CHECK, .sequencer = text_of(sequencer)};
-    return shell_ask_session(session, &request, options, call);
+    return library_ask_session(session, &request, options, call);
 }

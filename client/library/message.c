@@ -1,9 +1,11 @@
 /* Each thread's last failure, and the library's other plain facts. */
+#include "client/library/message.h"
+
 #include "client/library/reserve.h"
-#include "client/library/shell.h"
 #include "common/api/status.h"
 #include "common/base/clock.h"
 #include "common/base/escape.h"
+#include "common/base/memory.h"
 #include "common/base/thread.h"
 
 #include <errno.h>
@@ -38,7 +40,7 @@ static char *message_buffer(void)
     return NULL;
 }
 
-enum pawl_status shell_fail_with(enum pawl_status status, const char *text)
+enum pawl_status library_fail_with(enum pawl_status status, const char *text)
 {
     char *message = message_buffer();
     if (message == NULL) return status;
@@ -48,7 +50,7 @@ enum pawl_status shell_fail_with(enum pawl_status status, const char *text)
     return status;
 }
 
-enum pawl_status shell_fail(enum pawl_status status, const char *format, ...)
+enum pawl_status library_fail(enum pawl_status status, const char *format, ...)
 {
     char raw[MESSAGE_BYTES];
     va_list arguments;
@@ -56,34 +58,34 @@ enum pawl_status shell_fail(enum pawl_status status, const char *format, ...)
     vsnprintf(raw, sizeof raw, format, arguments);
     va_end(arguments);
     char *escaped = escape_copy(text_of(raw));
-    shell_fail_with(status, escaped);
+    library_fail_with(status, escaped);
     free(escaped);
     return status;
 }
 
-enum pawl_status shell_fail_to_start(int error)
+enum pawl_status library_fail_to_start(int error)
 {
-    return shell_fail(PAWL_SYSTEM_ERROR, "cannot start a client: %s",
-                      error == ENOMEM ? OUT_OF_MEMORY_MESSAGE : thread_explain(error));
+    return library_fail(PAWL_SYSTEM_ERROR, "cannot start a client: %s",
+                        error == ENOMEM ? OUT_OF_MEMORY_MESSAGE : thread_explain(error));
 }
 
-enum pawl_status shell_fail_to_read(const char *problem, int error)
+enum pawl_status library_fail_to_read(const char *problem, int error)
 {
-    if (error == EMFILE || error == ENFILE || error == ENOMEM) return shell_fail_to_start(error);
-    return shell_fail(PAWL_BAD_CONFIG, "%s", problem);
+    if (error == EMFILE || error == ENFILE || error == ENOMEM) return library_fail_to_start(error);
+    return library_fail(PAWL_BAD_CONFIG, "%s", problem);
 }
 
-enum pawl_status shell_read_options(void *copy, size_t size, const void *options)
+enum pawl_status library_read_options(void *copy, size_t size, const void *options)
 {
     memset(copy, 0, size);
     if (options == NULL) return PAWL_OK;
     size_t given = *(const size_t *)options;
     if (given < sizeof given || given > LARGEST_OPTIONS || given % sizeof(uint32_t) != 0)
-        return shell_fail(PAWL_INVALID, "set the options' `size` to the size of their struct");
+        return library_fail(PAWL_INVALID, "set the options' `size` to the size of their struct");
     for (size_t i = size; i < given; i++)
         if (((const uint8_t *)options)[i] != 0)
-            return shell_fail(PAWL_UNSUPPORTED,
-                              "an option is newer than libpawl " PAWL_RELEASE ": upgrade it");
+            return library_fail(PAWL_UNSUPPORTED,
+                                "an option is newer than libpawl " PAWL_RELEASE ": upgrade it");
     memcpy(copy, options, given < size ? given : size);
     return PAWL_OK;
 }

@@ -1,25 +1,26 @@
 /* Files and directories by path. */
-#include "client/library/shell.h"
+#include "client/library/private.h"
+#include "client/library/request.h"
 
 enum pawl_status pawl_node_get(struct pawl_session *session, const char *path,
                                const struct pawl_options *options, struct pawl_call **call)
 {
     struct request request = {.method = METHOD_GET, .path = text_of(path)};
-    return shell_ask_session(session, &request, options, call);
+    return library_ask_session(session, &request, options, call);
 }
 
 enum pawl_status pawl_node_stat(struct pawl_session *session, const char *path,
                                 const struct pawl_options *options, struct pawl_call **call)
 {
     struct request request = {.method = METHOD_STAT, .path = text_of(path)};
-    return shell_ask_session(session, &request, options, call);
+    return library_ask_session(session, &request, options, call);
 }
 
 enum pawl_status pawl_node_list(struct pawl_session *session, const char *path,
                                 const struct pawl_options *options, struct pawl_call **call)
 {
     struct request request = {.method = METHOD_LIST, .path = text_of(path)};
-    return shell_ask_session(session, &request, options, call);
+    return library_ask_session(session, &request, options, call);
 }
 
 enum pawl_status pawl_node_create(struct pawl_session *session, const char *path,
@@ -28,7 +29,7 @@ enum pawl_status pawl_node_create(struct pawl_session *session, const char *path
 {
     struct request request = {
         .method = METHOD_CREATE, .path = text_of(path), .contents = bytes_of(contents, size)};
-    return shell_ask_session(session, &request, options, call);
+    return library_ask_session(session, &request, options, call);
 }
 
 enum pawl_status pawl_node_set(struct pawl_session *session, const char *path, const void *contents,
@@ -37,21 +38,21 @@ enum pawl_status pawl_node_set(struct pawl_session *session, const char *path, c
 {
     struct request request = {
         .method = METHOD_SET, .path = text_of(path), .contents = bytes_of(contents, size)};
-    return shell_ask_session(session, &request, options, call);
+    return library_ask_session(session, &request, options, call);
 }
 
 enum pawl_status pawl_node_delete(struct pawl_session *session, const char *path,
                                   const struct pawl_options *options, struct pawl_call **call)
 {
     struct request request = {.method = METHOD_DELETE, .path = text_of(path)};
-    return shell_ask_session(session, &request, options, call);
+    return library_ask_session(session, &request, options, call);
 }
 
 enum pawl_status pawl_node_get_acl(struct pawl_session *session, const char *path,
                                    const struct pawl_options *options, struct pawl_call **call)
 {
     struct request request = {.method = METHOD_GET_ACL, .path = text_of(path)};
-    return shell_ask_session(session, &request, options, call);
+    return library_ask_session(session, &request, options, call);
 }
 
 enum pawl_status pawl_node_set_acl(struct pawl_session *session, const char *path,
@@ -59,6 +60,17 @@ enum pawl_status pawl_node_set_acl(struct pawl_session *session, const char *pat
                                    struct pawl_call **call)
 {
     struct request request = {
-        .method = METHOD_SET_ACL, .path = text_of(path), .set_acl.names = shell_acl_names(acl)};
-    return shell_ask_session(session, &request, options, call);
+        .method = METHOD_SET_ACL, .path = text_of(path), .set_acl.names = library_acl_names(acl)};
+    return library_ask_session(session, &request, options, call);
+}
+
+enum pawl_status library_edit_acls(struct pawl_session *session, const char *path,
+                                   enum acl_edit edit, const struct pawl_acl *acl,
+                                   const struct pawl_options *options, struct pawl_call **call)
+{
+    struct request request = {.method = METHOD_EDIT_ACLS,
+                              .path = text_of(path),
+                              .edit_acls.edit = edit,
+                              .edit_acls.names = library_acl_names(acl)};
+    return library_ask_session(session, &request, options, call);
 }

@@ -1,9 +1,10 @@
-/* The lifetime of clients, sessions, handles and watches, and the way in to them. */
-#include "client/library/shell.h"
-#include "common/api/status.h"
+#include "client/library/object.h"
 
+#include "common/base/memory.h"
+
+#include <pthread.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <string.h>
 
 /* Changed only in a new child, which has one thread. */
 static unsigned forks;
@@ -18,91 +19,52 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(NULL, NULL, count_fork);
 }
 
-unsigned shell_count_forks(void)
+bool library_object_is_inherited(const struct library_object *object)
 {
-    return forks;
+    return object->forks != forks;
 }
 
-bool shell_is_forked(const struct pawl_client *client)
-{
-    return client->forks != forks;
-}
-
-void shell_object_hold(struct shell_object *object)
+void library_object_hold(struct library_object *object)
 {
     atomic_fetch_add_explicit(&object->references, 1, memory_order_relaxed);
 }
 
-void shell_object_init(struct shell_object *object, struct shell_object *parent)
+void *library_object_create(size_t size, struct library_object *parent)
 {
+    /* calloc is slower than this for small blocks, and a handle is made for each lock. */
+    struct library_object *object = memset(memory_allocate(size), 0, size);
     atomic_init(&object->references, 1);
+    object->forks = forks;
+    if (parent == NULL) return object;
     object->parent = parent;
-    if (parent == NULL) return;
     object->client = parent->client;
     object->session = parent->session;
-    shell_object_hold(parent);
-    LIST_INSERT_HEAD(&parent->children, object, entry);
+    library_object_hold(parent);
+    LIST_INSERT_HEAD(&parent->children, object, sibling);
+    return object;
 }
 
-static void destroy_client(struct pawl_client *client)
+void library_object_release(struct library_object *object)
 {
-    if (client->dispatch.descriptor >= 0) close(client->dispatch.descriptor);
-    sem_destroy(&client->dispatch.arrived);
-    pthread_cond_destroy(&client->changed);
-    pthread_mutex_destroy(&client->mutex);
-}
-
-void shell_object_release(struct shell_object *object)
-{
-    while (object != NULL && !shell_is_forked(object->client) &&
+    while (object != NULL && !library_object_is_inherited(object) &&
            atomic_fetch_sub_explicit(&object->references, 1, memory_order_acq_rel) == 1) {
-        struct shell_object *parent = object->parent;
-        if (parent == NULL) destroy_client(object->client);
+        struct library_object *parent = object->parent;
+        if (object->before_free != NULL) object->before_free(object);
         free(object);
         object = parent;
     }
 }
 
-static void close_one(struct shell_object *object)
+static void close_one(struct library_object *object)
 {
     object->closed = true;
-    LIST_REMOVE(object, entry);
-    shell_object_release(object);
+    LIST_REMOVE(object, sibling);
+    library_object_release(object);
 }
 
-void shell_object_close(struct shell_object *object)
+void library_object_close(struct library_object *object)
 {
-    struct shell_object *child, *next;
-    LIST_FOREACH_SAFE (child, &object->children, entry, next) close_one(child);
+    struct library_object *child, *next;
+    LIST_FOREACH_SAFE (child, &object->children, sibling, next) close_one(child);
     close_one(object);
-}
-
-void shell_lock(struct pawl_client *client)
-{
-    pthread_mutex_lock(&client->mutex);
-}
-
-/* Waking comes after, and once for all that a turn brought, so that nobody wakes only to wait. */
-void shell_unlock(struct pawl_client *client)
-{
-    struct pawl_call *to_wake = client->to_wake;
-    client->to_wake = NULL;
-    bool owed = shell_dispatch_announce(client);
-    pthread_mutex_unlock(&client->mutex);
-    if (owed) sem_post(&client->dispatch.arrived);
-    shell_wake_waiters(to_wake);
-}
-
-enum pawl_status shell_enter(struct shell_object *object)
-{
-    if (object == NULL)
-        return shell_fail_with(PAWL_INVALID, "the client, session, handle or watch is NULL");
-    if (shell_is_forked(object->client))
-        return shell_fail_with(PAWL_FORKED, status_description(PAWL_FORKED));
-    shell_lock(object->client);
-    if (!object->closed) return PAWL_OK;
-    bool session_is_open = object->session != NULL && !object->session->object.closed;
-    shell_unlock(object->client);
-    return session_is_open ? shell_fail_with(PAWL_HANDLE_CLOSED, "the handle was closed")
-                           : shell_fail_with(PAWL_SESSION_EXPIRED, "the session was closed");
 }

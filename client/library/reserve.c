@@ -9,7 +9,8 @@
 #include <string.h>
 
 #define MIB ((size_t)1024 * 1024)
-/* It takes no real memory until it is used. Each half holds the largest message with its copies. */
+/* The reserve takes no real memory until it is used. Connections close when half of it is in use;
+ * each half can hold the largest message with its copies. */
 #define RESERVE_BYTES (48 * MIB)
 #define SHORT_BYTES MIB
 /* A heap that can give this much is not full. */
@@ -41,7 +42,7 @@ static bool is_from_reserve(const void *memory)
     return (uintptr_t)memory - (uintptr_t)reserve < sizeof reserve;
 }
 
-/* From the end of the first free piece that is larger, which therefore stays in the list. */
+/* Cuts from the end of the first free piece that is larger, so that piece stays in the list. */
 static void *take(size_t size)
 {
     if (size >= sizeof reserve) return NULL;

@@ -2,7 +2,7 @@
  *
  * The link redirects the library's malloc, calloc, realloc and free to reserve.c, which serves a
  * request from a private reserve if the heap cannot. So work that has begun always finishes. To
- * keep the reserve from running dry, the library takes on less as more of it is in use:
+ * keep the reserve from running dry, the library does less as more of the reserve is in use:
  *
  *   short      new calls and the results of reads fail, but leases are renewed and closes work;
  *   critical   connections are closed too, so sessions go into jeopardy as if cut off. */

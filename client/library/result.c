@@ -1,5 +1,5 @@
-/* Copies an outcome into its call, in the public form. A small one fits inside the call itself. */
-#include "client/library/shell.h"
+#include "client/library/result.h"
+
 #include "common/api/status.h"
 #include "common/base/escape.h"
 
@@ -14,7 +14,7 @@ struct result_chunk {
 
 static const struct pawl_stat no_stat;
 
-const struct pawl_result shell_pending_result = {
+const struct pawl_result library_pending_result = {
     .status = PAWL_PENDING,
     .message = "the cell has not answered yet, and the request may still take effect",
     .path = "",
@@ -24,94 +24,94 @@ const struct pawl_result shell_pending_result = {
     .next = "",
 };
 
-static void *allocate(struct pawl_call *call, size_t size)
+static void *allocate(struct library_result *store, size_t size)
 {
     size = (size + 7) & ~(size_t)7;
-    if (size > call->spare_size) {
-        size_t chunk_size = call->result.count > 0 && size < CHUNK_BYTES ? CHUNK_BYTES : size;
+    if (size > store->spare_size) {
+        size_t chunk_size = store->public.count > 0 && size < CHUNK_BYTES ? CHUNK_BYTES : size;
         struct result_chunk *chunk = memory_allocate(sizeof *chunk + chunk_size);
-        chunk->next = call->chunks;
-        call->chunks = chunk;
+        chunk->next = store->chunks;
+        store->chunks = chunk;
         if (chunk_size == size) return chunk->data;
-        call->spare = chunk->data;
-        call->spare_size = chunk_size;
+        store->spare = chunk->data;
+        store->spare_size = chunk_size;
     }
-    call->spare += size;
-    call->spare_size -= size;
-    return call->spare - size;
+    store->spare += size;
+    store->spare_size -= size;
+    return store->spare - size;
 }
 
-void shell_result_free(struct pawl_call *call)
+void library_result_free(struct library_result *store)
 {
-    while (call->chunks != NULL) {
-        struct result_chunk *chunk = call->chunks;
-        call->chunks = chunk->next;
+    while (store->chunks != NULL) {
+        struct result_chunk *chunk = store->chunks;
+        store->chunks = chunk->next;
         free(chunk);
     }
 }
 
-static const char *string(struct pawl_call *call, struct text text)
+static const char *string(struct library_result *store, struct text text)
 {
     if (text.size == 0) return "";
-    char *copy = memcpy(allocate(call, text.size + 1), text.data, text.size);
+    char *copy = memcpy(allocate(store, text.size + 1), text.data, text.size);
     copy[text.size] = '\0';
     return copy;
 }
 
-static const char *message_of(struct pawl_call *call, const struct failure *failure)
+static const char *message_of(struct library_result *store, const struct failure *failure)
 {
     if (failure->status == PAWL_OK) return "";
     if (failure->message.size == 0) return status_description(failure->status);
     char *escaped = escape_copy(failure->message);
-    const char *message = string(call, text_of(escaped));
+    const char *message = string(store, text_of(escaped));
     free(escaped);
     return message;
 }
 
-#define KEEP(call, type, ...)                                                                      \
-    memcpy(allocate(call, sizeof(type)), &(type){__VA_ARGS__}, sizeof(type))
+#define KEEP(store, type, ...)                                                                     \
+    memcpy(allocate(store, sizeof(type)), &(type){__VA_ARGS__}, sizeof(type))
 
-static const void *copy_node(struct pawl_call *call, const void *entry)
+static const void *copy_node(struct library_result *store, const void *entry)
 {
     const struct node_entry *node = entry;
-    const char *path = string(call, node->path);
+    const char *path = string(store, node->path);
     const char *slash = strrchr(path, '/');
-    return KEEP(call, struct pawl_node, path, slash != NULL ? slash + 1 : path,
-                string(call, bytes_text(node->contents)), node->contents.size, node->stat);
+    return KEEP(store, struct pawl_node, path, slash != NULL ? slash + 1 : path,
+                string(store, bytes_text(node->contents)), node->contents.size, node->stat);
 }
 
-static const void *copy_change(struct pawl_call *call, const void *entry)
+static const void *copy_change(struct library_result *store, const void *entry)
 {
     const struct change_entry *change = entry;
-    return KEEP(call, struct pawl_change, change->revision, change->type, change->kind,
-                string(call, change->path), string(call, bytes_text(change->contents)),
+    return KEEP(store, struct pawl_change, change->revision, change->type, change->kind,
+                string(store, change->path), string(store, bytes_text(change->contents)),
                 change->contents.size, change->token);
 }
 
-#define ORIGIN(call, origin)                                                                       \
-    .principal = string(call, (origin).principal), .host = string(call, (origin).host),            \
-    .label = string(call, (origin).label), .pid = (origin).pid
+#define ORIGIN(store, origin)                                                                      \
+    .principal = string(store, (origin).principal), .host = string(store, (origin).host),          \
+    .label = string(store, (origin).label), .pid = (origin).pid
 
-static const void *copy_claim(struct pawl_call *call, const void *entry)
+static const void *copy_claim(struct library_result *store, const void *entry)
 {
     const struct claim_entry *claim = entry;
-    return KEEP(call, struct pawl_claim, string(call, claim->path), claim->state, claim->mode,
+    return KEEP(store, struct pawl_claim, string(store, claim->path), claim->state, claim->mode,
                 claim->limit, claim->delay_left_ms, claim->token, claim->session, claim->since_ms,
-                ORIGIN(call, claim->origin));
+                ORIGIN(store, claim->origin));
 }
 
-static const void *copy_session(struct pawl_call *call, const void *entry)
+static const void *copy_session(struct library_result *store, const void *entry)
 {
     const struct session_entry *session = entry;
-    return KEEP(call, struct pawl_session_entry, session->session, session->since_ms,
+    return KEEP(store, struct pawl_session_entry, session->session, session->since_ms,
                 session->lease_ms, session->lease_left_ms, session->handles,
-                ORIGIN(call, session->origin), .evicted = session->evicted);
+                ORIGIN(store, session->origin), .evicted = session->evicted);
 }
 
-static const void *copy_account(struct pawl_call *call, const void *entry)
+static const void *copy_account(struct library_result *store, const void *entry)
 {
     const struct quota_entry *quota = entry;
-    return KEEP(call, struct pawl_account, string(call, quota->principal), quota->limit,
+    return KEEP(store, struct pawl_account, string(store, quota->principal), quota->limit,
                 quota->used);
 }
 
@@ -123,51 +123,51 @@ static bool is_behind(const struct replica_answer *answer)
     return answer->member.behind;
 }
 
-static const void *copy_replica(struct pawl_call *call, const void *entry)
+static const void *copy_replica(struct library_result *store, const void *entry)
 {
     const struct replica_answer *answer = entry;
     const struct member_entry *member = &answer->member;
     const struct replica_report *report = &answer->result.report;
     return KEEP(
-        call, struct pawl_replica, .id = member->id, .status = answer->failure.status,
-        .address = string(call, member->address), .message = message_of(call, &answer->failure),
+        store, struct pawl_replica, .id = member->id, .status = answer->failure.status,
+        .address = string(store, member->address), .message = message_of(store, &answer->failure),
         .voting = member->voting, .replaces = member->replaces, .linked = member->linked,
         .role = report->role, .epoch = answer->result.view.epoch,
         .slot = report->slot != 0 ? report->slot : member->slot,
         .revision = report->revision != 0 ? report->revision : answer->result.revision,
         .sessions = report->sessions, .nodes = report->nodes, .cell_version = report->cell_version,
-        .supported_version = report->supported_version, .release = string(call, report->release),
+        .supported_version = report->supported_version, .release = string(store, report->release),
         .certificate_expires_s = report->certificate_expires_s,
         .authority_expires_s = report->authority_expires_s, .checksum = answer->result.checksum,
         .master = answer->result.view.master, .behind = is_behind(answer));
 }
 
-static const void *copy_member(struct pawl_call *call, const void *entry)
+static const void *copy_member(struct library_result *store, const void *entry)
 {
-    return copy_replica(call,
+    return copy_replica(store,
                         &(struct replica_answer){.member = *(const struct member_entry *)entry});
 }
 
-static void *copy_list(struct pawl_call *call, const void *items, size_t count, size_t item_size,
-                       const void *(*copy)(struct pawl_call *, const void *))
+static void *copy_list(struct library_result *store, const void *items, size_t count,
+                       size_t item_size, const void *(*copy)(struct library_result *, const void *))
 {
-    call->result.count = count;
-    const void **list = (const void **)allocate(call, count * sizeof *list);
-    for (size_t i = 0; i < count; i++) list[i] = copy(call, (const char *)items + i * item_size);
+    store->public.count = count;
+    const void **list = (const void **)allocate(store, count * sizeof *list);
+    for (size_t i = 0; i < count; i++) list[i] = copy(store, (const char *)items + i * item_size);
     return (void *)list;
 }
 
-#define COPY_LIST(call, array, copy)                                                               \
-    copy_list(call, (array).items, (array).count, sizeof *(array).items, copy)
+#define COPY_LIST(store, array, copy)                                                              \
+    copy_list(store, (array).items, (array).count, sizeof *(array).items, copy)
 
-static const struct pawl_cell *copy_cell(struct pawl_call *call,
+static const struct pawl_cell *copy_cell(struct library_result *store,
                                          const struct client_outcome *outcome)
 {
     const struct cell_view *view = &outcome->result.view;
-    void *replicas = outcome->replicas.count > 0 ? COPY_LIST(call, outcome->replicas, copy_replica)
-                                                 : COPY_LIST(call, view->members, copy_member);
-    return KEEP(call, struct pawl_cell, view->cell, view->lineage, view->epoch, view->master,
-                outcome->result.report.changing, call->result.count, replicas,
+    void *replicas = outcome->replicas.count > 0 ? COPY_LIST(store, outcome->replicas, copy_replica)
+                                                 : COPY_LIST(store, view->members, copy_member);
+    return KEEP(store, struct pawl_cell, view->cell, view->lineage, view->epoch, view->master,
+                outcome->result.report.changing, store->public.count, replicas,
                 .freeze_left_ms = outcome->result.report.freeze_left_ms,
                 .root_openness = outcome->result.report.root_openness,
                 .budget_replica = outcome->result.report.budget_replica,
@@ -175,60 +175,62 @@ static const struct pawl_cell *copy_cell(struct pawl_call *call,
                 .budget_used_bytes = outcome->result.report.budget_used_bytes);
 }
 
-static void copy_particulars(struct pawl_call *call, const struct client_outcome *outcome)
+static void copy_fields_of_method(struct library_result *store,
+                                  const struct client_outcome *outcome)
 {
     const struct result *from = &outcome->result;
-    struct pawl_result *to = &call->result;
+    struct pawl_result *to = &store->public;
     switch (outcome->method) {
     case METHOD_OPEN:
     case METHOD_GET:
     case METHOD_STAT:
-        to->stat = memcpy(allocate(call, sizeof from->stat), &from->stat, sizeof from->stat);
+        to->stat = memcpy(allocate(store, sizeof from->stat), &from->stat, sizeof from->stat);
         break;
     case METHOD_LIST:
     case METHOD_TRANSACT:
-        to->nodes = COPY_LIST(call, from->nodes, copy_node);
+        to->nodes = COPY_LIST(store, from->nodes, copy_node);
         break;
     case METHOD_WATCH:
-        to->changes = COPY_LIST(call, outcome->changes, copy_change);
+        to->changes = COPY_LIST(store, outcome->changes, copy_change);
         break;
     case METHOD_LOCKS:
-        to->claims = COPY_LIST(call, from->claims, copy_claim);
+        to->claims = COPY_LIST(store, from->claims, copy_claim);
         break;
     case METHOD_SESSIONS:
-        to->sessions = COPY_LIST(call, from->sessions, copy_session);
+        to->sessions = COPY_LIST(store, from->sessions, copy_session);
         break;
     case METHOD_QUOTAS:
-        to->accounts = COPY_LIST(call, from->quotas, copy_account);
+        to->accounts = COPY_LIST(store, from->quotas, copy_account);
         break;
     case METHOD_GET_ACL:
-        to->acl = KEEP(call, struct pawl_acl, string(call, from->acl.read),
-                       string(call, from->acl.write), string(call, from->acl.change));
+        to->acl = KEEP(store, struct pawl_acl, string(store, from->acl.read),
+                       string(store, from->acl.write), string(store, from->acl.change));
         break;
     case METHOD_ADD_MEMBER:
         to->position = from->replica;
-        to->cell = copy_cell(call, outcome);
+        to->cell = copy_cell(store, outcome);
         break;
     case METHOD_REMOVE_MEMBER:
     case METHOD_HANDOVER:
     case METHOD_STATUS:
     case METHOD_VERIFY:
-        to->cell = copy_cell(call, outcome);
+        to->cell = copy_cell(store, outcome);
         break;
     default:
         break;
     }
 }
 
-void shell_result_fill(struct pawl_call *call, const struct client_outcome *outcome)
+void library_result_fill(struct library_result *store, const struct client_outcome *outcome,
+                         bool is_wanted)
 {
     const struct result *from = &outcome->result;
-    struct pawl_result *to = &call->result;
-    call->spare = call->storage;
-    call->spare_size = sizeof call->storage;
-    *to = shell_pending_result;
+    struct pawl_result *to = &store->public;
+    store->spare = store->storage;
+    store->spare_size = sizeof store->storage;
+    *to = library_pending_result;
     to->status = outcome->failure.status;
-    to->message = message_of(call, &outcome->failure);
+    to->message = message_of(store, &outcome->failure);
     to->detail = outcome->failure.detail;
     /* On the wire a vacancy is a result, so that it can carry its revision. */
     if (outcome->method == METHOD_LEADER && to->status == PAWL_OK && from->token == 0) {
@@ -236,17 +238,17 @@ void shell_result_fill(struct pawl_call *call, const struct client_outcome *outc
         to->message = status_description(PAWL_NO_LEADER);
         to->revision = from->revision;
     }
-    if (!call->wants_result || (to->status != PAWL_OK && outcome->replicas.count == 0)) return;
+    if (!is_wanted || (to->status != PAWL_OK && outcome->replicas.count == 0)) return;
     to->created = from->created;
     to->revision = from->revision;
-    to->path = string(call, from->path);
-    to->contents = string(call, bytes_text(from->contents));
+    to->path = string(store, from->path);
+    to->contents = string(store, bytes_text(from->contents));
     to->contents_size = from->contents.size;
     to->token = from->token;
-    to->sequencer = string(call, from->sequencer);
+    to->sequencer = string(store, from->sequencer);
     to->position = from->position;
     to->succeeded = from->succeeded;
     to->more = from->more;
-    to->next = string(call, from->next);
-    copy_particulars(call, outcome);
+    to->next = string(store, from->next);
+    copy_fields_of_method(store, outcome);
 }

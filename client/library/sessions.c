@@ -1,104 +1,50 @@
-/* The functions of pawl_sessions.h. */
-#include "client/library/reserve.h"
-#include "client/library/shell.h"
+/* Sessions, and closing a client, which closes its sessions first. */
+#include "client/library/private.h"
+#include "client/library/request.h"
 #include "common/base/clock.h"
-#include "common/base/descriptor.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <sys/eventfd.h>
-
-static enum pawl_status start_client(struct pawl_client *client,
-                                     const struct pawl_client_options *options)
-{
-    if (reserve_is_short(0)) return shell_fail_to_start(ENOMEM);
-    if (options->manual_dispatch != 0) {
-        client->dispatch.descriptor =
-            descriptor_avoid_standard(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-        if (client->dispatch.descriptor < 0) return shell_fail_to_start(errno);
-    }
-    struct client_config config;
-    errno = 0;
-    char *problem = client_config_read(options->config, &config);
-    enum pawl_status status =
-        problem != NULL ? shell_fail_to_read(problem, errno) : shell_io_start(client, &config);
-    free(problem);
-    client_config_release(&config);
-    return status;
-}
-
-enum pawl_status pawl_client_open(const struct pawl_client_options *given, struct pawl_client **out)
-{
-    *out = NULL;
-    struct pawl_client_options options;
-    enum pawl_status status = shell_read_options(&options, sizeof options, given);
-    if (status != PAWL_OK) return status;
-    struct pawl_client *client = memory_zeroed(sizeof *client);
-    shell_object_init(&client->object, NULL);
-    client->object.client = client;
-    client->forks = shell_count_forks();
-    client->timeout_ms = options.timeout_ms;
-    client->dispatch.descriptor = -1;
-    STAILQ_INIT(&client->dispatch.owed);
-    pthread_mutex_init(&client->mutex, NULL);
-    pthread_cond_init(&client->changed, NULL);
-    sem_init(&client->dispatch.arrived, 0, 0);
-    status = start_client(client, &options);
-    if (status == PAWL_OK)
-        *out = client;
-    else
-        pawl_client_close(client);
-    return status;
-}
-
-static enum pawl_status close_session(struct pawl_session *session, struct shell_call *start)
+static enum pawl_status close_session(struct pawl_session *session, struct public_call *start)
 {
     start->lets_go = true;
-    enum pawl_status status = shell_begin(start, &session->object, PATIENCE_BOUNDED);
-    if (status != PAWL_OK) return shell_refuse(start, status);
+    enum pawl_status status = public_call_begin(start, &session->object, TIMEOUT_BOUNDED);
+    if (status != PAWL_OK) return public_call_refuse(start, status);
     start->call->closes_session = true;
     session->object.client->closing_sessions++;
     client_session_close(session->core, start->ticket, start->now_ms);
-    shell_object_close(&session->object);
-    shell_dispatch_await(&session->object);
-    return shell_end(start);
+    library_object_close(&session->object);
+    dispatcher_await(&session->object.client->dispatcher, &session->object);
+    return public_call_end(start);
 }
 
 static void discard_session(struct pawl_session *session)
 {
-    struct shell_call start;
-    shell_prepare(&start, PAWL_OPTIONS(.pipelined = 1), NULL);
+    struct public_call start;
+    public_call_prepare(&start, PAWL_OPTIONS(.pipelined = 1), NULL);
     close_session(session, &start);
 }
 
 void pawl_client_close(struct pawl_client *client)
 {
-    if (client == NULL || shell_is_forked(client)) return;
-    shell_lock(client);
+    if (client == NULL || library_client_is_inherited(client)) return;
+    library_lock(&client->mutex);
     client->object.closed = true;
-    struct shell_object *session;
+    struct library_object *session;
     while ((session = LIST_FIRST(&client->object.children)) != NULL) {
-        shell_object_hold(session);
-        shell_unlock(client);
+        library_object_hold(session);
+        library_unlock(&client->mutex);
         discard_session(session->session);
-        shell_object_release(session);
-        shell_lock(client);
+        library_object_release(session);
+        library_lock(&client->mutex);
     }
-    while (client->closing_sessions > 0) pthread_cond_wait(&client->changed, &client->mutex);
-    shell_unlock(client);
-    shell_io_stop(client);
-    shell_dispatch_stop(client);
-    shell_object_release(&client->object);
+    library_unlock(&client->mutex);
+    library_client_stop(client);
 }
 
-static enum pawl_status begin_session(struct shell_call *start, struct pawl_client *client,
-                                      const struct pawl_session_options *options)
+static struct pawl_session *create_session(struct pawl_client *client)
 {
-    enum pawl_status status = shell_enter((struct shell_object *)client);
-    if (status != PAWL_OK) return status;
-    if (options->on_event != NULL) status = shell_dispatch_start(client);
-    shell_unlock(client);
-    return status == PAWL_OK ? shell_begin(start, &client->object, PATIENCE_BOUNDED) : status;
+    struct pawl_session *session = library_object_create(sizeof *session, &client->object);
+    session->object.session = session;
+    return session;
 }
 
 enum pawl_status pawl_session_open(struct pawl_client *client,
@@ -107,17 +53,17 @@ enum pawl_status pawl_session_open(struct pawl_client *client,
                                    struct pawl_call **call)
 {
     *out = NULL;
-    struct shell_call start;
+    struct public_call start;
     struct pawl_session_options wanted;
-    enum pawl_status status = shell_prepare(&start, options, call);
-    if (status == PAWL_OK) status = shell_refuse_options(start.options, 0);
-    if (status == PAWL_OK) status = shell_read_options(&wanted, sizeof wanted, session_options);
-    if (status == PAWL_OK) status = begin_session(&start, client, &wanted);
-    if (status != PAWL_OK) return shell_refuse(&start, status);
+    enum pawl_status status = public_call_prepare(&start, options, call);
+    if (status == PAWL_OK) status = library_refuse_options(start.options, 0);
+    if (status == PAWL_OK) status = library_read_options(&wanted, sizeof wanted, session_options);
+    struct library_object *owner = (struct library_object *)client;
+    if (status == PAWL_OK && wanted.on_event != NULL) status = library_expect_callbacks(owner);
+    if (status == PAWL_OK) status = public_call_begin(&start, owner, TIMEOUT_BOUNDED);
+    if (status != PAWL_OK) return public_call_refuse(&start, status);
 
-    struct pawl_session *session = memory_zeroed(sizeof *session);
-    shell_object_init(&session->object, &client->object);
-    session->object.session = session;
+    struct pawl_session *session = create_session(client);
     session->object.on_event = wanted.on_event;
     session->object.event_context = wanted.event_context;
     session->object.events = wanted.events;
@@ -125,10 +71,10 @@ enum pawl_status pawl_session_open(struct pawl_client *client,
                                         .lease_ms = wanted.lease_ms,
                                         .grace_ms = wanted.grace_ms,
                                         .label = text_of(wanted.label)};
-    session->core = client_session_open(client->core, &settings, start.ticket, start.now_ms);
+    session->core = client_session_open(client->driver.core, &settings, start.ticket, start.now_ms);
     *out = session;
-    status = shell_end(&start);
-    if (shell_keeps_object(&start, status)) return status;
+    status = public_call_end(&start);
+    if (public_call_keeps_object(&start, status)) return status;
     *out = NULL;
     discard_session(session);
     return status;
@@ -152,10 +98,10 @@ enum pawl_status pawl_connect(const struct pawl_client_options *client_options,
 enum pawl_status pawl_session_close(struct pawl_session *session,
                                     const struct pawl_options *options, struct pawl_call **call)
 {
-    struct shell_call start;
+    struct public_call start;
     /* It is closed even if the options are bad, since the caller cannot tell that it was not. */
-    shell_prepare(&start, options, call);
-    if (session == NULL) return shell_refuse(&start, PAWL_OK);
+    public_call_prepare(&start, options, call);
+    if (session == NULL) return public_call_refuse(&start, PAWL_OK);
     struct pawl_client *owned = session->owns_client ? session->object.client : NULL;
     enum pawl_status status = close_session(session, &start);
     /* A second close, from a late callback, is refused and must leave the client alone. */
@@ -165,29 +111,29 @@ enum pawl_status pawl_session_close(struct pawl_session *session,
 
 void pawl_session_poison(struct pawl_session *session)
 {
-    if (shell_enter((struct shell_object *)session) != PAWL_OK) return;
+    if (library_enter((struct library_object *)session) != PAWL_OK) return;
     struct pawl_client *client = session->object.client;
     client_session_poison(session->core, clock_now_ms());
-    shell_flush(client);
-    shell_unlock(client);
+    client_driver_flush(&client->driver);
+    library_unlock(&client->mutex);
 }
 
 enum pawl_status pawl_session_state(struct pawl_session *session)
 {
-    enum pawl_status status = shell_enter((struct shell_object *)session);
+    enum pawl_status status = library_enter((struct library_object *)session);
     if (status != PAWL_OK) return status;
     const char *why;
     status = client_session_state(session->core, &why, clock_now_ms());
-    if (status != PAWL_OK) shell_fail(status, "%s", why);
-    shell_unlock(session->object.client);
+    if (status != PAWL_OK) library_fail(status, "%s", why);
+    library_unlock(&session->object.client->mutex);
     return status;
 }
 
 static uint64_t ask(struct pawl_session *session, uint64_t (*get)(const struct client_session *))
 {
-    if (shell_enter((struct shell_object *)session) != PAWL_OK) return 0;
+    if (library_enter((struct library_object *)session) != PAWL_OK) return 0;
     uint64_t value = get(session->core);
-    shell_unlock(session->object.client);
+    library_unlock(&session->object.client->mutex);
     return value;
 }
 
@@ -204,4 +150,45 @@ uint64_t pawl_session_id(struct pawl_session *session)
 struct pawl_client *pawl_session_client(struct pawl_session *session)
 {
     return session != NULL ? session->object.client : NULL;
+}
+
+struct session_identity library_session_identity(struct pawl_session *session)
+{
+    if (library_enter((struct library_object *)session) != PAWL_OK)
+        return (struct session_identity){0};
+    struct session_identity identity = client_session_identity(session->core);
+    library_unlock(&session->object.client->mutex);
+    return identity;
+}
+
+struct pawl_session *library_session_take_over(struct pawl_client *client,
+                                               struct session_identity identity)
+{
+    if (library_enter((struct library_object *)client) != PAWL_OK) return NULL;
+    struct pawl_session *session = create_session(client);
+    session->core =
+        client_session_take_over(client->driver.core, identity, session, clock_now_ms());
+    client_driver_flush(&client->driver);
+    library_unlock(&client->mutex);
+    return session;
+}
+
+struct pawl_session *library_connected_session(struct pawl_client *client)
+{
+    struct library_object *child;
+    library_lock(&client->mutex);
+    LIST_FOREACH (child, &client->object.children, sibling)
+        if (child->session->owns_client) break;
+    library_unlock(&client->mutex);
+    return child != NULL ? child->session : NULL;
+}
+
+void library_session_hold(struct pawl_session *session)
+{
+    if (session != NULL) library_object_hold(&session->object);
+}
+
+void library_session_release(struct pawl_session *session)
+{
+    library_object_release((struct library_object *)session);
 }

@@ -1,7 +1,7 @@
 /* Building a transaction, which keeps its own copy of every path and value. */
+#include "client/library/private.h"
+#include "client/library/request.h"
 #include "client/library/reserve.h"
-#include "client/library/restricted.h"
-#include "client/library/shell.h"
 #include "common/base/buffer.h"
 
 #include <stdlib.h>
@@ -84,8 +84,8 @@ void pawl_transaction_else(struct pawl_transaction *transaction, enum pawl_opera
         (struct operation){type, text_of(path), flags, lifetime, bytes_of(contents, size)});
 }
 
-struct pawl_transaction *shell_transaction_restricted(const struct pawl_transaction *transaction,
-                                                      const char *source)
+struct pawl_transaction *library_transaction_restricted(const struct pawl_transaction *transaction,
+                                                        const char *source)
 {
     struct pawl_transaction *copy = pawl_transaction_create();
     pawl_transaction_then(copy, PAWL_DO_RESTRICT, source, NULL, 0, 0, 0);
@@ -106,9 +106,10 @@ enum pawl_status pawl_transact(struct pawl_session *session,
                                const struct pawl_options *options, struct pawl_call **call)
 {
     if (transaction->is_incomplete) {
-        struct shell_call start;
-        shell_prepare(&start, NULL, call);
-        return shell_refuse(&start, shell_fail_with(PAWL_SYSTEM_ERROR, OUT_OF_MEMORY_MESSAGE));
+        struct public_call start;
+        public_call_prepare(&start, NULL, call);
+        return public_call_refuse(&start,
+                                  library_fail_with(PAWL_SYSTEM_ERROR, OUT_OF_MEMORY_MESSAGE));
     }
     struct request request = {
         .method = METHOD_TRANSACT,
@@ -117,5 +118,5 @@ enum pawl_status pawl_transact(struct pawl_session *session,
         .transact.then = operations_in(&transaction->then),
         .transact.otherwise = operations_in(&transaction->otherwise),
     };
-    return shell_ask_session(session, &request, options, call);
+    return library_ask_session(session, &request, options, call);
 }

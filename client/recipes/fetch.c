@@ -68,18 +68,18 @@ static enum pawl_status choose_version(struct recipe_call *recipe, const struct 
     while (kept < list->count && kept < PAWL_KEPT_VERSIONS && list->entries[kept].revision != 0)
         kept++;
     if (kept == 0)
-        return shell_fail(PAWL_NOT_FOUND, "nothing has been published in %s", recipe->path);
+        return library_fail(PAWL_NOT_FOUND, "nothing has been published in %s", recipe->path);
     uint64_t wanted = recipe->options.revision != 0 ? recipe->options.revision : list->revision;
     if (wanted > list->revision)
-        return shell_fail(PAWL_INVALID,
-                          "revision %" PRIu64 " lies in the future: the cell is at %" PRIu64,
-                          wanted, list->revision);
+        return library_fail(PAWL_INVALID,
+                            "revision %" PRIu64 " lies in the future: the cell is at %" PRIu64,
+                            wanted, list->revision);
     for (*chosen = list->entries; *chosen < list->entries + kept; ++*chosen)
         if ((*chosen)->revision <= wanted) return PAWL_OK;
-    return shell_fail(PAWL_HISTORY_GONE,
-                      "%s has no version as old as revision %" PRIu64
-                      ": the oldest kept is %" PRIu64,
-                      recipe->path, wanted, list->entries[kept - 1].revision);
+    return library_fail(PAWL_HISTORY_GONE,
+                        "%s has no version as old as revision %" PRIu64
+                        ": the oldest kept is %" PRIu64,
+                        recipe->path, wanted, list->entries[kept - 1].revision);
 }
 
 /* A list leaves out what may not be read, which must not make an old version pass for the newest.
@@ -116,9 +116,9 @@ static enum pawl_status attempt_fetch(struct recipe_call *recipe, void *context)
         status = check_current_is_readable(recipe, &list);
     if (status == PAWL_OK) status = choose_version(recipe, &list, &entry);
     if (status == PAWL_OK && entry->revision == fetch->broken)
-        status = shell_fail(PAWL_NOT_FOUND,
-                            "%s is not as it was published, or may not all be read: publish again",
-                            entry->path);
+        status = library_fail(
+            PAWL_NOT_FOUND, "%s is not as it was published, or may not all be read: publish again",
+            entry->path);
     if (status == PAWL_OK)
         status =
             entry->revision == fetch->known ? RECIPE_NOT_YET : read_version(recipe, fetch, entry);

@@ -124,7 +124,7 @@ enum pawl_status pawl_register(struct pawl_client *client, const char *directory
     int error = thread_start(&registration->thread, keep_registered, registration);
     if (error != 0) {
         free_registration(registration);
-        return shell_fail(PAWL_SYSTEM_ERROR, "cannot start a thread: %s", thread_explain(error));
+        return library_fail(PAWL_SYSTEM_ERROR, "cannot start a thread: %s", thread_explain(error));
     }
     *out = registration;
     return PAWL_OK;
@@ -132,9 +132,9 @@ enum pawl_status pawl_register(struct pawl_client *client, const char *directory
 
 enum pawl_status pawl_registration_wait(struct pawl_registration *registration, uint64_t timeout_ms)
 {
-    if (registration == NULL) return shell_fail_with(PAWL_INVALID, "the registration is NULL");
-    if (shell_is_forked(registration->agent->client))
-        return shell_fail_with(PAWL_FORKED, pawl_status_description(PAWL_FORKED));
+    if (registration == NULL) return library_fail_with(PAWL_INVALID, "the registration is NULL");
+    if (library_client_is_inherited(registration->agent->client))
+        return library_fail_with(PAWL_FORKED, pawl_status_description(PAWL_FORKED));
     struct timespec until;
     clock_gettime(CLOCK_MONOTONIC, &until);
     uint64_t nanoseconds = (uint64_t)until.tv_nsec + timeout_ms % 1000 * 1000000;
@@ -147,14 +147,14 @@ enum pawl_status pawl_registration_wait(struct pawl_registration *registration, 
         error = pthread_cond_clockwait(&registration->changed, &registration->mutex,
                                        CLOCK_MONOTONIC, &until);
     enum pawl_status status = registration->status;
-    if (status != PAWL_OK) shell_fail_with(status, registration->message);
+    if (status != PAWL_OK) library_fail_with(status, registration->message);
     pthread_mutex_unlock(&registration->mutex);
     return status;
 }
 
 void pawl_registration_close(struct pawl_registration *registration)
 {
-    if (registration == NULL || shell_is_forked(registration->agent->client)) return;
+    if (registration == NULL || library_client_is_inherited(registration->agent->client)) return;
     pawl_agent_poison(registration->agent);
     pthread_join(registration->thread, NULL);
     free_registration(registration);

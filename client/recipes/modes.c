@@ -67,19 +67,20 @@ static struct member_list list_members(const struct pawl_entry *files, size_t co
 
 static enum pawl_status give_mode(struct member_list members, const struct pawl_mode *given)
 {
-    if (given->name == NULL) return shell_fail_with(PAWL_INVALID, "a mode's name is NULL");
+    if (given->name == NULL) return library_fail_with(PAWL_INVALID, "a mode's name is NULL");
     struct text name = text_of(given->name);
     struct member *member =
         bsearch(&name, members.items, members.count, sizeof *members.items, compare_names);
     if (member == NULL)
-        return shell_fail(PAWL_INVALID,
-                          "there is a mode for \"%.200s\", but no such file or folder: a folder's "
-                          "name ends in \"/\", and the top folder's is empty",
-                          given->name);
+        return library_fail(
+            PAWL_INVALID,
+            "there is a mode for \"%.200s\", but no such file or folder: a folder's "
+            "name ends in \"/\", and the top folder's is empty",
+            given->name);
     if (member->is_given)
-        return shell_fail(PAWL_INVALID, "\"%s\" has two modes: give one", given->name);
+        return library_fail(PAWL_INVALID, "\"%s\" has two modes: give one", given->name);
     if ((given->mode & ~(uint32_t)(S_IFMT | ALLPERMS)) != 0)
-        return shell_fail(PAWL_INVALID, "the mode of \"%s\" is not a file mode", given->name);
+        return library_fail(PAWL_INVALID, "the mode of \"%s\" is not a file mode", given->name);
     member->mode = given->mode & KEPT_BITS;
     member->is_given = true;
     return PAWL_OK;
@@ -110,7 +111,7 @@ enum pawl_status modes_write(const struct pawl_entry *files, size_t count,
                              const struct pawl_mode *modes, size_t mode_count, struct buffer *line)
 {
     if (modes == NULL && mode_count > 0)
-        return shell_fail_with(PAWL_INVALID, "the modes are NULL, but their count is not zero");
+        return library_fail_with(PAWL_INVALID, "the modes are NULL, but their count is not zero");
     struct member_list members = list_members(files, count);
     enum pawl_status status = PAWL_OK;
     for (size_t i = 0; i < mode_count && status == PAWL_OK; i++)

@@ -55,16 +55,16 @@ static void choose_name(const struct recipe_call *recipe, struct publication *pu
 static enum pawl_status check_file(const struct publication *publication,
                                    const struct pawl_entry *file)
 {
-    if (file->name == NULL) return shell_fail_with(PAWL_INVALID, "a file's name is NULL");
+    if (file->name == NULL) return library_fail_with(PAWL_INVALID, "a file's name is NULL");
     char *path = path_of(publication, file);
     const char *problem = path_problem(text_of(path), false);
     free(path);
     if (problem != NULL)
-        return shell_fail(PAWL_INVALID, "cannot publish \"%s\": its path in the cell %s",
-                          file->name, problem);
+        return library_fail(PAWL_INVALID, "cannot publish \"%s\": its path in the cell %s",
+                            file->name, problem);
     if (is_folder(file) && file->contents_size > 0)
-        return shell_fail(PAWL_INVALID, "cannot publish \"%s\": a folder has no contents",
-                          file->name);
+        return library_fail(PAWL_INVALID, "cannot publish \"%s\": a folder has no contents",
+                            file->name);
     return recipe_call_check_contents(file->name, file->contents, file->contents_size);
 }
 
@@ -84,8 +84,8 @@ static enum pawl_status check_folders_are_empty(const struct publication *public
         size_t size = strlen(names[i - 1]);
         if (strncmp(names[i - 1], names[i], size) == 0 &&
             (names[i - 1][size - 1] == '/' || names[i][size] == '\0'))
-            status = shell_fail(PAWL_INVALID, "cannot publish both \"%s\" and \"%s\"", names[i - 1],
-                                names[i]);
+            status = library_fail(PAWL_INVALID, "cannot publish both \"%s\" and \"%s\"",
+                                  names[i - 1], names[i]);
     }
     free((void *)names);
     return status;
@@ -94,14 +94,14 @@ static enum pawl_status check_folders_are_empty(const struct publication *public
 static enum pawl_status check_files(const struct publication *publication)
 {
     if (publication->files == NULL && publication->count > 0)
-        return shell_fail_with(PAWL_INVALID, "the files are NULL, but their count is not zero");
+        return library_fail_with(PAWL_INVALID, "the files are NULL, but their count is not zero");
     size_t bytes = 0;
     for (size_t i = 0; i < publication->count; i++) {
         const struct pawl_entry *file = &publication->files[i];
         RETURN_IF_FAILED(check_file(publication, file));
         bytes += file->contents_size;
         if (i == PAWL_MAX_VERSION_FILES || bytes > PAWL_MAX_VERSION_BYTES)
-            return shell_fail(
+            return library_fail(
                 PAWL_OVER_LIMIT,
                 "cannot publish \"%s\": a version has at most 100,000 files and 256 MiB",
                 file->name);
@@ -117,10 +117,10 @@ static enum pawl_status check_not_empty(const struct recipe_call *recipe,
     if ((recipe->options.flags & PAWL_ALLOW_EMPTY) != 0) return PAWL_OK;
     for (size_t i = 0; i < publication->count; i++)
         if (!is_folder(&publication->files[i])) return PAWL_OK;
-    return shell_fail(PAWL_INVALID,
-                      "the version for %s is empty: give it a file, or allow an empty one "
-                      "(PAWL_ALLOW_EMPTY, or allow_empty in Python)",
-                      recipe->path);
+    return library_fail(PAWL_INVALID,
+                        "the version for %s is empty: give it a file, or allow an empty one "
+                        "(PAWL_ALLOW_EMPTY, or allow_empty in Python)",
+                        recipe->path);
 }
 
 static enum pawl_status make_seal(struct publication *publication, const struct pawl_mode *modes,
@@ -130,8 +130,9 @@ static enum pawl_status make_seal(struct publication *publication, const struct 
     buffer_format(seal, "%s\n", versions_seal(publication->files, publication->count).text);
     RETURN_IF_FAILED(modes_write(publication->files, publication->count, modes, mode_count, seal));
     if (seal->size <= PAWL_MAX_CONTENTS) return PAWL_OK;
-    return shell_fail_with(PAWL_OVER_LIMIT, "the list of the version's modes is over the limit of "
-                                            "1 MiB: publish fewer files and folders");
+    return library_fail_with(PAWL_OVER_LIMIT,
+                             "the list of the version's modes is over the limit of "
+                             "1 MiB: publish fewer files and folders");
 }
 
 /* The most that making all of the path's parents could count for. */
@@ -211,7 +212,7 @@ static void abandon_draft(struct recipe_call *recipe, const struct publication *
     char *message = text_copy(text_of(pawl_message()));
     pawl_node_delete(recipe_call_writer(recipe), publication->marker,
                      PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER, .pipelined = 1), NULL);
-    shell_fail_with(PAWL_OK, message);
+    library_fail_with(PAWL_OK, message);
     free(message);
 }
 

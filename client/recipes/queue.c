@@ -36,10 +36,11 @@ enum pawl_status queue_check_path(const char *directory)
     RETURN_IF_FAILED(recipe_call_check_path(directory));
     size_t longest = PAWL_MAX_PATH - strlen("/" ITEMS "/" CLAIM) - SEQUENTIAL_DIGITS;
     if (strlen(directory) <= longest) return PAWL_OK;
-    return shell_fail(PAWL_INVALID,
-                      "the queue's path is over the limit of %zu bytes, which leaves room for its "
-                      "items: use a shorter one",
-                      longest);
+    return library_fail(
+        PAWL_INVALID,
+        "the queue's path is over the limit of %zu bytes, which leaves room for its "
+        "items: use a shorter one",
+        longest);
 }
 
 static enum pawl_status line_up(struct recipe_call *recipe, const struct turnstile *turnstile,
@@ -74,7 +75,7 @@ static enum pawl_status pass_turnstile(struct recipe_call *recipe, void *context
     free(items);
     char *message = text_copy(text_of(pawl_message()));
     pawl_close(handle, PAWL_OPTIONS(.pipelined = 1), NULL);
-    shell_fail_with(status, message);
+    library_fail_with(status, message);
     free(message);
     return status;
 }
@@ -256,14 +257,14 @@ struct pawl_session *queue_claims_session(struct pawl_agent *agent)
 
 static enum pawl_status refuse_lost(const struct pawl_item *item)
 {
-    return shell_fail(PAWL_NOT_HOLDER,
-                      "the claim on %s has ended, so the item is for another taker", item->path);
+    return library_fail(PAWL_NOT_HOLDER,
+                        "the claim on %s has ended, so the item is for another taker", item->path);
 }
 
 enum pawl_status pawl_queue_holding(struct pawl_agent *agent, const struct pawl_item *item)
 {
     if (agent == NULL || item == NULL)
-        return shell_fail_with(PAWL_INVALID, "the agent or the item is NULL");
+        return library_fail_with(PAWL_INVALID, "the agent or the item is NULL");
     if (agent->session == NULL) return refuse_lost(item);
     enum pawl_status state = pawl_session_state(agent->session);
     if (state == PAWL_FORKED) return state;
@@ -327,7 +328,7 @@ enum pawl_status pawl_queue_release(struct pawl_agent *agent, const struct pawl_
 enum pawl_status pawl_queue_move(struct pawl_agent *agent, const struct pawl_item *item,
                                  const char *directory, const struct pawl_options *options)
 {
-    if (item == NULL) return shell_fail_with(PAWL_INVALID, "the item is NULL");
+    if (item == NULL) return library_fail_with(PAWL_INVALID, "the item is NULL");
     RETURN_IF_FAILED(queue_check_path(directory));
     char *items = recipe_call_path(&(struct recipe_call){.path = directory}, ITEMS);
     struct pawl_transaction *transaction = pawl_transaction_create();

@@ -133,6 +133,6 @@ void versions_clear(struct recipe_call *recipe)
             status = delete_tree(recipe, entry->path);
     }
     versions_free(&list);
-    shell_fail_with(PAWL_OK, message);
+    library_fail_with(PAWL_OK, message);
     free(message);
 }

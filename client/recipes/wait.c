@@ -27,8 +27,8 @@ static enum pawl_status read_state(struct recipe_call *recipe, struct barrier *b
     barrier->children = stat.child_count;
     if (!barrier->exists || barrier->wanted_children == 0 || stat.kind == PAWL_KIND_DIRECTORY)
         return PAWL_OK;
-    return shell_fail(PAWL_NOT_DIRECTORY, "%s is a file, and only a directory has children",
-                      recipe->path);
+    return library_fail(PAWL_NOT_DIRECTORY, "%s is a file, and only a directory has children",
+                        recipe->path);
 }
 
 /* Stops at the first revision that opens the barrier. */
@@ -84,9 +84,9 @@ enum pawl_status pawl_wait(struct pawl_agent *agent, const char *path,
     struct recipe_call recipe;
     RETURN_IF_FAILED(recipe_call_begin(&recipe, agent, path, options, TAKES_TRY));
     if ((size_t)condition >= COUNT_OF(awaited))
-        return shell_fail(PAWL_INVALID, "%u is not a condition to wait for", condition);
+        return library_fail(PAWL_INVALID, "%u is not a condition to wait for", condition);
     if (condition != PAWL_UNTIL_CHILDREN && children != 0)
-        return shell_fail(PAWL_INVALID, "a number of children needs PAWL_UNTIL_CHILDREN");
+        return library_fail(PAWL_INVALID, "a number of children needs PAWL_UNTIL_CHILDREN");
     recipe.awaited = awaited[condition];
     struct barrier barrier = {.condition = condition, .wanted_children = children};
     RETURN_IF_FAILED(recipe_call_run(&recipe, await_opening, &barrier));

@@ -1,6 +1,7 @@
-/* tools/bench/swarm.h: thousands of clients on the calling thread. Each is libpawl's own core, with
- * TLS connections of its own, so the cell cannot tell it from libpawl. But libpawl gives each
- * client a thread, and 10,000 of those that wake together can bring a small machine down.
+/* tools/bench/swarm.h: thousands of clients on the calling thread. Each is libpawl's own core, on
+ * client/loop with TLS connections of its own, so the cell cannot tell it from libpawl. But libpawl
+ * gives each client a thread, and 10,000 of those that wake together can bring a small machine
+ * down.
  *
  * A process has one swarm, which lasts until it exits. Any call that fails ends the program. */
 #pragma once

@@ -1,5 +1,5 @@
 /* `pawl lock` and `pawl elect`. */
-#include "client/library/withdraw.h"
+#include "client/library/private.h"
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "tools/pawl/frame/connect.h"
@@ -40,9 +40,9 @@ static void publish_once(struct reign *reign)
 static void withdraw_once(struct reign *reign)
 {
     if (reign->withdrawal != NULL || reign->locks.settings->value == NULL) return;
-    shell_withdraw(reign->locks.session, reign->locks.sequencer,
-                   PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER, .on_done = held_locks_wake),
-                   &reign->withdrawal);
+    library_withdraw(reign->locks.session, reign->locks.sequencer,
+                     PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER, .on_done = held_locks_wake),
+                     &reign->withdrawal);
 }
 
 static struct job_permit review(void *context, enum job_phase phase)
@@ -60,7 +60,7 @@ static struct job_permit review(void *context, enum job_phase phase)
 
 static struct keeper_plan plan_keeper(const struct held_locks *locks)
 {
-    struct keeper_plan plan = {shell_session_identity(locks->session),
+    struct keeper_plan plan = {library_session_identity(locks->session),
                                later_by(locks->granted_ms, locks->settings->hold_ms)};
     if (locks->settings->value != NULL)
         memcpy(plan.leadership, locks->sequencer, sizeof plan.leadership);

@@ -32,7 +32,7 @@ static int edit_in_pages(const struct invocation *call, struct pawl_session *ses
     int status = EXIT_DONE;
     for (bool more = true; more;) {
         struct pawl_call *former = page;
-        status = report_status(shell_edit_acls(session, path, edit, acl, &options, &page));
+        status = report_status(library_edit_acls(session, path, edit, acl, &options, &page));
         pawl_call_free(former);
         if (status != EXIT_DONE) break;
         const struct pawl_result *result = pawl_call_result(page);

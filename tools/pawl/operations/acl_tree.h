@@ -2,7 +2,7 @@
  * status, and have reported any failure. */
 #pragma once
 
-#include "client/library/acl_edit.h"
+#include "client/library/private.h"
 #include "tools/pawl/frame/command.h"
 
 struct acl_tree_outcome {

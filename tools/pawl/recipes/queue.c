@@ -186,7 +186,7 @@ static struct job_result run_command(struct turn *turn)
                  .input = &input,
                  .kind = leaves_daemons ? CHILD_LEAVES_DAEMONS : CHILD_WHOLE_TREE,
                  .kill_after_ms = option_number(call, "kill-after", DEFAULT_KILL_AFTER_MS),
-                 .keeper = {shell_session_identity(queue_claims_session(turn->agent))}},
+                 .keeper = {library_session_identity(queue_claims_session(turn->agent))}},
         .stops_on_sigterm = option_given(call, "kill-after"),
         .review = review,
         .context = turn,

@@ -1,6 +1,6 @@
 #include "tools/pawl/run/keeper.h"
 
-#include "client/library/withdraw.h"
+#include "client/library/private.h"
 #include "common/base/clock.h"
 #include "tools/pawl/frame/connect.h"
 #include "tools/pawl/frame/report.h"
@@ -104,7 +104,7 @@ static void withdraw(struct pawl_client *client, const struct keeper_plan *plan)
     if (pawl_session_open(client, PAWL_SESSION_OPTIONS(.label = KEEPER_NAME), options, &own,
                           NULL) != PAWL_OK)
         return;
-    shell_withdraw(own, plan->leadership, options, NULL);
+    library_withdraw(own, plan->leadership, options, NULL);
     pawl_session_close(own, NULL, NULL);
 }
 
@@ -119,7 +119,7 @@ static int run_keeper(struct invocation *call)
     struct pawl_client *client;
     int status = connect_client(call, &client);
     if (status != EXIT_DONE) return status;
-    struct pawl_session *session = shell_session_take_over(client, order.plan.session);
+    struct pawl_session *session = library_session_take_over(client, order.plan.session);
     if (is_dismissed()) _exit(EXIT_DONE);
     withdraw(client, &order.plan);
     /* Returning closes the session. Only a keeper on standby knows that the command has ended. */

@@ -8,7 +8,7 @@
  * expires, as it would have without a keeper. */
 #pragma once
 
-#include "client/library/takeover.h"
+#include "client/library/private.h"
 #include "tools/pawl/frame/command.h"
 
 struct keeper_plan {
