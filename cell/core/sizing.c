@@ -41,25 +41,21 @@ void sizing_fit(struct replica_settings *settings)
         fit_or_cut(&settings->machine.history_bytes, memory, DEFAULT_HISTORY_BYTES / MEBIBYTE) +
         fit_or_cut(&settings->paxos.retain_bytes, memory, 64);
     fit(&settings->paxos.keep_bytes, part_of(memory, 128, 2));
-    fit(&settings->save_log_bytes, part_of(memory, 128, 4));
+    fit(&settings->storage.save_log_bytes, part_of(memory, 128, 4));
     settings->paxos.keep_bytes = MIN(settings->paxos.keep_bytes, memory / 32);
-    settings->save_log_bytes = MIN(settings->save_log_bytes, memory / 32);
-    fit(&settings->save_bytes, part_of(memory, 128, 8));
+    settings->storage.save_log_bytes = MIN(settings->storage.save_log_bytes, memory / 32);
+    fit(&settings->storage.save_bytes, part_of(memory, 128, 8));
     fit(&settings->apply_bytes, part_of(memory, 256, 2));
-    fit(&settings->service.buffer_bytes, part_of(memory, 16, 128));
-    fit(&settings->service.total_buffer_bytes, memory / 8);
-    if (settings->budget_bytes != 0 || settings->memory_bytes == 0) return;
+    fit(&settings->frontend.buffer_bytes, part_of(memory, 16, 128));
+    fit(&settings->frontend.total_buffer_bytes, memory / 8);
+    if (settings->peers.budget_bytes != 0 || settings->memory_bytes == 0) return;
     uint64_t budget = budget_of(memory);
     /* In whole MiB, so that a few pages more or less at a restart change nothing. */
-    settings->budget_bytes = MAX((budget - MIN(excess, budget / 4 * 3)) / MEBIBYTE, 1) * MEBIBYTE;
+    settings->peers.budget_bytes =
+        MAX((budget - MIN(excess, budget / 4 * 3)) / MEBIBYTE, 1) * MEBIBYTE;
 }
 
 uint64_t sizing_connections(uint64_t memory_bytes)
 {
     return MIN(memory_bytes / 8 / CONNECTION_BYTES, 50000);
-}
-
-size_t sizing_flight_bytes(uint64_t budget_bytes)
-{
-    return budget_bytes != 0 ? MAX(budget_bytes / 24, MEBIBYTE) : SIZE_MAX;
 }

@@ -4,13 +4,9 @@
 
 #include "cell/core/replica.h"
 
-#define DEFAULT_HISTORY_BYTES ((size_t)32 << 20)
-
 /* Fills in the buffer sizes and the budget that `settings` leaves zero, to fit its `memory_bytes`.
  * A history or log size that is given is cut to an eighth of the memory, and what it takes beyond
  * the default comes out of the budget. */
 void sizing_fit(struct replica_settings *settings);
 /* How many client connections fit. */
 uint64_t sizing_connections(uint64_t memory_bytes);
-/* How much log a master may have in flight to a replica with that budget. */
-size_t sizing_flight_bytes(uint64_t budget_bytes);

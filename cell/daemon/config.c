@@ -49,8 +49,8 @@ struct replica_settings config_settings(const struct config *config)
         .paxos.keep_bytes = config->log_keep_bytes,
         .paxos.retain_bytes = config->log_retain_bytes,
         .machine.history_bytes = config->history_bytes,
-        .save_log_bytes = config->log_replay_bytes,
-        .link_silence_ms = config->link_silence_ms,
+        .storage.save_log_bytes = config->log_replay_bytes,
+        .peers.link_silence_ms = config->link_silence_ms,
         .shutdown_ms = config->shutdown_timeout_ms,
     };
 }

@@ -55,7 +55,7 @@ static void on_reloaded(void *owner, const char *error)
     }
     log_info("reloaded the certificates");
     report_expiry(credentials);
-    links_verify(credentials->links);
+    streams_verify(credentials->streams);
 }
 
 void credentials_reload(struct credentials *credentials)

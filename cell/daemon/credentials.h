@@ -2,13 +2,13 @@
  * and warns daily from 30 days before one expires. */
 #pragma once
 
-#include "cell/daemon/links.h"
+#include "cell/daemon/streams.h"
 
 struct credentials {
     struct ev_loop *loop;
     struct tls *tls;
     struct replica *replica;
-    struct links *links;
+    struct streams *streams;
 
     bool reload_failed;
     ev_timer reminder;

@@ -133,12 +133,13 @@ static void write_state(struct buffer *page, const struct replica_statistics *re
                   (double)replica->service.quota_use_percent / 100);
 }
 
-static void write_requests(struct buffer *page, const struct service_statistics *service)
+static void write_requests(struct buffer *page, const struct replica_statistics *replica)
 {
+    const struct service_statistics *service = &replica->service;
     counter(page, "pawl_changes_total", service->changes, "Requests that change state.");
     counter(page, "pawl_reads_total", service->reads, "Requests that read state.");
     counter(page, "pawl_keepalives_total", service->keepalives, "Lease renewals.");
-    counter(page, "pawl_refusals_total", service->refusals,
+    counter(page, "pawl_refusals_total", replica->refusals,
             "Requests refused for want of permission, or over a limit.");
     histogram(page, "pawl_request_duration_seconds",
               (struct histogram){service->latency_counts, COUNT_OF(service->latency_counts), 1000,
@@ -157,19 +158,21 @@ static void write_requests(struct buffer *page, const struct service_statistics 
 
 static void write_network(struct buffer *page, const struct metrics *metrics)
 {
-    const struct door_statistics *door = &metrics->door;
-    const struct link_statistics *links = &metrics->links;
-    gauge(page, "pawl_client_connections", links->clients, "Open connections from clients.");
-    gauge(page, "pawl_max_client_connections", door->max_clients, "The most that are let in.");
-    counter(page, "pawl_connections_accepted_total", door->accepted, "Connections let in.");
-    counter(page, "pawl_connections_turned_away_total", door->turned_away,
+    const struct inbound_statistics *inbound = &metrics->inbound;
+    const struct admission_statistics *admission = &metrics->replica.admission;
+    const struct streams_statistics *streams = &metrics->streams;
+    gauge(page, "pawl_client_connections", admission->open, "Open connections from clients.");
+    gauge(page, "pawl_max_client_connections", admission->max_clients, "The most that are let in.");
+    counter(page, "pawl_connections_accepted_total", inbound->handshakes - admission->turned_away,
+            "Connections let in.");
+    counter(page, "pawl_connections_turned_away_total", admission->turned_away,
             "Connections refused for want of room.");
-    counter(page, "pawl_connections_unverified_total", links->closed_unverified,
+    counter(page, "pawl_connections_unverified_total", streams->closed_unverified,
             "Connections closed because their certificate stopped verifying.");
-    counter(page, "pawl_handshake_failures_total", door->handshake_failures,
+    counter(page, "pawl_handshake_failures_total", inbound->handshake_failures,
             "TLS handshakes that failed or were abandoned.");
-    counter(page, "pawl_received_bytes_total", links->received_bytes, "From clients and peers.");
-    counter(page, "pawl_sent_bytes_total", links->sent_bytes, "To clients and peers.");
+    counter(page, "pawl_received_bytes_total", streams->received_bytes, "From clients and peers.");
+    counter(page, "pawl_sent_bytes_total", streams->sent_bytes, "To clients and peers.");
     gauge(page, "pawl_certificate_expiry_timestamp_seconds", metrics->replica.certificate_expires_s,
           "When this replica's certificate expires.");
     gauge(page, "pawl_ca_expiry_timestamp_seconds", metrics->replica.authority_expires_s,
@@ -215,7 +218,7 @@ void metrics_write(struct buffer *page, const struct metrics *metrics)
     write_members(page, metrics);
     write_storage(page, metrics);
     write_state(page, &metrics->replica);
-    write_requests(page, &metrics->replica.service);
+    write_requests(page, &metrics->replica);
     write_network(page, metrics);
     write_events(page, &metrics->replica);
     write_process(page);

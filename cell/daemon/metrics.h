@@ -3,15 +3,15 @@
  */
 #pragma once
 
-#include "cell/daemon/door.h"
+#include "cell/daemon/inbound.h"
 #include "cell/store/store.h"
 
 struct metrics {
     struct replica_statistics replica;
     const struct paxos_members *members;
     struct store_statistics store;
-    struct link_statistics links;
-    struct door_statistics door;
+    struct streams_statistics streams;
+    struct inbound_statistics inbound;
     bool reload_failed;
 };
 

@@ -1,7 +1,7 @@
 #include "cell/daemon/offline.h"
 
-#include "cell/core/format.h"
 #include "cell/core/replica.h"
+#include "cell/core/storage/format.h"
 #include "cell/daemon/sources.h"
 #include "cell/store/birth.h"
 #include "cell/store/folder.h"

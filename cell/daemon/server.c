@@ -3,10 +3,10 @@
 #include "cell/core/sizing.h"
 #include "cell/daemon/config.h"
 #include "cell/daemon/credentials.h"
+#include "cell/daemon/dialer.h"
 #include "cell/daemon/metrics.h"
 #include "cell/daemon/monitor.h"
 #include "cell/daemon/on_demand.h"
-#include "cell/daemon/peers.h"
 #include "cell/daemon/port.h"
 #include "cell/daemon/process_memory.h"
 #include "cell/daemon/succession.h"
@@ -31,12 +31,12 @@ struct server {
     struct tls *tls;
     struct replica *replica;
     struct store *store;
-    struct links *links;
-    struct peers *peers;
+    struct streams *streams;
+    struct dialer *dialer;
     struct succession *succession;
-    struct port door_port;
+    struct port main_port;
     struct port monitor_port;
-    struct door *door;
+    struct inbound *inbound;
     struct monitor *monitor;
     struct credentials credentials;
 
@@ -162,10 +162,10 @@ static void on_turn(struct ev_loop *loop, ev_prepare *watcher, int events)
     (void)events;
     struct server *server = CONTAINER_OF(watcher, struct server, turn);
     uint64_t now_ms = clock_now_ms();
-    replica_set_input_delay(server->replica, links_input_delay_ms(server->links));
+    replica_set_input_delay(server->replica, streams_input_delay_ms(server->streams));
     uint64_t replica_due_ms = replica_flush(server->replica, now_ms, clock_wall_ms());
-    uint64_t peers_due_ms = peers_update(server->peers, now_ms);
-    wake_at(server, MIN(replica_due_ms, peers_due_ms));
+    uint64_t dialer_due_ms = dialer_update(server->dialer, now_ms);
+    wake_at(server, MIN(replica_due_ms, dialer_due_ms));
     if (server->is_shutting_down && replica_is_shut_down(server->replica))
         finish(server, SERVER_STOPPED);
 }
@@ -177,7 +177,7 @@ static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events)
     struct server *server = watcher->data;
     if (watcher->signum == SIGHUP) {
         if (server->tls != NULL) credentials_reload(&server->credentials);
-    } else if (server->door == NULL) {
+    } else if (server->inbound == NULL) {
         finish(server, SERVER_STOPPED);
     } else if (!server->is_shutting_down) {
         log_info("shutting down on %s", watcher->signum == SIGINT ? "SIGINT" : "SIGTERM");
@@ -208,8 +208,8 @@ static void write_metrics(void *context, struct buffer *page)
     struct metrics metrics = {
         .members = paxos_members(replica_paxos(server->replica)),
         .store = store_statistics(server->store),
-        .links = links_statistics(server->links),
-        .door = door_statistics(server->door),
+        .streams = streams_statistics(server->streams),
+        .inbound = inbound_statistics(server->inbound),
         .reload_failed = server->credentials.reload_failed,
     };
     replica_statistics(server->replica, &metrics.replica);
@@ -237,9 +237,9 @@ static char *load_replica(struct server *server)
         .seed = random_u64(),
         .settings = config_settings(&server->config),
         .effects = {.context = server,
-                    .send = link_send,
-                    .close = link_close,
-                    .pause = link_pause,
+                    .send = streams_send,
+                    .close = streams_close,
+                    .pause = streams_pause,
                     .log = effect_log,
                     .stop = effect_stop,
                     .write = effect_write,
@@ -311,14 +311,15 @@ static void fail_to_start(struct server *server, char *error, bool can_pass)
     finish(server, can_pass ? SERVER_FAILED : SERVER_REFUSED);
 }
 
-static void on_door_port(void *owner, const struct sockets *sockets, int code, char *error)
+static void on_main_port(void *owner, const struct sockets *sockets, int code, char *error)
 {
     struct server *server = owner;
     uint64_t max_connections = server->config.max_connections;
     if (max_connections == 0) max_connections = sizing_connections(server->memory_bytes);
     if (sockets != NULL)
-        server->door = door_open(server->loop, &server->door_port.address, sockets, server->tls,
-                                 server->links, max_connections, &error);
+        server->inbound =
+            inbound_open(server->loop, &server->main_port.address, sockets, server->tls,
+                         server->streams, server->replica, max_connections, &error);
     if (error != NULL) fail_to_start(server, error, may_pass(code));
 }
 
@@ -333,10 +334,10 @@ static void on_monitor_port(void *owner, const struct sockets *sockets, int code
 }
 
 /* The replica takes no turn meanwhile, or it could become a master that no client can reach. */
-static char *await_door(struct server *server)
+static char *await_inbound(struct server *server)
 {
-    struct port *port = &server->door_port;
-    *port = (struct port){server->loop, {}, LISTEN_FOR_OTHER_HOSTS, on_door_port, server};
+    struct port *port = &server->main_port;
+    *port = (struct port){server->loop, {}, LISTEN_FOR_OTHER_HOSTS, on_main_port, server};
     const char *listen = server->config.listen;
     if (listen == NULL) listen = replica_address(server->replica);
     if (listen == NULL || address_parse_local(listen, &port->address) != NULL)
@@ -345,7 +346,7 @@ static char *await_door(struct server *server)
                              server->config.data);
     ev_now_update(server->loop);
     port_open(port);
-    while (server->door == NULL && !server->is_over) ev_run(server->loop, EVRUN_ONCE);
+    while (server->inbound == NULL && !server->is_over) ev_run(server->loop, EVRUN_ONCE);
     return NULL;
 }
 
@@ -378,13 +379,13 @@ static char *start(struct server *server, const char *config_path)
     error = check_identity(server);
     if (error != NULL) return error;
 
-    server->links = links_create(server->loop, server->replica, server->tls);
+    server->streams = streams_create(server->loop, server->replica, server->tls);
     server->credentials =
-        (struct credentials){server->loop, server->tls, server->replica, server->links};
+        (struct credentials){server->loop, server->tls, server->replica, server->streams};
     credentials_start(&server->credentials);
-    error = await_door(server);
+    error = await_inbound(server);
     if (error != NULL || server->is_over) return error;
-    server->peers = peers_create(server->loop, server->replica, server->tls, server->links);
+    server->dialer = dialer_create(server->loop, server->replica, server->tls, server->streams);
     server->succession = succession_start(server->loop, server->replica, server->tls, config);
     return config->metrics != NULL ? open_monitor(server) : NULL;
 }
@@ -392,12 +393,12 @@ static char *start(struct server *server, const char *config_path)
 static void stop(struct server *server)
 {
     /* The port goes first, so that a peer that sees its link end is refused when it dials again. */
-    door_close(server->door);
-    port_cancel(&server->door_port);
+    inbound_close(server->inbound);
+    port_cancel(&server->main_port);
     port_cancel(&server->monitor_port);
     succession_stop(server->succession);
-    peers_destroy(server->peers);
-    links_destroy(server->links);
+    dialer_destroy(server->dialer);
+    streams_destroy(server->streams);
     monitor_stop(server->monitor);
     if (server->store != NULL) store_close(server->store);
     if (server->replica != NULL) replica_destroy(server->replica);

@@ -1,6 +1,6 @@
 #include "cell/daemon/sources.h"
 
-#include "cell/core/survivors.h"
+#include "cell/core/storage/survivors.h"
 #include "cell/store/folder.h"
 #include "common/base/memory.h"
 

@@ -6,7 +6,7 @@
  * exposes a lost end. It is not synced, as it may lag but must never lead. */
 #include "cell/store/folder.h"
 
-#include "cell/core/layout.h"
+#include "cell/core/storage/layout.h"
 #include "cell/store/compaction.h"
 #include "cell/store/journal.h"
 #include "common/base/file.h"

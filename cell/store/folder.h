@@ -3,7 +3,7 @@
  * a message for the caller to free. */
 #pragma once
 
-#include "cell/core/record_list.h"
+#include "cell/core/storage/record_list.h"
 
 #define DATABASE_FOLDER "leveldb"
 

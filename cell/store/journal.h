@@ -6,7 +6,7 @@
  * errno value; after a failure, only close the journal. */
 #pragma once
 
-#include "cell/core/record_list.h"
+#include "cell/core/storage/record_list.h"
 
 #include <errno.h>
 

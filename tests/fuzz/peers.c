@@ -1,7 +1,7 @@
 /* Peers' frames, with the batches and snapshots inside them, into a live replica of a cell of
  * three. A peer that lies can make it stop with a message, but never crash. */
-#include "cell/core/layout.h"
-#include "cell/core/replica/snapshot.h"
+#include "cell/core/peers/snapshot.h"
+#include "cell/core/storage/layout.h"
 #include "paxos/messages.h"
 #include "tests/fuzz/support/input.h"
 #include "tests/fuzz/support/sample.h"

@@ -1,7 +1,7 @@
 /* What a disk holds: records, backups, batches of the log and the journal's files. The checksums
  * are mostly made to fit, since they would hide the parsers behind them. Each is either refused or
  * gives a state that works. */
-#include "cell/core/layout.h"
+#include "cell/core/storage/layout.h"
 #include "cell/store/journal.h"
 #include "common/base/hash.h"
 #include "tests/fuzz/support/input.h"

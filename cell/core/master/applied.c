@@ -41,11 +41,11 @@ static void log_acl_edit(struct service *service, struct text by, const struct r
 {
     if (request->after.size > 0) return;
     if (request->edit_acls.edit == ACL_EDIT_SET)
-        audit_log(&service->audit, AUDIT_ADMINISTRATION, service->now_ms,
+        audit_log(&service->frontend->runtime->audit, AUDIT_ADMINISTRATION, service->now_ms,
                   "%.*s set the ACLs of %.*s and all beneath it", TEXT_ARGUMENTS(by),
                   TEXT_ARGUMENTS(request->path));
     else
-        audit_log(&service->audit, AUDIT_ADMINISTRATION, service->now_ms,
+        audit_log(&service->frontend->runtime->audit, AUDIT_ADMINISTRATION, service->now_ms,
                   "%.*s %s the access of %.*s to %.*s", TEXT_ARGUMENTS(by),
                   request->edit_acls.edit == ACL_EDIT_GRANT ? "granted" : "revoked",
                   TEXT_ARGUMENTS(request->edit_acls.names.read), TEXT_ARGUMENTS(request->path));
@@ -54,7 +54,7 @@ static void log_acl_edit(struct service *service, struct text by, const struct r
 static void log_administration(struct service *service, struct text by,
                                const struct request *request)
 {
-    struct audit *audit = &service->audit;
+    struct audit *audit = &service->frontend->runtime->audit;
     uint64_t now_ms = service->now_ms;
     if (request->method == METHOD_EVICT)
         audit_log(audit, AUDIT_ADMINISTRATION, now_ms, "%.*s evicted session %" PRIu64,
@@ -81,7 +81,7 @@ static void note_change(struct service *service, const struct applied_change *ch
     struct text principal = change->session->origin.principal;
     service->statistics.changes++;
     if (change->result == NULL)
-        guests_note_refusal(service, principal, change->failure);
+        note_refusal(service->frontend->runtime, principal, change->failure);
     else if (change->request->method != METHOD_ACQUIRE)
         log_administration(service, principal, change->request);
     else if (change->result->token != 0)
@@ -98,7 +98,7 @@ static void on_changed(struct machine_observer *observer, const struct applied_c
         changes_on_applied(service, change);
     }
     if (change->request->method == METHOD_REVOKE && change->result != NULL)
-        guests_close_revoked(service);
+        admission_close_revoked(&service->frontend->admission);
 }
 
 static void on_evicted(struct machine_observer *observer, struct session *session)

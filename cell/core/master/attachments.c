@@ -42,20 +42,20 @@ void attachment_postpone_reply(struct service *service, struct attachment *attac
     size_t before = attachment->postponed.size;
     rpc_write_response_start(&attachment->postponed, id);
     buffer_append(&attachment->postponed, outcome.data, outcome.size);
-    guest_charge(attachment->guest, attachment->postponed.size - before);
+    buffers_charge(attachment->guest->client, attachment->postponed.size - before);
     attachment_set_asking(service, attachment, true);
 }
 
 static void forget_postponed(struct attachment *attachment)
 {
-    guest_refund(attachment->guest, attachment->postponed.size);
+    buffers_refund(attachment->guest->client, attachment->postponed.size);
     buffer_free(&attachment->postponed);
 }
 
 void attachment_send_postponed(struct attachment *attachment)
 {
     if (attachment->postponed.size == 0) return;
-    guest_send(attachment->guest, buffer_bytes(&attachment->postponed));
+    reply_messages(attachment->guest->client, buffer_bytes(&attachment->postponed));
     forget_postponed(attachment);
 }
 
@@ -104,17 +104,17 @@ void attachment_notify(struct attachment *attachment, struct notice notice)
     size_t before = attachment->postponed.size;
     if (before == 0 || notice.type == NOTICE_CHANGES || notice.type == NOTICE_INVALIDATE ||
         notice.type == NOTICE_CURRENT) {
-        guest_notify(attachment->guest, &notice);
+        reply_notice(attachment->guest->client, &notice);
         return;
     }
     notice_write(&attachment->postponed, &notice);
-    guest_charge(attachment->guest, attachment->postponed.size - before);
+    buffers_charge(attachment->guest->client, attachment->postponed.size - before);
 }
 
 void attachment_continue_report(struct service *service, struct attachment *attachment)
 {
     while (attachment->unreported != 0 && attachment->postponed.size == 0 &&
-           !guest_is_congested(service, attachment->guest)) {
+           !buffers_are_congested(&service->frontend->buffers, attachment->guest->client)) {
         attachment->unreported = handles_report_session(service->handles, attachment->session->id,
                                                         attachment->unreported);
         struct consequences report = handles_consequences(service->handles);

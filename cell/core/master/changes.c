@@ -98,7 +98,7 @@ static bool lacks_room_for_result(const struct service *service,
 static bool lacks_room_in_batches(const struct service *service, size_t change_bytes)
 {
     return change_bytes > LARGE_CHANGE_BYTES &&
-           service->batches.gathered_bytes > service->settings.buffer_bytes / 4;
+           service->batches.gathered_bytes > service->frontend->settings.buffer_bytes / 4;
 }
 
 static bool try_to_enter(struct service *service, struct attachment *attachment,
@@ -136,7 +136,7 @@ static void hold_back(struct service *service, struct attachment *attachment, st
     memcpy(held->frame, frame.data, frame.size);
     TAILQ_INSERT_TAIL(&attachment->held, held, link);
     attachment->held_count++;
-    guest_charge(attachment->guest, sizeof *held + frame.size);
+    buffers_charge(attachment->guest->client, sizeof *held + frame.size);
     attachment_set_stalled(service, attachment, true);
 }
 
@@ -144,7 +144,7 @@ static void remove_held(struct attachment *attachment, struct held_change *held)
 {
     TAILQ_REMOVE(&attachment->held, held, link);
     attachment->held_count--;
-    guest_refund(attachment->guest, sizeof *held + held->reply.size);
+    buffers_refund(attachment->guest->client, sizeof *held + held->reply.size);
     free(held);
 }
 
@@ -162,13 +162,13 @@ static void take_in(struct service *service, struct attachment *attachment,
 {
     /* Else one batch could make, and then forget, gigabytes of results on every replica. */
     if (request->confirmed > attachment->session->results.applied) {
-        guest_dismiss(service, attachment->guest,
-                      "a session confirmed a result that it cannot have");
+        client_connection_dismiss(attachment->guest->client,
+                                  "a session confirmed a result that it cannot have");
         return;
     }
     if (!fits_window(attachment, request)) {
-        guest_dismiss(service, attachment->guest,
-                      "a session went past its window of 1024 requests or 8 MiB");
+        client_connection_dismiss(attachment->guest->client,
+                                  "a session went past its window of 1024 requests or 8 MiB");
         return;
     }
     struct owed_reply reply = {service->now_ms, message->id, (uint32_t)message->frame.size, true};
@@ -182,7 +182,7 @@ static void refuse_too_new(struct service *service, struct attachment *attachmen
 {
     struct refusal refusal;
     version_gate_refuse(&service->version, &refusal);
-    guest_refuse(service, attachment->guest, id, &refusal.failure);
+    reply_refusal(attachment->guest->client, id, &refusal.failure);
 }
 
 static void replay(struct service *service, struct attachment *attachment, uint32_t id,
@@ -195,13 +195,13 @@ static void replay(struct service *service, struct attachment *attachment, uint3
     struct bytes outcome = result_cache_find(&attachment->session->results, request->number);
     if (outcome.size > 0) {
         service->statistics.replayed_results++;
-        guest_answer_outcome(attachment->guest, id, outcome);
+        reply_outcome(attachment->guest->client, id, outcome);
         return;
     }
     struct refusal refusal;
     refuse(&refusal, PAWL_OUT_OF_ORDER,
            "that number is used, and its result was confirmed: use the next");
-    guest_refuse(service, attachment->guest, id, &refusal.failure);
+    reply_refusal(attachment->guest->client, id, &refusal.failure);
 }
 
 void changes_on_request(struct service *service, struct attachment *attachment,
@@ -217,7 +217,7 @@ void changes_on_request(struct service *service, struct attachment *attachment,
     } else if (request->number == changes_last_number(attachment) + 1) {
         take_in(service, attachment, message, request);
     } else {
-        guest_refuse_plainly(attachment->guest, message->id, PAWL_OUT_OF_ORDER, 0);
+        reply_status(attachment->guest->client, message->id, PAWL_OUT_OF_ORDER, 0);
     }
 }
 
@@ -266,7 +266,7 @@ void changes_on_applied(struct service *service, const struct applied_change *ch
     if (after_watches || attachment->postponed.size > 0)
         attachment_postpone_reply(service, attachment, reply.id, change->outcome);
     else
-        guest_answer_outcome(attachment->guest, reply.id, change->outcome);
+        reply_outcome(attachment->guest->client, reply.id, change->outcome);
 }
 
 void changes_drop(struct service *service, struct attachment *attachment, enum pawl_status status)
@@ -274,14 +274,14 @@ void changes_drop(struct service *service, struct attachment *attachment, enum p
     for (size_t i = 0; i < owed_count(attachment); i++) {
         struct owed_reply *reply = owed_at(attachment, i);
         if (reply->wanted && status != PAWL_OK)
-            guest_refuse_plainly(attachment->guest, reply->id, status, 0);
+            reply_status(attachment->guest->client, reply->id, status, 0);
         reply->wanted = false;
     }
     if (attachment->held_count == 0) return;
     struct held_change *held = NULL;
     struct held_change *next = NULL;
     TAILQ_FOREACH_SAFE (held, &attachment->held, link, next) {
-        if (status != PAWL_OK) guest_refuse_plainly(attachment->guest, held->reply.id, status, 0);
+        if (status != PAWL_OK) reply_status(attachment->guest->client, held->reply.id, status, 0);
         attachment->change_bytes -= held->reply.size;
         remove_held(attachment, held);
     }

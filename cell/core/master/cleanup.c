@@ -93,7 +93,7 @@ static void log_expiry(struct service *service, const struct attachment *attachm
 {
     const struct session *session = attachment->session;
     const struct origin *origin = &session->origin;
-    audit_log(&service->audit, AUDIT_EXPIRY, service->now_ms,
+    audit_log(&service->frontend->runtime->audit, AUDIT_EXPIRY, service->now_ms,
               "session %" PRIu64 " of %.*s (host %.*s, pid %" PRIu32
               ", label \"%.*s\") expired: not renewed for %" PRIu32 " ms, %s",
               session->id, TEXT_ARGUMENTS(origin->principal), TEXT_ARGUMENTS(origin->host),
@@ -126,7 +126,8 @@ void cleanup_on_swept(struct service *service, struct attachment *attachment, bo
     }
     if (attachment->closing) {
         struct result result = {.revision = handles_revision(service->handles)};
-        guest_answer(attachment->guest, attachment->closing_id, METHOD_CLOSE_SESSION, &result);
+        reply_result(attachment->guest->client, attachment->closing_id, METHOD_CLOSE_SESSION,
+                     &result);
     }
     attachment_destroy(service, attachment);
 }

@@ -18,7 +18,7 @@ void creations_on_request(struct service *service, struct guest *guest, uint32_t
 {
     struct refusal refusal;
     if (request_validate(request, &refusal) != PAWL_OK) {
-        guest_refuse(service, guest, id, &refusal.failure);
+        reply_refusal(guest->client, id, &refusal.failure);
         return;
     }
     struct entry entry = {ENTRY_CREATE,
@@ -47,7 +47,7 @@ static void remove_creation(struct service *service, struct creation *creation)
 static bool may_attach(const struct attachment *attachment, const struct guest *guest)
 {
     return attachment->attempt == 0 &&
-           (attachment->guest == NULL || attachment->guest->serial < guest->serial);
+           (attachment->guest == NULL || attachment->guest->client->serial < guest->client->serial);
 }
 
 static void answer(struct service *service, struct attachment *attachment, struct guest *guest,
@@ -57,7 +57,7 @@ static void answer(struct service *service, struct attachment *attachment, struc
     struct result result = {.session = attachment->session->id, .epoch = service->epoch};
     /* Renewals go only where invalidations do. */
     if (attachment->guest == guest) result.lease_ms = renewals_extend(service, attachment);
-    guest_answer(guest, id, METHOD_CREATE_SESSION, &result);
+    reply_result(guest->client, id, METHOD_CREATE_SESSION, &result);
 }
 
 void creations_on_applied(struct service *service, struct session *session,
@@ -72,7 +72,7 @@ void creations_on_applied(struct service *service, struct session *session,
     if (creation->guest != NULL && session != NULL)
         answer(service, session->attachment, creation->guest, creation->id);
     else if (creation->guest != NULL)
-        guest_refuse(service, creation->guest, creation->id, failure);
+        reply_refusal(creation->guest->client, creation->id, failure);
     remove_creation(service, creation);
 }
 

@@ -48,12 +48,12 @@ void reads_on_request(struct service *service, struct attachment *attachment, ui
                       const struct request *request)
 {
     if (request->number > changes_last_number(attachment)) {
-        guest_refuse_plainly(attachment->guest, id, PAWL_OUT_OF_ORDER, 0);
+        reply_status(attachment->guest->client, id, PAWL_OUT_OF_ORDER, 0);
         return;
     }
     if (attachment->read_count >= WINDOW_REQUESTS) {
-        guest_dismiss(service, attachment->guest,
-                      "a session went past its window of 1024 requests");
+        client_connection_dismiss(attachment->guest->client,
+                                  "a session went past its window of 1024 requests");
         return;
     }
     /* At once as well as in its turn, which comes only when the watch has caught up. */
@@ -65,7 +65,7 @@ void reads_on_request(struct service *service, struct attachment *attachment, ui
     read->id = id;
     TAILQ_INSERT_TAIL(&attachment->reads, read, link);
     attachment->read_count++;
-    guest_charge(attachment->guest, read->size);
+    buffers_charge(attachment->guest->client, read->size);
     attachment_set_asking(service, attachment, true);
 }
 
@@ -79,7 +79,7 @@ static void remove_read(struct attachment *attachment, struct waiting_read *read
 {
     TAILQ_REMOVE(&attachment->reads, read, link);
     attachment->read_count--;
-    guest_refund(attachment->guest, read->size);
+    buffers_refund(attachment->guest->client, read->size);
     free(read);
 }
 
@@ -134,9 +134,9 @@ static size_t answer(struct service *service, struct attachment *attachment,
     enum pawl_status status = perform(service, attachment, request, &result, &refusal);
     result.cacheable = refusal.failure.cacheable = may_cache(service, attachment, request, status);
     if (status == PAWL_OK)
-        guest_answer(attachment->guest, read->id, request->method, &result);
+        reply_result(attachment->guest->client, read->id, request->method, &result);
     else
-        guest_refuse(service, attachment->guest, read->id, &refusal.failure);
+        reply_refusal(attachment->guest->client, read->id, &refusal.failure);
     service->statistics.reads++;
     guests_note_latency(service, read->arrived_ms);
 
@@ -157,7 +157,7 @@ static bool is_ready(const struct service *service, const struct attachment *att
  * busy watch would starve its reads. */
 static void serve(struct service *service, struct attachment *attachment, size_t *effort)
 {
-    if (guest_is_congested(service, attachment->guest)) return;
+    if (buffers_are_congested(&service->frontend->buffers, attachment->guest->client)) return;
     bool caught_up = watches_feed(service, attachment, effort);
     if (attachment->postponed.size > 0 &&
         watches_have_reached(attachment, attachment->postponed_revision))
@@ -170,7 +170,9 @@ static void serve(struct service *service, struct attachment *attachment, size_t
         *effort -= spent < *effort ? spent : *effort;
         remove_read(attachment, read);
         if (attachment->stalled) service->stalled_may_move = true;
-        if (*effort == 0 || guest_is_congested(service, attachment->guest)) break;
+        if (*effort == 0 ||
+            buffers_are_congested(&service->frontend->buffers, attachment->guest->client))
+            break;
         caught_up = watches_feed(service, attachment, effort);
     }
 }
@@ -183,10 +185,10 @@ void reads_answer(struct service *service)
     for (size_t left = service->asking_count; left > 0 && effort > 0; left--) {
         struct attachment *attachment = TAILQ_FIRST(&service->asking);
         serve(service, attachment, &effort);
-        guest_weigh(service, attachment->guest);
+        buffers_weigh(&service->frontend->buffers, attachment->guest->client);
         /* The kernel may take this turn's output at once, and then no event says there is room. */
-        if (guest_is_congested(service, attachment->guest) &&
-            attachment->guest->connection->output.size > 0)
+        if (buffers_are_congested(&service->frontend->buffers, attachment->guest->client) &&
+            attachment->guest->client->connection.output.size > 0)
             service->asking_may_move = true;
         attachment_set_asking(service, attachment, false);
         attachment_set_asking(service, attachment,
@@ -201,7 +203,7 @@ void reads_drop(struct attachment *attachment, enum pawl_status status)
     struct waiting_read *read = NULL;
     struct waiting_read *next = NULL;
     TAILQ_FOREACH_SAFE (read, &attachment->reads, link, next) {
-        if (status != PAWL_OK) guest_refuse_plainly(attachment->guest, read->id, status, 0);
+        if (status != PAWL_OK) reply_status(attachment->guest->client, read->id, status, 0);
         remove_read(attachment, read);
     }
 }

@@ -60,7 +60,7 @@ static void renew(struct service *service, struct attachment *attachment, uint32
     };
     TAILQ_INSERT_TAIL(&service->renewals, renewal, link);
     LIST_INSERT_HEAD(&attachment->renewals, renewal, attachment_link);
-    guest_charge(attachment->guest, sizeof *renewal);
+    buffers_charge(attachment->guest->client, sizeof *renewal);
     confirm_results(service, attachment, request->confirmed);
     service->statistics.keepalives++;
 }
@@ -72,11 +72,12 @@ void renewals_on_attach(struct service *service, struct attachment *attachment, 
         struct refusal refusal;
         refuse(&refusal, PAWL_NOT_ATTACHED, "a later attach has been seen: raise the attempt");
         refusal.failure.detail = attachment->attempt;
-        guest_refuse(service, guest, id, &refusal.failure);
+        reply_refusal(guest->client, id, &refusal.failure);
         return;
     }
     uint64_t latest_ms = service->began_ms + attachment->session->lease_ms + PAWL_DEFAULT_GRACE_MS;
-    uint64_t until_ms = service->now_ms + RETURN_GAP_MS + service->guest_count;
+    uint64_t until_ms =
+        service->now_ms + RETURN_GAP_MS + service->frontend->admission.statistics.admitted;
     if (attachment->attempt == 0)
         leases_defer_lapses(&service->leases, until_ms < latest_ms ? until_ms : latest_ms);
     attachment->attempt = request->attach.attempt;
@@ -110,7 +111,7 @@ void renewals_on_time(struct service *service)
 
 static void remove_renewal(struct service *service, struct renewal *renewal)
 {
-    guest_refund(renewal->attachment->guest, sizeof *renewal);
+    buffers_refund(renewal->attachment->guest->client, sizeof *renewal);
     TAILQ_REMOVE(&service->renewals, renewal, link);
     LIST_REMOVE(renewal, attachment_link);
     free(renewal);
@@ -138,7 +139,7 @@ void renewals_answer(struct service *service)
         /* However late this answer is, the client must have time to send its next. */
         if (renewal->lease_ms != 0) renewals_extend(service, attachment);
         watches_report_progress(service, attachment);
-        guest_answer(attachment->guest, renewal->id, renewal->method, &result);
+        reply_result(attachment->guest->client, renewal->id, renewal->method, &result);
         if (renewal->method == METHOD_ATTACH) repeat_notices(service, attachment);
         remove_renewal(service, renewal);
     }
@@ -149,7 +150,7 @@ void renewals_drop(struct service *service, struct attachment *attachment, enum 
     struct renewal *renewal = NULL;
     struct renewal *next = NULL;
     LIST_FOREACH_SAFE (renewal, &attachment->renewals, attachment_link, next) {
-        if (status != PAWL_OK) guest_refuse_plainly(attachment->guest, renewal->id, status, 0);
+        if (status != PAWL_OK) reply_status(attachment->guest->client, renewal->id, status, 0);
         remove_renewal(service, renewal);
     }
 }

@@ -81,7 +81,8 @@ static void complete_use(const struct service *service, struct text principal,
     const struct party *party = party_find(service, principal);
     used->sessions = sessions_use(service->sessions, principal).sessions;
     used->watches = party != NULL ? party->watches : 0;
-    used->connections = party != NULL ? party->connections : 0;
+    const struct principal_usage *usage = admission_usage(&service->frontend->admission, principal);
+    used->connections = usage != NULL ? usage->connections : 0;
 }
 
 void reports_complete_quotas(struct service *service, struct result *result)
@@ -98,8 +99,9 @@ static uint64_t fuller(uint64_t percent, uint64_t used, uint64_t limit)
 uint64_t reports_quota_use_percent(const struct service *service)
 {
     uint64_t percent = handles_quota_use_percent(service->handles);
-    for (const struct party *party = service->parties; party != NULL; party = party->hh.next) {
-        struct text principal = text_of(party->principal);
+    for (const struct principal_usage *usage = service->frontend->admission.principals;
+         usage != NULL; usage = usage->hh.next) {
+        struct text principal = text_of(usage->principal);
         struct pawl_quota limit = handles_quota(service->handles, principal);
         struct pawl_quota used = {0};
         complete_use(service, principal, &used);

@@ -14,19 +14,17 @@
 #include <stdlib.h>
 
 #define DEFAULT_BATCH_BYTES ((size_t)256 * 1024)
-#define DEFAULT_BUFFER_BYTES ((size_t)128 << 20)
 #define DEFAULT_SWEEP_BUDGET 128
 
-struct service *service_create(const struct service_settings *settings, struct machine *machine)
+struct service *service_create(const struct service_settings *settings, struct machine *machine,
+                               struct frontend *frontend)
 {
     struct service *service = memory_zeroed(sizeof *service);
     service->settings = *settings;
     if (settings->batch_bytes == 0) service->settings.batch_bytes = DEFAULT_BATCH_BYTES;
-    if (settings->buffer_bytes == 0) service->settings.buffer_bytes = DEFAULT_BUFFER_BYTES;
-    if (settings->total_buffer_bytes == 0) service->settings.total_buffer_bytes = SIZE_MAX;
     if (settings->sweep_budget == 0) service->settings.sweep_budget = DEFAULT_SWEEP_BUDGET;
     service->observer = service_observer;
-    service->audit = (struct audit){settings->log, settings->log_context};
+    service->frontend = frontend;
     decoder_init(&service->decoder);
     batches_init(&service->batches, service->settings.batch_bytes);
     TAILQ_INIT(&service->guests);
@@ -55,7 +53,6 @@ void service_set_machine(struct service *service, struct machine *machine)
     service->machine = machine;
     service->handles = machine_handles(machine);
     service->sessions = machine_sessions(machine);
-    guests_close_revoked(service);
 }
 
 struct service_statistics service_statistics(const struct service *service)
@@ -109,9 +106,11 @@ void service_end(struct service *service)
     delays_drop(service);
     cache_end(service);
     batches_free(&service->batches);
-    struct guest *guest = NULL;
-    TAILQ_FOREACH (guest, &service->guests, link) {
-        if (guest->served) connection_close(guest->connection);
+    struct client_connection *client = NULL;
+    TAILQ_FOREACH (client, &service->frontend->admission.admitted, admitted_entry) {
+        struct guest *guest = client->master;
+        if (guest == NULL) continue;
+        if (guest->served) connection_close(&guest->client->connection);
         guest->last_position = guest->party->last_position = 0;
     }
     service->rounds = (struct rounds){0};
@@ -128,31 +127,31 @@ static struct attachment *attachment_for(struct service *service, struct guest *
     /* This needs no round: the epoch matches, so no later master made the session. */
     const struct session *session = sessions_find(service->sessions, request->session);
     if (session == NULL || session->state == SESSION_ENDED) {
-        guest_refuse_plainly(guest, id, PAWL_SESSION_EXPIRED, 0);
+        reply_status(guest->client, id, PAWL_SESSION_EXPIRED, 0);
         return NULL;
     }
     if (session->attachment->guest == guest) return session->attachment;
     if (!text_equal(session->origin.principal, guest_principal(guest))) {
         struct refusal refusal;
         refuse(&refusal, PAWL_DENIED, "that session belongs to another principal");
-        guest_refuse(service, guest, id, &refusal.failure);
+        reply_refusal(guest->client, id, &refusal.failure);
         return NULL;
     }
     if (request->method == METHOD_ATTACH) return session->attachment;
-    guest_refuse_plainly(guest, id, PAWL_NOT_ATTACHED, 0);
+    reply_status(guest->client, id, PAWL_NOT_ATTACHED, 0);
     return NULL;
 }
 
-void service_on_request(struct service *service, struct connection *connection,
+void service_on_request(struct service *service, struct client_connection *client,
                         const struct rpc_message *message, const struct request *request,
                         uint64_t now_ms)
 {
-    struct guest *guest = connection->guest;
+    struct guest *guest = guest_of(service, client);
     INVARIANT(service->epoch != 0 && guest != NULL);
     service->now_ms = now_ms;
     guest->served = true;
     if (request->epoch != service->epoch) {
-        guest_refuse_plainly(guest, message->id, PAWL_WRONG_EPOCH, service->epoch);
+        reply_status(guest->client, message->id, PAWL_WRONG_EPOCH, service->epoch);
         return;
     }
     if (request->method == METHOD_CREATE_SESSION) {

@@ -8,7 +8,7 @@
  * back, and is read after the input that it comes with. No I/O; one thread only. */
 #pragma once
 
-#include "cell/core/connection.h"
+#include "cell/core/frontend/frontend.h"
 #include "cell/core/machine/machine.h"
 #include "common/wire/rpc.h"
 #include "handles/handles.h"
@@ -16,13 +16,8 @@
 struct service;
 
 struct service_settings {
-    size_t batch_bytes;  /* A batch ends once it passes this; zero for the default, as below. */
-    size_t buffer_bytes; /* Unsent and unconsumed, on all of one principal's connections. */
-    size_t total_buffer_bytes; /* The same for all principals; zero for no limit. */
-    uint32_t sweep_budget;     /* Items in one step of a clean-up, or of a take-over. */
-    void *log_context;
-    /* One event, which may quote clients' text: the receiver escapes it. */
-    void (*log)(void *context, const char *line);
+    size_t batch_bytes;    /* A batch ends once it passes this; zero for the default, as below. */
+    uint32_t sweep_budget; /* Items in one step of a clean-up, or of a take-over. */
 };
 
 /* Counters since the start, and present sizes. */
@@ -30,7 +25,6 @@ struct service_statistics {
     uint64_t changes;
     uint64_t reads;
     uint64_t keepalives;
-    uint64_t refusals; /* For want of permission, or over a limit. */
     uint64_t replayed_results;
     uint64_t sessions_created;
     uint64_t sessions_expired;
@@ -41,14 +35,14 @@ struct service_statistics {
     uint64_t held_changes; /* Those that waited for an invalidation. */
     uint64_t watches_behind;
     uint64_t watches;
-    uint64_t clients;
     uint64_t quota_use_percent; /* The fullest quota of any principal. */
     /* Requests answered within 2^i ms of their arrival; the last takes the rest. Not cumulative. */
     uint64_t latency_counts[16];
     uint64_t latency_sum_ms;
 };
 
-struct service *service_create(const struct service_settings *settings, struct machine *machine);
+struct service *service_create(const struct service_settings *settings, struct machine *machine,
+                               struct frontend *frontend);
 /* After every connection has been reported closed. */
 void service_destroy(struct service *service);
 /* A snapshot replaced the state. Never called on a master. */
@@ -61,22 +55,17 @@ struct service_statistics service_statistics(const struct service *service);
 /* How much longer a restore keeps all locks frozen; zero if it does not. Only on the master. */
 uint32_t service_freeze_left_ms(const struct service *service);
 
-/* At a client's hello: refuses a revoked certificate, or a principal with too many connections. */
-enum pawl_status service_admit(struct service *service, struct connection *connection,
-                               struct refusal *refusal, uint64_t now_ms);
 /* For any connection, admitted or not, just before it is freed. */
-void service_on_closed(struct service *service, struct connection *connection);
-/* Its unsent or unconsumed bytes have changed. This may close it, or others of its principal. */
-void service_on_buffered(struct service *service, struct connection *connection, uint64_t now_ms);
-/* Its backlog has gone down. */
-void service_on_drained(struct service *service, struct connection *connection);
+void service_on_closed(struct service *service, struct client_connection *client);
+/* Some client that was congested may now have room. */
+void service_on_room(struct service *service);
 /* A request of any class but CLASS_CALL, decoded and not yet validated, from an admitted client.
  * Only on the master. */
-void service_on_request(struct service *service, struct connection *connection,
+void service_on_request(struct service *service, struct client_connection *client,
                         const struct rpc_message *message, const struct request *request,
                         uint64_t now_ms);
 /* Whether to go on reading from it. Ask after its input, and while it is paused, once a turn. */
-bool service_wants_input(const struct service *service, const struct connection *connection);
+bool service_wants_input(const struct service *service, const struct client_connection *client);
 
 /* This replica's epoch entry has applied. Sessions are taken over a few at a time, or a master with
  * very many would be deposed for its silence: call it, and apply no batch, until it returns true.

@@ -4,11 +4,11 @@
 
 #include "cell/core/cache/cache.h"
 #include "cell/core/machine/observer.h"
-#include "cell/core/master/audit.h"
 #include "cell/core/master/batches.h"
 #include "cell/core/master/rounds.h"
 #include "cell/core/master/service.h"
 #include "cell/core/master/version_gate.h"
+#include "cell/core/runtime/audit.h"
 #include "common/base/hash.h"
 #include "sessions/leases.h"
 
@@ -18,28 +18,19 @@ struct party {
     uint64_t connections;
     uint64_t watches;
     size_t watch_bytes;
-    size_t waiting_bytes;
     uint64_t last_position; /* Of its latest entry among the batches. */
-    size_t buffered_bytes;
-    TAILQ_HEAD(, guest) buffering; /* Those that count towards it, the longest first. */
-    uint64_t crowded_ms;           /* Since when it has been over the limit. */
     char principal[PAWL_MAX_NAME + 1];
 };
 
 struct guest {
-    struct connection *connection;
+    struct client_connection *client;
     struct party *party;
-    uint64_t serial; /* Later connections have higher ones. */
     TAILQ_ENTRY(guest) link;
     LIST_HEAD(, attachment) attachments;
     LIST_HEAD(, creation) creations;
-    size_t waiting_bytes;   /* Of its reads, renewals, held changes and postponed replies. */
     uint64_t last_position; /* Of its latest entry among the batches. */
     uint64_t held_back_ms;  /* When a full log last kept us from reading on; zero for never. */
     bool served;            /* It has made a request in this epoch. */
-    size_t buffered_bytes;  /* Unsent and unconsumed when last weighed; zero if that was little. */
-    uint64_t buffering_ms;  /* Since when that has not been zero. */
-    TAILQ_ENTRY(guest) buffering_link;
 };
 
 /* A change that has been given to the batches and has not applied. */
@@ -96,7 +87,7 @@ struct service {
     struct handles *handles;
     struct sessions *sessions;
     struct machine_observer observer;
-    struct audit audit;
+    struct frontend *frontend;
     struct decoder decoder;
     uint64_t now_ms;
     uint64_t input_delay_ms;
@@ -104,11 +95,8 @@ struct service {
     struct version_gate version;
 
     TAILQ_HEAD(, guest) guests;
-    size_t guest_count;
     struct party *parties;
-    size_t buffered_bytes; /* Of all parties, as is the next. */
     size_t watch_bytes;
-    uint64_t last_serial;
     uint32_t member_changes;
 
     /* The rest is the epoch's, and empty while `cache` is NULL. */

@@ -232,7 +232,7 @@ static size_t feed_once(struct service *service, struct watch *watch)
         return EFFORT_PER_NOTICE;
     }
 
-    size_t before = connection_unsent(attachment->guest->connection);
+    size_t before = connection_unsent(&attachment->guest->client->connection);
     watch->cursor = notice.revision;
     if (notice.changes.count > 0) {
         attachment_notify(attachment, notice);
@@ -241,7 +241,7 @@ static size_t feed_once(struct service *service, struct watch *watch)
     TAILQ_REMOVE(&attachment->awake, watch, awake_link);
     TAILQ_INSERT_TAIL(&attachment->awake, watch, awake_link);
     if (watch->cursor >= service->watched_revision) put_to_sleep(watch);
-    return EFFORT_PER_NOTICE + connection_unsent(attachment->guest->connection) - before +
+    return EFFORT_PER_NOTICE + connection_unsent(&attachment->guest->client->connection) - before +
            EFFORT_PER_EVENT * scanned;
 }
 
@@ -253,7 +253,9 @@ bool watches_feed(struct service *service, struct attachment *attachment, size_t
             put_to_sleep(watch);
             continue;
         }
-        if (*effort == 0 || guest_is_congested(service, attachment->guest)) return false;
+        if (*effort == 0 ||
+            buffers_are_congested(&service->frontend->buffers, attachment->guest->client))
+            return false;
         size_t spent = feed_once(service, watch);
         *effort -= spent < *effort ? spent : *effort;
     }
@@ -275,7 +277,7 @@ void watches_report_progress(struct service *service, struct attachment *attachm
                                    &(struct watch){.id = attachment->progress_from});
     for (; watch != NULL; watch = RB_NEXT(watch_tree, &attachment->watches, watch)) {
         attachment->progress_from = watch->id;
-        if (guest_is_congested(service, attachment->guest)) return;
+        if (buffers_are_congested(&service->frontend->buffers, attachment->guest->client)) return;
         uint64_t revision = watch->awake ? watch->cursor : service->watched_revision;
         if (revision <= watch->reported) continue;
         watch->reported = revision;

@@ -47,15 +47,15 @@ static void draw_limits(struct world *world, struct replica_settings *replica)
     replica->machine.history_bytes = DRAW_FROM(world, 0, 1024, 8192, 65536);
     replica->service.batch_bytes = DRAW_FROM(world, 0, 0, 0, 1, 200);
     replica->service.sweep_budget = (uint32_t)DRAW_FROM(world, 0, 1, 3);
-    replica->save_log_bytes = DRAW_FROM(world, 0, 4096, 4096, 16384);
-    replica->save_records = DRAW_FROM(world, 0, 0, 20);
-    replica->save_idle_ms = DRAW_FROM(world, 0, 0, 100);
+    replica->storage.save_log_bytes = DRAW_FROM(world, 0, 4096, 4096, 16384);
+    replica->storage.save_records = DRAW_FROM(world, 0, 0, 20);
+    replica->storage.save_idle_ms = DRAW_FROM(world, 0, 0, 100);
     replica->apply_bytes = DRAW_FROM(world, 0, 0, 1, 512);
-    replica->page_bytes = DRAW_FROM(world, 0, 256, 2048);
-    replica->snapshot_window = (uint32_t)DRAW_FROM(world, 0, 1, 2);
-    replica->transfer_ms = DRAW_FROM(world, 700, 3000);
-    replica->client_backlog = DRAW_FROM(world, 0, 0, 512);
-    replica->link_silence_ms = DRAW_FROM(world, 0, 1500);
+    replica->storage.page_bytes = DRAW_FROM(world, 0, 256, 2048);
+    replica->peers.snapshot_window = (uint32_t)DRAW_FROM(world, 0, 1, 2);
+    replica->peers.transfer_ms = DRAW_FROM(world, 700, 3000);
+    replica->frontend.client_backlog = DRAW_FROM(world, 0, 0, 512);
+    replica->peers.link_silence_ms = DRAW_FROM(world, 0, 1500);
 }
 
 static struct sim_options draw_options(uint64_t seed)

@@ -304,7 +304,7 @@ void server_start(struct server *server)
     options.settings.paxos.version = server->supported_version;
     if (server->sim->options.budgeted && (server->budget_bytes == 0 || draw_percent(world, 30)))
         server->budget_bytes = draw_between(world, 64, 160) * 1024;
-    options.settings.budget_bytes = server->budget_bytes;
+    options.settings.peers.budget_bytes = server->budget_bytes;
     options.incarnation = draw(world) | 1;
     options.seed = draw(world);
     server->replica = replica_create(&options);

@@ -2,8 +2,8 @@
  * sockets, LevelDB and clocks, done with simulated ones. */
 #pragma once
 
-#include "cell/core/format.h"
 #include "cell/core/replica.h"
+#include "cell/core/storage/format.h"
 #include "tests/simulation/world/disk.h"
 #include "tests/simulation/world/network.h"
 

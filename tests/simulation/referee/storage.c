@@ -1,6 +1,6 @@
 /* What disks hold: all that a replica has claimed to hold, and equal states at equal slots. */
-#include "cell/core/layout.h"
 #include "cell/core/machine/entries.h"
+#include "cell/core/storage/layout.h"
 #include "common/base/hash.h"
 #include "paxos/config_state.h"
 #include "paxos/messages.h"

@@ -1,7 +1,7 @@
 /* Paxos itself, judged from the votes that reach the disks. A value is chosen once a majority of
  * that slot's voters have synced it in one ballot, whether or not any replica ever finds out. So a
  * mistake shows at the first wrong vote, without the run of luck that would let a client see it. */
-#include "cell/core/layout.h"
+#include "cell/core/storage/layout.h"
 #include "common/base/hash.h"
 #include "paxos/config_state.h"
 #include "tests/simulation/referee/parts.h"

@@ -9,9 +9,9 @@ static struct sim *start_forgetful_cell(uint64_t seed)
 {
     struct sim_options options = {.seed = seed, .replicas = 3};
     options.replica = (struct replica_settings){.paxos = {.keep_bytes = 1, .trim_slots = 4},
-                                                .save_log_bytes = 1024,
-                                                .page_bytes = 512,
-                                                .snapshot_window = 1};
+                                                .storage.save_log_bytes = 1024,
+                                                .storage.page_bytes = 512,
+                                                .peers.snapshot_window = 1};
     return story_start(options);
 }
 
@@ -105,7 +105,7 @@ Test(storage, a_crash_at_any_write_of_a_trim_loses_nothing)
         struct sim_options options = {.seed = 11, .replicas = 1};
         options.replica = (struct replica_settings){.paxos = {.keep_bytes = 1, .trim_slots = 1},
                                                     .service.batch_bytes = 1,
-                                                    .save_log_bytes = 1024};
+                                                    .storage.save_log_bytes = 1024};
         struct sim *cell = story_start(options);
         struct sim_session *session = story_connect(cell, 0);
         struct sim_call *last = NULL;

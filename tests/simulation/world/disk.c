@@ -1,6 +1,6 @@
 #include "tests/simulation/world/disk.h"
 
-#include "cell/core/layout.h"
+#include "cell/core/storage/layout.h"
 #include "common/base/hash.h"
 
 struct stored_record {

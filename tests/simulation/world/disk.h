@@ -4,7 +4,7 @@
  * the real store drops a torn tail. */
 #pragma once
 
-#include "cell/core/record_list.h"
+#include "cell/core/storage/record_list.h"
 #include "tests/simulation/world/world.h"
 
 /* Records in memory, with no delay. Starts zeroed. */

@@ -82,7 +82,7 @@ Test(connections, a_client_that_does_not_read_is_paused_and_later_loses_nothing)
     for (int i = 0; i < 500; i++) client_send(&client, (struct request){METHOD_STATUS});
     rig_run(rig, 100);
     cr_assert(client.end->other->paused);
-    cr_assert_lt(client.end->input.size, 2 * rig_master(rig)->settings.client_backlog);
+    cr_assert_lt(client.end->input.size, 2 * rig_master(rig)->settings.frontend.client_backlog);
 
     client.end->deaf = false;
     replica_on_drained(rig_master(rig)->replica, client.end->other->connection, 0);
@@ -186,5 +186,44 @@ Test(connections, a_hello_names_the_replica_that_goes_on_to_be_the_next_master)
     cr_assert_eq(client_greet(&rig->nodes[3], "admin").result.view.heir, 2);
     node_crash(rig_master(rig));
     cr_assert_eq(rig_master(rig)->number, 2);
+    rig_destroy(rig);
+}
+
+static enum pawl_status hello_from(struct node *node, struct identity identity)
+{
+    struct client client = client_open(node, identity);
+    return client_call(&client, (struct request){METHOD_HELLO, .hello.version = PROTOCOL_VERSION});
+}
+
+Test(connections, a_full_replica_keeps_room_for_other_principals_and_for_admin)
+{
+    struct rig *rig = rig_start(1);
+    struct node *node = rig_master(rig);
+    replica_limit_clients(node->replica, 16, "its limit");
+    struct client silent = client_open(node, alice);
+    for (int i = 1; i < 15; i++) cr_assert_eq(hello_from(node, alice), PAWL_OK);
+
+    cr_assert_eq(hello_from(node, alice), PAWL_OVER_LIMIT);
+    cr_assert_eq(hello_from(node, (struct identity){.name = "bob"}), PAWL_OK);
+    cr_assert_eq(hello_from(node, (struct identity){.name = "carol"}), PAWL_OVER_LIMIT);
+    cr_assert_eq(hello_from(node, (struct identity){.name = "admin"}), PAWL_OK);
+    cr_assert_eq(node_statistics(node).admission.turned_away, 2);
+
+    RIG_UNTIL(rig, was_closed(&silent));
+    cr_assert_eq(node_statistics(node).admission.open, 16);
+    rig_destroy(rig);
+}
+
+Test(connections, only_a_few_are_kept_to_be_told_that_there_is_no_room)
+{
+    struct rig *rig = rig_start(1);
+    struct node *node = rig_master(rig);
+    replica_limit_clients(node->replica, 0, "its limit");
+    struct client last = {0};
+    for (int i = 0; i < FRONTEND_MAX_TURNED_AWAY; i++) last = client_open(node, alice);
+    cr_assert_null(replica_on_opened(node->replica, NULL, &alice, false, rig->now_ms));
+
+    RIG_UNTIL(rig, was_closed(&last));
+    cr_assert_eq(hello_from(node, alice), PAWL_OVER_LIMIT);
     rig_destroy(rig);
 }

@@ -156,7 +156,7 @@ Test(fairness, deep_changes_wake_every_watch_above_them)
 
 Test(fairness, a_principals_unfinished_requests_are_bounded_over_all_its_connections)
 {
-    struct rig *rig = start_with((struct replica_settings){.service.buffer_bytes = MEBIBYTE});
+    struct rig *rig = start_with((struct replica_settings){.frontend.buffer_bytes = MEBIBYTE});
     struct buffer start = {0};
     buffer_append(&start, "\xc6\x00\x50\x00\x00", 5);
     memset(buffer_reserve(&start, MEBIBYTE / 2), 0, MEBIBYTE / 2);
@@ -178,7 +178,7 @@ Test(fairness, a_principals_unfinished_requests_are_bounded_over_all_its_connect
 
 Test(fairness, a_principals_unread_replies_are_bounded_and_its_readers_still_served)
 {
-    struct rig *rig = start_with((struct replica_settings){.service.buffer_bytes = MEBIBYTE});
+    struct rig *rig = start_with((struct replica_settings){.frontend.buffer_bytes = MEBIBYTE});
     struct client reader = client_with_session(rig);
     client_fill(&reader, 1, MEBIBYTE / 2);
     struct request get = {METHOD_GET, .path = TEXT("/0")};
@@ -208,7 +208,7 @@ Test(fairness, a_principal_that_outruns_the_log_is_paused_on_all_its_connections
     struct rig *rig = rig_create(3);
     for (size_t number = 1; number <= 3; number++) {
         rig->nodes[number].settings =
-            (struct replica_settings){.paxos.flight_slots = 1, .service.buffer_bytes = 4096};
+            (struct replica_settings){.paxos.flight_slots = 1, .frontend.buffer_bytes = 4096};
         cr_assert_null(node_start(&rig->nodes[number]));
     }
     rig_run(rig, 1000);

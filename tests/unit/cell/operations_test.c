@@ -1,5 +1,5 @@
-#include "cell/core/layout.h"
-#include "cell/core/survivors.h"
+#include "cell/core/storage/layout.h"
+#include "cell/core/storage/survivors.h"
 #include "paxos/messages.h"
 #include "tests/unit/cell/rig.h"
 

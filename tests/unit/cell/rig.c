@@ -284,10 +284,10 @@ struct rig *rig_create(uint32_t count)
         *node = (struct node){rig, number};
         node->settings = (struct replica_settings){.paxos.keep_bytes = 512,
                                                    .machine.history_bytes = 1024,
-                                                   .save_log_bytes = 2048,
-                                                   .page_bytes = 512,
-                                                   .snapshot_window = 2,
-                                                   .client_backlog = 4096};
+                                                   .storage.save_log_bytes = 2048,
+                                                   .storage.page_bytes = 512,
+                                                   .peers.snapshot_window = 2,
+                                                   .frontend.client_backlog = 4096};
         struct format_plan plan = rig_plan(count, number);
         if (number <= count) node_format(node, &plan);
     }

@@ -2,8 +2,8 @@
  * that speak the protocol by hand. A step is one millisecond. The simulator adds the faults. */
 #pragma once
 
-#include "cell/core/format.h"
 #include "cell/core/replica.h"
+#include "cell/core/storage/format.h"
 #include "common/wire/methods.h"
 
 #include <criterion/criterion.h>

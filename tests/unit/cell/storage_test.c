@@ -1,4 +1,4 @@
-#include "cell/core/layout.h"
+#include "cell/core/storage/layout.h"
 #include "tests/unit/cell/rig.h"
 
 TestSuite(storage, .timeout = 120);

@@ -1,0 +1,47 @@
+/* cell/core/frontend/admission.h: who may be connected. A client passes two tests. As it connects,
+ * the replica must have room for it. At its hello, its certificate must be good, and its principal
+ * within its quota. */
+#pragma once
+
+#include "cell/core/frontend/client_connection.h"
+#include "handles/handles.h"
+
+/* Connections that `admin` may have beyond the limit, so that an operator can always get in. */
+#define ADMISSION_ADMIN_PLACES 16
+
+struct admission_statistics {
+    uint64_t max_clients;
+    uint64_t open;        /* Connections that have a place. */
+    uint64_t admitted;    /* Those of them whose hello was accepted. */
+    uint64_t turned_away; /* Since the start, for want of room. */
+};
+
+struct admission {
+    const struct handles *handles; /* For revocations and quotas. */
+    struct principal_usage *principals;
+    struct client_connection_list admitted;
+    uint64_t last_serial;
+    uint64_t max_per_principal;
+    struct refusal full;       /* For a client past `max_clients`. */
+    struct refusal past_share; /* For one past `max_per_principal`. */
+    struct admission_statistics statistics;
+};
+
+void admission_init(struct admission *admission);
+/* `setting` tells an operator what to raise, as in "its limit on open files". */
+void admission_limit(struct admission *admission, uint64_t max_clients, const char *setting);
+/* NULL if that principal has no connection. */
+struct principal_usage *admission_usage(const struct admission *admission, struct text principal);
+
+/* The first test. NULL if there is room for one more connection of that principal. */
+const struct refusal *admission_check_room(struct admission *admission, struct text principal);
+/* Gives the client a place, and its `usage`. */
+void admission_open(struct admission *admission, struct client_connection *client);
+/* The second test. On success the client is counted as admitted. */
+enum pawl_status admission_admit(struct admission *admission, struct client_connection *client,
+                                 struct refusal *refusal);
+/* Undoes both. */
+void admission_close(struct admission *admission, struct client_connection *client);
+
+/* Closes the connections of certificates that the state now says are revoked. */
+void admission_close_revoked(struct admission *admission);

@@ -1,0 +1,240 @@
+#include "cell/core/frontend/frontend.h"
+
+#include "cell/core/frontend/waiting_call.h"
+#include "common/wire/methods.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Until a client has been admitted, it cannot make the shell hold more than this. */
+#define HELLO_MAX_FRAME 4096
+#define TURNED_AWAY_HELLO_MS 2000
+
+void frontend_init(struct frontend *frontend, struct connections *connections,
+                   const struct frontend_settings *settings, const struct frontend_events *events,
+                   uint64_t lineage)
+{
+    *frontend = (struct frontend){connections->runtime, connections, *settings, *events, lineage};
+    admission_init(&frontend->admission);
+    frontend->buffers = (struct buffers){.runtime = frontend->runtime,
+                                         .principals = &frontend->admission.principals,
+                                         .principal_limit = settings->buffer_bytes,
+                                         .total_limit = settings->total_buffer_bytes,
+                                         .on_room = events->on_room,
+                                         .context = events->context};
+    for (size_t i = 0; i < COUNT_OF(frontend->in_state); i++) TAILQ_INIT(&frontend->in_state[i]);
+}
+
+void frontend_set_handles(struct frontend *frontend, const struct handles *handles)
+{
+    frontend->admission.handles = handles;
+    admission_close_revoked(&frontend->admission);
+}
+
+static struct client_connection *client_of(struct connection *connection)
+{
+    return CONTAINER_OF(connection, struct client_connection, connection);
+}
+
+static bool is_admitted(const struct client_connection *client)
+{
+    return client->state >= CLIENT_READING;
+}
+
+static void set_state(struct frontend *frontend, struct client_connection *client,
+                      enum client_connection_state state)
+{
+    TAILQ_REMOVE(&frontend->in_state[client->state], client, state_entry);
+    client->state = state;
+    TAILQ_INSERT_TAIL(&frontend->in_state[state], client, state_entry);
+}
+
+struct connection *frontend_on_opened(struct frontend *frontend, void *stream,
+                                      const struct identity *identity)
+{
+    const struct refusal *no_room =
+        admission_check_room(&frontend->admission, text_of(identity->name));
+    if (no_room != NULL) {
+        note_refusal(frontend->runtime, text_of(identity->name), &no_room->failure);
+        if (frontend->turned_away_count == FRONTEND_MAX_TURNED_AWAY) return NULL;
+        frontend->turned_away_count++;
+    }
+    struct client_connection *client = memory_zeroed(sizeof *client);
+    connection_init(&client->connection, frontend->connections, stream, identity, false);
+    client->no_room = no_room;
+    client->state = no_room != NULL ? CLIENT_TURNED_AWAY : CLIENT_OWES_HELLO;
+    TAILQ_INSERT_TAIL(&frontend->in_state[client->state], client, state_entry);
+    if (no_room == NULL) admission_open(&frontend->admission, client);
+    return &client->connection;
+}
+
+void frontend_on_closed(struct frontend *frontend, struct connection *connection)
+{
+    struct client_connection *client = client_of(connection);
+    struct waiting_call *call = NULL;
+    struct waiting_call *next = NULL;
+    LIST_FOREACH_SAFE (call, &client->calls, client_entry, next) waiting_call_free(call);
+    if (is_admitted(client)) {
+        frontend->events.on_closed(frontend->events.context, client);
+        buffers_forget(&frontend->buffers, client);
+    }
+    if (client->state == CLIENT_TURNED_AWAY)
+        frontend->turned_away_count--;
+    else
+        admission_close(&frontend->admission, client);
+    TAILQ_REMOVE(&frontend->in_state[client->state], client, state_entry);
+    connection_free(connection);
+    free(client);
+}
+
+/* NULL if the hello is accepted. Otherwise the refusal, which may be in `room`. */
+static const struct refusal *judge_hello(struct frontend *frontend,
+                                         struct client_connection *client,
+                                         const struct request *request, struct refusal *room)
+{
+    if (client->no_room != NULL) return client->no_room;
+    if (request->hello.version == 0) {
+        refuse(room, PAWL_UNSUPPORTED, "hello must name a protocol version, from 1");
+        return room;
+    }
+    if (request->hello.lineage != 0 && request->hello.lineage != frontend->lineage) {
+        refuse(room, PAWL_WRONG_CELL,
+               "this replica belongs to cell %016" PRIx64 ", not to %016" PRIx64
+               "; check `cell` and the addresses in client.conf",
+               frontend->lineage, request->hello.lineage);
+        return room;
+    }
+    if (is_admitted(client)) return NULL;
+    if (admission_admit(&frontend->admission, client, room) != PAWL_OK) {
+        note_refusal(frontend->runtime, client_connection_principal(client), &room->failure);
+        return room;
+    }
+    set_state(frontend, client, CLIENT_READING);
+    return NULL;
+}
+
+static void refuse_connection(struct frontend *frontend, struct client_connection *client,
+                              uint32_t id, const struct failure *failure)
+{
+    frontend->runtime->counters[REPLICA_COUNT_CONNECTION_REFUSED]++;
+    reply_failure(client, id, failure);
+    connection_close(&client->connection);
+}
+
+static void on_request(struct frontend *frontend, struct client_connection *client,
+                       const struct rpc_message *message)
+{
+    struct request request;
+    enum pawl_status status = request_read(&frontend->runtime->decoder, message, &request);
+    bool is_hello = status == PAWL_OK && request.method == METHOD_HELLO;
+    struct refusal room;
+    const struct refusal *refusal =
+        is_hello ? judge_hello(frontend, client, &request, &room) : NULL;
+    if (refusal != NULL) {
+        refuse_connection(frontend, client, message->id, &refusal->failure);
+    } else if (!is_admitted(client)) {
+        refuse_connection(frontend, client, message->id,
+                          &(struct failure){PAWL_INVALID, TEXT("the first request must be hello")});
+    } else if (status != PAWL_OK) {
+        const char *text = status == PAWL_UNSUPPORTED
+                               ? "this replica's release has no such method; upgrade the cell"
+                               : "the parameters do not fit the method";
+        reply_failure(client, message->id, &(struct failure){status, text_of(text)});
+    } else {
+        frontend->events.on_request(frontend->events.context, client, message, &request);
+    }
+}
+
+static bool wants_input(const struct frontend *frontend, const struct client_connection *client,
+                        size_t backlog)
+{
+    return connection_unsent(&client->connection) < backlog &&
+           buffers_have_room(&frontend->buffers, client) &&
+           frontend->events.wants_input(frontend->events.context, client);
+}
+
+static void set_paused(struct frontend *frontend, struct client_connection *client, bool paused)
+{
+    const struct replica_effects *effects = &frontend->runtime->effects;
+    set_state(frontend, client, paused ? CLIENT_PAUSED : CLIENT_READING);
+    effects->pause(effects->context, client->connection.stream, paused);
+}
+
+static bool on_message(void *context, struct connection *connection,
+                       const struct rpc_message *message)
+{
+    struct frontend *frontend = context;
+    struct client_connection *client = client_of(connection);
+    if (message->type != RPC_REQUEST) return false;
+    on_request(frontend, client, message);
+    if (!is_admitted(client)) return true;
+    buffers_weigh(&frontend->buffers, client);
+    if (!connection->closing && !wants_input(frontend, client, frontend->settings.client_backlog)) {
+        frontend->runtime->counters[REPLICA_COUNT_INPUT_PAUSED]++;
+        set_paused(frontend, client, true);
+    }
+    return true;
+}
+
+size_t frontend_on_input(struct frontend *frontend, struct connection *connection,
+                         struct bytes input)
+{
+    struct client_connection *client = client_of(connection);
+    size_t consumed = 0;
+    connection->unconsumed = 0;
+    while (consumed < input.size && !connection->closing && client->state != CLIENT_PAUSED) {
+        size_t limit = is_admitted(client) ? CLIENT_MAX_FRAME : HELLO_MAX_FRAME;
+        size_t size = connection_receive(connection, bytes_after(input, consumed), limit,
+                                         on_message, frontend);
+        if (size == 0) break;
+        consumed += size;
+    }
+    connection->unconsumed = input.size - consumed;
+    if (is_admitted(client)) buffers_weigh(&frontend->buffers, client);
+    return consumed;
+}
+
+void frontend_on_drained(struct frontend *frontend, struct connection *connection)
+{
+    if (!is_admitted(client_of(connection))) return;
+    frontend->events.on_room(frontend->events.context);
+    buffers_weigh(&frontend->buffers, client_of(connection));
+}
+
+static void close_overdue(struct frontend *frontend, enum client_connection_state state,
+                          uint64_t patience_ms)
+{
+    struct client_connection *client = NULL;
+    TAILQ_FOREACH (client, &frontend->in_state[state], state_entry) {
+        if (client->connection.closing) continue;
+        if (!runtime_overdue(frontend->runtime, client->connection.opened_ms + patience_ms)) break;
+        frontend->runtime->counters[REPLICA_COUNT_CONNECTION_REFUSED]++;
+        connection_close(&client->connection);
+    }
+}
+
+void frontend_close_silent(struct frontend *frontend)
+{
+    close_overdue(frontend, CLIENT_TURNED_AWAY, TURNED_AWAY_HELLO_MS);
+    close_overdue(frontend, CLIENT_OWES_HELLO, frontend->settings.hello_ms);
+}
+
+void frontend_send(struct frontend *frontend, struct connection *connection)
+{
+    if (connection->output.size == 0) return;
+    bool made_room = connection_send(connection);
+    if (!is_admitted(client_of(connection))) return;
+    buffers_weigh(&frontend->buffers, client_of(connection));
+    if (made_room && !connection->closing) frontend->events.on_room(frontend->events.context);
+}
+
+void frontend_resume(struct frontend *frontend)
+{
+    struct client_connection *client = NULL;
+    struct client_connection *next = NULL;
+    TAILQ_FOREACH_SAFE (client, &frontend->in_state[CLIENT_PAUSED], state_entry, next) {
+        if (!wants_input(frontend, client, frontend->settings.client_backlog / 2 + 1)) continue;
+        set_paused(frontend, client, false);
+        runtime_wake_by(frontend->runtime, frontend->runtime->now_ms);
+    }
+}
