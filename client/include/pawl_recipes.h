@@ -51,7 +51,12 @@ struct pawl_entry {
 /* The permissions of a version's file or folder. This struct never grows. */
 struct pawl_mode {
     const char *name; /* As in an entry. A folder's ends in "/", and the top folder's is "". */
-    uint32_t mode;    /* As stat gives it. The type and the set-id bits are dropped. */
+    /* Such as 0640. One that looks like a slip, as the decimal 640 does, is refused. An st_mode is
+     * taken as it is, less its type and set-id bits. */
+    uint32_t mode;
+    /* The name of the group that the mode speaks of, or NULL. It is kept only if the group's rights
+     * differ from others'. A copy that lacks this group must give both only what both have here. */
+    const char *group;
 };
 
 /* Made by the library, which may append to it. A zero byte follows each entry's contents. */
@@ -75,13 +80,14 @@ enum pawl_recipe_limit {
 
 /* Makes the files the current version, all at once, and clears old versions away. Options:
  * sequencer; if_revision, the current version's; the flag PAWL_MUST_CREATE, if there must be none;
- * the flag PAWL_ALLOW_EMPTY, without which a version that has no file is PAWL_INVALID. Files get
- * the mode 0600 and folders 0700. */
+ * the flag PAWL_ALLOW_EMPTY, without which a version that has no file is PAWL_INVALID; limit, to
+ * keep fewer than PAWL_KEPT_VERSIONS, counting this one: PAWL_NOT_EMPTY then means that it was
+ * published but more remain. Files get the mode 0600 and folders 0700. */
 PAWL_API enum pawl_status pawl_publish(struct pawl_agent *agent, const char *directory,
                                        const struct pawl_entry *files, size_t count,
                                        const struct pawl_options *options, uint64_t *revision);
 /* The same, with modes in any order. A file that has none gets 0600. A folder that has none gets
- * 0700, and can also be read and entered by the group or by others if something in it can be read
+ * 0700, and can also be read and entered by others, or by one group, if something in it can be read
  * by them. */
 PAWL_API enum pawl_status pawl_publish_with_modes(struct pawl_agent *agent, const char *directory,
                                                   const struct pawl_entry *files, size_t count,

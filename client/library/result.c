@@ -1,5 +1,6 @@
 #include "client/library/result.h"
 
+#include "common/api/advice.h"
 #include "common/api/status.h"
 #include "common/base/escape.h"
 
@@ -62,7 +63,12 @@ static const char *message_of(struct library_result *store, const struct failure
 {
     if (failure->status == PAWL_OK) return "";
     if (failure->message.size == 0) return status_description(failure->status);
-    char *escaped = escape_copy(failure->message);
+    struct buffer text = {0};
+    buffer_append(&text, failure->message.data, failure->message.size);
+    buffer_format(&text, "%s", "");
+    if (failure->status == PAWL_DENIED) advice_withhold_root(&text);
+    char *escaped = escape_copy(bytes_text(buffer_bytes(&text)));
+    buffer_free(&text);
     const char *message = string(store, text_of(escaped));
     free(escaped);
     return message;

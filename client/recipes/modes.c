@@ -10,12 +10,14 @@
 #define KEPT_BITS ((uint32_t)(S_ISVTX | ACCESSPERMS))
 #define PRIVATE_FILE 0600
 #define PRIVATE_FOLDER 0700
+#define MAX_GROUP_BYTES 255
 
 /* A file or folder of a version. The name is a prefix of an entry's. */
 struct member {
     struct text name;
     size_t parent;
     uint32_t mode;
+    struct text group; /* Empty for none. */
     bool is_given;
 };
 
@@ -65,6 +67,18 @@ static struct member_list list_members(const struct pawl_entry *files, size_t co
                                 members.size / sizeof(struct member)};
 }
 
+/* A mode that was written in decimal would open a file to all: 700 is 01274. One with a type came
+ * from stat, so it is true however odd. */
+static bool can_be_meant(uint32_t mode, struct text name)
+{
+    if (S_ISREG(mode) || S_ISDIR(mode)) return mode <= (S_IFMT | ALLPERMS);
+    bool may_be_sticky = is_folder(name) && (mode & S_IRWXU) == S_IRWXU;
+    if ((mode & ~(may_be_sticky ? KEPT_BITS : ACCESSPERMS)) != 0) return false;
+    /* These are 0620 and 0764, the only usual modes whose slips the next rule lets by. */
+    if (mode == 400 || mode == 500) return false;
+    return ((mode >> 3 | mode) & ~(mode >> 6) & S_IRWXO) == 0;
+}
+
 static enum pawl_status give_mode(struct member_list members, const struct pawl_mode *given)
 {
     if (given->name == NULL) return library_fail_with(PAWL_INVALID, "a mode's name is NULL");
@@ -79,8 +93,19 @@ static enum pawl_status give_mode(struct member_list members, const struct pawl_
             given->name);
     if (member->is_given)
         return library_fail(PAWL_INVALID, "\"%s\" has two modes: give one", given->name);
-    if ((given->mode & ~(uint32_t)(S_IFMT | ALLPERMS)) != 0)
-        return library_fail(PAWL_INVALID, "the mode of \"%s\" is not a file mode", given->name);
+    if (!can_be_meant(given->mode, name))
+        return library_fail(PAWL_INVALID,
+                            "the mode of \"%s\" is %u, or %o in octal, which is unlikely to be "
+                            "meant: write a mode in octal, as 0640 in C or 0o640 in Python, up to "
+                            "777 and with no right that the owner lacks",
+                            given->name, given->mode, given->mode);
+    struct text group = text_of(given->group);
+    if (given->group != NULL &&
+        (group.size == 0 || group.size > MAX_GROUP_BYTES || strpbrk(given->group, ":\n") != NULL))
+        return library_fail(PAWL_INVALID,
+                            "the group of \"%s\" must have 1 to 255 bytes, and no colon or newline",
+                            given->name);
+    if ((given->mode & S_IRWXG) >> 3 != (given->mode & S_IRWXO)) member->group = group;
     member->mode = given->mode & KEPT_BITS;
     member->is_given = true;
     return PAWL_OK;
@@ -92,17 +117,29 @@ static void open_folders_without_modes(struct member_list members)
     for (size_t i = members.count; i-- > 1;) {
         struct member *folder = &members.items[members.items[i].parent];
         if (folder->is_given) continue;
-        if ((members.items[i].mode & S_IRGRP) != 0) folder->mode |= S_IRGRP | S_IXGRP;
-        if ((members.items[i].mode & S_IROTH) != 0) folder->mode |= S_IROTH | S_IXOTH;
+        if ((members.items[i].mode & S_IRGRP) != 0) {
+            folder->mode |= S_IRGRP | S_IXGRP;
+            if (folder->group.size == 0) folder->group = members.items[i].group;
+        }
+        if ((members.items[i].mode & S_IROTH) != 0)
+            folder->mode |= S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH;
+        if ((folder->mode & S_IROTH) != 0) folder->group = (struct text){0};
     }
+}
+
+static bool are_alike(const struct member *one, const struct member *other)
+{
+    return one->mode == other->mode && text_equal(one->group, other->group);
 }
 
 static void format_line(struct member_list members, struct buffer *line)
 {
     buffer_format(line, LINE_START);
     for (size_t start = 0, end = 0; start < members.count; start = end) {
-        while (end < members.count && members.items[end].mode == members.items[start].mode) end++;
-        buffer_format(line, " %o", members.items[start].mode);
+        const struct member *first = &members.items[start];
+        while (end < members.count && are_alike(&members.items[end], first)) end++;
+        buffer_format(line, " %o", first->mode);
+        if (first->group.size > 0) buffer_format(line, ":%.*s:", TEXT_ARGUMENTS(first->group));
         if (end - start > 1) buffer_format(line, "*%zu", end - start);
     }
 }
@@ -129,9 +166,18 @@ static bool parse_line(const char *line, struct member_list members)
     char *rest = (char *)line + strlen(LINE_START);
     while (rest[0] == ' ' && rest[1] >= '0' && rest[1] <= '7') {
         uint32_t mode = (uint32_t)strtoul(rest, &rest, 8) & KEPT_BITS;
+        struct text group = {0};
+        if (*rest == ':') {
+            group = (struct text){rest + 1, strcspn(rest + 1, ":")};
+            if (group.data[group.size] != ':') return false;
+            rest += group.size + 2;
+        }
         size_t repeats = *rest == '*' ? strtoul(rest + 1, &rest, 10) : 1;
         if (repeats > members.count - done) return false;
-        while (repeats-- > 0) members.items[done++].mode = mode;
+        for (; repeats > 0; repeats--, done++) {
+            members.items[done].mode = mode;
+            members.items[done].group = group;
+        }
     }
     return *rest == '\0' && done == members.count;
 }
@@ -143,7 +189,8 @@ void modes_read(const char *line, struct pawl_set *version)
     for (size_t i = 0; i < members.count; i++) {
         const struct member *member = &members.items[i];
         uint32_t private_mode = is_folder(member->name) ? PRIVATE_FOLDER : PRIVATE_FILE;
-        set_add_mode(version, member->name, is_whole ? member->mode : private_mode);
+        set_add_mode(version, member->name, is_whole ? member->mode : private_mode,
+                     is_whole ? member->group : (struct text){0});
     }
     free(members.items);
 }

@@ -216,6 +216,17 @@ static void abandon_draft(struct recipe_call *recipe, const struct publication *
     free(message);
 }
 
+/* Whoever asks for this may be about to share the directory, and must know if a secret is left. */
+static enum pawl_status keep_fewer(struct recipe_call *recipe,
+                                   const struct publication *publication)
+{
+    if (versions_clear(recipe, recipe->options.limit)) return PAWL_OK;
+    return library_fail(PAWL_NOT_EMPTY,
+                        "revision %" PRIu64 " is published, but not all older versions in %s could "
+                        "be deleted: publish again, as an administrator if need be",
+                        publication->revision, recipe->path);
+}
+
 static enum pawl_status attempt_publication(struct recipe_call *recipe, void *context)
 {
     struct publication *publication = context;
@@ -223,12 +234,14 @@ static enum pawl_status attempt_publication(struct recipe_call *recipe, void *co
     RETURN_IF_FAILED(recipe_call_stat(recipe, publication->current, 0, &current));
     RETURN_IF_FAILED(recipe_call_check_guards(recipe, "the current version of", current.revision));
     /* What an earlier publisher left behind may be using up the quota. */
-    versions_clear(recipe);
+    versions_clear(recipe, PAWL_KEPT_VERSIONS);
     choose_name(recipe, publication);
     enum pawl_status status = write_draft(recipe, publication);
     if (status == PAWL_OK) status = make_current(recipe, publication);
     if (status != PAWL_OK) abandon_draft(recipe, publication);
-    if (status != PAWL_NOT_SENT && status != PAWL_OUTCOME_UNKNOWN) versions_clear(recipe);
+    if (status == PAWL_OK && recipe->options.limit != 0) return keep_fewer(recipe, publication);
+    if (status != PAWL_NOT_SENT && status != PAWL_OUTCOME_UNKNOWN)
+        versions_clear(recipe, PAWL_KEPT_VERSIONS);
     return status;
 }
 
@@ -238,8 +251,10 @@ enum pawl_status pawl_publish_with_modes(struct pawl_agent *agent, const char *d
                                          const struct pawl_options *options, uint64_t *revision)
 {
     struct recipe_call recipe;
-    RETURN_IF_FAILED(
-        recipe_call_begin(&recipe, agent, directory, options, TAKES_GUARDS | TAKES_ALLOW_EMPTY));
+    RETURN_IF_FAILED(recipe_call_begin(&recipe, agent, directory, options,
+                                       TAKES_GUARDS | TAKES_ALLOW_EMPTY | TAKES_LIMIT));
+    if (recipe.options.limit > PAWL_KEPT_VERSIONS)
+        return library_fail(PAWL_INVALID, "at most %d versions can be kept", PAWL_KEPT_VERSIONS);
     struct publication publication = {files, count, recipe_call_path(&recipe, VERSIONS_CURRENT)};
     recipe.source = directory;
     choose_name(&recipe, &publication);

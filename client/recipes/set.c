@@ -26,10 +26,11 @@ void set_add(struct pawl_set *set, const char *name, struct bytes contents)
     set->count++;
 }
 
-void set_add_mode(struct pawl_set *set, struct text name, uint32_t mode)
+void set_add_mode(struct pawl_set *set, struct text name, uint32_t mode, struct text group)
 {
     struct buffer *modes = &CONTAINER_OF(set, struct growing_set, set)->modes;
-    buffer_append(modes, &(struct pawl_mode){text_copy(name), mode}, sizeof(struct pawl_mode));
+    struct pawl_mode added = {text_copy(name), mode, group.size > 0 ? text_copy(group) : NULL};
+    buffer_append(modes, &added, sizeof added);
     set->modes = (const struct pawl_mode *)modes->data;
     set->mode_count++;
 }
@@ -63,7 +64,10 @@ void pawl_set_free(struct pawl_set *set)
         free((char *)set->entries[i].contents);
     }
     buffer_free(&CONTAINER_OF(set, struct growing_set, set)->entries);
-    for (size_t i = 0; i < set->mode_count; i++) free((char *)set->modes[i].name);
+    for (size_t i = 0; i < set->mode_count; i++) {
+        free((char *)set->modes[i].name);
+        free((char *)set->modes[i].group);
+    }
     buffer_free(&CONTAINER_OF(set, struct growing_set, set)->modes);
     free(set);
 }

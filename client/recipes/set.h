@@ -7,8 +7,8 @@
 struct pawl_set *set_create(void);
 /* Copies both. It may move `entries`. */
 void set_add(struct pawl_set *set, const char *name, struct bytes contents);
-/* Copies the name. It may move `modes`. */
-void set_add_mode(struct pawl_set *set, struct text name, uint32_t mode);
+/* Copies the name, and the group unless it is empty. It may move `modes`. */
+void set_add_mode(struct pawl_set *set, struct text name, uint32_t mode, struct text group);
 /* By contents, and then by name. */
 void set_sort(struct pawl_set *set);
 /* Whether they have the same entries in the same order. */

@@ -118,21 +118,24 @@ static enum pawl_status delete_if_abandoned(struct recipe_call *recipe, const ch
     return status == PAWL_OK && stat.instance == 0 ? delete_tree(recipe, path) : status;
 }
 
-void versions_clear(struct recipe_call *recipe)
+bool versions_clear(struct recipe_call *recipe, size_t kept)
 {
     char *message = text_copy(text_of(pawl_message()));
     struct version_list list;
     enum pawl_status status = versions_list(recipe, &list);
+    bool is_clear = status == PAWL_OK;
     /* From the oldest, so that those that remain are always the latest. A refusal is one version's:
      * PAWL_NOT_FOUND, for one, means that another publisher is clearing it. */
     for (size_t i = list.count; i-- > 0 && (status < PAWL_NOT_SENT || status == RECIPE_AGAIN);) {
         const struct version_entry *entry = &list.entries[i];
         if (entry->revision == 0)
             status = delete_if_abandoned(recipe, entry->path, list.revision);
-        else if (i >= PAWL_KEPT_VERSIONS)
+        else if (i >= kept)
             status = delete_tree(recipe, entry->path);
+        is_clear &= status == PAWL_OK || status == PAWL_NOT_FOUND;
     }
     versions_free(&list);
     library_fail_with(PAWL_OK, message);
     free(message);
+    return is_clear;
 }

@@ -31,6 +31,6 @@ struct seal versions_seal(const struct pawl_entry *files, size_t count);
 enum pawl_status versions_list(struct recipe_call *recipe, struct version_list *list);
 bool versions_is_name(const char *name);
 void versions_free(struct version_list *list);
-/* Deletes old versions, and drafts whose publisher has gone. What it cannot delete is left for the
- * next publisher, and this thread's message is left as it was. */
-void versions_clear(struct recipe_call *recipe);
+/* Deletes all but the newest `kept` versions, and drafts whose publisher has gone. False if it left
+ * some for the next publisher. This thread's message is left as it was. */
+bool versions_clear(struct recipe_call *recipe, size_t kept);

@@ -39,6 +39,16 @@ void advice_append_grant(struct buffer *message, struct text principal, struct t
     buffer_format(message, "%s", option);
 }
 
+void advice_withhold_root(struct buffer *message)
+{
+    const char *text = (const char *)message->data;
+    const char *advice = strstr(text, ADVICE_START);
+    const char *path = advice != NULL ? strchr(advice + strlen(ADVICE_START), ' ') : NULL;
+    if (path == NULL || (strcmp(path, " /") != 0 && strcmp(path, " / --read-only") != 0)) return;
+    message->size = (size_t)(advice - text);
+    buffer_format(message, "; name a path that you were granted, or ask an administrator");
+}
+
 void advice_replace_grant(struct buffer *message, struct text path, bool read_only)
 {
     const char *text = (const char *)message->data;
@@ -49,5 +59,6 @@ void advice_replace_grant(struct buffer *message, struct text path, bool read_on
     char *principal = text_copy((struct text){text, strcspn(text, " ")});
     message->size = (size_t)(advice - text);
     advice_append_grant(message, text_of(principal), path, read_only);
+    advice_withhold_root(message);
     free(principal);
 }

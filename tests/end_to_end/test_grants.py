@@ -106,6 +106,48 @@ def test_the_grant_that_a_denial_prints_is_enough(shared_cell, alice, path, tmp_
     alice.pawl(*line, cwd=tmp_path)
 
 
+def test_a_denial_never_advises_a_grant_on_the_root(alice, tmp_path):
+    for line in "locks", "ls /", "tree", "watch /", "lock / -- true", "queue put / x", "members /":
+        denial = alice.pawl(*line.split(), status=77).stderr
+        assert "acl grant" not in denial and "name a path that you were granted" in denial, line
+    with pawl.connect(alice.config) as session, pytest.raises(pawl.Denied, match="name a path"):
+        session.get("/")
+
+
+def test_revoke_says_when_nothing_was_granted(shared_cell, path):
+    shared_cell.pawl("acl", "grant", "pay", path)
+    assert "nothing was granted to Pay" in shared_cell.pawl("acl", "revoke", "Pay", path).stderr
+    assert shared_cell.pawl("acl", "revoke", "pay", path).stderr == ""
+
+
+def test_older_versions_can_be_dropped_before_a_grant(shared_cell, bob, path, tmp_path):
+    directory, clean = f"{path}/c", write_folder(tmp_path / "new", {"key": b"public"})
+    old = write_folder(tmp_path / "old", {"key": b"secret"})
+    first = int(shared_cell.pawl("publish", directory, old).stdout)
+    secret = f"{directory}/versions/{shared_cell.pawl('get', f'{directory}/current').stdout}/key"
+    shared_cell.pawl("publish", directory, clean)
+    said = shared_cell.pawl("acl", "grant", "other", path).stderr
+    assert f"older versions that are kept in {directory}/versions" in said and "--keep 1" in said
+
+    shared_cell.pawl("publish", directory, clean, "--keep", 1)
+    assert shared_cell.pawl("acl", "grant", "outsider", path).stderr == ""
+    bob.pawl("fetch", directory, tmp_path / "live", "--at", first, status=76)
+    bob.pawl("get", secret, "--at", first, status=77)
+    bob.pawl("fetch", directory, tmp_path / "live")
+
+
+def test_publish_fails_if_it_cannot_drop_an_older_version(shared_cell, alice, path, tmp_path):
+    folder = write_folder(tmp_path / "set", {"a": b"1"})
+    shared_cell.pawl("acl", "grant", "grantee", path)
+    alice.pawl("publish", path, folder)
+    version = f"{path}/versions/{alice.pawl('get', f'{path}/current').stdout}"
+    shared_cell.pawl("acl", "set", version, "--write", "admin")
+    assert "not all older" in alice.pawl("publish", path, folder, "--keep", 1, status=1).stderr
+    with pawl.connect(shared_cell.config) as session:
+        session.publish(path, {"a": "1"}, keep=1)
+        assert len(list(session.children(f"{path}/versions"))) == 1
+
+
 def test_cert_issue_prints_a_grant_as_the_next_step(shared_cell, tmp_path):
     options = "--ca", shared_cell.folder / "ca", "--out", tmp_path / "new"
     assert "pawl acl grant new /new" in shared_cell.pawl("cert", "issue", "new", *options).stdout

@@ -1,8 +1,12 @@
 """`pawl publish` and `pawl fetch`."""
 
+import grp
 import os
+import struct
 import subprocess
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -218,14 +222,14 @@ def test_modes_travel_with_the_files_less_the_set_id_bits(shared_cell, path, tmp
     (source / "a0" / "hollow").mkdir()
     for name, mode in (files | folders).items():
         (source / name).chmod(mode)
-    shared_cell.pawl("publish", path, source)
+    shared_cell.pawl("publish", path, source, "--top-mode", 750)
     for _ in range(3):
         shared_cell.pawl("fetch", path, tmp_path / "live")
     assert modes_in(tmp_path / "live") == {n: m & 0o1777 for n, m in (files | folders).items()}
     assert sum(each.is_dir() for each in (tmp_path / ".live.pawl").iterdir()) == 2
 
 
-@pytest.mark.parametrize("line", ["", "\nmodes 777*2", "\nmodes 777*4", "\nmodes 777*3x"])
+@pytest.mark.parametrize("line", ["", "\nmodes 777*2", "\nmodes 777*4", "\nmodes 777*3x", "\nmodes 777:a*3"])
 def test_a_version_without_modes_is_fetched_for_its_user_alone(
     shared_cell, path, publish, tmp_path, line
 ):
@@ -238,14 +242,93 @@ def test_a_version_without_modes_is_fetched_for_its_user_alone(
 
 def test_python_publishes_and_fetches_modes(shared_cell, path):
     files = {"bin/hook": "x", "tls/key": "y"}
+    modes_of_hook = {"bin/hook": 0o750}
     with pawl.connect(shared_cell.config) as s:
-        s.publish(path, files, modes={"bin/hook": 0o104750})
+        s.publish(path, files, modes={"bin/hook": 0o104750}, groups={"bin/hook": "web team"})
+        assert s.fetch(path).groups == dict.fromkeys(["", "bin/", "bin/hook"], "web team")
         modes = {"": 0o750, "bin/": 0o750, "bin/hook": 0o750, "tls/": 0o700, "tls/key": 0o600}
         assert s.fetch(path).modes == modes
         for bad in {"bin": 0o755}, {"bin/hook": 2**32}, {"bin/hook": -1}:
             pytest.raises(pawl.Invalid, s.publish, path, files, modes=bad)
+        slips = [400, 440, 444, 500, 550, 555, 600, 640, 644, 660, 700, 750, 755, 777, 1777, 4755]
+        for slip in slips:
+            for name in "bin/hook", "bin/":
+                with pytest.raises(pawl.Invalid, match="octal"):
+                    s.publish(path, files, modes={name: slip})
+        for group in {"bin/hook": "a:b"}, {"bin/hook": ""}, {"tls/key": "web"}:
+            pytest.raises(pawl.Invalid, s.publish, path, files, modes=modes_of_hook, groups=group)
         for empty in {}, {"hollow/": ""}:
             pytest.raises(pawl.Invalid, s.publish, path, empty)
         assert s.fetch(path).modes == modes
         s.publish(path, {}, allow_empty=True)
         assert s.fetch(path).files == {}
+
+
+def test_a_groups_rights_go_to_no_other_group(shared_cell, path, tmp_path):
+    modes = {"": 0o755, "a": 0o640, "b": 0o664, "c": 0o604, "nameless": 0o640}
+    groups = dict.fromkeys("abc", "no-such-group")
+    with pawl.connect(shared_cell.config) as s:
+        s.publish(path, dict.fromkeys([*"abc", "nameless"], "x"), modes=modes, groups=groups)
+    said = shared_cell.pawl("fetch", path, tmp_path / "live").stderr
+    assert said.count("cannot have its group") == 1
+    narrowed = {".": 0o755, "a": 0o600, "b": 0o644, "c": 0o600, "nameless": 0o600}
+    assert modes_in(tmp_path / "live") == narrowed
+
+
+def test_a_file_keeps_its_group(shared_cell, path, tmp_path):
+    ours = [each.gr_gid for each in grp.getgrall()] if os.geteuid() == 0 else os.getgroups()
+    group = next((each for each in ours if each != os.getegid()), os.getegid())
+    source = write_folder(tmp_path / "source", {"key": b"x"})
+    os.chown(source / "key", -1, group)
+    (source / "key").chmod(0o640)
+    shared_cell.pawl("publish", path, source)
+    assert shared_cell.pawl("fetch", path, tmp_path / "live").stderr == ""
+    fetched = (tmp_path / "live" / "key").stat()
+    assert (fetched.st_mode & 0o777, fetched.st_gid) == (0o640, group)
+
+
+def test_a_private_folder_above_the_source_protects_its_copies(shared_cell, path, tmp_path):
+    (tmp_path / "home").mkdir(0o700)
+    source = write_folder(tmp_path / "home" / "conf", {"a": b"x"})
+    source.chmod(0o755)
+    (tmp_path / "link").symlink_to(source)
+    for name in source, tmp_path / "link", ".":
+        said = shared_cell.pawl("publish", path, name, cwd=source).stderr
+        assert f"{tmp_path}/home keeps other users out" in said and "--top-mode 755" in said
+        shared_cell.pawl("fetch", path, tmp_path / "live")
+        assert modes_in(tmp_path / "live")["."] == 0o700
+    assert shared_cell.pawl("publish", path, source, "--top-mode", 755).stderr == ""
+    shared_cell.pawl("fetch", path, tmp_path / "live")
+    assert modes_in(tmp_path / "live")["."] == 0o755
+    for bad in "u+x", "7555", "075", "758":
+        shared_cell.pawl("publish", path, source, "--top-mode", bad, status=2)
+
+
+@pytest.mark.parametrize("above, fetched", [(0o755, 0o755), (0o711, 0o755), (0o710, 0o750)])
+def test_those_who_can_reach_the_source_can_reach_its_copies(
+    shared_cell, path, tmp_path, above, fetched
+):
+    with tempfile.TemporaryDirectory(dir="/tmp") as parent:
+        source = write_folder(Path(parent) / "conf", {"a": b"x"})
+        source.chmod(0o755)
+        os.chmod(parent, above)
+        shared_cell.pawl("publish", path, source)
+    shared_cell.pawl("fetch", path, tmp_path / "live")
+    assert modes_in(tmp_path / "live")["."] == fetched
+
+
+def posix_acl(owner, user_12345, group, mask, other):
+    entries = zip([0x01, 0x02, 0x04, 0x10, 0x20], [owner, user_12345, group, mask, other])
+    return struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *each, 12345) for each in entries)
+
+
+def test_posix_acls_widen_nothing(shared_cell, path, tmp_path):
+    source = write_folder(tmp_path / "source", {"for-one": b"x", "for-all-but-one": b"x"})
+    os.setxattr(source / "for-one", "system.posix_acl_access", posix_acl(6, 4, 0, 4, 0))
+    os.setxattr(source / "for-all-but-one", "system.posix_acl_access", posix_acl(6, 0, 4, 4, 4))
+    os.setxattr(tmp_path, "system.posix_acl_default", posix_acl(7, 7, 0, 7, 0))
+    shared_cell.pawl("publish", path, source)
+    shared_cell.pawl("fetch", path, tmp_path / "live")
+    assert modes_in(tmp_path / "live") == {".": 0o700, "for-one": 0o600, "for-all-but-one": 0o600}
+    for name in ".", "for-one":
+        assert "system.posix_acl_access" not in os.listxattr(tmp_path / "live" / name)

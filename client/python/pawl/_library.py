@@ -165,7 +165,7 @@ class pawl_entry(Structure):
 
 
 class pawl_mode(Structure):
-    _fields_ = [("name", c_char_p), ("mode", c_uint32)]
+    _fields_ = [("name", c_char_p), ("mode", c_uint32), ("group", c_char_p)]
 
 
 class pawl_set(Structure):

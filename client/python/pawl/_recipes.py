@@ -46,8 +46,13 @@ def read_entries(made: Made) -> list[tuple[str, bytes]]:
 
 def read_version(made: Made) -> Version:
     found = made.read(pawl_set)
-    modes = {read_text(each.name): each.mode for each in found.modes[: found.mode_count]}
-    return Version(revision=found.revision, files=dict(read_entries(made)), modes=modes)
+    listed = found.modes[: found.mode_count]
+    return Version(
+        revision=found.revision,
+        files=dict(read_entries(made)),
+        modes={read_text(each.name): each.mode for each in listed},
+        groups={read_text(each.name): read_text(each.group) for each in listed if each.group},
+    )
 
 
 def read_members(made: Made) -> list[bytes]:
@@ -147,12 +152,16 @@ def entries(files: Mapping[str, Value]) -> tuple[object, int]:
     return array, len(files)
 
 
-def mode_array(modes: Mapping[str, int]) -> tuple[object, int]:
+def mode_array(modes: Mapping[str, int], groups: Mapping[str, str]) -> tuple[object, int]:
+    if strays := groups.keys() - modes.keys():
+        raise Invalid(f"{min(strays)!r} has a group but no mode: give it one in `modes`")
     array = (pawl_mode * len(modes))()
     for entry, (name, mode) in zip(array, modes.items()):
         if not 0 <= mode < 2**16:
             raise Invalid(f"the mode of {name!r} is not a file mode: {mode}")
         entry.name, entry.mode = text("a mode's name", name), mode
+        if name in groups:
+            entry.group = text("a group", groups[name])
     return array, len(modes)
 
 

@@ -300,18 +300,24 @@ class Session(Held):
         files: Mapping[str, Value],
         *,
         modes: Mapping[str, int] | None = None,
+        groups: Mapping[str, str] | None = None,
+        keep: int | None = None,
         allow_empty: bool = False,
         if_revision: int | None = None,
         sequencer: str | None = None,
         timeout: float | None = None,
     ) -> int:
         """Makes the files the current version, all at once, and returns its revision. A file that
-        is not in `modes` gets 0o600. A version with no file is Invalid, unless `allow_empty`.
+        is not in `modes` gets 0o600, and `groups` names the group that a mode such as 0o640 is for.
+        `keep=1` deletes every older version. One with no file is Invalid, unless `allow_empty`.
         """
         path = text("directory", directory)
         flags = Constant.ALLOW_EMPTY if allow_empty else 0
-        given = options(timeout, flags, can_try=False, **guards(if_revision, sequencer))
-        arrays = *_recipes.entries(files), *_recipes.mode_array(modes or {})
+        if keep is not None and not 1 <= keep <= 5:
+            raise Invalid(f"keep must be from 1 to 5, not {keep}")
+        guarded = guards(if_revision, sequencer)
+        given = options(timeout, flags, can_try=False, limit=keep or 0, **guarded)
+        arrays = *_recipes.entries(files), *_recipes.mode_array(modes or {}, groups or {})
         return await self._agents.revision_of(
             lib.pawl_publish_with_modes, path, *arrays, given, fenced=True
         )

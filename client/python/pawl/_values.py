@@ -105,6 +105,8 @@ class Version:
     files: dict[str, bytes]
     modes: dict[str, int] = dataclasses.field(default_factory=dict, compare=False)
     """Of each file and folder. A folder's name ends in "/", and the top folder's is empty."""
+    groups: dict[str, str] = dataclasses.field(default_factory=dict, compare=False)
+    """The group that a mode speaks of, where the group's rights differ from other users'."""
 
 
 _STAT_NUMBERS = [field.name for field in dataclasses.fields(Stat)][1:]

@@ -2,6 +2,7 @@
 #include "common/base/file.h"
 #include "common/base/memory.h"
 #include "tools/pawl/frame/report.h"
+#include "tools/pawl/recipes/permissions.h"
 #include "tools/pawl/recipes/recipes.h"
 
 #include <errno.h>
@@ -16,6 +17,8 @@ struct folder {
     bool has_file;
     size_t bytes;
     size_t prefix_size;
+    const char *top_mode; /* As given, in octal; or NULL. */
+    char *closed_parent;  /* The folder above it that has narrowed its mode, or NULL. */
 };
 
 static int refuse_file(const FTSENT *entry, const char *cause)
@@ -41,7 +44,12 @@ static void add_mode(struct folder *folder, const FTSENT *entry, const char *suf
     char *name = entry->fts_level == 0
                      ? text_copy(TEXT(""))
                      : memory_format("%s%s", entry->fts_path + folder->prefix_size, suffix);
-    struct pawl_mode mode = {name, entry->fts_statp->st_mode};
+    struct permissions found = permissions_of(entry->fts_path, entry->fts_statp);
+    if (entry->fts_level == 0 && folder->top_mode != NULL)
+        found.mode = (mode_t)strtoul(folder->top_mode, NULL, 8);
+    else if (entry->fts_level == 0)
+        folder->closed_parent = permissions_limit_to_reach(&found, entry->fts_path);
+    struct pawl_mode mode = {name, found.mode, permissions_group_name(found.group)};
     buffer_append(&folder->modes, &mode, sizeof mode);
 }
 
@@ -106,9 +114,10 @@ static int read_folder(char *path, struct folder *folder)
 
 static int publish(struct invocation *call, struct pawl_agent *agent)
 {
-    struct folder folder = {0};
+    struct folder folder = {.top_mode = option_text(call, "top-mode")};
     struct pawl_options options = {0};
     int status = recipe_options(call, &options);
+    options.limit = (uint32_t)option_number(call, "keep", 0);
     if (status == EXIT_DONE) status = read_folder(call->operands[1], &folder);
     if (option_given(call, "allow-empty"))
         options.flags |= PAWL_ALLOW_EMPTY;
@@ -125,7 +134,15 @@ static int publish(struct invocation *call, struct pawl_agent *agent)
         status = report_status(pawl_publish_with_modes(
             agent, call->operands[0], files, folder.count, modes, mode_count, &options, &revision));
     if (status == EXIT_DONE) recipe_print_revision(call, revision);
-    for (size_t i = 0; i < mode_count; i++) free((char *)modes[i].name);
+    if (status == EXIT_DONE && folder.closed_parent != NULL)
+        report_note("%s keeps other users out of %s, so they cannot read fetched copies either "
+                    "(mode %o); if they should, publish again with --top-mode 755",
+                    folder.closed_parent, call->operands[1], modes[0].mode & ACCESSPERMS);
+    free(folder.closed_parent);
+    for (size_t i = 0; i < mode_count; i++) {
+        free((char *)modes[i].name);
+        free((char *)modes[i].group);
+    }
     buffer_free(&folder.modes);
     for (size_t i = 0; i < folder.count; i++) {
         free((char *)files[i].name);
@@ -137,6 +154,10 @@ static int publish(struct invocation *call, struct pawl_agent *agent)
 
 static int run_publish(struct invocation *call)
 {
+    const char *mode = option_text(call, "top-mode");
+    if (mode != NULL && mode[0] == '0') mode++;
+    if (mode != NULL && (strlen(mode) != 3 || strspn(mode, "01234567") != 3 || mode[0] < '5'))
+        return report_usage(call, "--top-mode takes a folder's mode in octal, such as 755 or 700");
     return recipe_run(call, publish);
 }
 
@@ -144,15 +165,22 @@ const struct command publish_command = {
     .name = "publish",
     .summary = "Make a folder of files the current version, whole",
     .details = "Prints the version's revision. Readers see all of the old version or all of the "
-               "new. The last five are kept. Names, contents, empty folders and modes are "
+               "new. The last five are kept. Names, contents, empty folders, modes and groups are "
                "published; owners and set-id bits are not. A symbolic link is refused, and so is a "
                "folder with no files. --if-revision compares "
-               "the current version's revision, with 0 for none.",
+               "the current version's revision, with 0 for none.\n"
+               "Users who cannot reach LOCAL_DIR, as when it lies in a private home folder, cannot "
+               "enter its fetched copies either, unless you give --top-mode.",
     .example = "pawl publish /config/web ./nginx",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS | COMMAND_WRITES,
     .operands = OPERANDS({"DIR", ARGUMENT_PATH}, {"LOCAL_DIR", ARGUMENT_FILE}),
-    .options =
-        OPTIONS({"allow-empty", ARGUMENT_FLAG, NULL, "publish a folder even if it has no files"},
-                LEASE_OPTION),
+    .options = OPTIONS(
+        {"allow-empty", ARGUMENT_FLAG, NULL, "publish a folder even if it has no files"},
+        {"top-mode", ARGUMENT_TEXT, "MODE",
+         "the top folder's mode, such as 755 (default: its own, less what the folders "
+         "above it forbid)"},
+        {"keep", ARGUMENT_NUMBER, "N", "delete all but N versions, counting this one (default 5)",
+         .minimum = 1, .maximum = PAWL_KEPT_VERSIONS},
+        LEASE_OPTION),
     .run = run_publish,
 };

@@ -4,6 +4,7 @@
 #include "common/base/memory.h"
 #include "common/base/random.h"
 #include "tools/pawl/frame/report.h"
+#include "tools/pawl/recipes/permissions.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -112,18 +113,20 @@ static int write_entry(char *path, size_t folder_size, const struct pawl_entry *
 }
 
 /* Returns an errno. */
-static int set_mode_and_sync(const char *path, mode_t mode)
+static int set_mode_and_sync(const char *path, const struct pawl_mode *mode)
 {
     int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0) return errno;
-    int error = fchmod(file, mode) < 0 || fsync(file) < 0 ? errno : 0;
+    int error = permissions_give(file, mode);
+    if (error == 0 && fsync(file) < 0) error = errno;
     close(file);
     return error;
 }
 
 static int write_version(const char *folder, const struct pawl_set *version)
 {
-    int status = report_error("make", folder, mkdir(folder, 0700) < 0 ? errno : 0);
+    int status = report_error("make", folder,
+                              mkdir(folder, 0700) < 0 ? errno : permissions_drop_acls(folder));
     for (size_t i = 0; i < version->count && status == EXIT_DONE; i++) {
         char *path = memory_format("%s/%s", folder, version->entries[i].name);
         status =
@@ -134,7 +137,7 @@ static int write_version(const char *folder, const struct pawl_set *version)
      * Until then no other user can reach any of it. */
     for (size_t i = version->mode_count; i-- > 0 && status == EXIT_DONE;) {
         char *path = memory_format("%s/%s", folder, version->modes[i].name);
-        status = report_error("finish", path, set_mode_and_sync(path, version->modes[i].mode));
+        status = report_error("finish", path, set_mode_and_sync(path, &version->modes[i]));
         free(path);
     }
     return status == EXIT_DONE ? report_error("sync", folder, file_sync_parent(folder)) : status;
