@@ -6,12 +6,6 @@
 
 #include <inttypes.h>
 
-const struct command_group files_commands = {
-    "Files",
-    COMMANDS(&set_command, &create_command, &get_command, &mkdir_command, &ls_command,
-             &tree_command, &rm_command, &stat_command, &txn_command, &watch_command),
-};
-
 const char *kind_name(uint32_t kind)
 {
     return kind == PAWL_KIND_DIRECTORY ? "directory" : "file";

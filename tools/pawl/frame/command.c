@@ -57,9 +57,9 @@ size_t command_options(const struct command *command,
     return count;
 }
 
-const struct command *command_at(size_t index)
+const struct command *command_at(const struct command_group *const *groups, size_t index)
 {
-    for (const struct command_group *const *group = command_groups; *group != NULL; group++) {
+    for (const struct command_group *const *group = groups; *group != NULL; group++) {
         for (const struct command *const *command = (*group)->commands; *command; command++) {
             if (index-- == 0) return *command;
         }

@@ -1,7 +1,7 @@
 /* tools/pawl/frame/command.h: what a command is. Parsing, checks on operands, --help, suggestions,
  * the man page and completion all come from these tables, so a command's `run` starts with
- * arguments that are already valid. A folder of commands exports one group, which
- * tools/pawl/commands.c lists. Every list here ends with a zeroed entry. */
+ * arguments that are already valid. tools/pawl/main.c lists every
+ * command, in groups. Every list here ends with a zeroed entry. */
 #pragma once
 
 #include <stdbool.h>
@@ -78,9 +78,6 @@ struct command_group {
 
 #define COMMANDS(...) ((const struct command *const[]){__VA_ARGS__, NULL})
 
-/* Every group, in the order of --help. */
-extern const struct command_group *const command_groups[];
-
 enum {
     COMMAND_MAX_OPTIONS = 32,
     COMMAND_MAX_REPEATS = 12
@@ -95,6 +92,7 @@ struct option_value {
 };
 
 struct invocation {
+    const struct command_group *const *groups; /* Every command that there is; main sets it. */
     const struct command *command;
     char **operands; /* Ends with NULL, so an optional one that is missing reads as NULL. */
     size_t operand_count;
@@ -124,7 +122,7 @@ uint64_t operand_number(const struct invocation *call, size_t index, uint64_t ot
 size_t command_options(const struct command *command,
                        const struct command_option *options[COMMAND_MAX_OPTIONS]);
 /* The commands of all groups, in order; NULL past the last. */
-const struct command *command_at(size_t index);
+const struct command *command_at(const struct command_group *const *groups, size_t index);
 /* The second word of its name if the first is `family`, else NULL. */
 const char *command_within(const struct command *command, const char *family);
 /* What the operand at that place is; NULL if the command takes no more. */

@@ -14,6 +14,7 @@ enum {
 
 /* What the words before the cursor say. */
 struct position {
+    const struct command_group *const *groups;
     const char *family;
     const struct command *command;
     const struct command_option *awaiting; /* The option whose value comes next. */
@@ -31,7 +32,7 @@ static void offer(const char *typed, const char *prefix, struct text word)
 static void take_command_word(struct position *position, const char *word)
 {
     const struct command *command;
-    for (size_t i = 0; (command = command_at(i)) != NULL; i++) {
+    for (size_t i = 0; (command = command_at(position->groups, i)) != NULL; i++) {
         const char *name =
             position->family ? command_within(command, position->family) : command->name;
         if (name != NULL && strcmp(name, word) == 0) position->command = command;
@@ -60,11 +61,12 @@ static void take_word(struct position *position, const char *word)
     }
 }
 
-static void offer_commands(const char *family, const char *typed)
+static void offer_commands(const struct position *position, const char *typed)
 {
+    const char *family = position->family;
     struct text last = {0};
     const struct command *command;
-    for (size_t i = 0; (command = command_at(i)) != NULL; i++) {
+    for (size_t i = 0; (command = command_at(position->groups, i)) != NULL; i++) {
         const char *name = family != NULL ? command_within(command, family) : command->name;
         if (name == NULL || (command->traits & COMMAND_HIDDEN) != 0) continue;
         struct text word = {name, strcspn(name, " ")};
@@ -113,7 +115,7 @@ static int offer_values(const struct position *position, enum argument_type type
 
 static int run_complete(struct invocation *call)
 {
-    struct position position = {0};
+    struct position position = {call->groups};
     for (size_t i = 0; i + 1 < call->operand_count; i++) {
         if (strcmp(call->operands[i], "--") == 0) return EXIT_COMPLETE_FILES;
         take_word(&position, call->operands[i]);
@@ -123,7 +125,7 @@ static int run_complete(struct invocation *call)
         return offer_values(&position, position.awaiting->type, position.awaiting->placeholder,
                             typed);
     if (position.command == NULL) {
-        offer_commands(position.family, typed);
+        offer_commands(&position, typed);
     } else if (typed[0] == '-') {
         offer_options(position.command, typed);
     } else {

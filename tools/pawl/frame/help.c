@@ -37,7 +37,7 @@ static void print_entry(FILE *stream, const char *term, const char *meaning, int
     print_wrapped(stream, meaning, column, indent);
 }
 
-void help_list(FILE *stream, const char *family)
+void help_list(const struct command_group *const *groups, FILE *stream, const char *family)
 {
     if (family != NULL) {
         fprintf(stream, "Usage: pawl %s COMMAND [OPTION...] [OPERAND...]\n\n", family);
@@ -47,7 +47,7 @@ void help_list(FILE *stream, const char *family)
               "To try it, run \"pawl dev /tmp/cell\" and follow what it prints.\n",
               stream);
     }
-    for (const struct command_group *const *group = command_groups; *group != NULL; group++) {
+    for (const struct command_group *const *group = groups; *group != NULL; group++) {
         if (family == NULL && (*group)->title != NULL) fprintf(stream, "\n%s:\n", (*group)->title);
         for (const struct command *const *command = (*group)->commands; *command; command++) {
             if (((*command)->traits & COMMAND_HIDDEN) != 0) continue;

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 /* Every command, or with a `family` such as "cert" its sub-commands. */
-void help_list(FILE *stream, const char *family);
+void help_list(const struct command_group *const *groups, FILE *stream, const char *family);
 void help_command(const struct command *command);
 /* Appends such as "pawl get [OPTION...] PATH". */
 void help_write_usage(struct buffer *out, const struct command *command);

@@ -84,9 +84,8 @@ static void print_command(const struct command *command)
 
 static int run_manual(struct invocation *call)
 {
-    (void)call;
     fputs(opening, stdout);
-    for (const struct command_group *const *group = command_groups; *group != NULL; group++) {
+    for (const struct command_group *const *group = call->groups; *group != NULL; group++) {
         if ((*group)->title != NULL) printf(".SH \"Commands: %s\"\n", (*group)->title);
         for (const struct command *const *command = (*group)->commands; *command; command++) {
             if (((*command)->traits & COMMAND_HIDDEN) == 0) print_command(*command);

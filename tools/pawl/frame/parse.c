@@ -21,6 +21,7 @@ enum {
 struct line {
     int count;
     char **words;
+    const struct command_group *const *groups;
 };
 
 /* What users of shells, etcd and ZooKeeper reach for. */
@@ -50,7 +51,7 @@ static const char *take_word(struct line *line)
     return NULL;
 }
 
-static int report_unknown_command(const char *family, const char *word)
+static int report_unknown_command(const struct line *line, const char *family, const char *word)
 {
     if (family == NULL && (strcmp(word, "unlock") == 0 || strcmp(word, "release") == 0)) {
         return report(EXIT_USAGE,
@@ -60,7 +61,7 @@ static int report_unknown_command(const char *family, const char *word)
     }
     struct suggestion suggestion = {text_of(word)};
     const struct command *command;
-    for (size_t i = 0; (command = command_at(i)) != NULL; i++) {
+    for (size_t i = 0; (command = command_at(line->groups, i)) != NULL; i++) {
         if ((command->traits & COMMAND_HIDDEN) != 0) continue;
         const char *spelling = family != NULL ? command_within(command, family) : command->name;
         if (spelling == NULL) continue;
@@ -87,14 +88,14 @@ static int find_subcommand(struct line *line, const char *family, bool wants_hel
 {
     const char *word = take_word(line);
     if (word == NULL) {
-        help_list(wants_help ? stdout : stderr, family);
+        help_list(line->groups, wants_help ? stdout : stderr, family);
         return wants_help ? EXIT_DONE : EXIT_USAGE;
     }
-    for (size_t i = 0; (*found = command_at(i)) != NULL; i++) {
+    for (size_t i = 0; (*found = command_at(line->groups, i)) != NULL; i++) {
         const char *second = command_within(*found, family);
         if (second != NULL && strcmp(second, word) == 0) return EXIT_DONE;
     }
-    return report_unknown_command(family, word);
+    return report_unknown_command(line, family, word);
 }
 
 /* Leaves `found` NULL if the line names no command. */
@@ -102,17 +103,17 @@ static int find_command(struct line *line, const char *word, bool wants_help,
                         const struct command **found)
 {
     if (word == NULL) {
-        help_list(wants_help ? stdout : stderr, NULL);
+        help_list(line->groups, wants_help ? stdout : stderr, NULL);
         return wants_help ? EXIT_DONE : EXIT_USAGE;
     }
     const struct command *command;
-    for (size_t i = 0; (command = command_at(i)) != NULL; i++) {
+    for (size_t i = 0; (command = command_at(line->groups, i)) != NULL; i++) {
         if (command_within(command, word)) return find_subcommand(line, word, wants_help, found);
         if (strcmp(command->name, word) != 0) continue;
         *found = command;
         return EXIT_DONE;
     }
-    return report_unknown_command(NULL, word);
+    return report_unknown_command(line, NULL, word);
 }
 
 static bool has_free_form_operand(const struct command *command)
@@ -249,7 +250,7 @@ static int check_operands(const struct invocation *call)
 
 int parse_command_line(int count, char **arguments, struct invocation *call)
 {
-    struct line line = {count, arguments};
+    struct line line = {count, arguments, .groups = call->groups};
     const char *word = take_word(&line);
     if (word == NULL ? line_has(&line, "--version") : strcmp(word, "version") == 0) {
         output_line("pawl %s", PAWL_RELEASE);

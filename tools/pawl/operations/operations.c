@@ -3,20 +3,10 @@
 #include "common/base/clock.h"
 #include "tools/pawl/frame/connect.h"
 #include "tools/pawl/frame/report.h"
-#include "tools/pawl/setup/setup.h"
 
 #include <poll.h>
 
 #define ASK_AGAIN_MS 100
-
-const struct command_group operations_commands = {
-    "Operations",
-    COMMANDS(&status_command, &backup_command, &cell_add_command, &cell_replace_command,
-             &cell_remove_command, &cell_handover_command, &cell_verify_command,
-             &cell_config_command, &cert_issue_command, &cert_renew_command, &cert_revoke_command,
-             &cert_rotate_command, &acl_grant_command, &acl_revoke_command, &acl_get_command,
-             &acl_set_command, &quota_get_command, &quota_set_command),
-};
 
 const struct pawl_replica *cell_member(const struct pawl_cell *cell, uint32_t id)
 {

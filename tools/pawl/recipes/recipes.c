@@ -8,12 +8,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-const struct command_group recipes_commands = {
-    "Recipes",
-    COMMANDS(&register_command, &members_command, &queue_put_command, &queue_take_command,
-             &publish_command, &fetch_command, &wait_command),
-};
-
 struct pawl_session_options recipe_session_options(const struct invocation *call)
 {
     static char label[64];
