@@ -32,7 +32,6 @@ pkg_search_module(msgpack REQUIRED IMPORTED_TARGET msgpack-c msgpack)
 # Static, so that its allocations too can come from the client library's reserve.
 find_library(MSGPACK_ARCHIVE NAMES libmsgpack-c.a libmsgpackc.a HINTS ${msgpack_LIBRARY_DIRS} REQUIRED)
 set_target_properties(PkgConfig::msgpack PROPERTIES INTERFACE_LINK_LIBRARIES ${MSGPACK_ARCHIVE})
-pkg_check_modules(inih REQUIRED IMPORTED_TARGET inih)
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 # The rest ship no usable package files. Debian's shared libev also exports libevent's names, which

@@ -1,3 +1,5 @@
+/* The usual library, inih, cannot read these files: it cuts a line at 200 bytes, and a quoted value
+ * at a ';'. Its switches are global, so libpawl would have to change them for its host too. */
 #include "common/base/ini.h"
 
 #include "common/base/duration.h"
@@ -7,7 +9,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <ini.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,8 @@
 enum {
     MAX_FILE_BYTES = 1 << 20
 };
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static const char spaces[] = " \t";
 
@@ -24,36 +27,17 @@ struct reader {
     size_t key_count;
     char *settings;
     int *first_lines; /* Where each key was set, or zero. */
-    char *unread;
-    char *line;
     int line_number;
-    char *problem; /* The first one found by us rather than by inih. */
 };
-
-/* Feeds inih a line without its indentation, which it would take for a continuation. It has room
- * only for the start of a long line, which is all it needs: values come from `reader->line`. */
-static char *next_line(char *room, int room_size, void *context)
-{
-    struct reader *reader = context;
-    if (*reader->unread == '\0' || reader->problem != NULL) return NULL;
-    char *end = reader->unread + strcspn(reader->unread, "\r\n");
-    reader->line = reader->unread + strspn(reader->unread, spaces);
-    reader->unread = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
-    *end = '\0';
-    reader->line_number++;
-    snprintf(room, (size_t)room_size, "%.*s\n", room_size - 3, reader->line);
-    return room;
-}
 
 static bool starts_comment(char character)
 {
     return character == '#' || character == ';';
 }
 
-/* Cuts the value out of a line in which inih has found a separator. */
-static char *cut_value(char *line)
+/* Takes what follows the separator, and drops its quotes, comment and outer spaces. */
+static char *cut_value(char *value)
 {
-    char *value = line + strcspn(line, "=:") + 1;
     value += strspn(value, spaces);
     char *quote = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
     const char *after = quote != NULL ? quote + 1 + strspn(quote + 1, spaces) : NULL;
@@ -133,7 +117,7 @@ static char *store(const struct reader *reader, const struct ini_key *key, const
     return NULL;
 }
 
-static char *take_setting(struct reader *reader, const char *name)
+static char *take_setting(struct reader *reader, const char *name, const char *value)
 {
     for (size_t i = 0; i < reader->key_count; i++) {
         const struct ini_key *key = &reader->keys[i];
@@ -142,18 +126,24 @@ static char *take_setting(struct reader *reader, const char *name)
             return memory_format("%s is already set on line %d; remove one of the two", key->name,
                                  reader->first_lines[i]);
         reader->first_lines[i] = reader->line_number;
-        return store(reader, key, cut_value(reader->line));
+        return store(reader, key, value);
     }
     return describe_unknown(reader, name);
 }
 
-static int on_setting(void *context, const char *section, const char *name, const char *cut_short)
+static char *take_line(struct reader *reader, char *line)
 {
-    (void)section;
-    (void)cut_short;
-    struct reader *reader = context;
-    reader->problem = take_setting(reader, name);
-    return 1;
+    while (isspace((unsigned char)*line) || strncmp(line, BYTE_ORDER_MARK, 3) == 0)
+        line += isspace((unsigned char)*line) ? 1 : 3;
+    bool is_heading = *line == '[';
+    if (*line == '\0' || starts_comment(*line) || (is_heading && strchr(line, ']') != NULL))
+        return NULL;
+    char *end = line + strcspn(line, "=:");
+    if (*end == '\0' || is_heading) return memory_format("expected a line like 'key = value'");
+    const char *value = cut_value(end + 1);
+    while (end > line && isspace((unsigned char)end[-1])) end--;
+    *end = '\0';
+    return take_setting(reader, line, value);
 }
 
 /* Lines pasted from a web page have them, and they look like any other space. */
@@ -169,19 +159,22 @@ static void replace_no_break_spaces(char *text)
 
 static char *parse(struct reader *reader, struct buffer *contents)
 {
-    const struct bytes byte_order_mark = text_bytes(TEXT("\xef\xbb\xbf"));
     if (memchr(contents->data, '\0', contents->size) != NULL)
         return memory_format("%s is UTF-16 or not text; save it as UTF-8", reader->path);
-    reader->unread = (char *)contents->data;
-    if (bytes_start_with(buffer_bytes(contents), byte_order_mark))
-        reader->unread += byte_order_mark.size;
-    replace_no_break_spaces(reader->unread);
+    char *next = (char *)contents->data;
+    replace_no_break_spaces(next);
 
-    int bad_line = ini_parse_stream(next_line, reader, on_setting, reader);
-    if (bad_line != 0)
-        return memory_format("%s:%d: expected a line like 'key = value'", reader->path, bad_line);
-    if (reader->problem != NULL)
-        return memory_format("%s:%d: %s", reader->path, reader->line_number, reader->problem);
+    while (*next != '\0') {
+        char *line = next, *end = line + strcspn(line, "\r\n");
+        next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
+        *end = '\0';
+        reader->line_number++;
+        char *problem = take_line(reader, line);
+        if (problem == NULL) continue;
+        char *message = memory_format("%s:%d: %s", reader->path, reader->line_number, problem);
+        free(problem);
+        return message;
+    }
     for (size_t i = 0; i < reader->key_count; i++)
         if (reader->keys[i].required && reader->first_lines[i] == 0)
             return memory_format("%s: %s is missing; add a line '%s = ...'", reader->path,
@@ -205,7 +198,6 @@ char *ini_read(const char *path, const struct ini_key *keys, size_t key_count, v
 
     char *safe = message != NULL ? escape_copy(text_of(message)) : NULL;
     free(message);
-    free(reader.problem);
     free(reader.first_lines);
     buffer_free(&contents);
     return safe;

@@ -71,6 +71,12 @@ Test(ini, a_relative_path_starts_from_the_file)
     cr_assert_str_eq(settings.data, "/sub");
 }
 
+Test(ini, quotes_protect_a_comment_character)
+{
+    expect_no_message(read_text("name = \"a ; b # c\" ; d\n"));
+    cr_assert_str_eq(settings.name, "a ; b # c");
+}
+
 Test(ini, long_lines_are_read_whole)
 {
     char *contents = memory_format("# %03000d\nname = %03000d\ncount = 3\n", 1, 2);
@@ -85,6 +91,7 @@ Test(ini, each_mistake_is_named_with_its_file_and_line)
                    "etc/a.conf:3: unknown key 'colour'; the keys are name, data,");
     expect_message(read_text("name = a\nNAME = b\n"), ":2: name is already set on line 1");
     expect_message(read_text("name = a\n  more\nbad = 1\n"), ":2: expected a line like");
+    expect_message(read_text("[name = a\n"), ":1: expected a line like");
     expect_message(read_text("name =\n"), ":1: name has no value");
     expect_message(read_text("name = x\n"), ":1: name is 'x': anything but that");
     expect_message(read_text("count = 8\n"), ":1: count is '8'; it must be at most 7");
