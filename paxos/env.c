@@ -1,5 +1,7 @@
 #include "paxos/env.h"
 
+#include "common/base/splitmix.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -73,11 +75,7 @@ bool env_just_resumed(struct paxos_env *env)
 
 uint64_t env_jitter(struct paxos_env *env, uint64_t bound)
 {
-    /* SplitMix64. */
-    uint64_t mixed = env->random += 0x9e3779b97f4a7c15;
-    mixed = (mixed ^ (mixed >> 30)) * 0xbf58476d1ce4e5b9;
-    mixed = (mixed ^ (mixed >> 27)) * 0x94d049bb133111eb;
-    return (mixed ^ (mixed >> 31)) % bound;
+    return splitmix_next(&env->random) % bound;
 }
 
 void env_log(struct paxos_env *env, const char *format, ...)
