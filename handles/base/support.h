@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/api/path.h"
+#include "common/api/status.h"
 #include "common/base/invariant.h"
 #include "handles/base/types.h"
 
@@ -14,12 +15,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
-
-#define RETURN_IF_REFUSED(call)                                                                    \
-    do {                                                                                           \
-        enum pawl_status outcome = (call);                                                         \
-        if (outcome != PAWL_OK) return outcome;                                                    \
-    } while (0)
 
 #define ORDER_OF(left, right) (((left) > (right)) - ((left) < (right)))
 

@@ -107,7 +107,7 @@ enum pawl_status view_find(const struct view *view, struct text path, const stru
         nearest = child;
     }
     /* Only those who may read the directory above an absent node learn that it is absent. */
-    RETURN_IF_REFUSED(
+    RETURN_IF_FAILED(
         denial_require(view->tree, nearest, RIGHT_READ, view->principal, path, refusal));
     if (!view_may_read(view, nearest, view_version(view, nearest)))
         return refuse(refusal, PAWL_DENIED,

@@ -153,7 +153,7 @@ enum pawl_status handle_table_use(const struct handle_table *table, uint64_t ses
                                   uint64_t number, uint32_t mode, struct handle **handle,
                                   struct refusal *refusal)
 {
-    RETURN_IF_REFUSED(handle_table_require(table, session, number, false, handle, refusal));
+    RETURN_IF_FAILED(handle_table_require(table, session, number, false, handle, refusal));
     if (((*handle)->flags & mode) != mode)
         return refuse(refusal, PAWL_WRONG_MODE,
                       "the handle was not opened for that: open it with %s",

@@ -27,9 +27,9 @@ enum pawl_status change_refuse_absent(const struct change *change, enum right ri
     const struct node *nearest = tree_nearest(change->tree, path);
     if (change->tree->cell_version >= CELL_VERSION_2 &&
         !change_allows(change, nearest, RIGHT_READ) && !change_allows(change, nearest, RIGHT_WRITE))
-        RETURN_IF_REFUSED(denial_require_advising(change->tree, nearest, right,
-                                                  change->caller->principal, path, granted_path,
-                                                  change->refusal));
+        RETURN_IF_FAILED(denial_require_advising(change->tree, nearest, right,
+                                                 change->caller->principal, path, granted_path,
+                                                 change->refusal));
     return denial_refuse_missing(path, change->refusal);
 }
 

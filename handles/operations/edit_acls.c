@@ -105,12 +105,12 @@ static void note_kept_access(const struct acl_page *page, const struct node *nod
 
 static enum pawl_status edit_node(const struct acl_page *page, struct node *node)
 {
-    RETURN_IF_REFUSED(change_require(page->change, node, RIGHT_CHANGE_ACL));
+    RETURN_IF_FAILED(change_require(page->change, node, RIGHT_CHANGE_ACL));
     if (page->request->edit_acls.edit == ACL_EDIT_SET) {
         set_names(page, node);
         return PAWL_OK;
     }
-    RETURN_IF_REFUSED(set_grants(page, node, page->request->edit_acls.edit == ACL_EDIT_GRANT));
+    RETURN_IF_FAILED(set_grants(page, node, page->request->edit_acls.edit == ACL_EDIT_GRANT));
     if (page->request->edit_acls.edit == ACL_EDIT_REVOKE) note_kept_access(page, node);
     return PAWL_OK;
 }
@@ -127,12 +127,12 @@ static enum pawl_status find_top(struct acl_page *page)
     if (page->top != NULL) return PAWL_OK;
     if (request->edit_acls.edit != ACL_EDIT_GRANT || request->after.size > 0)
         return change_refuse_absent(change, RIGHT_CHANGE_ACL, request->path, request->path);
-    RETURN_IF_REFUSED(denial_require(change->tree, tree_nearest(change->tree, request->path),
-                                     RIGHT_CHANGE_ACL, change->caller->principal, request->path,
-                                     change->refusal));
+    RETURN_IF_FAILED(denial_require(change->tree, tree_nearest(change->tree, request->path),
+                                    RIGHT_CHANGE_ACL, change->caller->principal, request->path,
+                                    change->refusal));
     struct operation creation = {.path = request->path, .flags = PAWL_DIRECTORY | PAWL_PARENTS};
     page->result->created = true;
-    RETURN_IF_REFUSED(files_create(change, &creation, 0, &page->top));
+    RETURN_IF_FAILED(files_create(change, &creation, 0, &page->top));
     return limits_check(change, (struct usage){0});
 }
 
@@ -141,9 +141,9 @@ enum pawl_status apply_edit_acls(struct change *change)
     const struct request *request = change->request;
     struct result *result = change->result;
     struct acl_page page = {change, request, result};
-    RETURN_IF_REFUSED(find_top(&page));
-    RETURN_IF_REFUSED(change_require(change, page.top, RIGHT_CHANGE_ACL));
-    RETURN_IF_REFUSED(change_check_revision(change, page.top, request->if_revision));
+    RETURN_IF_FAILED(find_top(&page));
+    RETURN_IF_FAILED(change_require(change, page.top, RIGHT_CHANGE_ACL));
+    RETURN_IF_FAILED(change_check_revision(change, page.top, request->if_revision));
     /* A lock's path beneath the top may stay ephemeral: made again, it inherits the same grants. */
     editor_make_permanent(&change->editor, page.top);
     struct node *node = resume(&page, request->after);
@@ -152,7 +152,7 @@ enum pawl_status apply_edit_acls(struct change *change)
             node = tree_next_outside(page.top, node);
             continue;
         }
-        RETURN_IF_REFUSED(edit_node(&page, node));
+        RETURN_IF_FAILED(edit_node(&page, node));
         count++;
         bytes += node->path.size + acl_grant_bytes(node->now.acl);
         result->next = node->path;

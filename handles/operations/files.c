@@ -24,7 +24,7 @@ static enum pawl_status add_child(struct change *change, struct node *parent,
                           ACL_DIRECTORY " holds only permanent files, named with 1 to %d letters, "
                                         "digits and \"._@-\"",
                           PAWL_MAX_NAME);
-        RETURN_IF_REFUSED(acl_check_file(plan->path, plan->contents, change->refusal));
+        RETURN_IF_FAILED(acl_check_file(plan->path, plan->contents, change->refusal));
     }
     *node = editor_add(&change->editor, parent, plan);
     return PAWL_OK;
@@ -47,7 +47,7 @@ static enum pawl_status add_parents(struct change *change, struct text path,
             return refuse(change->refusal, PAWL_OVER_LIMIT,
                           "the parents that the transaction makes are over the limit of 512 KiB "
                           "of paths: split it");
-        RETURN_IF_REFUSED(add_child(change, *node, &plan, node));
+        RETURN_IF_FAILED(add_child(change, *node, &plan, node));
     }
     return PAWL_OK;
 }
@@ -111,7 +111,7 @@ enum pawl_status files_create(struct change *change, const struct operation *ope
     bool sequential = (operation->flags & PAWL_SEQUENTIAL) != 0;
     struct text directory = path.size > 1 ? path_parent(path) : path;
     struct node *parent = tree_nearest(change->tree, directory);
-    RETURN_IF_REFUSED(check_may_create(change, operation, parent));
+    RETURN_IF_FAILED(check_may_create(change, operation, parent));
     if (path.size == 1 && !sequential) return refuse_existing(path, change->refusal);
     if (parent->kind != PAWL_KIND_DIRECTORY)
         return refuse(change->refusal, PAWL_NOT_DIRECTORY,
@@ -121,7 +121,7 @@ enum pawl_status files_create(struct change *change, const struct operation *ope
         return refuse(change->refusal, PAWL_NOT_FOUND,
                       "the directory %.*s does not exist: make it first, or ask for parents (-p)",
                       TEXT_ARGUMENTS(directory));
-    RETURN_IF_REFUSED(add_parents(change, directory, operation->lifetime, &parent));
+    RETURN_IF_FAILED(add_parents(change, directory, operation->lifetime, &parent));
 
     char storage[PAWL_MAX_PATH];
     uint64_t number = 0;
@@ -129,7 +129,7 @@ enum pawl_status files_create(struct change *change, const struct operation *ope
     *node = node_child(parent, path_name(path));
     if (*node != NULL && !may_adopt(change, operation, *node))
         return refuse_existing(path, change->refusal);
-    RETURN_IF_REFUSED(change_check_revision(change, parent, if_revision));
+    RETURN_IF_FAILED(change_check_revision(change, parent, if_revision));
     if (*node != NULL) return adopt(change, *node, operation->contents);
     struct new_node plan = {
         .path = path,
@@ -140,7 +140,7 @@ enum pawl_status files_create(struct change *change, const struct operation *ope
         .contents = operation->contents,
         .source = change->source,
     };
-    RETURN_IF_REFUSED(add_child(change, parent, &plan, node));
+    RETURN_IF_FAILED(add_child(change, parent, &plan, node));
     if (sequential) parent->now.children_created = number + 1;
     return PAWL_OK;
 }
@@ -148,7 +148,7 @@ enum pawl_status files_create(struct change *change, const struct operation *ope
 enum pawl_status files_write(struct change *change, struct node *node, struct bytes contents,
                              uint64_t if_revision)
 {
-    RETURN_IF_REFUSED(files_write_published(change, node, contents, if_revision));
+    RETURN_IF_FAILED(files_write_published(change, node, contents, if_revision));
     editor_make_permanent(&change->editor, node);
     return PAWL_OK;
 }
@@ -166,9 +166,9 @@ static enum pawl_status check_may_write(const struct change *change, const struc
 enum pawl_status files_write_published(struct change *change, struct node *node,
                                        struct bytes contents, uint64_t if_revision)
 {
-    RETURN_IF_REFUSED(check_may_write(change, node));
-    RETURN_IF_REFUSED(change_check_revision(change, node, if_revision));
-    if (node->is_acl_file) RETURN_IF_REFUSED(acl_check_file(node->path, contents, change->refusal));
+    RETURN_IF_FAILED(check_may_write(change, node));
+    RETURN_IF_FAILED(change_check_revision(change, node, if_revision));
+    if (node->is_acl_file) RETURN_IF_FAILED(acl_check_file(node->path, contents, change->refusal));
     editor_write(&change->editor, node, contents_make(contents, change->account));
     return PAWL_OK;
 }
@@ -193,14 +193,14 @@ enum pawl_status files_delete(struct change *change, struct node *node, const st
     /* Check the parent first: the grant that its denial advises covers the node too. */
     if (change->tree->cell_version >= CELL_VERSION_2 &&
         !path_is_within(TEXT(ACL_DIRECTORY), node->path))
-        RETURN_IF_REFUSED(
+        RETURN_IF_FAILED(
             change_require_write(change, node->parent, node->path, node->parent->path));
-    RETURN_IF_REFUSED(change_require(change, node, RIGHT_WRITE));
+    RETURN_IF_FAILED(change_require(change, node, RIGHT_WRITE));
     if (path_is_within(TEXT(ACL_DIRECTORY), node->path))
         return refuse(change->refusal, PAWL_INVALID,
                       "%.*s is part of the cell and cannot be deleted", TEXT_ARGUMENTS(node->path));
-    RETURN_IF_REFUSED(change_require(change, node->parent, RIGHT_WRITE));
-    RETURN_IF_REFUSED(change_check_revision(change, node, if_revision));
+    RETURN_IF_FAILED(change_require(change, node->parent, RIGHT_WRITE));
+    RETURN_IF_FAILED(change_check_revision(change, node, if_revision));
     if (!RB_EMPTY(&node->children))
         return refuse(change->refusal, PAWL_NOT_EMPTY, "%.*s has children: delete them first (-r)",
                       TEXT_ARGUMENTS(node->path));

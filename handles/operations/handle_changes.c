@@ -10,12 +10,12 @@ static enum pawl_status check_modes(const struct change *change, const struct no
 {
     /* Check writing first: the grant that its denial advises allows reading too. */
     if (change->tree->cell_version >= CELL_VERSION_2 && (flags & PAWL_WRITE) != 0)
-        RETURN_IF_REFUSED(change_require(change, node, RIGHT_WRITE));
+        RETURN_IF_FAILED(change_require(change, node, RIGHT_WRITE));
     /* A handle with no mode needs the right to read, since it still keeps an ephemeral node alive
      * and learns of its deletion. */
     if ((flags & PAWL_READ) != 0 || (flags & (PAWL_WRITE | PAWL_CHANGE_ACL)) == 0)
-        RETURN_IF_REFUSED(change_require(change, node, RIGHT_READ));
-    if ((flags & PAWL_WRITE) != 0) RETURN_IF_REFUSED(change_require(change, node, RIGHT_WRITE));
+        RETURN_IF_FAILED(change_require(change, node, RIGHT_READ));
+    if ((flags & PAWL_WRITE) != 0) RETURN_IF_FAILED(change_require(change, node, RIGHT_WRITE));
     if ((flags & PAWL_CHANGE_ACL) != 0) return change_require(change, node, RIGHT_CHANGE_ACL);
     return PAWL_OK;
 }
@@ -23,8 +23,8 @@ static enum pawl_status check_modes(const struct change *change, const struct no
 static enum pawl_status open_existing(struct change *change, struct node *node)
 {
     const struct request *request = change->request;
-    RETURN_IF_REFUSED(check_modes(change, node, request->flags));
-    RETURN_IF_REFUSED(change_check_revision(change, node, request->if_revision));
+    RETURN_IF_FAILED(check_modes(change, node, request->flags));
+    RETURN_IF_FAILED(change_check_revision(change, node, request->if_revision));
     /* The caller asked for a permanent node, and will rely on this one. If it is a lock's ephemeral
      * directory, keep it, as a mkdir would. */
     if ((request->flags & PAWL_CREATE) != 0 && request->lifetime == PAWL_PERMANENT &&
@@ -43,7 +43,7 @@ static enum pawl_status find_or_create(struct change *change, struct node **node
     struct operation operation = files_operation_of(request);
     change->result->created = true;
     if (must_create || (request->flags & PAWL_CREATE) != 0) {
-        RETURN_IF_REFUSED(files_create(change, &operation, request->if_revision, node));
+        RETURN_IF_FAILED(files_create(change, &operation, request->if_revision, node));
         return check_modes(change, *node, request->flags);
     }
     enum right right = (request->flags & PAWL_WRITE) != 0 ? RIGHT_WRITE : RIGHT_READ;
@@ -60,8 +60,8 @@ enum pawl_status apply_open(struct change *change)
                       "a session's handle numbers must rise: use one above %" PRIu64,
                       owner->last_handle);
     struct node *node;
-    RETURN_IF_REFUSED(find_or_create(change, &node));
-    RETURN_IF_REFUSED(limits_check(change, (struct usage){.handles = 1}));
+    RETURN_IF_FAILED(find_or_create(change, &node));
+    RETURN_IF_FAILED(limits_check(change, (struct usage){.handles = 1}));
 
     if (owner->account == NULL) owner->account = change->account;
     owner->last_handle = request->handle;
@@ -83,7 +83,7 @@ enum pawl_status apply_open(struct change *change)
 enum pawl_status apply_close(struct change *change)
 {
     struct handle *handle;
-    RETURN_IF_REFUSED(change_require_handle(change, true, &handle));
+    RETURN_IF_FAILED(change_require_handle(change, true, &handle));
     locks_close_handle(change->locks, &change->editor, handle);
     return PAWL_OK;
 }
@@ -93,7 +93,7 @@ enum pawl_status apply_close(struct change *change)
 enum pawl_status apply_set_sequencer(struct change *change)
 {
     struct handle *handle;
-    RETURN_IF_REFUSED(change_require_handle(change, false, &handle));
+    RETURN_IF_FAILED(change_require_handle(change, false, &handle));
     handle->fence = (struct fence){0};
     if (change->request->sequencer.size > 0) {
         const struct handle *holder = locks_find_grant(change->tree, change->request->sequencer);
@@ -155,14 +155,14 @@ enum pawl_status apply_acquire(struct change *change)
 {
     const struct request *request = change->request;
     struct handle *handle;
-    RETURN_IF_REFUSED(change_use_handle(change, PAWL_WRITE, &handle));
+    RETURN_IF_FAILED(change_use_handle(change, PAWL_WRITE, &handle));
     const struct node *node = handle->node;
-    RETURN_IF_REFUSED(change_require(change, node, RIGHT_WRITE));
-    RETURN_IF_REFUSED(check_acquire(handle, request, change->refusal));
-    if ((request->flags & PAWL_TRY) != 0) RETURN_IF_REFUSED(check_try(change, node));
+    RETURN_IF_FAILED(change_require(change, node, RIGHT_WRITE));
+    RETURN_IF_FAILED(check_acquire(handle, request, change->refusal));
+    if ((request->flags & PAWL_TRY) != 0) RETURN_IF_FAILED(check_try(change, node));
     bool publishes = (request->flags & PAWL_PUBLISH) != 0;
     struct bytes value = publishes ? request->contents : (struct bytes){0};
-    RETURN_IF_REFUSED(limits_check(change, claim_cost(node->path, CLAIM_WAITING, value.size)));
+    RETURN_IF_FAILED(limits_check(change, claim_cost(node->path, CLAIM_WAITING, value.size)));
 
     struct claim claim = {
         .state = CLAIM_WAITING,
@@ -188,7 +188,7 @@ enum pawl_status apply_acquire(struct change *change)
 enum pawl_status apply_release(struct change *change)
 {
     struct handle *handle;
-    RETURN_IF_REFUSED(change_require_handle(change, false, &handle));
+    RETURN_IF_FAILED(change_require_handle(change, false, &handle));
     if (handle->claim.state == CLAIM_NONE)
         return refuse(change->refusal, PAWL_NOT_HOLDER,
                       "the handle neither holds nor waits for the lock on %.*s",

@@ -115,12 +115,12 @@ enum pawl_status limits_check(const struct change *change, struct usage more)
         limit.nodes += MIN(CLAIM_MARGIN_NODES, UINT64_MAX - limit.nodes);
         limit.bytes += MIN(CLAIM_MARGIN_BYTES, UINT64_MAX - limit.bytes);
     }
-    RETURN_IF_REFUSED(
+    RETURN_IF_FAILED(
         check_quota(change, "nodes", before->nodes, used->nodes + more.nodes, limit.nodes));
-    RETURN_IF_REFUSED(
+    RETURN_IF_FAILED(
         check_quota(change, "bytes", before->bytes, used->bytes + more.bytes, limit.bytes));
-    RETURN_IF_REFUSED(check_quota(change, "handles", before->handles, used->handles + more.handles,
-                                  limit.handles));
+    RETURN_IF_FAILED(check_quota(change, "handles", before->handles, used->handles + more.handles,
+                                 limit.handles));
     return check_budget(change, more);
 }
 

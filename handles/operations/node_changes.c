@@ -7,7 +7,7 @@
 static enum pawl_status use_handle(const struct change *change, uint32_t mode,
                                    struct handle **handle)
 {
-    RETURN_IF_REFUSED(change_use_handle(change, mode, handle));
+    RETURN_IF_FAILED(change_use_handle(change, mode, handle));
     bool must_hold = (change->request->flags & (PAWL_IF_HOLDING | PAWL_PUBLISH)) != 0;
     if (!must_hold || (*handle)->claim.state == CLAIM_HOLDING) return PAWL_OK;
     return refuse(change->refusal, PAWL_NOT_HOLDER,
@@ -23,7 +23,7 @@ enum pawl_status apply_create(struct change *change)
                       "an ephemeral node with no handle would go at once: create it by opening it");
     struct operation operation = files_operation_of(request);
     struct node *node;
-    RETURN_IF_REFUSED(files_create(change, &operation, request->if_revision, &node));
+    RETURN_IF_FAILED(files_create(change, &operation, request->if_revision, &node));
     change->result->path = node->path;
     change->result->created = true;
     return limits_check(change, (struct usage){0});
@@ -35,12 +35,12 @@ static enum pawl_status write_and_publish(struct change *change, struct handle *
     if (holder->claim.mode != PAWL_EXCLUSIVE || holder->node->is_acl_file)
         return refuse(change->refusal, PAWL_INVALID,
                       "only an exclusive holder can publish a value, and not in an ACL file");
-    RETURN_IF_REFUSED(
+    RETURN_IF_FAILED(
         files_write_published(change, holder->node, request->contents, request->if_revision));
     /* When the value shrinks this wraps round. So does the sum that it is added to, which therefore
      * comes out right. */
     uint64_t growth = (uint64_t)request->contents.size - contents_size(holder->claim.value);
-    RETURN_IF_REFUSED(limits_check(change, (struct usage){.bytes = growth}));
+    RETURN_IF_FAILED(limits_check(change, (struct usage){.bytes = growth}));
     locks_publish(change->locks, &change->editor, holder);
     return PAWL_OK;
 }
@@ -50,14 +50,14 @@ enum pawl_status apply_set(struct change *change)
     const struct request *request = change->request;
     if (request->handle == 0) {
         struct operation operation = files_operation_of(request);
-        RETURN_IF_REFUSED(
+        RETURN_IF_FAILED(
             files_set(change, &operation, request->if_revision, &change->result->created));
         return limits_check(change, (struct usage){0});
     }
     struct handle *handle;
-    RETURN_IF_REFUSED(use_handle(change, PAWL_WRITE, &handle));
+    RETURN_IF_FAILED(use_handle(change, PAWL_WRITE, &handle));
     if ((request->flags & PAWL_PUBLISH) != 0) return write_and_publish(change, handle);
-    RETURN_IF_REFUSED(files_write(change, handle->node, request->contents, request->if_revision));
+    RETURN_IF_FAILED(files_write(change, handle->node, request->contents, request->if_revision));
     return limits_check(change, (struct usage){0});
 }
 
@@ -66,7 +66,7 @@ enum pawl_status apply_delete(struct change *change)
     const struct request *request = change->request;
     if (request->handle == 0) return files_delete_path(change, request->path, request->if_revision);
     struct handle *handle;
-    RETURN_IF_REFUSED(use_handle(change, PAWL_WRITE, &handle));
+    RETURN_IF_FAILED(use_handle(change, PAWL_WRITE, &handle));
     return files_delete(change, handle->node, handle, request->if_revision);
 }
 
@@ -74,12 +74,12 @@ enum pawl_status apply_set_acl(struct change *change)
 {
     const struct request *request = change->request;
     struct handle *handle = NULL;
-    if (request->handle != 0) RETURN_IF_REFUSED(use_handle(change, PAWL_CHANGE_ACL, &handle));
+    if (request->handle != 0) RETURN_IF_FAILED(use_handle(change, PAWL_CHANGE_ACL, &handle));
     struct node *node = handle != NULL ? handle->node : tree_find(change->tree, request->path);
     if (node == NULL)
         return change_refuse_absent(change, RIGHT_CHANGE_ACL, request->path, request->path);
-    RETURN_IF_REFUSED(change_require(change, node, RIGHT_CHANGE_ACL));
-    RETURN_IF_REFUSED(change_check_revision(change, node, request->if_revision));
+    RETURN_IF_FAILED(change_require(change, node, RIGHT_CHANGE_ACL));
+    RETURN_IF_FAILED(change_check_revision(change, node, request->if_revision));
     struct acl_names names = acl_names_replacing(node->now.acl, request->set_acl.names);
     editor_set_acl(&change->editor, node, acl_make(change->tree->acls, names));
     return limits_check_acls(change);

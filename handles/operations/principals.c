@@ -17,7 +17,7 @@ static enum pawl_status require_administrator(const struct tree *tree, const str
 enum pawl_status apply_set_quota(struct change *change)
 {
     const struct request *request = change->request;
-    RETURN_IF_REFUSED(
+    RETURN_IF_FAILED(
         require_administrator(change->tree, change->caller, "set quotas", change->refusal));
     accounts_set_quota(change->accounts, request->principal, &request->set_quota.quota);
     return PAWL_OK;
@@ -26,8 +26,8 @@ enum pawl_status apply_set_quota(struct change *change)
 enum pawl_status apply_revoke(struct change *change)
 {
     const struct request *request = change->request;
-    RETURN_IF_REFUSED(require_administrator(change->tree, change->caller, "revoke certificates",
-                                            change->refusal));
+    RETURN_IF_FAILED(require_administrator(change->tree, change->caller, "revoke certificates",
+                                           change->refusal));
     uint64_t now_ms = change->caller->time_ms;
     uint64_t before_us = request->revoke.issued_before_us;
     if (before_us == 0) before_us = now_ms * 1000;
@@ -82,8 +82,8 @@ enum pawl_status read_quotas(const struct read *read)
     } else {
         struct text whose = asked.size > 0 ? asked : own;
         if (!text_equal(whose, own))
-            RETURN_IF_REFUSED(require_administrator(read->tree, read->caller,
-                                                    "read another's quota", read->refusal));
+            RETURN_IF_FAILED(require_administrator(read->tree, read->caller, "read another's quota",
+                                                   read->refusal));
         buffer_append(&storage->text, whose.data, whose.size);
         add_row(read, bytes_text(buffer_bytes(&storage->text)));
     }

@@ -11,12 +11,12 @@ static enum pawl_status find_node(const struct read *read, uint32_t mode, struct
 {
     const struct request *request = read->request;
     struct refusal *refusal = read->refusal;
-    RETURN_IF_REFUSED(
+    RETURN_IF_FAILED(
         view_open(view, read->history, read->caller->principal, request->at_revision, refusal));
     if (request->handle == 0) return view_find(view, request->path, node, refusal);
     struct handle *handle;
-    RETURN_IF_REFUSED(handle_table_use(read->locks->table, read->caller->session, request->handle,
-                                       mode, &handle, refusal));
+    RETURN_IF_FAILED(handle_table_use(read->locks->table, read->caller->session, request->handle,
+                                      mode, &handle, refusal));
     *node = handle->node;
     struct text path = handle->node->path;
     if (request->path.size > 0) {
@@ -34,7 +34,7 @@ static enum pawl_status find_version(const struct read *read, uint32_t mode,
                                      const struct node **node, const struct version **version)
 {
     struct view view;
-    RETURN_IF_REFUSED(find_node(read, mode, &view, node));
+    RETURN_IF_FAILED(find_node(read, mode, &view, node));
     read->result->revision = view.revision;
     *version = view_version(&view, *node);
     return PAWL_OK;
@@ -44,7 +44,7 @@ enum pawl_status read_get(const struct read *read)
 {
     const struct node *node;
     const struct version *version;
-    RETURN_IF_REFUSED(find_version(read, PAWL_READ, &node, &version));
+    RETURN_IF_FAILED(find_version(read, PAWL_READ, &node, &version));
     read->result->stat = node_stat(node, version);
     read->result->contents = contents_bytes(version->contents);
     return PAWL_OK;
@@ -54,7 +54,7 @@ enum pawl_status read_stat(const struct read *read)
 {
     const struct node *node;
     const struct version *version;
-    RETURN_IF_REFUSED(find_version(read, 0, &node, &version));
+    RETURN_IF_FAILED(find_version(read, 0, &node, &version));
     read->result->stat = node_stat(node, version);
     return PAWL_OK;
 }
@@ -63,7 +63,7 @@ enum pawl_status read_get_acl(const struct read *read)
 {
     const struct node *node;
     const struct version *version;
-    RETURN_IF_REFUSED(find_version(read, 0, &node, &version));
+    RETURN_IF_FAILED(find_version(read, 0, &node, &version));
     read->result->acl = acl_names_of(version->acl);
     return PAWL_OK;
 }
@@ -72,7 +72,7 @@ enum pawl_status read_list(const struct read *read)
 {
     struct view view;
     const struct node *node;
-    RETURN_IF_REFUSED(find_node(read, PAWL_READ, &view, &node));
+    RETURN_IF_FAILED(find_node(read, PAWL_READ, &view, &node));
     read->result->revision = view.revision;
     return listing_of_nodes(read, &view, node);
 }
@@ -93,7 +93,7 @@ static enum pawl_status require_path(const struct read *read)
 
 enum pawl_status read_leader(const struct read *read)
 {
-    RETURN_IF_REFUSED(require_path(read));
+    RETURN_IF_FAILED(require_path(read));
     const struct node *node = tree_find(read->tree, read->request->path);
     const struct handle *leader = node != NULL ? locks_leader(node) : NULL;
     if (leader == NULL || leader->owner->ended) return PAWL_OK;
@@ -105,7 +105,7 @@ enum pawl_status read_leader(const struct read *read)
 
 enum pawl_status read_locks(const struct read *read)
 {
-    RETURN_IF_REFUSED(require_path(read));
+    RETURN_IF_FAILED(require_path(read));
     return listing_of_claims(read);
 }
 
@@ -114,7 +114,7 @@ enum pawl_status read_watch(const struct read *read)
 {
     const struct request *request = read->request;
     uint64_t from = request->watch.from_revision;
-    RETURN_IF_REFUSED(require_path(read));
+    RETURN_IF_FAILED(require_path(read));
     if (from == 0 || watch_can_start(read->history, request->path, request->flags, from - 1))
         return PAWL_OK;
     return view_refuse_gone(from, read->history->floor + 1, read->refusal);

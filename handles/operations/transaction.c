@@ -27,7 +27,7 @@ static enum pawl_status test(const struct change *change, const struct condition
         return PAWL_OK;
     }
     struct node *node;
-    RETURN_IF_REFUSED(look_up(change, condition->path, &node));
+    RETURN_IF_FAILED(look_up(change, condition->path, &node));
     if (node == NULL)
         *holds = condition->type == PAWL_IF_ABSENT;
     else if (condition->type == PAWL_IF_REVISION)
@@ -46,7 +46,7 @@ static enum pawl_status perform(struct change *change, const struct operation *o
     bool created = false;
     switch (operation->type) {
     case PAWL_DO_CREATE:
-        RETURN_IF_REFUSED(files_create(change, operation, 0, &node));
+        RETURN_IF_FAILED(files_create(change, operation, 0, &node));
         entry->path = node->path;
         return PAWL_OK;
     case PAWL_DO_SET:
@@ -59,7 +59,7 @@ static enum pawl_status perform(struct change *change, const struct operation *o
         change->source = tree_nearest(change->tree, operation->path)->now.acl;
         return PAWL_OK;
     case PAWL_DO_GET:
-        RETURN_IF_REFUSED(look_up(change, operation->path, &node));
+        RETURN_IF_FAILED(look_up(change, operation->path, &node));
         if (node != NULL)
             *entry = (struct node_entry){node->path, node_stat(node, &node->now),
                                          contents_bytes(node->now.contents)};
@@ -102,7 +102,7 @@ enum pawl_status apply_transact(struct change *change)
     struct result *result = change->result;
     result->succeeded = true;
     for (size_t i = 0; i < request->transact.conditions.count && result->succeeded; i++) {
-        RETURN_IF_REFUSED(test(change, &request->transact.conditions.items[i], &result->succeeded));
+        RETURN_IF_FAILED(test(change, &request->transact.conditions.items[i], &result->succeeded));
         if (!result->succeeded) result->position = i + 1;
     }
     operation_array branch =
