@@ -10,16 +10,17 @@
  *     pawl_call_free(call);
  *
  * With `pipelined` or `on_done` it does not block. PAWL_PENDING then says that the call is under
- * way, and `on_done` will run exactly once. Anything else is a refusal, and `on_done` never runs.
- * A session's calls take effect exactly once, and end, in the order in which they were made; only
- * waits for a lock or a change, and calls cut short, end out of turn.
+ * way, and `on_done` will run exactly once. Anything else is a refusal, and `on_done` never runs. A
+ * session's calls take effect exactly once, and end, in the order in which they were made; only a
+ * wait for a lock or for a watch, and a call that times out or is cancelled, can end out of that
+ * order.
  *
  * When the timeout passes:
- *   - a read, or a change that has not left, ends with PAWL_NOT_SENT and never takes effect;
- *   - a change that has left goes on. If you were blocked you get PAWL_PENDING, and can collect
- *     the result with pawl_call_wait;
- *   - a wait for a lock or a change ends with PAWL_TIMED_OUT. A lock that comes later is released.
- */
+ *   - a read, or a change that has not been sent, ends with PAWL_NOT_SENT and never takes effect;
+ *   - a change that has been sent goes on. If you were blocked you get PAWL_PENDING, and can
+ *     collect the result with pawl_call_wait;
+ *   - a wait for a lock or for a watch ends with PAWL_TIMED_OUT. If the lock is granted afterwards,
+ *     the library releases it. */
 #ifndef PAWL_CALLS_H
 #define PAWL_CALLS_H
 
@@ -52,13 +53,14 @@ typedef void pawl_event_callback(void *context, const struct pawl_event *event);
  * call cannot honour is refused with PAWL_INVALID. */
 struct pawl_options {
     size_t size;         /* sizeof(struct pawl_options), as the caller was compiled. */
-    uint64_t timeout_ms; /* Zero for the client's; waits for a lock or a change then have none. */
+    uint64_t timeout_ms; /* Zero for the client's; a wait for a lock or a watch then has none. */
     pawl_done_callback *on_done;
     void *context; /* For on_done. */
     uint32_t pipelined;
     uint32_t flags; /* enum pawl_flag */
 
-    /* Guards on a change: the node's last write (its parent's, for a create), and a grant. */
+    /* Guards. A change happens only if the node (for a create, its parent) was last written at this
+     * revision, and only while the grant that this sequencer names still stands. */
     uint64_t if_revision;
     const char *sequencer; /* NULL for none; an empty one is refused. */
 
@@ -141,13 +143,14 @@ struct pawl_result {
     const struct pawl_acl *acl;
 };
 
-/* The call's outcome, or PAWL_PENDING if it has none within the timeout. Zero only looks. */
+/* The call's outcome, or PAWL_PENDING if it has none within the timeout. With a timeout of zero it
+ * returns at once. */
 PAWL_API enum pawl_status pawl_call_wait(struct pawl_call *call, uint64_t timeout_ms);
 /* Acts as if its timeout had passed, and returns its outcome: the real one if it had ended, and
- * PAWL_PENDING for a change that has left. */
+ * PAWL_PENDING for a change that has been sent. */
 PAWL_API enum pawl_status pawl_call_cancel(struct pawl_call *call);
-/* Lasts as long as the call, which may outlive its client. Until the call ends this gives an empty
- * result whose status is PAWL_PENDING. */
+/* The result lasts as long as the call, which may outlive its client. Until the call ends this
+ * gives an empty result whose status is PAWL_PENDING. */
 PAWL_API const struct pawl_result *pawl_call_result(const struct pawl_call *call);
 /* Accepts NULL. A call that is under way goes on without you; cancel it first to stop it. */
 PAWL_API void pawl_call_free(struct pawl_call *call);

@@ -20,18 +20,20 @@ struct pawl_acl {
 
 /* Flags: PAWL_READ (the default), PAWL_WRITE, PAWL_CHANGE_ACL, PAWL_CACHE, and those that make a
  * node. Options: lifetime, contents, lock_delay_ms, events, guards. Result: path, stat, created.
- * `*handle` is NULL unless this gives PAWL_OK, or was pipelined and is under way; then it can be
- * used at once and must be closed, and if the open fails, so do calls on it, for the same cause. */
+ * `*handle` is NULL unless this gives PAWL_OK, or was pipelined and is under way; in both cases it
+ * can be used at once, and must be closed. If a pipelined open fails, calls on its handle fail for
+ * the same cause. */
 PAWL_API enum pawl_status pawl_open(struct pawl_session *session, const char *path,
                                     const struct pawl_options *options, struct pawl_handle **handle,
                                     struct pawl_call **call);
-/* Gives up its lock or its wait, and frees it whatever the outcome. The timeout bounds only your
- * wait. An event callback of the handle that is running on another thread is waited for, and none
- * starts afterwards. Accepts NULL. */
+/* Gives up its lock or its wait, and frees it whatever the outcome. If the timeout passes, the
+ * close still goes ahead. An event callback of the handle that is running on another thread is
+ * waited for, and none starts afterwards. Accepts NULL. */
 PAWL_API enum pawl_status pawl_close(struct pawl_handle *handle, const struct pawl_options *options,
                                      struct pawl_call **call);
-/* Ends its calls, and fails later ones but pawl_close, with PAWL_POISONED, so that one thread can
- * stop another. A lock that it holds stands, and a change that has left may still take effect. */
+/* Ends its calls with PAWL_POISONED, and fails every later call except pawl_close, so that one
+ * thread can stop another. A lock that it holds stands, and a change that has been sent may still
+ * take effect. */
 PAWL_API void pawl_poison(struct pawl_handle *handle);
 
 /* Options: revision, child. Result: stat, and for the first, contents. A handle opened with
@@ -62,7 +64,7 @@ PAWL_API enum pawl_status pawl_get_acl(struct pawl_handle *handle,
 PAWL_API enum pawl_status pawl_set_acl(struct pawl_handle *handle, const struct pawl_acl *acl,
                                        const struct pawl_options *options, struct pawl_call **call);
 
-/* Waits for the lock, first come first served; later calls of the session do not wait with it.
+/* Waits for the lock, first come first served; meanwhile the session's later calls go ahead.
  * Options: mode, limit; the flag PAWL_PUBLISH with contents. Result: token, sequencer. */
 PAWL_API enum pawl_status pawl_acquire(struct pawl_handle *handle,
                                        const struct pawl_options *options, struct pawl_call **call);
@@ -70,7 +72,8 @@ PAWL_API enum pawl_status pawl_acquire(struct pawl_handle *handle,
 PAWL_API enum pawl_status pawl_try_acquire(struct pawl_handle *handle,
                                            const struct pawl_options *options,
                                            struct pawl_call **call);
-/* Gives up the lock, or a place in its queue. The timeout bounds only your wait. */
+/* Gives up the lock, or a place in its queue. If the timeout passes, the release still goes
+ * ahead. */
 PAWL_API enum pawl_status pawl_release(struct pawl_handle *handle,
                                        const struct pawl_options *options, struct pawl_call **call);
 
@@ -91,8 +94,8 @@ PAWL_API enum pawl_status pawl_elect(struct pawl_session *session, const char *p
 PAWL_API enum pawl_status pawl_leader(struct pawl_session *session, const char *path,
                                       const struct pawl_options *options, struct pawl_call **call);
 
-/* "Do I still hold it?", by the clock at this moment, asking no one: PAWL_OK, PAWL_IN_DOUBT,
- * PAWL_NOT_HOLDER, or why the handle is stale. `token` may be NULL. */
+/* "Do I still hold it?", by the clock at this moment, without a request to the cell: PAWL_OK,
+ * PAWL_IN_DOUBT, PAWL_NOT_HOLDER, or why the handle is stale. `token` may be NULL. */
 PAWL_API enum pawl_status pawl_holding(struct pawl_handle *handle, uint64_t *token);
 /* As pawl_holding, but copies the grant's sequencer; PAWL_MAX_SEQUENCER bytes are always enough. */
 PAWL_API enum pawl_status pawl_get_sequencer(struct pawl_handle *handle, char *sequencer,

@@ -75,15 +75,15 @@ PAWL_API enum pawl_status pawl_transact(struct pawl_session *session,
 
 /* Watches a node, existing or not, through any fail-over. Flags: PAWL_CHILDREN, PAWL_RECURSIVE,
  * PAWL_WITH_CONTENTS, PAWL_LEADERS. It starts at the option `revision`, inclusive, or else just
- * after the result's. `*watch` is NULL after a failure; if pipelined it can be used at once, and
- * must be closed whatever the outcome. */
+ * after the revision in this call's result. `*watch` is NULL after a failure; if pipelined it can
+ * be used at once, and must be closed whatever the outcome. */
 PAWL_API enum pawl_status pawl_watch_open(struct pawl_session *session, const char *path,
                                           const struct pawl_options *options,
                                           struct pawl_watch **watch, struct pawl_call **call);
 /* Waits for the next changes: at least one, in order, and never part of a revision. With the flag
  * PAWL_TRY it gives PAWL_TIMED_OUT rather than wait. One call at a time. Result: changes; revision,
- * up to which you have had them all. A watch that is not read holds about 1 MiB and then pauses;
- * PAWL_HISTORY_GONE says that it fell too far behind, and is final. */
+ * up to which every change has now been given to you. A watch that is not read holds about 1 MiB
+ * and then pauses; PAWL_HISTORY_GONE says that it fell too far behind, and is final. */
 PAWL_API enum pawl_status pawl_watch_next(struct pawl_watch *watch,
                                           const struct pawl_options *options,
                                           struct pawl_call **call);

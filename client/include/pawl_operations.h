@@ -8,8 +8,8 @@
 extern "C" {
 #endif
 
-/* A holder, a waiter or a lock-delay. The host, pid and label are the session's own account. A
- * lock-delay whose session is zero is the freeze on all locks that follows a restore. */
+/* A holder, a waiter or a lock-delay. The host, pid and label are what the session says of itself.
+ * A lock-delay whose session is zero is the freeze on all locks that follows a restore. */
 struct pawl_claim {
     const char *path;
     uint32_t state; /* enum pawl_claim_state */
@@ -67,7 +67,7 @@ struct pawl_replica {
     uint64_t authority_expires_s;
     uint64_t checksum; /* Only from pawl_cell_verify. */
     uint32_t master;   /* The master that it is or hears; zero for none. */
-    uint32_t behind;   /* It has not caught up, by its own account or the master's. */
+    uint32_t behind;   /* It has not caught up, as either it or the master reports. */
 };
 
 struct pawl_cell {
@@ -100,7 +100,8 @@ PAWL_API enum pawl_status pawl_list_quotas(struct pawl_session *session, const c
                                            const struct pawl_options *options,
                                            struct pawl_call **call);
 
-/* Bars that session's renewals and tells it; its locks pass on when it closes or its lease ends. */
+/* Stops that session's renewals and tells it so. Its locks are freed when it closes or its lease
+ * ends. */
 PAWL_API enum pawl_status pawl_evict(struct pawl_session *session, uint64_t evicted_session,
                                      const struct pawl_options *options, struct pawl_call **call);
 /* A zero leaves that limit as it is. */
@@ -113,16 +114,16 @@ PAWL_API enum pawl_status pawl_revoke(struct pawl_session *session, const char *
                                       uint64_t issued_before_us, const struct pawl_options *options,
                                       struct pawl_call **call);
 
-/* The rest need no session. A change that has left when its timeout passes ends with
+/* The rest need no session. A change that has been sent when its timeout passes ends with
  * PAWL_OUTCOME_UNKNOWN, and is safe to ask for again. */
 
-/* Asks every replica at once, and needs no quorum. PAWL_OK if any answered; the rest then have a
- * second more. Result, even after a failure to reach them: cell. */
+/* Asks every replica at once, and needs no quorum. PAWL_OK if any answers; after the first answer
+ * it waits one more second for the rest. Result, even after a failure to reach them: cell. */
 PAWL_API enum pawl_status pawl_cell_status(struct pawl_client *client,
                                            const struct pawl_options *options,
                                            struct pawl_call **call);
-/* Has every replica sum its state at one revision. Result: cell; succeeded, if all answered and
- * agree; position, the slot. */
+/* Has every replica compute a checksum of its state at one revision. Result: cell; succeeded, if
+ * all answered and agree; position, the slot. */
 PAWL_API enum pawl_status pawl_cell_verify(struct pawl_client *client,
                                            const struct pawl_options *options,
                                            struct pawl_call **call);

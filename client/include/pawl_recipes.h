@@ -4,7 +4,7 @@
  * These calls always block. `options` may be NULL, and each call names those it takes besides
  * `timeout_ms`, which bounds the whole call. Without one, a call that "waits" goes on through an
  * outage of any length, and any other gives each request the client's timeout. A wait that runs out
- * gives PAWL_TIMED_OUT, or PAWL_NOT_SENT if the cell never answered. A change that has left is
+ * gives PAWL_TIMED_OUT, or PAWL_NOT_SENT if the cell never answered. A change that has been sent is
  * awaited for up to 2 s more, and then gives PAWL_OUTCOME_UNKNOWN.
  *
  * An object that a call gives is NULL after a failure. A `revision` to be filled may be NULL. */
@@ -31,12 +31,12 @@ PAWL_API enum pawl_status pawl_agent_open(struct pawl_client *client,
  * is safe. So its calls wait during jeopardy, and fail with PAWL_SESSION_EXPIRED or
  * PAWL_SESSION_EVICTED afterwards. The session may be closed first. NULL undoes this.
  *
- * Without it, pawl_publish and pawl_queue_put still act for the session of pawl_connect, if the
- * agent is on that session's client. */
+ * Without this call, pawl_publish and pawl_queue_put still act for the session of pawl_connect, if
+ * the agent is on that session's client. */
 PAWL_API enum pawl_status pawl_agent_act_for(struct pawl_agent *agent,
                                              struct pawl_session *session);
 /* Ends its call, and fails later ones, with PAWL_POISONED, so that one thread can stop another. A
- * change that has left may still take effect. */
+ * change that has been sent may still take effect. */
 PAWL_API void pawl_agent_poison(struct pawl_agent *agent);
 /* Gives up its claims and frees it. Accepts NULL. */
 PAWL_API void pawl_agent_close(struct pawl_agent *agent);
@@ -112,8 +112,8 @@ PAWL_API enum pawl_status pawl_register(struct pawl_client *client, const char *
                                         const void *value, size_t size,
                                         const struct pawl_session_options *session_options,
                                         struct pawl_registration **registration);
-/* PAWL_OK once it is listed; PAWL_PENDING if it is not within the timeout, of which zero only
- * looks; or the cell's refusal, which is final. */
+/* PAWL_OK once it is listed; PAWL_PENDING if it is not listed within the timeout, which may be
+ * zero; or the cell's refusal, which is final. */
 PAWL_API enum pawl_status pawl_registration_wait(struct pawl_registration *registration,
                                                  uint64_t timeout_ms);
 /* Leaves the group and frees it. Accepts NULL. */
@@ -122,8 +122,8 @@ PAWL_API void pawl_registration_close(struct pawl_registration *registration);
 PAWL_API enum pawl_status pawl_members(struct pawl_agent *agent, const char *directory,
                                        const struct pawl_options *options,
                                        struct pawl_set **members);
-/* Waits until the group differs from `known`, which is NULL at first. No directory is no members,
- * at revision zero. */
+/* Waits until the group differs from `known`, which is NULL at first. A missing directory counts as
+ * no members, at revision zero. */
 PAWL_API enum pawl_status pawl_members_next(struct pawl_agent *agent, const char *directory,
                                             const struct pawl_set *known,
                                             const struct pawl_options *options,
@@ -163,10 +163,11 @@ PAWL_API enum pawl_status pawl_queue_release(struct pawl_agent *agent, const str
 PAWL_API enum pawl_status pawl_queue_move(struct pawl_agent *agent, const struct pawl_item *item,
                                           const char *directory,
                                           const struct pawl_options *options);
-/* Asks no one: PAWL_OK, PAWL_IN_DOUBT, or PAWL_NOT_HOLDER once the claim's session has ended. */
+/* Without a request to the cell: PAWL_OK, PAWL_IN_DOUBT, or PAWL_NOT_HOLDER once the claim's
+ * session has ended. */
 PAWL_API enum pawl_status pawl_queue_holding(struct pawl_agent *agent,
                                              const struct pawl_item *item);
-/* Does not settle it. Accepts NULL. */
+/* Frees only the memory: the claim stands. Accepts NULL. */
 PAWL_API void pawl_item_free(struct pawl_item *item);
 
 enum pawl_wait_condition {

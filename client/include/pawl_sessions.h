@@ -1,6 +1,7 @@
-/* pawl_sessions.h: a client is one connection to a cell's master, an idle one to the replica that
- * is next in line, and the thread that keeps them. It carries any number of sessions, and a session
- * owns handles, locks and watches. Lost connections and fail-overs do not show. Include pawl.h. */
+/* pawl_sessions.h: a client has one connection to a cell's master, an idle one to the replica that
+ * would take over next, and a thread that keeps both. It carries any number of sessions, and a
+ * session owns handles, locks and watches. The library hides lost connections and fail-overs from
+ * your calls. Include pawl.h. */
 #ifndef PAWL_SESSIONS_H
 #define PAWL_SESSIONS_H
 
@@ -15,8 +16,8 @@ struct pawl_client_options {
     /* The path of a client.conf. NULL tries $PAWL_CONFIG, pawl/client.conf in the XDG config
      * folder, and /etc/pawl/client.conf. */
     const char *config;
-    /* For calls that name none. Zero lets a session's calls wait as long as it lives, and gives the
-     * others, and opening or closing a session, 10 s. */
+    /* For calls that give no timeout. With zero, a call on a session waits as long as the session
+     * lives. Other calls, and opening or closing a session, then get 10 s. */
     uint64_t timeout_ms;
     /* Not zero: callbacks run only inside pawl_client_dispatch, for your own event loop. */
     uint64_t manual_dispatch;
@@ -27,7 +28,7 @@ struct pawl_client_options {
 
 /* Bits, so that a set of them can be asked for. */
 enum pawl_event_type {
-    /* A session's. All but the last always come. */
+    /* A session's events. PAWL_EVENT_RENEWED must be asked for; the others always come. */
     PAWL_EVENT_JEOPARDY = 1 << 0, /* The lease ran out: stop using your locks. */
     PAWL_EVENT_SAFE = 1 << 1,     /* It was renewed after all, and every lock stands. */
     PAWL_EVENT_EXPIRED = 1 << 2,  /* Final: close the session. */
@@ -44,8 +45,8 @@ enum pawl_event_type {
     PAWL_EVENT_CHILD_ADDED = 1 << 11,
     PAWL_EVENT_CHILD_REMOVED = 1 << 12,
     PAWL_EVENT_CHILD_CHANGED = 1 << 13,
-    /* Comes with the four above: some were lost, so read the node again. They go on if `status` is
-     * PAWL_HISTORY_GONE. */
+    /* Comes to a handle that asked for any of the four above. Some of those events were lost, so
+     * read the node again. Later ones still come if `status` is PAWL_HISTORY_GONE. */
     PAWL_EVENT_MISSED = 1 << 14
 };
 
@@ -107,7 +108,7 @@ PAWL_API enum pawl_status pawl_session_close(struct pawl_session *session,
  * thread can stop others before it closes the session. The session lives and keeps its locks. */
 PAWL_API void pawl_session_poison(struct pawl_session *session);
 
-/* These ask no one. */
+/* The functions below answer from memory, without a request to the cell. */
 
 /* PAWL_OK, PAWL_PENDING (still opening), PAWL_IN_DOUBT, PAWL_SESSION_EVICTED or
  * PAWL_SESSION_EXPIRED, by the clock at this moment. */
