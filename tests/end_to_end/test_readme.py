@@ -41,9 +41,27 @@ def test_the_other_commands_do_what_their_comments_say(make_cell):
     assert re.match(r"db1:5432\n?blue\n?resize-17", output)
 
 
-def test_every_link_leads_to_a_file_and_every_page_is_in_the_index():
-    for page in PAGES:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+def prose(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+
+
+def anchors(page):
+    """The anchors that GitHub gives the page's headings."""
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+def test_every_link_leads_to_a_file_and_to_a_heading_in_it():
+    broken = []
+    for page in [ROOT / "CHANGELOG.md", *PAGES]:
+        for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page)):
+            path, _, anchor = link.partition("#")
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.relative_to(ROOT)} links to {link}")
+    assert broken == []
+
+
+def test_every_page_is_in_the_index():
     index = (ROOT / "docs" / "README.md").read_text()
     assert [page.name for page in PAGES if f"/{page.name})" not in index] == ["README.md"] * 2
