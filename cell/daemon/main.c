@@ -31,8 +31,9 @@ static const char help[] =
     "\n"
     "Also --help and --version.\n"
     "\n"
-    "Exit status: 0 when stopped by a signal; 1 if storage failed; 2 if the usage, the\n"
-    "configuration or the data folder is wrong, or the replica has left the cell.\n";
+    "Exit status: 0 when stopped by a signal; 1 if starting again may help, as after\n"
+    "an I/O error or with the port in use; 2 if the usage, the configuration or the\n"
+    "data folder is wrong, or the replica has left the cell.\n";
 
 /* Exactly one of the modes is given. The flags after them go only with FORMAT, except that
  * RESTORE also goes with MERGE. */

@@ -194,8 +194,8 @@ const struct command lock_command = {
     .summary = "Run a command under a lock",
     .details = "Waits for the lock, even for a cell that is down, runs the command, and releases "
                "the lock once the command and all its descendants have gone. A path that is "
-               "missing is made, and goes again with the lock. The command gets the first path's "
-               "PAWL_TOKEN and PAWL_SEQUENCER.\n"
+               "missing is made, and goes again with the lock unless something is written there. "
+               "The command gets the first path's PAWL_TOKEN and PAWL_SEQUENCER.\n"
                "If the lease runs out, or pawl is killed, the "
                "command and all its descendants get SIGTERM, and then SIGKILL before anyone else "
                "can have the lock. The exit status is then 79; otherwise it is the command's. "

@@ -173,9 +173,10 @@ static int run_evict(struct invocation *call)
 const struct command locks_command = {
     .name = "locks",
     .summary = "List holders, waiters and lock-delays",
-    .details = "Shows the locks at and under PATH, or all of them, with waiters in the order of "
-               "their queue. The principal is proven by a certificate; the host, pid and label are "
-               "what each client says of itself.",
+    .details = "Shows the locks at and under PATH, with waiters in the order of their queue. You "
+               "must be allowed to read PATH, which is / if you leave it out. The principal is "
+               "proven by a certificate; the host, pid and label are what each client says of "
+               "itself.",
     .example = "pawl locks /cron",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
     .operands = OPERANDS({"PATH", ARGUMENT_PATH, .optional = true, .browses = true}),
@@ -185,7 +186,8 @@ const struct command locks_command = {
 const struct command sessions_command = {
     .name = "sessions",
     .summary = "List the cell's sessions",
-    .details = "The session that this command opens to ask is left out.",
+    .details = "An administrator sees every session; anyone else sees only their own principal's. "
+               "The session that this command opens to ask is left out.",
     .example = "pawl sessions --json",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
     .run = run_sessions,
