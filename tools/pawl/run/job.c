@@ -101,10 +101,11 @@ static void mention_survivors(struct run *run)
                 run->job->plan.program[0]);
 }
 
-/* A command that handles Ctrl-C keeps its own status, unless that is a shell's word for SIGINT. */
+/* pawl dies of SIGINT only if it had one itself. Even then a command that handled it keeps its own
+ * exit status, unless that is 130, which is how a shell reports SIGINT. */
 static int exit_signal_of(const struct run *run, struct child_outcome outcome)
 {
-    if (outcome.ending == CHILD_CANCELLED || outcome.signal == SIGINT) return outcome.signal;
+    if (outcome.ending == CHILD_CANCELLED) return outcome.signal;
     bool has_own_status = outcome.ending == CHILD_EXITED &&
                           outcome.status != EXIT_SIGNAL + SIGINT && outcome.signal == 0;
     return run->had_sigint && !has_own_status ? SIGINT : 0;
