@@ -30,6 +30,9 @@ class LoneReplica:
         names = "--cell", f"{cell_id:x}", "--replica", 1, "--members", f"1={ADDRESS}"
         self.cell.run(PAWLD, "--format", self.data, "--new-key", *names, *options)
 
+    def shorten_history(self):
+        self.cell.configure(1, history_size="1MiB")
+
     def restore(self, source):
         self.format(RESTORED_CELL, "--restore", source, "--revision-floor", 1000, "--no-wait")
 

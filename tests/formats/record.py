@@ -1,4 +1,4 @@
-"""Records the samples of a release from its build. A folder that exists is never recorded again.
+"""Records the samples of a cell version. Once that is released, they are never recorded again.
 
     PYTHONPATH=tests/end_to_end /usr/bin/python3 tests/formats/record.py tests/formats/version-N
 """
@@ -138,6 +138,8 @@ def the_wire(recorder):
     admin("set", 1, "", PUBLISH, b"host-1:81")
     billing.notice("changes")
     billing("unwatch", 2)
+    admin("withdraw", sequencer)
+    admin("leader", "/leader")
     admin("release", 1)
     billing.notice("granted")
     admin("release", 1, status=NOT_HOLDER)
@@ -160,6 +162,11 @@ def the_wire(recorder):
     cacher.notice("invalidate")
     cacher.renew("keepalive", INVALIDATION)
     recorder.answer(*writing)
+    cacher("get", 1, "", CACHE)
+    # Each of these makes 400 directories, which together turn a part of the history over.
+    for name in "abc":
+        admin("create", f"/{name}" * 400, PARENTS)
+    cacher.notice("current")
     cacher("close_session")
 
     admin.confirmed = admin.number
@@ -271,6 +278,7 @@ def record_storage(out):
 def record_wire(out):
     with new_replica() as replica:
         replica.format()
+        replica.shorten_history()
         replica.start()
         with recording(replica, out / "wire.txt") as recorder:
             the_wire(recorder)

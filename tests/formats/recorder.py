@@ -8,11 +8,13 @@ from transcript import NOTICE, RESPONSE, Conversation, filled_in
 
 EPOCH, SLOT, INVALIDATION = {"epoch"}, {"slot"}, {"invalidation"}
 
+MEMORY_PLACES = 13, 14, 15
+
 # For each method or notice: places in what it says, and what to write there. "*" is every entry.
 VIEW = {(0, 5): EPOCH, (0, 6, "*", 5): ...}
 LEFT_OPEN = {
     **dict.fromkeys(["hello", "locate", "add_member", "remove_member", "handover"], VIEW),
-    "status": {**VIEW, **{(1, place): ... for place in (1, 6, 7, 8, 9)}},
+    "status": {**VIEW, **{(1, place): ... for place in (1, 6, 7, 8, 9, *MEMORY_PLACES)}},
     "verify": {(0,): SLOT},
     "checksum": {(0,): SLOT, (2,): ...},
     "backup": {(1,): ..., (2,): ..., (3,): ...},
@@ -20,6 +22,7 @@ LEFT_OPEN = {
     "locks": {(1, "*", 8): ...},
     "sessions": {(1, "*", 4): ...},
     "invalidate": {(1,): INVALIDATION},
+    "current": {(1,): ...},
 }
 
 

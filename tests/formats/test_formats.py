@@ -36,6 +36,7 @@ def test_a_backup_restores_its_files_acls_and_quotas(samples, replica):
 @each_release
 def test_a_client_gets_the_answers_that_it_always_got(samples, replica):
     replica.format(CELL, "--cell-version", samples.name.removeprefix("version-"))
+    replica.shorten_history()
     replica.start()
     replay(samples / "wire.txt", replica)
 
