@@ -75,7 +75,8 @@ static void write_members(struct buffer *page, const struct metrics *metrics)
         const struct paxos_member_status *member = &status->members[i];
         bool is_self = member->number == metrics->replica.number;
         voters += metrics->members->items[i].voter;
-        live_voters += metrics->members->items[i].voter && (is_self || member->live);
+        live_voters +=
+            metrics->members->items[i].voter && (is_self || (member->live && !member->behind));
         if (!is_self)
             buffer_format(page, "pawl_member_linked{member=\"%" PRIu32 "\"} %d\n", member->number,
                           member->linked);
@@ -85,7 +86,8 @@ static void write_members(struct buffer *page, const struct metrics *metrics)
           "1 while a change of membership is unfinished.");
     if (!metrics->replica.serving) return;
 
-    gauge(page, "pawl_live_voters", live_voters, "Voters that the master hears, itself included.");
+    gauge(page, "pawl_live_voters", live_voters,
+          "Voters that are live and have caught up, the master included.");
     describe(page, "pawl_member_lag_slots", "gauge", "Chosen log slots that a member lacks.");
     for (size_t i = 0; i < status->member_count; i++) {
         const struct paxos_member_status *member = &status->members[i];

@@ -1,186 +1,211 @@
 #include "cell/daemon/monitor.h"
 
-#include "cell/daemon/on_demand.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
 
-#include <microhttpd.h>
+#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <sys/param.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
-enum {
-    IDLE_TIMEOUT_S = 5,
-    MAX_WAIT_MS = 1000
+#define MAX_HEAD_BYTES 16384
+#define EXCHANGE_TIMEOUT_S 5.0
+#define ACCEPT_RETRY_S 0.1
+
+/* One connection, which carries one request. It goes through the steps in order. */
+struct exchange {
+    struct monitor *monitor;
+    enum {
+        EXCHANGE_FREE,
+        EXCHANGE_READING,
+        EXCHANGE_WRITING,
+        /* Closing with input unread would reset the connection, and could lose the answer. */
+        EXCHANGE_DRAINING,
+    } step;
+    ev_io socket;
+    ev_timer deadline;
+    uint64_t serial;     /* Later connections have higher ones. */
+    struct buffer bytes; /* The request so far, and then what is left of the answer. */
 };
 
-/* One for each socket, which is all that libmicrohttpd takes. */
 struct monitor {
     struct ev_loop *loop;
     struct monitor_source source;
-    struct MHD_Daemon *daemon;
-    ev_io ready;
-    ev_timer due;
-    struct monitor *next;
+    ev_io listeners[MAX_ENDPOINTS];
+    size_t listener_count;
+    ev_timer accept_retry;
+    struct exchange exchanges[MONITOR_MAX_CONNECTIONS];
+    uint64_t last_serial;
 };
 
-static struct {
-    __typeof__(&MHD_start_daemon) start_daemon;
-    __typeof__(&MHD_stop_daemon) stop_daemon;
-    __typeof__(&MHD_get_daemon_info) get_daemon_info;
-    __typeof__(&MHD_get_timeout) get_timeout;
-    __typeof__(&MHD_run) run;
-    __typeof__(&MHD_create_response_from_buffer) create_response_from_buffer;
-    __typeof__(&MHD_add_response_header) add_response_header;
-    __typeof__(&MHD_queue_response) queue_response;
-    __typeof__(&MHD_destroy_response) destroy_response;
-} http;
-
-char *monitor_prepare(void)
+/* Returns the status line's code and phrase. */
+static const char *write_page(const struct monitor_source *source, const char *method,
+                              const char *path, struct buffer *page)
 {
-    char *error = NULL;
-    const char *library = "libmicrohttpd.so.12";
-    http.start_daemon = ON_DEMAND(library, MHD_start_daemon, &error);
-    http.stop_daemon = ON_DEMAND(library, MHD_stop_daemon, &error);
-    http.get_daemon_info = ON_DEMAND(library, MHD_get_daemon_info, &error);
-    http.get_timeout = ON_DEMAND(library, MHD_get_timeout, &error);
-    http.run = ON_DEMAND(library, MHD_run, &error);
-    http.create_response_from_buffer = ON_DEMAND(library, MHD_create_response_from_buffer, &error);
-    http.add_response_header = ON_DEMAND(library, MHD_add_response_header, &error);
-    http.queue_response = ON_DEMAND(library, MHD_queue_response, &error);
-    http.destroy_response = ON_DEMAND(library, MHD_destroy_response, &error);
-    return error;
-}
-
-static unsigned write_page(const struct monitor_source *source, const char *method,
-                           const char *path, struct buffer *page)
-{
-    if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0) {
+    if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
         buffer_format(page, "only GET and HEAD are served\n");
-        return MHD_HTTP_METHOD_NOT_ALLOWED;
+        return "405 Method Not Allowed";
     }
     if (strcmp(path, "/metrics") == 0) {
         source->write_metrics(source->context, page);
-        return MHD_HTTP_OK;
+        return "200 OK";
     }
     if (strcmp(path, "/livez") == 0) {
         buffer_format(page, "alive\n");
-        return MHD_HTTP_OK;
+        return "200 OK";
     }
     if (strcmp(path, "/readyz") == 0) {
         const char *reason = source->unreadiness(source->context);
         buffer_format(page, "%s\n", reason != NULL ? reason : "ready");
-        return reason != NULL ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK;
+        return reason != NULL ? "503 Service Unavailable" : "200 OK";
     }
     buffer_format(page, "the pages are /metrics, /livez and /readyz\n");
-    return MHD_HTTP_NOT_FOUND;
+    return "404 Not Found";
 }
 
-/* Answering at the first call, before any body, makes libmicrohttpd close the connection after. */
-static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
-                                  const char *path, const char *method, const char *version,
-                                  const char *upload, size_t *upload_size, void **request)
+/* Replaces the request with its answer. Only the method and the path are looked at. */
+static void answer(struct exchange *exchange)
 {
-    (void)version;
-    (void)upload;
-    (void)request;
-    *upload_size = 0;
-    struct monitor *monitor = context;
+    char method[8] = "";
+    char path[16] = "";
+    buffer_append(&exchange->bytes, "", 1);
+    (void)sscanf((const char *)exchange->bytes.data, "%7s %15[^? \r\n]", method, path);
     struct buffer page = {0};
-    unsigned status = write_page(&monitor->source, method, path, &page);
-    struct MHD_Response *response =
-        http.create_response_from_buffer(page.size, page.data, MHD_RESPMEM_MUST_COPY);
+    const char *status = write_page(&exchange->monitor->source, method, path, &page);
+    exchange->bytes.size = 0;
+    buffer_format(&exchange->bytes,
+                  "HTTP/1.1 %s\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
+                  "Content-Length: %zu\r\nAllow: GET, HEAD\r\nConnection: close\r\n\r\n",
+                  status, page.size);
+    if (strcmp(method, "HEAD") != 0) buffer_append(&exchange->bytes, page.data, page.size);
     buffer_free(&page);
-    if (response == NULL) return MHD_NO;
-    http.add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
-                             "text/plain; version=0.0.4; charset=utf-8");
-    http.add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
-    enum MHD_Result result = http.queue_response(connection, status, response);
-    http.destroy_response(response);
-    return result;
 }
 
-static void serve(struct monitor *monitor)
+static void finish(struct exchange *exchange)
 {
-    http.run(monitor->daemon);
-    /* At its connection limit it stops listening, and starts again only in a later run that it does
-     * not ask for. So never wait without a bound. */
-    MHD_UNSIGNED_LONG_LONG wait_ms = 0;
-    if (http.get_timeout(monitor->daemon, &wait_ms) != MHD_YES || wait_ms > MAX_WAIT_MS)
-        wait_ms = MAX_WAIT_MS;
-    ev_timer_stop(monitor->loop, &monitor->due);
-    ev_timer_set(&monitor->due, (double)wait_ms / 1000, 0);
-    ev_timer_start(monitor->loop, &monitor->due);
+    if (exchange->step == EXCHANGE_FREE) return;
+    ev_io_stop(exchange->monitor->loop, &exchange->socket);
+    ev_timer_stop(exchange->monitor->loop, &exchange->deadline);
+    close(exchange->socket.fd);
+    buffer_free(&exchange->bytes);
+    *exchange = (struct exchange){0};
+}
+
+static void next_step(struct exchange *exchange, int events)
+{
+    exchange->step++;
+    ev_io_stop(exchange->monitor->loop, &exchange->socket);
+    ev_io_set(&exchange->socket, exchange->socket.fd, events);
+    ev_io_start(exchange->monitor->loop, &exchange->socket);
+}
+
+static bool has_blank_line(const struct buffer *head)
+{
+    return memmem(head->data, head->size, "\n\r\n", 3) != NULL ||
+           memmem(head->data, head->size, "\n\n", 2) != NULL;
+}
+
+/* These two return false when the connection is to be closed. */
+static bool read_some(struct exchange *exchange)
+{
+    char input[4096];
+    ssize_t size = read(exchange->socket.fd, input, sizeof input);
+    if (size <= 0) return size < 0 && errno == EAGAIN;
+    if (exchange->step == EXCHANGE_DRAINING) return true;
+    buffer_append(&exchange->bytes, input, (size_t)size);
+    if (!has_blank_line(&exchange->bytes)) return exchange->bytes.size < MAX_HEAD_BYTES;
+    answer(exchange);
+    next_step(exchange, EV_WRITE);
+    return true;
+}
+
+static bool write_some(struct exchange *exchange)
+{
+    ssize_t size =
+        send(exchange->socket.fd, exchange->bytes.data, exchange->bytes.size, MSG_NOSIGNAL);
+    if (size < 0) return errno == EAGAIN;
+    buffer_consume(&exchange->bytes, (size_t)size);
+    if (exchange->bytes.size > 0) return true;
+    next_step(exchange, EV_READ);
+    return shutdown(exchange->socket.fd, SHUT_WR) == 0;
 }
 
 static void on_ready(struct ev_loop *loop, ev_io *watcher, int events)
 {
     (void)loop;
     (void)events;
-    serve(CONTAINER_OF(watcher, struct monitor, ready));
+    struct exchange *exchange = CONTAINER_OF(watcher, struct exchange, socket);
+    bool goes_on = exchange->step == EXCHANGE_WRITING ? write_some(exchange) : read_some(exchange);
+    if (!goes_on) finish(exchange);
 }
 
-static void on_due(struct ev_loop *loop, ev_timer *watcher, int events)
+static void on_deadline(struct ev_loop *loop, ev_timer *watcher, int events)
 {
     (void)loop;
     (void)events;
-    serve(CONTAINER_OF(watcher, struct monitor, due));
+    finish(CONTAINER_OF(watcher, struct exchange, deadline));
 }
 
-/* The sockets share the limit on connections. NULL on failure. */
-static struct monitor *serve_socket(struct ev_loop *loop, const struct monitor_source *source,
-                                    int descriptor, size_t socket_count)
+/* With no place free it takes that of the oldest connection, so that idle ones keep nobody out. */
+static void begin(struct monitor *monitor, int descriptor)
 {
-    struct monitor *monitor = memory_allocate(sizeof *monitor);
-    *monitor = (struct monitor){loop, *source};
-    unsigned limit = MONITOR_MAX_CONNECTIONS / (unsigned)socket_count;
-    monitor->daemon = http.start_daemon(
-        MHD_USE_EPOLL, 0, NULL, NULL, on_request, monitor, MHD_OPTION_LISTEN_SOCKET, descriptor,
-        MHD_OPTION_CONNECTION_LIMIT, limit, MHD_OPTION_PER_IP_CONNECTION_LIMIT,
-        MIN(limit, MONITOR_MAX_CONNECTIONS / 4), MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S,
-        MHD_OPTION_END);
-    if (monitor->daemon == NULL) {
-        free(monitor);
-        return NULL;
+    struct exchange *exchange = monitor->exchanges;
+    for (size_t i = 1; i < MONITOR_MAX_CONNECTIONS; i++)
+        if (monitor->exchanges[i].serial < exchange->serial) exchange = &monitor->exchanges[i];
+    finish(exchange);
+    *exchange = (struct exchange){monitor, EXCHANGE_READING, .serial = ++monitor->last_serial};
+    ev_io_init(&exchange->socket, on_ready, descriptor, EV_READ);
+    ev_io_start(monitor->loop, &exchange->socket);
+    ev_timer_init(&exchange->deadline, on_deadline, EXCHANGE_TIMEOUT_S, 0);
+    ev_timer_start(monitor->loop, &exchange->deadline);
+}
+
+static void on_connection(struct ev_loop *loop, ev_io *listener, int events)
+{
+    (void)events;
+    struct monitor *monitor = listener->data;
+    int descriptor = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (descriptor >= 0) {
+        begin(monitor, descriptor);
+    } else if (errno != EAGAIN) {
+        /* When descriptors run out the listener stays ready, and the loop would spin. */
+        ev_io_stop(loop, listener);
+        ev_timer_again(loop, &monitor->accept_retry);
     }
-    int events = http.get_daemon_info(monitor->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-    ev_io_init(&monitor->ready, on_ready, events, EV_READ);
-    ev_io_start(loop, &monitor->ready);
-    ev_init(&monitor->due, on_due);
-    serve(monitor);
-    return monitor;
+}
+
+static void start_accepting(struct ev_loop *loop, ev_timer *watcher, int events)
+{
+    (void)events;
+    struct monitor *monitor = CONTAINER_OF(watcher, struct monitor, accept_retry);
+    ev_timer_stop(loop, watcher);
+    for (size_t i = 0; i < monitor->listener_count; i++) ev_io_start(loop, &monitor->listeners[i]);
 }
 
 struct monitor *monitor_start(struct ev_loop *loop, const struct address *address,
-                              const struct sockets *sockets, const struct monitor_source *source,
-                              char **error)
+                              const struct sockets *sockets, const struct monitor_source *source)
 {
-    struct monitor *first = NULL;
+    struct monitor *monitor = memory_allocate(sizeof *monitor);
+    *monitor = (struct monitor){loop, *source, .listener_count = sockets->count};
     for (size_t i = 0; i < sockets->count; i++) {
-        struct monitor *monitor =
-            serve_socket(loop, source, sockets->descriptors[i], sockets->count);
-        if (monitor == NULL) {
-            while (++i < sockets->count) close(sockets->descriptors[i]);
-            monitor_stop(first);
-            *error = memory_format("cannot serve metrics on %s; check the limit on open files",
-                                   address_format(address).text);
-            return NULL;
-        }
-        monitor->next = first;
-        first = monitor;
+        ev_io_init(&monitor->listeners[i], on_connection, sockets->descriptors[i], EV_READ);
+        monitor->listeners[i].data = monitor;
     }
+    ev_timer_init(&monitor->accept_retry, start_accepting, 0, ACCEPT_RETRY_S);
+    start_accepting(loop, &monitor->accept_retry, 0);
     log_info("serving metrics on http://%s/metrics", address_format(address).text);
-    return first;
+    return monitor;
 }
 
 void monitor_stop(struct monitor *monitor)
 {
-    while (monitor != NULL) {
-        struct monitor *next = monitor->next;
-        ev_io_stop(monitor->loop, &monitor->ready);
-        ev_timer_stop(monitor->loop, &monitor->due);
-        http.stop_daemon(monitor->daemon);
-        free(monitor);
-        monitor = next;
+    if (monitor == NULL) return;
+    for (size_t i = 0; i < MONITOR_MAX_CONNECTIONS; i++) finish(&monitor->exchanges[i]);
+    for (size_t i = 0; i < monitor->listener_count; i++) {
+        ev_io_stop(monitor->loop, &monitor->listeners[i]);
+        close(monitor->listeners[i].fd);
     }
+    ev_timer_stop(monitor->loop, &monitor->accept_retry);
+    free(monitor);
 }

@@ -1,5 +1,7 @@
 /* cell/daemon/monitor.h: /metrics, /livez and /readyz over plain HTTP. It runs on the replica's own
- * loop, so an answer also proves that the loop turns. */
+ * loop, so an answer also proves that the loop turns. It uses no HTTP library: linking one, with
+ * its own TLS, would add a quarter to an idle replica's memory for the sake of three fixed pages.
+ */
 #pragma once
 
 #include "common/base/buffer.h"
@@ -18,11 +20,8 @@ struct monitor_source {
     const char *(*unreadiness)(void *context);
 };
 
-/* Loads the HTTP library. Returns NULL, or a message to free. */
-char *monitor_prepare(void);
-/* After that. Takes over the sockets. Returns NULL and a message to free on failure. */
+/* Takes over the sockets. */
 struct monitor *monitor_start(struct ev_loop *loop, const struct address *address,
-                              const struct sockets *sockets, const struct monitor_source *source,
-                              char **error);
+                              const struct sockets *sockets, const struct monitor_source *source);
 /* Accepts NULL. */
 void monitor_stop(struct monitor *monitor);

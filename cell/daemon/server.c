@@ -6,10 +6,10 @@
 #include "cell/daemon/dialer.h"
 #include "cell/daemon/metrics.h"
 #include "cell/daemon/monitor.h"
-#include "cell/daemon/on_demand.h"
 #include "cell/daemon/port.h"
 #include "cell/daemon/process_memory.h"
 #include "cell/daemon/succession.h"
+#include "cell/daemon/systemd.h"
 #include "cell/store/birth.h"
 #include "common/base/clock.h"
 #include "common/base/hash.h"
@@ -18,7 +18,6 @@
 
 #include <inttypes.h>
 #include <sys/param.h>
-#include <systemd/sd-daemon.h>
 
 enum {
     CLOCK_RETRY_MS = 500
@@ -55,18 +54,6 @@ static void finish(struct server *server, enum server_exit status)
     if (!server->is_over) server->status = status;
     server->is_over = true;
     ev_break(server->loop, EVBREAK_ALL);
-}
-
-static void notify_systemd(const char *state)
-{
-    if (getenv("NOTIFY_SOCKET") == NULL) return;
-    char *error = NULL;
-    __typeof__(&sd_notify) notify = ON_DEMAND("libsystemd.so.0", sd_notify, &error);
-    if (notify != NULL)
-        notify(0, state);
-    else
-        log_warning("cannot notify systemd: %s", error);
-    free(error);
 }
 
 /* ---- The core's effects, and the store's events ---- */
@@ -181,7 +168,7 @@ static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events)
         finish(server, SERVER_STOPPED);
     } else if (!server->is_shutting_down) {
         log_info("shutting down on %s", watcher->signum == SIGINT ? "SIGINT" : "SIGTERM");
-        notify_systemd("STOPPING=1");
+        systemd_notify("STOPPING=1");
         server->is_shutting_down = true;
         replica_shut_down(server->replica, clock_now_ms());
     }
@@ -329,8 +316,9 @@ static void on_monitor_port(void *owner, const struct sockets *sockets, int code
     struct monitor_source source = {server, write_metrics, unreadiness};
     if (sockets != NULL)
         server->monitor =
-            monitor_start(server->loop, &server->monitor_port.address, sockets, &source, &error);
-    if (error != NULL) fail_to_start(server, error, sockets != NULL || may_pass(code));
+            monitor_start(server->loop, &server->monitor_port.address, sockets, &source);
+    else
+        fail_to_start(server, error, may_pass(code));
 }
 
 /* The replica takes no turn meanwhile, or it could become a master that no client can reach. */
@@ -351,15 +339,12 @@ static char *await_inbound(struct server *server)
 }
 
 /* The replica serves without metrics for as long as their address takes. */
-static char *open_monitor(struct server *server)
+static void open_monitor(struct server *server)
 {
-    char *error = monitor_prepare();
-    if (error != NULL) return error;
     struct port *port = &server->monitor_port;
     *port = (struct port){server->loop, {}, LISTEN_AS_RESOLVED, on_monitor_port, server};
     address_parse_local(server->config.metrics, &port->address);
     port_open(port);
-    return NULL;
 }
 
 static char *start(struct server *server, const char *config_path)
@@ -387,7 +372,8 @@ static char *start(struct server *server, const char *config_path)
     if (error != NULL || server->is_over) return error;
     server->dialer = dialer_create(server->loop, server->replica, server->tls, server->streams);
     server->succession = succession_start(server->loop, server->replica, server->tls, config);
-    return config->metrics != NULL ? open_monitor(server) : NULL;
+    if (config->metrics != NULL) open_monitor(server);
+    return NULL;
 }
 
 static void stop(struct server *server)
@@ -429,7 +415,7 @@ enum server_exit server_run(const char *config_path)
         ev_prepare_init(&server.turn, on_turn);
         ev_prepare_start(server.loop, &server.turn);
         /* Not once there is a master: the first replica of a cell would never finish starting. */
-        notify_systemd("READY=1");
+        systemd_notify("READY=1");
         /* Loading may have taken long, and timers count from the loop's idea of now. */
         ev_now_update(server.loop);
         ev_run(server.loop, 0);

@@ -183,7 +183,7 @@ def test_packages_and_a_git_clone_work_once_the_build_is_gone(processes, tmp_pat
         needs[file.name.split("_")[0]] = processes.run("dpkg-deb", "-f", file, "Depends").stdout
     assert set(needs) == {"pawl", "pawld", "libpawl1", "libpawl-dev", "python3-pawl"}
     assert [name for name in needs if "leveldb" in needs[name]] == ["pawld"]
-    assert "libmicrohttpd12" in needs["pawld"] and "libsystemd0" in needs["pawld"]
+    assert "passwd" in needs["pawld"]
     processes.environment["PYTHONPATH"] = tmp_path / "root/usr/lib/python3/dist-packages"
     use_installation(processes, tmp_path / "root" / "usr", tmp_path / "first", sys.executable)
     processes.close()

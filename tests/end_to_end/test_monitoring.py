@@ -87,7 +87,28 @@ def test_bad_http_requests_harm_nothing(make_cell):
             with contextlib.suppress(ConnectionError):
                 stray.sendall(b"GET /\xff\x00 unfinished")
         cell.pawl("set", "/a", "x")
-    wait_until(lambda: fetch(address, "/readyz")[0] == 200)
+        assert fetch(address, "/readyz")[0] == 200
+
+
+def test_requests_are_understood_as_probes_and_people_send_them(make_cell):
+    cell = start_monitored(make_cell, replicas=1)
+
+    def exchange(*pieces):
+        with socket.create_connection(host_and_port(cell.metrics_addresses[1])) as connection:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            with contextlib.suppress(ConnectionError):
+                for piece in pieces:
+                    connection.sendall(piece)
+                return connection.makefile("rb").read()
+        return b""
+
+    bytewise = [bytes([byte]) for byte in b"GET /livez?verbose=1 HTTP/1.1\r\nHost: a\r\n\r\n"]
+    for pieces in bytewise, [b"GET /livez HTTP/1.0\n\n"]:
+        assert re.fullmatch(rb"(?s)HTTP/1.1 200 .*\r\n\r\nalive\n", exchange(*pieces))
+    head = exchange(b"HEAD /livez HTTP/1.1\r\n\r\n")
+    assert b"Content-Length: 6\r\n" in head and head.endswith(b"\r\n\r\n")
+    assert exchange(b"GET /metrics" + b"s" * 100 + b" HTTP/1.1\r\n\r\n").startswith(b"HTTP/1.1 404")
+    assert exchange(b"GET /livez HTTP/1.1\r\nLong: " + b"x" * 30_000 + b"\r\n\r\n") == b""
 
 
 def test_a_real_prometheus_scrapes_a_cell(make_cell, tmp_path):

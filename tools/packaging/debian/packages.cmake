@@ -20,7 +20,7 @@ debian_package(development libpawl-dev libdevel "The client library's headers an
 debian_package(python python3-pawl python "The Python client.")
 
 # pawld loads these two with dlopen, where dpkg-shlibdeps cannot see them.
-set(CPACK_DEBIAN_SERVER_PACKAGE_DEPENDS "libmicrohttpd12, libsystemd0, passwd")
+set(CPACK_DEBIAN_SERVER_PACKAGE_DEPENDS "passwd")
 set(CPACK_DEBIAN_SERVER_PACKAGE_RECOMMENDS pawl)
 set(CPACK_DEBIAN_SERVER_PACKAGE_CONTROL_EXTRA
   ${CMAKE_CURRENT_LIST_DIR}/postinst ${CMAKE_CURRENT_LIST_DIR}/prerm)
