@@ -17,6 +17,8 @@
 #define FIRST_PAGE 16
 /* Busy workers that lose a race try the next few items, since a turnstile lets one by at a time. */
 #define CANDIDATES 8
+/* Each takes two operations of one transaction. */
+#define MAX_RECOUNTED_ATTEMPTS 1000
 
 struct turnstile {
     const char *name;
@@ -145,6 +147,7 @@ struct take {
     char *items;
     char *found[CANDIDATES];
     size_t count;
+    bool is_missing; /* At the last attempt. */
     struct claimed_item *claimed;
 };
 
@@ -217,6 +220,7 @@ static enum pawl_status attempt_take(struct recipe_call *recipe, void *context)
                                                        .is_live = true,
                                                        .visit = find_unclaimed,
                                                        .context = take});
+    take->is_missing = status == PAWL_NOT_FOUND;
     if (status == PAWL_OK || status == PAWL_NOT_FOUND)
         status = take->count > 0 ? RECIPE_AGAIN : RECIPE_NOT_YET;
     for (size_t i = 0; i < take->count; i++) {
@@ -242,7 +246,11 @@ enum pawl_status pawl_queue_take(struct pawl_agent *agent, const char *directory
                         &(struct turnstile){"takers", PAWL_RECURSIVE, attempt_take, &take});
     free(take.items);
     if (status == PAWL_OK) *item = &take.claimed->item;
-    return status;
+    if (status != PAWL_TIMED_OUT || !recipe_call_only_tries(&recipe)) return status;
+    if (take.is_missing)
+        return library_fail(status, "there is no queue at %s: nothing has been put there",
+                            directory);
+    return library_fail(status, "the queue %s is empty, or all its items are claimed", directory);
 }
 
 static const struct claimed_item *claim_of(const struct pawl_item *item)
@@ -277,7 +285,25 @@ enum settlement {
     SETTLE_RELEASE,
     SETTLE_FINISH,
     SETTLE_MOVE, /* The copy must stay as protected as the item. */
+    SETTLE_UNTRIED,
 };
+
+/* A count of children cannot be lowered, so the deleted item is made again under its name, with one
+ * claim fewer. Reading and writing it undoes all this if the taker would lose either right. */
+static void add_item_less_an_attempt(struct pawl_transaction *transaction,
+                                     const struct pawl_item *item)
+{
+    const char *claim_path = claim_of(item)->claim_path;
+    pawl_transaction_then(transaction, PAWL_DO_CREATE, item->path, NULL, 0, PAWL_DIRECTORY,
+                          PAWL_PERMANENT);
+    pawl_transaction_then(transaction, PAWL_DO_GET, item->path, NULL, 0, 0, 0);
+    pawl_transaction_then(transaction, PAWL_DO_SET, item->path, item->contents, item->contents_size,
+                          0, 0);
+    for (uint64_t attempt = 1; attempt < item->attempt; attempt++) {
+        pawl_transaction_then(transaction, PAWL_DO_CREATE, claim_path, NULL, 0, 0, PAWL_PERMANENT);
+        pawl_transaction_then(transaction, PAWL_DO_DELETE, claim_path, NULL, 0, 0, 0);
+    }
+}
 
 /* Adds the end of the claim, and unless it is a release that of the item, to the transaction, and
  * sends it. It is never repeated on another session, which would not have the claim. */
@@ -296,6 +322,7 @@ static enum pawl_status settle(struct pawl_agent *agent, const struct pawl_item 
     pawl_transaction_if(transaction, PAWL_IF_REVISION, claim_path, item->token, NULL, 0);
     pawl_transaction_then(transaction, PAWL_DO_DELETE, claim_path, NULL, 0, 0, 0);
     if (removes) pawl_transaction_then(transaction, PAWL_DO_DELETE, item->path, NULL, 0, 0, 0);
+    if (settlement == SETTLE_UNTRIED) add_item_less_an_attempt(transaction, item);
     struct pawl_call *call;
     status = recipe_call_send(&recipe, transaction, &call);
     bool has_ended = status == PAWL_SESSION_EXPIRED || status == PAWL_SESSION_EVICTED;
@@ -321,6 +348,19 @@ enum pawl_status pawl_queue_release(struct pawl_agent *agent, const struct pawl_
 {
     struct pawl_transaction *transaction = pawl_transaction_create();
     enum pawl_status status = settle(agent, item, transaction, SETTLE_RELEASE, options);
+    pawl_transaction_free(transaction);
+    return status;
+}
+
+enum pawl_status queue_release_untried(struct pawl_agent *agent, const struct pawl_item *item,
+                                       const struct pawl_options *options)
+{
+    if (item->attempt > MAX_RECOUNTED_ATTEMPTS)
+        return library_fail(PAWL_OVER_LIMIT, "it has had over %d attempts", MAX_RECOUNTED_ATTEMPTS);
+    struct pawl_transaction *transaction = pawl_transaction_create();
+    /* Not left to `source`, with which a cell of version 1 would make it again unprotected. */
+    pawl_transaction_then(transaction, PAWL_DO_RESTRICT, item->path, NULL, 0, 0, 0);
+    enum pawl_status status = settle(agent, item, transaction, SETTLE_UNTRIED, options);
     pawl_transaction_free(transaction);
     return status;
 }

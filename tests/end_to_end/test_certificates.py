@@ -104,6 +104,20 @@ def test_clocks_that_differ_neither_save_an_old_key_nor_bar_a_new_one(cell):
     assert not is_admitted(cell, alice) and is_admitted(cell, issue(cell, "alice"))
 
 
+@pytest.mark.parametrize("words", [["lock", "/a/l"], ["queue", "take", "/a/q"]], ids=" ".join)
+def test_a_holder_that_is_stopped_by_a_revocation_says_so(cell, words):
+    cell.pawl("acl", "grant", "alice", "/a")
+    cell.pawl("queue", "put", "/a/q", "item")
+    command = "sh", "-c", "echo started; exec sleep 600"
+    holder = cell.spawn_pawl(
+        *words, *config_of(issue(cell, "alice")), "--lease", "2s", "--", *command
+    )
+    holder.wait_for_lines(1)
+    cell.pawl("cert", "revoke", "alice")
+    assert holder.finish() == 79
+    assert "was revoked" in holder.errors() and "out of reach" not in holder.errors()
+
+
 def test_revoke_refuses_a_replica_and_doubts_an_unknown_name(cell):
     for name in "replica-1", "Replica-1", "replica-9":
         result = cell.pawl("cert", "revoke", name, status=2)

@@ -18,6 +18,17 @@ def test_the_status_is_the_commands_and_pawl_is_silent(shared_cell, path, script
     assert (result.stdout, result.stderr) == ("", "")
 
 
+@pytest.mark.parametrize(
+    "line, cause", [(b"#!/bin/sh\r\n", "CRLF"), (b"#!/no/such/sh -e\n", '"#!/no/such/sh -e"')]
+)
+def test_a_script_that_exists_is_not_called_missing(shared_cell, path, tmp_path, line, cause):
+    (tmp_path / "job").write_bytes(line)
+    (tmp_path / "job").chmod(0o755)
+    searched = {"PATH": f"/usr/bin:{tmp_path}"}
+    for name in tmp_path / "job", "job":
+        assert cause in shared_cell.pawl("lock", path, "--", name, env=searched, status=127).stderr
+
+
 def test_a_command_that_cannot_start_is_named(shared_cell, path, tmp_path):
     missing = shared_cell.pawl("lock", path, "--", "no-such-\x1b[2J", status=127)
     assert "no-such-" in missing.stderr and "\x1b" not in missing.stderr

@@ -60,7 +60,15 @@ def test_a_backup_replaces_nothing_else(shared_cell, make_cell, tmp_path):
         assert file.read_bytes() == former and os.listdir(folder) == ["file"]
 
     drill = make_cell(replicas=1, init_options=("--restore", own))
-    assert "another cell" in drill.pawl("backup", own, status=2).stderr
+    live, restored = shared_cell.status(), drill.status()
+    assert restored["cell"] == live["cell"] == live["cell_id"] != restored["cell_id"]
+    refusal = drill.pawl("backup", own, status=2).stderr
+    assert f"another cell, {live['cell_id']}, and this is {restored['cell_id']}" in refusal
+    assert drill.pawl("status").stdout.startswith(f"Cell {restored['cell_id']} ")
+    drill.pawl("backup", folder / "drill")
+    assert restored["cell_id"] in drill.pawl("backup", "--check", folder / "drill").stdout
+    again = drill.pawl("init", folder / "again", "--replicas", "localhost:1", "--restore", own)
+    assert again.stdout.startswith("Restored cell") and live["cell"] not in again.stdout.split()[2]
     assert own.read_bytes() == whole
 
 

@@ -8,7 +8,7 @@ from harness import ROOT
 from harness.python import ENVIRONMENT, PACKAGE, load_pawl
 
 pawl = load_pawl()
-HEADERS = [ROOT / "client" / "include", ROOT / "common" / "wire" / "include"]
+HEADERS = [ROOT / "client" / "include", ROOT / "common" / "api" / "include"]
 INCLUDES = [f"-I{folder}" for folder in HEADERS]
 
 

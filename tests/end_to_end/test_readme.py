@@ -34,6 +34,19 @@ def test_the_shell_c_and_python_each_get_the_lock_with_a_larger_token(shared_cel
         token_in(shared_cell.run(sys.executable, "-B", "-c", printed("import pawl"), env=python)),
     ]
     assert tokens == sorted(set(tokens))
+    shared_cell.run(tmp_path / "job", env={"PAWL_CONFIG": tmp_path / "absent"}, status=1)
+
+
+def test_the_manuals_counters_count(make_cell):
+    cell = make_cell(replicas=1)
+    blocks = re.findall(r"(?ms)^```sh\n(.*?)^```", (ROOT / "docs/use/commands.md").read_text())
+    (plain,), (locked,) = (
+        [each for each in blocks if name in each] for name in ("/count", "/visits")
+    )
+    cell.run("sh", "-ec", plain + locked * 3)
+    assert [cell.pawl("get", name).stdout for name in ("/count", "/visits")] == ["1", "3"]
+    first_write = "pawl", "set", "/new", "0", "--if-revision", "0"
+    assert "a lock has made it" in cell.pawl("lock", "/new", "--", *first_write, status=1).stderr
 
 
 def test_the_other_commands_do_what_their_comments_say(make_cell):

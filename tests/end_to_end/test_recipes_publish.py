@@ -229,7 +229,9 @@ def test_modes_travel_with_the_files_less_the_set_id_bits(shared_cell, path, tmp
     assert sum(each.is_dir() for each in (tmp_path / ".live.pawl").iterdir()) == 2
 
 
-@pytest.mark.parametrize("line", ["", "\nmodes 777*2", "\nmodes 777*4", "\nmodes 777*3x", "\nmodes 777:a*3"])
+@pytest.mark.parametrize(
+    "line", ["", "\nmodes 777*2", "\nmodes 777*4", "\nmodes 777*3x", "\nmodes 777:a*3"]
+)
 def test_a_version_without_modes_is_fetched_for_its_user_alone(
     shared_cell, path, publish, tmp_path, line
 ):

@@ -68,8 +68,33 @@ def test_an_item_stays_unless_it_was_dealt_with(shared_cell, path):
     with open("/dev/full", "w") as full:
         shared_cell.pawl("queue", "take", path, stdout=full, status=1)
     done = shared_cell.pawl("queue", "take", path, "--", "sh", "-c", 'cat; echo "$PAWL_ATTEMPT"')
-    assert done.stdout == "a4\n"
+    assert done.stdout == "a3\n"
     assert shared_cell.pawl_json("queue", "take", path)["value"] == "b"
+
+
+def test_a_command_that_cannot_start_uses_up_no_attempt(shared_cell, path, tmp_path):
+    queue, script = f"{path}/q", tmp_path / "script"
+    script.write_text("#!/no/such/shell\n")
+    script.chmod(0o755)
+    put(shared_cell, queue, "a", "b")
+    item = f"{queue}/items/{names(shared_cell, f'{queue}/items')[0]}"
+    shared_cell.pawl("acl", "set", "-r", queue, "--read", "everyone")
+    shared_cell.pawl("acl", "set", item, "--read", "admin")
+    take = ["queue", "take", queue, "--attempts", 2, "--dead", f"{path}/dead", "--"]
+    for attempt in 1, 2:
+        for command, status in ("./nosuch", 127), (script, 127), (tmp_path, 126):
+            shared_cell.pawl(*take, command, status=status)
+        assert shared_cell.pawl_json("acl", "get", item)["read"] == "admin"
+        failed = shared_cell.pawl(*take, "sh", "-c", "cat; echo $PAWL_ATTEMPT; false", status=1)
+        assert failed.stdout == f"a{attempt}\n"
+    assert shared_cell.pawl("queue", "take", f"{path}/dead", "--try").stdout == "a"
+
+
+def test_a_try_says_whether_the_queue_is_missing_or_empty(shared_cell, path):
+    assert "no queue at" in shared_cell.pawl("queue", "take", path, "--try", status=75).stderr
+    put(shared_cell, path, "a")
+    shared_cell.pawl("queue", "take", path)
+    assert "is empty" in shared_cell.pawl("queue", "take", path, "--try", status=75).stderr
 
 
 def test_workers_run_side_by_side_and_a_dead_ones_item_comes_back(shared_cell, path):

@@ -1,6 +1,7 @@
 """A cell of the last release is upgraded while in use, and that release's clients go on working."""
 
 import json
+import re
 import signal
 import subprocess
 import types
@@ -97,6 +98,9 @@ def test_an_unfinished_upgrade_can_be_rolled_back(release, old_cell):
     cell = old_cell
     for number in 1, 2, 3, 4:
         switch(cell, number, PAWLD)
+        refusal = cell.pawl("acl", "grant", "web", "/web", status=1).stderr
+        assert re.findall(r"replica (\d)", refusal) == [str(n) for n in range(number + 1, 6)]
+    cell.pawl("stat", "/web", status=1)
     cell.pawl("cell", "handover", 1)
     load = Load(cell, locks=1)
     cell.pawl("backup", cell.folder / "midway.backup")
@@ -115,6 +119,7 @@ def test_todays_commands_do_the_releases_jobs_on_its_cell(old_cell, tmp_path):
     cell.pawl("fetch", "/config", tmp_path / "live")
     assert (tmp_path / "live" / "colour").read_text() == "blue"
     cell.pawl("queue", "put", "/work", "item")
+    cell.pawl("queue", "take", "/work", "--", "./nosuch", status=127)
     assert cell.pawl("queue", "take", "/work", "--", "cat").stdout == "item"
     assert cell.pawl("elect", "/db", "--as", "me", "--", "pawl", "leader", "/db").stdout == "me\n"
     cell.pawl("acl", "set", "-r", "/config", "--read", "admin")

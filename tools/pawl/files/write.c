@@ -1,10 +1,14 @@
 /* set, create and mkdir. */
+#include "common/base/memory.h"
 #include "tools/pawl/files/files.h"
 #include "tools/pawl/frame/connect.h"
 #include "tools/pawl/frame/input.h"
 #include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
 
 #define OPTION_PARENTS                                                                             \
     {                                                                                              \
@@ -33,6 +37,25 @@ static void print_written(const char *path, uint64_t revision, bool created)
     output_json(object);
 }
 
+/* Under `pawl lock PATH`, the lock has made the node before anything is stored in it. */
+static int report_existing(struct pawl_session *session, const char *path)
+{
+    char *message = memory_format("%s", pawl_message());
+    struct pawl_call *answer;
+    bool is_found = pawl_node_stat(session, path, NULL, &answer) == PAWL_OK;
+    const struct pawl_stat *stat = pawl_call_result(answer)->stat;
+    if (is_found && stat->kind == PAWL_KIND_DIRECTORY && stat->lifetime == PAWL_EPHEMERAL &&
+        stat->length == 0)
+        report_note("%s: a lock has made it, and it is empty; to store its first value, use "
+                    "\"pawl set\" with --if-revision %" PRIu64,
+                    message, stat->revision);
+    else
+        report_note("%s", message);
+    pawl_call_free(answer);
+    free(message);
+    return EXIT_NO;
+}
+
 static int write_file(struct invocation *call, bool must_create, bool prints_path)
 {
     const char *path = call->operands[0];
@@ -43,8 +66,9 @@ static int write_file(struct invocation *call, bool must_create, bool prints_pat
     if (status == EXIT_DONE) status = connect_session(call, &session);
     if (status == EXIT_DONE) {
         struct pawl_options options = write_options(call, must_create ? 0 : PAWL_CREATE);
-        status = report_status((must_create ? pawl_node_create : pawl_node_set)(
-            session, path, value.data, value.size, &options, &answer));
+        enum pawl_status written = (must_create ? pawl_node_create : pawl_node_set)(
+            session, path, value.data, value.size, &options, &answer);
+        status = written == PAWL_EXISTS ? report_existing(session, path) : report_status(written);
     }
     if (status == EXIT_DONE) {
         const struct pawl_result *result = pawl_call_result(answer);

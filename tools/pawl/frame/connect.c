@@ -10,6 +10,7 @@
 enum {
     /* A session that could not be closed just expires, so it is not worth a second full wait. */
     HASTY_CLOSE_MS = 100,
+    REFUSAL_WAIT_MS = 500,
     RETRY_PAUSE_US = 100000
 };
 
@@ -86,6 +87,13 @@ int connect_patiently(struct invocation *call, const struct pawl_session_options
     }
     *session = call->session;
     return report_status(opened);
+}
+
+char *connect_refusal(struct pawl_client *client)
+{
+    enum pawl_status status =
+        pawl_cell_status(client, PAWL_OPTIONS(.timeout_ms = REFUSAL_WAIT_MS), NULL);
+    return exit_status_of(status) == EXIT_DENIED ? memory_format("%s", pawl_message()) : NULL;
 }
 
 bool status_is_outage(enum pawl_status status)

@@ -29,3 +29,6 @@ void disconnect(struct invocation *call, int exit_status);
  * the command itself must honour `guards_require_absence`. */
 struct pawl_options guard_options(const struct invocation *call);
 bool guards_require_absence(const struct invocation *call);
+/* Why the cell refuses this client's certificate, for the caller to free; or NULL if it does not,
+ * or does not answer in a moment. To a session that is open, a refusal looks like an outage. */
+char *connect_refusal(struct pawl_client *client);

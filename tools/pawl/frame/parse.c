@@ -54,10 +54,11 @@ static const char *take_word(struct line *line)
 static int report_unknown_command(const struct line *line, const char *family, const char *word)
 {
     if (family == NULL && (strcmp(word, "unlock") == 0 || strcmp(word, "release") == 0)) {
-        return report(EXIT_USAGE,
-                      "there is no command \"%s\": a lock is released when its command ends; "
-                      "\"pawl locks\" lists holders, and \"pawl evict\" ends one",
-                      word);
+        return report(
+            EXIT_USAGE,
+            "there is no command \"%s\": a lock is released when its command ends; "
+            "\"pawl locks\" lists holders, and an administrator's \"pawl evict\" ends one",
+            word);
     }
     struct suggestion suggestion = {text_of(word)};
     const struct command *command;

@@ -120,8 +120,12 @@ static int report_loss(struct reign *reign, const char *program)
     const char *cause = "its lease ran out, as the cell was out of reach or pawl was not running";
     if (reign->refusal != NULL) cause = reign->refusal;
     if (reign->evicted) cause = "this session was evicted";
-    return report(EXIT_LOCK_LOST, "lost the lock on %s and stopped %s: %s",
-                  reign->locks.settings->first_path, program, cause);
+    char *refusal =
+        reign->refusal == NULL && !reign->evicted ? connect_refusal(reign->locks.client) : NULL;
+    report_note("lost the lock on %s and stopped %s: %s", reign->locks.settings->first_path,
+                program, refusal != NULL ? refusal : cause);
+    free(refusal);
+    return EXIT_LOCK_LOST;
 }
 
 static int run_under_lock(struct reign *reign, char *const *program)

@@ -9,6 +9,7 @@
 #include "tools/pawl/locks/rivals.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* The columns that both reports end with. */
@@ -29,6 +30,8 @@ struct sheet {
     const char *headings;
     json_t *entries;
     struct table table;
+    bool may_be_partial; /* The sessions so far are all one principal's, and it is not `admin`. */
+    char principal[PAWL_MAX_NAME + 1]; /* Of the first session. */
 };
 
 /* An entry of the report, in both forms. Takes over `object` and `cells`. */
@@ -117,8 +120,15 @@ static enum pawl_status read_sessions(struct sheet *sheet, const char *after,
         pawl_list_sessions(sheet->session, PAWL_OPTIONS(.after = after), page);
     const struct pawl_result *result = pawl_call_result(*page);
     uint64_t own = pawl_session_id(sheet->session);
-    for (size_t i = 0; i < result->count; i++)
-        if (result->sessions[i]->session != own) add_session(sheet, result->sessions[i]);
+    for (size_t i = 0; i < result->count; i++) {
+        const struct pawl_session_entry *entry = result->sessions[i];
+        if (sheet->principal[0] == '\0') {
+            snprintf(sheet->principal, sizeof sheet->principal, "%s", entry->principal);
+            sheet->may_be_partial = strcmp(entry->principal, "admin") != 0;
+        }
+        sheet->may_be_partial &= strcmp(entry->principal, sheet->principal) == 0;
+        if (entry->session != own) add_session(sheet, entry);
+    }
     return status;
 }
 
@@ -140,6 +150,9 @@ static int print_report(struct invocation *call, const char *headings, page_read
     pawl_call_free(page);
 
     table_print(&sheet.table);
+    if (sheet.may_be_partial && !call->json)
+        report_note("only an administrator is shown sessions other than those of %s",
+                    sheet.principal);
     if (call->json && status == PAWL_OK)
         output_json(json_pack("{sO}", call->command->name, sheet.entries));
     json_decref(sheet.entries);
@@ -196,7 +209,8 @@ const struct command sessions_command = {
 const struct command evict_command = {
     .name = "evict",
     .summary = "End a session, so that its locks pass on",
-    .details = "The session is told, and is never renewed again. `pawl lock` then stops its "
+    .details = "Only an administrator may evict, even a session of your own principal. The session "
+               "is told, and is never renewed again. `pawl lock` then stops its "
                "command and lets go. A holder that does not let go loses its locks when its lease "
                "and lock-delay have run out, so an eviction never makes two holders.",
     .example = "pawl locks /deploy\npawl evict 1042",

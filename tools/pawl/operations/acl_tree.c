@@ -8,17 +8,25 @@
 #include "tools/pawl/frame/sweep.h"
 #include "tools/pawl/operations/operations.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/param.h>
 
-static int read_cell_version(struct invocation *call, uint32_t *version)
+/* Also says, in `laggards`, what to do about any replicas that keep it from rising. */
+static int read_cell_version(struct invocation *call, uint32_t *version, struct buffer *laggards)
 {
     struct pawl_call *answer;
     int status = cell_ask(call, &answer);
     const struct pawl_cell *cell = status == EXIT_DONE ? pawl_call_result(answer)->cell : NULL;
     *version = 0;
-    for (size_t i = 0; cell != NULL && i < cell->count; i++)
-        *version = MAX(*version, cell->replicas[i]->cell_version);
+    for (size_t i = 0; cell != NULL && i < cell->count; i++) {
+        const struct pawl_replica *replica = cell->replicas[i];
+        *version = MAX(*version, replica->cell_version);
+        if (replica->status == PAWL_OK && replica->supported_version >= CELL_VERSION_2) continue;
+        buffer_format(laggards, "%sreplica %" PRIu32 " (%s%s)",
+                      laggards->size == 0 ? "upgrade " : ", ", replica->id, replica->address,
+                      replica->status == PAWL_OK ? "" : ", which does not answer");
+    }
     pawl_call_free(answer);
     return status;
 }
@@ -120,19 +128,21 @@ int acl_tree_edit(struct invocation *call, const char *path, enum acl_edit edit,
     *outcome = (struct acl_tree_outcome){0};
     struct pawl_session *session;
     uint32_t version = 0;
+    struct buffer laggards = {0};
     int status = connect_session(call, &session);
     if (status == EXIT_DONE) status = require_revision(call, session, path);
-    if (status == EXIT_DONE) status = read_cell_version(call, &version);
+    if (status == EXIT_DONE) status = read_cell_version(call, &version, &laggards);
     if (status != EXIT_DONE) return status;
     if (version >= CELL_VERSION_2)
         status = edit_in_pages(call, session, path, edit, acl, outcome);
     else if (edit == ACL_EDIT_SET)
         status = set_node_by_node(call, session, path, acl, outcome);
     else
-        status =
-            report(EXIT_NO,
-                   "the cell still runs at version 1, which has no grants: upgrade and start every "
-                   "replica (\"pawl status\" shows their releases), or use \"pawl acl set\"");
+        status = report(
+            EXIT_NO,
+            "the cell still runs at version 1, which has no grants: %s, or use \"pawl acl set\"",
+            laggards.size > 0 ? (const char *)laggards.data : "try again in a moment");
+    buffer_free(&laggards);
     if (status == EXIT_DONE || outcome->changed == 0) return status;
     return report(exit_status_midway(status),
                   "only part of %s was changed; run this again to change the rest", path);

@@ -52,9 +52,11 @@ static int check_former(const struct backup *backup, int descriptor)
         return report(EXIT_NO, "cannot read the header of the new backup, so %s was left alone",
                       backup->file);
     if (former.cell == fresh.cell) return EXIT_DONE;
-    return refuse(backup, former.lineage == fresh.lineage
-                              ? "is a backup of another cell, which a restore separates from this"
-                              : "is a backup of another cell");
+    char reason[160];
+    snprintf(reason, sizeof reason, "is a backup of another cell, %s, and this is %s%s",
+             hex_words(former.cell).text, hex_words(fresh.cell).text,
+             former.lineage == fresh.lineage ? " (a restore gives a cell a new id)" : "");
+    return refuse(backup, reason);
 }
 
 static int check_replaceable(const struct backup *backup)
@@ -163,19 +165,19 @@ static int take_backup(struct invocation *call, const char *file)
 static int print_header(const struct invocation *call, const char *file, struct bytes said)
 {
     json_t *header = json_loadb((const char *)said.data, said.size, 0, NULL);
-    const char *lineage;
+    const char *cell, *lineage;
     json_int_t revision, nodes, taken_ms;
     int status = EXIT_DONE;
-    if (json_unpack(header, "{s:s, s:I, s:I, s:I}", "lineage", &lineage, "revision", &revision,
-                    "nodes", &nodes, "taken_ms", &taken_ms) != 0) {
+    if (json_unpack(header, "{s:s, s:s, s:I, s:I, s:I}", "cell", &cell, "lineage", &lineage,
+                    "revision", &revision, "nodes", &nodes, "taken_ms", &taken_ms) != 0) {
         status = report(EXIT_NO, "pawld did not describe %s; use a pawld of this release", file);
     } else if (call->json) {
-        output_json(json_pack("{s:s, s:I, s:I, s:s}", "cell", lineage, "revision", revision,
-                              "nodes", nodes, "taken_at",
+        output_json(json_pack("{s:s, s:s, s:I, s:I, s:s}", "cell", lineage, "cell_id", cell,
+                              "revision", revision, "nodes", nodes, "taken_at",
                               time_words((uint64_t)taken_ms / 1000).text));
     } else {
-        output_line("%s is whole: cell %s at revision %lld, with %lld nodes, taken %s.", file,
-                    lineage, revision, nodes, time_words((uint64_t)taken_ms / 1000).text);
+        output_line("%s is whole: cell %s at revision %lld, with %lld nodes, taken %s.", file, cell,
+                    revision, nodes, time_words((uint64_t)taken_ms / 1000).text);
     }
     json_decref(header);
     return status;

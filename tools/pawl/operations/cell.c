@@ -171,7 +171,7 @@ static int run_config(struct invocation *call)
 
 const struct command cell_config_command = {
     .name = "cell config",
-    .summary = "Print the cell's id and addresses, as lines of a client.conf",
+    .summary = "Print the cell's lineage and addresses, as lines of a client.conf",
     .details = "Running clients follow the cell as its members change. One that starts needs at "
                "least one present member in its file.",
     .example = "pawl cell config",

@@ -106,7 +106,7 @@ static void print_no_master(const char *name, const struct health *health)
 
 static void print_headline(const struct pawl_cell *cell, const struct health *health)
 {
-    struct words name = hex_words(cell->lineage);
+    struct words name = hex_words(cell->id);
     const struct pawl_replica *master = health->master;
     if (master == NULL) {
         print_no_master(name.text, health);
@@ -160,6 +160,9 @@ static void print_text(const struct pawl_cell *cell, const struct health *health
 {
     if (cell->id != 0) {
         print_headline(cell, health);
+        if (cell->lineage != cell->id)
+            output_line("It is a restored cell. Its lineage, which client.conf names, is %s.",
+                        hex_words(cell->lineage).text);
         output_line("%s", "");
         print_replicas(cell, health);
         if (json_array_size(health->problems) + json_array_size(health->warnings) > 0)

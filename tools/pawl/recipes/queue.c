@@ -2,6 +2,7 @@
 #include "client/recipes/queue.h"
 
 #include "common/base/memory.h"
+#include "tools/pawl/frame/connect.h"
 #include "tools/pawl/frame/input.h"
 #include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
@@ -99,6 +100,15 @@ static int report_settled(enum pawl_status status)
 static int finish(struct turn *turn)
 {
     return report_settled(pawl_queue_finish(turn->agent, turn->item, NULL, SETTLING(turn)));
+}
+
+static int give_back_untried(struct turn *turn)
+{
+    enum pawl_status status = queue_release_untried(turn->agent, turn->item, NULL);
+    if (status != PAWL_OK && status != PAWL_POISONED)
+        report_note("this still counts as an attempt on %s: %s", turn->item->path,
+                    status == PAWL_INVALID ? "the cell runs at version 1" : pawl_message());
+    return EXIT_DONE;
 }
 
 /* An item that finds no room stays claimed, so that this taker can reach those behind it. Finishing
@@ -207,6 +217,16 @@ static int await_certainty(struct turn *turn)
     return has_ended ? wait_tidily(turn, await_item) : EXIT_DONE;
 }
 
+static int report_loss(const struct turn *turn)
+{
+    char *refusal = connect_refusal(turn->call->client);
+    report_note("the claim on %s has ended or its lease ran out, so %s was stopped%s%s",
+                turn->item->path, turn->call->program[0], refusal != NULL ? ": " : "",
+                refusal != NULL ? refusal : "");
+    free(refusal);
+    return EXIT_LOCK_LOST;
+}
+
 static int feed_command(struct turn *turn)
 {
     struct job_result result;
@@ -215,10 +235,8 @@ static int feed_command(struct turn *turn)
         if (status != EXIT_DONE) return status;
     }
     signals_die_at_exit(result.exit_signal);
-    if (result.ending == CHILD_STOPPED)
-        return report(EXIT_LOCK_LOST,
-                      "the claim on %s has ended or its lease ran out, so %s was stopped",
-                      turn->item->path, turn->call->program[0]);
+    if (result.ending == CHILD_STOPPED) return report_loss(turn);
+    if (result.ending == CHILD_NOT_RUN) wait_tidily(turn, give_back_untried);
     if (result.ending == CHILD_EXITED && result.status == EXIT_DONE)
         return wait_tidily(turn, finish);
     /* Otherwise the claim goes with the session. */

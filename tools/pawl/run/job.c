@@ -4,9 +4,8 @@
 #include "common/base/memory.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/run/descendants.h"
+#include "tools/pawl/run/launch.h"
 
-#include <errno.h>
-#include <string.h>
 #include <sys/param.h>
 
 enum {
@@ -115,9 +114,7 @@ static void explain(const struct child_plan *plan, struct child_outcome outcome)
 {
     const char *name = plan->program[0];
     if (outcome.ending == CHILD_NOT_RUN) {
-        bool looks_like_shell = outcome.error == ENOENT && strpbrk(name, " |;&<>$") != NULL;
-        report_note("cannot run %s: %s%s", name, strerror(outcome.error),
-                    looks_like_shell ? "; for a line of shell, use -- sh -c 'LINE'" : "");
+        launch_report_failure(name, outcome.error);
     } else if (outcome.ending == CHILD_UNSUPERVISED) {
         report_note("the supervisor of %s was killed, so %s", name,
                     plan->kind == CHILD_INDEPENDENT ? "its status is unknown"

@@ -2,10 +2,12 @@
 
 #include "common/base/clock.h"
 #include "common/base/file.h"
+#include "common/base/memory.h"
 #include "tools/pawl/frame/report.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -16,6 +18,43 @@ struct child_outcome launch_failure(int error)
 {
     int status = error == ENOENT ? EXIT_NO_PROGRAM : EXIT_CANNOT_RUN;
     return (struct child_outcome){CHILD_NOT_RUN, status, error};
+}
+
+/* The file that execvp would find, or NULL. */
+static FILE *open_program(const char *program)
+{
+    if (strchr(program, '/') != NULL) return fopen(program, "re");
+    FILE *file = NULL;
+    for (const char *folder = getenv("PATH"); folder != NULL && file == NULL;) {
+        int size = (int)strcspn(folder, ":");
+        char *path = memory_format("%.*s%s%s", size, folder, size > 0 ? "/" : "", program);
+        if (access(path, X_OK) == 0) file = fopen(path, "re");
+        free(path);
+        folder = folder[size] == ':' ? folder + size + 1 : NULL;
+    }
+    return file;
+}
+
+/* The kernel also gives ENOENT for a program that exists, if what must run it does not. */
+void launch_report_failure(const char *program, int error)
+{
+    FILE *file = error == ENOENT ? open_program(program) : NULL;
+    if (file == NULL) {
+        bool looks_like_shell = error == ENOENT && strpbrk(program, " |;&<>$") != NULL;
+        report_note("cannot run %s: %s%s", program, strerror(error),
+                    looks_like_shell ? "; for a line of shell, use -- sh -c 'LINE'" : "");
+        return;
+    }
+    char line[256];
+    bool is_script = fgets(line, sizeof line, file) != NULL && strncmp(line, "#!", 2) == 0;
+    fclose(file);
+    if (!is_script)
+        report_note("cannot run %s: the loader that it was built for is not on this host", program);
+    else if (strchr(line, '\r') != NULL)
+        report_note("cannot run %s: its #! line ends in CRLF; give it Unix line endings", program);
+    else
+        report_note("cannot run %s: the interpreter in its line \"%.*s\" does not exist", program,
+                    (int)strcspn(line, "\n"), line);
 }
 
 static _Noreturn void give_up(int gate, struct child_outcome outcome)

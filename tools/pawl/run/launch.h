@@ -9,3 +9,5 @@
 _Noreturn void launch_command(const struct child_plan *plan, int gate);
 /* The outcome of a command that could not be run for that errno value. */
 struct child_outcome launch_failure(int error);
+/* Says why, in pawl itself. */
+void launch_report_failure(const char *program, int error);

@@ -209,6 +209,7 @@ static void print_json(const struct plan *plan, const char *folder)
     }
     json_t *object = json_object();
     json_put_text(object, "cell", hex_words(plan->roster.lineage).text);
+    json_put_text(object, "cell_id", hex_words(plan->cell).text);
     json_object_set_new(object, "replicas", replicas);
     if (option_given(plan->call, "restore")) {
         json_put_number(object, "revision", plan->restore.reached_revision);
@@ -220,8 +221,11 @@ static void print_json(const struct plan *plan, const char *folder)
 static void print_next_steps(const struct plan *plan, const char *folder)
 {
     bool restored = option_given(plan->call, "restore");
-    output_line("%s cell %s in %s.", restored ? "Restored" : "Made",
-                hex_words(plan->roster.lineage).text, folder);
+    output_line("%s cell %s in %s.", restored ? "Restored" : "Made", hex_words(plan->cell).text,
+                folder);
+    if (restored)
+        output_line("Its id is new. Its lineage, which client.conf names, is still %s.",
+                    hex_words(plan->roster.lineage).text);
     if (restored)
         output_line("It has the old cell's state as of revision %" PRIu64
                     ", and counts on from %" PRIu64 ".",
