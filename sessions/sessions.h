@@ -36,8 +36,8 @@ struct session {
     struct bytes nonce;
     struct origin origin;
     uint32_t lease_ms;
-    uint64_t since_ms;             /* When it was made, by the time in the log. */
-    struct attachment *attachment; /* The master's own; not replicated, and free to change. */
+    uint64_t since_ms;   /* When it was made, by the time in the log. */
+    struct lease *lease; /* The master's timing of it; NULL on a follower. Not replicated. */
 
     /* The rest is private to sessions/. */
     struct session_tally *tally; /* Its principal's totals. */

@@ -1,6 +1,7 @@
 /* Makes a replica's parts, joins them, and hands each event from the shell to the right one. */
 #include "cell/core/replica_parts.h"
 #include "cell/core/sizing.h"
+#include "common/base/invariant.h"
 #include "common/wire/methods.h"
 
 #include <stdlib.h>
@@ -55,30 +56,30 @@ static void on_request(void *context, struct client_connection *client,
 {
     struct replica *replica = context;
     if (methods[request->method].class == CLASS_CALL)
-        admin_on_request(&replica->admin, replica->service, client, message->id, request);
+        admin_on_request(&replica->admin, replica->master, client, message->id, request);
     else if (replica->admin.view.serving_epoch == 0)
         view_reply_not_master(&replica->admin.view, client, message->id);
     else
-        service_on_request(replica->service, client, message, request, replica->runtime.now_ms);
+        master_on_request(replica->master, client, message, request);
 }
 
 static bool wants_input(void *context, const struct client_connection *client)
 {
     const struct replica *replica = context;
-    return service_wants_input(replica->service, client);
+    return replica->master == NULL || master_wants_input(replica->master, client);
 }
 
 static void on_room(void *context)
 {
     struct replica *replica = context;
-    service_on_room(replica->service);
+    if (replica->master != NULL) master_on_room(replica->master);
 }
 
 static void on_client_closed(void *context, struct client_connection *client)
 {
     struct replica *replica = context;
     backups_on_closed(&replica->admin.backups, client);
-    service_on_closed(replica->service, client);
+    if (replica->master != NULL) master_on_closed(replica->master, client);
 }
 
 /* ---- Creation ---- */
@@ -125,7 +126,6 @@ const char *replica_start(struct replica *replica, uint64_t now_ms)
     frontend_init(&replica->frontend, &replica->connections, &settings->frontend, &events,
                   state->lineage);
     frontend_set_handles(&replica->frontend, replica_state_handles(state));
-    replica->service = service_create(&settings->service, state->machine, &replica->frontend);
     admin_init(&replica->admin, &replica->peers, &replica->storage.scans, &settings->paxos);
     return NULL;
 }
@@ -137,7 +137,7 @@ void replica_destroy(struct replica *replica)
     struct connection *next = NULL;
     TAILQ_FOREACH_SAFE (connection, &replica->connections.all, all_entry, next)
         replica_free_connection(replica, connection);
-    service_destroy(replica->service);
+    master_destroy(replica->master);
     peers_free(&replica->peers);
     storage_free(&replica->storage);
     replica_state_free(&replica->state);
@@ -148,7 +148,8 @@ void replica_destroy(struct replica *replica)
 void replica_set_time(struct replica *replica, uint64_t now_ms)
 {
     uint64_t stalled_ms = runtime_set_time(&replica->runtime, now_ms);
-    if (stalled_ms != 0) service_on_stall(replica->service, stalled_ms, now_ms);
+    if (stalled_ms != 0 && replica->admin.view.serving_epoch != 0)
+        master_on_stall(replica->master, stalled_ms);
 }
 
 /* ---- Connections ---- */
@@ -187,7 +188,7 @@ void replica_on_drained(struct replica *replica, struct connection *connection, 
 
 void replica_set_input_delay(struct replica *replica, uint64_t delay_ms)
 {
-    service_set_input_delay(replica->service, delay_ms);
+    replica->input_delay_ms = delay_ms;
 }
 
 void replica_free_connection(struct replica *replica, struct connection *connection)
@@ -251,8 +252,8 @@ void replica_on_stored(struct replica *replica, uint64_t now_ms)
     replica_set_time(replica, now_ms);
     storage_on_stored(&replica->storage);
     if (!snapshot_receive_on_stored(&replica->peers.receiver)) return;
+    INVARIANT(replica->master == NULL);
     frontend_set_handles(&replica->frontend, replica_state_handles(&replica->state));
-    service_set_machine(replica->service, replica->state.machine);
 }
 
 void replica_on_page(struct replica *replica, uint64_t scan, struct bytes page, bool last,

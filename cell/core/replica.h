@@ -8,7 +8,7 @@
 #pragma once
 
 #include "cell/core/frontend/frontend.h"
-#include "cell/core/master/service.h"
+#include "cell/core/master/master.h"
 #include "cell/core/peers/peers.h"
 #include "cell/core/storage/record_list.h"
 #include "cell/core/storage/storage.h"
@@ -25,7 +25,7 @@ struct replica_settings {
     struct storage_settings storage;
     struct peers_settings peers;
     struct frontend_settings frontend;
-    struct service_settings service;
+    struct master_settings master;
 
     /* With this, sizing.h lowers the defaults of sizes to fit [no limit]. */
     uint64_t memory_bytes;
@@ -137,7 +137,8 @@ struct replica_statistics {
     struct paxos_status paxos; /* The role, the applied slot, and each member's lag. */
     uint64_t refusals;         /* Of clients, for want of permission or for passing a limit. */
     struct admission_statistics admission;
-    struct service_statistics service;
+    uint64_t quota_use_percent; /* The fullest quota of any principal. */
+    struct master_statistics served;
     uint64_t counters[REPLICA_COUNTERS];
     uint64_t paxos_counters[PAXOS_COUNTERS];
 };

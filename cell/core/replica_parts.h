@@ -23,11 +23,15 @@ struct replica {
     struct storage storage;
     struct peers peers;
     struct frontend frontend;
-    struct service *service;
+    struct master *master; /* NULL unless it is master. It serves once it has taken over. */
     struct admin admin;
 
-    uint64_t mastership;        /* The epoch in which Paxos has made it master, or zero. */
-    uint64_t confirmed_barrier; /* The last read barrier that the master has been told of. */
+    uint64_t mastership;         /* The epoch in which Paxos has made it master, or zero. */
+    uint64_t confirmed_barrier;  /* The last read barrier that the master has been told of. */
+    struct version_gate version; /* As of the last slot applied. */
+    uint32_t member_changes;     /* Applied since the start. */
+    uint64_t input_delay_ms;     /* Input that arrived within this long may be unread. */
+    struct master_statistics served;
     enum shutdown_step shutdown;
     uint64_t shutdown_deadline_ms;
 };

@@ -1,4 +1,5 @@
 /* Looking into a replica from outside. */
+#include "cell/core/master/reports.h"
 #include "cell/core/replica_parts.h"
 
 void replica_statistics(const struct replica *replica, struct replica_statistics *statistics)
@@ -27,7 +28,9 @@ void replica_statistics(const struct replica *replica, struct replica_statistics
         .authority_expires_s = replica->admin.report.authority_expires_s,
         .refusals = replica->runtime.refusals,
         .admission = replica->frontend.admission.statistics,
-        .service = service_statistics(replica->service),
+        .quota_use_percent =
+            reports_quota_use_percent(replica->state.machine, &replica->frontend.admission),
+        .served = replica->served,
     };
     paxos_status(replica->state.paxos, &statistics->paxos);
     enum paxos_role role = statistics->paxos.role;

@@ -1,5 +1,7 @@
 /* One turn: apply what was chosen, propose what is wanted, write, and send. */
+#include "cell/core/machine/observer.h"
 #include "cell/core/replica_parts.h"
+#include "common/base/invariant.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -20,16 +22,33 @@ static void take_another_turn(struct replica *replica)
     runtime_wake_by(&replica->runtime, replica->runtime.now_ms);
 }
 
+static struct master *create_master(struct replica *replica, uint64_t epoch)
+{
+    struct master_context context = {
+        .settings = replica->settings.master,
+        .runtime = &replica->runtime,
+        .frontend = &replica->frontend,
+        .machine = replica->state.machine,
+        .handles = machine_handles(replica->state.machine),
+        .sessions = machine_sessions(replica->state.machine),
+        .version = &replica->version,
+        .member_changes = &replica->member_changes,
+        .statistics = &replica->served,
+    };
+    return master_create(&context, epoch);
+}
+
 static void follow_mastership(struct replica *replica)
 {
     uint64_t epoch = paxos_mastership(replica->state.paxos);
     if (epoch != replica->mastership) {
-        service_end(replica->service);
+        master_destroy(replica->master);
+        replica->master = epoch != 0 ? create_master(replica, epoch) : NULL;
         replica->mastership = epoch;
         replica->admin.view.serving_epoch = replica->confirmed_barrier = 0;
     }
     if (epoch == replica->admin.view.serving_epoch) return;
-    if (service_begin(replica->service, epoch, replica->runtime.now_ms))
+    if (master_take_over(replica->master))
         replica->admin.view.serving_epoch = epoch;
     else
         take_another_turn(replica);
@@ -55,7 +74,22 @@ static void follow_version(struct replica *replica)
                                      size > 0 ? ", " : "", status.members[i].number);
         }
     }
-    service_set_cell_version(replica->service, version, outdated);
+    version_gate_set(&replica->version, version, outdated);
+    handles_set_cell_version(machine_handles(replica->state.machine), version);
+}
+
+static void close_revoked(void *context)
+{
+    admission_close_revoked(context);
+}
+
+static bool apply_batch(struct replica *replica, struct bytes batch)
+{
+    /* Until it serves, a master has proposed nothing, and all earlier batches have applied. */
+    INVARIANT(replica->master == NULL || is_serving(replica));
+    if (replica->master != NULL) return master_apply(replica->master, batch);
+    struct machine_observer follower = {&replica->frontend.admission, .revoked = close_revoked};
+    return machine_apply(replica->state.machine, replica->version.cell_version, batch, &follower);
 }
 
 static void apply_one(struct replica *replica, const struct paxos_chosen *chosen)
@@ -65,7 +99,7 @@ static void apply_one(struct replica *replica, const struct paxos_chosen *chosen
         checksums_on_marker(&replica->admin.checksums, chosen->slot);
     } else if (chosen->kind == PAXOS_VALUE) {
         batch = chosen->value;
-        if (!service_apply(replica->service, batch, replica->runtime.now_ms)) {
+        if (!apply_batch(replica, batch)) {
             runtime_stop(&replica->runtime,
                          "the log holds an entry that this release cannot read. Run the release "
                          "that the other replicas run; if it is this one, replace this replica.");
@@ -73,7 +107,7 @@ static void apply_one(struct replica *replica, const struct paxos_chosen *chosen
         }
     }
     if (chosen->kind == PAXOS_VERSION) follow_version(replica);
-    if (chosen->kind == PAXOS_MEMBERS) service_on_members_changed(replica->service);
+    if (chosen->kind == PAXOS_MEMBERS) replica->member_changes++;
     if (replica->runtime.effects.applied != NULL)
         replica->runtime.effects.applied(replica->runtime.effects.context, chosen, batch);
 }
@@ -97,33 +131,32 @@ static void apply_chosen(struct replica *replica)
     follow_mastership(replica);
 }
 
-static void confirm_rounds(struct replica *replica)
+static void confirm_barriers(struct replica *replica)
 {
-    uint64_t round = paxos_confirmed(replica->state.paxos);
-    if (!is_serving(replica) || round <= replica->confirmed_barrier) return;
-    replica->confirmed_barrier = round;
-    service_on_round_confirmed(replica->service, round);
+    uint64_t barrier = paxos_confirmed(replica->state.paxos);
+    if (!is_serving(replica) || barrier <= replica->confirmed_barrier) return;
+    replica->confirmed_barrier = barrier;
+    master_on_barrier_confirmed(replica->master, barrier);
 }
 
 static bool may_propose_batch(const struct replica *replica)
 {
     return is_serving(replica) && paxos_may_propose(replica->state.paxos) &&
-           service_has_batch(replica->service);
+           master_has_batch(replica->master);
 }
 
-static bool wants_round(const struct replica *replica)
+static bool wants_barrier(const struct replica *replica)
 {
-    return is_serving(replica) && service_wants_round(replica->service);
+    return is_serving(replica) && master_wants_barrier(replica->master);
 }
 
 static void propose(struct replica *replica)
 {
     follow_mastership(replica);
     while (may_propose_batch(replica))
-        paxos_propose(replica->state.paxos,
-                      service_take_batch(replica->service, replica->runtime.wall_ms));
-    if (wants_round(replica))
-        service_on_round_started(replica->service, paxos_start_read_barrier(replica->state.paxos));
+        paxos_propose(replica->state.paxos, master_take_batch(replica->master));
+    if (wants_barrier(replica))
+        master_on_barrier_started(replica->master, paxos_start_read_barrier(replica->state.paxos));
 }
 
 /* When a whole cell is stopped at once, there is no successor to wait for. */
@@ -189,7 +222,7 @@ static void follow_budgets(struct replica *replica)
 {
     voter_budget_array voters;
     if (is_serving(replica) && budgets_have_changed(&replica->admin.budgets, &voters))
-        service_enter_budget(replica->service, voters);
+        master_enter_budget(replica->master, voters);
     budgets_follow(&replica->admin.budgets);
 }
 
@@ -205,21 +238,22 @@ uint64_t replica_flush(struct replica *replica, uint64_t now_ms, uint64_t wall_m
     apply_chosen(replica);
     if (runtime->stopped) return UINT64_MAX;
 
-    service_set_paced(replica->service, paxos_is_pacing(replica->state.paxos));
-    service_on_time(replica->service, now_ms);
+    if (is_serving(replica))
+        master_on_time(replica->master, replica->input_delay_ms,
+                       paxos_is_pacing(replica->state.paxos));
     /* Administrators go first, or a busy cell's batches would never leave them a slot. */
     admin_advance(&replica->admin);
     advance_shutdown(replica);
     propose(replica);
     flush_paxos(replica);
-    confirm_rounds(replica);
+    confirm_barriers(replica);
 
     snapshot_send_on_turn(&replica->peers.sender);
     snapshot_receive_on_turn(&replica->peers.receiver);
     backups_on_turn(&replica->admin.backups);
     /* The write goes before the replies, so that the disk works while they are made and sent. */
     write_batch(replica);
-    service_flush(replica->service, now_ms);
+    if (is_serving(replica)) master_flush(replica->master);
     locates_on_turn(&replica->admin.locates);
     frontend_close_silent(&replica->frontend);
     connections_flush(&replica->connections, send_one, replica);
@@ -227,8 +261,11 @@ uint64_t replica_flush(struct replica *replica, uint64_t now_ms, uint64_t wall_m
 
     /* This is still before any request can come, so a new master's budget is first in the log. */
     follow_budgets(replica);
-    runtime_wake_by(runtime, service_deadline_ms(replica->service));
-    if (may_propose_batch(replica) || wants_round(replica)) take_another_turn(replica);
+    if (is_serving(replica)) {
+        master_check(replica->master);
+        runtime_wake_by(runtime, master_deadline_ms(replica->master));
+    }
+    if (may_propose_batch(replica) || wants_barrier(replica)) take_another_turn(replica);
     enum paxos_stop cause = paxos_stopped(replica->state.paxos);
     if (cause != PAXOS_RUNNING) runtime_stop(runtime, paxos_stop_text(cause));
     return runtime->due_ms;

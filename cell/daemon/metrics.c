@@ -123,7 +123,7 @@ static void write_state(struct buffer *page, const struct replica_statistics *re
     gauge(page, "pawl_sessions", replica->sessions, "Sessions.");
     gauge(page, "pawl_handles", replica->handles, "Open handles.");
     gauge(page, "pawl_lock_waiters", replica->waiters, "Handles that wait for a lock.");
-    gauge(page, "pawl_watches", replica->service.watches, "Watches that this replica feeds.");
+    gauge(page, "pawl_watches", replica->served.watches, "Watches that this replica feeds.");
     gauge(page, "pawl_memory_limit_bytes", replica->memory_bytes,
           "The memory that this replica is sized for.");
     gauge(page, "pawl_memory_budget_bytes", replica->budget.limit_bytes,
@@ -131,30 +131,29 @@ static void write_state(struct buffer *page, const struct replica_statistics *re
     gauge(page, "pawl_memory_budget_used_bytes", replica->budget.used_bytes,
           "What the state weighs.");
     describe(page, "pawl_quota_use_ratio", "gauge", "The fullest quota of any principal.");
-    buffer_format(page, "pawl_quota_use_ratio %.2f\n",
-                  (double)replica->service.quota_use_percent / 100);
+    buffer_format(page, "pawl_quota_use_ratio %.2f\n", (double)replica->quota_use_percent / 100);
 }
 
 static void write_requests(struct buffer *page, const struct replica_statistics *replica)
 {
-    const struct service_statistics *service = &replica->service;
-    counter(page, "pawl_changes_total", service->changes, "Requests that change state.");
-    counter(page, "pawl_reads_total", service->reads, "Requests that read state.");
-    counter(page, "pawl_keepalives_total", service->keepalives, "Lease renewals.");
+    const struct master_statistics *served = &replica->served;
+    counter(page, "pawl_changes_total", served->changes, "Requests that change state.");
+    counter(page, "pawl_reads_total", served->reads, "Requests that read state.");
+    counter(page, "pawl_keepalives_total", served->keepalives, "Lease renewals.");
     counter(page, "pawl_refusals_total", replica->refusals,
             "Requests refused for want of permission, or over a limit.");
     histogram(page, "pawl_request_duration_seconds",
-              (struct histogram){service->latency_counts, COUNT_OF(service->latency_counts), 1000,
-                                 service->latency_sum_ms * 1000},
+              (struct histogram){served->latency_counts, COUNT_OF(served->latency_counts), 1000,
+                                 served->latency_sum_ms * 1000},
               "Time from a request's arrival to its answer.");
-    counter(page, "pawl_sessions_created_total", service->sessions_created, "Sessions created.");
-    counter(page, "pawl_sessions_expired_total", service->sessions_expired,
+    counter(page, "pawl_sessions_created_total", served->sessions_created, "Sessions created.");
+    counter(page, "pawl_sessions_expired_total", served->sessions_expired,
             "Sessions whose lease ran out.");
-    counter(page, "pawl_lock_grants_total", service->lock_grants, "Locks granted.");
-    counter(page, "pawl_lock_waits_total", service->lock_waits, "Acquires that had to queue.");
-    counter(page, "pawl_cache_invalidations_total", service->invalidations,
+    counter(page, "pawl_lock_grants_total", served->lock_grants, "Locks granted.");
+    counter(page, "pawl_lock_waits_total", served->lock_waits, "Acquires that had to queue.");
+    counter(page, "pawl_cache_invalidations_total", served->cache.invalidations,
             "Invalidations sent to caching clients.");
-    counter(page, "pawl_watches_behind_total", service->watches_behind,
+    counter(page, "pawl_watches_behind_total", served->watches_behind,
             "Watches that fell out of the history.");
 }
 

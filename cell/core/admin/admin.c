@@ -117,7 +117,7 @@ static void begin_operator_call(struct admin *admin, struct client_connection *c
     }
 }
 
-void admin_on_request(struct admin *admin, const struct service *service,
+void admin_on_request(struct admin *admin, const struct master *master,
                       struct client_connection *client, uint32_t id, const struct request *request)
 {
     switch (request->method) {
@@ -129,7 +129,7 @@ void admin_on_request(struct admin *admin, const struct service *service,
         break;
     case METHOD_STATUS:
         admin->report.freeze_left_ms =
-            admin->view.serving_epoch != 0 ? service_freeze_left_ms(service) : 0;
+            admin->view.serving_epoch != 0 ? master_freeze_left_ms(master) : 0;
         status_reply(&admin->view, client, id, admin->report);
         break;
     default:

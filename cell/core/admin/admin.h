@@ -7,7 +7,7 @@
 #include "cell/core/admin/budgets.h"
 #include "cell/core/admin/checksum.h"
 #include "cell/core/admin/locates.h"
-#include "cell/core/master/service.h"
+#include "cell/core/master/master.h"
 #include "cell/core/peers/peers.h"
 
 struct admin {
@@ -24,7 +24,7 @@ struct admin {
 void admin_init(struct admin *admin, const struct peers *peers, struct scans *scans,
                 const struct paxos_settings *paxos);
 /* A request of CLASS_CALL. */
-void admin_on_request(struct admin *admin, const struct service *service,
+void admin_on_request(struct admin *admin, const struct master *master,
                       struct client_connection *client, uint32_t id, const struct request *request);
 /* Once a turn: takes each administrator's call a step further. */
 void admin_advance(struct admin *admin);

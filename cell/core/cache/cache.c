@@ -1,4 +1,7 @@
-#include "cell/core/master/attachments.h"
+#include "cell/core/cache/cache.h"
+
+#include "common/base/deadlines.h"
+#include "common/base/hash.h"
 #include "common/base/invariant.h"
 
 #include <stdlib.h>
@@ -7,39 +10,49 @@
  * only makes a read uncached. */
 #define BUCKETS 4096
 #define EVERY_PATH BUCKETS
-/* Invalidations are numbered under their epoch, so an old acknowledgement is below any new one. */
+/* An invalidation's number starts with the epoch, so that an acknowledgement meant for an earlier
+ * master covers none of ours. */
 #define EPOCH_SHIFT 40
 
 struct bucket {
-    uint64_t position; /* Of the last entry that could touch these paths. */
-    uint32_t holds;
+    uint64_t position; /* Of the last entry with one of these paths in its write set. */
+    uint32_t holds;    /* Entries at the gate with one in theirs. */
+};
+
+struct cache_hold {
+    struct buffer buckets; /* Those of the write set, as uint16_t. */
+    struct text blocker;   /* A path whose copies the entry waits for. It follows this struct. */
 };
 
 struct cached_path {
     UT_hash_handle hh;
     LIST_HEAD(, copy) valid;
-    size_t copies; /* Those and the invalidated ones. */
+    size_t copies; /* The valid ones and the invalidated ones. */
     struct text path;
 };
 
 struct copy {
-    struct attachment *attachment;
+    struct session_copies *owner;
     struct cached_path *cached;
     uint64_t handle;       /* Zero if inherited. */
     uint64_t invalidation; /* Zero while it is valid. */
     struct deadline lapse;
-    RB_ENTRY(copy) handle_link;
-    LIST_ENTRY(copy) valid_link;
-    TAILQ_ENTRY(copy) invalidated_link;
+    RB_ENTRY(copy) by_handle;
+    LIST_ENTRY(copy) in_valid;
+    TAILQ_ENTRY(copy) in_invalidated;
 };
 
 struct cache {
+    const struct handles *handles;
+    struct cache_callbacks callbacks;
+    struct cache_statistics *statistics;
     struct cached_path *paths;
-    struct deadlines lapses;
+    struct deadlines lapses; /* When each invalidated copy is gone even without an answer. */
     uint64_t last_invalidation;
+    uint64_t progress;
     uint64_t history_age;        /* When clients were last told that their copies are current. */
-    struct buffer reached;       /* The buckets of the entry at the gate, as uint16_t. */
-    struct cached_path *blocker; /* One that it must wait for, or NULL. */
+    struct buffer write_set;     /* The buckets of the entry at the gate, as uint16_t. */
+    struct cached_path *blocker; /* A path that this entry must wait for, or NULL. */
     struct bucket buckets[BUCKETS + 1];
 };
 
@@ -48,20 +61,29 @@ static int compare_handles(const struct copy *left, const struct copy *right)
     return (left->handle > right->handle) - (left->handle < right->handle);
 }
 
-RB_GENERATE_INTERNAL(copy_tree, copy, handle_link, compare_handles, __attribute__((unused)) static)
+RB_GENERATE_INTERNAL(copy_tree, copy, by_handle, compare_handles, __attribute__((unused)) static)
 
-void cache_begin(struct service *service, uint64_t epoch)
+struct cache *cache_create(const struct handles *handles, uint64_t epoch,
+                           struct cache_callbacks callbacks, struct cache_statistics *statistics)
 {
-    service->cache = memory_zeroed(sizeof *service->cache);
-    service->cache->last_invalidation = epoch << EPOCH_SHIFT;
+    struct cache *cache = memory_zeroed(sizeof *cache);
+    cache->handles = handles;
+    cache->callbacks = callbacks;
+    cache->statistics = statistics;
+    cache->last_invalidation = epoch << EPOCH_SHIFT;
+    return cache;
 }
 
-void cache_end(struct service *service)
+void cache_destroy(struct cache *cache)
 {
-    INVARIANT(service->cache->paths == NULL);
-    buffer_free(&service->cache->reached);
-    free(service->cache);
-    service->cache = NULL;
+    INVARIANT(cache->paths == NULL);
+    buffer_free(&cache->write_set);
+    free(cache);
+}
+
+void session_copies_init(struct session_copies *copies)
+{
+    *copies = (struct session_copies){.invalidated = TAILQ_HEAD_INITIALIZER(copies->invalidated)};
 }
 
 static uint16_t bucket_of(struct text path)
@@ -76,7 +98,7 @@ static struct cached_path *find_path(const struct cache *cache, struct text path
     return cached;
 }
 
-static struct copy *add_copy(struct cache *cache, struct attachment *attachment, struct text path)
+static struct copy *add_copy(struct cache *cache, struct session_copies *owner, struct text path)
 {
     struct cached_path *cached = find_path(cache, path);
     if (cached == NULL) {
@@ -85,24 +107,22 @@ static struct copy *add_copy(struct cache *cache, struct attachment *attachment,
         HASH_ADD_KEYPTR(hh, cache->paths, cached->path.data, path.size, cached);
     }
     struct copy *copy = memory_zeroed(sizeof *copy);
-    copy->attachment = attachment;
+    copy->owner = owner;
     copy->cached = cached;
     cached->copies++;
-    LIST_INSERT_HEAD(&cached->valid, copy, valid_link);
+    LIST_INSERT_HEAD(&cached->valid, copy, in_valid);
     return copy;
 }
 
-static void remove_copy(struct service *service, struct copy *copy)
+static void remove_copy(struct cache *cache, struct copy *copy)
 {
-    struct cache *cache = service->cache;
-    struct cache_client *client = &copy->attachment->cache;
-    if (copy->handle != 0) RB_REMOVE(copy_tree, &client->by_handle, copy);
+    if (copy->handle != 0) RB_REMOVE(copy_tree, &copy->owner->by_handle, copy);
     if (copy->invalidation == 0) {
-        LIST_REMOVE(copy, valid_link);
+        LIST_REMOVE(copy, in_valid);
     } else {
-        TAILQ_REMOVE(&client->invalidated, copy, invalidated_link);
+        TAILQ_REMOVE(&copy->owner->invalidated, copy, in_invalidated);
         deadlines_cancel(&cache->lapses, &copy->lapse);
-        service->stalled_may_move = true;
+        cache->progress++;
     }
     if (--copy->cached->copies == 0) {
         HASH_DEL(cache->paths, copy->cached);
@@ -111,143 +131,142 @@ static void remove_copy(struct service *service, struct copy *copy)
     free(copy);
 }
 
-static void invalidate(struct service *service, struct copy *copy)
+static void invalidate(struct cache *cache, struct copy *copy)
 {
-    struct attachment *attachment = copy->attachment;
-    copy->invalidation = ++service->cache->last_invalidation;
-    LIST_REMOVE(copy, valid_link);
-    TAILQ_INSERT_TAIL(&attachment->cache.invalidated, copy, invalidated_link);
-    uint64_t left_ms = lease_left_ms(&service->leases, &attachment->lease, service->now_ms);
-    deadlines_set(&service->cache->lapses, &copy->lapse, service->now_ms + left_ms);
-
-    service->statistics.invalidations++;
-    attachment_notify(attachment, (struct notice){.type = NOTICE_INVALIDATE,
-                                                  .invalidation = copy->invalidation,
-                                                  .paths = {&copy->cached->path, 1}});
+    const struct cache_callbacks *callbacks = &cache->callbacks;
+    copy->invalidation = ++cache->last_invalidation;
+    LIST_REMOVE(copy, in_valid);
+    TAILQ_INSERT_TAIL(&copy->owner->invalidated, copy, in_invalidated);
+    deadlines_set(&cache->lapses, &copy->lapse,
+                  callbacks->lease_end_ms(callbacks->context, copy->owner));
+    cache->statistics->invalidations++;
+    callbacks->notify(callbacks->context, copy->owner,
+                      (struct notice){.type = NOTICE_INVALIDATE,
+                                      .invalidation = copy->invalidation,
+                                      .paths = {&copy->cached->path, 1}});
 }
 
-struct heir {
-    struct service *service;
-    struct attachment *attachment;
+struct inheritance {
+    struct cache *cache;
+    struct session_copies *owner;
 };
 
 static void inherit_path(void *context, struct text path)
 {
-    struct heir *heir = context;
-    invalidate(heir->service, add_copy(heir->service->cache, heir->attachment, path));
+    struct inheritance *inheritance = context;
+    invalidate(inheritance->cache, add_copy(inheritance->cache, inheritance->owner, path));
 }
 
-void cache_inherit(struct service *service, struct attachment *attachment)
+void cache_inherit(struct cache *cache, struct session_copies *copies, uint64_t session)
 {
-    if (!handles_any_caching(service->handles)) return;
-    handles_visit_caching(service->handles, attachment->session->id, inherit_path,
-                          &(struct heir){service, attachment});
+    if (!handles_any_caching(cache->handles)) return;
+    handles_visit_caching(cache->handles, session, inherit_path,
+                          &(struct inheritance){cache, copies});
 }
 
-/* Settled, and not merely applied: an entry's reach is judged on the state when it was entered, so
- * one entered while a delete was in flight may yet make that node again, unforeseen. */
-static bool is_quiet(const struct service *service, uint16_t index)
+/* The last entry to write here must have settled, not merely applied. A write set is worked out
+ * from the state at the gate. So an entry that passed while a delete was in flight saw the node
+ * still there, and may yet make it again as a parent without having that in its write set. */
+static bool is_quiet(const struct bucket *bucket, uint64_t settled)
 {
-    const struct bucket *bucket = &service->cache->buckets[index];
-    return bucket->holds == 0 && bucket->position <= service->batches.settled;
+    return bucket->holds == 0 && bucket->position <= settled;
 }
 
-static struct copy *find_copy(struct attachment *attachment, uint64_t handle)
+static struct copy *find_copy(struct session_copies *copies, uint64_t handle)
 {
-    if (RB_EMPTY(&attachment->cache.by_handle)) return NULL;
-    return RB_FIND(copy_tree, &attachment->cache.by_handle, &(struct copy){.handle = handle});
+    if (RB_EMPTY(&copies->by_handle)) return NULL;
+    return RB_FIND(copy_tree, &copies->by_handle, &(struct copy){.handle = handle});
 }
 
-bool cache_allow(struct service *service, struct attachment *attachment, uint64_t handle,
-                 struct text path)
+bool cache_allow(struct cache *cache, struct session_copies *copies, uint64_t handle,
+                 struct text path, uint64_t settled)
 {
-    if (!is_quiet(service, EVERY_PATH) || !is_quiet(service, bucket_of(path))) return false;
-    struct copy *copy = find_copy(attachment, handle);
+    if (!is_quiet(&cache->buckets[EVERY_PATH], settled) ||
+        !is_quiet(&cache->buckets[bucket_of(path)], settled))
+        return false;
+    struct copy *copy = find_copy(copies, handle);
     if (copy != NULL) return copy->invalidation == 0;
-    copy = add_copy(service->cache, attachment, path);
+    copy = add_copy(cache, copies, path);
     copy->handle = handle;
-    RB_INSERT(copy_tree, &attachment->cache.by_handle, copy);
+    RB_INSERT(copy_tree, &copies->by_handle, copy);
     return true;
 }
 
-void cache_on_acknowledged(struct service *service, struct attachment *attachment,
+void cache_on_acknowledged(struct cache *cache, struct session_copies *copies,
                            uint64_t invalidation)
 {
     struct copy *copy = NULL;
     struct copy *next = NULL;
-    TAILQ_FOREACH_SAFE (copy, &attachment->cache.invalidated, invalidated_link, next) {
+    TAILQ_FOREACH_SAFE (copy, &copies->invalidated, in_invalidated, next) {
         if (copy->invalidation > invalidation) break;
-        remove_copy(service, copy);
+        remove_copy(cache, copy);
     }
 }
 
-void cache_on_handle_closed(struct service *service, struct attachment *attachment, uint64_t handle)
+void cache_on_handle_closed(struct cache *cache, struct session_copies *copies, uint64_t handle)
 {
-    struct copy *copy = find_copy(attachment, handle);
-    if (copy != NULL) remove_copy(service, copy);
+    struct copy *copy = find_copy(copies, handle);
+    if (copy != NULL) remove_copy(cache, copy);
 }
 
-void cache_forget(struct service *service, struct attachment *attachment)
+void cache_forget(struct cache *cache, struct session_copies *copies)
 {
-    cache_on_acknowledged(service, attachment, UINT64_MAX);
-    while (!RB_EMPTY(&attachment->cache.by_handle))
-        remove_copy(service, RB_ROOT(&attachment->cache.by_handle));
+    cache_on_acknowledged(cache, copies, UINT64_MAX);
+    while (!RB_EMPTY(&copies->by_handle)) remove_copy(cache, RB_ROOT(&copies->by_handle));
 }
 
-/* A cached answer carries a revision, from which its reader may start a watch. So clients get a
- * newer one before the history can have dropped the one that they have. */
-static void keep_revisions_in_history(struct service *service)
+/* A cached answer carries a revision, and its reader may start a watch from there. That would fail
+ * once the history has dropped the revision, so clients are given a newer one in time. */
+static void keep_revisions_in_history(struct cache *cache)
 {
-    struct cache *cache = service->cache;
-    uint64_t age = handles_history_age(service->handles);
+    uint64_t age = handles_history_age(cache->handles);
     if (age == cache->history_age) return;
     cache->history_age = age;
-    struct notice notice = {.type = NOTICE_CURRENT, .revision = handles_revision(service->handles)};
+    struct notice notice = {.type = NOTICE_CURRENT, .revision = handles_revision(cache->handles)};
     for (struct cached_path *cached = cache->paths; cached != NULL; cached = cached->hh.next) {
         struct copy *copy = NULL;
-        LIST_FOREACH (copy, &cached->valid, valid_link) {
-            if (copy->attachment->cache.current_at == notice.revision) continue;
-            copy->attachment->cache.current_at = notice.revision;
-            attachment_notify(copy->attachment, notice);
+        LIST_FOREACH (copy, &cached->valid, in_valid) {
+            if (copy->owner->current_at == notice.revision) continue;
+            copy->owner->current_at = notice.revision;
+            cache->callbacks.notify(cache->callbacks.context, copy->owner, notice);
         }
     }
 }
 
-void cache_on_time(struct service *service)
+void cache_on_time(struct cache *cache, uint64_t now_ms)
 {
-    keep_revisions_in_history(service);
+    keep_revisions_in_history(cache);
     struct deadline *lapse = NULL;
-    while ((lapse = deadlines_take_due(&service->cache->lapses, service->now_ms)) != NULL)
-        remove_copy(service, CONTAINER_OF(lapse, struct copy, lapse));
+    while ((lapse = deadlines_take_due(&cache->lapses, now_ms)) != NULL)
+        remove_copy(cache, CONTAINER_OF(lapse, struct copy, lapse));
 }
 
-uint64_t cache_deadline_ms(const struct service *service)
+uint64_t cache_deadline_ms(const struct cache *cache)
 {
-    return deadlines_next_ms(&service->cache->lapses);
+    return deadlines_next_ms(&cache->lapses);
 }
 
-static void block_on(struct service *service, struct cached_path *cached)
+static void block_on(struct cache *cache, struct cached_path *cached)
 {
-    service->cache->blocker = cached;
-    while (!LIST_EMPTY(&cached->valid)) invalidate(service, LIST_FIRST(&cached->valid));
+    cache->blocker = cached;
+    while (!LIST_EMPTY(&cached->valid)) invalidate(cache, LIST_FIRST(&cached->valid));
 }
 
-static void reach_path(void *context, struct text path)
+static void will_write_path(void *context, struct text path)
 {
-    struct service *service = context;
+    struct cache *cache = context;
     uint16_t index = bucket_of(path);
-    buffer_append(&service->cache->reached, &index, sizeof index);
-    struct cached_path *cached = find_path(service->cache, path);
-    if (cached != NULL) block_on(service, cached);
+    buffer_append(&cache->write_set, &index, sizeof index);
+    struct cached_path *cached = find_path(cache, path);
+    if (cached != NULL) block_on(cache, cached);
 }
 
-static void reach_everything(struct service *service)
+static void will_write_everything(struct cache *cache)
 {
     uint16_t index = EVERY_PATH;
-    buffer_append(&service->cache->reached, &index, sizeof index);
-    for (struct cached_path *cached = service->cache->paths; cached != NULL;
-         cached = cached->hh.next)
-        block_on(service, cached);
+    buffer_append(&cache->write_set, &index, sizeof index);
+    for (struct cached_path *cached = cache->paths; cached != NULL; cached = cached->hh.next)
+        block_on(cache, cached);
 }
 
 static struct bucket *bucket_at(struct cache *cache, const struct buffer *indexes, size_t offset)
@@ -257,55 +276,66 @@ static struct bucket *bucket_at(struct cache *cache, const struct buffer *indexe
     return &cache->buckets[index];
 }
 
-bool cache_is_in_use(const struct service *service)
+static struct cache_hold *hold_write_set(struct cache *cache)
 {
-    return service->cache->paths != NULL || handles_any_caching(service->handles);
+    struct text path = cache->blocker->path;
+    struct cache_hold *hold = memory_zeroed(sizeof *hold + path.size);
+    hold->blocker = (struct text){memcpy(hold + 1, path.data, path.size), path.size};
+    buffer_append(&hold->buckets, cache->write_set.data, cache->write_set.size);
+    for (size_t offset = 0; offset < hold->buckets.size; offset += sizeof(uint16_t))
+        bucket_at(cache, &hold->buckets, offset)->holds++;
+    return hold;
 }
 
-bool cache_let_pass(struct service *service, struct cache_hold *hold, reach_finder *find,
-                    const void *entry)
+bool cache_is_in_use(const struct cache *cache)
 {
-    struct cache *cache = service->cache;
-    uint64_t position = service->batches.entered + 1;
-    if (cache_still_blocks(service, hold)) return false;
-    bool was_held = hold->buckets.size > 0;
-    if (was_held) cache_release(service, hold);
-    if (!cache_is_in_use(service)) {
+    return cache->paths != NULL || handles_any_caching(cache->handles);
+}
+
+bool cache_let_pass(struct cache *cache, struct cache_hold **hold, uint64_t position,
+                    write_set_source *find, const void *entry)
+{
+    if (cache_still_blocks(cache, *hold)) return false;
+    bool was_blocked = *hold != NULL;
+    cache_release(cache, hold);
+    if (!cache_is_in_use(cache)) {
         cache->buckets[EVERY_PATH].position = position;
         return true;
     }
 
-    cache->reached.size = 0;
+    cache->write_set.size = 0;
     cache->blocker = NULL;
-    enum write_set reach = find(service, entry, reach_path, service);
-    if (reach == WRITE_SET_UNKNOWN) return false;
-    if (reach == WRITE_SET_EVERYTHING) reach_everything(service);
-    for (size_t offset = 0; offset < cache->reached.size; offset += sizeof(uint16_t)) {
-        struct bucket *bucket = bucket_at(cache, &cache->reached, offset);
-        if (cache->blocker != NULL)
-            bucket->holds++;
-        else
-            bucket->position = position;
+    enum write_set extent = find(entry, will_write_path, cache);
+    if (extent == WRITE_SET_UNKNOWN) return false;
+    if (extent == WRITE_SET_EVERYTHING) will_write_everything(cache);
+    if (cache->blocker != NULL) {
+        *hold = hold_write_set(cache);
+        if (!was_blocked) cache->statistics->blocked_entries++;
+        return false;
     }
-    if (cache->blocker == NULL) return true;
-    buffer_append(&hold->blocker, cache->blocker->path.data, cache->blocker->path.size);
-    buffer_append(&hold->buckets, cache->reached.data, cache->reached.size);
-    if (!was_held) service->statistics.held_changes++;
-    return false;
+    for (size_t offset = 0; offset < cache->write_set.size; offset += sizeof(uint16_t))
+        bucket_at(cache, &cache->write_set, offset)->position = position;
+    return true;
 }
 
-/* The hold keeps the path from being cached again, so whatever copies it has are on their way out.
- */
-bool cache_still_blocks(const struct service *service, const struct cache_hold *hold)
+/* The hold keeps the path from being cached again, so any copy of it is an invalidated one. */
+bool cache_still_blocks(const struct cache *cache, const struct cache_hold *hold)
 {
-    return hold->blocker.size > 0 &&
-           find_path(service->cache, bytes_text(buffer_bytes(&hold->blocker))) != NULL;
+    return hold != NULL && find_path(cache, hold->blocker) != NULL;
 }
 
-void cache_release(struct service *service, struct cache_hold *hold)
+void cache_release(struct cache *cache, struct cache_hold **hold)
 {
-    for (size_t offset = 0; offset < hold->buckets.size; offset += sizeof(uint16_t))
-        bucket_at(service->cache, &hold->buckets, offset)->holds--;
-    buffer_free(&hold->buckets);
-    buffer_free(&hold->blocker);
+    if (*hold == NULL) return;
+    struct buffer *buckets = &(*hold)->buckets;
+    for (size_t offset = 0; offset < buckets->size; offset += sizeof(uint16_t))
+        bucket_at(cache, buckets, offset)->holds--;
+    buffer_free(buckets);
+    free(*hold);
+    *hold = NULL;
+}
+
+uint64_t cache_progress(const struct cache *cache)
+{
+    return cache->progress;
 }

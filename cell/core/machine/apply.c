@@ -14,29 +14,36 @@
 #define ASSURED_RESULT_BYTES ((size_t)128 * 1024)
 #define IDLE_OUTCOME_CAPACITY ((size_t)64 * 1024)
 
-struct step {
+#define TELL(step, event, ...)                                                                     \
+    do {                                                                                           \
+        const struct machine_observer *told = (step)->observer;                                    \
+        if (told->event != NULL) told->event(told->context, ##__VA_ARGS__);                        \
+    } while (0)
+
+/* What is the same for every entry of a batch. */
+struct apply_step {
     struct machine *machine;
-    struct machine_observer *observer;
+    const struct machine_observer *observer;
     uint32_t cell_version;
     uint64_t time_ms;
 };
 
-static void report_consequences(const struct step *step)
+static void report_consequences(const struct apply_step *step)
 {
-    if (step->observer == NULL) return;
+    if (step->observer->caused == NULL) return;
     struct consequences consequences = handles_consequences(step->machine->handles);
     if (consequences.notices.count + consequences.delays.count > 0)
-        step->observer->caused(step->observer, consequences);
+        TELL(step, caused, consequences);
 }
 
-static struct session *find_unended(const struct step *step, uint64_t id)
+static struct session *find_unended(const struct apply_step *step, uint64_t id)
 {
     struct session *session = sessions_find(step->machine->sessions, id);
     return session != NULL && session->state != SESSION_ENDED ? session : NULL;
 }
 
-static struct session *create_session(const struct step *step, const struct session_terms *terms,
-                                      struct refusal *refusal)
+static struct session *create_session(const struct apply_step *step,
+                                      const struct session_terms *terms, struct refusal *refusal)
 {
     struct machine *machine = step->machine;
     struct text principal = terms->origin.principal;
@@ -61,38 +68,37 @@ static struct session *create_session(const struct step *step, const struct sess
                         step->time_ms);
 }
 
-static bool apply_create(const struct step *step, const struct session_terms *terms)
+static bool apply_create(const struct apply_step *step, const struct session_terms *terms)
 {
     if (!session_terms_are_valid(terms)) return false;
     struct refusal refusal;
     struct session *session = create_session(step, terms, &refusal);
-    if (step->observer != NULL)
-        step->observer->created(step->observer, session, session == NULL ? &refusal.failure : NULL);
+    TELL(step, created, session, session == NULL ? &refusal.failure : NULL);
     return true;
 }
 
-static void end_session(const struct step *step, struct session *session, bool expired)
+static void end_session(const struct apply_step *step, struct session *session, bool expired)
 {
     sessions_set_state(step->machine->sessions, session, SESSION_ENDED);
     handles_end_session(step->machine->handles, session->id, expired);
     report_consequences(step);
-    if (step->observer != NULL) step->observer->ended(step->observer, session, expired);
+    TELL(step, ended, session, expired);
 }
 
-static void apply_sweep(const struct step *step, uint64_t id, uint32_t budget)
+static void apply_sweep(const struct apply_step *step, uint64_t id, uint32_t budget)
 {
     struct session *session = sessions_find(step->machine->sessions, id);
     if (session == NULL || session->state != SESSION_ENDED) return;
     bool finished = handles_sweep(step->machine->handles, id, budget, step->time_ms);
     report_consequences(step);
-    if (step->observer != NULL) step->observer->swept(step->observer, session, finished);
+    TELL(step, swept, session, finished);
     if (!finished) return;
     budget_remove_session(step->machine->handles, session->origin.principal);
     sessions_remove(step->machine->sessions, session);
 }
 
-static enum pawl_status evict(const struct step *step, const struct session *caller, uint64_t id,
-                              struct refusal *refusal)
+static enum pawl_status evict(const struct apply_step *step, const struct session *caller,
+                              uint64_t id, struct refusal *refusal)
 {
     if (!handles_is_administrator(step->machine->handles, caller->origin.principal))
         return refuse(refusal, PAWL_DENIED, "%.*s may not evict a session: ask an administrator",
@@ -104,7 +110,7 @@ static enum pawl_status evict(const struct step *step, const struct session *cal
     sessions_set_state(step->machine->sessions, session, SESSION_EVICTED);
     handles_bar_session(step->machine->handles, id);
     report_consequences(step);
-    if (step->observer != NULL) step->observer->evicted(step->observer, session);
+    TELL(step, evicted, session);
     return PAWL_OK;
 }
 
@@ -122,7 +128,7 @@ size_t machine_result_room(const struct machine *machine, struct text principal)
                MAX(in_cell, room_below(ASSURED_RESULT_BYTES, used)));
 }
 
-static size_t result_budget(const struct step *step, const struct session *session)
+static size_t result_budget(const struct apply_step *step, const struct session *session)
 {
     size_t shared = machine_result_room(step->machine, session->origin.principal);
     size_t own = room_below(WINDOW_RESULT_BYTES, result_cache_kept(&session->results).size);
@@ -142,7 +148,7 @@ static enum pawl_status check_session(const struct session *session, const struc
     return PAWL_OK;
 }
 
-static enum pawl_status perform(const struct step *step, struct session *session,
+static enum pawl_status perform(const struct apply_step *step, struct session *session,
                                 const struct request *request, struct result *result,
                                 struct refusal *refusal)
 {
@@ -164,7 +170,7 @@ static enum pawl_status perform(const struct step *step, struct session *session
     return status;
 }
 
-static void apply_change(const struct step *step, const struct request *request)
+static void apply_change(const struct apply_step *step, const struct request *request)
 {
     struct machine *machine = step->machine;
     struct session *session = find_unended(step, request->session);
@@ -184,13 +190,14 @@ static void apply_change(const struct step *step, const struct request *request)
     }
     change.outcome = buffer_bytes(&machine->outcome);
     sessions_record(machine->sessions, session, change.outcome);
-    if (step->observer != NULL) step->observer->changed(step->observer, &change);
+    TELL(step, changed, &change);
+    if (request->method == METHOD_REVOKE && change.result != NULL) TELL(step, revoked);
     buffer_clear(&machine->outcome, IDLE_OUTCOME_CAPACITY);
     if (request->method == METHOD_CLOSE_SESSION && change.result != NULL)
         end_session(step, session, false);
 }
 
-static bool apply_entry(const struct step *step, const struct entry *entry)
+static bool apply_entry(const struct apply_step *step, const struct entry *entry)
 {
     struct session *session = NULL;
     switch (entry->type) {
@@ -221,9 +228,10 @@ static bool apply_entry(const struct step *step, const struct entry *entry)
 }
 
 bool machine_apply(struct machine *machine, uint32_t cell_version, struct bytes batch,
-                   struct machine_observer *observer)
+                   const struct machine_observer *observer)
 {
-    struct step step = {machine, observer, cell_version};
+    static const struct machine_observer nobody;
+    struct apply_step step = {machine, observer != NULL ? observer : &nobody, cell_version};
     handles_set_cell_version(machine->handles, cell_version);
     bool readable = entries_read_time(&batch, &step.time_ms);
     while (readable && batch.size > 0) {

@@ -8,9 +8,10 @@
 #include "handles/handles.h"
 #include "sessions/sessions.h"
 
+/* Beside each type are the fields of `struct entry` that it uses. */
 enum entry_type {
     ENTRY_CREATE,    /* terms */
-    ENTRY_CONFIRM,   /* session, number: an idle client has its results. */
+    ENTRY_CONFIRM,   /* session, number */
     ENTRY_EXPIRE,    /* session */
     ENTRY_SWEEP,     /* session, budget */
     ENTRY_END_DELAY, /* path, token */
@@ -22,10 +23,10 @@ struct entry {
     enum entry_type type;
     struct session_terms terms;
     uint64_t session;
-    uint64_t number;
-    uint32_t budget;
-    struct text path;
-    uint64_t token;
+    uint64_t number;  /* The client has the results up to this. */
+    uint32_t budget;  /* The most handles and nodes to sweep. */
+    struct text path; /* Of the lock; empty for the freeze that follows a restore. */
+    uint64_t token;   /* Of the expired grant whose lock-delay is over. */
     voter_budget_array voters;
     struct request request;
 };

@@ -53,14 +53,14 @@ bool machine_finish_load(struct machine *machine)
     const struct session *session = sessions_after(machine->sessions, 0);
     for (; session != NULL; session = sessions_after(machine->sessions, session->id))
         budget_add_session(machine->handles, session->origin.principal);
-    /* A session's id is a revision, so a later one would be given out again. */
+    /* A session's id is a revision. One above the state's revision would be given out again. */
     return handles_finish_load(machine->handles) && sessions_finish_load(machine->sessions) &&
            sessions_after(machine->sessions, handles_revision(machine->handles)) == NULL;
 }
 
 void machine_restore(struct machine *machine, uint64_t cell, uint64_t revision, bool wait)
 {
-    /* All end before any is swept, so that none is granted another's lock on the way out. */
+    /* End every session before sweeping any, or one could be granted a lock that another frees. */
     struct session *session = sessions_after(machine->sessions, 0);
     for (; session != NULL; session = sessions_after(machine->sessions, session->id))
         handles_end_session(machine->handles, session->id, false);

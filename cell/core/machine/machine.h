@@ -28,11 +28,11 @@ bool machine_finish_load(struct machine *machine);
  */
 void machine_restore(struct machine *machine, uint64_t cell, uint64_t revision, bool wait);
 
-/* Applies a batch that service_take_batch made, on any replica, by the rules of the cell version
+/* Applies a batch that master_take_batch made, on any replica, by the rules of the cell version
  * that the log holds at its slot. `observer` may be NULL. False if the batch cannot be read at that
  * version, after which the replica must stop. */
 bool machine_apply(struct machine *machine, uint32_t cell_version, struct bytes batch,
-                   struct machine_observer *observer);
+                   const struct machine_observer *observer);
 
 /* How many more bytes of unconfirmed results the principal's sessions may have, together. */
 size_t machine_result_room(const struct machine *machine, struct text principal);

@@ -11,18 +11,21 @@ struct applied_change {
     const struct request *request;
     const struct result *result;   /* NULL if it was refused; read it before reading the state. */
     const struct failure *failure; /* NULL unless it was. */
-    struct bytes outcome;          /* Either, encoded. */
+    struct bytes outcome;          /* The result or the failure, encoded. */
 };
 
+/* Any of the functions may be NULL. */
 struct machine_observer {
+    void *context;
     /* For every create entry: the session, which a retry finds already made, or NULL and why. */
-    void (*created)(struct machine_observer *observer, struct session *session,
-                    const struct failure *failure);
-    /* An entry's consequences come before its change. */
-    void (*caused)(struct machine_observer *observer, struct consequences consequences);
-    void (*changed)(struct machine_observer *observer, const struct applied_change *change);
-    void (*evicted)(struct machine_observer *observer, struct session *session);
-    void (*ended)(struct machine_observer *observer, struct session *session, bool expired);
+    void (*created)(void *context, struct session *session, const struct failure *failure);
+    /* Notices and lock-delays. Those of a change are told before the change itself. */
+    void (*caused)(void *context, struct consequences consequences);
+    void (*changed)(void *context, const struct applied_change *change);
+    /* The change that was just told has revoked certificates. */
+    void (*revoked)(void *context);
+    void (*evicted)(void *context, struct session *session);
+    void (*ended)(void *context, struct session *session, bool expired);
     /* If `finished`, the session is freed on return. */
-    void (*swept)(struct machine_observer *observer, struct session *session, bool finished);
+    void (*swept)(void *context, struct session *session, bool finished);
 };

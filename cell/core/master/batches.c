@@ -31,7 +31,6 @@ void batches_free(struct batches *batches)
     while (!STAILQ_EMPTY(&batches->proposed)) drop_first(&batches->proposed);
     buffer_free(&batches->lent);
     buffer_free(&batches->spare);
-    batches_init(batches, batches->full_bytes);
 }
 
 static struct batch *open_batch(struct batches *batches)

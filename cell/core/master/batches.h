@@ -8,26 +8,30 @@
 STAILQ_HEAD(batch_queue, batch);
 
 struct batches {
-    size_t full_bytes;
-    struct batch_queue gathered;
-    struct batch *last; /* Of those gathered, or NULL. */
+    size_t full_bytes;           /* A batch ends once it passes this. */
+    struct batch_queue gathered; /* Not yet taken. */
+    struct batch *last;          /* Of those gathered, or NULL. */
     size_t gathered_bytes;
-    struct batch_queue proposed;
-    struct buffer lent; /* The last one taken; its memory then serves a later one. */
-    struct buffer spare;
+    struct batch_queue proposed; /* Taken, and not yet applied. */
+    struct buffer lent;          /* The bytes of the last one taken. */
+    struct buffer spare;         /* The memory of the one before, for the next to be gathered. */
 
+    /* Positions. Each of these four is at most the one before it. */
     uint64_t entered;
     uint64_t taken;
     uint64_t applied;
-    /* Whatever was entered before this position applied has applied too. */
+    /* An entry has settled once it has applied, and so has every entry that was entered while it
+     * was in flight. Those passed the cache's gate without seeing its effect. */
     uint64_t settled;
-    uint64_t next_settled; /* What that becomes once `settles_at` applies. */
+    uint64_t next_settled; /* What `settled` becomes once `settles_at` applies. */
     uint64_t settles_at;
 };
 
 void batches_init(struct batches *batches, size_t full_bytes);
 void batches_free(struct batches *batches);
+/* A client's request. A transaction takes one more position for each of its operations. */
 void batches_enter_change(struct batches *batches, struct bytes frame, uint64_t operations);
+/* One of the master's own decisions. */
 void batches_enter(struct batches *batches, const struct entry *entry);
 /* There must be one gathered. It lasts until the next is taken. */
 struct bytes batches_take(struct batches *batches, uint64_t time_ms);

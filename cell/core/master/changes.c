@@ -1,290 +1,312 @@
 #include "cell/core/master/changes.h"
 
-#include "cell/core/master/attachments.h"
-#include "cell/core/master/cleanup.h"
-#include "cell/core/master/reads.h"
 #include "common/base/invariant.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
-#define IDLE_OWED_CAPACITY 256
+#define IDLE_REPLIES_CAPACITY 256
 /* What a result is expected to take at most, unless it is a transaction's. */
 #define RESULT_BYTES 1024
+/* An idle session's results are worth a log entry to forget once they are this large. */
+#define IDLE_RESULT_BYTES 4096
 #define LARGE_CHANGE_BYTES ((size_t)16 * 1024)
 
-struct held_change {
-    TAILQ_ENTRY(held_change) link;
-    struct owed_reply reply;
+struct blocked_change {
+    TAILQ_ENTRY(blocked_change) in_session;
+    struct change_reply reply;
     uint8_t frame[];
 };
 
-/* A change at the cache's gate. */
-struct candidate {
-    const struct attachment *attachment;
+void changes_init(struct changes *changes, const struct master_context *context,
+                  struct batches *batches, struct cache *cache, const struct clients *clients)
+{
+    *changes = (struct changes){context, batches, cache, clients};
+    decoder_init(&changes->decoder);
+}
+
+void changes_free(struct changes *changes)
+{
+    INVARIANT(changes->in_flight == 0);
+    decoder_free(&changes->decoder);
+}
+
+static const struct result_cache *results_of(const struct session_changes *own)
+{
+    return &own->mailbox->session->results;
+}
+
+static size_t in_flight(const struct session_changes *own)
+{
+    return (own->replies.size - own->replies_start) / sizeof(struct change_reply);
+}
+
+static struct change_reply *reply_at(const struct session_changes *own, size_t index)
+{
+    return (struct change_reply *)(own->replies.data + own->replies_start) + index;
+}
+
+void session_changes_init(struct session_changes *own, struct mailbox *mailbox)
+{
+    *own = (struct session_changes){mailbox};
+    TAILQ_INIT(&own->blocked);
+}
+
+void session_changes_free(struct changes *changes, struct session_changes *own)
+{
+    changes->in_flight -= in_flight(own);
+    buffer_free(&own->replies);
+}
+
+uint64_t changes_last_number(const struct session_changes *own)
+{
+    return results_of(own)->applied + in_flight(own) + own->blocked_count;
+}
+
+struct change_at_gate {
+    const struct handles *handles;
+    const struct session_changes *own;
     const struct request *request;
 };
 
-static size_t owed_count(const struct attachment *attachment)
+static enum write_set find_write_set(const void *entry, path_visitor *visit, void *context)
 {
-    return (attachment->owed.size - attachment->owed_start) / sizeof(struct owed_reply);
-}
-
-static struct owed_reply *owed_at(const struct attachment *attachment, size_t index)
-{
-    return (struct owed_reply *)(attachment->owed.data + attachment->owed_start) + index;
-}
-
-static struct owed_reply take_owed(struct attachment *attachment)
-{
-    INVARIANT(owed_count(attachment) > 0);
-    struct owed_reply reply = *owed_at(attachment, 0);
-    attachment->change_bytes -= reply.size;
-    attachment->owed_start += sizeof reply;
-    if (attachment->owed_start >= attachment->owed.size / 2) {
-        buffer_consume(&attachment->owed, attachment->owed_start);
-        attachment->owed_start = 0;
-        if (attachment->owed.size == 0) buffer_clear(&attachment->owed, IDLE_OWED_CAPACITY);
-    }
-    return reply;
-}
-
-uint64_t changes_last_number(const struct attachment *attachment)
-{
-    return attachment->session->results.applied + owed_count(attachment) + attachment->held_count;
-}
-
-static enum write_set find_reach(struct service *service, const void *entry, path_visitor *visit,
-                                 void *context)
-{
-    const struct candidate *candidate = entry;
-    const struct request *request = candidate->request;
+    const struct change_at_gate *change = entry;
+    const struct request *request = change->request;
     struct refusal refusal;
-    /* These touch no node, and nor does one that will be refused. */
+    /* These two write no node, and nor does a change that will be refused. */
     if (request->method == METHOD_CLOSE_SESSION || request->method == METHOD_EVICT ||
         request_validate(request, &refusal) != PAWL_OK)
         return WRITE_SET_VISITED;
-    enum write_set reach =
-        handles_visit_write_set(service->handles, request->session, request, visit, context);
-    /* With nothing of its session in flight, an unknown handle will still be unknown. */
-    return reach == WRITE_SET_UNKNOWN && owed_count(candidate->attachment) == 0 ? WRITE_SET_VISITED
-                                                                                : reach;
+    enum write_set extent =
+        handles_visit_write_set(change->handles, request->session, request, visit, context);
+    /* Only a change in flight could yet open an unknown handle. With none, this will be refused. */
+    return extent == WRITE_SET_UNKNOWN && in_flight(change->own) == 0 ? WRITE_SET_VISITED : extent;
 }
 
-/* In a slowed log, a heavy writer's changes wait with its session. In the batches they would delay
- * everyone else's, and left unread they would delay its own renewals. */
-static bool has_used_its_share(const struct service *service, const struct attachment *attachment,
+/* In a slowed log, a heavy writer's changes are blocked. In the batches they would delay everyone
+ * else's changes, and left unread on the connection they would delay its own renewals. */
+static bool has_used_its_share(const struct changes *changes, const struct session_changes *own,
                                size_t change_bytes)
 {
-    return service->paced &&
-           owed_count(attachment) * change_bytes > service->settings.batch_bytes / 16;
+    return changes->paced && in_flight(own) * change_bytes > changes->batches->full_bytes / 16;
 }
 
-/* Even a refusal is a result that every replica keeps, so applying cannot limit them. When they are
- * out of room, a session goes on one change at a time, and only while it confirms. */
-static bool lacks_room_for_result(const struct service *service,
-                                  const struct attachment *attachment,
+/* Every replica keeps each result until the client confirms it. Applying cannot limit that memory,
+ * since a refusal is a result too, so the limit is here. Once a principal is out of room, each of
+ * its sessions goes on one change at a time, and only as long as it confirms its results. */
+static bool lacks_room_for_result(const struct changes *changes, const struct session_changes *own,
                                   const struct request *request)
 {
-    const struct session *session = attachment->session;
+    const struct session *session = own->mailbox->session;
     bool has_little = request->confirmed >= session->results.applied ||
                       result_cache_kept(&session->results).size < RESULT_BYTES / 4;
-    if ((has_little && owed_count(attachment) == 0) || request->method == METHOD_CLOSE_SESSION)
+    if ((has_little && in_flight(own) == 0) || request->method == METHOD_CLOSE_SESSION)
         return false;
-    return machine_result_room(service->machine, session->origin.principal) <=
-           RESULT_BYTES * service->owed_count;
+    return machine_result_room(changes->context->machine, session->origin.principal) <=
+           RESULT_BYTES * changes->in_flight;
 }
 
-/* The master reads one change from each connection however full the batches are. */
-static bool lacks_room_in_batches(const struct service *service, size_t change_bytes)
+/* However full the log is, one change is read from each connection. Large ones are blocked instead,
+ * where they count against their principal's memory. */
+static bool lacks_room_in_batches(const struct changes *changes, size_t change_bytes)
 {
     return change_bytes > LARGE_CHANGE_BYTES &&
-           service->batches.gathered_bytes > service->frontend->settings.buffer_bytes / 4;
+           changes->batches->gathered_bytes > changes->context->frontend->settings.buffer_bytes / 4;
 }
 
-static bool try_to_enter(struct service *service, struct attachment *attachment,
-                         const struct request *request, struct bytes frame, struct owed_reply reply)
+static bool try_to_enter(struct changes *changes, struct session_changes *own,
+                         const struct request *request, struct bytes frame,
+                         struct change_reply reply)
 {
-    if (has_used_its_share(service, attachment, frame.size)) return false;
-    if (lacks_room_in_batches(service, frame.size) ||
-        lacks_room_for_result(service, attachment, request))
+    if (has_used_its_share(changes, own, frame.size) ||
+        lacks_room_in_batches(changes, frame.size) || lacks_room_for_result(changes, own, request))
         return false;
-    if (reads_precede(attachment, request->number)) return false;
-    if (!cache_let_pass(service, &attachment->hold, find_reach,
-                        &(struct candidate){attachment, request}))
+    if (!cache_let_pass(changes->cache, &own->hold, changes->batches->entered + 1, find_write_set,
+                        &(struct change_at_gate){changes->context->handles, own, request}))
         return false;
     uint64_t operations = 1;
     if (request->method == METHOD_TRANSACT)
         operations += request->transact.then.count + request->transact.otherwise.count;
     struct buffer stand_in = {0};
-    reply.too_new = !version_gate_admits(&service->version, request);
+    reply.too_new = !version_gate_admits(changes->context->version, request);
     if (reply.too_new) version_gate_write_stand_in(&stand_in, request);
-    batches_enter_change(&service->batches, reply.too_new ? buffer_bytes(&stand_in) : frame,
+    batches_enter_change(changes->batches, reply.too_new ? buffer_bytes(&stand_in) : frame,
                          operations);
     buffer_free(&stand_in);
-    guest_note_entry(service, attachment->guest);
-    buffer_append(&attachment->owed, &reply, sizeof reply);
-    service->owed_count++;
-    if (request->method == METHOD_CLOSE_SESSION) cleanup_follow_end(service, attachment);
+    clients_note_entry(changes->clients, own->mailbox->client);
+    buffer_append(&own->replies, &reply, sizeof reply);
+    changes->in_flight++;
     return true;
 }
 
-static void hold_back(struct service *service, struct attachment *attachment, struct bytes frame,
-                      struct owed_reply reply)
+static void block(struct session_changes *own, struct bytes frame, struct change_reply reply)
 {
-    struct held_change *held = memory_allocate(sizeof *held + frame.size);
-    held->reply = reply;
-    memcpy(held->frame, frame.data, frame.size);
-    TAILQ_INSERT_TAIL(&attachment->held, held, link);
-    attachment->held_count++;
-    buffers_charge(attachment->guest->client, sizeof *held + frame.size);
-    attachment_set_stalled(service, attachment, true);
+    struct blocked_change *blocked = memory_allocate(sizeof *blocked + frame.size);
+    blocked->reply = reply;
+    memcpy(blocked->frame, frame.data, frame.size);
+    TAILQ_INSERT_TAIL(&own->blocked, blocked, in_session);
+    own->blocked_count++;
+    buffers_charge(mailbox_connection(own->mailbox), sizeof *blocked + frame.size);
 }
 
-static void remove_held(struct attachment *attachment, struct held_change *held)
+static void remove_blocked(struct session_changes *own, struct blocked_change *blocked)
 {
-    TAILQ_REMOVE(&attachment->held, held, link);
-    attachment->held_count--;
-    buffers_refund(attachment->guest->client, sizeof *held + held->reply.size);
-    free(held);
+    TAILQ_REMOVE(&own->blocked, blocked, in_session);
+    own->blocked_count--;
+    buffers_refund(mailbox_connection(own->mailbox), sizeof *blocked + blocked->reply.size);
+    free(blocked);
 }
 
-static bool fits_window(const struct attachment *attachment, const struct request *request)
+/* NULL, or the rule of the protocol that the session's next change breaks. */
+static const char *broken_rule(const struct session_changes *own, const struct request *request)
 {
-    const struct result_cache *results = &attachment->session->results;
-    uint64_t confirmed =
-        request->confirmed > results->confirmed ? request->confirmed : results->confirmed;
-    return request->number - confirmed <= WINDOW_REQUESTS &&
-           attachment->change_bytes <= WINDOW_BYTES;
+    /* Otherwise one batch could make, and then forget, gigabytes of results on every replica. */
+    if (request->confirmed > results_of(own)->applied)
+        return "a session confirmed a result that it cannot have";
+    uint64_t confirmed = MAX(request->confirmed, results_of(own)->confirmed);
+    if (request->number - confirmed > WINDOW_REQUESTS || own->bytes > WINDOW_BYTES)
+        return "a session went past its window of 1024 requests or 8 MiB";
+    return NULL;
 }
 
-static void take_in(struct service *service, struct attachment *attachment,
-                    const struct rpc_message *message, const struct request *request)
+static bool take_in(struct changes *changes, struct session_changes *own,
+                    const struct rpc_message *message, const struct request *request,
+                    uint64_t last_allowed)
 {
-    /* Else one batch could make, and then forget, gigabytes of results on every replica. */
-    if (request->confirmed > attachment->session->results.applied) {
-        client_connection_dismiss(attachment->guest->client,
-                                  "a session confirmed a result that it cannot have");
-        return;
+    const char *rule = broken_rule(own, request);
+    if (rule != NULL) {
+        client_connection_dismiss(mailbox_connection(own->mailbox), rule);
+        return false;
     }
-    if (!fits_window(attachment, request)) {
-        client_connection_dismiss(attachment->guest->client,
-                                  "a session went past its window of 1024 requests or 8 MiB");
-        return;
-    }
-    struct owed_reply reply = {service->now_ms, message->id, (uint32_t)message->frame.size, true};
-    attachment->change_bytes += reply.size;
-    if (attachment->held_count > 0 ||
-        !try_to_enter(service, attachment, request, message->frame, reply))
-        hold_back(service, attachment, message->frame, reply);
+    struct change_reply reply = {changes->context->runtime->now_ms, message->id,
+                                 (uint32_t)message->frame.size, .wanted = true};
+    own->bytes += reply.size;
+    if (own->blocked_count == 0 && request->number <= last_allowed &&
+        try_to_enter(changes, own, request, message->frame, reply))
+        return true;
+    block(own, message->frame, reply);
+    return false;
 }
 
-static void refuse_too_new(struct service *service, struct attachment *attachment, uint32_t id)
+static void refuse_too_new(const struct changes *changes, const struct session_changes *own,
+                           uint32_t id)
 {
     struct refusal refusal;
-    version_gate_refuse(&service->version, &refusal);
-    reply_refusal(attachment->guest->client, id, &refusal.failure);
+    version_gate_refuse(changes->context->version, &refusal);
+    reply_refusal(mailbox_connection(own->mailbox), id, &refusal.failure);
 }
 
-static void replay(struct service *service, struct attachment *attachment, uint32_t id,
+static void replay(struct changes *changes, struct session_changes *own, uint32_t id,
                    const struct request *request)
 {
-    if (!version_gate_admits(&service->version, request)) {
-        refuse_too_new(service, attachment, id);
+    if (!version_gate_admits(changes->context->version, request)) {
+        refuse_too_new(changes, own, id);
         return;
     }
-    struct bytes outcome = result_cache_find(&attachment->session->results, request->number);
+    struct bytes outcome = result_cache_find(results_of(own), request->number);
     if (outcome.size > 0) {
-        service->statistics.replayed_results++;
-        reply_outcome(attachment->guest->client, id, outcome);
+        changes->context->statistics->replayed_results++;
+        reply_outcome(mailbox_connection(own->mailbox), id, outcome);
         return;
     }
     struct refusal refusal;
     refuse(&refusal, PAWL_OUT_OF_ORDER,
            "that number is used, and its result was confirmed: use the next");
-    reply_refusal(attachment->guest->client, id, &refusal.failure);
+    reply_refusal(mailbox_connection(own->mailbox), id, &refusal.failure);
 }
 
-void changes_on_request(struct service *service, struct attachment *attachment,
-                        const struct rpc_message *message, const struct request *request)
+bool changes_on_request(struct changes *changes, struct session_changes *own,
+                        const struct rpc_message *message, const struct request *request,
+                        uint64_t last_allowed)
 {
-    uint64_t applied = attachment->session->results.applied;
+    uint64_t applied = results_of(own)->applied;
     if (request->number <= applied) {
-        replay(service, attachment, message->id, request);
-    } else if (request->number - applied <= owed_count(attachment)) {
-        struct owed_reply *reply = owed_at(attachment, request->number - applied - 1);
+        replay(changes, own, message->id, request);
+    } else if (request->number - applied <= in_flight(own)) {
+        struct change_reply *reply = reply_at(own, request->number - applied - 1);
         reply->id = message->id;
         reply->wanted = true;
-    } else if (request->number == changes_last_number(attachment) + 1) {
-        take_in(service, attachment, message, request);
+    } else if (request->number == changes_last_number(own) + 1) {
+        return take_in(changes, own, message, request, last_allowed);
     } else {
-        reply_status(attachment->guest->client, message->id, PAWL_OUT_OF_ORDER, 0);
+        reply_status(mailbox_connection(own->mailbox), message->id, PAWL_OUT_OF_ORDER, 0);
     }
+    return false;
 }
 
-void changes_retry(struct service *service, struct attachment *attachment)
+void changes_retry(struct changes *changes, struct session_changes *own, uint64_t last_allowed)
 {
-    /* This comes round with every batch, and a held transaction takes milliseconds to decode. */
-    uint64_t first_held = attachment->session->results.applied + owed_count(attachment) + 1;
-    if (reads_precede(attachment, first_held) || cache_still_blocks(service, &attachment->hold))
-        return;
-    struct held_change *held = NULL;
-    struct held_change *next = NULL;
-    TAILQ_FOREACH_SAFE (held, &attachment->held, link, next) {
-        struct bytes frame = bytes_of(held->frame, held->reply.size);
+    struct blocked_change *blocked = NULL;
+    struct blocked_change *next = NULL;
+    TAILQ_FOREACH_SAFE (blocked, &own->blocked, in_session, next) {
+        /* The cheap tests go first: this runs after every batch, and a large transaction takes
+         * milliseconds to decode. */
+        uint64_t number = results_of(own)->applied + in_flight(own) + 1;
+        if (number > last_allowed || cache_still_blocks(changes->cache, own->hold)) return;
+        struct bytes frame = bytes_of(blocked->frame, blocked->reply.size);
         struct bytes rest = frame;
         struct entry entry;
-        decoder_clear(&service->decoder);
-        INVARIANT(entries_read(&service->decoder, &rest, &entry));
-        if (!try_to_enter(service, attachment, &entry.request, frame, held->reply)) return;
-        remove_held(attachment, held);
+        decoder_clear(&changes->decoder);
+        INVARIANT(entries_read(&changes->decoder, &rest, &entry));
+        if (!try_to_enter(changes, own, &entry.request, frame, blocked->reply)) return;
+        remove_blocked(own, blocked);
     }
-    attachment_set_stalled(service, attachment, false);
 }
 
-void changes_on_applied(struct service *service, const struct applied_change *change)
+static struct change_reply take_first_reply(struct session_changes *own)
 {
-    struct attachment *attachment = change->session->attachment;
-    enum method method = change->request->method;
-    struct owed_reply reply = take_owed(attachment);
-    service->owed_count--;
-    if (method == METHOD_CLOSE)
-        cache_on_handle_closed(service, attachment, change->request->handle);
-    if (!reply.wanted) return;
-    guests_note_latency(service, reply.arrived_ms);
-    if (reply.too_new) {
-        refuse_too_new(service, attachment, reply.id);
-        return;
+    INVARIANT(in_flight(own) > 0);
+    struct change_reply reply = *reply_at(own, 0);
+    own->bytes -= reply.size;
+    own->replies_start += sizeof reply;
+    if (own->replies_start >= own->replies.size / 2) {
+        buffer_consume(&own->replies, own->replies_start);
+        own->replies_start = 0;
+        if (own->replies.size == 0) buffer_clear(&own->replies, IDLE_REPLIES_CAPACITY);
     }
-    if (method == METHOD_CLOSE_SESSION && change->result != NULL) {
-        attachment->closing = true;
-        attachment->closing_id = reply.id;
-        return;
-    }
-    /* A transaction reads too, and no read may overtake a watch. */
-    bool after_watches = method == METHOD_TRANSACT && !RB_EMPTY(&attachment->watches);
-    if (after_watches) attachment->postponed_revision = handles_revision(service->handles);
-    if (after_watches || attachment->postponed.size > 0)
-        attachment_postpone_reply(service, attachment, reply.id, change->outcome);
-    else
-        reply_outcome(attachment->guest->client, reply.id, change->outcome);
+    return reply;
 }
 
-void changes_drop(struct service *service, struct attachment *attachment, enum pawl_status status)
+bool changes_on_applied(struct changes *changes, struct session_changes *own, uint32_t *id)
 {
-    for (size_t i = 0; i < owed_count(attachment); i++) {
-        struct owed_reply *reply = owed_at(attachment, i);
-        if (reply->wanted && status != PAWL_OK)
-            reply_status(attachment->guest->client, reply->id, status, 0);
+    const struct master_context *context = changes->context;
+    struct change_reply reply = take_first_reply(own);
+    changes->in_flight--;
+    if (!reply.wanted) return false;
+    statistics_note_latency(context->statistics, context->runtime->now_ms - reply.arrived_ms);
+    if (reply.too_new) refuse_too_new(changes, own, reply.id);
+    *id = reply.id;
+    return !reply.too_new;
+}
+
+void changes_on_confirmed(struct changes *changes, struct session_changes *own, uint64_t number)
+{
+    const struct result_cache *results = results_of(own);
+    if (number <= MAX(results->confirmed, own->confirming) || number > results->applied) return;
+    /* A few results can wait to be confirmed by the next change, unless that change is blocked:
+     * it may be waiting for the very room that they take. */
+    if (result_cache_kept(results).size < IDLE_RESULT_BYTES && own->blocked_count == 0) return;
+    own->confirming = number;
+    batches_enter(
+        changes->batches,
+        &(struct entry){ENTRY_CONFIRM, .session = own->mailbox->session->id, .number = number});
+}
+
+void changes_drop(struct changes *changes, struct session_changes *own, enum pawl_status status)
+{
+    struct client_connection *connection = mailbox_connection(own->mailbox);
+    for (size_t i = 0; i < in_flight(own); i++) {
+        struct change_reply *reply = reply_at(own, i);
+        if (reply->wanted && status != PAWL_OK) reply_status(connection, reply->id, status, 0);
         reply->wanted = false;
     }
-    if (attachment->held_count == 0) return;
-    struct held_change *held = NULL;
-    struct held_change *next = NULL;
-    TAILQ_FOREACH_SAFE (held, &attachment->held, link, next) {
-        if (status != PAWL_OK) reply_status(attachment->guest->client, held->reply.id, status, 0);
-        attachment->change_bytes -= held->reply.size;
-        remove_held(attachment, held);
+    struct blocked_change *blocked = NULL;
+    struct blocked_change *next = NULL;
+    TAILQ_FOREACH_SAFE (blocked, &own->blocked, in_session, next) {
+        if (status != PAWL_OK) reply_status(connection, blocked->reply.id, status, 0);
+        own->bytes -= blocked->reply.size;
+        remove_blocked(own, blocked);
     }
-    cache_release(service, &attachment->hold);
-    attachment_set_stalled(service, attachment, false);
+    cache_release(changes->cache, &own->hold);
 }

@@ -1,14 +1,25 @@
-/* cell/core/master/creations.h: create_session, from the request to the reply. Its entry being
- * chosen shows that this replica was still master after the request came, so the lease that the
- * reply grants needs no round. */
+/* cell/core/master/creations.h: requests for a new session, while their entries are in the log. */
 #pragma once
 
-#include "cell/core/master/state.h"
+#include "cell/core/master/clients.h"
 
-void creations_on_request(struct service *service, struct guest *guest, uint32_t id,
+struct creations {
+    struct batches *batches;
+    const struct clients *clients;
+    STAILQ_HEAD(, creation) in_flight; /* In the order of their entries. */
+};
+
+/* Who asked for a session. */
+struct creator {
+    struct master_client *client; /* NULL if the connection has closed. */
+    uint32_t id;
+};
+
+void creations_init(struct creations *creations, struct batches *batches,
+                    const struct clients *clients);
+void creations_free(struct creations *creations);
+void creations_on_request(struct creations *creations, struct master_client *client, uint32_t id,
                           const struct request *request);
-/* The oldest one's entry has applied. */
-void creations_on_applied(struct service *service, struct session *session,
-                          const struct failure *failure);
-void creations_on_guest_closed(struct guest *guest);
-void creations_drop(struct service *service);
+/* The oldest one's entry has applied. The caller answers it. */
+struct creator creations_take_first(struct creations *creations);
+void creations_on_client_closed(struct master_client *client);

@@ -1,15 +1,43 @@
-/* cell/core/master/reads.h: a session's reads. Each waits, in order, for a confirming round, for
- * the changes sent before it, for the session's watches to catch up, and for room on its
- * connection; it then sees the state as it is. */
+/* cell/core/master/reads.h: each session's queue of reads, and how a read is answered from the
+ * state as it then is. Setting and cancelling a watch are reads too. order.c says when. */
 #pragma once
 
-#include "cell/core/master/state.h"
+#include "cell/core/master/read_barrier.h"
+#include "cell/core/master/reports.h"
+#include "cell/core/master/watches.h"
 
-void reads_on_request(struct service *service, struct attachment *attachment, uint32_t id,
-                      const struct request *request);
-/* Whether a read that was sent before the change with this number is unanswered. */
-bool reads_precede(const struct attachment *attachment, uint64_t number);
-/* Feeds watches and answers reads, each asking session in turn, for a bounded time. */
-void reads_answer(struct service *service);
+struct reads {
+    const struct master_context *context;
+    struct read_barrier *barrier;
+    const struct batches *batches;
+    struct cache *cache;
+    struct watches *watches;
+    struct reports *reports;
+};
+
+struct session_reads {
+    struct mailbox *mailbox;
+    struct watch_set *watches;
+    struct session_copies *copies;
+    TAILQ_HEAD(, waiting_read) waiting;
+    uint32_t count;
+};
+
+struct waiting_read {
+    TAILQ_ENTRY(waiting_read) in_session;
+    struct request request; /* Its texts follow this struct. */
+    uint64_t barrier;       /* The one that it waits for. */
+    uint64_t arrived_ms;
+    uint32_t id;
+    uint32_t size; /* Of this struct and the texts. */
+};
+
+void session_reads_init(struct session_reads *own, struct mailbox *mailbox,
+                        struct watch_set *watches, struct session_copies *copies);
+/* Queues it and asks for a barrier; or closes the connection if the session has too many. */
+void reads_add(struct reads *reads, struct session_reads *own, uint32_t id,
+               const struct request *request);
+/* Answers the first. Returns the effort that it took, in the units of watches.h. */
+size_t reads_answer_first(struct reads *reads, struct session_reads *own);
 /* Refuses an attached session's with `status`, or with PAWL_OK forgets them. */
-void reads_drop(struct attachment *attachment, enum pawl_status status);
+void reads_drop(struct session_reads *own, enum pawl_status status);

@@ -1,14 +1,13 @@
 #include "cell/core/master/watches.h"
 
-#include "cell/core/master/attachments.h"
 #include "common/api/path.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define WATCH_PRICE 256 /* With its share of the table, and without its path. */
 #define NOTICE_BYTES ((size_t)64 * 1024)
-/* In the units of reads.c: bytes of output, or the equal. */
 #define EFFORT_PER_NOTICE 256
 #define EFFORT_PER_EVENT 16
 /* A caching session renews at each invalidation, which must not cost a report on every watch. */
@@ -31,16 +30,16 @@ struct watched_path {
 
 struct watch {
     uint64_t id;
-    struct attachment *attachment;
+    struct watch_set *owner;
     struct watched_path *watched;
     uint32_t flags;
-    /* It has had everything up to this; while it sleeps, up to the service's watched_revision. */
+    /* It has been sent everything up to this revision; while it sleeps, up to watches.revision. */
     uint64_t cursor;
-    uint64_t reported; /* What the client knows of that. */
+    uint64_t reported; /* The cursor as the client knows it. */
     bool awake;
-    RB_ENTRY(watch) id_link;
-    LIST_ENTRY(watch) sleeping_link;
-    TAILQ_ENTRY(watch) awake_link;
+    RB_ENTRY(watch) by_id;
+    LIST_ENTRY(watch) in_sleeping;
+    TAILQ_ENTRY(watch) in_awake;
 };
 
 static int compare_ids(const struct watch *left, const struct watch *right)
@@ -48,11 +47,17 @@ static int compare_ids(const struct watch *left, const struct watch *right)
     return (left->id > right->id) - (left->id < right->id);
 }
 
-RB_GENERATE_INTERNAL(watch_tree, watch, id_link, compare_ids, __attribute__((unused)) static)
+RB_GENERATE_INTERNAL(watch_tree, watch, by_id, compare_ids, __attribute__((unused)) static)
 
-static struct watched_path **table_for(struct service *service, uint32_t flags)
+void watch_set_init(struct watch_set *own, struct mailbox *mailbox)
 {
-    return &service->watched_paths[(flags & PAWL_LEADERS) != 0];
+    *own = (struct watch_set){mailbox};
+    TAILQ_INIT(&own->awake);
+}
+
+static struct watched_path **table_for(struct watches *watches, uint32_t flags)
+{
+    return &watches->paths[(flags & PAWL_LEADERS) != 0];
 }
 
 static struct watched_path *find_path(struct watched_path *table, struct text path)
@@ -74,12 +79,10 @@ static struct watched_path *join_path(struct watched_path **table, struct text p
     return watched;
 }
 
-static void put_to_work(struct service *service, struct watch *watch)
+static void put_to_work(struct watch *watch)
 {
     watch->awake = true;
-    TAILQ_INSERT_TAIL(&watch->attachment->awake, watch, awake_link);
-    attachment_set_asking(service, watch->attachment, true);
-    service->asking_may_move = true;
+    TAILQ_INSERT_TAIL(&watch->owner->awake, watch, in_awake);
 }
 
 static void put_to_sleep(struct watch *watch)
@@ -88,203 +91,216 @@ static void put_to_sleep(struct watch *watch)
     if ((watch->flags & PAWL_CHILDREN) != 0) depth = DEPTH_CHILDREN;
     if ((watch->flags & PAWL_RECURSIVE) != 0) depth = DEPTH_SUBTREE;
     watch->awake = false;
-    TAILQ_REMOVE(&watch->attachment->awake, watch, awake_link);
-    LIST_INSERT_HEAD(&watch->watched->sleeping[depth], watch, sleeping_link);
+    TAILQ_REMOVE(&watch->owner->awake, watch, in_awake);
+    LIST_INSERT_HEAD(&watch->watched->sleeping[depth], watch, in_sleeping);
 }
 
-enum pawl_status watches_add(struct service *service, struct attachment *attachment,
-                             const struct request *request, struct refusal *refusal)
+static enum pawl_status check_limits(const struct watches *watches, const struct mailbox *mailbox,
+                                     size_t price, struct refusal *refusal)
 {
-    struct party *party = attachment->guest->party;
-    watches_remove(service, attachment, request->watch.id);
-    uint64_t limit = handles_quota(service->handles, text_of(party->principal)).watches;
-    if (party->watches >= limit)
+    const struct master_principal *principal = mailbox->client->principal;
+    struct text name = mailbox->session->origin.principal;
+    uint64_t limit = handles_quota(watches->context->handles, name).watches;
+    if (principal->watches >= limit)
         return refuse(refusal, PAWL_OVER_LIMIT,
-                      "%s has reached its quota of %" PRIu64
+                      "%.*s has reached its quota of %" PRIu64
                       " watches: cancel some, or raise it with \"pawl quota set\"",
-                      party->principal, limit);
-    size_t price = WATCH_PRICE + request->path.size;
-    struct allowance allowance = budget_for_watches(service->handles);
-    if (party->watch_bytes + price > allowance.principal_bytes ||
-        service->watch_bytes + price > allowance.cell_bytes)
+                      TEXT_ARGUMENTS(name), limit);
+    struct allowance allowance = budget_for_watches(watches->context->handles);
+    if (principal->watch_bytes + price > allowance.principal_bytes ||
+        watches->bytes + price > allowance.cell_bytes)
         return refuse(refusal, PAWL_OVER_LIMIT,
-                      "the master has no more memory for watches of %s: cancel some, or give the "
+                      "the master has no more memory for watches of %.*s: cancel some, or give the "
                       "replicas more memory",
-                      party->principal);
-    party->watch_bytes += price;
-    service->watch_bytes += price;
-    struct watch *watch = memory_zeroed(sizeof *watch);
-    watch->id = request->watch.id;
-    watch->attachment = attachment;
-    watch->watched = join_path(table_for(service, request->flags), request->path);
-    watch->flags = request->flags;
-    watch->cursor = request->watch.from_revision > 0 ? request->watch.from_revision - 1
-                                                     : service->watched_revision;
-    watch->reported = watch->cursor;
-    RB_INSERT(watch_tree, &attachment->watches, watch);
-    party->watches++;
-    service->statistics.watches++;
-    put_to_work(service, watch);
+                      TEXT_ARGUMENTS(name));
     return PAWL_OK;
 }
 
-static void remove_watch(struct service *service, struct watch *watch)
+enum pawl_status watches_add(struct watches *watches, struct watch_set *own,
+                             const struct request *request, struct refusal *refusal)
 {
-    struct attachment *attachment = watch->attachment;
-    RB_REMOVE(watch_tree, &attachment->watches, watch);
-    if (watch->awake)
-        TAILQ_REMOVE(&attachment->awake, watch, awake_link);
-    else
-        LIST_REMOVE(watch, sleeping_link);
+    watches_remove(watches, own, request->watch.id);
+    size_t price = WATCH_PRICE + request->path.size;
+    RETURN_IF_FAILED(check_limits(watches, own->mailbox, price, refusal));
+    own->mailbox->client->principal->watches++;
+    own->mailbox->client->principal->watch_bytes += price;
+    watches->context->statistics->watches++;
+    watches->bytes += price;
+
+    struct watch *watch = memory_zeroed(sizeof *watch);
+    watch->id = request->watch.id;
+    watch->owner = own;
+    watch->watched = join_path(table_for(watches, request->flags), request->path);
+    watch->flags = request->flags;
+    uint64_t first = request->watch.from_revision;
+    watch->cursor = watch->reported = first > 0 ? first - 1 : watches->revision;
+    RB_INSERT(watch_tree, &own->by_id, watch);
+    put_to_work(watch);
+    return PAWL_OK;
+}
+
+static void remove_watch(struct watches *watches, struct watch *watch)
+{
+    struct watch_set *own = watch->owner;
     size_t price = WATCH_PRICE + watch->watched->path.size;
-    attachment->guest->party->watch_bytes -= price;
-    service->watch_bytes -= price;
+    own->mailbox->client->principal->watches--;
+    own->mailbox->client->principal->watch_bytes -= price;
+    watches->context->statistics->watches--;
+    watches->bytes -= price;
+
+    RB_REMOVE(watch_tree, &own->by_id, watch);
+    if (watch->awake)
+        TAILQ_REMOVE(&own->awake, watch, in_awake);
+    else
+        LIST_REMOVE(watch, in_sleeping);
     if (--watch->watched->watches == 0) {
-        struct watched_path **table = table_for(service, watch->flags);
+        struct watched_path **table = table_for(watches, watch->flags);
         HASH_DEL(*table, watch->watched);
         free(watch->watched);
     }
-    attachment->guest->party->watches--;
-    service->statistics.watches--;
     free(watch);
 }
 
-void watches_remove(struct service *service, struct attachment *attachment, uint64_t id)
+void watches_remove(struct watches *watches, struct watch_set *own, uint64_t id)
 {
-    struct watch *watch = RB_FIND(watch_tree, &attachment->watches, &(struct watch){.id = id});
-    if (watch != NULL) remove_watch(service, watch);
+    struct watch *watch = RB_FIND(watch_tree, &own->by_id, &(struct watch){.id = id});
+    if (watch != NULL) remove_watch(watches, watch);
 }
 
-void watches_drop(struct service *service, struct attachment *attachment)
+void watches_drop(struct watches *watches, struct watch_set *own)
 {
-    while (!RB_EMPTY(&attachment->watches)) remove_watch(service, RB_ROOT(&attachment->watches));
+    while (!RB_EMPTY(&own->by_id)) remove_watch(watches, RB_ROOT(&own->by_id));
 }
 
-static void wake_sleepers(struct service *service, struct watched_path *watched, enum depth least)
+struct waking {
+    struct woken_sessions *woken;
+    uint64_t slept_until; /* A revision. */
+    struct watched_path *table;
+    struct text previous; /* The last path that changed. */
+};
+
+static void wake_sleepers(struct waking *waking, struct watched_path *watched, enum depth least)
 {
     for (enum depth depth = least; watched != NULL && depth < DEPTHS; depth++) {
         while (!LIST_EMPTY(&watched->sleeping[depth])) {
             struct watch *watch = LIST_FIRST(&watched->sleeping[depth]);
-            LIST_REMOVE(watch, sleeping_link);
-            if (watch->cursor < service->watched_revision)
-                watch->cursor = service->watched_revision;
-            put_to_work(service, watch);
+            LIST_REMOVE(watch, in_sleeping);
+            watch->cursor = MAX(watch->cursor, waking->slept_until);
+            if (TAILQ_EMPTY(&watch->owner->awake))
+                STAILQ_INSERT_TAIL(waking->woken, watch->owner, in_woken);
+            put_to_work(watch);
         }
     }
 }
 
-struct waking {
-    struct service *service;
-    struct watched_path *table;
-    struct text previous;
-};
-
 static void wake_at_path(void *context, struct text path)
 {
     struct waking *waking = context;
-    wake_sleepers(waking->service, find_path(waking->table, path), DEPTH_NODE);
+    wake_sleepers(waking, find_path(waking->table, path), DEPTH_NODE);
 }
 
-/* One request can make 500 nested nodes, so the walk up stops where the previous one has been. */
-static void wake_for_path(void *context, struct text path)
+/* One request can make 500 nested nodes. Walking up from each to the root would take quadratic
+ * time, so a walk stops at the first ancestor that the previous walk has covered. */
+static void wake_at_and_above_path(void *context, struct text path)
 {
     struct waking *waking = context;
-    struct service *service = waking->service;
     struct text previous = waking->previous;
     waking->previous = path;
     wake_at_path(waking, path);
     for (enum depth depth = DEPTH_CHILDREN; path.size > 1; depth = DEPTH_SUBTREE) {
         path = path_parent(path);
-        wake_sleepers(service, find_path(waking->table, path), depth);
+        wake_sleepers(waking, find_path(waking->table, path), depth);
         if (path_is_within(previous, path)) break;
     }
 }
 
-void watches_wake(struct service *service)
+void watches_wake(struct watches *watches, struct woken_sessions *woken)
 {
-    for (size_t leaders = 0; leaders < COUNT_OF(service->watched_paths); leaders++) {
-        struct watched_path *watched = service->watched_paths[leaders];
-        if (watched == NULL ||
-            handles_visit_changed(service->handles, service->watched_revision, leaders,
-                                  wake_for_path, wake_at_path, &(struct waking){service, watched}))
+    const struct handles *handles = watches->context->handles;
+    STAILQ_INIT(woken);
+    for (size_t leaders = 0; leaders < COUNT_OF(watches->paths); leaders++) {
+        struct waking waking = {woken, watches->revision, watches->paths[leaders]};
+        if (waking.table == NULL ||
+            handles_visit_changed(handles, watches->revision, leaders, wake_at_and_above_path,
+                                  wake_at_path, &waking))
             continue;
-        for (; watched != NULL; watched = watched->hh.next)
-            wake_sleepers(service, watched, DEPTH_NODE);
+        /* The history has already dropped some of the changes, so any watch may be concerned. */
+        for (struct watched_path *path = waking.table; path != NULL; path = path->hh.next)
+            wake_sleepers(&waking, path, DEPTH_NODE);
     }
-    service->watched_revision = handles_revision(service->handles);
+    watches->revision = handles_revision(handles);
 }
 
 /* Returns the effort that it took. */
-static size_t feed_once(struct service *service, struct watch *watch)
+static size_t feed_once(struct watches *watches, struct watch *watch)
 {
-    struct attachment *attachment = watch->attachment;
-    struct watch_filter filter = {attachment->session->origin.principal, watch->watched->path,
+    struct mailbox *mailbox = watch->owner->mailbox;
+    struct watch_filter filter = {mailbox->session->origin.principal, watch->watched->path,
                                   watch->flags};
     struct notice notice = {0};
-    size_t scanned =
-        handles_changes_after(service->handles, &filter, watch->cursor, NOTICE_BYTES, &notice);
+    size_t scanned = handles_changes_after(watches->context->handles, &filter, watch->cursor,
+                                           NOTICE_BYTES, &notice);
     notice.type = NOTICE_CHANGES;
     notice.watch = watch->id;
     if (notice.status != PAWL_OK) {
-        if (notice.status == PAWL_HISTORY_GONE) service->statistics.watches_behind++;
-        attachment_notify(attachment, notice);
-        remove_watch(service, watch);
+        if (notice.status == PAWL_HISTORY_GONE) watches->context->statistics->watches_behind++;
+        mailbox_notify(mailbox, notice);
+        remove_watch(watches, watch);
         return EFFORT_PER_NOTICE;
     }
 
-    size_t before = connection_unsent(&attachment->guest->client->connection);
+    const struct connection *connection = &mailbox_connection(mailbox)->connection;
+    size_t before = connection_unsent(connection);
     watch->cursor = notice.revision;
     if (notice.changes.count > 0) {
-        attachment_notify(attachment, notice);
+        mailbox_notify(mailbox, notice);
         watch->reported = notice.revision;
     }
-    TAILQ_REMOVE(&attachment->awake, watch, awake_link);
-    TAILQ_INSERT_TAIL(&attachment->awake, watch, awake_link);
-    if (watch->cursor >= service->watched_revision) put_to_sleep(watch);
-    return EFFORT_PER_NOTICE + connection_unsent(&attachment->guest->client->connection) - before +
-           EFFORT_PER_EVENT * scanned;
+    TAILQ_REMOVE(&watch->owner->awake, watch, in_awake);
+    put_to_work(watch);
+    if (watch->cursor >= watches->revision) put_to_sleep(watch);
+    return EFFORT_PER_NOTICE + connection_unsent(connection) - before + EFFORT_PER_EVENT * scanned;
 }
 
-bool watches_feed(struct service *service, struct attachment *attachment, size_t *effort)
+bool watches_feed(struct watches *watches, struct watch_set *own, size_t *effort)
 {
     struct watch *watch = NULL;
-    while ((watch = TAILQ_FIRST(&attachment->awake)) != NULL) {
-        if (watch->cursor >= service->watched_revision) {
+    while ((watch = TAILQ_FIRST(&own->awake)) != NULL) {
+        if (watch->cursor >= watches->revision) {
             put_to_sleep(watch);
             continue;
         }
-        if (*effort == 0 ||
-            buffers_are_congested(&service->frontend->buffers, attachment->guest->client))
-            return false;
-        size_t spent = feed_once(service, watch);
-        *effort -= spent < *effort ? spent : *effort;
+        if (*effort == 0 || mailbox_is_congested(own->mailbox)) return false;
+        size_t spent = feed_once(watches, watch);
+        *effort -= MIN(spent, *effort);
     }
     return true;
 }
 
-bool watches_have_reached(const struct attachment *attachment, uint64_t revision)
+bool watches_have_reached(const struct watch_set *own, uint64_t revision)
 {
     const struct watch *watch = NULL;
-    TAILQ_FOREACH (watch, &attachment->awake, awake_link)
+    TAILQ_FOREACH (watch, &own->awake, in_awake)
         if (watch->cursor < revision) return false;
     return true;
 }
 
-void watches_report_progress(struct service *service, struct attachment *attachment)
+void watches_report_progress(const struct watches *watches, struct watch_set *own)
 {
-    if (service->now_ms < attachment->progress_ms) return;
-    struct watch *watch = RB_NFIND(watch_tree, &attachment->watches,
-                                   &(struct watch){.id = attachment->progress_from});
-    for (; watch != NULL; watch = RB_NEXT(watch_tree, &attachment->watches, watch)) {
-        attachment->progress_from = watch->id;
-        if (buffers_are_congested(&service->frontend->buffers, attachment->guest->client)) return;
-        uint64_t revision = watch->awake ? watch->cursor : service->watched_revision;
+    uint64_t now_ms = watches->context->runtime->now_ms;
+    if (now_ms < own->progress_ms) return;
+    struct watch *watch =
+        RB_NFIND(watch_tree, &own->by_id, &(struct watch){.id = own->progress_from});
+    for (; watch != NULL; watch = RB_NEXT(watch_tree, &own->by_id, watch)) {
+        own->progress_from = watch->id;
+        if (mailbox_is_congested(own->mailbox)) return;
+        uint64_t revision = watch->awake ? watch->cursor : watches->revision;
         if (revision <= watch->reported) continue;
         watch->reported = revision;
-        attachment_notify(
-            attachment,
+        mailbox_notify(
+            own->mailbox,
             (struct notice){.type = NOTICE_CHANGES, .watch = watch->id, .revision = revision});
     }
-    attachment->progress_from = 0;
-    attachment->progress_ms = service->now_ms + attachment->session->lease_ms / REPORTS_PER_LEASE;
+    own->progress_from = 0;
+    own->progress_ms = now_ms + own->mailbox->session->lease_ms / REPORTS_PER_LEASE;
 }

@@ -1,20 +1,41 @@
-/* cell/core/master/watches.h: watches, each a cursor into the history. A watch sleeps until a
- * change to a path that it covers wakes it, and is then fed as fast as its connection drains, so a
- * slow watcher costs no queue and a quiet one no work. Watches go when their session detaches. */
+/* cell/core/master/watches.h: watches, each a cursor into the history. A watch sleeps until a path
+ * that it covers changes, and is then fed as fast as its connection drains. So a slow watcher costs
+ * no queue, and a quiet one no work. A session's watches go when it detaches, and its client
+ * resumes them. Effort is counted in bytes of output, or other work that takes as long. */
 #pragma once
 
-#include "cell/core/master/state.h"
+#include "cell/core/master/mailbox.h"
 
-/* Replaces one with the same number. */
-enum pawl_status watches_add(struct service *service, struct attachment *attachment,
+struct watch_set {
+    struct mailbox *mailbox;
+    RB_HEAD(watch_tree, watch) by_id;
+    TAILQ_HEAD(, watch) awake; /* Those that may have changes to send. They take turns. */
+    uint64_t progress_ms;      /* When the client may next be told how far its watches have got, */
+    uint64_t progress_from;    /* and the id of the watch to start with. */
+    STAILQ_ENTRY(watch_set) in_woken;
+};
+
+STAILQ_HEAD(woken_sessions, watch_set);
+
+struct watches {
+    const struct master_context *context;
+    struct watched_path *paths[2]; /* For watches without PAWL_LEADERS, and with it. */
+    uint64_t revision; /* Every watch that a change up to this revision concerns has been woken. */
+    size_t bytes;      /* What all watches count for in the memory budget. */
+};
+
+void watch_set_init(struct watch_set *own, struct mailbox *mailbox);
+/* The new watch is awake. It replaces one with the same id. */
+enum pawl_status watches_add(struct watches *watches, struct watch_set *own,
                              const struct request *request, struct refusal *refusal);
-void watches_remove(struct service *service, struct attachment *attachment, uint64_t id);
-void watches_drop(struct service *service, struct attachment *attachment);
-/* Call after the state has changed, before anything is read from it. */
-void watches_wake(struct service *service);
+void watches_remove(struct watches *watches, struct watch_set *own, uint64_t id);
+void watches_drop(struct watches *watches, struct watch_set *own);
+/* Call after the state has changed, before anything is read from it. Fills `woken` with the
+ * sessions that had no watch awake and now have. */
+void watches_wake(struct watches *watches, struct woken_sessions *woken);
 /* Sends changes while there is room and `effort` lasts. Returns whether all have caught up. */
-bool watches_feed(struct service *service, struct attachment *attachment, size_t *effort);
+bool watches_feed(struct watches *watches, struct watch_set *own, size_t *effort);
 /* Whether each has been sent its changes up to `revision`, which watches_wake has seen. */
-bool watches_have_reached(const struct attachment *attachment, uint64_t revision);
+bool watches_have_reached(const struct watch_set *own, uint64_t revision);
 /* Tells a session how far its quiet watches have got, so that they can resume from there. */
-void watches_report_progress(struct service *service, struct attachment *attachment);
+void watches_report_progress(const struct watches *watches, struct watch_set *own);

@@ -1,4 +1,4 @@
-/* cell/core/runtime/audit.h: the service's log lines, at a bounded rate. Each topic has an
+/* cell/core/runtime/audit.h: log lines about clients, at a bounded rate. Each topic has an
  * allowance of its own, so that a flood of refusals cannot hide an administrator's act. */
 #pragma once
 

@@ -45,8 +45,8 @@ static void draw_limits(struct world *world, struct replica_settings *replica)
     paxos->retain_bytes = paxos->keep_bytes == 0 ? 0 : DRAW_FROM(world, 0, 16384, 65536);
     paxos->trim_slots = DRAW_FROM(world, 0, 1, 16);
     replica->machine.history_bytes = DRAW_FROM(world, 0, 1024, 8192, 65536);
-    replica->service.batch_bytes = DRAW_FROM(world, 0, 0, 0, 1, 200);
-    replica->service.sweep_budget = (uint32_t)DRAW_FROM(world, 0, 1, 3);
+    replica->master.batch_bytes = DRAW_FROM(world, 0, 0, 0, 1, 200);
+    replica->master.sweep_budget = (uint32_t)DRAW_FROM(world, 0, 1, 3);
     replica->storage.save_log_bytes = DRAW_FROM(world, 0, 4096, 4096, 16384);
     replica->storage.save_records = DRAW_FROM(world, 0, 0, 20);
     replica->storage.save_idle_ms = DRAW_FROM(world, 0, 0, 100);

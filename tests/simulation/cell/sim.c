@@ -201,7 +201,7 @@ void sim_count_replica(struct sim *sim, const struct replica *replica)
         tally_path(sim->tally, replica_counter_name(rare[i]), statistics.counters[rare[i]]);
     for (enum paxos_counter i = 0; i < PAXOS_COUNTERS; i++)
         tally_path(sim->tally, paxos_counter_name(i), statistics.paxos_counters[i]);
-    tally_path(sim->tally, "replayed_result", statistics.service.replayed_results);
-    tally_path(sim->tally, "held_for_invalidation", statistics.service.held_changes);
-    tally_path(sim->tally, "watch_behind", statistics.service.watches_behind);
+    tally_path(sim->tally, "replayed_result", statistics.served.replayed_results);
+    tally_path(sim->tally, "held_for_invalidation", statistics.served.cache.blocked_entries);
+    tally_path(sim->tally, "watch_behind", statistics.served.watches_behind);
 }

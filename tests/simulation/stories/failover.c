@@ -274,7 +274,7 @@ Test(failover, a_renewal_that_the_master_leaves_unread_behind_a_full_log_costs_n
     struct sim *cell = story_start((struct sim_options){
         .seed = 14,
         .sync_time = 20 * MILLISECOND,
-        .replica = {.paxos.flight_slots = 1, .service.batch_bytes = 1},
+        .replica = {.paxos.flight_slots = 1, .master.batch_bytes = 1},
     });
     struct sim_session *session = story_connect(cell, 1000);
     struct sim_handle *holder = story_lock(session, "/lock");

@@ -104,7 +104,7 @@ Test(storage, a_crash_at_any_write_of_a_trim_loses_nothing)
         /* A replica by itself has nobody to repair it. */
         struct sim_options options = {.seed = 11, .replicas = 1};
         options.replica = (struct replica_settings){.paxos = {.keep_bytes = 1, .trim_slots = 1},
-                                                    .service.batch_bytes = 1,
+                                                    .master.batch_bytes = 1,
                                                     .storage.save_log_bytes = 1024};
         struct sim *cell = story_start(options);
         struct sim_session *session = story_connect(cell, 0);

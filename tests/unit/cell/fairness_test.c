@@ -117,7 +117,7 @@ Test(fairness, short_requests_that_make_many_nodes_are_applied_over_several_turn
         REQUESTS = 400
     };
     struct rig *rig =
-        start_with((struct replica_settings){.service.batch_bytes = 8192, .apply_bytes = MEBIBYTE});
+        start_with((struct replica_settings){.master.batch_bytes = 8192, .apply_bytes = MEBIBYTE});
     char path[PAWL_MAX_PATH];
     for (size_t i = 0; i < sizeof path; i++) path[i] = "/a"[i % 2];
     struct request refused_at_last = {METHOD_CREATE, .path = {path, sizeof path},
@@ -125,9 +125,9 @@ Test(fairness, short_requests_that_make_many_nodes_are_applied_over_several_turn
     struct client clients[REQUESTS];
     for (size_t i = 0; i < REQUESTS; i++) clients[i] = client_with_session(rig);
     for (size_t i = 0; i < REQUESTS; i++) pipeline(&clients[i], refused_at_last);
-    RIG_UNTIL(rig, node_statistics(rig_master(rig)).service.changes > 0);
-    cr_assert_lt(node_statistics(rig_master(rig)).service.changes, REQUESTS / 4);
-    RIG_UNTIL(rig, node_statistics(rig_master(rig)).service.changes == REQUESTS);
+    RIG_UNTIL(rig, node_statistics(rig_master(rig)).served.changes > 0);
+    cr_assert_lt(node_statistics(rig_master(rig)).served.changes, REQUESTS / 4);
+    RIG_UNTIL(rig, node_statistics(rig_master(rig)).served.changes == REQUESTS);
     rig_destroy(rig);
 }
 

@@ -113,7 +113,7 @@ static struct rig *begin_slow_takeover(uint64_t sessions[MANY])
 {
     struct rig *rig = rig_create(3);
     for (uint32_t number = 1; number <= 3; number++) {
-        rig->nodes[number].settings.service.sweep_budget = 1;
+        rig->nodes[number].settings.master.sweep_budget = 1;
         cr_assert_null(node_start(&rig->nodes[number]));
     }
     for (size_t i = 0; i < MANY; i++) sessions[i] = client_with_session(rig).header.session;

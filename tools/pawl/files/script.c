@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 /* One condition or operation being read. After the first fault, the rest go unreported. */
-struct entry {
+struct script_entry {
     struct script *script;
     json_t *object;
     char place[32]; /* Such as "then[2]"; empty for the document itself. */
@@ -35,7 +35,7 @@ static const struct operation_form forms[] = {
     {"get", PAWL_DO_GET, KEYS("op", "path")},
 };
 
-static void fault_with(struct entry *entry, int status, const char *key, const char *problem)
+static void fault_with(struct script_entry *entry, int status, const char *key, const char *problem)
 {
     if (entry->status != EXIT_DONE) return;
     const char *dot = entry->place[0] != '\0' && key[0] != '\0' ? "." : "";
@@ -43,18 +43,18 @@ static void fault_with(struct entry *entry, int status, const char *key, const c
                            entry->place, dot, key, problem);
 }
 
-static void fault(struct entry *entry, const char *key, const char *problem)
+static void fault(struct script_entry *entry, const char *key, const char *problem)
 {
     fault_with(entry, EXIT_USAGE, key, problem);
 }
 
-static bool has(const struct entry *entry, const char *key)
+static bool has(const struct script_entry *entry, const char *key)
 {
     return json_object_get(entry->object, key) != NULL;
 }
 
 /* A key that went unread could be a condition that its author relies on. */
-static void check_keys(struct entry *entry, const char *const *keys)
+static void check_keys(struct script_entry *entry, const char *const *keys)
 {
     const char *key;
     json_t *value;
@@ -75,7 +75,7 @@ static void check_keys(struct entry *entry, const char *const *keys)
     }
 }
 
-static struct text take_text(struct entry *entry, const char *key)
+static struct text take_text(struct script_entry *entry, const char *key)
 {
     json_t *value = json_object_get(entry->object, key);
     if (json_is_string(value))
@@ -84,14 +84,14 @@ static struct text take_text(struct entry *entry, const char *key)
     return TEXT("");
 }
 
-static bool take_flag(struct entry *entry, const char *key)
+static bool take_flag(struct script_entry *entry, const char *key)
 {
     json_t *value = json_object_get(entry->object, key);
     if (value != NULL && !json_is_boolean(value)) fault(entry, key, "must be true or false");
     return json_is_true(value);
 }
 
-static const char *take_path(struct entry *entry, bool is_prefix)
+static const char *take_path(struct script_entry *entry, bool is_prefix)
 {
     struct text path = take_text(entry, "path");
     const char *problem = path_problem(path, is_prefix);
@@ -100,7 +100,7 @@ static const char *take_path(struct entry *entry, bool is_prefix)
 }
 
 /* A string of digits will do, for tools whose numbers are not exact past 2^53. */
-static uint64_t take_revision(struct entry *entry)
+static uint64_t take_revision(struct script_entry *entry)
 {
     json_t *value = json_object_get(entry->object, "revision");
     uint64_t revision = 0;
@@ -112,7 +112,7 @@ static uint64_t take_revision(struct entry *entry)
     return revision;
 }
 
-static void decode_base64(struct entry *entry, struct text text)
+static void decode_base64(struct script_entry *entry, struct text text)
 {
     uint8_t *room = buffer_reserve(&entry->contents, text.size + 1);
     EVP_ENCODE_CTX *decoder = EVP_ENCODE_CTX_new();
@@ -128,7 +128,7 @@ static void decode_base64(struct entry *entry, struct text text)
     EVP_ENCODE_CTX_free(decoder);
 }
 
-static void take_contents(struct entry *entry, bool required)
+static void take_contents(struct script_entry *entry, bool required)
 {
     if (has(entry, "value_base64")) {
         if (has(entry, "value")) fault(entry, "", "has both \"value\" and \"value_base64\"");
@@ -147,7 +147,7 @@ void script_require_revision(struct script *script, const char *path, uint64_t r
                         path, revision, NULL, 0);
 }
 
-static void read_sequencer_condition(struct entry *entry)
+static void read_sequencer_condition(struct script_entry *entry)
 {
     check_keys(entry, KEYS("sequencer"));
     struct text text = take_text(entry, "sequencer");
@@ -157,7 +157,7 @@ static void read_sequencer_condition(struct entry *entry)
     pawl_transaction_if(entry->script->transaction, PAWL_IF_SEQUENCER, text.data, 0, NULL, 0);
 }
 
-static void read_condition(struct entry *entry)
+static void read_condition(struct script_entry *entry)
 {
     if (has(entry, "sequencer")) {
         read_sequencer_condition(entry);
@@ -182,7 +182,7 @@ static void read_condition(struct entry *entry)
     }
 }
 
-static void read_operation(struct entry *entry, bool is_then)
+static void read_operation(struct script_entry *entry, bool is_then)
 {
     struct text name = take_text(entry, "op");
     const struct operation_form *form = NULL;
@@ -208,12 +208,12 @@ static void read_operation(struct entry *entry, bool is_then)
                                       entry->contents.size, flags, PAWL_PERMANENT);
 }
 
-static void read_list(struct entry *document, const char *key)
+static void read_list(struct script_entry *document, const char *key)
 {
     json_t *list = json_object_get(document->object, key);
     if (list != NULL && !json_is_array(list)) fault(document, key, "must be a list, in [ ]");
     for (size_t i = 0; i < json_array_size(list) && document->status == EXIT_DONE; i++) {
-        struct entry entry = {document->script, json_array_get(list, i)};
+        struct script_entry entry = {document->script, json_array_get(list, i)};
         snprintf(entry.place, sizeof entry.place, "%s[%zu]", key, i);
         if (!json_is_object(entry.object))
             fault(&entry, "", "must be an object, in { }");
@@ -242,7 +242,7 @@ int script_parse(struct script *script, struct bytes text)
             script->source, error.line, error.column, error.text);
     }
     script->transaction = pawl_transaction_create();
-    struct entry document = {script, script->document};
+    struct script_entry document = {script, script->document};
     if (!json_is_object(script->document))
         fault(&document, "the transaction", "must be an object with \"if\", \"then\" and \"else\"");
     check_keys(&document, KEYS("if", "then", "else"));

@@ -1,0 +1,78 @@
+/* A request that the cell version lacks, while one replica still runs the earlier release. */
+#include "tests/unit/cell/rig.h"
+
+TestSuite(version_gate, .timeout = 120);
+
+static void restart_at(struct rig *rig, uint32_t number, uint32_t version)
+{
+    if (rig->nodes[number].replica != NULL) node_crash(&rig->nodes[number]);
+    rig->nodes[number].settings.paxos.version = version;
+    cr_assert_null(node_start(&rig->nodes[number]));
+}
+
+/* Replica 3 is the old one. It joins last, so another is master. */
+static struct rig *start_half_upgraded(void)
+{
+    struct rig *rig = rig_create(3);
+    for (uint32_t number = 1; number <= 3; number++) {
+        struct format_plan plan = rig_plan(3, number);
+        plan.cell_version = CELL_VERSION_1;
+        node_format(&rig->nodes[number], &plan);
+        restart_at(rig, number, number == 3 ? CELL_VERSION_1 : CELL_VERSION_2);
+    }
+    rig_master(rig);
+    node_crash(&rig->nodes[3]);
+    rig_master(rig);
+    restart_at(rig, 3, CELL_VERSION_1);
+    rig_run(rig, 1000);
+    cr_assert_neq(rig_master(rig)->number, 3);
+    return rig;
+}
+
+static const struct request withdraw = {METHOD_WITHDRAW, .sequencer = {"none", 4}};
+
+static void expect_refusal(const struct client *client)
+{
+    cr_assert(text_equal(client->failure.message,
+                         TEXT("the cell still runs at version 1, which cannot do this: upgrade and "
+                              "start replica 3")),
+              "%.*s", TEXT_ARGUMENTS(client->failure.message));
+}
+
+Test(version_gate, a_new_change_is_refused_each_time_and_the_session_goes_on)
+{
+    struct rig *rig = start_half_upgraded();
+    struct client client = client_with_session(rig);
+    cr_assert_eq(client_call(&client, withdraw), PAWL_UNSUPPORTED);
+    expect_refusal(&client);
+
+    client.header.number--;
+    cr_assert_eq(client_call(&client, withdraw), PAWL_UNSUPPORTED, "sent again");
+    expect_refusal(&client);
+
+    client_fill(&client, 1, 1);
+    rig_verify(rig);
+    cr_assert_null(rig->nodes[3].stopped, "the old replica was sent an entry that it cannot read");
+    rig_destroy(rig);
+}
+
+Test(version_gate, the_change_reaches_the_state_machine_after_the_last_upgrade)
+{
+    struct rig *rig = start_half_upgraded();
+    restart_at(rig, 3, CELL_VERSION_2);
+    RIG_UNTIL(rig, node_statistics(&rig->nodes[3]).cell_version == CELL_VERSION_2);
+    struct client client = client_with_session(rig);
+    cr_assert_eq(client_call(&client, withdraw), PAWL_INVALID, "its sequencer is malformed");
+    rig_destroy(rig);
+}
+
+Test(version_gate, with_no_replica_to_blame_the_refusal_says_to_try_again)
+{
+    struct version_gate gate = {0};
+    version_gate_set(&gate, CELL_VERSION_1, "");
+    struct refusal refusal;
+    cr_assert_not(version_gate_admits(&gate, &withdraw));
+    cr_assert_eq(version_gate_refuse(&gate, &refusal), PAWL_UNSUPPORTED);
+    cr_assert(
+        text_equal(refusal.failure.message, TEXT("the cell is finishing its upgrade: try again")));
+}
