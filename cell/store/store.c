@@ -21,7 +21,7 @@ enum job_type {
     JOB_STOP,
 };
 
-struct job {
+struct store_job {
     enum job_type type;
     struct bytes batch;
     uint64_t scan;
@@ -32,10 +32,10 @@ struct job {
     uint64_t took_us;
     uint64_t state_bytes;
     uint64_t level0_files;
-    STAILQ_ENTRY(job) link;
+    STAILQ_ENTRY(store_job) link;
 };
 
-STAILQ_HEAD(job_queue, job);
+STAILQ_HEAD(job_queue, store_job);
 
 struct open_scan {
     uint64_t id;
@@ -64,7 +64,7 @@ struct store {
     uint64_t saved_state_bytes; /* As of the last write that reached LevelDB. */
 };
 
-static void job_free(struct job *job)
+static void job_free(struct store_job *job)
 {
     buffer_free(&job->bytes);
     free(job->problem);
@@ -81,7 +81,7 @@ static struct open_scan *find_scan(const struct store *store, uint64_t id)
     return scan;
 }
 
-static void open_scan(struct store *store, const struct job *job)
+static void open_scan(struct store *store, const struct store_job *job)
 {
     struct open_scan *scan = memory_allocate(sizeof *scan);
     scan->id = job->scan;
@@ -96,7 +96,7 @@ static void close_scan(struct open_scan *scan)
     free(scan);
 }
 
-static void write_batch(struct store *store, struct job *job)
+static void write_batch(struct store *store, struct store_job *job)
 {
     uint64_t began_us = clock_now_us();
     uint64_t database_writes = folder_database_writes(store->folder);
@@ -107,7 +107,7 @@ static void write_batch(struct store *store, struct job *job)
 }
 
 /* Returns whether the loop must hear of it. */
-static bool carry_out(struct store *store, struct job *job)
+static bool carry_out(struct store *store, struct store_job *job)
 {
     switch (job->type) {
     case JOB_WRITE:
@@ -131,11 +131,11 @@ static bool carry_out(struct store *store, struct job *job)
     }
 }
 
-static struct job *next_job(struct store *store)
+static struct store_job *next_job(struct store *store)
 {
     while (sem_wait(&store->waiting_count) != 0) continue;
     pthread_mutex_lock(&store->mutex);
-    struct job *job = STAILQ_FIRST(&store->waiting);
+    struct store_job *job = STAILQ_FIRST(&store->waiting);
     STAILQ_REMOVE_HEAD(&store->waiting, link);
     pthread_mutex_unlock(&store->mutex);
     return job;
@@ -146,7 +146,7 @@ static void *run_thread(void *argument)
     struct store *store = argument;
     /* After a failed write LevelDB reports later ones durable and loses them, so none is tried. */
     bool failed = false;
-    struct job *job = NULL;
+    struct store_job *job = NULL;
     while ((job = next_job(store))->type != JOB_STOP) {
         if (failed || !carry_out(store, job)) {
             job_free(job);
@@ -162,7 +162,7 @@ static void *run_thread(void *argument)
     return NULL;
 }
 
-static void count_write(struct store_statistics *statistics, const struct job *job)
+static void count_write(struct store_statistics *statistics, const struct store_job *job)
 {
     size_t bucket = 0;
     while (bucket < STORE_LATENCY_BUCKETS - 1 && job->took_us > (uint64_t)STORE_FIRST_BUCKET_US
@@ -179,7 +179,7 @@ static void on_finished(struct ev_loop *loop, ev_async *signal, int events)
     (void)events;
     struct store *store = CONTAINER_OF(signal, struct store, finished_signal);
     pthread_mutex_lock(&store->mutex);
-    struct job *job = STAILQ_FIRST(&store->finished);
+    struct store_job *job = STAILQ_FIRST(&store->finished);
     STAILQ_INIT(&store->finished);
     pthread_mutex_unlock(&store->mutex);
 
@@ -196,15 +196,15 @@ static void on_finished(struct ev_loop *loop, ev_async *signal, int events)
             store->events.page(store->events.context, job->scan, buffer_bytes(&job->bytes),
                                job->last);
         }
-        struct job *next = STAILQ_NEXT(job, link);
+        struct store_job *next = STAILQ_NEXT(job, link);
         job_free(job);
         job = next;
     }
 }
 
-static void submit(struct store *store, struct job wanted)
+static void submit(struct store *store, struct store_job wanted)
 {
-    struct job *job = memory_allocate(sizeof *job);
+    struct store_job *job = memory_allocate(sizeof *job);
     *job = wanted;
     pthread_mutex_lock(&store->mutex);
     STAILQ_INSERT_TAIL(&store->waiting, job, link);
@@ -217,7 +217,7 @@ static void on_inspection_due(struct ev_loop *loop, ev_timer *timer, int events)
     (void)events;
     struct store *store = CONTAINER_OF(timer, struct store, inspection);
     ev_timer_stop(loop, timer);
-    submit(store, (struct job){.type = JOB_INSPECT});
+    submit(store, (struct store_job){.type = JOB_INSPECT});
 }
 
 static const char *load_into_replica(void *context, struct bytes key, struct bytes value)
@@ -241,8 +241,8 @@ static void store_free(struct store *store)
 {
     ev_timer_stop(store->loop, &store->inspection);
     ev_async_stop(store->loop, &store->finished_signal);
-    struct job *job = NULL;
-    struct job *next_finished = NULL;
+    struct store_job *job = NULL;
+    struct store_job *next_finished = NULL;
     STAILQ_FOREACH_SAFE (job, &store->finished, link, next_finished) job_free(job);
     struct open_scan *scan = NULL;
     struct open_scan *next_scan = NULL;
@@ -286,7 +286,7 @@ char *store_refusal(const char *folder, const char *cause)
 
 void store_close(struct store *store)
 {
-    submit(store, (struct job){.type = JOB_STOP});
+    submit(store, (struct store_job){.type = JOB_STOP});
     pthread_join(store->thread, NULL);
     store_free(store);
 }
@@ -294,24 +294,25 @@ void store_close(struct store *store)
 void store_write(struct store *store, struct bytes batch)
 {
     uint64_t state_bytes = store->events.state_bytes(store->events.context);
-    submit(store, (struct job){.type = JOB_WRITE, .batch = batch, .state_bytes = state_bytes});
+    submit(store,
+           (struct store_job){.type = JOB_WRITE, .batch = batch, .state_bytes = state_bytes});
 }
 
 void store_scan_open(struct store *store, uint64_t scan, struct bytes prefix)
 {
-    struct job job = {.type = JOB_SCAN_OPEN, .scan = scan};
+    struct store_job job = {.type = JOB_SCAN_OPEN, .scan = scan};
     buffer_append(&job.bytes, prefix.data, prefix.size);
     submit(store, job);
 }
 
 void store_scan_read(struct store *store, uint64_t scan, size_t bytes)
 {
-    submit(store, (struct job){.type = JOB_SCAN_READ, .scan = scan, .page_bytes = bytes});
+    submit(store, (struct store_job){.type = JOB_SCAN_READ, .scan = scan, .page_bytes = bytes});
 }
 
 void store_scan_close(struct store *store, uint64_t scan)
 {
-    submit(store, (struct job){.type = JOB_SCAN_CLOSE, .scan = scan});
+    submit(store, (struct store_job){.type = JOB_SCAN_CLOSE, .scan = scan});
 }
 
 struct store_statistics store_statistics(const struct store *store)

@@ -12,7 +12,7 @@ static const double reload_patience_s = 0.1;
 
 struct loop_connection {
     STAILQ_ENTRY(loop_connection) entry;
-    struct connections *connections;
+    struct loop_connections *connections;
     struct client *core;
     void *owner;
     struct client_link *link; /* NULL once the core has closed it. */
@@ -21,7 +21,7 @@ struct loop_connection {
     struct stream *stream;    /* From then on. */
 };
 
-static void wake(const struct connections *connections)
+static void wake(const struct loop_connections *connections)
 {
     const struct connections_callbacks *callbacks = &connections->callbacks;
     if (callbacks->wake != NULL) callbacks->wake(callbacks->context);
@@ -33,7 +33,7 @@ static void enqueue(struct loop_connection *connection)
     wake(connection->connections);
 }
 
-void *connections_add(struct connections *connections, struct client *core,
+void *connections_add(struct loop_connections *connections, struct client *core,
                       struct client_link *link, const char *address, void *owner)
 {
     struct loop_connection *connection = memory_allocate(sizeof *connection);
@@ -137,7 +137,7 @@ static void on_dialled(void *owner, struct stream *stream, const struct net_fail
 
 static void dial(struct loop_connection *connection)
 {
-    struct connections *connections = connection->connections;
+    struct loop_connections *connections = connection->connections;
     struct address address;
     const char *problem = address_parse(connection->address, &address);
     if (problem != NULL) {
@@ -152,7 +152,7 @@ static void dial(struct loop_connection *connection)
     }
 }
 
-static void dial_those_waiting(struct connections *connections)
+static void dial_those_waiting(struct loop_connections *connections)
 {
     ev_timer_stop(connections->events, &connections->reload_patience);
     struct loop_connection *connection;
@@ -176,12 +176,12 @@ static void on_reload_slow(struct ev_loop *events, ev_timer *watcher, int revent
 {
     (void)events;
     (void)revents;
-    dial_those_waiting(CONTAINER_OF(watcher, struct connections, reload_patience));
+    dial_those_waiting(CONTAINER_OF(watcher, struct loop_connections, reload_patience));
 }
 
 static void reload_and_dial(struct loop_connection *connection)
 {
-    struct connections *connections = connection->connections;
+    struct loop_connections *connections = connection->connections;
     ev_timer *patience = &connections->reload_patience;
     /* Timers count from the loop's time, which is old if the loop has not run lately. */
     ev_now_update(connections->events);
@@ -197,15 +197,15 @@ static void reload_and_dial(struct loop_connection *connection)
         dial(connection);
 }
 
-void connections_init(struct connections *connections, struct ev_loop *events, struct tls *tls,
+void connections_init(struct loop_connections *connections, struct ev_loop *events, struct tls *tls,
                       struct connections_callbacks callbacks)
 {
-    *connections = (struct connections){events, tls, callbacks};
+    *connections = (struct loop_connections){events, tls, callbacks};
     STAILQ_INIT(&connections->queued);
     STAILQ_INIT(&connections->awaiting_reload);
 }
 
-void connections_dial_and_close(struct connections *connections)
+void connections_dial_and_close(struct loop_connections *connections)
 {
     struct loop_connection *connection;
     while ((connection = STAILQ_FIRST(&connections->queued)) != NULL) {
@@ -217,7 +217,7 @@ void connections_dial_and_close(struct connections *connections)
     }
 }
 
-void connections_finish(struct connections *connections)
+void connections_finish(struct loop_connections *connections)
 {
     connections_dial_and_close(connections);
     dial_those_waiting(connections);

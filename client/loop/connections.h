@@ -20,7 +20,7 @@ struct connections_callbacks {
     void (*on_core_changed)(void *owner);
 };
 
-struct connections {
+struct loop_connections {
     struct ev_loop *events;
     struct tls *tls;
     struct connections_callbacks callbacks;
@@ -29,15 +29,15 @@ struct connections {
     ev_timer reload_patience;
 };
 
-void connections_init(struct connections *connections, struct ev_loop *events, struct tls *tls,
+void connections_init(struct loop_connections *connections, struct ev_loop *events, struct tls *tls,
                       struct connections_callbacks callbacks);
 /* On the loop's thread: works through the queue. */
-void connections_dial_and_close(struct connections *connections);
+void connections_dial_and_close(struct loop_connections *connections);
 /* On the loop's thread, after the cores have closed every connection. */
-void connections_finish(struct connections *connections);
+void connections_finish(struct loop_connections *connections);
 
 /* The core's dial effect. `owner` is for on_core_changed. */
-void *connections_add(struct connections *connections, struct client *core,
+void *connections_add(struct loop_connections *connections, struct client *core,
                       struct client_link *link, const char *address, void *owner);
 /* The core's other effects on connections. They ignore `context`. */
 size_t connections_on_send(void *context, void *connection, struct bytes bytes);

@@ -18,7 +18,7 @@
 struct client_loop {
     struct ev_loop *events;
     struct tls *tls;
-    struct connections connections;
+    struct loop_connections connections;
     struct deadlines deadlines;      /* Of the drivers. */
     TAILQ_HEAD(, client_driver) due; /* The drivers to flush before the next poll. */
     ev_prepare turn_end;

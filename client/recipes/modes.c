@@ -13,7 +13,7 @@
 #define MAX_GROUP_BYTES 255
 
 /* A file or folder of a version. The name is a prefix of an entry's. */
-struct member {
+struct version_member {
     struct text name;
     size_t parent;
     uint32_t mode;
@@ -22,7 +22,7 @@ struct member {
 };
 
 struct member_list {
-    struct member *items;
+    struct version_member *items;
     size_t count;
 };
 
@@ -39,7 +39,7 @@ static int compare_names(const void *left, const void *right)
 
 static size_t add_member(struct buffer *members, struct text name, size_t parent)
 {
-    struct member member = {name, parent, is_folder(name) ? PRIVATE_FOLDER : PRIVATE_FILE};
+    struct version_member member = {name, parent, is_folder(name) ? PRIVATE_FOLDER : PRIVATE_FILE};
     buffer_append(members, &member, sizeof member);
     return members->size / sizeof member - 1;
 }
@@ -54,7 +54,7 @@ static struct member_list list_members(const struct pawl_entry *files, size_t co
     size_t last = add_member(&members, TEXT(""), 0);
     for (size_t i = 0; i < count; i++) {
         struct text name = names[i];
-        const struct member *listed = (const struct member *)members.data;
+        const struct version_member *listed = (const struct version_member *)members.data;
         while (!is_folder(listed[last].name) ||
                !bytes_start_with(text_bytes(name), text_bytes(listed[last].name)))
             last = listed[last].parent;
@@ -63,8 +63,8 @@ static struct member_list list_members(const struct pawl_entry *files, size_t co
                 last = add_member(&members, (struct text){name.data, size}, last);
     }
     free(names);
-    return (struct member_list){(struct member *)members.data,
-                                members.size / sizeof(struct member)};
+    return (struct member_list){(struct version_member *)members.data,
+                                members.size / sizeof(struct version_member)};
 }
 
 /* A mode that was written in decimal would open a file to all: 700 is 01274. One with a type came
@@ -83,7 +83,7 @@ static enum pawl_status give_mode(struct member_list members, const struct pawl_
 {
     if (given->name == NULL) return library_fail_with(PAWL_INVALID, "a mode's name is NULL");
     struct text name = text_of(given->name);
-    struct member *member =
+    struct version_member *member =
         bsearch(&name, members.items, members.count, sizeof *members.items, compare_names);
     if (member == NULL)
         return library_fail(
@@ -115,7 +115,7 @@ static enum pawl_status give_mode(struct member_list members, const struct pawl_
 static void open_folders_without_modes(struct member_list members)
 {
     for (size_t i = members.count; i-- > 1;) {
-        struct member *folder = &members.items[members.items[i].parent];
+        struct version_member *folder = &members.items[members.items[i].parent];
         if (folder->is_given) continue;
         if ((members.items[i].mode & S_IRGRP) != 0) {
             folder->mode |= S_IRGRP | S_IXGRP;
@@ -127,7 +127,7 @@ static void open_folders_without_modes(struct member_list members)
     }
 }
 
-static bool are_alike(const struct member *one, const struct member *other)
+static bool are_alike(const struct version_member *one, const struct version_member *other)
 {
     return one->mode == other->mode && text_equal(one->group, other->group);
 }
@@ -136,7 +136,7 @@ static void format_line(struct member_list members, struct buffer *line)
 {
     buffer_format(line, LINE_START);
     for (size_t start = 0, end = 0; start < members.count; start = end) {
-        const struct member *first = &members.items[start];
+        const struct version_member *first = &members.items[start];
         while (end < members.count && are_alike(&members.items[end], first)) end++;
         buffer_format(line, " %o", first->mode);
         if (first->group.size > 0) buffer_format(line, ":%.*s:", TEXT_ARGUMENTS(first->group));
@@ -187,7 +187,7 @@ void modes_read(const char *line, struct pawl_set *version)
     struct member_list members = list_members(version->entries, version->count);
     bool is_whole = parse_line(line, members);
     for (size_t i = 0; i < members.count; i++) {
-        const struct member *member = &members.items[i];
+        const struct version_member *member = &members.items[i];
         uint32_t private_mode = is_folder(member->name) ? PRIVATE_FOLDER : PRIVATE_FILE;
         set_add_mode(version, member->name, is_whole ? member->mode : private_mode,
                      is_whole ? member->group : (struct text){0});

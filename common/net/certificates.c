@@ -16,7 +16,7 @@
 /* The end of the year 9999, the last time that X.509 can express. */
 #define LATEST_EXPIRY_S UINT64_C(253402300799)
 
-struct authority {
+struct signer {
     STACK_OF(X509) *certificates;
     X509 *certificate; /* The one that matches the key. */
     EVP_PKEY *key;
@@ -37,7 +37,7 @@ static char *load_certificates(const char *path, const char *what, STACK_OF(X509
     return error;
 }
 
-static char *load_authority(const struct certificate_files *files, struct authority *authority)
+static char *load_authority(const struct certificate_files *files, struct signer *authority)
 {
     struct pem_file key_file;
     char *error = pem_read(&key_file, files->key, "CA's key");
@@ -58,7 +58,7 @@ static char *load_authority(const struct certificate_files *files, struct author
                          files->key, files->certificate);
 }
 
-static void free_authority(struct authority *authority)
+static void free_authority(struct signer *authority)
 {
     x509_free_all(authority->certificates);
     EVP_PKEY_free(authority->key);
@@ -155,7 +155,7 @@ static bool is_among(STACK_OF(X509) *certificates, const X509 *certificate)
 
 /* The signer and the intermediate CAs above it, so that a party that trusts only the root can
  * verify the certificate. Nothing if the signer is itself a root. */
-static void append_chain(BIO *pem, const struct authority *authority)
+static void append_chain(BIO *pem, const struct signer *authority)
 {
     X509 *link = authority->certificate;
     for (int depth = 0; link != NULL && depth < X509_MAX_INTERMEDIATES; depth++) {
@@ -165,7 +165,7 @@ static void append_chain(BIO *pem, const struct authority *authority)
     }
 }
 
-static char *sign_and_write(const char *path, X509 *certificate, const struct authority *authority)
+static char *sign_and_write(const char *path, X509 *certificate, const struct signer *authority)
 {
     add_extension(certificate, authority->certificate, NID_subject_key_identifier, "hash");
     require(X509_set_issuer_name(certificate, X509_get_subject_name(authority->certificate)));
@@ -178,8 +178,8 @@ static char *sign_and_write(const char *path, X509 *certificate, const struct au
     return write_pem(path, pem, false);
 }
 
-static char *certify(const struct authority *authority, const struct identity *subject,
-                     EVP_PKEY *key, const char *path)
+static char *certify(const struct signer *authority, const struct identity *subject, EVP_PKEY *key,
+                     const char *path)
 {
     X509 *certificate = start_certificate(key, subject->issued_us, subject->expires_s);
     if (subject->is_replica) {
@@ -218,7 +218,7 @@ char *certificate_make_authority(const struct certificate_files *authority, uint
     char *error = write_key(authority->key, key);
     if (error == NULL)
         error = sign_and_write(authority->certificate, certificate,
-                               &(struct authority){.certificate = certificate, .key = key});
+                               &(struct signer){.certificate = certificate, .key = key});
     X509_free(certificate);
     EVP_PKEY_free(key);
     return error;
@@ -232,7 +232,7 @@ char *certificate_issue(const struct certificate_files *authority, const struct 
         (name.size == 0 || name.size == sizeof subject->name || !text_is_printable(name)))
         return memory_format("a principal's name must be 1 to 64 bytes of printable UTF-8");
 
-    struct authority signer = {0};
+    struct signer signer = {0};
     struct identity dated = *subject;
     dated.issued_us = MAX(subject->issued_us, clock_wall_us());
     EVP_PKEY *key = make_key();
@@ -263,7 +263,7 @@ static char *load_former(const struct certificate_files *authority, STACK_OF(X50
     return load_certificates(authority->former, "list of former CAs", former);
 }
 
-static char *check_issuer(const struct certificate_files *files, const struct authority *authority,
+static char *check_issuer(const struct certificate_files *files, const struct signer *authority,
                           X509 *certificate, const char *path)
 {
     if (has_signed(authority->certificate, certificate) ||
@@ -286,7 +286,7 @@ char *certificate_renew(const struct certificate_files *authority, const char *c
     char *error = load_certificates(certificate, "certificate", &old);
     if (error != NULL) return error;
 
-    struct authority signer = {0};
+    struct signer signer = {0};
     struct identity subject;
     EVP_PKEY *key = X509_get0_pubkey(sk_X509_value(old, 0));
     error = x509_require_identity(sk_X509_value(old, 0), certificate, &subject);

@@ -21,7 +21,7 @@ enum {
     READ_AHEAD_BYTES = 64 * 1024
 };
 
-struct credentials {
+struct tls_credentials {
     SSL_CTX *context;
     struct identity identity;
     uint64_t authority_expires_s;
@@ -31,7 +31,7 @@ struct credentials {
 struct tls {
     char *paths[FILE_COUNT];
     bool is_replica;
-    struct credentials current;
+    struct tls_credentials current;
     struct job *reloading;
     int date_error; /* For tls_open to report. */
 };
@@ -107,7 +107,7 @@ static SSL_CTX *make_context(void)
     return context;
 }
 
-static char *check_replica(struct tls *tls, struct credentials *next, X509 *certificate,
+static char *check_replica(struct tls *tls, struct tls_credentials *next, X509 *certificate,
                            STACK_OF(X509) *intermediates)
 {
     const char *path = tls->paths[CERTIFICATE];
@@ -149,7 +149,7 @@ static char *explain_weakness(const SSL_CTX *context, const char *path)
                          level, path);
 }
 
-static char *build(struct tls *tls, const struct pem_file *files, struct credentials *next)
+static char *build(struct tls *tls, const struct pem_file *files, struct tls_credentials *next)
 {
     /* First, since an OpenSSL that lacks the algorithms would take good files for damaged ones. */
     next->context = make_context();
@@ -222,7 +222,7 @@ static char *adopt(const struct reading *reading)
 {
     if (reading->error != NULL) return text_copy(text_of(reading->error));
     struct tls *tls = reading->tls;
-    struct credentials next = {0};
+    struct tls_credentials next = {0};
     for (int i = 0; i < FILE_COUNT; i++)
         next.checksums[i] = hash_checksum(buffer_bytes(&reading->files[i].text));
     if (memcmp(next.checksums, tls->current.checksums, sizeof next.checksums) == 0) return NULL;

@@ -32,12 +32,12 @@ struct worker {
     struct samples *samples; /* Its connection's, whose callbacks run one at a time. */
 };
 
-struct connection {
+struct load_connection {
     struct pawl_client *client;
     struct samples samples;
 };
 
-struct stream {
+struct load_stream {
     struct worker *worker;
     size_t node;
     uint64_t began_ns;
@@ -50,13 +50,13 @@ enum locking {
 };
 
 struct shape {
-    void (*start)(struct stream *stream);
+    void (*start)(struct load_stream *stream);
     size_t sessions;
     size_t depth;
     enum locking locking;
 };
 
-static void finish(struct stream *stream, void (*start)(struct stream *stream))
+static void finish(struct load_stream *stream, void (*start)(struct load_stream *stream))
 {
     struct worker *worker = stream->worker;
     stream->node = (stream->node + NODE_STRIDE) % worker->load->bench->nodes;
@@ -66,11 +66,11 @@ static void finish(struct stream *stream, void (*start)(struct stream *stream))
         sem_post(&worker->load->stopped);
 }
 
-static void start_write(struct stream *stream);
+static void start_write(struct load_stream *stream);
 
 static void on_written(void *context, struct pawl_call *call)
 {
-    struct stream *stream = context;
+    struct load_stream *stream = context;
     uint64_t revision = bench_result(call, "a write")->revision;
     if (revision <= stream->worker->revision)
         bench_fail("a session's writes took effect out of order");
@@ -78,7 +78,7 @@ static void on_written(void *context, struct pawl_call *call)
     finish(stream, start_write);
 }
 
-static void start_write(struct stream *stream)
+static void start_write(struct load_stream *stream)
 {
     const struct bench *bench = stream->worker->load->bench;
     bench_expect(pawl_node_set(stream->worker->session, bench->paths[stream->node],
@@ -87,11 +87,11 @@ static void start_write(struct stream *stream)
                  PAWL_PENDING, "a write");
 }
 
-static void start_read(struct stream *stream);
+static void start_read(struct load_stream *stream);
 
 static void on_read(void *context, struct pawl_call *call)
 {
-    struct stream *stream = context;
+    struct load_stream *stream = context;
     const struct pawl_result *result = bench_result(call, "a read");
     if (result->contents_size != BENCH_VALUE_SIZE ||
         memcmp(result->contents, bench_value(stream->worker->load->bench, stream->node),
@@ -100,7 +100,7 @@ static void on_read(void *context, struct pawl_call *call)
     finish(stream, start_read);
 }
 
-static void start_read(struct stream *stream)
+static void start_read(struct load_stream *stream)
 {
     const struct bench *bench = stream->worker->load->bench;
     bench_expect(pawl_node_get(stream->worker->session, bench->paths[stream->node],
@@ -108,7 +108,7 @@ static void start_read(struct stream *stream)
                  PAWL_PENDING, "a read");
 }
 
-static void start_lock(struct stream *stream);
+static void start_lock(struct load_stream *stream);
 
 static void on_released(void *context, struct pawl_call *call)
 {
@@ -118,7 +118,7 @@ static void on_released(void *context, struct pawl_call *call)
 
 static void on_granted(void *context, struct pawl_call *call)
 {
-    struct stream *stream = context;
+    struct load_stream *stream = context;
     struct lock_state *lock = stream->worker->lock;
     if (atomic_exchange(&lock->held, true)) bench_fail("a lock had two holders");
     uint64_t token = bench_result(call, "an acquire")->token;
@@ -129,7 +129,7 @@ static void on_granted(void *context, struct pawl_call *call)
                  PAWL_PENDING, "a release");
 }
 
-static void start_lock(struct stream *stream)
+static void start_lock(struct load_stream *stream)
 {
     bench_expect(pawl_acquire(stream->worker->handle,
                               PAWL_OPTIONS(.on_done = on_granted, .context = stream), NULL),
@@ -150,12 +150,12 @@ static void open_lock(struct worker *worker, struct worker *owner, size_t number
 }
 
 static struct worker *make_workers(struct load *load, struct shape shape,
-                                   struct connection *connections, size_t connection_count)
+                                   struct load_connection *connections, size_t connection_count)
 {
     struct worker *workers = memory_zeroed(shape.sessions * sizeof *workers);
     for (size_t i = 0; i < shape.sessions; i++) {
         size_t owner = shape.locking == LOCK_SAME ? 0 : i;
-        struct connection *connection = &connections[i % connection_count];
+        struct load_connection *connection = &connections[i % connection_count];
         if (connection->client == NULL) connection->client = bench_open_client(load->bench->config);
         workers[i].load = load;
         workers[i].session = bench_open_session(connection->client);
@@ -168,11 +168,11 @@ static struct worker *make_workers(struct load *load, struct shape shape,
 static void run_streams(struct load *load, struct shape shape, struct worker *workers)
 {
     size_t count = shape.sessions * shape.depth;
-    struct stream *streams = memory_zeroed(count * sizeof *streams);
+    struct load_stream *streams = memory_zeroed(count * sizeof *streams);
     sem_init(&load->stopped, 0, 0);
     for (size_t i = 0; i < count; i++) {
-        streams[i] = (struct stream){&workers[i / shape.depth], i * load->bench->nodes / count,
-                                     bench_now_ns()};
+        streams[i] = (struct load_stream){&workers[i / shape.depth], i * load->bench->nodes / count,
+                                          bench_now_ns()};
         shape.start(&streams[i]);
     }
     meter_run(&load->meter, load->bench);
@@ -187,7 +187,7 @@ static json_t *run(struct bench *bench, struct shape shape)
     if (bench->sessions != 0) shape.sessions = bench->sessions;
     size_t count =
         bench->connections != 0 ? MIN(bench->connections, shape.sessions) : shape.sessions;
-    struct connection *connections = memory_zeroed(count * sizeof *connections);
+    struct load_connection *connections = memory_zeroed(count * sizeof *connections);
     struct worker *workers = make_workers(&load, shape, connections, count);
     run_streams(&load, shape, workers);
 

@@ -10,14 +10,14 @@
 #define WATCHERS 1000
 #define WATCHERS_PER_CONNECTION 10
 
-struct reading {
+struct read_load {
     struct bench *bench;
     struct meter meter;
     struct samples samples;
     struct pawl_handle *handles[BENCH_NODES];
 };
 
-struct watcher {
+struct watch_load {
     struct audience *audience;
     struct pawl_session *session;
     struct pawl_watch *watch;
@@ -30,7 +30,7 @@ struct audience {
     struct samples samples;
     atomic_size_t seen;
     sem_t all_seen;
-    struct watcher watchers[WATCHERS];
+    struct watch_load watchers[WATCHERS];
 };
 
 static void measure_thread(struct meter *meter, const struct bench *bench, void *(*work)(void *),
@@ -42,7 +42,7 @@ static void measure_thread(struct meter *meter, const struct bench *bench, void 
     pthread_join(thread, NULL);
 }
 
-static void read_through(struct reading *reading, size_t node)
+static void read_through(struct read_load *reading, size_t node)
 {
     struct pawl_call *call = NULL;
     bench_expect(pawl_get_contents(reading->handles[node], NULL, &call), PAWL_OK, "a cached read");
@@ -55,7 +55,7 @@ static void read_through(struct reading *reading, size_t node)
 
 static void *keep_reading(void *context)
 {
-    struct reading *reading = context;
+    struct read_load *reading = context;
     uint64_t began_ns = bench_now_ns();
     size_t count = 0;
     do {
@@ -66,7 +66,7 @@ static void *keep_reading(void *context)
 
 json_t *workload_read_cached(struct bench *bench)
 {
-    struct reading reading = {.bench = bench};
+    struct read_load reading = {.bench = bench};
     struct pawl_session *session = bench_connect(bench);
     for (size_t i = 0; i < BENCH_NODES; i++)
         bench_expect(pawl_open(session, bench->paths[i],
@@ -83,7 +83,7 @@ json_t *workload_read_cached(struct bench *bench)
 
 static void on_change(void *context, struct pawl_call *call)
 {
-    struct watcher *watcher = context;
+    struct watch_load *watcher = context;
     const struct pawl_result *result = bench_result(call, "a watch");
     if (result->count != 1) bench_fail("a watcher saw %zu changes for one write", result->count);
     watcher->revision = result->changes[0]->revision;
@@ -97,7 +97,7 @@ static void *keep_announcing(void *context)
     const struct bench *bench = audience->bench;
     for (bool more = true; more;) {
         for (size_t i = 0; i < WATCHERS; i++) {
-            struct watcher *watcher = &audience->watchers[i];
+            struct watch_load *watcher = &audience->watchers[i];
             bench_expect(pawl_watch_next(watcher->watch,
                                          PAWL_OPTIONS(.on_done = on_change, .context = watcher),
                                          NULL),
@@ -120,7 +120,7 @@ static void *keep_announcing(void *context)
 
 static void add_watcher(struct audience *audience, size_t index)
 {
-    struct watcher *watcher = &audience->watchers[index];
+    struct watch_load *watcher = &audience->watchers[index];
     struct pawl_client *client = index % WATCHERS_PER_CONNECTION != 0
                                      ? pawl_session_client(audience->watchers[index - 1].session)
                                      : bench_open_client(audience->bench->config);

@@ -19,7 +19,7 @@ enum {
     STALL_US = 50000
 };
 
-struct session {
+struct zookeeper_session {
     zhandle_t *zh;
     char dir[PATH];
     sem_t woken;
@@ -129,7 +129,7 @@ static void wake(zhandle_t *zh, int type, int state, const char *path, void *wok
     sem_post(woken);
 }
 
-static void acquire(struct session *s, char *mine)
+static void acquire(struct zookeeper_session *s, char *mine)
 {
     char path[2 * PATH], byte;
     snprintf(path, sizeof path, "%s/n-", s->dir);
@@ -158,7 +158,7 @@ static void acquire(struct session *s, char *mine)
 
 static void *lock_loop(void *arg)
 {
-    struct session *s = arg;
+    struct zookeeper_session *s = arg;
     char mine[PATH];
     while (!stopping) {
         double t = now();
@@ -217,7 +217,7 @@ int main(int argc, char **argv)
         return 0;
     }
 
-    struct session *sessions = calloc(n, sizeof *sessions);
+    struct zookeeper_session *sessions = calloc(n, sizeof *sessions);
     struct slot *slots = calloc(n * depth + 1, sizeof *slots);
     for (int i = 0; i < n; i++) sessions[i].zh = dial(hosts[i % nhosts]);
 

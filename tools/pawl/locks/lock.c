@@ -72,7 +72,7 @@ static struct job_result run_command(struct reign *reign, char *const *program)
     const struct lock_settings *settings = reign->locks.settings;
     char *environment[] = {memory_format("PAWL_TOKEN=%" PRIu64, reign->locks.token),
                            memory_format("PAWL_SEQUENCER=%s", reign->locks.sequencer), NULL};
-    struct job_result result = job_run(&(struct job){
+    struct job_result result = job_run(&(struct command_job){
         .plan = {.program = program,
                  .environment = environment,
                  .kind = settings->leave_daemons ? CHILD_LEAVES_DAEMONS : CHILD_WHOLE_TREE,

@@ -29,7 +29,7 @@ struct lock_settings {
     uint32_t grace_ms;
     uint32_t lock_delay_ms;
     uint64_t kill_after_ms;
-    bool stops_on_sigterm; /* As in struct job. */
+    bool stops_on_sigterm; /* As in struct command_job. */
     bool stops_on_sigint;
     bool continue_in_doubt;
     bool leave_daemons;

@@ -20,7 +20,7 @@ enum {
     MAX_ATTEMPTS = 3
 };
 
-struct backup {
+struct backup_download {
     const char *file;
     struct file_draft draft;
     uint64_t size;
@@ -28,7 +28,7 @@ struct backup {
     int write_error;
 };
 
-static int refuse(const struct backup *backup, const char *reason)
+static int refuse(const struct backup_download *backup, const char *reason)
 {
     return report(EXIT_USAGE,
                   "%s %s, so it was left alone and no backup was made. Choose another file, or "
@@ -38,14 +38,14 @@ static int refuse(const struct backup *backup, const char *reason)
 
 /* A restored cell and a drill share their source's lineage, but not its id. The header alone
  * decides, so that a backup that is cut or damaged further on does not stop the next one. */
-static int check_former(const struct backup *backup, int descriptor)
+static int check_former(const struct backup_download *backup, int descriptor)
 {
     struct stat facts;
     if (fstat(descriptor, &facts) != 0 || !S_ISREG(facts.st_mode))
         return refuse(backup, "is not an ordinary file");
     if (facts.st_size == 0)
         return facts.st_uid == geteuid() ? EXIT_DONE : refuse(backup, "belongs to another user");
-    struct backup_header former, fresh;
+    struct backup_summary former, fresh;
     if (!backup_header_read(descriptor, &former))
         return refuse(backup, "is not a Pawl backup, or is too damaged to say of which cell");
     if (!backup_header_read(backup->draft.descriptor, &fresh))
@@ -59,7 +59,7 @@ static int check_former(const struct backup *backup, int descriptor)
     return refuse(backup, reason);
 }
 
-static int check_replaceable(const struct backup *backup)
+static int check_replaceable(const struct backup_download *backup)
 {
     int descriptor = open(backup->draft.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
     if (descriptor < 0 && errno == ENOENT) return EXIT_DONE;
@@ -72,7 +72,7 @@ static int check_replaceable(const struct backup *backup)
     return status;
 }
 
-static void show_progress(const struct backup *backup, bool is_over)
+static void show_progress(const struct backup_download *backup, bool is_over)
 {
     if (!isatty(STDERR_FILENO)) return;
     fputs("\r\033[K", stderr);
@@ -81,7 +81,7 @@ static void show_progress(const struct backup *backup, bool is_over)
                 size_format(backup->size).text);
 }
 
-static enum pawl_status copy_parts(struct backup *backup, struct pawl_client *client)
+static enum pawl_status copy_parts(struct backup_download *backup, struct pawl_client *client)
 {
     backup->size = 0;
     if (ftruncate(backup->draft.descriptor, 0) != 0) backup->write_error = errno;
@@ -104,7 +104,7 @@ static enum pawl_status copy_parts(struct backup *backup, struct pawl_client *cl
     return status;
 }
 
-static int copy(struct backup *backup, struct pawl_client *client)
+static int copy(struct backup_download *backup, struct pawl_client *client)
 {
     enum pawl_status status = copy_parts(backup, client);
     for (int attempt = 1; attempt < MAX_ATTEMPTS && status_is_outage(status) && backup->size > 0;
@@ -126,7 +126,7 @@ static int copy(struct backup *backup, struct pawl_client *client)
                   strerror(error));
 }
 
-static void print_backup(const struct invocation *call, const struct backup *backup)
+static void print_backup(const struct invocation *call, const struct backup_download *backup)
 {
     if (!call->json) {
         output_line("Wrote revision %" PRIu64 " to %s (%s).", backup->revision, backup->file,
@@ -152,7 +152,7 @@ static int take_backup(struct invocation *call, const char *file)
     if (status != EXIT_DONE) return status;
     signal(SIGXFSZ, SIG_IGN);
     interruption_defer();
-    struct backup backup = {file};
+    struct backup_download backup = {file};
     int error = file_draft_open(&backup.draft, file);
     status = error == 0 ? copy(&backup, client)
                         : report(EXIT_USAGE, "cannot write %s: %s", file, file_error_text(error));

@@ -13,9 +13,9 @@ enum {
 };
 
 static const struct schema header_schema =
-    SCHEMA(SCHEMA_OPEN, struct backup_header, FIELD(struct backup_header, format),
-           FIELD(struct backup_header, cell_version), FIELD(struct backup_header, cell),
-           FIELD(struct backup_header, lineage));
+    SCHEMA(SCHEMA_OPEN, struct backup_summary, FIELD(struct backup_summary, format),
+           FIELD(struct backup_summary, cell_version), FIELD(struct backup_summary, cell),
+           FIELD(struct backup_summary, lineage));
 
 /* Empty unless `record` starts with a sound record whose key is "b". */
 static struct bytes header_value(struct bytes record)
@@ -30,7 +30,7 @@ static struct bytes header_value(struct bytes record)
     return bytes_of(record.data + SIZES_BYTES + KEY_BYTES, is_sound ? value_size : 0);
 }
 
-bool backup_header_read(int descriptor, struct backup_header *header)
+bool backup_header_read(int descriptor, struct backup_summary *header)
 {
     const struct bytes magic = text_bytes(TEXT("pawl backup\n"));
     uint8_t first[MAX_HEADER_BYTES];

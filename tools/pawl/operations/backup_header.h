@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct backup_header {
+struct backup_summary {
     uint32_t format;
     uint32_t cell_version;
     uint64_t cell;
@@ -13,4 +13,4 @@ struct backup_header {
 };
 
 /* False unless the file starts with a whole header whose checksum is right. */
-bool backup_header_read(int descriptor, struct backup_header *header);
+bool backup_header_read(int descriptor, struct backup_summary *header);

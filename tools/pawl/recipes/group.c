@@ -56,8 +56,8 @@ static int run_register(struct invocation *call)
     if (probes.ready == NULL) join(&member, call->timeout_ms);
     if (member.refusal == EXIT_DONE) {
         signals_catch();
-        struct job_result result =
-            job_run(&(struct job){.plan = {.program = call->program, .kind = CHILD_INDEPENDENT},
+        struct job_result result = job_run(
+            &(struct command_job){.plan = {.program = call->program, .kind = CHILD_INDEPENDENT},
                                   .probes = &probes,
                                   .review = review,
                                   .context = &member});

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-struct folder {
+struct source_folder {
     struct buffer files; /* Of struct pawl_entry. */
     struct buffer modes; /* Of struct pawl_mode. */
     size_t count;
@@ -27,7 +27,7 @@ static int refuse_file(const FTSENT *entry, const char *cause)
 }
 
 /* Takes over the contents. */
-static int add_entry(struct folder *folder, const FTSENT *entry, const char *suffix,
+static int add_entry(struct source_folder *folder, const FTSENT *entry, const char *suffix,
                      struct buffer contents)
 {
     struct pawl_entry file = {memory_format("%s%s", entry->fts_path + folder->prefix_size, suffix),
@@ -39,7 +39,7 @@ static int add_entry(struct folder *folder, const FTSENT *entry, const char *suf
     return refuse_file(entry, "a version has at most 100,000 files and 256 MiB");
 }
 
-static void add_mode(struct folder *folder, const FTSENT *entry, const char *suffix)
+static void add_mode(struct source_folder *folder, const FTSENT *entry, const char *suffix)
 {
     char *name = entry->fts_level == 0
                      ? text_copy(TEXT(""))
@@ -53,7 +53,7 @@ static void add_mode(struct folder *folder, const FTSENT *entry, const char *suf
     buffer_append(&folder->modes, &mode, sizeof mode);
 }
 
-static int add_file(struct folder *folder, const FTSENT *entry)
+static int add_file(struct source_folder *folder, const FTSENT *entry)
 {
     struct buffer contents = {0};
     int error = file_read(entry->fts_path, PAWL_MAX_CONTENTS, &contents);
@@ -65,7 +65,7 @@ static int add_file(struct folder *folder, const FTSENT *entry)
     return refuse_file(entry, error == EFBIG ? "it is over the limit of 1 MiB" : strerror(error));
 }
 
-static int visit(struct folder *folder, FTSENT *entry)
+static int visit(struct source_folder *folder, FTSENT *entry)
 {
     if (entry->fts_level == 0 && entry->fts_info == FTS_F)
         return refuse_file(entry, "it is a file; name the folder that holds the set");
@@ -94,7 +94,7 @@ static int visit(struct folder *folder, FTSENT *entry)
     }
 }
 
-static int read_folder(char *path, struct folder *folder)
+static int read_folder(char *path, struct source_folder *folder)
 {
     FTS *walk = fts_open((char *[]){path, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
     if (walk == NULL) return report(EXIT_NO, "cannot publish \"%s\": %s", path, strerror(errno));
@@ -114,7 +114,7 @@ static int read_folder(char *path, struct folder *folder)
 
 static int publish(struct invocation *call, struct pawl_agent *agent)
 {
-    struct folder folder = {.top_mode = option_text(call, "top-mode")};
+    struct source_folder folder = {.top_mode = option_text(call, "top-mode")};
     struct pawl_options options = {0};
     int status = recipe_options(call, &options);
     options.limit = (uint32_t)option_number(call, "keep", 0);

@@ -190,7 +190,7 @@ static struct job_result run_command(struct turn *turn)
                            memory_format("PAWL_ATTEMPT=%" PRIu64, item->attempt), NULL};
     struct bytes input = item_contents(item);
     bool leaves_daemons = option_given(call, "leave-daemons");
-    struct job_result result = job_run(&(struct job){
+    struct job_result result = job_run(&(struct command_job){
         .plan = {.program = call->program,
                  .environment = environment,
                  .input = &input,

@@ -116,7 +116,7 @@ int reload_run(struct invocation *call, uint64_t revision)
     char *program[] = {"/bin/sh", "-c", (char *)option_text(call, "exec"), NULL};
     char *environment[] = {memory_format("PAWL_REVISION=%" PRIu64, revision), NULL};
     signals_catch();
-    struct job_result result = job_run(&(struct job){
+    struct job_result result = job_run(&(struct command_job){
         .plan = {program, environment, NULL, CHILD_INDEPENDENT, DEFAULT_KILL_AFTER_MS},
         .stops_on_sigterm = true,
         .stops_on_sigint = true,

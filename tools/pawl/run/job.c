@@ -34,7 +34,7 @@ struct job_permit job_permit_for(struct job_lease lease, enum pawl_status state)
 }
 
 struct run {
-    const struct job *job;
+    const struct command_job *job;
     struct child *child;
     struct probe probe;
     enum job_phase phase;
@@ -122,7 +122,7 @@ static void explain(const struct child_plan *plan, struct child_outcome outcome)
     }
 }
 
-struct job_result job_run(const struct job *job)
+struct job_result job_run(const struct command_job *job)
 {
     static const struct probe_settings no_probes;
     if (job->plan.kind != CHILD_INDEPENDENT && !descendants_visible()) {

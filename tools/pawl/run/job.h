@@ -43,7 +43,7 @@ enum job_phase {
     JOB_STOPPING /* It has been told to stop, or is being stopped. */
 };
 
-struct job {
+struct command_job {
     struct child_plan plan;
     const struct probe_settings *probes; /* NULL for none. */
     /* Whether that signal to pawl tells the command to stop: it is forwarded as any other, and
@@ -67,4 +67,4 @@ struct job_result {
     int exit_signal;
 };
 
-struct job_result job_run(const struct job *job);
+struct job_result job_run(const struct command_job *job);

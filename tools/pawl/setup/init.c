@@ -19,17 +19,17 @@ enum {
     MAX_FOUNDERS = 7
 };
 
-struct plan {
+struct init_plan {
     const struct invocation *call;
     uint64_t cell;
     struct roster roster;
     struct buffer members;
     const char *more[9];  /* For pawld --format; the same for every replica. */
     struct authority old; /* The CA that --ca names; else its folder is NULL. */
-    struct restore restore;
+    struct restore_inputs restore;
 };
 
-static int add_founder(struct plan *plan, const char *item)
+static int add_founder(struct init_plan *plan, const char *item)
 {
     struct address address;
     const char *problem = address_parse_member(item, &address);
@@ -45,7 +45,7 @@ static int add_founder(struct plan *plan, const char *item)
     return EXIT_DONE;
 }
 
-static int plan_founders(struct plan *plan, const char *replicas)
+static int plan_founders(struct init_plan *plan, const char *replicas)
 {
     char *list = text_copy(text_of(replicas));
     char *rest = list;
@@ -59,7 +59,7 @@ static int plan_founders(struct plan *plan, const char *replicas)
                         MAX_FOUNDERS, count);
 }
 
-static int plan_state(struct plan *plan)
+static int plan_state(struct init_plan *plan)
 {
     const struct invocation *call = plan->call;
     plan->roster.lineage = plan->cell;
@@ -82,9 +82,9 @@ static int plan_state(struct plan *plan)
     return option_given(call, "ca") ? authority_open(call, &plan->old) : EXIT_DONE;
 }
 
-static int plan_restore(struct plan *plan, const char *folder)
+static int plan_restore(struct init_plan *plan, const char *folder)
 {
-    struct restore *restore = &plan->restore;
+    struct restore_inputs *restore = &plan->restore;
     int status =
         restore_plan(restore, plan->call, folder, plan->old.folder != NULL ? &plan->old : NULL,
                      &plan->roster.addresses);
@@ -117,7 +117,7 @@ static int keep_authority(const struct authority *old, const struct authority *a
     return status;
 }
 
-static int make_authority(const struct plan *plan, const struct authority *authority)
+static int make_authority(const struct init_plan *plan, const struct authority *authority)
 {
     int status = folder_make(authority->folder, 0700);
     if (status == EXIT_DONE) status = authority_save_roster(authority);
@@ -130,7 +130,7 @@ static int make_authority(const struct plan *plan, const struct authority *autho
                           certificate_make_authority(&files, days_from_now_s(AUTHORITY_DAYS)));
 }
 
-static int make_replica(const struct plan *plan, const char *folder,
+static int make_replica(const struct init_plan *plan, const char *folder,
                         const struct authority *authority, uint32_t number)
 {
     char *own = memory_format("%s/replica-%" PRIu32, folder, number);
@@ -144,7 +144,7 @@ static int make_replica(const struct plan *plan, const char *folder,
     return status;
 }
 
-static int fill(const struct plan *plan, const char *folder)
+static int fill(const struct init_plan *plan, const char *folder)
 {
     char *ca_folder = memory_format("%s/ca", folder);
     struct authority authority = authority_at(plan->call, ca_folder);
@@ -163,7 +163,7 @@ static int fill(const struct plan *plan, const char *folder)
     return status;
 }
 
-static int fill_restored(struct plan *plan, const char *folder)
+static int fill_restored(struct init_plan *plan, const char *folder)
 {
     int status = plan_restore(plan, folder);
     if (status == EXIT_DONE) status = fill(plan, folder);
@@ -171,7 +171,7 @@ static int fill_restored(struct plan *plan, const char *folder)
 }
 
 /* The restore stands even if this fails: the old CA may be on read-only media. */
-static void note_in_old_authority(const struct plan *plan, const char *folder)
+static void note_in_old_authority(const struct init_plan *plan, const char *folder)
 {
     if (ancestry_write(plan->old.folder, &plan->restore.ancestry) != EXIT_DONE)
         report_note("so %s does not know of this restore; give any later one --ca %s/ca",
@@ -195,7 +195,7 @@ void print_export(const char *indent, const char *folder)
     free(absolute);
 }
 
-static void print_json(const struct plan *plan, const char *folder)
+static void print_json(const struct init_plan *plan, const char *folder)
 {
     json_t *replicas = json_array();
     for (size_t i = 0; i < plan->roster.addresses.count; i++) {
@@ -218,7 +218,7 @@ static void print_json(const struct plan *plan, const char *folder)
     output_json(object);
 }
 
-static void print_next_steps(const struct plan *plan, const char *folder)
+static void print_next_steps(const struct init_plan *plan, const char *folder)
 {
     bool restored = option_given(plan->call, "restore");
     output_line("%s cell %s in %s.", restored ? "Restored" : "Made", hex_words(plan->cell).text,
@@ -250,7 +250,7 @@ static void print_next_steps(const struct plan *plan, const char *folder)
 
 int init_cell(const struct invocation *call, const char *folder, const char *replicas)
 {
-    struct plan plan = {.call = call, .cell = random_u64()};
+    struct init_plan plan = {.call = call, .cell = random_u64()};
     struct draft draft;
     int status = plan_founders(&plan, replicas);
     if (status == EXIT_DONE) status = plan_state(&plan);

@@ -32,7 +32,7 @@ struct merged {
     json_t *addresses;
 };
 
-static int merge_sources(struct restore *restore, const struct invocation *call,
+static int merge_sources(struct restore_inputs *restore, const struct invocation *call,
                          struct merged *merged)
 {
     const char *arguments[2 * COMMAND_MAX_REPEATS + 3] = {"--merge", restore->backup};
@@ -65,7 +65,7 @@ static void add_addresses(struct ancestry *ancestry, const struct ini_list *addr
 }
 
 /* A CA that was kept offline knows fewer of the cell's addresses than its clients do. */
-static void add_addresses_of_client(struct restore *restore, const char *config)
+static void add_addresses_of_client(struct restore_inputs *restore, const char *config)
 {
     struct roster roster = {0};
     free(config != NULL ? roster_read(config, &roster) : NULL);
@@ -73,7 +73,7 @@ static void add_addresses_of_client(struct restore *restore, const char *config)
     roster_free(&roster);
 }
 
-static int recall_old_cells(struct restore *restore, const struct authority *old,
+static int recall_old_cells(struct restore_inputs *restore, const struct authority *old,
                             const struct merged *merged)
 {
     if (old->roster.lineage != restore->lineage) {
@@ -100,7 +100,7 @@ static int recall_old_cells(struct restore *restore, const struct authority *old
     return EXIT_DONE;
 }
 
-static int choose_start(struct restore *restore, const struct merged *merged)
+static int choose_start(struct restore_inputs *restore, const struct merged *merged)
 {
     struct ancestry *ancestry = &restore->ancestry;
     uint64_t now_us = clock_wall_us();
@@ -125,7 +125,7 @@ static int choose_start(struct restore *restore, const struct merged *merged)
     return EXIT_DONE;
 }
 
-int restore_plan(struct restore *restore, const struct invocation *call, const char *draft,
+int restore_plan(struct restore_inputs *restore, const struct invocation *call, const char *draft,
                  const struct authority *old, const struct ini_list *addresses)
 {
     restore->backup = memory_format("%s/merged.backup", draft);
@@ -139,7 +139,7 @@ int restore_plan(struct restore *restore, const struct invocation *call, const c
     return status;
 }
 
-struct probe {
+struct old_cell_probe {
     struct ev_loop *loop;
     size_t *unfinished;
     struct dial *dial;
@@ -156,7 +156,7 @@ static bool is_only_out_of_date(const struct net_failure *failure)
 
 static void on_dialed(void *owner, struct stream *stream, const struct net_failure *failure)
 {
-    struct probe *probe = owner;
+    struct old_cell_probe *probe = owner;
     probe->dial = NULL;
     probe->has_answered = stream != NULL || is_only_out_of_date(failure);
     stream_close(stream);
@@ -171,13 +171,13 @@ static void on_deadline(struct ev_loop *loop, ev_timer *watcher, int events)
 
 /* A handshake is answer enough: a replica that would refuse this client still serves others. */
 static void probe_all(struct ev_loop *loop, const struct tls *tls, const struct ini_list *addresses,
-                      struct probe *probes)
+                      struct old_cell_probe *probes)
 {
     size_t unfinished = addresses->count;
     for (size_t i = 0; i < addresses->count; i++) {
         struct address address;
         address_parse(addresses->items[i], &address);
-        probes[i] = (struct probe){loop, &unfinished};
+        probes[i] = (struct old_cell_probe){loop, &unfinished};
         probes[i].dial = dial_start(loop, tls, &address, ANSWER_MS, false, on_dialed, &probes[i]);
     }
     ev_timer deadline;
@@ -188,7 +188,7 @@ static void probe_all(struct ev_loop *loop, const struct tls *tls, const struct 
     for (size_t i = 0; i < addresses->count; i++) dial_cancel(probes[i].dial);
 }
 
-static int report_answers(const struct ini_list *addresses, const struct probe *probes)
+static int report_answers(const struct ini_list *addresses, const struct old_cell_probe *probes)
 {
     struct buffer list = {0};
     for (size_t i = 0; i < addresses->count; i++) {
@@ -204,7 +204,7 @@ static int report_answers(const struct ini_list *addresses, const struct probe *
     return EXIT_NO;
 }
 
-int restore_require_silence(const struct restore *restore, const char *client_folder)
+int restore_require_silence(const struct restore_inputs *restore, const char *client_folder)
 {
     char *ca = memory_format("%s/" FILE_TRUSTED, client_folder);
     char *certificate = memory_format("%s/" FILE_CLIENT_CERTIFICATE, client_folder);
@@ -217,7 +217,7 @@ int restore_require_silence(const struct restore *restore, const char *client_fo
         status = report(EXIT_NO, "cannot look for the old cell; raise the limit on open files");
     if (status == EXIT_DONE) {
         const struct ini_list *addresses = &restore->ancestry.addresses;
-        struct probe *probes = memory_zeroed(addresses->count * sizeof *probes);
+        struct old_cell_probe *probes = memory_zeroed(addresses->count * sizeof *probes);
         probe_all(loop, tls, addresses, probes);
         status = report_answers(addresses, probes);
         free(probes);
@@ -230,14 +230,14 @@ int restore_require_silence(const struct restore *restore, const char *client_fo
     return status;
 }
 
-int restore_finish(const struct restore *restore)
+int restore_finish(const struct restore_inputs *restore)
 {
     int error = unlink(restore->backup) == 0 ? file_sync_parent(restore->backup) : errno;
     if (error == 0) return EXIT_DONE;
     return report(EXIT_NO, "cannot remove %s: %s", restore->backup, strerror(error));
 }
 
-void restore_free(struct restore *restore)
+void restore_free(struct restore_inputs *restore)
 {
     free(restore->backup);
     free(restore->revoked);

@@ -5,7 +5,7 @@
 #include "tools/pawl/setup/ancestry.h"
 
 /* Zeroed, it may be freed. */
-struct restore {
+struct restore_inputs {
     char *backup;  /* All the sources as one file, from which every replica is formatted. */
     char *revoked; /* The old CA's record of revocations; NULL in a drill. */
     uint64_t lineage;
@@ -18,11 +18,11 @@ struct restore {
 
 /* Reads the sources into a file in the folder `draft`, and chooses the new cell's id and first
  * revision. `old` is the CA to keep, or NULL. `addresses` are the new replicas'. */
-int restore_plan(struct restore *restore, const struct invocation *call, const char *draft,
+int restore_plan(struct restore_inputs *restore, const struct invocation *call, const char *draft,
                  const struct authority *old, const struct ini_list *addresses);
 /* Fails if any replica under this CA answers at an address of the ancestry. `client_folder` holds a
  * client's certificate from that CA. */
-int restore_require_silence(const struct restore *restore, const char *client_folder);
+int restore_require_silence(const struct restore_inputs *restore, const char *client_folder);
 /* Removes the file. */
-int restore_finish(const struct restore *restore);
-void restore_free(struct restore *restore);
+int restore_finish(const struct restore_inputs *restore);
+void restore_free(struct restore_inputs *restore);
