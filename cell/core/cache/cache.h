@@ -5,8 +5,7 @@
  *
  * A copy is gone when its client acknowledges the invalidation or attaches again, or when the lease
  * that the client had at the invalidation runs out. The master may go on renewing that lease: the
- * renewal follows the invalidation on one connection, so the client cannot get it and keep the
- * copy.
+ * renewal follows the invalidation on one connection, so no client gets it and keeps the copy.
  *
  * A position is an entry's place in the epoch's log (master/batches.h). No I/O; one thread only. */
 #pragma once
