@@ -84,6 +84,37 @@ void codec_encode(struct buffer *out, const struct schema *schema, const void *v
         encode_field(out, &schema->fields[i], (const char *)value + schema->fields[i].offset);
 }
 
+/* Returns how much of `room` is used afterwards. */
+static size_t copy_borrowed(const struct schema *schema, char *value, char *room, size_t used)
+{
+    for (size_t i = 0; i < schema->field_count; i++) {
+        const struct field *field = &schema->fields[i];
+        char *place = value + field->offset;
+        if (field->type == FIELD_STRUCT) used = copy_borrowed(field->schema, place, room, used);
+        bool is_array = field->type == FIELD_ARRAY;
+        if (!is_array && field->type != FIELD_BYTES && field->type != FIELD_TEXT) continue;
+        /* Bytes and text are laid out as arrays of bytes. */
+        struct any_array array;
+        memcpy(&array, place, sizeof array);
+        if (array.count == 0) continue;
+        if (is_array) used = (used + 7) & ~(size_t)7;
+        size_t item_size = is_array ? field->schema->size : 1;
+        if (room != NULL) {
+            array.items = memcpy(room + used, array.items, array.count * item_size);
+            memcpy(place, &array, sizeof array);
+        }
+        used += array.count * item_size;
+        for (size_t item = 0; is_array && item < array.count; item++)
+            used = copy_borrowed(field->schema, array.items + item * item_size, room, used);
+    }
+    return used;
+}
+
+size_t codec_copy_borrowed(const struct schema *schema, void *value, char *room)
+{
+    return copy_borrowed(schema, value, room, 0);
+}
+
 void decoder_init(struct decoder *decoder)
 {
     INVARIANT(msgpack_zone_init(&decoder->zone, MSGPACK_ZONE_CHUNK_SIZE));

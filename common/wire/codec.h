@@ -65,6 +65,11 @@ void codec_encode(struct buffer *out, const struct schema *schema, const void *v
 /* A msgpack-c packer that appends to `out`, for envelopes. */
 msgpack_packer codec_packer(struct buffer *out);
 
+/* Copies all that `value` borrows into `room`, and points `value` at the copies, so that it can
+ * outlive its input. `room` is aligned like a pointer. Returns the bytes used; with a NULL `room`,
+ * it only counts them. */
+size_t codec_copy_borrowed(const struct schema *schema, void *value, char *room);
+
 /* Memory for decoded values. One serves a whole thread: clear it after each message. */
 struct decoder {
     msgpack_zone zone;

@@ -3,33 +3,11 @@
 
 #include "common/wire/methods.h"
 
-static operation_array keep_operations(struct sim *sim, operation_array from)
-{
-    operation_array to = {sim_allocate(sim, from.count * sizeof(struct operation)), from.count};
-    for (size_t i = 0; i < from.count; i++) {
-        to.items[i] = from.items[i];
-        to.items[i].path = sim_keep_text(sim, from.items[i].path);
-        to.items[i].contents = sim_keep(sim, from.items[i].contents);
-    }
-    return to;
-}
-
-/* Names of ACLs and principals are not copied: they must last. */
 static void keep_request(struct sim *sim, struct request *request)
 {
-    request->path = sim_keep_text(sim, request->path);
-    request->contents = sim_keep(sim, request->contents);
-    request->sequencer = sim_keep_text(sim, request->sequencer);
-    if (request->method != METHOD_TRANSACT) return;
-    const struct condition *from = request->transact.conditions.items;
-    request->transact.conditions.items =
-        sim_allocate(sim, request->transact.conditions.count * sizeof *from);
-    for (size_t i = 0; i < request->transact.conditions.count; i++)
-        request->transact.conditions.items[i] = (struct condition){
-            from[i].type, sim_keep_text(sim, from[i].path), from[i].revision,
-            sim_keep(sim, from[i].contents), sim_keep_text(sim, from[i].sequencer)};
-    request->transact.then = keep_operations(sim, request->transact.then);
-    request->transact.otherwise = keep_operations(sim, request->transact.otherwise);
+    const struct schema *schema = &method_schemas[request->method].parameters;
+    size_t size = codec_copy_borrowed(schema, request, NULL);
+    codec_copy_borrowed(schema, request, sim_allocate(sim, size));
 }
 
 static void trace_call(const struct sim_call *call)

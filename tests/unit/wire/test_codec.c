@@ -69,6 +69,35 @@ Test(codec, a_struct_is_a_plain_array_and_comes_back_unchanged)
     cr_assert(sample.list.count == 2 && sample.list.items[1] == UINT64_MAX);
 }
 
+Test(codec, a_copy_outlives_all_that_it_borrowed)
+{
+    struct nest {
+        struct text name;
+        ARRAY_OF(struct sample) samples;
+    };
+    const struct schema nest_schema = SCHEMA(SCHEMA_OPEN, struct nest, FIELD(struct nest, name),
+                                             ARRAY_FIELD(struct nest, samples, sample_schema));
+    char letters[] = "abcdef";
+    uint64_t numbers[] = {1, 2};
+    struct sample samples[] = {{.name = {letters + 3, 2}, .list = {numbers, 2}},
+                               {.contents = bytes_of(letters + 5, 1)}};
+    struct nest nest = {{letters, 3}, {samples, 2}};
+    struct buffer before = {0};
+    codec_encode(&before, &nest_schema, &nest);
+
+    size_t size = codec_copy_borrowed(&nest_schema, &nest, NULL);
+    char *room = memory_allocate(size);
+    cr_assert_eq(codec_copy_borrowed(&nest_schema, &nest, room), size);
+    memset(letters, 0, sizeof letters);
+    memset(numbers, 0, sizeof numbers);
+    memset(samples, 0, sizeof samples);
+
+    codec_encode(&out, &nest_schema, &nest);
+    expect_written(bytes_text(buffer_bytes(&before)));
+    buffer_free(&before);
+    free(room);
+}
+
 Test(codec, missing_and_nil_fields_are_zero)
 {
     sample = (struct sample){.number = 9, .item.number = 9};
