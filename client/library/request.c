@@ -2,14 +2,6 @@
 
 #include "common/wire/methods.h"
 
-static bool takes(enum method method, size_t offset)
-{
-    const struct schema *parameters = &method_schemas[method].parameters;
-    for (size_t i = 0; i < parameters->field_count; i++)
-        if (parameters->fields[i].offset == offset) return true;
-    return false;
-}
-
 /* Copies an option that is set, or refuses it if the method has no such field. Ignoring a guard
  * would turn a conditional write into a plain one. */
 #define APPLY_IF(applies, option, field, value)                                                    \
@@ -21,7 +13,7 @@ static bool takes(enum method method, size_t offset)
     } while (0)
 /* For a field that methods share, and for one in the union, where offsets overlap. */
 #define APPLY(option, field, value)                                                                \
-    APPLY_IF(takes(request->method, offsetof(struct request, field)), option, field, value)
+    APPLY_IF(METHOD_TAKES(request->method, field), option, field, value)
 #define APPLY_OWN(option, owner, field)                                                            \
     APPLY_IF(request->method == (owner), option, field, options->option)
 

@@ -84,7 +84,7 @@ void codec_encode(struct buffer *out, const struct schema *schema, const void *v
         encode_field(out, &schema->fields[i], (const char *)value + schema->fields[i].offset);
 }
 
-/* Returns how much of `room` is used afterwards. */
+/* Returns how much of `room` is used afterwards. With a NULL `room` it only counts. */
 static size_t copy_borrowed(const struct schema *schema, char *value, char *room, size_t used)
 {
     for (size_t i = 0; i < schema->field_count; i++) {
@@ -110,9 +110,14 @@ static size_t copy_borrowed(const struct schema *schema, char *value, char *room
     return used;
 }
 
-size_t codec_copy_borrowed(const struct schema *schema, void *value, char *room)
+void codec_copy_borrowed(const struct schema *schema, void *value, void *room)
 {
-    return copy_borrowed(schema, value, room, 0);
+    copy_borrowed(schema, value, room, 0);
+}
+
+size_t codec_borrowed_size(const struct schema *schema, const void *value)
+{
+    return copy_borrowed(schema, (char *)value, NULL, 0);
 }
 
 void decoder_init(struct decoder *decoder)

@@ -66,9 +66,9 @@ void codec_encode(struct buffer *out, const struct schema *schema, const void *v
 msgpack_packer codec_packer(struct buffer *out);
 
 /* Copies all that `value` borrows into `room`, and points `value` at the copies, so that it can
- * outlive its input. `room` is aligned like a pointer. Returns the bytes used; with a NULL `room`,
- * it only counts them. */
-size_t codec_copy_borrowed(const struct schema *schema, void *value, char *room);
+ * outlive its input. `room` has codec_borrowed_size bytes, and is aligned like a pointer. */
+void codec_copy_borrowed(const struct schema *schema, void *value, void *room);
+size_t codec_borrowed_size(const struct schema *schema, const void *value);
 
 /* Memory for decoded values. One serves a whole thread: clear it after each message. */
 struct decoder {

@@ -221,6 +221,14 @@ static const struct {
 };
 /* clang-format on */
 
+bool method_takes(enum method method, size_t offset)
+{
+    const struct schema *parameters = &method_schemas[method].parameters;
+    for (size_t i = 0; i < parameters->field_count; i++)
+        if (parameters->fields[i].offset == offset) return true;
+    return false;
+}
+
 void request_write(struct buffer *out, uint32_t id, const struct request *request)
 {
     rpc_write_request(out, id, methods[request->method].name,

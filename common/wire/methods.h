@@ -18,6 +18,10 @@ extern const struct schema quota_schema;
 extern const struct schema origin_schema;
 extern const struct schema acl_schema;
 
+/* Whether the method carries a field from the top of struct request. Not for those in the union. */
+#define METHOD_TAKES(method, field) method_takes(method, offsetof(struct request, field))
+bool method_takes(enum method method, size_t offset);
+
 void request_write(struct buffer *out, uint32_t id, const struct request *request);
 /* PAWL_UNSUPPORTED for an unknown method; PAWL_INVALID for fields that do not fit it. It does not
  * check their meaning: see request_validate. */

@@ -74,10 +74,8 @@ static enum write_set find_write_set(const void *entry, path_visitor *visit, voi
     const struct change_at_gate *change = entry;
     const struct request *request = change->request;
     struct refusal refusal;
-    /* These two write no node, and nor does a change that will be refused. */
-    if (request->method == METHOD_CLOSE_SESSION || request->method == METHOD_EVICT ||
-        request_validate(request, &refusal) != PAWL_OK)
-        return WRITE_SET_VISITED;
+    /* A change that will be refused writes no node. */
+    if (request_validate(request, &refusal) != PAWL_OK) return WRITE_SET_VISITED;
     enum write_set extent =
         handles_visit_write_set(change->handles, request->session, request, visit, context);
     /* Only a change in flight could yet open an unknown handle. With none, this will be refused. */

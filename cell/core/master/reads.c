@@ -1,6 +1,7 @@
 #include "cell/core/master/reads.h"
 
 #include "common/api/path.h"
+#include "common/wire/methods.h"
 
 #include <stdlib.h>
 
@@ -14,25 +15,14 @@ void session_reads_init(struct session_reads *own, struct mailbox *mailbox,
     TAILQ_INIT(&own->waiting);
 }
 
-static void keep_text(char **room, struct text *text)
-{
-    if (text->size == 0) return;
-    text->data = memcpy(*room, text->data, text->size);
-    *room += text->size;
-}
-
 static struct waiting_read *keep(const struct request *request)
 {
-    size_t size = sizeof(struct waiting_read) + request->path.size + request->sequencer.size +
-                  request->after.size + request->principal.size;
+    const struct schema *schema = &method_schemas[request->method].parameters;
+    size_t size = sizeof(struct waiting_read) + codec_borrowed_size(schema, request);
     struct waiting_read *read = memory_allocate(size);
     read->request = *request;
     read->size = (uint32_t)size;
-    char *room = (char *)(read + 1);
-    keep_text(&room, &read->request.path);
-    keep_text(&room, &read->request.sequencer);
-    keep_text(&room, &read->request.after);
-    keep_text(&room, &read->request.principal);
+    codec_copy_borrowed(schema, &read->request, read + 1);
     return read;
 }
 

@@ -6,8 +6,7 @@
 static void keep_request(struct sim *sim, struct request *request)
 {
     const struct schema *schema = &method_schemas[request->method].parameters;
-    size_t size = codec_copy_borrowed(schema, request, NULL);
-    codec_copy_borrowed(schema, request, sim_allocate(sim, size));
+    codec_copy_borrowed(schema, request, sim_allocate(sim, codec_borrowed_size(schema, request)));
 }
 
 static void trace_call(const struct sim_call *call)

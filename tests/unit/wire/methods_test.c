@@ -5,14 +5,6 @@
 
 #define AT(member) offsetof(struct request, member)
 
-static bool takes(enum method method, size_t offset)
-{
-    const struct schema *schema = &method_schemas[method].parameters;
-    for (size_t i = 0; i < schema->field_count; i++)
-        if (schema->fields[i].offset == offset) return true;
-    return false;
-}
-
 Test(methods, each_has_schemas_and_a_name_of_its_own)
 {
     for (enum method method = 0; method < METHOD_COUNT; method++) {
@@ -43,9 +35,9 @@ Test(methods, traits_agree_with_the_parameters)
 {
     for (enum method method = 0; method < METHOD_COUNT; method++) {
         const struct method_info *info = &methods[method];
-        cr_assert(info->flags == 0 || takes(method, AT(flags)), "%s", info->name.data);
+        cr_assert(info->flags == 0 || METHOD_TAKES(method, flags), "%s", info->name.data);
         cr_assert_eq(info->version_2_flags & ~info->flags, 0, "%s", info->name.data);
-        cr_assert_eq(info->paged, takes(method, AT(page_limit)), "%s", info->name.data);
+        cr_assert_eq(info->paged, METHOD_TAKES(method, page_limit), "%s", info->name.data);
     }
 }
 
@@ -53,7 +45,7 @@ Test(methods, traits_agree_with_the_parameters)
 Test(methods, whichever_takes_a_path_refuses_a_bad_one)
 {
     for (enum method method = 0; method < METHOD_COUNT; method++) {
-        if (!takes(method, AT(path))) continue;
+        if (!METHOD_TAKES(method, path)) continue;
         struct request request = {method, .handle = method == METHOD_OPEN, .path = TEXT("/a//b")};
         struct refusal refusal;
         cr_assert_eq(request_validate(&request, &refusal), PAWL_INVALID, "%s",

@@ -85,9 +85,10 @@ Test(codec, a_copy_outlives_all_that_it_borrowed)
     struct buffer before = {0};
     codec_encode(&before, &nest_schema, &nest);
 
-    size_t size = codec_copy_borrowed(&nest_schema, &nest, NULL);
+    size_t size = codec_borrowed_size(&nest_schema, &nest);
     char *room = memory_allocate(size);
-    cr_assert_eq(codec_copy_borrowed(&nest_schema, &nest, room), size);
+    codec_copy_borrowed(&nest_schema, &nest, room);
+    cr_assert_eq((const char *)nest.samples.items[1].contents.data, room + size - 1);
     memset(letters, 0, sizeof letters);
     memset(numbers, 0, sizeof numbers);
     memset(samples, 0, sizeof samples);
