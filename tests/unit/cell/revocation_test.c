@@ -15,8 +15,8 @@ Test(revocation, it_is_logged_and_closes_that_principals_connections_on_every_re
                              .revoke.issued_before_us = 2};
     cr_assert_eq(client_call(&admin, revoke), PAWL_OK);
 
-    RIG_UNTIL(rig, at_master.end->closed && at_follower.end->closed);
-    cr_assert_not(bystander.end->closed);
+    RIG_UNTIL(rig, at_master.end->other->closed && at_follower.end->other->closed);
+    cr_assert_not(bystander.end->other->closed);
     cr_assert(node_logged(rig_master(rig), "admin revoked the certificates of carol"));
     rig_destroy(rig);
 }
