@@ -89,10 +89,13 @@ static size_t copy_borrowed(const struct schema *schema, char *value, char *room
 {
     for (size_t i = 0; i < schema->field_count; i++) {
         const struct field *field = &schema->fields[i];
+        if (field->type < FIELD_BYTES) continue;
         char *place = value + field->offset;
-        if (field->type == FIELD_STRUCT) used = copy_borrowed(field->schema, place, room, used);
+        if (field->type == FIELD_STRUCT) {
+            used = copy_borrowed(field->schema, place, room, used);
+            continue;
+        }
         bool is_array = field->type == FIELD_ARRAY;
-        if (!is_array && field->type != FIELD_BYTES && field->type != FIELD_TEXT) continue;
         /* Bytes and text are laid out as arrays of bytes. */
         struct any_array array;
         memcpy(&array, place, sizeof array);

@@ -15,7 +15,7 @@ enum field_type {
     FIELD_U64,
     FIELD_U32, /* Enums too. */
     FIELD_BOOL,
-    FIELD_BYTES, /* Written as bin; str is accepted. */
+    FIELD_BYTES, /* Written as bin; str is accepted. From here on, types may borrow memory. */
     FIELD_TEXT,
     FIELD_STRUCT,
     FIELD_ARRAY, /* An ARRAY_OF. */

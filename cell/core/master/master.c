@@ -206,7 +206,7 @@ void master_on_request(struct master *master, struct client_connection *connecti
         bool entered = order_on_change(&master->order, &own->order, message, request);
         if (entered && request->method == METHOD_CLOSE_SESSION) follow_end(master, own);
     } else if (methods[request->method].class == CLASS_READ) {
-        order_on_read(&master->order, &own->order, message->id, request);
+        order_on_read(&master->order, &own->order, message, request);
     } else if (request->method == METHOD_ATTACH) {
         on_attach(master, own, client, message->id, request);
     } else {

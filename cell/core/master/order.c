@@ -38,14 +38,14 @@ void order_retry_changes(const struct order *order, struct session_order *own)
     changes_retry(order->changes, &own->changes, last_change_allowed(own));
 }
 
-void order_on_read(const struct order *order, struct session_order *own, uint32_t id,
-                   const struct request *request)
+void order_on_read(const struct order *order, struct session_order *own,
+                   const struct rpc_message *message, const struct request *request)
 {
     /* A read that names a change which has not come would wait for ever. */
     if (request->number > changes_last_number(&own->changes))
-        reply_status(mailbox_connection(own->mailbox), id, PAWL_OUT_OF_ORDER, 0);
+        reply_status(mailbox_connection(own->mailbox), message->id, PAWL_OUT_OF_ORDER, 0);
     else
-        reads_add(order->reads, &own->reads, id, request);
+        reads_add(order->reads, &own->reads, message, request);
 }
 
 /* Rule 4. */

@@ -32,8 +32,8 @@ void session_order_init(struct session_order *own, struct mailbox *mailbox,
 /* Returns whether the change was entered at once. */
 bool order_on_change(const struct order *order, struct session_order *own,
                      const struct rpc_message *message, const struct request *request);
-void order_on_read(const struct order *order, struct session_order *own, uint32_t id,
-                   const struct request *request);
+void order_on_read(const struct order *order, struct session_order *own,
+                   const struct rpc_message *message, const struct request *request);
 void order_retry_changes(const struct order *order, struct session_order *own);
 /* Sends the reply to a change that has just applied, or postpones it. */
 void order_reply_to_change(const struct order *order, struct session_order *own, uint32_t id,

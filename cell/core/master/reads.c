@@ -15,10 +15,11 @@ void session_reads_init(struct session_reads *own, struct mailbox *mailbox,
     TAILQ_INIT(&own->waiting);
 }
 
-static struct waiting_read *keep(const struct request *request)
+/* No read takes an array, so what it borrows is text from the frame, and fits in that much. */
+static struct waiting_read *keep(const struct request *request, struct bytes frame)
 {
     const struct schema *schema = &method_schemas[request->method].parameters;
-    size_t size = sizeof(struct waiting_read) + codec_borrowed_size(schema, request);
+    size_t size = sizeof(struct waiting_read) + frame.size;
     struct waiting_read *read = memory_allocate(size);
     read->request = *request;
     read->size = (uint32_t)size;
@@ -26,7 +27,7 @@ static struct waiting_read *keep(const struct request *request)
     return read;
 }
 
-void reads_add(struct reads *reads, struct session_reads *own, uint32_t id,
+void reads_add(struct reads *reads, struct session_reads *own, const struct rpc_message *message,
                const struct request *request)
 {
     struct client_connection *connection = mailbox_connection(own->mailbox);
@@ -39,11 +40,11 @@ void reads_add(struct reads *reads, struct session_reads *own, uint32_t id,
     if (request->method == METHOD_UNWATCH)
         watches_remove(reads->watches, own->watches, request->unwatch.id);
 
-    struct waiting_read *read = keep(request);
+    struct waiting_read *read = keep(request, message->frame);
     read->barrier = read_barrier_next(reads->barrier);
     reads->barrier->wanted = true;
     read->arrived_ms = reads->context->runtime->now_ms;
-    read->id = id;
+    read->id = message->id;
     TAILQ_INSERT_TAIL(&own->waiting, read, in_session);
     own->count++;
     buffers_charge(connection, read->size);

@@ -35,7 +35,7 @@ struct waiting_read {
 void session_reads_init(struct session_reads *own, struct mailbox *mailbox,
                         struct watch_set *watches, struct session_copies *copies);
 /* Queues it and asks for a barrier; or closes the connection if the session has too many. */
-void reads_add(struct reads *reads, struct session_reads *own, uint32_t id,
+void reads_add(struct reads *reads, struct session_reads *own, const struct rpc_message *message,
                const struct request *request);
 /* Answers the first. Returns the effort that it took, in the units of watches.h. */
 size_t reads_answer_first(struct reads *reads, struct session_reads *own);
