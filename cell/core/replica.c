@@ -168,6 +168,13 @@ void replica_limit_clients(struct replica *replica, uint64_t max_clients, const 
     admission_limit(&replica->frontend.admission, max_clients, setting);
 }
 
+const char *replica_lack_of_room(const struct replica *replica, const struct identity *identity)
+{
+    const struct refusal *refusal =
+        admission_check_room(&replica->frontend.admission, text_of(identity->name));
+    return refusal != NULL ? refusal->message : NULL;
+}
+
 size_t replica_on_input(struct replica *replica, struct connection *connection, struct bytes input,
                         uint64_t now_ms)
 {

@@ -58,6 +58,8 @@ struct connection *replica_on_opened(struct replica *replica, void *stream,
                                      const struct identity *identity, bool dialed, uint64_t now_ms);
 /* Limits the open client connections; see admission_limit. There is no limit until then. */
 void replica_limit_clients(struct replica *replica, uint64_t max_clients, const char *setting);
+/* Why replica_on_opened would turn that client away, for the shell's log; NULL if it would not. */
+const char *replica_lack_of_room(const struct replica *replica, const struct identity *identity);
 /* Returns how many bytes it consumed. Keep the rest, and offer it again with whatever follows; it
  * stays under the largest frame (PAXOS_MAX_MESSAGE_BYTES from a peer, else CLIENT_MAX_FRAME). */
 size_t replica_on_input(struct replica *replica, struct connection *connection, struct bytes input,

@@ -28,6 +28,7 @@ struct streams {
     ev_timer verify;
     struct read_budget clients;
     struct rate_limit warnings;
+    struct rate_limit room_warnings;
     struct streams_statistics statistics;
 };
 
@@ -137,6 +138,10 @@ void streams_add(struct streams *streams, struct stream *stream, bool dialed)
     *open = (struct open_stream){streams, stream};
     TAILQ_INSERT_TAIL(&streams->all, open, entry);
     if (!identity->is_replica) {
+        const char *no_room = replica_lack_of_room(streams->replica, identity);
+        if (no_room != NULL)
+            throttle_warn(&streams->room_warnings, "refused %s at %s: %s", identity->name,
+                          stream_remote(stream), no_room);
         stream_read_through(stream, &streams->clients);
     }
     stream_start(stream, &callbacks, open);

@@ -16,7 +16,6 @@ enum {
 
 enum stream_state {
     STREAM_OPEN,
-    STREAM_FINISHING,
     STREAM_ENDED,
 };
 
@@ -73,7 +72,7 @@ static void flush(struct stream *stream)
     }
     ev_io_stop(stream->loop, &stream->writable);
     stream->unasked_output_bytes = 0;
-    if (stream->channel->error != 0 || stream->state == STREAM_FINISHING) run_later(stream, 0);
+    if (stream->channel->error != 0) run_later(stream, 0);
 }
 
 /* False if the owner closed the stream. */
@@ -154,10 +153,7 @@ static void on_later(struct ev_loop *loop, ev_timer *watcher, int events)
     struct stream *stream = CONTAINER_OF(watcher, struct stream, later);
     struct channel *channel = stream->channel;
     struct net_failure failure;
-    if (stream->state == STREAM_FINISHING) {
-        net_fail(&failure, NET_CLOSED, "we closed the connection");
-        end(stream, &failure);
-    } else if (channel->error != 0 && (stream->is_paused || channel->is_spoiled)) {
+    if (channel->error != 0 && (stream->is_paused || channel->is_spoiled)) {
         net_fail_with_errno(&failure, channel->error);
         end(stream, &failure);
     } else if (!stream->is_paused) {
@@ -195,14 +191,6 @@ void stream_close(struct stream *stream)
     channel_close(stream->channel);
     buffer_free(&stream->input);
     free(stream);
-}
-
-void stream_finish(struct stream *stream, uint64_t timeout_ms)
-{
-    if (stream->state != STREAM_OPEN) return;
-    stream_pause(stream);
-    stream->state = STREAM_FINISHING;
-    run_later(stream, stream_backlog(stream) > 0 ? timeout_ms : 0);
 }
 
 size_t stream_send(struct stream *stream, struct bytes bytes)

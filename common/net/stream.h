@@ -31,8 +31,6 @@ void stream_start(struct stream *stream, const struct stream_callbacks *callback
 void stream_read_through(struct stream *stream, struct read_budget *budget);
 /* Frees it, dropping any backlog. No callback follows. Accepts NULL. */
 void stream_close(struct stream *stream);
-/* Reads no more, and calls on_closed once the backlog is sent or `timeout_ms` has taken. */
-void stream_finish(struct stream *stream, uint64_t timeout_ms);
 
 /* Takes all of `bytes` and offers them to the kernel in one system call, so gather a turn's
  * messages first. Returns the backlog: the bytes that the kernel has not yet taken, which the

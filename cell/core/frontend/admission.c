@@ -40,17 +40,15 @@ static bool is_admin(struct text principal)
     return text_equal(principal, TEXT("admin"));
 }
 
-const struct refusal *admission_check_room(struct admission *admission, struct text principal)
+const struct refusal *admission_check_room(const struct admission *admission, struct text principal)
 {
-    struct admission_statistics *counts = &admission->statistics;
+    const struct admission_statistics *counts = &admission->statistics;
     const struct principal_usage *usage = admission_usage(admission, principal);
-    const struct refusal *refusal = NULL;
     if (counts->open >= counts->max_clients + (is_admin(principal) ? ADMISSION_ADMIN_PLACES : 0))
-        refusal = &admission->full;
-    else if (!is_admin(principal) && usage != NULL && usage->open >= admission->max_per_principal)
-        refusal = &admission->past_share;
-    counts->turned_away += refusal != NULL;
-    return refusal;
+        return &admission->full;
+    if (!is_admin(principal) && usage != NULL && usage->open >= admission->max_per_principal)
+        return &admission->past_share;
+    return NULL;
 }
 
 void admission_open(struct admission *admission, struct client_connection *client)

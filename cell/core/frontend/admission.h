@@ -34,7 +34,8 @@ void admission_limit(struct admission *admission, uint64_t max_clients, const ch
 struct principal_usage *admission_usage(const struct admission *admission, struct text principal);
 
 /* The first test. NULL if there is room for one more connection of that principal. */
-const struct refusal *admission_check_room(struct admission *admission, struct text principal);
+const struct refusal *admission_check_room(const struct admission *admission,
+                                           struct text principal);
 /* Gives the client a place, and its `usage`. */
 void admission_open(struct admission *admission, struct client_connection *client);
 /* The second test. On success the client is counted as admitted. */

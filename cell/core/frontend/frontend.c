@@ -55,7 +55,7 @@ struct connection *frontend_on_opened(struct frontend *frontend, void *stream,
     const struct refusal *no_room =
         admission_check_room(&frontend->admission, text_of(identity->name));
     if (no_room != NULL) {
-        note_refusal(frontend->runtime, text_of(identity->name), &no_room->failure);
+        frontend->admission.statistics.turned_away++;
         if (frontend->turned_away_count == FRONTEND_MAX_TURNED_AWAY) return NULL;
         frontend->turned_away_count++;
     }
@@ -113,12 +113,18 @@ static const struct refusal *judge_hello(struct frontend *frontend,
     return NULL;
 }
 
+/* One that was turned away has been counted as that already. */
+static void close_refused(struct frontend *frontend, struct client_connection *client)
+{
+    frontend->runtime->counters[REPLICA_COUNT_CONNECTION_REFUSED] += client->no_room == NULL;
+    connection_close(&client->connection);
+}
+
 static void refuse_connection(struct frontend *frontend, struct client_connection *client,
                               uint32_t id, const struct failure *failure)
 {
-    frontend->runtime->counters[REPLICA_COUNT_CONNECTION_REFUSED]++;
     reply_failure(client, id, failure);
-    connection_close(&client->connection);
+    close_refused(frontend, client);
 }
 
 static void on_request(struct frontend *frontend, struct client_connection *client,
@@ -208,8 +214,7 @@ static void close_overdue(struct frontend *frontend, enum client_connection_stat
     TAILQ_FOREACH (client, &frontend->in_state[state], state_entry) {
         if (client->connection.closing) continue;
         if (!runtime_overdue(frontend->runtime, client->connection.opened_ms + patience_ms)) break;
-        frontend->runtime->counters[REPLICA_COUNT_CONNECTION_REFUSED]++;
-        connection_close(&client->connection);
+        close_refused(frontend, client);
     }
 }
 

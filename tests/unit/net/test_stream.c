@@ -83,26 +83,6 @@ Test(stream, a_paused_reader_holds_the_writer_back_and_then_gets_everything_in_f
     buffer_free(&sent);
 }
 
-Test(stream, finishing_sends_the_whole_backlog_first)
-{
-    struct buffer sent = send_until_backlog(server);
-    stream_finish(server->stream, 60000);
-    RUN_UNTIL(client->has_failed && server->has_failed);
-    cr_assert(bytes_equal(buffer_bytes(&client->received), buffer_bytes(&sent)));
-    cr_assert_eq(client->failure.cause, NET_CLOSED);
-    buffer_free(&sent);
-}
-
-Test(stream, finishing_gives_up_on_a_reader_that_never_reads)
-{
-    stream_pause(client->stream);
-    struct buffer sent = send_until_backlog(server);
-    stream_finish(server->stream, 10);
-    RUN_UNTIL(server->has_failed);
-    cr_assert_eq(client->received.size, 0);
-    buffer_free(&sent);
-}
-
 Test(stream, the_owner_may_close_it_in_the_middle_of_input)
 {
     server->closes_on_input = true;
