@@ -1,7 +1,7 @@
-/* handles/history/editor.h: the only way to alter nodes. An editor lasts for one change. It records
- * each edit in the history and touches only nodes and accounts, so that it can undo them all if the
- * change is refused. What cannot be undone waits for operations/commit.h. Nothing here refuses:
- * callers check first. */
+/* handles/history/editor.h: the only way to alter nodes, apart from a parent's sequence counter,
+ * which files_create sets. An editor lasts for one change. It records each edit in the history and
+ * touches only nodes and accounts, so that it can undo them all if the change is refused. What
+ * cannot be undone waits for operations/commit.h. Nothing here refuses: callers check first. */
 #pragma once
 
 #include "handles/history/history.h"

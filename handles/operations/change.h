@@ -23,8 +23,10 @@ struct change {
     struct usage used_before;
     uint64_t cell_bytes_before;
     size_t parents_made_bytes; /* Of the missing parents that it has made so far. */
-    const struct acl *source;  /* No node that it creates may be more open than this; or NULL. */
-    bool is_queue_claim;       /* It takes an item from a queue, and so may pass limits a little. */
+    /* If set, a node that it creates gets only the rights that both this and its parent's ACL give.
+     * Set it when copying contents, or the copy could be more open than the original. */
+    const struct acl *source;
+    bool is_queue_claim; /* It takes an item from a queue, and so may pass limits a little. */
 };
 
 bool change_allows(const struct change *change, const struct node *node, enum right right);

@@ -15,12 +15,15 @@ static inline struct operation files_operation_of(const struct request *request)
     };
 }
 
-/* The operation's type is ignored. A non-zero `if_revision` is compared with the parent's. */
+/* The operation's type is ignored. A non-zero `if_revision` is compared with the parent's. An
+ * ephemeral node is deleted at the commit unless the caller opens it, and one that goes with a
+ * session goes with the caller's. */
 enum pawl_status files_create(struct change *change, const struct operation *operation,
                               uint64_t if_revision, struct node **node);
 enum pawl_status files_write(struct change *change, struct node *node, struct bytes contents,
                              uint64_t if_revision);
-/* A leader's value ends with its grant, so writing it leaves an ephemeral directory ephemeral. */
+/* Like files_write, but it does not make an ephemeral directory permanent. It is for a leader's
+ * value, which ends with the grant. */
 enum pawl_status files_write_published(struct change *change, struct node *node,
                                        struct bytes contents, uint64_t if_revision);
 /* Writes by path, or creates if the flags allow. */

@@ -50,7 +50,7 @@ void session_copies_init(struct session_copies *copies);
  * its caching handles. */
 void cache_inherit(struct cache *cache, struct session_copies *copies, uint64_t session);
 /* Whether the session may keep what it has just read through this handle; if so, records the copy.
- * `settled` is the position of that name in master/batches.h. */
+ * `settled` is the field of that name in struct batches. */
 bool cache_allow(struct cache *cache, struct session_copies *copies, uint64_t handle,
                  struct text path, uint64_t settled);
 void cache_on_acknowledged(struct cache *cache, struct session_copies *copies,

@@ -529,7 +529,7 @@ void master_check(struct master *master)
     INVARIANT(!log_is_idle ||
               (batches->settled == batches->applied && master->cleanup.in_flight == 0 &&
                STAILQ_EMPTY(&master->creations.in_flight)));
-    INVARIANT(master->barrier.started - master->barrier.confirmed <= BARRIERS_IN_FLIGHT);
+    INVARIANT(master->barrier.started - master->barrier.confirmed <= UNCONFIRMED_BARRIERS);
     INVARIANT(master->watches.revision == handles_revision(context->handles));
     INVARIANT(master->session_count == sessions_count(context->sessions));
 

@@ -7,15 +7,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* With two, a request seldom waits for another's barrier to end before its own can start. When it
- * does, the load is high enough that sharing barriers matters more. */
-#define BARRIERS_IN_FLIGHT 2
+/* Barriers asked of Paxos and not yet confirmed. Paxos runs one at a time, and with a second
+ * already asked for, it begins that as soon as the first has its majority. */
+#define UNCONFIRMED_BARRIERS 2
 
 struct read_barrier {
     uint64_t started; /* Barriers are counted from 1, here and in the functions below. */
     uint64_t confirmed;
-    uint64_t paxos_numbers[BARRIERS_IN_FLIGHT]; /* Of those in flight. These may have gaps. */
-    bool wanted;                                /* Set it to have the next one started. */
+    uint64_t paxos_numbers[UNCONFIRMED_BARRIERS]; /* What Paxos calls each of those. */
+    bool wanted;                                  /* Set it to have the next one started. */
 };
 
 /* The barrier that a request which has just arrived must wait for. */
@@ -31,13 +31,13 @@ static inline bool read_barrier_has_passed(const struct read_barrier *barrier, u
 
 static inline bool read_barrier_should_start(const struct read_barrier *barrier)
 {
-    return barrier->wanted && barrier->started - barrier->confirmed < BARRIERS_IN_FLIGHT;
+    return barrier->wanted && barrier->started - barrier->confirmed < UNCONFIRMED_BARRIERS;
 }
 
 static inline void read_barrier_on_started(struct read_barrier *barrier, uint64_t paxos_number)
 {
     if (!read_barrier_should_start(barrier)) return;
-    barrier->paxos_numbers[barrier->started++ % BARRIERS_IN_FLIGHT] = paxos_number;
+    barrier->paxos_numbers[barrier->started++ % UNCONFIRMED_BARRIERS] = paxos_number;
     barrier->wanted = false;
 }
 
@@ -46,7 +46,7 @@ static inline bool read_barrier_on_confirmed(struct read_barrier *barrier, uint6
 {
     uint64_t before = barrier->confirmed;
     while (barrier->confirmed < barrier->started &&
-           barrier->paxos_numbers[barrier->confirmed % BARRIERS_IN_FLIGHT] <= paxos_number)
+           barrier->paxos_numbers[barrier->confirmed % UNCONFIRMED_BARRIERS] <= paxos_number)
         barrier->confirmed++;
     return barrier->confirmed > before;
 }

@@ -37,7 +37,7 @@ struct replica_address *address_book_master(const struct address_book *book,
                                             const struct known_cell *cell);
 struct replica_address *address_book_heir(const struct address_book *book,
                                           const struct known_cell *cell);
-/* Makes it the next that a search tries, if it is not NULL and is proven. */
+/* Moves the search's cursor to it, if it is configured or has ever answered. It takes NULL. */
 void address_book_prefer(struct address_book *book, const struct replica_address *address);
 /* Whether some address is no member's own, and so may be another way to any of them. */
 bool address_book_has_alias(const struct address_book *book);

@@ -1,6 +1,6 @@
 /* client/core/locator/locator.h: finds the cell's master, keeps one link to it, and notices when it
  * has gone. The layers above send on locator_master's link, and hear the rest through a listener.
- * They only read `cell` and `book`, and use no other file of this folder.
+ * They include no other header of this folder, and only read `cell` and `book`.
  *
  * Each step puts the locator in one of these states, from whether anyone needs a master, whether
  * one is linked, and whether that one is late. */

@@ -1,4 +1,4 @@
-/* client/core/locator/timeouts.h: every length of time that the locator uses, and the reason for
+/* client/core/locator/timeouts.h: the locator's timeouts, and the reason for
  * each. They trade the time to find a new master against handshakes, which cost a replica as much
  * as hundreds of requests and which all clients ask for in the same instant. */
 #pragma once

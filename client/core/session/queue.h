@@ -10,11 +10,12 @@ struct queued_call {
     struct client_call call;
     TAILQ_ENTRY(queued_call) entry;
     struct call_queue *queue;
-    uint64_t number;     /* A change's, from its first send. */
-    uint64_t handle;     /* The request's; zero if it has none. */
-    bool sent;           /* On the present link, so it counts against the window. */
-    bool large_result;   /* A transaction that reads. */
-    bool stands_in;      /* For a change that the cell does not know, to use up its number. */
+    uint64_t number;   /* A change's, from its first send. */
+    uint64_t handle;   /* The request's; zero if it has none. */
+    bool sent;         /* On the present link, so it counts against the window. */
+    bool large_result; /* A transaction that reads. */
+    /* An older master did not know this change, so a harmless close was sent to use its number. */
+    bool stands_in;
     size_t window_bytes; /* What it counts as in the window. */
     struct bytes early;  /* An answer that came before those of earlier calls. */
     /* For the queue's listener. */
