@@ -171,6 +171,9 @@ def test_one_principal_cannot_take_every_connection(besiege, greets):
             if greets:
                 connection.hello()
     assert_over_limit("one principal may have 60 of .* 64", lambda _: siege.dial().hello())
+    assert re.search(
+        r"warning: refused \S+ at 127.*one principal may have", siege.cell.log(siege.master)
+    )
     siege.assert_unharmed()
 
 
