@@ -18,8 +18,11 @@ PROVIDERS = "openssl_conf = init\n[init]\nproviders = all\n[all]\nbase = base\n[
 
 @pytest.mark.parametrize("check", CHECKS)
 def test_in_a_program(shared_cell, path, check):
-    if "memory" in check and re.search(rb"__[at]san_init", HOST.read_bytes()):
-        pytest.skip("a sanitizer's allocator cannot run under a limit on memory")
+    if re.search(rb"__[at]san_init", HOST.read_bytes()):
+        if "memory" in check:
+            pytest.skip("a sanitizer's allocator cannot run under a limit on memory")
+        if "forked" in check:
+            pytest.skip("a child can inherit a sanitizer's allocator locked by another thread")
     # Some of the programs exit with a client open.
     options = f"{os.environ.get('ASAN_OPTIONS', '')}:detect_leaks=0"
     result = shared_cell.run(HOST, check, path, env={"ASAN_OPTIONS": options})

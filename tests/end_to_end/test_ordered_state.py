@@ -1,6 +1,7 @@
 """Pipelines, transactions, history, watches and the cache, on real processes and under faults."""
 
 import json
+import os
 import signal
 import subprocess
 
@@ -172,8 +173,10 @@ def test_watchers_that_stop_reading_cost_bounded_memory(make_cell, count, writes
     cell = make_cell(replicas=1, settings={"history_size": "4MiB"})
     flood = [program("idle_watchers"), "write", writes]
     print(cell.run(*flood, timeout=600).stdout, end="")
+    # Otherwise ASan would keep what the watchers free, and that would count as theirs.
+    env = {"ASAN_OPTIONS": f"{os.environ.get('ASAN_OPTIONS', '')}:quarantine_size_mb=1"}
     renewing, stopped = groups = [
-        cell.spawn(program("idle_watchers"), "watch", count, stdin=subprocess.PIPE)
+        cell.spawn(program("idle_watchers"), "watch", count, stdin=subprocess.PIPE, env=env)
         for _ in range(2)
     ]
     for group in groups:

@@ -4,9 +4,8 @@ import re
 import sys
 
 from harness import ROOT
-from harness.processes import PAWL
+from harness.processes import PLAIN_BUILD
 
-BUILD = PAWL.parents[1]
 PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 
 
@@ -23,7 +22,7 @@ def token_in(result):
 def test_the_shell_c_and_python_each_get_the_lock_with_a_larger_token(shared_cell, tmp_path):
     (tmp_path / "job.c").write_text(printed("pawl.h"))
     includes = [f"-I{ROOT}/client/include", f"-I{ROOT}/common/api/include"]
-    library = BUILD / "lib" / "libpawl.so.1"
+    library = PLAIN_BUILD / "lib" / "libpawl.so.1"
     flags = ["-Wall", "-Werror", f"-Wl,-rpath,{library.parent}", "-o", tmp_path / "job"]
     shared_cell.run("cc", *includes, tmp_path / "job.c", library, *flags)
     python = {"PYTHONPATH": ROOT / "client" / "python", "PAWL_LIBRARY": library}

@@ -16,6 +16,8 @@ from .waiting import PATIENCE_S, wait_until
 
 ROOT = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("PAWL_BUILD", ROOT / "build")).resolve()
+# A program that was built without a sanitizer, such as Python, cannot load a library that has one.
+PLAIN_BUILD = Path(os.environ.get("PAWL_PLAIN_BUILD", BUILD))
 PAWL = BUILD / "bin" / "pawl"
 PAWLD = BUILD / "bin" / "pawld"
 

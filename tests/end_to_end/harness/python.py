@@ -6,10 +6,10 @@ import textwrap
 
 import pytest
 
-from .processes import BUILD, ROOT
+from .processes import PLAIN_BUILD, ROOT
 
 PACKAGE = ROOT / "client" / "python"
-ENVIRONMENT = {"PYTHONPATH": PACKAGE, "PAWL_LIBRARY": BUILD / "lib" / "libpawl.so.1"}
+ENVIRONMENT = {"PYTHONPATH": PACKAGE, "PAWL_LIBRARY": PLAIN_BUILD / "lib" / "libpawl.so.1"}
 
 
 def load_pawl():
