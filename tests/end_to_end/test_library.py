@@ -21,8 +21,12 @@ def checks_in(*names):
 
 
 @pytest.mark.parametrize("checker, check", checks_in("library_calls", "library_threads"))
-def test_on_a_healthy_cell(shared_cell, path, checker, check):
-    assert shared_cell.run(checker, check, path).stdout == "done\n"
+def test_on_a_healthy_cell(shared_cell, make_cell, path, checker, check):
+    turns_history = check.endswith("the_history_has_turned")
+    cell = (
+        make_cell(replicas=1, settings={"history_size": "1MiB"}) if turns_history else shared_cell
+    )
+    assert cell.run(checker, check, path).stdout == "done\n"
 
 
 @pytest.mark.parametrize("checker, check", checks_in("library_faults"))

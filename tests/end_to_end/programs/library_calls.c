@@ -83,9 +83,10 @@ static void a_cached_read_is_never_stale(const char *path)
     finish(reader);
 }
 
+/* The cell's history holds 1 MiB. */
 static void a_watch_can_start_from_a_cached_listing_after_the_history_has_turned(const char *path)
 {
-    static char value[1024 * 1024];
+    static char value[32 * 1024];
     struct pawl_session *reader = connect_with(NULL);
     struct pawl_session *writer = connect_with(NULL);
     struct pawl_handle *handle;
