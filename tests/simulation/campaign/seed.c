@@ -88,8 +88,10 @@ static void check_health(struct sim *sim)
 {
     struct sim_client *client = sim_client_start(sim, "admin");
     struct sim_session *session = sim_session_open(client, 0, 0);
-    struct sim_call *call = sim_submit(
-        session, NULL, (struct request){METHOD_SET, .path = TEXT("/end"), .flags = PAWL_CREATE}, 0);
+    struct request write = {METHOD_SET, .path = TEXT("/end"), .flags = PAWL_CREATE};
+    /* Permanent files may have filled a budget. A write that adds nothing must work even then. */
+    if (sim->options.budgeted) write = (struct request){METHOD_SET, .path = TEXT("/")};
+    struct sim_call *call = sim_submit(session, NULL, write, 0);
     SIM_RUN_UNTIL(sim, RECOVERY, call->done);
     REQUIRE(&sim->world, call->status == PAWL_OK, "a write failed after the last fault");
     sim_session_close(session);
