@@ -89,6 +89,20 @@ def test_a_command_that_handles_control_c_keeps_its_status(shared_cell, path):
         assert (script.finish(), script.lines()[1:]) == (0, ["went on: 3"])
 
 
+def test_a_handled_control_c_keeps_its_status_even_if_pawl_reads_it_late(shared_cell, path):
+    line = "trap 'exit 3' INT; sleep 120 & echo $$; wait"
+    arguments = ["lock", path, "--lease", "30s", "--kill-after", "0", "--", "sh", "-c", line]
+    with script_on_terminal(shared_cell, *arguments) as (script, control_c):
+        script.wait_for_lines()
+        (pawl,) = psutil.Process(script.pid).children()
+        pawl.suspend()
+        wait_until(lambda: pawl.status() == psutil.STATUS_STOPPED)
+        control_c()
+        wait_until(lambda: not psutil.pid_exists(int(script.lines()[0])))
+        pawl.resume()
+        assert (script.finish(), script.lines()[1:]) == (0, ["went on: 3"])
+
+
 def test_a_control_c_from_before_the_command_starts_is_not_lost(shared_cell, path):
     # The signal waits, blocked, through pawl's start. Nothing else reads it before the fork.
     master, slave = os.openpty()

@@ -106,6 +106,8 @@ static void hold(struct reign *reign, struct job_result result)
     struct keeper_plan plan = plan_keeper(locks);
     int keeper = keeper_start_on_standby(plan);
     if (result.exit_signal != 0) signals_die_by(result.exit_signal);
+    /* A Ctrl-C that came as the command was succeeding may have been meant for this wait. */
+    if (result.interruption == SIGINT && result.status == 0) signals_die_by(SIGINT);
     if (result.interruption != 0) _exit(result.status);
     while (must_hold(locks, plan.hold_until_ms)) {
         signals_sleep(NULL, 0, plan.hold_until_ms);

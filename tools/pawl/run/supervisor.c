@@ -184,11 +184,38 @@ static void cut_short(struct supervisor *self)
     begin_stop(self);
 }
 
+static void note_exit(struct supervisor *self, int status)
+{
+    self->command = 0;
+    self->interrupted |= WIFSIGNALED(status);
+    self->outcome.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    self->outcome.status =
+        WIFSIGNALED(status) ? EXIT_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
+    struct child_outcome before_exec;
+    if (recv(self->gate, &before_exec, sizeof before_exec, MSG_DONTWAIT) == sizeof before_exec)
+        self->outcome = before_exec;
+}
+
+/* Orphans become our children, so having no child proves that no descendant is left. */
+static bool reap_and_find_survivors(struct supervisor *self)
+{
+    for (;;) {
+        int status;
+        pid_t pid = waitpid(-1, &status, WNOHANG | __WALL);
+        if (pid <= 0) return pid == 0;
+        if (pid == self->command) note_exit(self, status);
+    }
+}
+
 static void forward(struct supervisor *self, struct caught_signal caught)
 {
     self->interrupted |= caught.asks_to_end;
+    bool has_survivors = reap_and_find_survivors(self);
     if (self->command == 0) {
-        if (caught.fatal && caught.number == SIGINT) self->outcome.signal = SIGINT;
+        /* Nothing tells whether a Ctrl-C came after the command's end or caused it. So a failure
+         * keeps its status, and only a success that is still waiting for descendants is undone. */
+        if (caught.fatal && caught.number == SIGINT && has_survivors && self->outcome.status == 0)
+            self->outcome.signal = SIGINT;
         return;
     }
     /* Many programs take a second Ctrl-C to mean "skip the clean-up". */
@@ -216,29 +243,6 @@ static void take_orders(struct supervisor *self)
         } else {
             cut_short(self);
         }
-    }
-}
-
-static void note_exit(struct supervisor *self, int status)
-{
-    self->command = 0;
-    self->interrupted |= WIFSIGNALED(status);
-    self->outcome.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    self->outcome.status =
-        WIFSIGNALED(status) ? EXIT_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
-    struct child_outcome before_exec;
-    if (recv(self->gate, &before_exec, sizeof before_exec, MSG_DONTWAIT) == sizeof before_exec)
-        self->outcome = before_exec;
-}
-
-/* Orphans become our children, so having no child proves that no descendant is left. */
-static bool reap_and_find_survivors(struct supervisor *self)
-{
-    for (;;) {
-        int status;
-        pid_t pid = waitpid(-1, &status, WNOHANG | __WALL);
-        if (pid <= 0) return pid == 0;
-        if (pid == self->command) note_exit(self, status);
     }
 }
 
