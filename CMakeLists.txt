@@ -47,7 +47,7 @@ function(pawl_part target folder)
   target_link_libraries(${target} PUBLIC ${ARGN})
 endfunction()
 
-foreach(folder common paxos handles sessions cell client tools)
+foreach(folder common paxos handles sessions cell client gateways tools)
   add_subdirectory(${folder})
 endforeach()
 

@@ -70,7 +70,18 @@ void handles_end_session(struct handles *handles, uint64_t session, bool expired
 bool handles_sweep(struct handles *handles, uint64_t session, uint32_t max_steps, uint64_t time_ms);
 /* Does nothing if that delay has already ended. */
 void handles_end_delay(struct handles *handles, struct text path, uint64_t token, uint64_t time_ms);
+/* Deletes the node, unless it has another stamp by now or something keeps it. */
+void handles_lapse(struct handles *handles, struct lapse lapse, uint64_t time_ms);
 struct consequences handles_consequences(const struct handles *handles);
+
+/* Containers and nodes with a time to live. Times are those of the log. They only advise the
+ * master, and may differ between replicas. */
+
+/* When the first is due; UINT64_MAX if none will be. */
+uint64_t handles_next_lapse_ms(const struct handles *handles);
+/* Fills in those that are due, earliest first, and returns how many. */
+size_t handles_due_lapses(const struct handles *handles, uint64_t time_ms, struct lapse *lapses,
+                          size_t most);
 
 /* Reads. */
 
@@ -136,6 +147,9 @@ enum write_set handles_visit_write_set(const struct handles *handles, uint64_t s
 /* The same for the next handles_sweep. */
 void handles_visit_sweep(const struct handles *handles, uint64_t session, uint32_t max_steps,
                          path_visitor *visit, void *context);
+/* And for handles_lapse. */
+void handles_visit_lapse(const struct handles *handles, struct text path, path_visitor *visit,
+                         void *context);
 
 /* Principals. */
 

@@ -64,9 +64,13 @@ enum method {
     METHOD_QUOTAS,
     METHOD_WATCH,
     METHOD_UNWATCH,
-    /* Changes that cell version 2 brought. */
+    /* Those that cell version 2 brought: changes, a read and a lease. */
     METHOD_EDIT_ACLS,
     METHOD_WITHDRAW,
+    METHOD_IDENTIFY,
+    METHOD_SET_COUNTERS,
+    METHOD_READ,
+    METHOD_RESUME,
     METHOD_COUNT,
 };
 
@@ -84,6 +88,32 @@ enum acl_edit {
     ACL_EDIT_REVOKE,
 };
 
+/* An entry of a node's ACL list. The schemes are world, auth, digest, ip and x509. */
+struct acl_entry {
+    uint32_t rights; /* Of enum pawl_right. */
+    struct text scheme;
+    struct text id;
+};
+
+typedef ARRAY_OF(struct acl_entry) acl_entry_array;
+
+/* Who a session speaks for, in the terms of ACL lists. */
+struct credential {
+    struct text scheme;
+    struct text id;
+};
+
+typedef ARRAY_OF(struct credential) credential_array;
+
+/* What an import carries over from another service. The numbers are those of struct pawl_stat. */
+struct node_counters {
+    uint64_t content_generation;
+    uint64_t acl_generation;
+    uint64_t children_created;
+    uint64_t created_ms;
+    uint64_t modified_ms;
+};
+
 /* One test of a transaction. `type` says which of the other fields it uses. */
 struct condition {
     enum pawl_condition_type type;
@@ -93,13 +123,17 @@ struct condition {
     struct text sequencer;
 };
 
-/* One step of a transaction's branch. */
+/* One step of a transaction's branch, or of a read. */
 struct operation {
     enum pawl_operation_type type;
     struct text path;
     uint32_t flags;
     enum pawl_lifetime lifetime;
     struct bytes contents;
+    /* With PAWL_IF_GENERATION: the content generation, or to set a list the ACL generation. */
+    uint64_t generation;
+    uint64_t ttl_ms;
+    acl_entry_array acl_list; /* A create with none takes its parent's. */
 };
 
 typedef ARRAY_OF(struct operation) operation_array;
@@ -128,6 +162,7 @@ struct request {
     enum pawl_lifetime lifetime; /* Of a node that the request makes. */
     struct bytes contents;
     uint64_t if_revision;  /* A guard: the node's revision must be this. Zero for none. */
+    uint64_t generation;   /* A guard, with PAWL_IF_GENERATION. */
     struct text sequencer; /* A guard, or the grant that the method is about. Empty for none. */
     struct text principal; /* Whose quota or certificates the method is about. */
     uint64_t at_revision;  /* Read the past. Zero for the present. */
@@ -163,10 +198,34 @@ struct request {
             struct bytes nonce; /* Random, so that a repeated request finds the same session. */
             uint32_t lease_ms;  /* Zero for the default. */
             struct origin origin;
+            struct bytes secret; /* Empty, or what another client must show to resume it. */
         } create_session;
         struct {
+            struct bytes secret;
+            uint64_t tenancy; /* Random and not zero. It names this client's use of the session. */
+            uint32_t lease_ms;
+            struct origin origin;
+        } resume;
+        struct {
             uint64_t attempt; /* Rises, so that a delayed attach cannot undo a later one. */
+            uint64_t tenancy; /* That of the resume; zero for the session's creator. */
+            struct bytes secret;
         } attach;
+        struct {
+            uint64_t ttl_ms;
+            acl_entry_array acl_list;
+        } create;
+        struct {
+            /* A client gives a digest as "user:password". The master logs only its hash. */
+            credential_array credentials;
+        } identify;
+        struct {
+            struct node_counters counters; /* One that is zero stays as it is. */
+            uint64_t least_revision;       /* The cell's revision rises to this. */
+        } set_counters;
+        struct {
+            operation_array operations;
+        } read;
         struct {
             uint64_t invalidation; /* The last one that the client has acted on. */
         } keepalive;
@@ -257,6 +316,9 @@ struct node_entry {
     struct text path; /* Whole, not only the name. */
     struct pawl_stat stat;
     struct bytes contents;
+    enum pawl_status status; /* In a read, each operation can fail alone. */
+    uint64_t count;          /* Of PAWL_DO_COUNT. */
+    acl_entry_array acl_list;
 };
 
 /* A holder, a waiter or a lock-delay. */
@@ -298,13 +360,14 @@ struct result {
     struct bytes contents; /* A node's, a leader's value, or a part of a backup. */
     bool created;
     bool cacheable;   /* The master will send an invalidation before this answer goes stale. */
-    bool succeeded;   /* A transaction's conditions held. */
+    bool succeeded;   /* A transaction's conditions held; identify's ip and x509 are believed. */
     bool more;        /* Another page follows. */
     struct text next; /* The `after` of that page. */
     uint64_t token;   /* Of the grant. Zero if the acquire was queued, or there is no leader. */
     struct text sequencer;
     /* acquire: the waiters ahead. transact: the first condition that failed, from 1. edit_acls: the
-     * nodes changed. verify and checksum: the slot compared. backup: the next part. */
+     * nodes changed. verify and checksum: the slot compared. backup: the next part. resume: the
+     * number of the session's last change. */
     uint64_t position;
 
     /* Of CLASS_LEASE. */
@@ -315,7 +378,7 @@ struct result {
     bool evicted;
 
     union {
-        ARRAY_OF(struct node_entry) nodes;       /* list, transact */
+        ARRAY_OF(struct node_entry) nodes;       /* list, transact, read */
         ARRAY_OF(struct claim_entry) claims;     /* locks */
         ARRAY_OF(struct session_entry) sessions; /* sessions */
         ARRAY_OF(struct quota_entry) quotas;     /* quotas */
@@ -338,18 +401,20 @@ struct failure {
     uint64_t detail;
     uint32_t master; /* These two only with PAWL_NOT_MASTER. */
     member_array members;
-    bool cacheable; /* PAWL_NOT_FOUND, for a read that asked to cache. */
+    bool cacheable;    /* PAWL_NOT_FOUND, for a read that asked to cache. */
+    uint64_t revision; /* The cell's, when a transaction was refused. From cell version 2. */
 };
 
 enum notice_type {
     NOTICE_GRANTED,    /* A queued acquire now holds its lock. */
     NOTICE_CONFLICT,   /* Another handle wants a lock that this session holds. */
     NOTICE_INVALID,    /* A handle's node was deleted. */
-    NOTICE_ENDED,      /* The session expired or was evicted. */
+    NOTICE_ENDED,      /* The session expired, was evicted or has moved. */
     NOTICE_CHANGES,    /* For a watch. */
     NOTICE_INVALIDATE, /* A write waits until the session drops these paths from its cache. */
     NOTICE_DENIED,     /* A waiter lost its permission before its turn came. */
     NOTICE_CURRENT,    /* What the session has cached still holds at this revision. */
+    NOTICE_WATCHED,    /* Each PAWL_IN_ORDER watch has had every change up to this revision. */
     NOTICE_COUNT,
 };
 
@@ -361,6 +426,7 @@ struct change_entry {
     struct bytes contents; /* New ones, or a leader's value. Only with PAWL_WITH_CONTENTS. */
     uint64_t token;        /* Of the grant that began or ended. */
     enum pawl_kind kind;
+    uint32_t place; /* With PAWL_IN_ORDER: orders the changes of one revision, across watches. */
 };
 
 /* What a master pushes to an attached session. Fields that its type does not carry are zero. */

@@ -16,6 +16,7 @@ const struct method_info methods[METHOD_COUNT] = {
     [METHOD_CREATE_SESSION] = {WIRE_NAME("create_session"), CLASS_LEASE, validate_create_session},
     [METHOD_ATTACH] = {WIRE_NAME("attach"), CLASS_LEASE},
     [METHOD_KEEPALIVE] = {WIRE_NAME("keepalive"), CLASS_LEASE},
+    [METHOD_RESUME] = {WIRE_NAME("resume"), CLASS_LEASE, .least_version = CELL_VERSION_2},
 
     [METHOD_CLOSE_SESSION] = {WIRE_NAME("close_session"), CLASS_CHANGE, .lets_go = true},
     [METHOD_OPEN] = {WIRE_NAME("open"), CLASS_CHANGE, validate_open,
@@ -38,7 +39,11 @@ const struct method_info methods[METHOD_COUNT] = {
                           .least_version = CELL_VERSION_2},
     [METHOD_WITHDRAW] = {WIRE_NAME("withdraw"), CLASS_CHANGE, validate_grant,
                          .least_version = CELL_VERSION_2},
+    [METHOD_IDENTIFY] = {WIRE_NAME("identify"), CLASS_CHANGE, .least_version = CELL_VERSION_2},
+    [METHOD_SET_COUNTERS] = {WIRE_NAME("set_counters"), CLASS_CHANGE, validate_path,
+                             .least_version = CELL_VERSION_2},
 
+    [METHOD_READ] = {WIRE_NAME("read"), CLASS_READ, .least_version = CELL_VERSION_2},
     [METHOD_GET] = {WIRE_NAME("get"), CLASS_READ, validate_node, PAWL_CACHE},
     [METHOD_STAT] = {WIRE_NAME("stat"), CLASS_READ, validate_node, PAWL_CACHE},
     [METHOD_LIST] = {WIRE_NAME("list"), CLASS_READ, validate_node,

@@ -65,13 +65,26 @@ static void encode_field(struct buffer *out, const struct field *field, const vo
     }
 }
 
+static bool is_zero(const struct field *field, const void *value)
+{
+    const void *place = (const char *)value + field->offset;
+    if (field->type == FIELD_U64) return *(const uint64_t *)place == 0;
+    if (field->type == FIELD_U32) return *(const uint32_t *)place == 0;
+    if (field->type == FIELD_BOOL) return !*(const bool *)place;
+    if (field->type == FIELD_STRUCT) {
+        for (size_t i = 0; i < field->schema->field_count; i++)
+            if (!is_zero(&field->schema->fields[i], place)) return false;
+        return true;
+    }
+    /* Bytes and text are laid out as arrays of bytes. */
+    struct any_array array;
+    memcpy(&array, place, sizeof array);
+    return array.count == 0;
+}
+
 static bool is_left_out(const struct field *field, const void *value)
 {
-    if (!field->optional) return false;
-    /* An array's count lies where a text's size does. */
-    struct text text;
-    memcpy(&text, (const char *)value + field->offset, sizeof text);
-    return text.size == 0;
+    return field->optional && is_zero(field, value);
 }
 
 void codec_encode(struct buffer *out, const struct schema *schema, const void *value)

@@ -25,7 +25,7 @@ struct field {
     enum field_type type;
     size_t offset;
     const struct schema *schema; /* Of a struct, or of an array's items. */
-    bool optional;               /* A last text or array, left out while it is empty. */
+    bool optional;               /* Left out while it and all later fields are zero or empty. */
 };
 
 enum schema_form {
@@ -42,10 +42,12 @@ struct schema {
 };
 
 /* clang-format off */
-#define FIELD(type, member)                                                                        \
-    {_Generic(((type *)0)->member, uint64_t: FIELD_U64, uint32_t: FIELD_U32, bool: FIELD_BOOL,     \
-              struct bytes: FIELD_BYTES, struct text: FIELD_TEXT), offsetof(type, member), NULL}
-#define OPTIONAL_TEXT_FIELD(type, member) {FIELD_TEXT, offsetof(type, member), NULL, true}
+#define FIELD_TYPE(type, member)                                                                   \
+    _Generic(((type *)0)->member, uint64_t: FIELD_U64, uint32_t: FIELD_U32, bool: FIELD_BOOL,      \
+             struct bytes: FIELD_BYTES, struct text: FIELD_TEXT)
+#define FIELD(type, member) {FIELD_TYPE(type, member), offsetof(type, member), NULL}
+#define OPTIONAL_FIELD(type, member) {FIELD_TYPE(type, member), offsetof(type, member), NULL, true}
+#define OPTIONAL_STRUCT_FIELD(type, member, schema) {FIELD_STRUCT, offsetof(type, member), &(schema), true}
 #define OPTIONAL_ARRAY_FIELD(type, member, schema) {FIELD_ARRAY, offsetof(type, member), &(schema), true}
 #define STRUCT_FIELD(type, member, schema) {FIELD_STRUCT, offsetof(type, member), &(schema)}
 #define ARRAY_FIELD(type, member, schema) {FIELD_ARRAY, offsetof(type, member), &(schema)}

@@ -8,7 +8,8 @@ const struct schema stat_schema =
            FIELD(struct pawl_stat, lock_generation), FIELD(struct pawl_stat, acl_generation),
            FIELD(struct pawl_stat, length), FIELD(struct pawl_stat, checksum),
            FIELD(struct pawl_stat, child_count), FIELD(struct pawl_stat, children_created),
-           FIELD(struct pawl_stat, created_ms), FIELD(struct pawl_stat, modified_ms));
+           FIELD(struct pawl_stat, created_ms), FIELD(struct pawl_stat, modified_ms),
+           OPTIONAL_FIELD(struct pawl_stat, marks), OPTIONAL_FIELD(struct pawl_stat, ttl_ms));
 
 const struct schema quota_schema =
     SCHEMA(SCHEMA_OPEN, struct pawl_quota, FIELD(struct pawl_quota, nodes),
@@ -24,6 +25,19 @@ const struct schema acl_schema =
     SCHEMA(SCHEMA_OPEN, struct acl_names, FIELD(struct acl_names, read),
            FIELD(struct acl_names, write), FIELD(struct acl_names, change));
 
+const struct schema acl_entry_schema =
+    SCHEMA(SCHEMA_CLOSED, struct acl_entry, FIELD(struct acl_entry, rights),
+           FIELD(struct acl_entry, scheme), FIELD(struct acl_entry, id));
+
+const struct schema credential_schema =
+    SCHEMA(SCHEMA_CLOSED, struct credential, FIELD(struct credential, scheme),
+           FIELD(struct credential, id));
+
+static const struct schema counters_schema = SCHEMA(
+    SCHEMA_CLOSED, struct node_counters, FIELD(struct node_counters, content_generation),
+    FIELD(struct node_counters, acl_generation), FIELD(struct node_counters, children_created),
+    FIELD(struct node_counters, created_ms), FIELD(struct node_counters, modified_ms));
+
 static const struct schema condition_schema =
     SCHEMA(SCHEMA_CLOSED, struct condition, FIELD(struct condition, type),
            FIELD(struct condition, path), FIELD(struct condition, revision),
@@ -32,7 +46,9 @@ static const struct schema condition_schema =
 static const struct schema operation_schema =
     SCHEMA(SCHEMA_CLOSED, struct operation, FIELD(struct operation, type),
            FIELD(struct operation, path), FIELD(struct operation, flags),
-           FIELD(struct operation, lifetime), FIELD(struct operation, contents));
+           FIELD(struct operation, lifetime), FIELD(struct operation, contents),
+           OPTIONAL_FIELD(struct operation, generation), OPTIONAL_FIELD(struct operation, ttl_ms),
+           OPTIONAL_ARRAY_FIELD(struct operation, acl_list, acl_entry_schema));
 
 static const struct schema member_schema =
     SCHEMA(SCHEMA_OPEN, struct member_entry, FIELD(struct member_entry, id),
@@ -59,7 +75,9 @@ static const struct schema report_schema = SCHEMA(
 
 static const struct schema node_schema =
     SCHEMA(SCHEMA_OPEN, struct node_entry, FIELD(struct node_entry, path),
-           STRUCT_FIELD(struct node_entry, stat, stat_schema), FIELD(struct node_entry, contents));
+           STRUCT_FIELD(struct node_entry, stat, stat_schema), FIELD(struct node_entry, contents),
+           OPTIONAL_FIELD(struct node_entry, status), OPTIONAL_FIELD(struct node_entry, count),
+           OPTIONAL_ARRAY_FIELD(struct node_entry, acl_list, acl_entry_schema));
 
 static const struct schema claim_schema = SCHEMA(
     SCHEMA_OPEN, struct claim_entry, FIELD(struct claim_entry, path),
@@ -84,20 +102,23 @@ static const struct schema change_schema =
     SCHEMA(SCHEMA_OPEN, struct change_entry, FIELD(struct change_entry, revision),
            FIELD(struct change_entry, type), FIELD(struct change_entry, path),
            FIELD(struct change_entry, contents), FIELD(struct change_entry, token),
-           FIELD(struct change_entry, kind));
+           FIELD(struct change_entry, kind), OPTIONAL_FIELD(struct change_entry, place));
 
-const struct schema failure_schema = SCHEMA(
-    SCHEMA_OPEN, struct failure, FIELD(struct failure, status), FIELD(struct failure, message),
-    FIELD(struct failure, detail), FIELD(struct failure, master),
-    ARRAY_FIELD(struct failure, members, member_schema), FIELD(struct failure, cacheable));
+const struct schema failure_schema =
+    SCHEMA(SCHEMA_OPEN, struct failure, FIELD(struct failure, status),
+           FIELD(struct failure, message), FIELD(struct failure, detail),
+           FIELD(struct failure, master), ARRAY_FIELD(struct failure, members, member_schema),
+           FIELD(struct failure, cacheable), OPTIONAL_FIELD(struct failure, revision));
 
 #define IN(member) FIELD(struct request, member)
+#define MAYBE(member) OPTIONAL_FIELD(struct request, member)
 #define OUT(member) FIELD(struct result, member)
 #define TAKES(...) SCHEMA(SCHEMA_CLOSED, struct request, __VA_ARGS__)
 #define GIVES(...) SCHEMA(SCHEMA_OPEN, struct result, __VA_ARGS__)
 #define SESSION IN(session), IN(epoch), IN(number), IN(confirmed)
 #define GUARDS IN(if_revision), IN(sequencer)
 #define STAT STRUCT_FIELD(struct result, stat, stat_schema)
+#define MAYBE_STAT OPTIONAL_STRUCT_FIELD(struct result, stat, stat_schema)
 #define VIEW STRUCT_FIELD(struct result, view, view_schema)
 #define PAGE_OF(member, schema)                                                                    \
     OUT(revision), ARRAY_FIELD(struct result, member, schema), OUT(more), OUT(next)
@@ -121,10 +142,11 @@ const struct method_schema method_schemas[METHOD_COUNT] = {
     [METHOD_CREATE_SESSION] = {
         TAKES(IN(epoch), IN(create_session.nonce), IN(create_session.lease_ms),
               IN(create_session.origin.host), IN(create_session.origin.pid),
-              IN(create_session.origin.label), IN(number)),
+              IN(create_session.origin.label), IN(number), MAYBE(create_session.secret)),
         GIVES(OUT(session), OUT(epoch), OUT(lease_ms))},
     [METHOD_ATTACH] = {
-        TAKES(IN(session), IN(epoch), IN(confirmed), IN(attach.attempt)),
+        TAKES(IN(session), IN(epoch), IN(confirmed), IN(attach.attempt), MAYBE(attach.tenancy),
+              MAYBE(attach.secret)),
         GIVES(OUT(lease_ms), OUT(evicted), OUT(member_changes))},
     [METHOD_KEEPALIVE] = {
         TAKES(IN(session), IN(epoch), IN(confirmed), IN(keepalive.invalidation)),
@@ -136,13 +158,16 @@ const struct method_schema method_schemas[METHOD_COUNT] = {
         GIVES(OUT(revision), OUT(path), STAT, OUT(created))},
     [METHOD_CLOSE] = {TAKES(SESSION, IN(handle)), GIVES(OUT(revision))},
     [METHOD_CREATE] = {
-        TAKES(SESSION, IN(path), IN(flags), IN(lifetime), IN(contents), GUARDS),
-        GIVES(OUT(revision), OUT(path))},
+        TAKES(SESSION, IN(path), IN(flags), IN(lifetime), IN(contents), GUARDS,
+              MAYBE(create.ttl_ms),
+              OPTIONAL_ARRAY_FIELD(struct request, create.acl_list, acl_entry_schema)),
+        GIVES(OUT(revision), OUT(path), MAYBE_STAT)},
     [METHOD_SET] = {
-        TAKES(SESSION, IN(handle), IN(path), IN(flags), IN(contents), GUARDS),
-        GIVES(OUT(revision), OUT(created))},
+        TAKES(SESSION, IN(handle), IN(path), IN(flags), IN(contents), GUARDS, MAYBE(generation)),
+        GIVES(OUT(revision), OUT(created), MAYBE_STAT)},
     [METHOD_DELETE] = {
-        TAKES(SESSION, IN(handle), IN(path), IN(flags), GUARDS), GIVES(OUT(revision))},
+        TAKES(SESSION, IN(handle), IN(path), IN(flags), GUARDS, MAYBE(generation)),
+        GIVES(OUT(revision))},
     [METHOD_ACQUIRE] = {
         TAKES(SESSION, IN(handle), IN(flags), IN(acquire.mode), IN(acquire.limit), IN(contents)),
         GIVES(OUT(token), OUT(sequencer), OUT(position))},
@@ -172,7 +197,7 @@ const struct method_schema method_schemas[METHOD_COUNT] = {
         GIVES(OUT(revision), STAT, OUT(cacheable))},
     [METHOD_LIST] = {
         TAKES(SESSION, IN(handle), IN(path), IN(flags), IN(at_revision), IN(after), IN(page_limit)),
-        GIVES(PAGE_OF(nodes, node_schema), OUT(cacheable))},
+        GIVES(PAGE_OF(nodes, node_schema), OUT(cacheable), MAYBE_STAT)},
     [METHOD_GET_ACL] = {
         TAKES(SESSION, IN(handle), IN(path)),
         GIVES(OUT(revision), STRUCT_FIELD(struct result, acl, acl_schema))},
@@ -197,6 +222,20 @@ const struct method_schema method_schemas[METHOD_COUNT] = {
         GIVES(OUT(revision), OUT(position), OUT(more), OUT(next), OUT(created), OUT(path),
               OUT(contents))},
     [METHOD_WITHDRAW] = {TAKES(SESSION, IN(sequencer)), GIVES(OUT(revision))},
+    [METHOD_IDENTIFY] = {
+        TAKES(SESSION, ARRAY_FIELD(struct request, identify.credentials, credential_schema)),
+        GIVES(OUT(revision), OUT(succeeded))},
+    [METHOD_SET_COUNTERS] = {
+        TAKES(SESSION, IN(path), STRUCT_FIELD(struct request, set_counters.counters, counters_schema),
+              IN(set_counters.least_revision)),
+        GIVES(OUT(revision))},
+    [METHOD_READ] = {
+        TAKES(SESSION, ARRAY_FIELD(struct request, read.operations, operation_schema)),
+        GIVES(OUT(revision), ARRAY_FIELD(struct result, nodes, node_schema))},
+    [METHOD_RESUME] = {
+        TAKES(IN(session), IN(epoch), IN(resume.secret), IN(resume.tenancy), IN(resume.lease_ms),
+              IN(resume.origin.host), IN(resume.origin.pid), IN(resume.origin.label)),
+        GIVES(OUT(session), OUT(epoch), OUT(lease_ms), OUT(position), OUT(revision))},
 };
 
 #define SAYS(...) SCHEMA(SCHEMA_OPEN, struct notice, ABOUT(session), __VA_ARGS__)
@@ -218,6 +257,7 @@ static const struct {
     [NOTICE_INVALIDATE] = {WIRE_NAME("invalidate"),
         SAYS(ABOUT(invalidation), ARRAY_FIELD(struct notice, paths, text_schema))},
     [NOTICE_CURRENT] = {WIRE_NAME("current"), SAYS(ABOUT(revision))},
+    [NOTICE_WATCHED] = {WIRE_NAME("watched"), SAYS(ABOUT(revision))},
 };
 /* clang-format on */
 

@@ -17,6 +17,8 @@ extern const struct schema stat_schema;
 extern const struct schema quota_schema;
 extern const struct schema origin_schema;
 extern const struct schema acl_schema;
+extern const struct schema acl_entry_schema;
+extern const struct schema credential_schema;
 
 /* Whether the method carries a field from the top of struct request. Not for those in the union. */
 #define METHOD_TAKES(method, field) method_takes(method, offsetof(struct request, field))

@@ -31,6 +31,13 @@ struct watch_filter {
     struct text principal;
     struct text path;
     uint32_t flags;
+    uint64_t session; /* Whose credentials count for ACL lists. */
+};
+
+/* A container or a node with a time to live, whose time is up. */
+struct lapse {
+    struct text path;
+    uint64_t stamp; /* Differs once the node has been written, has had a child, or was replaced. */
 };
 
 typedef void path_visitor(void *context, struct text path);

@@ -64,8 +64,9 @@ static enum pawl_status perform(struct change *change, const struct operation *o
             *entry = (struct node_entry){node->path, node_stat(node, &node->now),
                                          contents_bytes(node->now.contents)};
         return PAWL_OK;
+    default:
+        return refuse(change->refusal, PAWL_INVALID, "unknown operation %u", operation->type);
     }
-    return refuse(change->refusal, PAWL_INVALID, "unknown operation %u", operation->type);
 }
 
 static enum pawl_status check_result_size(const struct change *change, size_t payload, size_t total)

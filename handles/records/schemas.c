@@ -18,8 +18,8 @@ static const struct schema contents_schema =
 
 static const struct schema stored_acl_schema =
     OPEN(stored_acl, PLAIN(stored_acl, files.read), PLAIN(stored_acl, files.write),
-         PLAIN(stored_acl, files.change), OPTIONAL_TEXT_FIELD(struct stored_acl, read_grants),
-         OPTIONAL_TEXT_FIELD(struct stored_acl, write_grants));
+         PLAIN(stored_acl, files.change), OPTIONAL_FIELD(struct stored_acl, read_grants),
+         OPTIONAL_FIELD(struct stored_acl, write_grants));
 
 static const struct schema identity_schema =
     OPEN(stored_identity, PLAIN(stored_identity, kind), PLAIN(stored_identity, lifetime),
@@ -45,11 +45,10 @@ const struct schema stored_account_schema =
     OPEN(stored_account, NESTED(stored_account, limit, quota_schema),
          PLAIN(stored_account, revoked_before_us));
 
-const struct schema stored_delay_schema =
-    OPEN(stored_delay, PLAIN(stored_delay, path), PLAIN(stored_delay, length_ms),
-         PLAIN(stored_delay, session), PLAIN(stored_delay, since_ms), PLAIN(stored_delay, mode),
-         NESTED(stored_delay, acl, stored_acl_schema),
-         OPTIONAL_TEXT_FIELD(struct stored_delay, principal));
+const struct schema stored_delay_schema = OPEN(
+    stored_delay, PLAIN(stored_delay, path), PLAIN(stored_delay, length_ms),
+    PLAIN(stored_delay, session), PLAIN(stored_delay, since_ms), PLAIN(stored_delay, mode),
+    NESTED(stored_delay, acl, stored_acl_schema), OPTIONAL_FIELD(struct stored_delay, principal));
 
 const struct schema stored_node_schema =
     OPEN(stored_node, NESTED(stored_node, identity, identity_schema),

@@ -62,6 +62,10 @@ struct client_effects {
     /* client_handle_next_event has something. The shell pulls those events so that they cannot pile
      * up; this comes again only after client_handle_next_event has returned false. */
     void (*events_ready)(void *context, void *handle_context);
+    /* For a watch from client_watch_open_in_order. A `status` other than PAWL_OK ends it. */
+    void (*changes)(void *context, void *watch_context, const struct notice *notice);
+    /* The master has raised client_session_watched_revision. */
+    void (*watched)(void *context, void *session_context);
     /* Optional. A fail-over may need this address, so the shell can look its name up now. */
     void (*may_dial)(void *context, const char *address);
 };

@@ -9,9 +9,24 @@ struct session_settings {
     uint32_t lease_ms; /* Zero for the default, as below. */
     uint32_t grace_ms;
     struct text label;
-    uint64_t number; /* Its changes are numbered from one above this. */
+    uint64_t number;  /* Its changes are numbered from one above this. */
+    struct text host; /* Shown as where it is from. Empty for the client's own host. */
+    /* PAWL_SECRET_SIZE unguessable bytes, with which any client of this principal can resume it. */
+    struct bytes secret;
+    /* The id of a session to resume, with its secret, in place of making one. It gets this lease,
+     * host and label, and loses its credentials. Whoever had it ends with PAWL_SESSION_MOVED. The
+     * call fails with PAWL_SESSION_EXPIRED if there is none with that id and secret. */
+    uint64_t resume;
+    /* It is renewed only by client_session_renew, and as it attaches to a new connection. */
+    bool renews_on_request;
 };
 
+/* Sends a renewal at the next flush that has a master, in one write with those of other sessions.
+ * If one is in flight, this one follows its answer. PAWL_EVENT_RENEWED says that it was granted. */
+void client_session_renew(struct client_session *session, uint64_t now_ms);
+/* Like client_session_close, but the session lives on in the cell until its lease ends or it is
+ * resumed. Its calls end at once. A renewal that has been asked for still goes, if it can now. */
+void client_session_abandon(struct client_session *session, uint64_t now_ms);
 void client_session_close(struct client_session *session, struct client_ticket ticket,
                           uint64_t now_ms);
 void client_session_poison(struct client_session *session, uint64_t now_ms);
@@ -58,6 +73,16 @@ bool client_handle_next_event(struct client_handle *handle, struct client_event 
 struct client_watch *client_watch_open(struct client_session *session,
                                        const struct request *request, struct client_ticket ticket,
                                        uint64_t now_ms);
+/* `request` is a METHOD_WATCH with PAWL_IN_ORDER. The watch keeps nothing and never pauses: its
+ * changes, and its end, go to the effect `changes` as they come. Close it as any other. */
+struct client_watch *client_watch_open_in_order(struct client_session *session,
+                                                const struct request *request, void *context,
+                                                struct client_ticket ticket, uint64_t now_ms);
+/* Each of the session's open PAWL_IN_ORDER watches has reported all changes up to this revision,
+ * and no call that has yet to complete will be answered at an earlier one. It soon reaches the
+ * revision of each answer and each change that has come. UINT64_MAX while there is no such watch.
+ */
+uint64_t client_session_watched_revision(const struct client_session *session);
 /* Unless `wait`, it ends at once. */
 void client_watch_next(struct client_watch *watch, bool wait, struct client_ticket ticket,
                        uint64_t now_ms);

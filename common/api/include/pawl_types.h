@@ -13,7 +13,7 @@ enum pawl_status {
     PAWL_EXISTS = 2,
     PAWL_NOT_EMPTY = 3,
     PAWL_NOT_DIRECTORY = 4,
-    PAWL_WRONG_REVISION = 5,  /* A compare-and-set found another revision. */
+    PAWL_WRONG_REVISION = 5,  /* A compare-and-set found another revision or generation. */
     PAWL_STALE_SEQUENCER = 6, /* That grant no longer stands. */
     PAWL_LOCK_HELD = 7,
     PAWL_NOT_HOLDER = 8,
@@ -31,6 +31,8 @@ enum pawl_status {
     PAWL_UNSAFE = 20, /* A membership change that the cell might not survive. */
     PAWL_UNSUPPORTED = 21,
     PAWL_WRONG_CELL = 22,
+    PAWL_BAD_ACL_LIST = 23,  /* It is empty, or has an unknown scheme or a malformed id. */
+    PAWL_SESSION_MOVED = 24, /* Another client has resumed the session. */
 
     /* Answers that the library acts on by itself. */
     PAWL_NOT_MASTER = 40,
@@ -65,7 +67,11 @@ enum pawl_limit {
     PAWL_MAX_LEASE_MS = 60000,
     PAWL_DEFAULT_GRACE_MS = 45000,
     PAWL_DEFAULT_LOCK_DELAY_MS = 6000,
-    PAWL_MAX_LOCK_DELAY_MS = 60000
+    PAWL_MAX_LOCK_DELAY_MS = 60000,
+    PAWL_SECRET_SIZE = 16, /* Of a session's secret. */
+    PAWL_MAX_ACL_ENTRIES = 128,
+    PAWL_MAX_IDENTITIES = 32,
+    PAWL_MAX_ID = 1024 /* Of an identity, a login, or the id in an ACL list's entry. */
 };
 
 /* One set for every call; each call refuses those that it has no use for. */
@@ -96,7 +102,30 @@ enum pawl_flag {
     PAWL_LEADERS = 1 << 16, /* Watch for changes of leader rather than of nodes. */
 
     /* Publishing a version. */
-    PAWL_ALLOW_EMPTY = 1 << 17
+    PAWL_ALLOW_EMPTY = 1 << 17,
+
+    /* These need cell version 2. */
+    PAWL_TEN_DIGITS = 1 << 18, /* With PAWL_SEQUENTIAL: ten digits in place of twenty. */
+    PAWL_WITH_STAT = 1 << 19,  /* The result of a create, a set or a list has the node's stat. */
+    PAWL_NULL_CONTENTS =
+        1 << 20, /* The contents are empty, and the stat says that they are null. */
+    PAWL_IF_GENERATION = 1 << 21, /* Only at that generation, of which the low 32 bits count. */
+    PAWL_IN_ORDER = 1 << 22 /* On the wire, a watch that is ordered with the session's others. */
+};
+
+/* What an entry of an ACL list allows. */
+enum pawl_right {
+    PAWL_MAY_READ = 1 << 0, /* The node's stat, contents and list, and its children's names. */
+    PAWL_MAY_WRITE = 1 << 1,
+    PAWL_MAY_CREATE = 1 << 2, /* Children, as with the next. */
+    PAWL_MAY_DELETE = 1 << 3,
+    PAWL_MAY_ADMINISTER = 1 << 4, /* Replace the list. */
+    PAWL_MAY_ALL = 31
+};
+
+enum pawl_stat_mark {
+    PAWL_IS_NULL = 1 << 0, /* It was last written with PAWL_NULL_CONTENTS. */
+    PAWL_HAS_ACL_LIST = 1 << 1
 };
 
 enum pawl_kind {
@@ -108,6 +137,8 @@ enum pawl_lifetime {
     PAWL_PERMANENT = 0,
     PAWL_EPHEMERAL = 1,    /* Goes when no handle is open on it and it has no children. */
     PAWL_WITH_SESSION = 2, /* Goes with the session that made it. */
+    PAWL_CONTAINER = 3,    /* Goes a few seconds after its last child has. */
+    PAWL_WITH_TTL = 4      /* Goes once it has no child and has not been written for that long. */
 };
 
 enum pawl_lock_mode {
@@ -144,7 +175,16 @@ enum pawl_operation_type {
     PAWL_DO_GET = 3,
     /* Nodes that the branch goes on to create, their parents apart, give nobody a right that the
      * node at this path does not. It is for copies of protected data. */
-    PAWL_DO_RESTRICT = 4
+    PAWL_DO_RESTRICT = 4,
+    PAWL_DO_CHECK = 5, /* Fails the transaction unless the node exists and its guard holds. */
+    PAWL_DO_SET_ACL_LIST = 6,
+
+    /* A read of several things takes PAWL_DO_GET and these. */
+    PAWL_DO_STAT = 7,
+    PAWL_DO_LIST_NAMES = 8, /* The contents are the children's names, each ending in a newline. */
+    PAWL_DO_GET_ACL_LIST = 9,
+    PAWL_DO_COUNT = 10,     /* The nodes beneath it. */
+    PAWL_DO_LIST_OWNED = 11 /* As names: the paths, at or beneath it, that go with this session. */
 };
 
 enum pawl_role {
@@ -172,7 +212,9 @@ struct pawl_stat {
     uint64_t children_created;
     uint64_t created_ms; /* Since 1970, by the master's clock; for information only. */
     uint64_t modified_ms;
-    uint64_t reserved[4];
+    uint64_t marks;  /* enum pawl_stat_mark */
+    uint64_t ttl_ms; /* Of a PAWL_WITH_TTL node. */
+    uint64_t reserved[2];
 };
 
 /* A principal's limits, or its use of them. */
