@@ -1,7 +1,11 @@
+#include "common/base/descriptor.h"
+#include "common/command/complete.h"
+#include "common/command/manual.h"
+#include "common/command/parse.h"
 #include "tools/pawl/files/files.h"
+#include "tools/pawl/frame/complete_path.h"
 #include "tools/pawl/frame/connect.h"
 #include "tools/pawl/frame/output.h"
-#include "tools/pawl/frame/parse.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/locks/locks.h"
 #include "tools/pawl/operations/operations.h"
@@ -11,11 +15,7 @@
 #include "tools/pawl/run/signals.h"
 #include "tools/pawl/setup/setup.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
-
-extern const struct command manual_command, complete_command;
 
 static const struct command_group setup_commands = {
     "Set-up",
@@ -55,22 +55,64 @@ static const struct command_group *const command_groups[] = {
     &recipes_commands, &operations_commands, NULL,
 };
 
-/* If a standard descriptor were left closed, a socket would take its number and receive our output.
- * Each is opened in the wrong direction, so that using it still fails as if it were closed. */
-static void reserve_standard_descriptors(void)
+/* What users of shells, etcd and ZooKeeper reach for. */
+static const char *const synonyms[][2] = {
+    {"put", "set"},
+    {"write", "set"},
+    {"cat", "get"},
+    {"read", "get"},
+    {"delete", "rm"},
+    {"del", "rm"},
+    {"rmdir", "rm"},
+    {"list", "ls"},
+    {"snapshot", "backup"},
+    {"health", "status"},
+    {0},
+};
+
+static const char *explain_absence(const char *word)
 {
-    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
-        if (fcntl(descriptor, F_GETFD) >= 0) continue;
-        int flags = descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY;
-        if (open("/dev/null", flags | O_CLOEXEC) < 0) exit(EXIT_NO);
-    }
+    if (strcmp(word, "unlock") != 0 && strcmp(word, "release") != 0) return NULL;
+    return "a lock is released when its command ends; \"pawl locks\" lists holders, and an "
+           "administrator's \"pawl evict\" ends one";
 }
+
+static const char manual_closing[] =
+    ".SH EXIT STATUS\n"
+    ".TP\n0\nDone.\n"
+    ".TP\n1\nThe answer is no, or something failed on this host.\n"
+    ".TP\n2\nWrong usage or configuration.\n"
+    ".TP\n69\nThe cell could not be reached, and nothing was done.\n"
+    ".TP\n74\nThe cell was lost during a request, which may have taken effect.\n"
+    ".TP\n75\nBusy, or the wait ran out.\n"
+    ".TP\n76\nThat revision has left the history.\n"
+    ".TP\n77\nNot permitted.\n"
+    ".TP\n79\nThe lock was lost while the command ran.\n"
+    ".PP\nAfter running a command, pawl exits with that command's status: 128 + N for signal N,\n"
+    "and 126 or 127 if it could not start.\n"
+    ".SH SEE ALSO\n"
+    ".BR pawld (8),\n.BR pawl\\-gateway (8)\n";
+
+static const struct tool pawl = {
+    .name = "pawl",
+    .summary = "locks, elections and small files, kept by a replicated cell",
+    .introduction = "Locks, elections and small files, kept by a replicated cell.\n"
+                    "To try it, run \"pawl dev /tmp/cell\" and follow what it prints.\n",
+    .groups = command_groups,
+    .synonyms = synonyms,
+    .explain_absence = explain_absence,
+    .complete_path = complete_path,
+    .manual_section = 1,
+    .manual_description =
+        "In JSON, contents are under\n.BR value ,\nor\n.B value_base64\nif they are not UTF\\-8.\n",
+    .manual_closing = manual_closing,
+};
 
 int main(int count, char **arguments)
 {
-    reserve_standard_descriptors();
+    if (!descriptor_reserve_standard()) return EXIT_NO;
     first_process_fork();
-    struct invocation call = {.groups = command_groups};
+    struct invocation call = {.tool = &pawl};
     int status = parse_command_line(count, arguments, &call);
     if (status == EXIT_DONE && call.command != NULL) {
         connect_export_config(&call);

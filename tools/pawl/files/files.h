@@ -1,7 +1,7 @@
 /* tools/pawl/files/files.h: the commands that read and write nodes. */
 #pragma once
 
-#include "tools/pawl/frame/command.h"
+#include "common/command/command.h"
 
 #include <jansson.h>
 #include <pawl.h>

@@ -4,7 +4,7 @@
  * any failure. */
 #pragma once
 
-#include "tools/pawl/frame/command.h"
+#include "common/command/command.h"
 
 #include <pawl.h>
 

@@ -1,7 +1,7 @@
 /* tools/pawl/locks/locks.h: the commands that take locks, and those that show who has them. */
 #pragma once
 
-#include "tools/pawl/frame/command.h"
+#include "common/command/command.h"
 
 extern const struct command lock_command, elect_command, leader_command, check_command,
     locks_command, sessions_command, evict_command;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/library/private.h"
-#include "tools/pawl/frame/command.h"
+#include "common/command/command.h"
 
 struct acl_tree_outcome {
     uint64_t changed; /* Nodes. */

@@ -1,7 +1,7 @@
 /* tools/pawl/operations/operations.h: the commands that look after a running cell. */
 #pragma once
 
-#include "tools/pawl/frame/command.h"
+#include "common/command/command.h"
 #include "tools/pawl/setup/layout.h"
 
 #include <pawl.h>

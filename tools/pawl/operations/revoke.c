@@ -4,11 +4,11 @@
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"
+#include "common/command/suggest.h"
 #include "tools/pawl/frame/connect.h"
 #include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
-#include "tools/pawl/frame/suggest.h"
 #include "tools/pawl/operations/operations.h"
 #include "tools/pawl/setup/records.h"
 

@@ -2,7 +2,7 @@
  * returns an int gives an exit status, and has reported any failure. */
 #pragma once
 
-#include "tools/pawl/frame/command.h"
+#include "common/command/command.h"
 
 #include <pawl.h>
 

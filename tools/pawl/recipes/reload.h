@@ -3,7 +3,7 @@
  * for good. What the line leaves running when it exits is left alone. Main thread only. */
 #pragma once
 
-#include "tools/pawl/frame/command.h"
+#include "common/command/command.h"
 
 /* Returns the line's exit status, and has reported any failure. A signal that asks pawl to end is
  * passed to the line, and ends pawl once the line has gone. */

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "client/library/private.h"
-#include "tools/pawl/frame/command.h"
+#include "common/command/command.h"
 
 struct keeper_plan {
     struct session_identity session; /* An id of zero if there is nothing to keep. */

@@ -2,7 +2,7 @@
  * First --ready is tried until it succeeds; from then on --health is polled. Main thread only. */
 #pragma once
 
-#include "tools/pawl/frame/command.h"
+#include "common/command/command.h"
 #include "tools/pawl/run/child.h"
 
 // clang-format off

@@ -10,8 +10,8 @@
 
 #include "common/base/buffer.h"
 #include "common/base/ini.h"
+#include "common/command/command.h"
 #include "common/net/certificates.h"
-#include "tools/pawl/frame/command.h"
 
 #define FILE_ROSTER "cell.conf"
 #define FILE_TRUSTED "ca.crt"

@@ -8,8 +8,8 @@
  * the caller to free. */
 #pragma once
 
+#include "common/command/command.h"
 #include "common/net/name_times.h"
-#include "tools/pawl/frame/command.h"
 
 #define FILE_ISSUED "issued"
 #define FILE_REVOKED "revoked"

@@ -1,7 +1,7 @@
 /* tools/pawl/setup/setup.h: the commands that make cells and credentials. */
 #pragma once
 
-#include "tools/pawl/frame/command.h"
+#include "common/command/command.h"
 
 extern const struct command init_command, dev_command;
 extern const struct command cert_issue_command, cert_renew_command, cert_rotate_command;

@@ -1,20 +1,19 @@
-/* What a shell's completion script asks for, answered from the tables that --help reads. */
-#include "common/base/memory.h"
-#include "tools/pawl/frame/listing.h"
-#include "tools/pawl/frame/output.h"
-#include "tools/pawl/frame/report.h"
+#include "common/command/complete.h"
 
+#include "common/base/escape.h"
+#include "common/base/memory.h"
+#include "common/command/report.h"
+
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
-    PATIENCE_MS = 700,
-    MAX_PATHS = 1000,
     EXIT_COMPLETE_FILES = 3
 };
 
 /* What the words before the cursor say. */
 struct position {
-    const struct command_group *const *groups;
+    const struct tool *tool;
     const char *family;
     const struct command *command;
     const struct command_option *awaiting; /* The option whose value comes next. */
@@ -22,17 +21,19 @@ struct position {
     const char *config;
 };
 
-static void offer(const char *typed, const char *prefix, struct text word)
+void complete_offer(const char *typed, const char *prefix, struct text word)
 {
     char *whole = memory_format("%s%.*s", prefix, TEXT_ARGUMENTS(word));
-    if (strncmp(whole, typed, strlen(typed)) == 0) output_line("%s", whole);
+    char *safe = escape_copy(text_of(whole));
+    if (strncmp(whole, typed, strlen(typed)) == 0) puts(safe);
+    free(safe);
     free(whole);
 }
 
 static void take_command_word(struct position *position, const char *word)
 {
     const struct command *command;
-    for (size_t i = 0; (command = command_at(position->groups, i)) != NULL; i++) {
+    for (size_t i = 0; (command = command_at(position->tool->groups, i)) != NULL; i++) {
         const char *name =
             position->family ? command_within(command, position->family) : command->name;
         if (name != NULL && strcmp(name, word) == 0) position->command = command;
@@ -66,11 +67,11 @@ static void offer_commands(const struct position *position, const char *typed)
     const char *family = position->family;
     struct text last = {0};
     const struct command *command;
-    for (size_t i = 0; (command = command_at(position->groups, i)) != NULL; i++) {
+    for (size_t i = 0; (command = command_at(position->tool->groups, i)) != NULL; i++) {
         const char *name = family != NULL ? command_within(command, family) : command->name;
         if (name == NULL || (command->traits & COMMAND_HIDDEN) != 0) continue;
         struct text word = {name, strcspn(name, " ")};
-        if (!text_equal(word, last)) offer(typed, "", word);
+        if (!text_equal(word, last)) complete_offer(typed, "", word);
         last = word;
     }
 }
@@ -79,35 +80,17 @@ static void offer_options(const struct command *command, const char *typed)
 {
     const struct command_option *options[COMMAND_MAX_OPTIONS];
     size_t count = command_options(command, options);
-    for (size_t i = 0; i < count; i++) offer(typed, "--", text_of(options[i]->name));
-}
-
-/* A cell that cannot be reached offers nothing, and says nothing in the middle of a prompt. */
-static void offer_paths(const char *config, const char *typed)
-{
-    const char *slash = strrchr(typed, '/');
-    char *parent =
-        text_copy(slash != NULL && slash != typed ? (struct text){typed, (size_t)(slash - typed)}
-                                                  : TEXT("/"));
-    struct listing listing = {.path = parent};
-    if (pawl_connect(PAWL_CLIENT_OPTIONS(.config = config, .timeout_ms = PATIENCE_MS), NULL,
-                     &listing.session) == PAWL_OK) {
-        const struct pawl_node *node;
-        for (size_t seen = 0; seen < MAX_PATHS && (node = listing_next(&listing)) != NULL; seen++)
-            offer(typed, node->path, text_of(node->stat.child_count > 0 ? "/" : ""));
-        listing_end(&listing);
-        pawl_session_close(listing.session, NULL, NULL);
-    }
-    free(parent);
+    for (size_t i = 0; i < count; i++) complete_offer(typed, "--", text_of(options[i]->name));
 }
 
 static int offer_values(const struct position *position, enum argument_type type,
                         const char *choices, const char *typed)
 {
-    if (type == ARGUMENT_PATH || type == ARGUMENT_PREFIX) offer_paths(position->config, typed);
+    if ((type == ARGUMENT_PATH || type == ARGUMENT_PREFIX) && position->tool->complete_path != NULL)
+        position->tool->complete_path(position->config, typed);
     for (; type == ARGUMENT_CHOICE && *choices != '\0'; choices += *choices == '|') {
         size_t size = strcspn(choices, "|");
-        offer(typed, "", (struct text){choices, size});
+        complete_offer(typed, "", (struct text){choices, size});
         choices += size;
     }
     return type == ARGUMENT_FILE ? EXIT_COMPLETE_FILES : EXIT_DONE;
@@ -115,7 +98,7 @@ static int offer_values(const struct position *position, enum argument_type type
 
 static int run_complete(struct invocation *call)
 {
-    struct position position = {call->groups};
+    struct position position = {call->tool};
     for (size_t i = 0; i + 1 < call->operand_count; i++) {
         if (strcmp(call->operands[i], "--") == 0) return EXIT_COMPLETE_FILES;
         take_word(&position, call->operands[i]);

@@ -1,12 +1,11 @@
-#include "tools/pawl/frame/parse.h"
+#include "common/command/parse.h"
 
 #include "common/base/buffer.h"
 #include "common/base/memory.h"
-#include "tools/pawl/frame/argument.h"
-#include "tools/pawl/frame/help.h"
-#include "tools/pawl/frame/output.h"
-#include "tools/pawl/frame/report.h"
-#include "tools/pawl/frame/suggest.h"
+#include "common/command/argument.h"
+#include "common/command/help.h"
+#include "common/command/report.h"
+#include "common/command/suggest.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -21,13 +20,7 @@ enum {
 struct line {
     int count;
     char **words;
-    const struct command_group *const *groups;
-};
-
-/* What users of shells, etcd and ZooKeeper reach for. */
-static const char *const synonyms[][2] = {
-    {"put", "set"}, {"write", "set"}, {"cat", "get"}, {"read", "get"},        {"delete", "rm"},
-    {"del", "rm"},  {"rmdir", "rm"},  {"list", "ls"}, {"snapshot", "backup"}, {"health", "status"},
+    const struct tool *tool;
 };
 
 static bool line_has(const struct line *line, const char *option)
@@ -53,16 +46,13 @@ static const char *take_word(struct line *line)
 
 static int report_unknown_command(const struct line *line, const char *family, const char *word)
 {
-    if (family == NULL && (strcmp(word, "unlock") == 0 || strcmp(word, "release") == 0)) {
-        return report(
-            EXIT_USAGE,
-            "there is no command \"%s\": a lock is released when its command ends; "
-            "\"pawl locks\" lists holders, and an administrator's \"pawl evict\" ends one",
-            word);
-    }
+    const struct tool *tool = line->tool;
+    const char *reason =
+        family == NULL && tool->explain_absence != NULL ? tool->explain_absence(word) : NULL;
+    if (reason != NULL) return report(EXIT_USAGE, "there is no command \"%s\": %s", word, reason);
     struct suggestion suggestion = {text_of(word)};
     const struct command *command;
-    for (size_t i = 0; (command = command_at(line->groups, i)) != NULL; i++) {
+    for (size_t i = 0; (command = command_at(line->tool->groups, i)) != NULL; i++) {
         if ((command->traits & COMMAND_HIDDEN) != 0) continue;
         const char *spelling = family != NULL ? command_within(command, family) : command->name;
         if (spelling == NULL) continue;
@@ -71,17 +61,18 @@ static int report_unknown_command(const struct line *line, const char *family, c
         if (spelling[size] == ' ')
             suggestion_consider(&suggestion, text_of(spelling + size + 1), command->name);
     }
-    for (size_t i = 0; family == NULL && i < COUNT_OF(synonyms); i++) {
-        if (strcmp(word, synonyms[i][0]) == 0) suggestion.best = synonyms[i][1];
+    for (size_t i = 0; family == NULL && tool->synonyms != NULL && tool->synonyms[i][0] != NULL;
+         i++) {
+        if (strcmp(word, tool->synonyms[i][0]) == 0) suggestion.best = tool->synonyms[i][1];
     }
     const char *space = family != NULL ? " " : "";
     family = family != NULL ? family : "";
     if (suggestion.best != NULL) {
-        return report(EXIT_USAGE, "there is no command \"%s%s%s\"; did you mean \"pawl %s\"?",
-                      family, space, word, suggestion.best);
+        return report(EXIT_USAGE, "there is no command \"%s%s%s\"; did you mean \"%s %s\"?", family,
+                      space, word, tool->name, suggestion.best);
     }
-    return report(EXIT_USAGE, "there is no command \"%s%s%s\"; \"pawl %s%s--help\" lists them",
-                  family, space, word, family, space);
+    return report(EXIT_USAGE, "there is no command \"%s%s%s\"; \"%s %s%s--help\" lists them",
+                  family, space, word, tool->name, family, space);
 }
 
 static int find_subcommand(struct line *line, const char *family, bool wants_help,
@@ -89,10 +80,10 @@ static int find_subcommand(struct line *line, const char *family, bool wants_hel
 {
     const char *word = take_word(line);
     if (word == NULL) {
-        help_list(line->groups, wants_help ? stdout : stderr, family);
+        help_list(line->tool, wants_help ? stdout : stderr, family);
         return wants_help ? EXIT_DONE : EXIT_USAGE;
     }
-    for (size_t i = 0; (*found = command_at(line->groups, i)) != NULL; i++) {
+    for (size_t i = 0; (*found = command_at(line->tool->groups, i)) != NULL; i++) {
         const char *second = command_within(*found, family);
         if (second != NULL && strcmp(second, word) == 0) return EXIT_DONE;
     }
@@ -104,11 +95,11 @@ static int find_command(struct line *line, const char *word, bool wants_help,
                         const struct command **found)
 {
     if (word == NULL) {
-        help_list(line->groups, wants_help ? stdout : stderr, NULL);
+        help_list(line->tool, wants_help ? stdout : stderr, NULL);
         return wants_help ? EXIT_DONE : EXIT_USAGE;
     }
     const struct command *command;
-    for (size_t i = 0; (command = command_at(line->groups, i)) != NULL; i++) {
+    for (size_t i = 0; (command = command_at(line->tool->groups, i)) != NULL; i++) {
         if (command_within(command, word)) return find_subcommand(line, word, wants_help, found);
         if (strcmp(command->name, word) != 0) continue;
         *found = command;
@@ -251,10 +242,11 @@ static int check_operands(const struct invocation *call)
 
 int parse_command_line(int count, char **arguments, struct invocation *call)
 {
-    struct line line = {count, arguments, .groups = call->groups};
+    struct line line = {count, arguments, call->tool};
+    report_set_name(call->tool->name);
     const char *word = take_word(&line);
     if (word == NULL ? line_has(&line, "--version") : strcmp(word, "version") == 0) {
-        output_line("pawl %s", PAWL_RELEASE);
+        printf("%s %s\n", call->tool->name, PAWL_RELEASE);
         return EXIT_DONE;
     }
     bool said_help = word != NULL && strcmp(word, "help") == 0;
@@ -266,7 +258,7 @@ int parse_command_line(int count, char **arguments, struct invocation *call)
     status = split_line(&line, call);
     if (status != EXIT_DONE) return status;
     if (said_help || option_given(call, "help")) {
-        help_command(call->command);
+        help_command(call->tool, call->command);
         call->command = NULL;
         return EXIT_DONE;
     }

@@ -1,4 +1,4 @@
-/* tools/pawl/frame/suggest.h: the word that a mistyped one was probably meant to be. */
+/* common/command/suggest.h: the word that a mistyped one was probably meant to be. */
 #pragma once
 
 #include "common/base/bytes.h"

@@ -1,38 +1,9 @@
-/* The man page, written from the tables that --help reads. */
-#include "tools/pawl/frame/help.h"
-#include "tools/pawl/frame/report.h"
+#include "common/command/manual.h"
 
-static const char opening[] =
-    ".TH PAWL 1 \"\" \"Pawl " PAWL_RELEASE "\" \"Pawl Manual\"\n"
-    ".SH NAME\n"
-    "pawl \\- locks, elections and small files, kept by a replicated cell\n"
-    ".SH SYNOPSIS\n"
-    ".B pawl\n"
-    ".I command\n"
-    ".RI [ option \"...] [\" operand ...]\n"
-    ".SH DESCRIPTION\n"
-    "Options may come before or after operands.\n"
-    "A duration is written 500ms, 12s, 1.5m or 2h; a bare number is seconds.\n"
-    "In JSON, contents are under\n.BR value ,\nor\n.B value_base64\nif they are not UTF\\-8.\n";
+#include "common/command/help.h"
+#include "common/command/report.h"
 
-static const char closing[] =
-    ".SH EXIT STATUS\n"
-    ".TP\n0\nDone.\n"
-    ".TP\n1\nThe answer is no, or something failed on this host.\n"
-    ".TP\n2\nWrong usage or configuration.\n"
-    ".TP\n69\nThe cell could not be reached, and nothing was done.\n"
-    ".TP\n74\nThe cell was lost during a request, which may have taken effect.\n"
-    ".TP\n75\nBusy, or the wait ran out.\n"
-    ".TP\n76\nThat revision has left the history.\n"
-    ".TP\n77\nNot permitted.\n"
-    ".TP\n79\nThe lock was lost while the command ran.\n"
-    ".PP\nAfter running a command, pawl exits with that command's status: 128 + N for signal N,\n"
-    "and 126 or 127 if it could not start.\n"
-    ".SH FILES\n"
-    "The configuration is the first of\n.BR \\-\\-config ,\n.BR $PAWL_CONFIG ,\n"
-    ".I $XDG_CONFIG_HOME/pawl/client.conf\nand\n.IR /etc/pawl/client.conf .\n"
-    ".SH SEE ALSO\n"
-    ".BR pawld (8)\n";
+#include <ctype.h>
 
 /* Ends the line; `line_break` is what a newline within the text becomes. */
 static void print_roff(const char *text, const char *line_break)
@@ -55,10 +26,10 @@ static void print_roff(const char *text, const char *line_break)
     putchar('\n');
 }
 
-static void print_command(const struct command *command)
+static void print_command(const struct tool *tool, const struct command *command)
 {
     struct buffer text = {0};
-    help_write_usage(&text, command);
+    help_write_usage(&text, tool, command);
     fputs(".SS ", stdout);
     print_roff((const char *)text.data, "");
     text.size = 0;
@@ -82,16 +53,34 @@ static void print_command(const struct command *command)
     puts(".EE\n.RE");
 }
 
+static void print_opening(const struct tool *tool)
+{
+    fputs(".TH ", stdout);
+    for (const char *letter = tool->name; *letter != '\0'; letter++) putchar(toupper(*letter));
+    printf(" %d \"\" \"Pawl " PAWL_RELEASE "\" \"Pawl Manual\"\n"
+           ".SH NAME\n%s \\- %s\n"
+           ".SH SYNOPSIS\n.B %s\n.I command\n.RI [ option \"...] [\" operand ...]\n"
+           ".SH DESCRIPTION\n"
+           "Options may come before or after operands.\n"
+           "A duration is written 500ms, 12s, 1.5m or 2h; a bare number is seconds.\n%s",
+           tool->manual_section, tool->name, tool->summary, tool->name, tool->manual_description);
+}
+
 static int run_manual(struct invocation *call)
 {
-    fputs(opening, stdout);
-    for (const struct command_group *const *group = call->groups; *group != NULL; group++) {
+    const struct tool *tool = call->tool;
+    print_opening(tool);
+    for (const struct command_group *const *group = tool->groups; *group != NULL; group++) {
         if ((*group)->title != NULL) printf(".SH \"Commands: %s\"\n", (*group)->title);
         for (const struct command *const *command = (*group)->commands; *command; command++) {
-            if (((*command)->traits & COMMAND_HIDDEN) == 0) print_command(*command);
+            if (((*command)->traits & COMMAND_HIDDEN) == 0) print_command(tool, *command);
         }
     }
-    fputs(closing, stdout);
+    fputs(".SH FILES\n"
+          "The configuration is the first of\n.BR \\-\\-config ,\n.BR $PAWL_CONFIG ,\n"
+          ".I $XDG_CONFIG_HOME/pawl/client.conf\nand\n.IR /etc/pawl/client.conf .\n",
+          stdout);
+    fputs(tool->manual_closing, stdout);
     return EXIT_DONE;
 }
 

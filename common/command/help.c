@@ -1,4 +1,4 @@
-#include "tools/pawl/frame/help.h"
+#include "common/command/help.h"
 
 enum {
     PAGE_WIDTH = 80,
@@ -37,17 +37,14 @@ static void print_entry(FILE *stream, const char *term, const char *meaning, int
     print_wrapped(stream, meaning, column, indent);
 }
 
-void help_list(const struct command_group *const *groups, FILE *stream, const char *family)
+void help_list(const struct tool *tool, FILE *stream, const char *family)
 {
-    if (family != NULL) {
-        fprintf(stream, "Usage: pawl %s COMMAND [OPTION...] [OPERAND...]\n\n", family);
-    } else {
-        fputs("Usage: pawl COMMAND [OPTION...] [OPERAND...]\n\n"
-              "Locks, elections and small files, kept by a replicated cell.\n"
-              "To try it, run \"pawl dev /tmp/cell\" and follow what it prints.\n",
-              stream);
-    }
-    for (const struct command_group *const *group = groups; *group != NULL; group++) {
+    if (family != NULL)
+        fprintf(stream, "Usage: %s %s COMMAND [OPTION...] [OPERAND...]\n\n", tool->name, family);
+    else
+        fprintf(stream, "Usage: %s COMMAND [OPTION...] [OPERAND...]\n\n%s", tool->name,
+                tool->introduction);
+    for (const struct command_group *const *group = tool->groups; *group != NULL; group++) {
         if (family == NULL && (*group)->title != NULL) fprintf(stream, "\n%s:\n", (*group)->title);
         for (const struct command *const *command = (*group)->commands; *command; command++) {
             if (((*command)->traits & COMMAND_HIDDEN) != 0) continue;
@@ -55,8 +52,9 @@ void help_list(const struct command_group *const *groups, FILE *stream, const ch
             print_entry(stream, (*command)->name, (*command)->summary, SUMMARY_COLUMN);
         }
     }
-    fputs("\nEvery command has --help, with an example. \"pawl --version\" names the release.\n",
-          stream);
+    fprintf(stream,
+            "\nEvery command has --help, with an example. \"%s --version\" names the release.\n",
+            tool->name);
 }
 
 void help_write_option(struct buffer *out, const struct command_option *option)
@@ -66,9 +64,9 @@ void help_write_option(struct buffer *out, const struct command_option *option)
     if (option->type != ARGUMENT_FLAG) buffer_format(out, " %s", option->placeholder);
 }
 
-void help_write_usage(struct buffer *out, const struct command *command)
+void help_write_usage(struct buffer *out, const struct tool *tool, const struct command *command)
 {
-    buffer_format(out, "pawl %s [OPTION...]", command->name);
+    buffer_format(out, "%s %s [OPTION...]", tool->name, command->name);
     for (const struct command_operand *operand = command->operands;
          operand != NULL && operand->placeholder != NULL; operand++) {
         buffer_format(out, " %s%s%s%s", operand->optional ? "[" : "", operand->placeholder,
@@ -81,10 +79,10 @@ void help_write_usage(struct buffer *out, const struct command *command)
     if ((command->traits & COMMAND_MAY_RUN) != 0) buffer_format(out, " [-- COMMAND...]");
 }
 
-void help_command(const struct command *command)
+void help_command(const struct tool *tool, const struct command *command)
 {
     struct buffer text = {0};
-    help_write_usage(&text, command);
+    help_write_usage(&text, tool, command);
     printf("Usage: %s\n\n%s.\n", (const char *)text.data, command->summary);
     if (command->details != NULL) {
         putchar('\n');

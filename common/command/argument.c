@@ -1,10 +1,10 @@
-#include "tools/pawl/frame/argument.h"
+#include "common/command/argument.h"
 
 #include "common/api/path.h"
 #include "common/api/sequencer.h"
 #include "common/api/validate.h"
 #include "common/base/duration.h"
-#include "tools/pawl/frame/report.h"
+#include "common/command/report.h"
 
 #include <inttypes.h>
 

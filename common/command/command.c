@@ -1,4 +1,4 @@
-#include "tools/pawl/frame/command.h"
+#include "common/command/command.h"
 
 #include "common/base/duration.h"
 #include "common/base/invariant.h"

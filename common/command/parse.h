@@ -1,7 +1,7 @@
-/* tools/pawl/frame/parse.h: from a command line to an invocation. */
+/* common/command/parse.h: from a command line to an invocation. */
 #pragma once
 
-#include "tools/pawl/frame/command.h"
+#include "common/command/command.h"
 
 /* With EXIT_DONE and a `call->command`, run it. Otherwise the line has been answered already, with
  * help or with what is wrong. May reorder `arguments`, which the call borrows. The caller frees

@@ -1,4 +1,4 @@
-#include "tools/pawl/frame/suggest.h"
+#include "common/command/suggest.h"
 
 #include <ctype.h>
 #include <sys/param.h>

@@ -1,7 +1,7 @@
-/* tools/pawl/frame/command.h: what a command is. Parsing, checks on operands, --help, suggestions,
+/* common/command/command.h: what a command is. Parsing, checks on operands, --help, suggestions,
  * the man page and completion all come from these tables, so a command's `run` starts with
- * arguments that are already valid. tools/pawl/main.c lists every
- * command, in groups. Every list here ends with a zeroed entry. */
+ * arguments that are already valid. A program's main.c lists its commands, in groups, in a
+ * `struct tool`. Every list here ends with a zeroed entry. */
 #pragma once
 
 #include <stdbool.h>
@@ -78,6 +78,22 @@ struct command_group {
 
 #define COMMANDS(...) ((const struct command *const[]){__VA_ARGS__, NULL})
 
+/* A program that is made of commands. */
+struct tool {
+    const char *name;
+    const char *summary;      /* For the man page's title. */
+    const char *introduction; /* Whole lines, for --help. */
+    const struct command_group *const *groups;
+    const char *const (*synonyms)[2]; /* Optional. A word that users try, and the command. */
+    /* Optional. Why there is no such command, or NULL to suggest one. */
+    const char *(*explain_absence)(const char *word);
+    /* Optional. Passes the paths that `typed` could become to complete_offer. */
+    void (*complete_path)(const char *config, const char *typed);
+    int manual_section;
+    const char *manual_description; /* In roff. */
+    const char *manual_closing;     /* In roff: the sections after the commands. */
+};
+
 enum {
     COMMAND_MAX_OPTIONS = 32,
     COMMAND_MAX_REPEATS = 12
@@ -92,7 +108,7 @@ struct option_value {
 };
 
 struct invocation {
-    const struct command_group *const *groups; /* Every command that there is; main sets it. */
+    const struct tool *tool; /* main sets it. */
     const struct command *command;
     char **operands; /* Ends with NULL, so an optional one that is missing reads as NULL. */
     size_t operand_count;
