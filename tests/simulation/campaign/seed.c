@@ -58,7 +58,7 @@ static void draw_limits(struct world *world, struct replica_settings *replica)
     replica->peers.link_silence_ms = DRAW_FROM(world, 0, 1500);
 }
 
-static struct sim_options draw_options(uint64_t seed)
+struct sim_options seed_draw_options(uint64_t seed)
 {
     struct world world = {.chance = ~seed};
     struct sim_options options = {.seed = seed};
@@ -112,10 +112,16 @@ static void check_nothing_is_left(struct sim *sim)
     }
 }
 
+void seed_check_end(struct sim *sim)
+{
+    check_nothing_is_left(sim);
+    check_health(sim);
+}
+
 uint64_t seed_run(uint64_t seed, FILE *trace, struct tally *tally)
 {
     for (size_t i = 0; i < COUNT_OF(rare_paths); i++) tally_path(tally, rare_paths[i], 0);
-    struct sim_options options = draw_options(seed);
+    struct sim_options options = seed_draw_options(seed);
     options.trace = trace;
     options.tally = tally;
     struct sim *sim = sim_start(options);
@@ -137,8 +143,7 @@ uint64_t seed_run(uint64_t seed, FILE *trace, struct tally *tally)
     SIM_RUN_UNTIL(sim, 2 * RECOVERY, steward_is_idle(steward));
     settle(sim);
     workload_close_sessions(workload);
-    check_nothing_is_left(sim);
-    check_health(sim);
+    seed_check_end(sim);
 
     uint64_t digest = sim->world.digest;
     sim_stop(sim);

@@ -156,7 +156,7 @@ static void close_lines(struct sim_client *client)
     for (size_t i = client->host.sockets.count; i-- > 0;) {
         struct socket *socket = client->host.sockets.items[i];
         struct line *line = socket->owner;
-        if (line->link != NULL) continue;
+        if (!socket->dialled || line->link != NULL) continue;
         socket_close(socket);
         free(line);
     }
@@ -192,6 +192,7 @@ static void take_turn(void *context)
     for (size_t i = 0; i < host->sockets.count; i++) {
         struct socket *socket = host->sockets.items[i];
         struct line *line = socket->owner;
+        if (!socket->dialled) continue;
         if (socket->news && line->link != NULL) serve_line(client, line, now_ms);
         socket->news = false;
     }
@@ -202,15 +203,23 @@ static void take_turn(void *context)
     host_wake_at(host, client_deadline_ms(client->core));
     referee_on_client_turn(client->sim->referee, client, true);
     client->in_turn = false;
+    if (client->program != NULL) client->program->flushed(client->context);
     if (due != NEVER) host_wake_by(host, due);
     if (client->finished.count > 0 || client->eventful.count > 0) host_wake(host);
 }
 
 struct sim_client *sim_client_start(struct sim *sim, const char *principal)
 {
+    return sim_program_start(sim, principal, NULL);
+}
+
+struct sim_client *sim_program_start(struct sim *sim, const char *principal,
+                                     const struct sim_program *program)
+{
     struct sim_client *client = sim_allocate(sim, sizeof *client);
     client->sim = sim;
     client->principal = principal;
+    client->program = program;
     client->servers_known = sim->servers.count;
     client->host = (struct host){.turn = take_turn, .context = client};
     VECTOR_PUSH(sim->clients, client);
@@ -225,6 +234,13 @@ struct sim_client *sim_client_start(struct sim *sim, const char *principal)
                                        .lineage = SIM_CELL,
                                        .addresses = addresses,
                                        .host = text_of(client->host.name)};
+    if (program != NULL) {
+        settings.effects = program->effects;
+        settings.effects.context = client;
+        settings.effects.dial = on_dial;
+        settings.effects.send = on_send;
+        settings.effects.close = on_close;
+    }
     for (size_t i = 0; i < sim->servers.count; i++)
         if (!sim->servers.items[i]->retired)
             addresses[settings.address_count++] = sim->servers.items[i]->address;
@@ -240,6 +256,7 @@ void sim_client_kill(struct sim_client *client, bool power_cut)
     struct client *core = client->core;
     if (core == NULL) return;
     TRACE(&client->sim->world, client->host.name, "dies");
+    if (client->program != NULL) client->program->dies(client->context);
     client->core = NULL;
     client_destroy(core);
     for (size_t i = 0; i < client->host.sockets.count; i++)

@@ -9,11 +9,20 @@
 struct sim;
 struct sim_call;
 
+/* A program that calls its client's core by itself, as a gateway does. The referee sees its
+ * sessions only in the log. The sockets that its host accepts are the program's to serve. */
+struct sim_program {
+    struct client_effects effects;  /* The shell supplies the context, dial, send and close. */
+    void (*flushed)(void *context); /* At the end of each turn. */
+    void (*dies)(void *context);    /* Before the core is destroyed. */
+};
+
 struct sim_client {
     struct host host;
     struct sim *sim;
     struct client *core; /* NULL once it is dead. */
     const char *principal;
+    const struct sim_program *program; /* Usually NULL. */
     size_t servers_known; /* How many there were when it was configured. */
     bool in_turn;
     bool sheltered; /* No fault is aimed at it, so its sessions must never expire. */
@@ -112,6 +121,8 @@ struct sim_call {
 };
 
 struct sim_client *sim_client_start(struct sim *sim, const char *principal);
+struct sim_client *sim_program_start(struct sim *sim, const char *principal,
+                                     const struct sim_program *program);
 void sim_client_kill(struct sim_client *client, bool power_cut);
 void sim_client_destroy(struct sim_client *client);
 

@@ -123,7 +123,9 @@ struct server *sim_server_at(const struct sim *sim, const struct host *host)
 
 bool sim_is_sheltered(const struct sim *sim, const struct host *host)
 {
-    return sim_server_at(sim, host) == NULL && ((struct sim_client *)host->context)->sheltered;
+    for (size_t i = 0; i < sim->clients.count; i++)
+        if (&sim->clients.items[i]->host == host) return sim->clients.items[i]->sheltered;
+    return false;
 }
 
 void *sim_allocate(struct sim *sim, size_t size)

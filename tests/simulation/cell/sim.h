@@ -25,6 +25,8 @@ struct sim_options {
     struct tally *tally;
 };
 
+struct entry;
+
 struct sim {
     struct world world;
     struct network network;
@@ -41,6 +43,9 @@ struct sim {
     bool clocks_broken;         /* Some clock has left the bound, so promises about time are off. */
     unsigned ambushes;          /* The next so many masters lose power as they begin. */
     struct timer *after_ambush; /* If set, the next of those makes it due. */
+    /* Optional. Hears of each entry of the log, just after the model has taken it. */
+    void (*on_entry)(void *context, const struct entry *entry);
+    void *entry_context;
 };
 
 /* The replicas have been started, but no time has passed. */

@@ -138,6 +138,8 @@ static void apply_batch(struct referee *referee, struct bytes batch)
         REQUIRE(referee->world, entries_read(&referee->decoder, &batch, &entry), "a bad entry");
         apply_entry(referee, &entry);
         calls_on_change(referee);
+        if (referee->sim->on_entry != NULL)
+            referee->sim->on_entry(referee->sim->entry_context, &entry);
     }
     decoder_clear(&referee->decoder);
 }

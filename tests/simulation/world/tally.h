@@ -4,7 +4,7 @@
 
 #include "tests/simulation/world/world.h"
 
-#define TALLY_MAX_NAMES 160
+#define TALLY_MAX_NAMES 256
 
 struct tally_entry {
     const char *name;
