@@ -1,4 +1,4 @@
-pawl_part(pawl_base base PkgConfig::xxhash Threads::Threads)
+pawl_part(pawl_base base PkgConfig::xxhash OpenSSL::Crypto Threads::Threads)
 pawl_part(pawl_api api pawl_base)
 target_include_directories(pawl_api PUBLIC api/include)
 pawl_part(pawl_wire wire pawl_api PkgConfig::msgpack)

@@ -17,15 +17,21 @@ struct session_record {
     uint64_t since_ms;
     uint64_t confirmed;
     struct bytes results;
+    struct tenancy tenancy;
 };
 
-static const struct schema record_schema =
-    SCHEMA(SCHEMA_OPEN, struct session_record, FIELD(struct session_record, state),
-           FIELD(struct session_record, terms.nonce),
-           STRUCT_FIELD(struct session_record, terms.origin, origin_schema),
-           FIELD(struct session_record, terms.lease_ms), FIELD(struct session_record, since_ms),
-           FIELD(struct session_record, terms.last_number), FIELD(struct session_record, confirmed),
-           FIELD(struct session_record, results));
+static const struct schema tenancy_schema =
+    SCHEMA(SCHEMA_OPEN, struct tenancy, FIELD(struct tenancy, id), FIELD(struct tenancy, number),
+           FIELD(struct tenancy, former_lease_ms), FIELD(struct tenancy, former_handle));
+
+static const struct schema record_schema = SCHEMA(
+    SCHEMA_OPEN, struct session_record, FIELD(struct session_record, state),
+    FIELD(struct session_record, terms.nonce),
+    STRUCT_FIELD(struct session_record, terms.origin, origin_schema),
+    FIELD(struct session_record, terms.lease_ms), FIELD(struct session_record, since_ms),
+    FIELD(struct session_record, terms.last_number), FIELD(struct session_record, confirmed),
+    FIELD(struct session_record, results), OPTIONAL_FIELD(struct session_record, terms.secret),
+    OPTIONAL_STRUCT_FIELD(struct session_record, tenancy, tenancy_schema));
 
 static bool contains(struct number_range range, uint64_t number)
 {
@@ -70,7 +76,9 @@ static void put_session(struct session *session, struct buffer *scratch, struct 
 {
     struct session_record record = {
         .state = session->state,
-        .terms = {session->nonce, session->origin, session->lease_ms, session->results.applied},
+        .terms = {session->nonce, session->origin, session->lease_ms, session->results.applied,
+                  session->secret},
+        .tenancy = session->tenancy,
         .since_ms = session->since_ms,
         .confirmed = session->results.confirmed,
         .results = save_results(session, sink),
@@ -118,6 +126,8 @@ static bool is_sound(struct sessions *sessions, uint64_t id, const struct sessio
 {
     const struct session_terms *terms = &record->terms;
     return id != 0 && record->state <= SESSION_ENDED && session_terms_are_valid(terms) &&
+           record->tenancy.number <= record->confirmed &&
+           record->tenancy.former_lease_ms <= PAWL_MAX_LEASE_MS &&
            sessions_find(sessions, id) == NULL &&
            sessions_find_nonce(sessions, terms->origin.principal, terms->nonce) == NULL;
 }
@@ -137,6 +147,7 @@ static bool load_session(struct sessions *sessions, uint64_t id, struct bytes va
 
     struct session *session = sessions_add(sessions, id, &record.terms, record.since_ms);
     session->state = record.state;
+    session->tenancy = record.tenancy;
     session->stored = true;
     table_adopt_results(sessions, session, results);
     table_mark_saved(sessions, session);

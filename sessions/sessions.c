@@ -4,6 +4,7 @@
 #include "sessions/table.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 struct session_tally {
     UT_hash_handle hh;
@@ -27,10 +28,21 @@ RB_GENERATE_INTERNAL(session_ids, session, by_id, compare_ids, __attribute__((un
 RB_GENERATE_INTERNAL(session_nonces, session, by_nonce, compare_nonces,
                      __attribute__((unused)) static)
 
+static bool has_principal_and_lease(const struct session_terms *terms)
+{
+    return name_is_valid(terms->origin.principal) && terms->lease_ms >= PAWL_MIN_LEASE_MS &&
+           terms->lease_ms <= PAWL_MAX_LEASE_MS;
+}
+
 bool session_terms_are_valid(const struct session_terms *terms)
 {
-    return terms->nonce.size == NONCE_SIZE && name_is_valid(terms->origin.principal) &&
-           terms->lease_ms >= PAWL_MIN_LEASE_MS && terms->lease_ms <= PAWL_MAX_LEASE_MS;
+    return terms->nonce.size == NONCE_SIZE && has_principal_and_lease(terms) &&
+           (terms->secret.size == 0 || terms->secret.size == PAWL_SECRET_SIZE);
+}
+
+bool session_terms_can_resume(const struct session_terms *terms)
+{
+    return terms->secret.size == PAWL_SECRET_SIZE && has_principal_and_lease(terms);
 }
 
 struct sessions *sessions_create(void)
@@ -115,21 +127,29 @@ static struct text place(char **room, struct text text)
     return copy;
 }
 
+static void set_origin(struct session *session, const struct origin *origin)
+{
+    free(session->origin_texts);
+    char *room = session->origin_texts =
+        memory_allocate(origin->host.size + origin->label.size + 1);
+    session->origin.host = place(&room, origin->host);
+    session->origin.label = place(&room, origin->label);
+    session->origin.pid = origin->pid;
+}
+
 struct session *sessions_add(struct sessions *sessions, uint64_t id,
                              const struct session_terms *terms, uint64_t since_ms)
 {
     const struct origin *origin = &terms->origin;
-    struct session *session =
-        memory_zeroed(sizeof *session + terms->nonce.size + origin->principal.size +
-                      origin->host.size + origin->label.size);
+    struct session *session = memory_zeroed(sizeof *session + terms->nonce.size +
+                                            origin->principal.size + terms->secret.size);
     char *room = (char *)(session + 1);
     session->id = id;
     session->results.applied = session->results.confirmed = terms->last_number;
     session->nonce = text_bytes(place(&room, bytes_text(terms->nonce)));
     session->origin.principal = place(&room, origin->principal);
-    session->origin.host = place(&room, origin->host);
-    session->origin.label = place(&room, origin->label);
-    session->origin.pid = origin->pid;
+    session->secret = text_bytes(place(&room, bytes_text(terms->secret)));
+    set_origin(session, origin);
     session->lease_ms = terms->lease_ms;
     session->since_ms = since_ms;
     session->tally = join_tally(sessions, origin->principal);
@@ -139,6 +159,20 @@ struct session *sessions_add(struct sessions *sessions, uint64_t id,
     sessions->count++;
     mark_unsaved(sessions, session);
     return session;
+}
+
+void sessions_resume(struct sessions *sessions, struct session *session, uint64_t tenancy,
+                     const struct session_terms *terms, uint64_t last_handle)
+{
+    struct result_cache *results = &session->results;
+    sessions_confirm(sessions, session, results->applied);
+    results->confirmed = results->applied += WINDOW_REQUESTS;
+    uint32_t former_lease_ms = MAX(session->lease_ms, session->tenancy.former_lease_ms);
+    session->tenancy = (struct tenancy){tenancy, results->applied,
+                                        last_handle != 0 ? former_lease_ms : 0, last_handle};
+    session->lease_ms = terms->lease_ms;
+    set_origin(session, &terms->origin);
+    mark_unsaved(sessions, session);
 }
 
 void sessions_set_state(struct sessions *sessions, struct session *session,
@@ -178,6 +212,7 @@ void sessions_remove(struct sessions *sessions, struct session *session)
     sessions->count--;
     leave_tally(sessions, session);
     result_cache_free(&session->results);
+    free(session->origin_texts);
     free(session);
 }
 

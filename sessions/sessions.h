@@ -16,12 +16,23 @@ enum session_state {
     SESSION_ENDED,   /* Kept until its handles and nodes have been swept. */
 };
 
-/* What is fixed when a session is made. */
+/* What a session is made with. A resume replaces the origin and the lease. */
 struct session_terms {
     struct bytes nonce; /* The client's, so that a repeated request finds the same session. */
     struct origin origin;
     uint32_t lease_ms;
     uint64_t last_number; /* Its first change has the number after this. */
+    struct bytes secret;  /* Empty unless it can be resumed. */
+};
+
+/* One client's use of a session, from a resume until the next. All zero for its creator's. */
+struct tenancy {
+    uint64_t id;     /* The client's choice. */
+    uint64_t number; /* Its first change has the number after this. */
+    /* If the session had handles at the resume, their users may believe for this long that they
+     * hold locks through those numbered up to `former_handle`. Otherwise both are zero. */
+    uint32_t former_lease_ms;
+    uint64_t former_handle;
 };
 
 struct number_range {
@@ -34,6 +45,8 @@ struct session {
     enum session_state state;
     struct result_cache results;
     struct bytes nonce;
+    struct bytes secret;
+    struct tenancy tenancy;
     struct origin origin;
     uint32_t lease_ms;
     uint64_t since_ms;   /* When it was made, by the time in the log. */
@@ -41,6 +54,7 @@ struct session {
 
     /* The rest is private to sessions/. */
     struct session_tally *tally; /* Its principal's totals. */
+    char *origin_texts;          /* Holds the host and the label. */
     RB_ENTRY(session) by_id;
     RB_ENTRY(session) by_nonce;
     TAILQ_ENTRY(session) in_unsaved;
@@ -56,6 +70,8 @@ struct session_use {
 };
 
 bool session_terms_are_valid(const struct session_terms *terms);
+/* The same for the terms of a resume, which have a secret and no nonce. */
+bool session_terms_can_resume(const struct session_terms *terms);
 
 struct sessions *sessions_create(void);
 void sessions_destroy(struct sessions *sessions);
@@ -63,6 +79,11 @@ void sessions_destroy(struct sessions *sessions);
 /* Copies the terms, which must be valid. The id and the principal's nonce must be new. */
 struct session *sessions_add(struct sessions *sessions, uint64_t id,
                              const struct session_terms *terms, uint64_t since_ms);
+/* Hands it to a new tenant, with the host, pid, label and lease of `terms`. Its results are
+ * forgotten, and a whole window of numbers is skipped, so that no change that the former tenant has
+ * sent can ever be the next. `last_handle` is zero if it has no handles. */
+void sessions_resume(struct sessions *sessions, struct session *session, uint64_t tenancy,
+                     const struct session_terms *terms, uint64_t last_handle);
 /* Ending a session forgets its results. */
 void sessions_set_state(struct sessions *sessions, struct session *session,
                         enum session_state state);

@@ -367,7 +367,7 @@ struct result {
     struct text sequencer;
     /* acquire: the waiters ahead. transact: the first condition that failed, from 1. edit_acls: the
      * nodes changed. verify and checksum: the slot compared. backup: the next part. resume: the
-     * number of the session's last change. */
+     * number that the session's next change must follow. */
     uint64_t position;
 
     /* Of CLASS_LEASE. */
@@ -376,6 +376,7 @@ struct result {
     uint32_t lease_ms;       /* Zero if the lease was not renewed. */
     uint32_t member_changes; /* When this count moves, the client asks for the members again. */
     bool evicted;
+    uint64_t last_handle; /* Of a resume: new handles take higher numbers. */
 
     union {
         ARRAY_OF(struct node_entry) nodes;       /* list, transact, read */

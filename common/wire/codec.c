@@ -87,11 +87,17 @@ static bool is_left_out(const struct field *field, const void *value)
     return field->optional && is_zero(field, value);
 }
 
+size_t codec_field_count(const struct schema *schema, const void *value)
+{
+    size_t count = schema->field_count;
+    while (count > 0 && is_left_out(&schema->fields[count - 1], value)) count--;
+    return count;
+}
+
 void codec_encode(struct buffer *out, const struct schema *schema, const void *value)
 {
     msgpack_packer packer = codec_packer(out);
-    size_t count = schema->field_count;
-    while (count > 0 && is_left_out(&schema->fields[count - 1], value)) count--;
+    size_t count = codec_field_count(schema, value);
     if (schema->form != SCHEMA_BARE) msgpack_pack_array(&packer, count);
     for (size_t i = 0; i < count; i++)
         encode_field(out, &schema->fields[i], (const char *)value + schema->fields[i].offset);
@@ -189,6 +195,15 @@ static bool is_unset(const msgpack_object *object)
 static bool convert(struct decoder *decoder, const msgpack_object *object,
                     const struct schema *schema, char *value);
 
+/* An item's size without the fields that later releases appended. A limit that counted those would
+ * make an array that an earlier release has logged unreadable. */
+static size_t original_size(const struct schema *schema)
+{
+    for (size_t i = 0; i < schema->field_count; i++)
+        if (schema->fields[i].optional) return schema->fields[i].offset;
+    return schema->size;
+}
+
 static bool convert_array(struct decoder *decoder, const msgpack_object *object,
                           const struct schema *schema, void *place)
 {
@@ -196,7 +211,8 @@ static bool convert_array(struct decoder *decoder, const msgpack_object *object,
     struct any_array array = {.count = object->via.array.size};
     /* One byte on the wire can decode to a whole struct, so limit the memory as well as the count.
      */
-    if (array.count * schema->size > FRAME_MAX_ELEMENTS * sizeof(msgpack_object)) return false;
+    if (array.count * original_size(schema) > FRAME_MAX_ELEMENTS * sizeof(msgpack_object))
+        return false;
     if (array.count > 0) array.items = decoder_allocate(decoder, array.count * schema->size);
     memcpy(place, &array, sizeof array);
     for (size_t i = 0; i < array.count; i++)
@@ -209,7 +225,8 @@ static bool convert_field(struct decoder *decoder, const msgpack_object *object,
                           const struct field *field, void *place)
 {
     msgpack_object_type type = object->type;
-    if (type == MSGPACK_OBJECT_NIL) return true;
+    /* A release that lacks an optional field takes any kind of zero in its place, and logs it. */
+    if (type == MSGPACK_OBJECT_NIL || (field->optional && is_unset(object))) return true;
     switch (field->type) {
     case FIELD_U64:
         if (type != MSGPACK_OBJECT_POSITIVE_INTEGER) return false;

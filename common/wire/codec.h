@@ -64,6 +64,8 @@ extern const struct schema text_schema;
 
 /* Appends `value`. */
 void codec_encode(struct buffer *out, const struct schema *schema, const void *value);
+/* How many fields that writes. */
+size_t codec_field_count(const struct schema *schema, const void *value);
 /* A msgpack-c packer that appends to `out`, for envelopes. */
 msgpack_packer codec_packer(struct buffer *out);
 

@@ -235,7 +235,8 @@ const struct method_schema method_schemas[METHOD_COUNT] = {
     [METHOD_RESUME] = {
         TAKES(IN(session), IN(epoch), IN(resume.secret), IN(resume.tenancy), IN(resume.lease_ms),
               IN(resume.origin.host), IN(resume.origin.pid), IN(resume.origin.label)),
-        GIVES(OUT(session), OUT(epoch), OUT(lease_ms), OUT(position), OUT(revision))},
+        GIVES(OUT(session), OUT(epoch), OUT(lease_ms), OUT(position), OUT(revision),
+              OUT(last_handle))},
 };
 
 #define SAYS(...) SCHEMA(SCHEMA_OPEN, struct notice, ABOUT(session), __VA_ARGS__)

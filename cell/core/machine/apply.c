@@ -4,6 +4,7 @@
 #include "cell/core/machine/observer.h"
 #include "cell/core/machine/state.h"
 #include "common/api/methods.h"
+#include "common/api/secret.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -42,18 +43,29 @@ static struct session *find_unended(const struct apply_step *step, uint64_t id)
     return session != NULL && session->state != SESSION_ENDED ? session : NULL;
 }
 
+static enum pawl_status check_repeated_creation(const struct session *session,
+                                                const struct session_terms *terms,
+                                                struct refusal *refusal)
+{
+    if (session->state == SESSION_ENDED)
+        return refuse(refusal, PAWL_SESSION_EXPIRED,
+                      "the session with that nonce has ended: use a new one");
+    if (!secrets_are_equal(session->secret, terms->secret))
+        return refuse(refusal, PAWL_INVALID,
+                      "the session with that nonce has another secret: use a new nonce");
+    if (session->tenancy.id != 0)
+        return refuse(refusal, PAWL_SESSION_MOVED, "%s", status_description(PAWL_SESSION_MOVED));
+    return PAWL_OK;
+}
+
 static struct session *create_session(const struct apply_step *step,
                                       const struct session_terms *terms, struct refusal *refusal)
 {
     struct machine *machine = step->machine;
     struct text principal = terms->origin.principal;
     struct session *session = sessions_find_nonce(machine->sessions, principal, terms->nonce);
-    if (session != NULL && session->state != SESSION_ENDED) return session;
-    if (session != NULL) {
-        refuse(refusal, PAWL_SESSION_EXPIRED,
-               "the session with that nonce has ended: use a new one");
-        return NULL;
-    }
+    if (session != NULL)
+        return check_repeated_creation(session, terms, refusal) == PAWL_OK ? session : NULL;
     uint64_t limit = handles_quota(machine->handles, principal).sessions;
     if (sessions_use(machine->sessions, principal).sessions >= limit) {
         refuse(refusal, PAWL_OVER_LIMIT,
@@ -77,6 +89,40 @@ static bool apply_create(const struct apply_step *step, const struct session_ter
     return true;
 }
 
+static enum pawl_status check_resume(const struct session *session,
+                                     const struct session_terms *terms, struct refusal *refusal)
+{
+    if (session == NULL || !secrets_are_equal(session->secret, terms->secret))
+        return refuse(refusal, PAWL_SESSION_EXPIRED,
+                      "there is no session with that id and secret: make a new one");
+    if (!text_equal(session->origin.principal, terms->origin.principal))
+        return refuse(refusal, PAWL_DENIED, "that session belongs to another principal");
+    if (session->state == SESSION_EVICTED)
+        return refuse(refusal, PAWL_SESSION_EVICTED,
+                      "an administrator evicted that session: make a new one");
+    return PAWL_OK;
+}
+
+static bool apply_resume(const struct apply_step *step, const struct entry *entry)
+{
+    if (entry->tenancy == 0 || !session_terms_can_resume(&entry->terms)) return false;
+    struct session *session = find_unended(step, entry->session);
+    struct refusal refusal;
+    if (check_resume(session, &entry->terms, &refusal) != PAWL_OK) {
+        TELL(step, resumed, NULL, false, &refusal.failure);
+        return true;
+    }
+    bool moves = session->tenancy.id != entry->tenancy;
+    if (moves) {
+        struct handles *handles = step->machine->handles;
+        bool has_handles = handles_handle_count(handles, session->id) > 0;
+        sessions_resume(step->machine->sessions, session, entry->tenancy, &entry->terms,
+                        has_handles ? UINT64_MAX : 0);
+    }
+    TELL(step, resumed, session, moves, NULL);
+    return true;
+}
+
 static void end_session(const struct apply_step *step, struct session *session, bool expired)
 {
     sessions_set_state(step->machine->sessions, session, SESSION_ENDED);
@@ -88,7 +134,11 @@ static void end_session(const struct apply_step *step, struct session *session, 
 static void apply_sweep(const struct apply_step *step, uint64_t id, uint32_t budget)
 {
     struct session *session = sessions_find(step->machine->sessions, id);
-    if (session == NULL || session->state != SESSION_ENDED) return;
+    if (session == NULL) return;
+    if (session->state != SESSION_ENDED) {
+        TELL(step, swept, session, false);
+        return;
+    }
     bool finished = handles_sweep(step->machine->handles, id, budget, step->time_ms);
     report_consequences(step);
     TELL(step, swept, session, finished);
@@ -145,6 +195,10 @@ static enum pawl_status check_session(const struct session *session, const struc
         return refuse(refusal, PAWL_INVALID,
                       "caching needs a lease of at most 12s, since writers may have to wait it "
                       "out: use a shorter one");
+    /* After a resume, nothing could invalidate the former tenant's copies. */
+    if ((request->flags & PAWL_CACHE) != 0 && session->secret.size > 0)
+        return refuse(refusal, PAWL_INVALID,
+                      "a session that can be resumed cannot cache: use one without a secret");
     return PAWL_OK;
 }
 
@@ -185,6 +239,8 @@ static void apply_change(const struct apply_step *step, const struct request *re
         rpc_write_outcome(&machine->outcome, false, &method_schemas[request->method].result,
                           &result);
     } else {
+        if (request->method == METHOD_TRANSACT && step->cell_version >= CELL_VERSION_2)
+            refusal.failure.revision = handles_revision(machine->handles);
         change.failure = &refusal.failure;
         rpc_write_outcome(&machine->outcome, true, &failure_schema, &refusal.failure);
     }
@@ -203,6 +259,8 @@ static bool apply_entry(const struct apply_step *step, const struct entry *entry
     switch (entry->type) {
     case ENTRY_CREATE:
         return apply_create(step, &entry->terms);
+    case ENTRY_RESUME:
+        return apply_resume(step, entry);
     case ENTRY_CONFIRM:
         session = find_unended(step, entry->session);
         if (session != NULL) sessions_confirm(step->machine->sessions, session, entry->number);

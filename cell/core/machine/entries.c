@@ -18,15 +18,19 @@ static const struct {
     uint32_t least_version;
     struct schema schema;
 } decisions[ENTRY_CHANGE] = {
-    [ENTRY_CREATE] = DECISION("create", CELL_VERSION_1, OF(terms.nonce),
-                              STRUCT_FIELD(struct entry, terms.origin, origin_schema),
-                              OF(terms.lease_ms), OF(terms.last_number)),
+    [ENTRY_CREATE] =
+        DECISION("create", CELL_VERSION_1, OF(terms.nonce),
+                 STRUCT_FIELD(struct entry, terms.origin, origin_schema), OF(terms.lease_ms),
+                 OF(terms.last_number), OPTIONAL_FIELD(struct entry, terms.secret)),
     [ENTRY_CONFIRM] = DECISION("confirm", CELL_VERSION_1, OF(session), OF(number)),
     [ENTRY_EXPIRE] = DECISION("expire", CELL_VERSION_1, OF(session)),
     [ENTRY_SWEEP] = DECISION("sweep", CELL_VERSION_1, OF(session), OF(budget)),
     [ENTRY_END_DELAY] = DECISION("end_delay", CELL_VERSION_1, OF(path), OF(token)),
     [ENTRY_BUDGET] =
         DECISION("budget", CELL_VERSION_2, ARRAY_FIELD(struct entry, voters, voter_budget_schema)),
+    [ENTRY_RESUME] =
+        DECISION("resume", CELL_VERSION_2, OF(session), OF(tenancy), OF(terms.secret),
+                 STRUCT_FIELD(struct entry, terms.origin, origin_schema), OF(terms.lease_ms)),
 };
 
 void entries_begin(struct buffer *batch)
@@ -53,6 +57,7 @@ void entries_write(struct buffer *batch, const struct entry *entry)
 
 uint32_t entries_least_version(const struct entry *entry)
 {
+    if (entry->type == ENTRY_CREATE && entry->terms.secret.size > 0) return CELL_VERSION_2;
     return entry->type == ENTRY_CHANGE ? methods[entry->request.method].least_version
                                        : decisions[entry->type].least_version;
 }

@@ -16,6 +16,7 @@ enum entry_type {
     ENTRY_SWEEP,     /* session, budget */
     ENTRY_END_DELAY, /* path, token */
     ENTRY_BUDGET,    /* voters: what each can hold. */
+    ENTRY_RESUME,    /* session, tenancy, and of terms the secret, origin and lease. */
     ENTRY_CHANGE,    /* request */
 };
 
@@ -27,6 +28,7 @@ struct entry {
     uint32_t budget;  /* The most handles and nodes to sweep. */
     struct text path; /* Of the lock; empty for the freeze that follows a restore. */
     uint64_t token;   /* Of the expired grant whose lock-delay is over. */
+    uint64_t tenancy;
     voter_budget_array voters;
     struct request request;
 };

@@ -19,6 +19,9 @@ struct machine_observer {
     void *context;
     /* For every create entry: the session, which a retry finds already made, or NULL and why. */
     void (*created)(void *context, struct session *session, const struct failure *failure);
+    /* For every resume entry, likewise. `moved` is false for a repeat, which changes nothing. */
+    void (*resumed)(void *context, struct session *session, bool moved,
+                    const struct failure *failure);
     /* Notices and lock-delays. Those of a change are told before the change itself. */
     void (*caused)(void *context, struct consequences consequences);
     void (*changed)(void *context, const struct applied_change *change);
@@ -26,6 +29,7 @@ struct machine_observer {
     void (*revoked)(void *context);
     void (*evicted)(void *context, struct session *session);
     void (*ended)(void *context, struct session *session, bool expired);
-    /* If `finished`, the session is freed on return. */
+    /* If `finished`, the session is freed on return. It has not even ended if the sweep followed a
+     * close that a resume made void. */
     void (*swept)(void *context, struct session *session, bool finished);
 };

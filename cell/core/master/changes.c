@@ -1,5 +1,7 @@
 #include "cell/core/master/changes.h"
 
+#include "cell/core/master/leases.h"
+#include "cell/core/master/logins.h"
 #include "common/base/invariant.h"
 
 #include <stdlib.h>
@@ -120,6 +122,7 @@ static bool try_to_enter(struct changes *changes, struct session_changes *own,
     if (has_used_its_share(changes, own, frame.size) ||
         lacks_room_in_batches(changes, frame.size) || lacks_room_for_result(changes, own, request))
         return false;
+    if (lease_protects_former_tenant(own->mailbox->session->lease, request)) return false;
     if (!cache_let_pass(changes->cache, &own->hold, changes->batches->entered + 1, find_write_set,
                         &(struct change_at_gate){changes->context->handles, own, request}))
         return false;
@@ -128,8 +131,11 @@ static bool try_to_enter(struct changes *changes, struct session_changes *own,
         operations += request->transact.then.count + request->transact.otherwise.count;
     struct buffer stand_in = {0};
     reply.too_new = !version_gate_admits(changes->context->version, request);
-    if (reply.too_new) version_gate_write_stand_in(&stand_in, request);
-    batches_enter_change(changes->batches, reply.too_new ? buffer_bytes(&stand_in) : frame,
+    if (reply.too_new)
+        version_gate_write_stand_in(&stand_in, request);
+    else if (request->method == METHOD_IDENTIFY)
+        logins_write_hashed(&stand_in, request);
+    batches_enter_change(changes->batches, stand_in.size > 0 ? buffer_bytes(&stand_in) : frame,
                          operations);
     buffer_free(&stand_in);
     clients_note_entry(changes->clients, own->mailbox->client);
@@ -276,6 +282,12 @@ bool changes_on_applied(struct changes *changes, struct session_changes *own, ui
     if (reply.too_new) refuse_too_new(changes, own, reply.id);
     *id = reply.id;
     return !reply.too_new;
+}
+
+void changes_on_moved(struct changes *changes, struct session_changes *own)
+{
+    changes->in_flight -= in_flight(own);
+    while (in_flight(own) > 0) take_first_reply(own);
 }
 
 void changes_on_confirmed(struct changes *changes, struct session_changes *own, uint64_t number)

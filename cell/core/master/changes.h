@@ -7,7 +7,8 @@
  *   blocked            the numbers after those: kept here, since the first may not be entered yet
  *
  * A change is blocked by a cached copy of something in its write set, by a lack of memory or of
- * room in the log, or by a number above `last_allowed`, which comes from order.c. */
+ * room in the log, by a former tenant's lease, or by a number above `last_allowed`, which comes
+ * from order.c. */
 #pragma once
 
 #include "cell/core/master/mailbox.h"
@@ -60,6 +61,8 @@ bool changes_on_request(struct changes *changes, struct session_changes *own,
 void changes_retry(struct changes *changes, struct session_changes *own, uint64_t last_allowed);
 /* The first in flight has applied. True if the caller must send its result to request `*id`. */
 bool changes_on_applied(struct changes *changes, struct session_changes *own, uint32_t *id);
+/* A resume has applied, and the session is detached. Those in flight will never apply. */
+void changes_on_moved(struct changes *changes, struct session_changes *own);
 /* A renewal says that the client has its results up to `number`. */
 void changes_on_confirmed(struct changes *changes, struct session_changes *own, uint64_t number);
 /* Refuses an attached session's unanswered ones with `status`, or with PAWL_OK forgets them. Those

@@ -1,5 +1,6 @@
 #include "cell/core/master/creations.h"
 
+#include "common/api/secret.h"
 #include "common/base/invariant.h"
 
 #include <stdlib.h>
@@ -22,17 +23,34 @@ void creations_free(struct creations *creations)
     while (!STAILQ_EMPTY(&creations->in_flight)) creations_take_first(creations);
 }
 
+static struct entry entry_for(const struct request *request)
+{
+    if (request->method == METHOD_RESUME)
+        return (struct entry){ENTRY_RESUME,
+                              {.origin = request->resume.origin,
+                               .lease_ms = request->resume.lease_ms,
+                               .secret = request->resume.secret},
+                              .session = request->session,
+                              .tenancy = request->resume.tenancy};
+    return (struct entry){ENTRY_CREATE,
+                          {request->create_session.nonce, request->create_session.origin,
+                           request->create_session.lease_ms, request->number,
+                           request->create_session.secret}};
+}
+
 void creations_on_request(struct creations *creations, struct master_client *client, uint32_t id,
                           const struct request *request)
 {
     struct refusal refusal;
-    if (request_validate(request, &refusal) != PAWL_OK) {
+    struct entry entry = entry_for(request);
+    const struct version_gate *gate = creations->clients->context->version;
+    enum pawl_status status = entries_least_version(&entry) > gate->cell_version
+                                  ? version_gate_refuse(gate, &refusal)
+                                  : secret_validate_request(request, &refusal);
+    if (status != PAWL_OK) {
         reply_refusal(client->connection, id, &refusal.failure);
         return;
     }
-    struct entry entry = {ENTRY_CREATE,
-                          {request->create_session.nonce, request->create_session.origin,
-                           request->create_session.lease_ms, request->number}};
     entry.terms.origin.principal = client_connection_principal(client->connection);
     if (entry.terms.lease_ms == 0) entry.terms.lease_ms = PAWL_DEFAULT_LEASE_MS;
     batches_enter(creations->batches, &entry);

@@ -1,4 +1,5 @@
-/* cell/core/master/creations.h: requests for a new session, while their entries are in the log. */
+/* cell/core/master/creations.h: requests to make or resume a session, while their entries are in
+ * the log. */
 #pragma once
 
 #include "cell/core/master/clients.h"

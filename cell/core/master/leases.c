@@ -18,6 +18,11 @@ void lease_init(struct leases *leases, struct lease *lease, const struct session
 {
     *lease = (struct lease){.session = session};
     if (session->state != SESSION_ENDED) start(leases, lease, session->lease_ms, now_ms);
+    uint32_t former_ms = session->tenancy.former_lease_ms;
+    if (session->state == SESSION_ENDED || former_ms == 0) return;
+    start(leases, lease, former_ms, now_ms);
+    timers_start(leases->timers, TIMER_FORMER_LEASE, &lease->former, former_ms + ROUNDING_MS,
+                 now_ms);
 }
 
 uint32_t lease_extend(struct leases *leases, struct lease *lease, uint64_t now_ms)
@@ -31,11 +36,37 @@ uint32_t lease_extend(struct leases *leases, struct lease *lease, uint64_t now_m
 void lease_cancel(struct leases *leases, struct lease *lease)
 {
     timers_cancel(leases->timers, TIMER_LEASE, &lease->timer);
+    timers_cancel(leases->timers, TIMER_FORMER_LEASE, &lease->former);
 }
 
 uint64_t lease_left_ms(const struct leases *leases, const struct lease *lease, uint64_t now_ms)
 {
     return timers_left_ms(leases->timers, TIMER_LEASE, &lease->timer, now_ms);
+}
+
+void lease_on_moved(struct leases *leases, struct lease *lease, uint64_t now_ms)
+{
+    if (!timer_is_running(&lease->timer)) return;
+    if (lease->session->tenancy.former_handle != 0)
+        timers_start(leases->timers, TIMER_FORMER_LEASE, &lease->former,
+                     lease_left_ms(leases, lease, now_ms), now_ms);
+    else
+        lease_cancel(leases, lease);
+    start(leases, lease, lease->session->lease_ms, now_ms);
+}
+
+bool lease_protects_former_tenant(const struct lease *lease, const struct request *request)
+{
+    if (!timer_is_running(&lease->former)) return false;
+    return request->method == METHOD_CLOSE_SESSION ||
+           (request->handle != 0 && request->handle <= lease->session->tenancy.former_handle);
+}
+
+bool leases_end_former(struct leases *leases, uint64_t now_ms)
+{
+    bool ended = false;
+    while (timers_take_due(leases->timers, TIMER_FORMER_LEASE, now_ms) != NULL) ended = true;
+    return ended;
 }
 
 void leases_on_stall(struct leases *leases, uint64_t stalled_ms, uint64_t now_ms)

@@ -1,7 +1,7 @@
 /* cell/core/master/leases.h: all the rules for how long a session's lease lasts. Leases are not
  * replicated: a new master gives each session a full one. A longer lease is always safe, because
  * the client counts its own. So wherever a late renewal may be the master's fault, the lease is
- * made longer, and nothing here shortens one. */
+ * made longer, and only the resume of a session without handles shortens one. */
 #pragma once
 
 #include "cell/core/master/timers.h"
@@ -10,6 +10,7 @@
 struct lease {
     struct master_timer timer;
     const struct session *session;
+    struct master_timer former; /* Runs while a former tenant may believe that it holds a lock. */
 };
 
 struct leases {
@@ -30,6 +31,13 @@ void lease_init(struct leases *leases, struct lease *lease, const struct session
 uint32_t lease_extend(struct leases *leases, struct lease *lease, uint64_t now_ms);
 void lease_cancel(struct leases *leases, struct lease *lease);
 uint64_t lease_left_ms(const struct leases *leases, const struct lease *lease, uint64_t now_ms);
+
+/* A resume has given the session to a new tenant. */
+void lease_on_moved(struct leases *leases, struct lease *lease, uint64_t now_ms);
+/* Whether the change must wait, since it could free a lock that a former tenant still counts on. */
+bool lease_protects_former_tenant(const struct lease *lease, const struct request *request);
+/* Returns whether any such wait has ended. */
+bool leases_end_former(struct leases *leases, uint64_t now_ms);
 
 /* The master could hear no renewal for that long. */
 void leases_on_stall(struct leases *leases, uint64_t stalled_ms, uint64_t now_ms);

@@ -5,6 +5,7 @@
 #include "cell/core/master/audit_trail.h"
 #include "cell/core/master/creations.h"
 #include "cell/core/master/master_session.h"
+#include "common/api/secret.h"
 #include "common/base/invariant.h"
 
 #include <stdlib.h>
@@ -80,6 +81,14 @@ static void requeue(struct master *master, struct master_session *own)
     set_queued(&master->sending, &own->sending, order_has_output(&own->order));
 }
 
+/* Call in place of requeue if the session may have been sent an answer. */
+static void requeue_after_answer(struct master *master, struct master_session *own)
+{
+    watches_note_output(&own->order.watches);
+    requeue(master, own);
+    if (own->order.watches.owes_watched) wake(&master->sending);
+}
+
 /* Sessions. */
 
 static struct master_session *add_session(struct master *master, struct session *session)
@@ -144,9 +153,23 @@ static void on_renewal(struct master *master, struct master_session *own, uint32
     changes_on_confirmed(&master->changes, &own->order.changes, request->confirmed);
 }
 
+static enum pawl_status check_tenant(const struct session *session, const struct request *attach)
+{
+    if (!secrets_are_equal(session->secret, attach->attach.secret)) return PAWL_SESSION_EXPIRED;
+    /* A late copy of a resume can bring its tenancy back, but never that tenancy's numbers. */
+    bool is_current = attach->attach.tenancy == session->tenancy.id &&
+                      attach->confirmed >= session->tenancy.number;
+    return is_current ? PAWL_OK : PAWL_SESSION_MOVED;
+}
+
 static void on_attach(struct master *master, struct master_session *own,
                       struct master_client *client, uint32_t id, const struct request *request)
 {
+    enum pawl_status status = check_tenant(own->mailbox.session, request);
+    if (status != PAWL_OK) {
+        reply_status(client->connection, id, status, 0);
+        return;
+    }
     if (request->attach.attempt <= own->attempt) {
         struct refusal refusal;
         refuse(&refusal, PAWL_NOT_ATTACHED, "a later attach has been seen: raise the attempt");
@@ -162,6 +185,17 @@ static void on_attach(struct master *master, struct master_session *own,
     /* A client empties its cache before it attaches. */
     cache_forget(master->cache, &own->copies);
     on_renewal(master, own, id, request);
+}
+
+/* The session must not expire while its resume is on the way through the log. */
+static void renew_for_resume(struct master *master, const struct master_client *client,
+                             const struct request *request)
+{
+    const struct session *session = sessions_find(master->context.sessions, request->session);
+    if (session != NULL && session->secret.size > 0 &&
+        secrets_are_equal(session->secret, request->resume.secret) &&
+        text_equal(session->origin.principal, client_connection_principal(client->connection)))
+        lease_extend(&master->leases, session->lease, now(master));
 }
 
 /* The session that the request may act for; or NULL, having refused it. */
@@ -196,7 +230,8 @@ void master_on_request(struct master *master, struct client_connection *connecti
         reply_status(connection, message->id, PAWL_WRONG_EPOCH, master->epoch);
         return;
     }
-    if (request->method == METHOD_CREATE_SESSION) {
+    if (request->method == METHOD_RESUME) renew_for_resume(master, client, request);
+    if (request->method == METHOD_CREATE_SESSION || request->method == METHOD_RESUME) {
         creations_on_request(&master->creations, client, message->id, request);
         return;
     }
@@ -205,6 +240,8 @@ void master_on_request(struct master *master, struct client_connection *connecti
     if (methods[request->method].class == CLASS_CHANGE) {
         bool entered = order_on_change(&master->order, &own->order, message, request);
         if (entered && request->method == METHOD_CLOSE_SESSION) follow_end(master, own);
+        if (request->number <= own->mailbox.session->results.applied)
+            requeue_after_answer(master, own);
     } else if (methods[request->method].class == CLASS_READ) {
         order_on_read(&master->order, &own->order, message, request);
     } else if (request->method == METHOD_ATTACH) {
@@ -241,7 +278,7 @@ void master_on_closed(struct master *master, struct client_connection *connectio
 /* The entry was chosen, so this replica was still master after the request came. The lease that
  * the reply grants therefore needs no barrier. */
 static void answer_creator(struct master *master, struct master_session *own,
-                           struct creator creator)
+                           struct creator creator, enum method method)
 {
     /* A late copy of the request, on an older connection, must not take the session back there. */
     const struct master_client *current = own->mailbox.client;
@@ -250,10 +287,14 @@ static void answer_creator(struct master *master, struct master_session *own,
         attach(master, own, creator.client);
     /* Extend the lease only on the session's current connection. Cache invalidations travel on it,
      * so a renewal on another could let the client keep a stale copy. */
-    struct result result = {.session = own->mailbox.session->id, .epoch = master->epoch};
+    const struct session *session = own->mailbox.session;
+    struct result result = {.session = session->id,
+                            .epoch = master->epoch,
+                            .position = session->results.applied,
+                            .revision = handles_revision(master->context.handles)};
     if (own->mailbox.client == creator.client)
         result.lease_ms = lease_extend(&master->leases, &own->lease, now(master));
-    reply_result(creator.client->connection, creator.id, METHOD_CREATE_SESSION, &result);
+    reply_result(creator.client->connection, creator.id, method, &result);
 }
 
 static void on_created(void *context, struct session *session, const struct failure *failure)
@@ -266,7 +307,31 @@ static void on_created(void *context, struct session *session, const struct fail
     }
     if (creator.client == NULL) return;
     if (session != NULL)
-        answer_creator(master, master_session_of(session), creator);
+        answer_creator(master, master_session_of(session), creator, METHOD_CREATE_SESSION);
+    else
+        reply_refusal(creator.client->connection, creator.id, failure);
+}
+
+static void dismiss_former_tenant(struct master *master, struct master_session *own)
+{
+    mailbox_notify(&own->mailbox,
+                   (struct notice){.type = NOTICE_ENDED, .status = PAWL_SESSION_MOVED});
+    drop_requests(master, own, PAWL_SESSION_MOVED);
+    detach(master, own);
+    changes_on_moved(&master->changes, &own->order.changes);
+    lease_on_moved(&master->leases, &own->lease, now(master));
+    own->attempt = 0;
+}
+
+static void on_resumed(void *context, struct session *session, bool moved,
+                       const struct failure *failure)
+{
+    struct master *master = context;
+    struct creator creator = creations_take_first(&master->creations);
+    if (moved) dismiss_former_tenant(master, master_session_of(session));
+    if (creator.client == NULL) return;
+    if (session != NULL)
+        answer_creator(master, master_session_of(session), creator, METHOD_RESUME);
     else
         reply_refusal(creator.client->connection, creator.id, failure);
 }
@@ -300,7 +365,7 @@ static void on_changed(void *context, const struct applied_change *change)
         return;
     }
     order_reply_to_change(&master->order, &own->order, id, method, change->outcome);
-    requeue(master, own);
+    requeue_after_answer(master, own);
 }
 
 static void on_revoked(void *context)
@@ -337,6 +402,7 @@ static void on_swept(void *context, struct session *session, bool finished)
     struct master *master = context;
     struct master_session *own = master_session_of(session);
     cleanup_on_swept(&master->cleanup, &own->cleanup);
+    if (session->state != SESSION_ENDED) return;
     if (!finished) {
         cleanup_schedule(&master->cleanup, &own->cleanup);
         return;
@@ -415,6 +481,7 @@ void master_on_time(struct master *master, uint64_t input_delay_ms, bool paced)
     master->changes.paced = paced;
     renewals_on_time(&master->renewals);
     cache_on_time(master->cache, now(master));
+    if (leases_end_former(&master->leases, now(master))) wake(&master->blocked);
     if (may_unblock(master)) retry_blocked(master);
     delay_timers_on_time(&master->delays);
     expire_lapsed(master, input_delay_ms);
@@ -433,6 +500,7 @@ static void answer_renewal(struct master *master, struct lease_renewal renewal)
                  &(struct result){.lease_ms = renewal.lease_ms,
                                   .member_changes = *master->context.member_changes,
                                   .evicted = own->mailbox.session->state == SESSION_EVICTED});
+    requeue_after_answer(master, own);
     if (renewal.method != METHOD_ATTACH) return;
     mailbox_start_repeating(&own->mailbox);
     requeue(master, own);
@@ -564,6 +632,7 @@ struct master *master_create(const struct master_context *context, uint64_t epoc
     master->observer = (struct machine_observer){
         .context = master,
         .created = on_created,
+        .resumed = on_resumed,
         .caused = on_caused,
         .changed = on_changed,
         .revoked = on_revoked,

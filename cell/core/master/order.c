@@ -63,13 +63,24 @@ void order_reply_to_change(const struct order *order, struct session_order *own,
 bool order_has_output(const struct session_order *own)
 {
     return own->reads.count > 0 || !TAILQ_EMPTY(&own->watches.awake) ||
-           own->mailbox->postponed.size > 0 || own->mailbox->repeat_from != 0;
+           own->mailbox->postponed.size > 0 || own->mailbox->repeat_from != 0 ||
+           own->watches.owes_watched;
+}
+
+/* Rule 5. */
+static void send_watched(const struct order *order, struct session_order *own, size_t *effort)
+{
+    if (!own->watches.owes_watched || own->mailbox->postponed.size > 0) return;
+    if (watches_feed(order->watches, &own->watches, effort))
+        watches_send_watched(order->watches, &own->watches);
 }
 
 bool order_send(const struct order *order, struct session_order *own, size_t *effort)
 {
     struct mailbox *mailbox = own->mailbox;
     if (mailbox_is_congested(mailbox)) return false;
+    const struct connection *connection = &mailbox_connection(mailbox)->connection;
+    size_t unsent = connection_unsent(connection);
     bool caught_up = watches_feed(order->watches, &own->watches, effort);
     if (mailbox->postponed.size > 0 && watches_have_reached(&own->watches, own->postponed_revision))
         mailbox_send_postponed(mailbox);
@@ -85,6 +96,8 @@ bool order_send(const struct order *order, struct session_order *own, size_t *ef
         if (*effort == 0 || mailbox_is_congested(mailbox)) break;
         caught_up = watches_feed(order->watches, &own->watches, effort);
     }
+    if (connection_unsent(connection) != unsent) watches_note_output(&own->watches);
+    send_watched(order, own, effort);
     return answered;
 }
 

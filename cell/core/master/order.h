@@ -5,6 +5,8 @@
  *   2. A change waits until the reads that were sent before it have been answered.
  *   3. A read waits until the session's watches have been sent every change that it could see.
  *   4. So does the reply to a transaction, which can read. Later replies wait behind it.
+ *   5. For PAWL_IN_ORDER watches, a `watched` notice follows any output, once the watches have
+ * caught up and no reply is postponed.
  *
  * A read carries the number of the last change that was sent before it. */
 #pragma once

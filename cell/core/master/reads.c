@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define EFFORT_PER_READ 256
+#define EFFORT_PER_CHILD 16
 #define EFFORT_PER_PAGE ((size_t)128 * 1024)
 
 void session_reads_init(struct session_reads *own, struct mailbox *mailbox,
@@ -15,11 +16,13 @@ void session_reads_init(struct session_reads *own, struct mailbox *mailbox,
     TAILQ_INIT(&own->waiting);
 }
 
-/* No read takes an array, so what it borrows is text from the frame, and fits in that much. */
+/* The texts that a read borrows fit in its frame. Only an array can decode to more. */
 static struct waiting_read *keep(const struct request *request, struct bytes frame)
 {
     const struct schema *schema = &method_schemas[request->method].parameters;
-    size_t size = sizeof(struct waiting_read) + frame.size;
+    bool has_array = request->method == METHOD_READ;
+    size_t size = sizeof(struct waiting_read) +
+                  (has_array ? codec_borrowed_size(schema, request) : frame.size);
     struct waiting_read *read = memory_allocate(size);
     read->request = *request;
     read->size = (uint32_t)size;
@@ -101,6 +104,23 @@ static bool may_cache(struct reads *reads, struct session_reads *own, const stru
     return cache_allow(reads->cache, own->copies, request->handle, path, reads->batches->settled);
 }
 
+/* A METHOD_READ may have walked over children that it left out, or built a whole result in vain. */
+static size_t effort_of_operations(operation_array operations, const struct result *result,
+                                   enum pawl_status status)
+{
+    size_t effort = EFFORT_PER_READ * operations.count;
+    if (status != PAWL_OK)
+        return effort + (status == PAWL_OVER_LIMIT ? PAWL_MAX_TRANSACTION_BYTES : 0);
+    for (size_t i = 0; i < result->nodes.count; i++) {
+        const struct node_entry *entry = &result->nodes.items[i];
+        effort += entry->contents.size + EFFORT_PER_READ * entry->acl_list.count;
+        if (operations.items[i].type == PAWL_DO_LIST_NAMES)
+            effort += EFFORT_PER_CHILD * entry->stat.child_count;
+        if (operations.items[i].type == PAWL_DO_LIST_OWNED) effort += EFFORT_PER_PAGE;
+    }
+    return effort;
+}
+
 size_t reads_answer_first(struct reads *reads, struct session_reads *own)
 {
     const struct master_context *context = reads->context;
@@ -117,9 +137,12 @@ size_t reads_answer_first(struct reads *reads, struct session_reads *own)
     context->statistics->reads++;
     statistics_note_latency(context->statistics, context->runtime->now_ms - read->arrived_ms);
 
-    bool paged = methods[request->method].paged;
+    size_t effort =
+        methods[request->method].paged ? EFFORT_PER_PAGE : EFFORT_PER_READ + result.contents.size;
+    if (request->method == METHOD_READ)
+        effort += effort_of_operations(request->read.operations, &result, status);
     remove_read(own, read);
-    return paged ? EFFORT_PER_PAGE : EFFORT_PER_READ + result.contents.size;
+    return effort;
 }
 
 void reads_drop(struct session_reads *own, enum pawl_status status)

@@ -25,11 +25,11 @@ struct session_reads {
 
 struct waiting_read {
     TAILQ_ENTRY(waiting_read) in_session;
-    struct request request; /* Its texts follow this struct. */
+    struct request request; /* What it borrows follows this struct. */
     uint64_t barrier;       /* The one that it waits for. */
     uint64_t arrived_ms;
     uint32_t id;
-    uint32_t size; /* Of this struct and the texts. */
+    uint32_t size; /* Of this struct and what follows it. */
 };
 
 void session_reads_init(struct session_reads *own, struct mailbox *mailbox,

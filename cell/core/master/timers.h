@@ -9,9 +9,10 @@
 #include "common/base/deadlines.h"
 
 enum timer_kind {
-    TIMER_LEASE,      /* Leads to ENTRY_EXPIRE. */
-    TIMER_LOCK_DELAY, /* Leads to ENTRY_END_DELAY. */
-    TIMER_SWEEP,      /* Leads to ENTRY_SWEEP. */
+    TIMER_LEASE,        /* Leads to ENTRY_EXPIRE. */
+    TIMER_LOCK_DELAY,   /* Leads to ENTRY_END_DELAY. */
+    TIMER_SWEEP,        /* Leads to ENTRY_SWEEP. */
+    TIMER_FORMER_LEASE, /* Lets the changes of a resumed session give up its former locks. */
     TIMER_KINDS,
 };
 

@@ -55,6 +55,11 @@ void watch_set_init(struct watch_set *own, struct mailbox *mailbox)
     TAILQ_INIT(&own->awake);
 }
 
+static bool is_in_order(const struct watch *watch)
+{
+    return (watch->flags & PAWL_IN_ORDER) != 0;
+}
+
 static struct watched_path **table_for(struct watches *watches, uint32_t flags)
 {
     return &watches->paths[(flags & PAWL_LEADERS) != 0];
@@ -135,6 +140,8 @@ enum pawl_status watches_add(struct watches *watches, struct watch_set *own,
     uint64_t first = request->watch.from_revision;
     watch->cursor = watch->reported = first > 0 ? first - 1 : watches->revision;
     RB_INSERT(watch_tree, &own->by_id, watch);
+    own->count++;
+    own->in_order_count += is_in_order(watch);
     put_to_work(watch);
     return PAWL_OK;
 }
@@ -149,6 +156,9 @@ static void remove_watch(struct watches *watches, struct watch *watch)
     watches->bytes -= price;
 
     RB_REMOVE(watch_tree, &own->by_id, watch);
+    own->count--;
+    own->in_order_count -= is_in_order(watch);
+    if (own->in_order_count == 0) own->owes_watched = false;
     if (watch->awake)
         TAILQ_REMOVE(&own->awake, watch, in_awake);
     else
@@ -236,7 +246,7 @@ static size_t feed_once(struct watches *watches, struct watch *watch)
 {
     struct mailbox *mailbox = watch->owner->mailbox;
     struct watch_filter filter = {mailbox->session->origin.principal, watch->watched->path,
-                                  watch->flags};
+                                  watch->flags, mailbox->session->id};
     struct notice notice = {0};
     size_t scanned = handles_changes_after(watches->context->handles, &filter, watch->cursor,
                                            NOTICE_BYTES, &notice);
@@ -285,8 +295,21 @@ bool watches_have_reached(const struct watch_set *own, uint64_t revision)
     return true;
 }
 
+void watches_note_output(struct watch_set *own)
+{
+    own->owes_watched = own->in_order_count > 0;
+}
+
+void watches_send_watched(const struct watches *watches, struct watch_set *own)
+{
+    own->owes_watched = false;
+    mailbox_notify(own->mailbox,
+                   (struct notice){.type = NOTICE_WATCHED, .revision = watches->revision});
+}
+
 void watches_report_progress(const struct watches *watches, struct watch_set *own)
 {
+    if (own->in_order_count == own->count) return;
     uint64_t now_ms = watches->context->runtime->now_ms;
     if (now_ms < own->progress_ms) return;
     struct watch *watch =
@@ -295,7 +318,7 @@ void watches_report_progress(const struct watches *watches, struct watch_set *ow
         own->progress_from = watch->id;
         if (mailbox_is_congested(own->mailbox)) return;
         uint64_t revision = watch->awake ? watch->cursor : watches->revision;
-        if (revision <= watch->reported) continue;
+        if (revision <= watch->reported || is_in_order(watch)) continue;
         watch->reported = revision;
         mailbox_notify(
             own->mailbox,

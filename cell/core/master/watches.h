@@ -10,8 +10,11 @@ struct watch_set {
     struct mailbox *mailbox;
     RB_HEAD(watch_tree, watch) by_id;
     TAILQ_HEAD(, watch) awake; /* Those that may have changes to send. They take turns. */
-    uint64_t progress_ms;      /* When the client may next be told how far its watches have got, */
-    uint64_t progress_from;    /* and the id of the watch to start with. */
+    size_t count;
+    size_t in_order_count;  /* Those with PAWL_IN_ORDER. */
+    bool owes_watched;      /* It has some of those, and no `watched` followed its last output. */
+    uint64_t progress_ms;   /* When the client may next be told how far its watches have got, */
+    uint64_t progress_from; /* and the id of the watch to start with. */
     STAILQ_ENTRY(watch_set) in_woken;
 };
 
@@ -37,5 +40,9 @@ void watches_wake(struct watches *watches, struct woken_sessions *woken);
 bool watches_feed(struct watches *watches, struct watch_set *own, size_t *effort);
 /* Whether each has been sent its changes up to `revision`, which watches_wake has seen. */
 bool watches_have_reached(const struct watch_set *own, uint64_t revision);
-/* Tells a session how far its quiet watches have got, so that they can resume from there. */
+/* The session has been sent something, so a `watched` notice must follow if it wants those. */
+void watches_note_output(struct watch_set *own);
+/* Sends that notice. All the session's watches must have caught up. */
+void watches_send_watched(const struct watches *watches, struct watch_set *own);
+/* Tells a session how far its other quiet watches have got, so that they can resume from there. */
 void watches_report_progress(const struct watches *watches, struct watch_set *own);

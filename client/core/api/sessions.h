@@ -15,7 +15,9 @@ struct session_settings {
     struct bytes secret;
     /* The id of a session to resume, with its secret, in place of making one. It gets this lease,
      * host and label, and loses its credentials. Whoever had it ends with PAWL_SESSION_MOVED. The
-     * call fails with PAWL_SESSION_EXPIRED if there is none with that id and secret. */
+     * call fails with PAWL_SESSION_EXPIRED if there is none with that id and secret, and with
+     * PAWL_SESSION_EVICTED if it was evicted. It keeps its handles and locks. Open no new handle
+     * until the call has completed. */
     uint64_t resume;
     /* It is renewed only by client_session_renew, and as it attaches to a new connection. */
     bool renews_on_request;
@@ -74,7 +76,9 @@ struct client_watch *client_watch_open(struct client_session *session,
                                        const struct request *request, struct client_ticket ticket,
                                        uint64_t now_ms);
 /* `request` is a METHOD_WATCH with PAWL_IN_ORDER. The watch keeps nothing and never pauses: its
- * changes, and its end, go to the effect `changes` as they come. Close it as any other. */
+ * changes, and its end, go to the effect `changes` as they come. Close it as any other. Its end is
+ * told once, even if it never opened; but not if the caller closes it or its session. It counts as
+ * open from when its request succeeds. */
 struct client_watch *client_watch_open_in_order(struct client_session *session,
                                                 const struct request *request, void *context,
                                                 struct client_ticket ticket, uint64_t now_ms);

@@ -29,7 +29,7 @@ static uint32_t encode_fields(struct buffer *out, const struct request *request)
     rest.fields += skipped;
     rest.field_count -= skipped;
     codec_encode(out, &rest, request);
-    return (uint32_t)rest.field_count;
+    return (uint32_t)codec_field_count(&rest, request);
 }
 
 void *client_call_create(struct client_runtime *runtime, size_t size, enum method method,

@@ -61,6 +61,9 @@ struct client_handle *client_handles_open(struct session_handles *handles,
                                           struct client_ticket ticket, uint64_t now_ms)
 {
     struct failure obstacle = client_session_obstacle(handles->session, now_ms);
+    /* Only the resume's answer says which numbers are free. */
+    if (handles->session->target != 0)
+        obstacle = client_failure(PAWL_INVALID, "wait for the resume before opening a handle");
     struct client_handle *handle = memory_allocate(sizeof *handle);
     char *path = text_copy(open->path);
     *handle = (struct client_handle){

@@ -1,6 +1,7 @@
 #include "client/core/objects/objects.h"
 
 #include "client/core/objects/handle.h"
+#include "client/core/session/protocol.h"
 
 #include <stdlib.h>
 
@@ -68,6 +69,12 @@ static void on_cut_off(struct client_session *session)
     client_cache_empty(&objects_of(session)->cache);
 }
 
+static void on_opened(struct client_session *session, const struct result *result)
+{
+    struct session_handles *handles = &objects_of(session)->handles;
+    handles->last_id = MAX(handles->last_id, result->last_handle);
+}
+
 static void on_attach(struct client_session *session)
 {
     client_watches_resume(&objects_of(session)->watches);
@@ -113,6 +120,7 @@ static void on_end(struct client_session *session, struct failure failure)
 const struct session_listener client_objects_listener = {
     .calls = {send_call, settle_call},
     .on_cut_off = on_cut_off,
+    .on_opened = on_opened,
     .on_attach = on_attach,
     .on_safe = on_safe,
     .on_failed_over = on_failed_over,
@@ -126,6 +134,8 @@ void client_objects_on_notice(struct client_session *session, const struct notic
     struct session_objects *objects = objects_of(session);
     if (notice->type == NOTICE_CHANGES) {
         client_watches_on_notice(&objects->watches, notice);
+    } else if (notice->type == NOTICE_WATCHED) {
+        client_watches_on_watched(&objects->watches, notice->revision);
     } else if (notice->type == NOTICE_INVALIDATE) {
         client_cache_invalidate(&objects->cache, notice);
         client_session_acknowledge(session, notice->invalidation);
@@ -143,6 +153,14 @@ void client_session_close(struct client_session *session, struct client_ticket t
     client_session_release(session);
     close_objects(session);
     client_session_send_close(session, ticket);
+}
+
+void client_session_abandon(struct client_session *session, uint64_t now_ms)
+{
+    session->sessions->runtime->now_ms = now_ms;
+    client_session_release(session);
+    close_objects(session);
+    client_session_leave(session);
 }
 
 void client_session_poison(struct client_session *session, uint64_t now_ms)
@@ -183,4 +201,19 @@ struct client_watch *client_watch_open(struct client_session *session,
                                        uint64_t now_ms)
 {
     return client_watches_open(&objects_of(session)->watches, request, ticket, now_ms);
+}
+
+struct client_watch *client_watch_open_in_order(struct client_session *session,
+                                                const struct request *request, void *context,
+                                                struct client_ticket ticket, uint64_t now_ms)
+{
+    return client_watches_open_in_order(&objects_of(session)->watches, request, context, ticket,
+                                        now_ms);
+}
+
+uint64_t client_session_watched_revision(const struct client_session *session)
+{
+    const struct session_watches *watches =
+        &CONTAINER_OF(session, const struct session_objects, session)->watches;
+    return watches->in_order_count > 0 ? watches->watched_revision : UINT64_MAX;
 }

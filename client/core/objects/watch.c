@@ -33,6 +33,11 @@ struct client_watch {
     void *handle_context;
     bool announced; /* `events_ready` has been given. */
     size_t taken;   /* Of the first batch's changes. */
+
+    bool in_order; /* Its changes go straight to the effect `changes`, with `context`. */
+    void *context;
+    bool counted;            /* In `in_order_count`. */
+    uint64_t notices_before; /* `notice_count` when it opened. */
 };
 
 static int compare_watches(const struct client_watch *left, const struct client_watch *right)
@@ -45,6 +50,13 @@ RB_GENERATE(client_watches, client_watch, node, compare_watches)
 static struct client_runtime *runtime_of(const struct client_watch *watch)
 {
     return watch->watches->session->sessions->runtime;
+}
+
+static uint64_t resume_revision(const struct client_watch *watch)
+{
+    const struct session_watches *watches = watch->watches;
+    bool covered = watch->counted && watches->notice_count > watch->notices_before;
+    return covered ? MAX(watch->next_revision, watches->notice_revision + 1) : watch->next_revision;
 }
 
 /* The request is encoded only when it is sent, since the revision to start from keeps rising. */
@@ -71,7 +83,7 @@ void client_watch_send(struct queued_call *call, struct client_link *link,
                               .watch.id = watch->id,
                               .path = text_of(watch->path),
                               .flags = watch->flags,
-                              .watch.from_revision = watch->next_revision};
+                              .watch.from_revision = resume_revision(watch)};
     client_link_ask(link, &request, &call->call, NULL);
 }
 
@@ -144,15 +156,30 @@ static void announce(struct client_watch *watch)
     }
 }
 
+static void pass_on(const struct client_watch *watch, const struct notice *notice)
+{
+    if (!watch->in_order || watch->watches->session->released) return;
+    const struct client_effects *effects = &runtime_of(watch)->effects;
+    effects->changes(effects->context, watch->context, notice);
+}
+
 static void end(struct client_watch *watch, struct failure failure)
 {
-    if (watch->end.status != PAWL_OK && failure.status != PAWL_POISONED) return;
+    bool had_ended = watch->end.status != PAWL_OK;
+    if (had_ended && failure.status != PAWL_POISONED) return;
+    watch->next_revision = resume_revision(watch);
+    watch->watches->in_order_count -= watch->counted;
+    watch->counted = false;
     unsubscribe(watch, failure);
     free((void *)watch->end.message.data);
     watch->end = (struct failure){.status = failure.status,
                                   .message = {text_copy(failure.message), failure.message.size},
                                   .detail = failure.detail};
     announce(watch);
+    if (!had_ended)
+        pass_on(watch, &(struct notice){.type = NOTICE_CHANGES,
+                                        .status = failure.status,
+                                        .revision = failure.detail});
 }
 
 static struct client_watch *create(struct session_watches *watches, struct text path,
@@ -169,13 +196,17 @@ static struct client_watch *create(struct session_watches *watches, struct text 
     return watch;
 }
 
-struct client_watch *client_watches_open(struct session_watches *watches,
-                                         const struct request *request, struct client_ticket ticket,
-                                         uint64_t now_ms)
+static struct client_watch *open_watch(struct session_watches *watches,
+                                       const struct request *request, bool in_order, void *context,
+                                       struct client_ticket ticket, uint64_t now_ms)
 {
     struct failure obstacle = client_session_obstacle(watches->session, now_ms);
     struct client_watch *watch =
         create(watches, request->path, request->flags, request->watch.from_revision);
+    watch->in_order = in_order;
+    watch->context = context;
+    if (in_order != ((request->flags & PAWL_IN_ORDER) != 0))
+        obstacle = client_failure(PAWL_INVALID, "PAWL_IN_ORDER does not fit this kind of watch");
     struct refusal refusal;
     if (request_validate(request, &refusal) != PAWL_OK) obstacle = refusal.failure;
     if (obstacle.status == PAWL_OK) {
@@ -185,6 +216,20 @@ struct client_watch *client_watches_open(struct session_watches *watches,
         client_ticket_fail(runtime_of(watch), ticket, obstacle);
     }
     return watch;
+}
+
+struct client_watch *client_watches_open(struct session_watches *watches,
+                                         const struct request *request, struct client_ticket ticket,
+                                         uint64_t now_ms)
+{
+    return open_watch(watches, request, false, NULL, ticket, now_ms);
+}
+
+struct client_watch *client_watches_open_in_order(struct session_watches *watches,
+                                                  const struct request *request, void *context,
+                                                  struct client_ticket ticket, uint64_t now_ms)
+{
+    return open_watch(watches, request, true, context, ticket, now_ms);
 }
 
 struct client_watch *client_watches_open_for_handle(struct session_watches *watches,
@@ -198,17 +243,28 @@ struct client_watch *client_watches_open_for_handle(struct session_watches *watc
     return watch;
 }
 
+/* The changes from before `revision`, at which the watch was answered, have yet to come. */
+static void count_in_order(struct client_watch *watch, uint64_t revision)
+{
+    struct session_watches *watches = watch->watches;
+    if (watches->in_order_count++ == 0) watches->watched_revision = revision;
+    watches->watched_revision = MIN(watches->watched_revision, watch->next_revision - 1);
+    watch->counted = true;
+    watch->notices_before = watches->notice_count;
+}
+
 void client_watch_settle(struct queued_call *call, const struct client_outcome *outcome)
 {
     /* The watch has given this request up, and may have been freed. */
     if (call->call.finished) return;
     struct client_watch *watch = call->call.owner;
     watch->request = NULL;
+    bool opened = outcome->failure.status == PAWL_OK;
+    if (opened && watch->next_revision == 0) watch->next_revision = outcome->result.revision + 1;
+    if (opened && watch->in_order && !watch->counted)
+        count_in_order(watch, outcome->result.revision);
     client_call_finish(&call->call, outcome);
-    if (outcome->failure.status != PAWL_OK)
-        end(watch, outcome->failure);
-    else if (watch->next_revision == 0)
-        watch->next_revision = outcome->result.revision + 1;
+    if (!opened) end(watch, outcome->failure);
 }
 
 static struct bytes copy_to(char **place, struct bytes bytes)
@@ -270,6 +326,10 @@ void client_watches_on_notice(struct session_watches *watches, const struct noti
     if (notice->revision < watch->next_revision) return;
     watch->next_revision = notice->revision + 1;
     if (notice->changes.count == 0) return;
+    if (watch->in_order) {
+        pass_on(watch, notice);
+        return;
+    }
     keep(watch, notice);
     announce(watch);
     /* A caller who is still waiting for the watch to open must first hear that it has. */
@@ -277,6 +337,19 @@ void client_watches_on_notice(struct session_watches *watches, const struct noti
     if (watch->bytes < PAUSE_BYTES || opening) return;
     watch->paused = true;
     unsubscribe(watch, (struct failure){0});
+}
+
+void client_watches_on_watched(struct session_watches *watches, uint64_t revision)
+{
+    /* The master cannot speak for a watch or a call that it has not been asked for again. */
+    const struct client_session *session = watches->session;
+    if (watches->in_order_count == 0 || client_queue_is_repeating(&session->queue)) return;
+    watches->notice_count++;
+    watches->notice_revision = revision;
+    if (revision <= watches->watched_revision) return;
+    watches->watched_revision = revision;
+    const struct client_effects *effects = &session->sessions->runtime->effects;
+    effects->watched(effects->context, session->context);
 }
 
 static void on_wait_deadline(struct client_call *call)
@@ -312,7 +385,7 @@ void client_watch_next(struct client_watch *watch, bool wait, struct client_tick
 uint64_t client_watch_position(const struct client_watch *watch)
 {
     const struct watch_batch *batch = STAILQ_FIRST(&watch->batches);
-    return batch != NULL ? batch->changes[0].revision : watch->next_revision;
+    return batch != NULL ? batch->changes[0].revision : resume_revision(watch);
 }
 
 void client_watch_poison(struct client_watch *watch)
@@ -322,7 +395,7 @@ void client_watch_poison(struct client_watch *watch)
 
 void client_watch_close(struct client_watch *watch)
 {
-    watch->for_handle = false;
+    watch->for_handle = watch->in_order = false;
     end(watch, client_failure(PAWL_HANDLE_CLOSED, "the watch was closed"));
     while (!STAILQ_EMPTY(&watch->batches)) drop_batch(watch);
     RB_REMOVE(client_watches, &watch->watches->by_id, watch);

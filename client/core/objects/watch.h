@@ -9,17 +9,28 @@ struct session_watches {
     struct client_session *session;
     RB_HEAD(client_watches, client_watch) by_id;
     uint64_t last_id;
+
+    /* For PAWL_IN_ORDER. One `watched` notice speaks for all such watches that were open then. */
+    size_t in_order_count;     /* Those that are open: answered, and not ended. */
+    uint64_t notice_count;     /* The notices that were believed, */
+    uint64_t notice_revision;  /* and the revision of the last. */
+    uint64_t watched_revision; /* That, or lower if a watch has since opened in the past. */
 };
 
 /* As client_watch_open. */
 struct client_watch *client_watches_open(struct session_watches *watches,
                                          const struct request *request, struct client_ticket ticket,
                                          uint64_t now_ms);
+/* As client_watch_open_in_order. */
+struct client_watch *client_watches_open_in_order(struct session_watches *watches,
+                                                  const struct request *request, void *context,
+                                                  struct client_ticket ticket, uint64_t now_ms);
 /* A watch that tells the shell `events_ready`, and is read with client_watch_take_change. */
 struct client_watch *client_watches_open_for_handle(struct session_watches *watches,
                                                     const char *path, uint32_t flags,
                                                     uint64_t revision, void *handle_context);
 void client_watches_on_notice(struct session_watches *watches, const struct notice *notice);
+void client_watches_on_watched(struct session_watches *watches, uint64_t revision);
 /* For an attach: asks again for every watch that is running. */
 void client_watches_resume(struct session_watches *watches);
 void client_watches_end(struct session_watches *watches, struct failure failure);

@@ -1,5 +1,7 @@
 #include "client/core/session/protocol.h"
 
+#include "client/core/session/older_cell.h"
+
 #define RENEWALS_PER_LEASE 6
 /* Clock rates are within 1% of true, and the two ends may err in opposite ways. */
 #define DRIFT_DIVISOR 50
@@ -10,24 +12,17 @@ struct locator_demand client_sessions_demand(const struct client_sessions *sessi
 {
     return (struct locator_demand){
         .sessions = !TAILQ_EMPTY(&sessions->live),
-        .callers = sessions->opening_count > 0 || sessions->queues.call_count > 0,
+        .callers = sessions->opening_count > 0 || sessions->requested_count > 0 ||
+                   sessions->queues.call_count > 0,
     };
 }
 
 static void send_renewal(struct client_session *session)
 {
     const struct client_sessions *sessions = session->sessions;
-    struct request request = {.session = session->id,
-                              .epoch = sessions->locator->cell.epoch,
-                              .confirmed = session->queue.confirmed};
+    struct request request = {.session = session->id, .confirmed = session->queue.confirmed};
     if (session->phase == SESSION_OPENING) {
-        request.method = METHOD_CREATE_SESSION;
-        request.create_session.nonce = bytes_of(session->nonce, sizeof session->nonce);
-        request.create_session.lease_ms = session->lease_ms;
-        request.number = session->queue.confirmed;
-        request.create_session.origin = (struct origin){.host = text_of(sessions->host),
-                                                        .pid = sessions->pid,
-                                                        .label = text_of(session->label)};
+        request = client_session_opening_request(session);
         session->opening->sends++;
     } else if (session->attached) {
         request.method = METHOD_KEEPALIVE;
@@ -35,13 +30,33 @@ static void send_renewal(struct client_session *session)
     } else {
         request.method = METHOD_ATTACH;
         request.attach.attempt = ++session->attempt;
+        request.attach.tenancy = session->tenancy;
+        request.attach.secret = client_session_secret(session);
         session->attached = true;
         session->invalidation = 0;
         sessions->listener->on_attach(session);
         client_queue_wake(&session->queue);
     }
+    request.epoch = sessions->locator->cell.epoch;
     session->renewals++;
-    client_link_ask(locator_master(sessions->locator), &request, NULL, session);
+    if (session->phase != SESSION_OPENING && session->requested == RENEWAL_UNSENT)
+        client_session_set_requested(session, RENEWAL_SENT);
+    if (session->requested != RENEWAL_NONE || session->renews_on_request)
+        client_link_ask_for_caller(locator_master(sessions->locator), &request, session);
+    else
+        client_link_ask(locator_master(sessions->locator), &request, NULL, session);
+}
+
+void client_session_leave(struct client_session *session)
+{
+    if (session->phase == SESSION_ENDED) {
+        client_session_retire(session);
+        return;
+    }
+    if (session->requested == RENEWAL_UNSENT && session->phase != SESSION_OPENING &&
+        locator_master(session->sessions->locator) != NULL)
+        send_renewal(session);
+    client_session_end(session, client_failure(PAWL_SESSION_EXPIRED, "the session was abandoned"));
 }
 
 void client_sessions_send_renewals(struct client_sessions *sessions)
@@ -133,8 +148,11 @@ static void extend_lease(struct client_session *session, uint64_t sent_ms, uint3
     uint64_t period_ms = session->lease_ms / RENEWALS_PER_LEASE;
     uint64_t renew_ms = sent_ms + period_ms;
     session->renew_ms = renew_ms - renew_ms % (period_ms / RENEWAL_GRID);
+    if (session->renews_on_request) session->renew_ms = CLIENT_NEVER;
     uint64_t end_ms = sent_ms + lease_ms - lease_ms / DRIFT_DIVISOR;
-    if (lease_ms == 0 || end_ms <= session->lease_end_ms) return;
+    if (lease_ms == 0 || end_ms < session->lease_end_ms) return;
+    /* A caller who asked must hear of it, even within the millisecond of the last renewal. */
+    if (end_ms == session->lease_end_ms && session->requested != RENEWAL_SENT) return;
     session->lease_end_ms = end_ms;
     if (session->sessions->runtime->now_ms >= end_ms || session->phase == SESSION_OPENING) return;
     if (session->phase == SESSION_JEOPARDY) {
@@ -174,13 +192,14 @@ static void on_renewal_answer(struct client_session *session, const struct link_
     }
     /* An earlier try made a session that expired before we heard of it. That session held nothing,
      * so we ask for another. */
-    if (session->phase == SESSION_OPENING && outcome->failure.status == PAWL_SESSION_EXPIRED) {
+    if (outcome->method == METHOD_CREATE_SESSION && session->phase == SESSION_OPENING &&
+        outcome->failure.status == PAWL_SESSION_EXPIRED) {
         client_session_draw_nonce(session);
         client_session_renew_soon(session);
         return;
     }
     if (outcome->failure.status != PAWL_OK) {
-        client_session_end(session, outcome->failure);
+        client_session_end(session, older_cell_explain(outcome->failure));
         return;
     }
     extend_lease(session, answer->exchange.sent_ms, outcome->result.lease_ms);
@@ -188,6 +207,10 @@ static void on_renewal_answer(struct client_session *session, const struct link_
     if (session->phase == SESSION_ENDED) return;
     note_epoch(session);
     if (outcome->result.evicted) on_evicted(session);
+    if (session->renewals == 0 && session->requested == RENEWAL_SENT)
+        client_session_set_requested(session, RENEWAL_NONE);
+    if (session->renewals == 0 && session->requested == RENEWAL_UNSENT)
+        client_session_renew_soon(session);
     client_session_set_timer(session);
 }
 
@@ -203,7 +226,7 @@ static void on_call_answer(struct client_call *call, const struct link_answer *a
         client_call_finish(call, expired ? &(struct client_outcome){.method = call->method}
                                          : &answer->outcome);
         client_session_end(session, client_failure(PAWL_SESSION_EXPIRED, "the session was closed"));
-    } else if (expired) {
+    } else if (expired || answer->outcome.failure.status == PAWL_SESSION_MOVED) {
         client_session_end(session, answer->outcome.failure);
     } else {
         client_queue_on_answer(queued, answer, session->id);
@@ -228,6 +251,8 @@ struct client_session *client_sessions_on_notice(struct client_sessions *session
     if (notice->type != NOTICE_ENDED) return session;
     if (notice->status == PAWL_SESSION_EVICTED)
         on_evicted(session);
+    else if (notice->status == PAWL_SESSION_MOVED)
+        client_session_end(session, client_failure(PAWL_SESSION_MOVED, NULL));
     else
         client_session_end(session, client_failure(PAWL_SESSION_EXPIRED,
                                                    "the session expired: its lease ran out"));

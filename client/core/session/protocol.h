@@ -1,6 +1,6 @@
 /* client/core/session/protocol.h: what sessions send to the master, and what they do with its
- * answers. A renewal is whichever request keeps a session alive: a creation while it is opening, an
- * attach on each new link, and a keepalive after that. */
+ * answers. A renewal is whichever request keeps a session alive: a creation or a resume while it is
+ * opening, an attach on each new link, and a keepalive after that. */
 #pragma once
 
 #include "client/core/session/session.h"
@@ -9,6 +9,8 @@ struct locator_demand client_sessions_demand(const struct client_sessions *sessi
 /* These two need a master. Renewals are sent even on a congested link. */
 void client_sessions_send_renewals(struct client_sessions *sessions);
 void client_sessions_send_calls(struct client_sessions *sessions);
+/* Ends a released session in this client alone, after sending any renewal that was asked for. */
+void client_session_leave(struct client_session *session);
 /* Whether client_sessions_send_calls could send more now. */
 bool client_sessions_can_send(const struct client_sessions *sessions);
 

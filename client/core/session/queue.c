@@ -1,5 +1,6 @@
 #include "client/core/session/queue.h"
 
+#include "client/core/session/older_cell.h"
 #include "common/base/invariant.h"
 
 #include <stdlib.h>
@@ -24,14 +25,28 @@ static bool lets_go(const struct queued_call *call)
 
 void client_queue_init(struct call_queue *queue, struct call_queues *queues, uint64_t number)
 {
-    *queue = (struct call_queue){
-        .queues = queues, .numbered = number, .last_sent = number, .confirmed = number};
+    *queue = (struct call_queue){.queues = queues};
     TAILQ_INIT(&queue->calls);
+    client_queue_renumber(queue, number);
+}
+
+void client_queue_renumber(struct call_queue *queue, uint64_t number)
+{
+    INVARIANT(queue->window.calls == 0);
+    queue->numbered = queue->last_sent = queue->confirmed = number;
 }
 
 bool client_queue_is_empty(const struct call_queue *queue)
 {
     return TAILQ_EMPTY(&queue->calls);
+}
+
+bool client_queue_is_repeating(const struct call_queue *queue)
+{
+    /* Such calls come first. One that nobody wants may be dropped with no word from the master. */
+    const struct queued_call *call = TAILQ_FIRST(&queue->calls);
+    while (call != NULL && call->repeats && call->call.finished) call = TAILQ_NEXT(call, entry);
+    return call != NULL && call->repeats;
 }
 
 void client_queue_wake(struct call_queue *queue)
@@ -60,6 +75,7 @@ void client_queue_insert(struct call_queue *queue, struct queued_call *call, enu
     INVARIANT(!queue->stopped && (place != QUEUE_FIRST || queue->window.calls == 0));
     call->queue = queue;
     call->call.queued = true;
+    call->repeats = place == QUEUE_FIRST;
     call->call.on_deadline = client_queue_on_deadline;
     call->window_bytes += ENVELOPE_BYTES + call->call.fields.size;
     queue->queues->call_count++;
@@ -177,6 +193,7 @@ void client_queue_rewind(struct call_queue *queue)
     struct queued_call *call;
     for (call = TAILQ_FIRST(&queue->calls); call != queue->unsent; call = TAILQ_NEXT(call, entry)) {
         call->sent = false;
+        call->repeats = true;
         drop_early_answer(call);
     }
     queue->unsent = TAILQ_FIRST(&queue->calls);
@@ -184,15 +201,20 @@ void client_queue_rewind(struct call_queue *queue)
     memset(&queue->window, 0, sizeof queue->window);
 }
 
+static void fail(struct queued_call *call, struct failure failure)
+{
+    struct client_outcome outcome = {.method = call->call.method, .failure = failure};
+    call->queue->queues->listener->settle(call, &outcome);
+}
+
 static void deliver(struct call_queue *queue, struct queued_call *call,
                     const struct client_outcome *outcome)
 {
     if (is_change(call)) queue->confirmed = call->number;
     if (call->stands_in)
-        client_call_fail(&call->call,
-                         client_failure(PAWL_UNSUPPORTED,
-                                        "the cell still runs at a version that cannot do "
-                                        "this: upgrade and start every replica"));
+        client_call_fail(&call->call, older_cell_failure());
+    else if (outcome->failure.status != PAWL_OK)
+        fail(call, older_cell_explain(outcome->failure));
     else
         queue->queues->listener->settle(call, outcome);
     remove_call(queue, call);
@@ -216,8 +238,7 @@ void client_queue_on_answer(struct queued_call *call, const struct link_answer *
                             uint64_t session)
 {
     struct call_queue *queue = call->queue;
-    if (answer->outcome.failure.status == PAWL_UNSUPPORTED && is_change(call) &&
-        methods[call->call.method].least_version > CELL_VERSION_1) {
+    if (is_change(call) && !call->stands_in && older_cell_could_not_read(&answer->outcome)) {
         send_stand_in(queue, call, session);
         return;
     }
@@ -231,12 +252,6 @@ void client_queue_on_answer(struct queued_call *call, const struct link_answer *
         client_response_read(call->call.runtime, call->early, &outcome);
         deliver(queue, call, &outcome);
     }
-}
-
-static void fail(struct queued_call *call, struct failure failure)
-{
-    struct client_outcome outcome = {.method = call->call.method, .failure = failure};
-    call->queue->queues->listener->settle(call, &outcome);
 }
 
 static bool may_withdraw(const struct queued_call *call)

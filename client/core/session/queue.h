@@ -13,6 +13,7 @@ struct queued_call {
     uint64_t number;   /* A change's, from its first send. */
     uint64_t handle;   /* The request's; zero if it has none. */
     bool sent;         /* On the present link, so it counts against the window. */
+    bool repeats;      /* It asks again for what was asked on an earlier link. */
     bool large_result; /* A transaction that reads. */
     /* An older master did not know this change, so a harmless close was sent to use its number. */
     bool stands_in;
@@ -67,6 +68,8 @@ enum queue_place {
 
 /* Changes are numbered from one above `number`. */
 void client_queue_init(struct call_queue *queue, struct call_queues *queues, uint64_t number);
+/* The same, for a queue that has sent nothing yet. */
+void client_queue_renumber(struct call_queue *queue, uint64_t number);
 /* Adds a copy of the request, last. The call keeps `note`. */
 struct queued_call *client_queue_add(struct call_queue *queue, const struct request *request,
                                      struct text note, struct client_ticket ticket);
@@ -74,6 +77,8 @@ struct queued_call *client_queue_add(struct call_queue *queue, const struct requ
 void client_queue_insert(struct call_queue *queue, struct queued_call *call,
                          enum queue_place place);
 bool client_queue_is_empty(const struct call_queue *queue);
+/* Whether anything that is still wanted from an earlier link has yet to be settled. */
+bool client_queue_is_repeating(const struct call_queue *queue);
 
 /* Puts the queue on the ready list, if it has unsent calls. */
 void client_queue_wake(struct call_queue *queue);

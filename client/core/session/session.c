@@ -1,5 +1,6 @@
 #include "client/core/session/session.h"
 
+#include "common/api/secret.h"
 #include "common/base/invariant.h"
 
 #include <stdlib.h>
@@ -10,6 +11,14 @@ static int compare_sessions(const struct client_session *left, const struct clie
 }
 
 RB_GENERATE(client_session_ids, client_session, by_id, compare_sessions)
+
+static int compare_targets(const struct client_session *left, const struct client_session *right)
+{
+    if (left->target != right->target) return left->target > right->target ? 1 : -1;
+    return memcmp(left->secret, right->secret, sizeof left->secret);
+}
+
+RB_GENERATE(client_session_targets, client_session, by_target, compare_targets)
 
 void client_sessions_init(struct client_sessions *sessions, struct locator *locator,
                           const struct session_listener *listener, struct text host, uint32_t pid)
@@ -43,6 +52,7 @@ static void free_list(struct client_session_list *list)
         TAILQ_REMOVE(list, session, entry);
         free(session->why_ended);
         free(session->label);
+        free(session->host);
         session->sessions->listener->free(session);
     }
 }
@@ -118,6 +128,24 @@ void client_session_renew_soon(struct client_session *session)
     sessions->runtime->needs_flush = true;
 }
 
+void client_session_set_requested(struct client_session *session, enum renewal_request requested)
+{
+    session->sessions->requested_count -= session->requested != RENEWAL_NONE;
+    session->sessions->requested_count += requested != RENEWAL_NONE;
+    session->requested = requested;
+}
+
+void client_session_renew(struct client_session *session, uint64_t now_ms)
+{
+    session->sessions->runtime->now_ms = now_ms;
+    client_session_check_lease(session);
+    if (session->phase == SESSION_ENDED) return;
+    client_session_set_requested(session, RENEWAL_UNSENT);
+    session->sessions->runtime->needs_flush = true;
+    if (session->phase != SESSION_OPENING && session->renewals == 0)
+        client_session_renew_soon(session);
+}
+
 void client_session_acknowledge(struct client_session *session, uint64_t invalidation)
 {
     session->invalidation = MAX(session->invalidation, invalidation);
@@ -161,31 +189,82 @@ static void init(struct client_session *session, struct client_sessions *session
     session->lease_ms = settings->lease_ms != 0 ? settings->lease_ms : PAWL_DEFAULT_LEASE_MS;
     session->grace_ms = settings->grace_ms != 0 ? settings->grace_ms : PAWL_DEFAULT_GRACE_MS;
     session->label = text_copy(settings->label);
+    session->host = settings->host.size > 0 ? text_copy(settings->host) : NULL;
+    session->renews_on_request = settings->renews_on_request;
     client_session_draw_nonce(session);
     client_queue_init(&session->queue, &sessions->queues, settings->number);
     TAILQ_INSERT_TAIL(&sessions->live, session, entry);
+}
+
+struct bytes client_session_secret(const struct client_session *session)
+{
+    return bytes_of(session->secret, session->has_secret ? sizeof session->secret : 0);
+}
+
+struct request client_session_opening_request(const struct client_session *session)
+{
+    const struct client_sessions *sessions = session->sessions;
+    struct origin origin = {.host = text_of(session->host != NULL ? session->host : sessions->host),
+                            .pid = sessions->pid,
+                            .label = text_of(session->label)};
+    struct bytes secret = client_session_secret(session);
+    if (session->tenancy != 0)
+        return (struct request){METHOD_RESUME, .session = session->target,
+                                .resume = {secret, session->tenancy, session->lease_ms, origin}};
+    return (struct request){METHOD_CREATE_SESSION, .number = session->queue.confirmed,
+                            .create_session = {bytes_of(session->nonce, sizeof session->nonce),
+                                               session->lease_ms, origin, secret}};
+}
+
+static enum pawl_status check_settings(const struct client_session *session,
+                                       const struct session_settings *settings,
+                                       struct refusal *refusal)
+{
+    struct origin origin = {.host = settings->host, .label = settings->label};
+    struct request request = {.method = METHOD_CREATE_SESSION,
+                              .create_session = {bytes_of(session->nonce, sizeof session->nonce),
+                                                 session->lease_ms, origin, settings->secret}};
+    if (settings->resume != 0)
+        request = (struct request){METHOD_RESUME, .resume = {settings->secret, session->tenancy,
+                                                             session->lease_ms, origin}};
+    return secret_validate_request(&request, refusal);
+}
+
+/* The master tells tenants apart by their connections, so one client must never be two of them. */
+static void aim_at(struct client_session *session, uint64_t target)
+{
+    struct client_sessions *sessions = session->sessions;
+    struct failure moved = client_failure(PAWL_SESSION_MOVED, NULL);
+    session->target = target;
+    struct client_session *former = RB_FIND(client_session_targets, &sessions->by_target, session);
+    if (former != NULL) client_session_end(former, moved);
+    former = client_sessions_find(sessions, target);
+    if (former != NULL &&
+        secrets_are_equal(client_session_secret(former), client_session_secret(session)))
+        client_session_end(former, moved);
+    RB_INSERT(client_session_targets, &sessions->by_target, session);
 }
 
 void client_session_begin(struct client_session *session, struct client_sessions *sessions,
                           const struct session_settings *settings, struct client_ticket ticket)
 {
     init(session, sessions, settings);
-    session->opening = client_call_create(sessions->runtime, sizeof *session->opening,
-                                          METHOD_CREATE_SESSION, NULL, TEXT(""), ticket);
+    enum method method = settings->resume != 0 ? METHOD_RESUME : METHOD_CREATE_SESSION;
+    if (settings->resume != 0) session->tenancy = client_random(sessions->runtime) | 1;
+    session->opening = client_call_create(sessions->runtime, sizeof *session->opening, method, NULL,
+                                          TEXT(""), ticket);
     session->opening->owner = session;
     session->opening->on_deadline = on_deadline;
     sessions->opening_count++;
 
     struct refusal refusal;
-    struct request request = {
-        .method = METHOD_CREATE_SESSION,
-        .create_session = {.nonce = bytes_of(session->nonce, sizeof session->nonce),
-                           .lease_ms = session->lease_ms,
-                           .origin.label = settings->label}};
-    if (request_validate(&request, &refusal) != PAWL_OK) {
+    if (check_settings(session, settings, &refusal) != PAWL_OK) {
         client_session_end(session, refusal.failure);
         return;
     }
+    session->has_secret = settings->secret.size > 0;
+    if (session->has_secret) memcpy(session->secret, settings->secret.data, sizeof session->secret);
+    if (settings->resume != 0) aim_at(session, settings->resume);
     locator_note_lease(sessions->locator, session->lease_ms);
     client_session_renew_soon(session);
 }
@@ -215,6 +294,9 @@ void client_session_resume(struct client_session *session, struct client_session
 
 static void finish_opening(struct client_session *session, struct client_outcome outcome)
 {
+    if (session->target != 0)
+        RB_REMOVE(client_session_targets, &session->sessions->by_target, session);
+    session->target = 0;
     outcome.method = session->opening->method;
     client_call_finish(session->opening, &outcome);
     session->opening = NULL;
@@ -238,6 +320,8 @@ void client_session_on_opened(struct client_session *session, const struct resul
      * own connection. An attach outranks it. */
     session->attached = session->opening->sends == 1;
     if (!session->attached) client_session_renew_soon(session);
+    if (session->tenancy != 0) client_queue_renumber(&session->queue, result->position);
+    sessions->listener->on_opened(session, result);
     finish_opening(session, (struct client_outcome){.result = *result});
     client_queue_wake(&session->queue);
 }
@@ -249,6 +333,7 @@ static void move_to_ended(struct client_session *session)
     if (session->id != 0) RB_REMOVE(client_session_ids, &sessions->by_id, session);
     if (session->renewing) TAILQ_REMOVE(&sessions->renewing, session, renewing_entry);
     session->renewing = false;
+    client_session_set_requested(session, RENEWAL_NONE);
     client_queue_stop(&session->queue);
     TAILQ_REMOVE(&sessions->live, session, entry);
     TAILQ_INSERT_TAIL(&sessions->ended, session, entry);
@@ -260,6 +345,7 @@ void client_session_end(struct client_session *session, struct failure cause)
     INVARIANT(session->phase != SESSION_ENDED);
     session->phase = SESSION_ENDED;
     session->attached = false;
+    session->end_status = cause.status == PAWL_SESSION_MOVED ? cause.status : PAWL_SESSION_EXPIRED;
     session->why_ended = text_copy(cause.message);
     move_to_ended(session);
     /* Calls that waited for a session that never opened fail for the same cause. */
@@ -267,8 +353,8 @@ void client_session_end(struct client_session *session, struct failure cause)
     if (session->opening != NULL) {
         finish_opening(session, (struct client_outcome){.failure = cause});
     } else {
-        failure = client_failure(PAWL_SESSION_EXPIRED, session->why_ended);
-        client_session_emit(session, PAWL_EVENT_EXPIRED, PAWL_SESSION_EXPIRED);
+        failure = client_failure(session->end_status, session->why_ended);
+        client_session_emit(session, PAWL_EVENT_EXPIRED, session->end_status);
     }
     session->sessions->listener->on_end(session, failure);
     /* A close succeeds if the session has expired, since the caller wanted it gone. */
@@ -321,7 +407,7 @@ struct failure client_session_obstacle(struct client_session *session, uint64_t 
     client_session_check_lease(session);
     if (session->poisoned) return client_failure(PAWL_POISONED, "the session was poisoned");
     if (session->phase != SESSION_ENDED) return (struct failure){0};
-    return client_failure(PAWL_SESSION_EXPIRED, session->why_ended);
+    return client_failure(session->end_status, session->why_ended);
 }
 
 enum pawl_status client_session_state(struct client_session *session, const char **why,
@@ -331,11 +417,11 @@ enum pawl_status client_session_state(struct client_session *session, const char
         [SESSION_OPENING] = PAWL_PENDING,
         [SESSION_SAFE] = PAWL_OK,
         [SESSION_JEOPARDY] = PAWL_IN_DOUBT,
-        [SESSION_ENDED] = PAWL_SESSION_EXPIRED,
     };
     session->sessions->runtime->now_ms = now_ms;
     client_session_check_lease(session);
-    enum pawl_status status = statuses[session->phase];
+    enum pawl_status status =
+        session->phase == SESSION_ENDED ? session->end_status : statuses[session->phase];
     if (status == PAWL_OK && session->evicted) status = PAWL_SESSION_EVICTED;
     if (why != NULL)
         *why = session->why_ended != NULL ? session->why_ended : status_description(status);

@@ -14,15 +14,25 @@ enum session_phase {
     SESSION_ENDED,
 };
 
+/* How far a renewal has got that the caller asked for. */
+enum renewal_request {
+    RENEWAL_NONE,
+    RENEWAL_UNSENT,
+    RENEWAL_SENT,
+};
+
 struct client_session {
     struct client_sessions *sessions;
     TAILQ_ENTRY(client_session) entry;
-    RB_ENTRY(client_session) by_id; /* From when it has an id until it ends. */
+    RB_ENTRY(client_session) by_id;     /* From when it has an id until it ends. */
+    RB_ENTRY(client_session) by_target; /* While it is opening by a resume. */
     void *context;
     enum session_phase phase;
     bool evicted;
     bool poisoned;
     bool released; /* Its caller has closed it. */
+    enum pawl_status
+        end_status; /* PAWL_SESSION_EXPIRED or PAWL_SESSION_MOVED, once it has ended. */
     char *why_ended;
     struct client_call *opening; /* These two until their callers are told. */
     struct client_call *closing;
@@ -31,6 +41,11 @@ struct client_session {
     uint64_t id;
     uint64_t nonce[2]; /* Lets the master recognize a creation that is sent again. */
     char *label;
+    char *host; /* NULL for the client's. */
+    uint8_t secret[PAWL_SECRET_SIZE];
+    bool has_secret;
+    uint64_t target;       /* The id that it is resuming; zero once it is open, or if it is new. */
+    uint64_t tenancy;      /* Zero unless it was opened by a resume. */
     uint64_t epoch;        /* Of the master that last renewed it. */
     bool attached;         /* It has claimed the master's present link, so its calls may follow. */
     uint64_t attempt;      /* Counts attaches, so that the master can ignore a late one. */
@@ -43,6 +58,8 @@ struct client_session {
     uint32_t renewals;     /* In flight. Each points here, so the session must outlast them. */
     bool renewing;         /* On the list of those that renew at the next flush. */
     TAILQ_ENTRY(client_session) renewing_entry;
+    bool renews_on_request;
+    enum renewal_request requested;
     struct client_timer timer;
 };
 
@@ -50,6 +67,8 @@ struct session_listener {
     struct queue_listener calls;
     /* The lease or the master's link has gone, so an invalidation could now be missed. */
     void (*on_cut_off)(struct client_session *session);
+    /* The cell has made or resumed it. Its caller is told next. */
+    void (*on_opened)(struct client_session *session, const struct result *result);
     /* An attach is about to be sent, and then every call in the queue. */
     void (*on_attach)(struct client_session *session);
     /* These four each follow the session's own event. */
@@ -75,7 +94,9 @@ struct client_sessions {
     struct client_session_list spent; /* Freed at the next flush. */
     struct client_session_list renewing;
     RB_HEAD(client_session_ids, client_session) by_id;
+    RB_HEAD(client_session_targets, client_session) by_target;
     size_t opening_count;
+    size_t requested_count; /* Of sessions whose caller waits for a renewal. */
     struct call_queues queues;
 };
 
@@ -94,7 +115,11 @@ void client_session_begin(struct client_session *session, struct client_sessions
 void client_session_resume(struct client_session *session, struct client_sessions *sessions,
                            struct session_identity identity, void *context);
 void client_session_draw_nonce(struct client_session *session);
-/* The cell has created it. It ends instead if the id is no good. */
+/* Empty if it has none. */
+struct bytes client_session_secret(const struct client_session *session);
+/* The creation or the resume that opens it, without an epoch. */
+struct request client_session_opening_request(const struct client_session *session);
+/* The cell has created or resumed it. It ends instead if the id is no good. */
 void client_session_on_opened(struct client_session *session, const struct result *result);
 
 /* Enters jeopardy, or expires, if the time has come. A timer that has not fired proves nothing,
@@ -104,6 +129,7 @@ void client_session_check_lease(struct client_session *session);
 struct failure client_session_obstacle(struct client_session *session, uint64_t now_ms);
 void client_session_set_timer(struct client_session *session);
 void client_session_renew_soon(struct client_session *session);
+void client_session_set_requested(struct client_session *session, enum renewal_request requested);
 /* Tells the master soon that the cache has obeyed this invalidation. */
 void client_session_acknowledge(struct client_session *session, uint64_t invalidation);
 void client_session_emit(struct client_session *session, enum pawl_event_type type,

@@ -115,7 +115,7 @@ static uint32_t begin_exchange(struct client_link *link, struct link_exchange ex
     if (exchange.method != METHOD_LOCATE && link->waiting++ == 0)
         link->progress_ms = runtime->now_ms;
     link->waiting_bytes += exchange.size;
-    link->renewals += is_renewal(exchange.method);
+    link->renewals += exchange.routine;
     if (exchange.call != NULL) {
         INVARIANT(exchange.call->link == NULL);
         exchange.call->link = link;
@@ -131,7 +131,7 @@ static struct link_exchange end_exchange(struct client_link *link, uint32_t id)
     link->exchanges.items[id] = (struct link_exchange){.next_free = link->first_free};
     link->first_free = id;
     link->waiting_bytes -= exchange.size;
-    link->renewals -= is_renewal(exchange.method);
+    link->renewals -= exchange.routine;
     if (exchange.call != NULL) exchange.call->link = NULL;
     if (exchange.method == METHOD_LOCATE) return exchange;
     link->waiting--;
@@ -142,7 +142,17 @@ static struct link_exchange end_exchange(struct client_link *link, uint32_t id)
 void client_link_ask(struct client_link *link, const struct request *request,
                      struct client_call *call, void *asker)
 {
-    struct link_exchange exchange = {.method = request->method, .call = call, .asker = asker};
+    struct link_exchange exchange = {.method = request->method,
+                                     .routine = is_renewal(request->method),
+                                     .call = call,
+                                     .asker = asker};
+    request_write(&link->output, begin_exchange(link, exchange), request);
+}
+
+void client_link_ask_for_caller(struct client_link *link, const struct request *request,
+                                void *asker)
+{
+    struct link_exchange exchange = {.method = request->method, .asker = asker};
     request_write(&link->output, begin_exchange(link, exchange), request);
 }
 

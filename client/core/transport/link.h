@@ -11,6 +11,7 @@
 struct link_exchange {
     bool used;
     enum method method;
+    bool routine; /* A renewal that nobody waits for. */
     uint32_t next_free;
     uint32_t size; /* Of a call's fields. */
     uint64_t sent_ms;
@@ -43,7 +44,7 @@ struct client_link {
     /* A replica may hold a locate for long, so these leave locates out. */
     size_t waiting;       /* Requests that await an answer. */
     size_t waiting_bytes; /* Their size. */
-    size_t renewals;      /* The keepalives and attaches among them. */
+    size_t renewals;      /* The routine ones among them. */
     uint64_t progress_ms; /* When one was last answered, or the wait for the first began. */
 
     uint64_t heard_ms; /* When any byte last came. */
@@ -85,6 +86,9 @@ void client_link_fail(struct client_link *link, enum pawl_status status, struct 
 /* The answer will name `call` or `asker`; both may be NULL. */
 void client_link_ask(struct client_link *link, const struct request *request,
                      struct client_call *call, void *asker);
+/* The same for a renewal that a caller waits for. */
+void client_link_ask_for_caller(struct client_link *link, const struct request *request,
+                                void *asker);
 /* Sends the call's own fields, after `header` if the call is a session's. */
 void client_link_send_call(struct client_link *link, struct client_call *call,
                            const struct session_header *header);
