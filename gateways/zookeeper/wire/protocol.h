@@ -63,6 +63,7 @@ enum zk_error {
     ZK_INVALID_ACL = -114,
     ZK_AUTH_FAILED = -115,
     ZK_NO_WATCHER = -121,
+    ZK_RECONFIG_DISABLED = -123,
 };
 
 enum zk_create_mode {

@@ -56,6 +56,7 @@ struct zk_statistics {
     uint64_t connections;
     uint64_t sessions;
     uint64_t watches;
+    uint64_t nodes;       /* At and beneath the root, as of the last second. */
     uint64_t outstanding; /* Requests. */
     uint64_t memory_bytes;
     uint64_t revision; /* The latest that the gateway has seen. */
