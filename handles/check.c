@@ -20,6 +20,8 @@ struct census {
     uint64_t nodes;
     uint64_t owned_nodes;
     uint64_t locked_nodes;
+    uint64_t lapsing_nodes;
+    uint64_t listed_nodes; /* Those that have an ACL list. */
     uint64_t handles_on_nodes;
     uint64_t claims_in_locks;
     uint64_t waiters;
@@ -33,7 +35,14 @@ static void charge(struct census *census, const struct account *account, struct 
 static void check_refs(struct census *census, const struct node *node)
 {
     const struct node_refs *refs = node->refs;
-    MUST_HOLD(refs->node == node && (refs->owner != 0 || !TAILQ_EMPTY(&refs->handles)));
+    MUST_HOLD(refs->node == node && (refs->owner != 0 || lifetime_lapses(node->now.lifetime) ||
+                                     !TAILQ_EMPTY(&refs->handles)));
+    MUST_HOLD((node->now.lifetime == PAWL_WITH_TTL) == (refs->ttl_ms != 0));
+    MUST_HOLD(!node->is_lapsing ||
+              TREE_FIND(lapse_tree, &census->handles->lapses.by_due, node->refs) == refs);
+    MUST_HOLD(!node->is_lapsing || refs->ttl_ms == 0 ||
+              refs->due_ms == node->now.modified_ms + refs->ttl_ms);
+    census->lapsing_nodes += node->is_lapsing;
     MUST_HOLD(refs->lock == NULL || refs->lock->node == node);
     MUST_HOLD(refs->owner == 0 ||
               TREE_FIND(owned_tree, &census->handles->tree.owned, node->refs) == refs);
@@ -56,16 +65,25 @@ static void check_node(struct census *census, struct node *node)
     MUST_HOLD((node->now.lifetime == PAWL_WITH_SESSION) == (node_owner(node) != 0));
     MUST_HOLD(!editor_is_unused(node));
     MUST_HOLD(node->record.stored || node->record.unsaved_bytes > 0);
-    uint64_t children = 0;
+    MUST_HOLD(node->refs != NULL || !lifetime_lapses(node->now.lifetime));
+    MUST_HOLD(node->is_lapsing == lapse_is_possible(node));
+    MUST_HOLD(!node->now.is_null || node->now.contents == NULL);
+    uint64_t children = 0, descendants = 0;
     struct node *child;
     RB_FOREACH (child, child_tree, &node->children) {
         MUST_HOLD(child->parent == node && text_equal(path_parent(child->path), node->path));
         children++;
+        descendants += 1 + child->descendants;
     }
     MUST_HOLD(children == node->now.child_count);
-    MUST_HOLD(children == 0 || node->kind == PAWL_KIND_DIRECTORY);
+    MUST_HOLD(children <= node->now.children_created && descendants == node->descendants);
+    MUST_HOLD(children == 0 || node_takes_children(node));
+    size_t list_bytes = acl_list_bytes(node->now.acl);
+    MUST_HOLD(list_bytes == 0 || !path_is_within(node->path, TEXT(RESERVED_DIRECTORY)));
+    census->listed_nodes += list_bytes > 0;
     census->nodes++;
-    charge(census, node->creator, (struct usage){.nodes = 1, .bytes = node->path.size});
+    charge(census, node->creator,
+           (struct usage){.nodes = 1, .bytes = node->path.size, .list_bytes = list_bytes});
     const struct contents *contents = node->now.contents;
     if (contents != NULL) charge(census, contents->writer, (struct usage){.bytes = contents->size});
     if (node->refs != NULL) check_refs(census, node);
@@ -83,6 +101,9 @@ static void check_tree(struct census *census)
     struct node_refs *refs;
     TREE_FOREACH (refs, owned_tree, &tree->owned) owned++;
     MUST_HOLD(owned == census->owned_nodes);
+    uint64_t lapsing = 0;
+    TREE_FOREACH (refs, lapse_tree, &census->handles->lapses.by_due) lapsing++;
+    MUST_HOLD(lapsing == census->lapsing_nodes);
 }
 
 static void check_claims(struct census *census, const struct lock *lock,
@@ -162,6 +183,9 @@ static void check_handle_table(struct census *census)
         MUST_HOLD(count == owner->handle_count && caching == owner->caching_count);
         MUST_HOLD(owner->barred || !owner->ended);
         if (count > 0) charge(census, owner->account, (struct usage){.handles = count});
+        if (owner->credentials != NULL)
+            charge(census, owner->account,
+                   (struct usage){.list_bytes = credentials_weight(owner->credentials)});
         all += count;
         all_caching += caching;
     }
@@ -181,7 +205,7 @@ static void check_accounts(struct census *census)
     }
     uint64_t acl_uses = 0;
     uint64_t acl_bytes = acls_weigh(&handles->acls, &acl_uses);
-    MUST_HOLD(acl_uses == RIGHT_COUNT * census->nodes);
+    MUST_HOLD(acl_uses == RIGHT_COUNT * census->nodes + census->listed_nodes);
     MUST_HOLD(census->budget.used_bytes + acl_bytes == handles->budget.used_bytes);
 }
 

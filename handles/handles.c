@@ -24,7 +24,8 @@ struct handles *handles_create(const struct handles_settings *settings)
     handles->locks = (struct locks){.tree = tree,
                                     .table = &handles->table,
                                     .delays = &handles->delays,
-                                    .outbox = &handles->outbox};
+                                    .outbox = &handles->outbox,
+                                    .lapses = &handles->lapses};
     handles->archive = (struct archive){.history = &handles->history, .save_limit = SIZE_MAX};
     handles->records =
         (struct records){tree, &handles->accounts, &handles->locks, &handles->archive, unsaved};
@@ -93,7 +94,7 @@ void handles_found(struct handles *handles, uint64_t cell, uint64_t revision)
     struct node *reserved = found_node(&editor, admin, root, RESERVED_DIRECTORY, "");
     struct acl_names guarded =
         acl_names_replacing(root->now.acl, (struct acl_names){.write = TEXT(ADMINISTRATOR)});
-    editor_set_acl(&editor, reserved, acl_make(&handles->acls, guarded));
+    editor_set_acl(&editor, reserved, acl_make(&handles->acls, guarded, (acl_entry_array){0}));
     struct node *files = found_node(&editor, admin, reserved, ACL_DIRECTORY, "");
     found_node(&editor, admin, files, ACL_DIRECTORY "/" ADMINISTRATOR, ADMINISTRATOR "\n");
     found_node(&editor, admin, files, ACL_DIRECTORY "/everyone", "*\n");
@@ -164,6 +165,7 @@ enum pawl_status handles_change(struct handles *handles, const struct caller *ca
         .locks = &handles->locks,
         .editor = begin_edits(handles, caller->time_ms),
         .caller = caller,
+        .asker = handle_table_asker(&handles->table, caller->session, caller->principal),
         .request = request,
         .result = result,
         .refusal = refusal,
@@ -182,6 +184,14 @@ void handles_bar_session(struct handles *handles, uint64_t session)
 {
     handles_take_revision(handles);
     handle_table_bar_session(&handles->table, session);
+}
+
+void handles_clear_credentials(struct handles *handles, uint64_t session)
+{
+    struct session_resources *resources = handle_table_find_session(&handles->table, session);
+    if (resources != NULL && resources->credentials != NULL)
+        handle_table_set_credentials(&handles->table, resources,
+                                     credentials_make((credential_array){0}));
 }
 
 void handles_end_session(struct handles *handles, uint64_t session, bool expired)
@@ -203,9 +213,28 @@ void handles_end_delay(struct handles *handles, struct text path, uint64_t token
         commit_edits(&editor, &handles->locks);
 }
 
+void handles_lapse(struct handles *handles, struct lapse lapse, uint64_t time_ms)
+{
+    struct editor editor = begin_edits(handles, time_ms);
+    commit_lapse(&editor, &handles->locks, lapse);
+}
+
 struct consequences handles_consequences(const struct handles *handles)
 {
     return outbox_consequences(&handles->outbox);
+}
+
+/* Containers and nodes with a time to live. */
+
+uint64_t handles_next_lapse_ms(const struct handles *handles)
+{
+    return lapses_next_ms(&handles->lapses);
+}
+
+size_t handles_due_lapses(const struct handles *handles, uint64_t time_ms, struct lapse *lapses,
+                          size_t most)
+{
+    return lapses_list_due(&handles->lapses, time_ms, lapses, most);
 }
 
 /* Reads. */
@@ -220,6 +249,7 @@ enum pawl_status handles_read(struct handles *handles, const struct caller *call
         .accounts = &handles->accounts,
         .locks = &handles->locks,
         .caller = caller,
+        .asker = handle_table_asker(&handles->table, caller->session, caller->principal),
         .request = request,
         .result = result,
         .refusal = refusal,
@@ -260,6 +290,12 @@ uint64_t handles_handle_count(const struct handles *handles, uint64_t session)
     return resources != NULL ? resources->handle_count : 0;
 }
 
+uint64_t handles_last_handle(const struct handles *handles, uint64_t session)
+{
+    const struct session_resources *resources = handle_table_find_session(&handles->table, session);
+    return resources != NULL ? resources->last_handle : 0;
+}
+
 uint64_t handles_waiter_count(const struct handles *handles)
 {
     return handles->locks.waiter_count;
@@ -289,8 +325,9 @@ void handles_report_delays(struct handles *handles)
 size_t handles_changes_after(struct handles *handles, const struct watch_filter *filter,
                              uint64_t after, size_t max_bytes, struct notice *notice)
 {
-    return watch_fill_notice(&handles->index, filter, after, max_bytes, &handles->storage.rows,
-                             notice);
+    struct asker asker = handle_table_asker(&handles->table, filter->session, filter->principal);
+    return watch_fill_notice(&handles->index, filter, &asker, after, max_bytes,
+                             &handles->storage.rows, notice);
 }
 
 bool handles_visit_changed(const struct handles *handles, uint64_t after, bool leaders,
@@ -330,6 +367,13 @@ void handles_visit_sweep(const struct handles *handles, uint64_t session, uint32
 {
     struct write_set_walk walk = {&handles->tree, &handles->table, session, visit, context};
     write_set_of_sweep(&walk, max_steps);
+}
+
+void handles_visit_lapse(const struct handles *handles, struct text path, path_visitor *visit,
+                         void *context)
+{
+    struct write_set_walk walk = {&handles->tree, &handles->table, 0, visit, context};
+    write_set_of_lapse(&walk, path);
 }
 
 /* Principals. */

@@ -63,10 +63,14 @@ uint64_t handles_take_revision(struct handles *handles);
 /* From now on the session is granted nothing: each of its waiters is dropped when its turn comes.
  * The locks that it holds stand. */
 void handles_bar_session(struct handles *handles, uint64_t session);
+/* For a resume: the session loses its credentials, but stays marked as identified if it was. This
+ * takes no revision, and leaves the consequences as they are. */
+void handles_clear_credentials(struct handles *handles, uint64_t session);
 /* Bars it, and makes its sequencers stale, in constant time. Lock-delays apply if it `expired`. */
 void handles_end_session(struct handles *handles, uint64_t session, bool expired);
-/* Closes an ended session's handles and deletes its nodes, `max_steps` of them at most. Returns
- * whether nothing of it is left. */
+/* Closes an ended session's handles, `max_steps` of them at most. Once none is left it deletes the
+ * session's nodes at one revision, up to a transaction's limits; at cell version 1 each node is a
+ * step. Returns whether nothing of it is left. */
 bool handles_sweep(struct handles *handles, uint64_t session, uint32_t max_steps, uint64_t time_ms);
 /* Does nothing if that delay has already ended. */
 void handles_end_delay(struct handles *handles, struct text path, uint64_t token, uint64_t time_ms);
@@ -85,9 +89,11 @@ size_t handles_due_lapses(const struct handles *handles, uint64_t time_ms, struc
 
 /* Reads. */
 
-/* Get, stat, list, get_acl, check, leader, locks and quotas; and for a watch, whether it may begin.
- * Its work is bounded by a page. The cell fills in what only it knows: `cacheable`, a claim's
- * origin and delay left, and the use of sessions, watches and connections. */
+/* Get, stat, list, get_acl, check, leader, locks, quotas and read; and for a watch, whether it may
+ * begin. Its work is bounded by a page, or for `read` by the largest result; that one sets the
+ * result's `position`, even if it refuses, to how many names it looked at. The cell fills in what
+ * only it knows: `cacheable`, a claim's origin and delay left, and the use of sessions, watches and
+ * connections. */
 enum pawl_status handles_read(struct handles *handles, const struct caller *caller,
                               const struct request *request, struct result *result,
                               struct refusal *refusal);
@@ -101,6 +107,8 @@ uint64_t handles_edit_count(const struct handles *handles);
 uint64_t handles_node_count(const struct handles *handles);
 /* In one session, or with zero in all. */
 uint64_t handles_handle_count(const struct handles *handles, uint64_t session);
+/* The highest number that the session has given a handle; zero if it has opened none. */
+uint64_t handles_last_handle(const struct handles *handles, uint64_t session);
 uint64_t handles_waiter_count(const struct handles *handles);
 /* The token of the delay that freezes all locks after a restore; zero once it is over. */
 uint64_t handles_freeze_token(const struct handles *handles);

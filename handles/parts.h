@@ -16,6 +16,7 @@ struct handles {
     struct acls acls;
 
     struct tree tree;
+    struct lapses lapses;
 
     struct history history;
     struct edit_index index;

@@ -20,12 +20,16 @@ const struct method_info methods[METHOD_COUNT] = {
 
     [METHOD_CLOSE_SESSION] = {WIRE_NAME("close_session"), CLASS_CHANGE, .lets_go = true},
     [METHOD_OPEN] = {WIRE_NAME("open"), CLASS_CHANGE, validate_open,
-                     HANDLE_USE_FLAGS | NEW_NODE_FLAGS},
+                     HANDLE_USE_FLAGS | NEW_NODE_FLAGS | PAWL_TEN_DIGITS, PAWL_TEN_DIGITS},
     [METHOD_CLOSE] = {WIRE_NAME("close"), CLASS_CHANGE, .lets_go = true},
-    [METHOD_CREATE] = {WIRE_NAME("create"), CLASS_CHANGE, validate_path, NEW_NODE_FLAGS},
+    [METHOD_CREATE] = {WIRE_NAME("create"), CLASS_CHANGE, validate_create,
+                       NEW_NODE_FLAGS | VERSION_2_CREATE_FLAGS, VERSION_2_CREATE_FLAGS},
     [METHOD_SET] = {WIRE_NAME("set"), CLASS_CHANGE, validate_node,
-                    PAWL_CREATE | PAWL_PARENTS | PAWL_IF_HOLDING | PAWL_PUBLISH},
-    [METHOD_DELETE] = {WIRE_NAME("delete"), CLASS_CHANGE, validate_node, PAWL_IF_HOLDING},
+                    PAWL_CREATE | PAWL_PARENTS | PAWL_IF_HOLDING | PAWL_PUBLISH |
+                        VERSION_2_SET_FLAGS,
+                    VERSION_2_SET_FLAGS},
+    [METHOD_DELETE] = {WIRE_NAME("delete"), CLASS_CHANGE, validate_node,
+                       PAWL_IF_HOLDING | PAWL_IF_GENERATION, PAWL_IF_GENERATION},
     [METHOD_ACQUIRE] = {WIRE_NAME("acquire"), CLASS_CHANGE, validate_acquire,
                         PAWL_TRY | PAWL_PUBLISH},
     [METHOD_RELEASE] = {WIRE_NAME("release"), CLASS_CHANGE, .lets_go = true},
@@ -39,15 +43,17 @@ const struct method_info methods[METHOD_COUNT] = {
                           .least_version = CELL_VERSION_2},
     [METHOD_WITHDRAW] = {WIRE_NAME("withdraw"), CLASS_CHANGE, validate_grant,
                          .least_version = CELL_VERSION_2},
-    [METHOD_IDENTIFY] = {WIRE_NAME("identify"), CLASS_CHANGE, .least_version = CELL_VERSION_2},
-    [METHOD_SET_COUNTERS] = {WIRE_NAME("set_counters"), CLASS_CHANGE, validate_path,
+    [METHOD_IDENTIFY] = {WIRE_NAME("identify"), CLASS_CHANGE, validate_identify,
+                         .least_version = CELL_VERSION_2},
+    [METHOD_SET_COUNTERS] = {WIRE_NAME("set_counters"), CLASS_CHANGE, validate_set_counters,
                              .least_version = CELL_VERSION_2},
 
-    [METHOD_READ] = {WIRE_NAME("read"), CLASS_READ, .least_version = CELL_VERSION_2},
+    [METHOD_READ] = {WIRE_NAME("read"), CLASS_READ, validate_read, .least_version = CELL_VERSION_2},
     [METHOD_GET] = {WIRE_NAME("get"), CLASS_READ, validate_node, PAWL_CACHE},
     [METHOD_STAT] = {WIRE_NAME("stat"), CLASS_READ, validate_node, PAWL_CACHE},
     [METHOD_LIST] = {WIRE_NAME("list"), CLASS_READ, validate_node,
-                     PAWL_CACHE | PAWL_RECURSIVE | PAWL_WITH_CONTENTS, .paged = true},
+                     PAWL_CACHE | PAWL_RECURSIVE | PAWL_WITH_CONTENTS | PAWL_WITH_STAT,
+                     PAWL_WITH_STAT, .paged = true},
     [METHOD_GET_ACL] = {WIRE_NAME("get_acl"), CLASS_READ, validate_node},
     [METHOD_CHECK] = {WIRE_NAME("check"), CLASS_READ, validate_grant},
     [METHOD_LEADER] = {WIRE_NAME("leader"), CLASS_READ, validate_path},
@@ -55,16 +61,50 @@ const struct method_info methods[METHOD_COUNT] = {
     [METHOD_SESSIONS] = {WIRE_NAME("sessions"), CLASS_READ, .paged = true},
     [METHOD_QUOTAS] = {WIRE_NAME("quotas"), CLASS_READ, validate_quotas, .paged = true},
     [METHOD_WATCH] = {WIRE_NAME("watch"), CLASS_READ, validate_path,
-                      PAWL_CHILDREN | PAWL_RECURSIVE | PAWL_WITH_CONTENTS | PAWL_LEADERS},
+                      PAWL_CHILDREN | PAWL_RECURSIVE | PAWL_WITH_CONTENTS | PAWL_LEADERS |
+                          PAWL_IN_ORDER,
+                      PAWL_IN_ORDER},
     [METHOD_UNWATCH] = {WIRE_NAME("unwatch"), CLASS_READ, .lets_go = true},
 };
 
+/* PAWL_DO_RESTRICT is not among these: the recipes count on version 1's own refusal of it. */
+static bool branch_needs_version_2(operation_array branch)
+{
+    for (size_t i = 0; i < branch.count; i++) {
+        const struct operation *operation = &branch.items[i];
+        if ((operation->type >= PAWL_DO_CHECK && operation->type <= PAWL_DO_LIST_OWNED) ||
+            (operation->flags & VERSION_2_FLAGS) != 0 || lifetime_lapses(operation->lifetime) ||
+            operation->generation != 0 || operation->ttl_ms != 0 || operation->acl_list.count > 0)
+            return true;
+    }
+    return false;
+}
+
+static bool parameters_need_version_2(const struct request *request)
+{
+    if ((request->flags & methods[request->method].version_2_flags) != 0 ||
+        lifetime_lapses(request->lifetime) || request->generation != 0)
+        return true;
+    switch (request->method) {
+    case METHOD_CREATE:
+        return request->create.ttl_ms != 0 || request->create.acl_list.count > 0;
+    case METHOD_TRANSACT:
+        return branch_needs_version_2(request->transact.then) ||
+               branch_needs_version_2(request->transact.otherwise);
+    case METHOD_CREATE_SESSION:
+        return request->create_session.secret.size > 0;
+    case METHOD_ATTACH:
+        return request->attach.tenancy != 0 || request->attach.secret.size > 0;
+    default:
+        return false;
+    }
+}
+
 uint32_t request_least_version(const struct request *request)
 {
-    const struct method_info *method = &methods[request->method];
-    uint32_t of_flags =
-        (request->flags & method->version_2_flags) != 0 ? CELL_VERSION_2 : CELL_VERSION_1;
-    return method->least_version > of_flags ? method->least_version : of_flags;
+    uint32_t of_method = methods[request->method].least_version;
+    uint32_t of_parameters = parameters_need_version_2(request) ? CELL_VERSION_2 : CELL_VERSION_1;
+    return of_method > of_parameters ? of_method : of_parameters;
 }
 
 enum pawl_status request_validate_at(const struct request *request, uint32_t cell_version,
@@ -73,7 +113,7 @@ enum pawl_status request_validate_at(const struct request *request, uint32_t cel
     const struct method_info *method = &methods[request->method];
     uint32_t accepted = method->flags;
     if (cell_version < CELL_VERSION_2) accepted &= ~method->version_2_flags;
-    enum pawl_status status = validate_shared(request, accepted, refusal);
+    enum pawl_status status = validate_shared(request, accepted, cell_version, refusal);
     if (status != PAWL_OK || method->validate == NULL) return status;
     return method->validate(request, cell_version, refusal);
 }

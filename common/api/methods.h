@@ -35,7 +35,7 @@ struct method_info {
 
 extern const struct method_info methods[METHOD_COUNT];
 
-/* The lowest cell version that has the request's method and all its flags. */
+/* The lowest cell version that has the request's method and all that its parameters use. */
 uint32_t request_least_version(const struct request *request);
 
 /* Checks all that can be checked without the cell's state, by the rules and in the words of that

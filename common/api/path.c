@@ -12,8 +12,19 @@ static const char *part_problem(struct text part)
 
 const char *path_problem(struct text path, bool prefix)
 {
+    return path_problem_before_digits(path, prefix ? SEQUENTIAL_DIGITS : 0);
+}
+
+size_t path_digits_for(uint32_t flags)
+{
+    if ((flags & PAWL_SEQUENTIAL) == 0) return 0;
+    return (flags & PAWL_TEN_DIGITS) != 0 ? SHORT_SEQUENTIAL_DIGITS : SEQUENTIAL_DIGITS;
+}
+
+const char *path_problem_before_digits(struct text path, size_t digits)
+{
     if (path.size == 0 || path.data[0] != '/') return "is not absolute: start it with \"/\"";
-    if (path.size + (prefix ? SEQUENTIAL_DIGITS : 0) > PAWL_MAX_PATH)
+    if (path.size + digits > PAWL_MAX_PATH)
         return "is over the limit of 1024 bytes: use a shorter one";
     if (!text_is_printable(path)) return "has a control character or is not UTF-8: remove it";
     size_t start = 1;
@@ -23,7 +34,7 @@ const char *path_problem(struct text path, bool prefix)
         if (problem != NULL) return problem;
         start = i + 1;
     }
-    if (prefix || path.size == 1) return NULL;
+    if (digits > 0 || path.size == 1) return NULL;
     return part_problem((struct text){path.data + start, path.size - start});
 }
 

@@ -8,6 +8,8 @@
 /* What is wrong with it, as a phrase that follows "the path"; NULL if nothing is. With `prefix`, it
  * is the start of a sequential name: it may end in "/", and needs room for the digits. */
 const char *path_problem(struct text path, bool prefix);
+/* The same for a prefix that needs room for that many digits; zero for a whole path. */
+const char *path_problem_before_digits(struct text path, size_t digits);
 /* The root is its own parent. */
 struct text path_parent(struct text path);
 /* Its last part; empty for the root. */
@@ -16,3 +18,7 @@ struct text path_name(struct text path);
 bool path_is_within(struct text path, struct text ancestor);
 
 #define SEQUENTIAL_DIGITS 20
+#define SHORT_SEQUENTIAL_DIGITS 10
+
+/* How many digits a create with these flags appends to its path. */
+size_t path_digits_for(uint32_t flags);

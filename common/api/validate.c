@@ -27,7 +27,7 @@ static enum pawl_status check_name(struct text name, bool optional, struct refus
 
 static enum pawl_status check_path(struct text path, uint32_t flags, struct refusal *refusal)
 {
-    const char *problem = path_problem(path, (flags & PAWL_SEQUENTIAL) != 0);
+    const char *problem = path_problem_before_digits(path, path_digits_for(flags));
     if (problem == NULL) return PAWL_OK;
     if (path.size > PAWL_MAX_PATH) return refuse(refusal, PAWL_OVER_LIMIT, "the path %s", problem);
     if (!text_is_printable(path)) return refuse(refusal, PAWL_INVALID, "the path %s", problem);
@@ -54,17 +54,60 @@ static enum pawl_status check_contents(struct bytes contents, struct refusal *re
 }
 
 static enum pawl_status check_flags(uint32_t flags, uint32_t accepted, enum pawl_lifetime lifetime,
-                                    struct refusal *refusal)
+                                    bool may_lapse, struct refusal *refusal)
 {
     if ((flags & ~accepted) != 0)
         return refuse(refusal, PAWL_INVALID, "flags 0x%x do not apply to this call",
                       flags & ~accepted);
-    if (lifetime > PAWL_WITH_SESSION)
+    if (lifetime > (may_lapse ? PAWL_WITH_TTL : PAWL_WITH_SESSION))
         return refuse(refusal, PAWL_INVALID, "unknown lifetime %u", lifetime);
     if (lifetime == PAWL_WITH_SESSION && (flags & PAWL_DIRECTORY) != 0)
         return refuse(refusal, PAWL_INVALID,
                       "a node that goes with its session cannot be a directory: make it ephemeral");
+    if ((flags & (PAWL_TEN_DIGITS | PAWL_SEQUENTIAL)) == PAWL_TEN_DIGITS)
+        return refuse(refusal, PAWL_INVALID, "PAWL_TEN_DIGITS needs PAWL_SEQUENTIAL");
     return PAWL_OK;
+}
+
+/* Checks the fields whose sense depends on a flag. */
+static enum pawl_status check_flagged(uint32_t flags, struct bytes contents, uint64_t generation,
+                                      struct refusal *refusal)
+{
+    if ((flags & PAWL_NULL_CONTENTS) != 0 && contents.size > 0)
+        return refuse(refusal, PAWL_INVALID, "with PAWL_NULL_CONTENTS, give no contents");
+    if ((flags & PAWL_IF_GENERATION) == 0 && generation != 0)
+        return refuse(refusal, PAWL_INVALID, "a generation needs the flag PAWL_IF_GENERATION");
+    return PAWL_OK;
+}
+
+static enum pawl_status check_ttl(bool has_ttl, uint64_t ttl_ms, struct refusal *refusal)
+{
+    if (!has_ttl && ttl_ms != 0)
+        return refuse(refusal, PAWL_INVALID,
+                      "a time to live is only for creating a node with PAWL_WITH_TTL");
+    if (has_ttl && (ttl_ms == 0 || ttl_ms > MAX_TTL_MS))
+        return refuse(refusal, PAWL_INVALID, "a time to live is between 1 ms and 2^40 - 1 ms");
+    return PAWL_OK;
+}
+
+static size_t acl_list_size(acl_entry_array list)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < list.count; i++)
+        size += list.items[i].scheme.size + list.items[i].id.size;
+    return size;
+}
+
+/* Only its size. The state machine judges what it says, in its turn among a branch's refusals. */
+static enum pawl_status check_acl_list(acl_entry_array list, bool accepted, struct refusal *refusal)
+{
+    if (list.count == 0) return PAWL_OK;
+    if (!accepted) return refuse(refusal, PAWL_INVALID, "an ACL list does not apply to this call");
+    if (list.count <= PAWL_MAX_ACL_ENTRIES && acl_list_size(list) <= MAX_ACL_LIST_BYTES)
+        return PAWL_OK;
+    return refuse(refusal, PAWL_OVER_LIMIT,
+                  "an ACL list is at most %d entries and 16 KiB: name fewer identities",
+                  PAWL_MAX_ACL_ENTRIES);
 }
 
 static enum pawl_status check_condition(const struct condition *condition, struct refusal *refusal)
@@ -76,24 +119,54 @@ static enum pawl_status check_condition(const struct condition *condition, struc
     return check_contents(condition->contents, refusal);
 }
 
+static uint32_t flags_of_operation(enum pawl_operation_type type)
+{
+    switch (type) {
+    case PAWL_DO_CREATE:
+        return NEW_NODE_FLAGS | VERSION_2_CREATE_FLAGS;
+    case PAWL_DO_SET:
+        return PAWL_CREATE | PAWL_PARENTS | VERSION_2_SET_FLAGS;
+    case PAWL_DO_DELETE:
+    case PAWL_DO_CHECK:
+        return PAWL_IF_GENERATION;
+    case PAWL_DO_SET_ACL_LIST:
+        return PAWL_IF_GENERATION | PAWL_WITH_STAT;
+    default:
+        return 0;
+    }
+}
+
+static enum pawl_status check_operation_fields(const struct operation *operation, bool is_version_2,
+                                               struct refusal *refusal)
+{
+    uint32_t accepted = flags_of_operation(operation->type);
+    if (!is_version_2) accepted &= ~(uint32_t)VERSION_2_FLAGS;
+    bool creates = is_version_2 && operation->type == PAWL_DO_CREATE;
+    RETURN_IF_FAILED(
+        check_flags(operation->flags, accepted, operation->lifetime, creates, refusal));
+    RETURN_IF_FAILED(
+        check_flagged(operation->flags, operation->contents, operation->generation, refusal));
+    RETURN_IF_FAILED(check_ttl(operation->lifetime == PAWL_WITH_TTL, operation->ttl_ms, refusal));
+    RETURN_IF_FAILED(check_acl_list(operation->acl_list,
+                                    creates || operation->type == PAWL_DO_SET_ACL_LIST, refusal));
+    RETURN_IF_FAILED(check_path(operation->path, operation->flags, refusal));
+    return check_contents(operation->contents, refusal);
+}
+
 static enum pawl_status check_operation(const struct operation *operation, uint32_t cell_version,
                                         struct refusal *refusal)
 {
-    if (operation->type > (cell_version >= CELL_VERSION_2 ? PAWL_DO_RESTRICT : PAWL_DO_GET))
+    if (operation->type > (cell_version >= CELL_VERSION_2 ? PAWL_DO_SET_ACL_LIST : PAWL_DO_GET))
         return refuse(refusal, PAWL_INVALID, "unknown operation %u", operation->type);
-    uint32_t accepted = 0;
-    if (operation->type == PAWL_DO_CREATE) accepted = NEW_NODE_FLAGS;
-    if (operation->type == PAWL_DO_SET) accepted = PAWL_CREATE | PAWL_PARENTS;
-    RETURN_IF_FAILED(check_flags(operation->flags, accepted, operation->lifetime, refusal));
-    RETURN_IF_FAILED(check_path(operation->path, operation->flags, refusal));
-    return check_contents(operation->contents, refusal);
+    return check_operation_fields(operation, cell_version >= CELL_VERSION_2, refusal);
 }
 
 static enum pawl_status check_operations(operation_array operations, uint32_t cell_version,
                                          size_t *size, struct refusal *refusal)
 {
     for (size_t i = 0; i < operations.count; i++) {
-        *size += operations.items[i].path.size + operations.items[i].contents.size;
+        *size += operations.items[i].path.size + operations.items[i].contents.size +
+                 acl_list_size(operations.items[i].acl_list);
         if (check_operation(&operations.items[i], cell_version, refusal) == PAWL_OK) continue;
         refusal->failure.detail = i + 1;
         return refusal->failure.status;
@@ -122,6 +195,79 @@ enum pawl_status validate_transact(const struct request *request, uint32_t cell_
     if (size <= PAWL_MAX_TRANSACTION_BYTES) return PAWL_OK;
     return refuse(refusal, PAWL_OVER_LIMIT,
                   "a transaction of %zu bytes is over the limit of 4 MiB: split it", size);
+}
+
+static enum pawl_status check_read(const struct operation *operation, struct refusal *refusal)
+{
+    if (operation->type != PAWL_DO_GET &&
+        (operation->type < PAWL_DO_STAT || operation->type > PAWL_DO_LIST_OWNED))
+        return refuse(refusal, PAWL_INVALID, "operation %u is not a read", operation->type);
+    return check_operation_fields(operation, true, refusal);
+}
+
+enum pawl_status validate_read(const struct request *request, uint32_t cell_version,
+                               struct refusal *refusal)
+{
+    (void)cell_version;
+    operation_array operations = request->read.operations;
+    if (operations.count > PAWL_MAX_TRANSACTION_OPERATIONS)
+        return refuse(refusal, PAWL_OVER_LIMIT,
+                      "a read of %zu operations is over the limit of %d: split it",
+                      operations.count, PAWL_MAX_TRANSACTION_OPERATIONS);
+    size_t size = 0;
+    for (size_t i = 0; i < operations.count; i++) {
+        size += operations.items[i].path.size + operations.items[i].contents.size;
+        if (check_read(&operations.items[i], refusal) == PAWL_OK) continue;
+        refusal->failure.detail = i + 1;
+        return refusal->failure.status;
+    }
+    if (size <= PAWL_MAX_TRANSACTION_BYTES) return PAWL_OK;
+    return refuse(refusal, PAWL_OVER_LIMIT,
+                  "a read of %zu bytes of paths is over the limit of 4 MiB: split it", size);
+}
+
+enum pawl_status validate_create(const struct request *request, uint32_t cell_version,
+                                 struct refusal *refusal)
+{
+    RETURN_IF_FAILED(
+        check_ttl(request->lifetime == PAWL_WITH_TTL, request->create.ttl_ms, refusal));
+    RETURN_IF_FAILED(
+        check_acl_list(request->create.acl_list, cell_version >= CELL_VERSION_2, refusal));
+    return check_path(request->path, request->flags, refusal);
+}
+
+/* No refusal quotes an id, which may hold a password. */
+enum pawl_status validate_identify(const struct request *request, uint32_t cell_version,
+                                   struct refusal *refusal)
+{
+    (void)cell_version;
+    credential_array credentials = request->identify.credentials;
+    if (credentials.count > PAWL_MAX_IDENTITIES)
+        return refuse(refusal, PAWL_OVER_LIMIT, "a session has at most %d credentials",
+                      PAWL_MAX_IDENTITIES);
+    for (size_t i = 0; i < credentials.count; i++) {
+        struct text scheme = credentials.items[i].scheme;
+        if (!text_equal(scheme, TEXT("digest")) && !text_equal(scheme, TEXT("ip")) &&
+            !text_equal(scheme, TEXT("x509")))
+            return refuse(refusal, PAWL_INVALID, "a credential's scheme is digest, ip or x509");
+        if (credentials.items[i].id.size > PAWL_MAX_ID)
+            return refuse(refusal, PAWL_OVER_LIMIT, "a credential is at most %d bytes",
+                          PAWL_MAX_ID);
+    }
+    return PAWL_OK;
+}
+
+enum pawl_status validate_set_counters(const struct request *request, uint32_t cell_version,
+                                       struct refusal *refusal)
+{
+    (void)cell_version;
+    const struct node_counters *counters = &request->set_counters.counters;
+    uint64_t all_bits = counters->content_generation | counters->acl_generation |
+                        counters->children_created | counters->created_ms | counters->modified_ms |
+                        request->set_counters.least_revision;
+    if (all_bits >> 62 != 0)
+        return refuse(refusal, PAWL_INVALID, "counters and revisions must be below 2^62");
+    return check_path(request->path, 0, refusal);
 }
 
 enum pawl_status validate_create_session(const struct request *request, uint32_t cell_version,
@@ -246,9 +392,13 @@ enum pawl_status validate_quotas(const struct request *request, uint32_t cell_ve
 }
 
 enum pawl_status validate_shared(const struct request *request, uint32_t accepted_flags,
-                                 struct refusal *refusal)
+                                 uint32_t cell_version, struct refusal *refusal)
 {
-    RETURN_IF_FAILED(check_flags(request->flags, accepted_flags, request->lifetime, refusal));
+    bool may_lapse = cell_version >= CELL_VERSION_2 && request->method == METHOD_CREATE;
+    RETURN_IF_FAILED(
+        check_flags(request->flags, accepted_flags, request->lifetime, may_lapse, refusal));
+    RETURN_IF_FAILED(
+        check_flagged(request->flags, request->contents, request->generation, refusal));
     RETURN_IF_FAILED(check_contents(request->contents, refusal));
     if (request->sequencer.size > 0) RETURN_IF_FAILED(check_sequencer(request->sequencer, refusal));
     if (request->after.size > (size_t)2 * PAWL_MAX_PATH)

@@ -53,6 +53,7 @@ static inline void account_add(struct account *account, struct usage usage, uint
     account->used.sessions += sign * usage.sessions;
     account->used.delays += sign * usage.delays;
     account->used.lock_bytes += sign * usage.lock_bytes;
+    account->used.list_bytes += sign * usage.list_bytes;
     account->budget->used_bytes += sign * usage_weight(usage);
 }
 
@@ -66,7 +67,8 @@ static inline void account_refund(struct account *account, struct usage usage)
     const struct usage *used = &account->used;
     INVARIANT(used->nodes >= usage.nodes && used->bytes >= usage.bytes &&
               used->handles >= usage.handles && used->sessions >= usage.sessions &&
-              used->delays >= usage.delays && used->lock_bytes >= usage.lock_bytes);
+              used->delays >= usage.delays && used->lock_bytes >= usage.lock_bytes &&
+              used->list_bytes >= usage.list_bytes);
     account_add(account, usage, UINT64_MAX);
 }
 

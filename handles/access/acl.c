@@ -19,6 +19,7 @@ struct acl_members {
 struct acl {
     size_t references;
     struct acl_members *members[RIGHT_COUNT];
+    struct acl_list *list;
 };
 
 static int compare_names(const void *left, const void *right)
@@ -103,6 +104,7 @@ void acls_init(struct acls *acls, struct budget *budget)
 {
     *acls = (struct acls){.budget = budget};
     acls->administrators = members_take(acls, TEXT(ADMINISTRATOR));
+    acls->gateways = members_take(acls, TEXT(GATEWAY_ROLE));
 }
 
 void acls_free(struct acls *acls)
@@ -110,13 +112,14 @@ void acls_free(struct acls *acls)
     while (!RB_EMPTY(&acls->names)) members_free(acls, RB_ROOT(&acls->names));
 }
 
-struct acl *acl_make(struct acls *acls, struct acl_names names)
+struct acl *acl_make(struct acls *acls, struct acl_names names, acl_entry_array list)
 {
     struct acl *acl = memory_allocate(sizeof *acl);
     acl->references = 1;
     acl->members[RIGHT_READ] = members_take(acls, names.read);
     acl->members[RIGHT_WRITE] = members_take(acls, names.write);
     acl->members[RIGHT_CHANGE_ACL] = members_take(acls, names.change);
+    acl->list = acl_list_take(&acls->lists, list);
     return acl;
 }
 
@@ -126,15 +129,19 @@ struct acl *acl_share(struct acl *acl)
     return acl;
 }
 
-struct acl *acl_share_or_make(struct acls *acls, struct acl *model, struct acl_names names)
+struct acl *acl_share_or_make(struct acls *acls, struct acl *model, struct acl_names names,
+                              acl_entry_array list)
 {
-    return model != NULL && acl_has_names(model, names) ? acl_share(model) : acl_make(acls, names);
+    if (model != NULL && acl_list_has_entries(model->list, list) && acl_has_names(model, names))
+        return acl_share(model);
+    return acl_make(acls, names, list);
 }
 
 void acl_drop(struct acls *acls, struct acl *acl)
 {
     if (acl == NULL || --acl->references > 0) return;
     for (size_t right = 0; right < RIGHT_COUNT; right++) members_drop(acls, acl->members[right]);
+    acl_list_drop(&acls->lists, acl->list);
     free(acl);
 }
 
@@ -148,6 +155,8 @@ void acl_charge(struct acls *acls, const struct acl *acl)
     for (size_t right = 0; right < RIGHT_COUNT; right++)
         if (acl->members[right]->uses++ == 0)
             acls->budget->used_bytes += members_weight(acl->members[right]);
+    if (acl->list != NULL && acl->list->uses++ == 0)
+        acls->budget->used_bytes += acl_list_weight(acl->list);
 }
 
 void acl_refund(struct acls *acls, const struct acl *acl)
@@ -155,6 +164,8 @@ void acl_refund(struct acls *acls, const struct acl *acl)
     for (size_t right = 0; right < RIGHT_COUNT; right++)
         if (--acl->members[right]->uses == 0)
             acls->budget->used_bytes -= members_weight(acl->members[right]);
+    if (acl->list != NULL && --acl->list->uses == 0)
+        acls->budget->used_bytes -= acl_list_weight(acl->list);
 }
 
 uint64_t acls_weigh(const struct acls *acls, uint64_t *uses)
@@ -165,6 +176,11 @@ uint64_t acls_weigh(const struct acls *acls, uint64_t *uses)
     TREE_FOREACH (members, acl_members_tree, &acls->names) {
         *uses += members->uses;
         if (members->uses > 0) bytes += members_weight(members);
+    }
+    struct acl_list *list;
+    TREE_FOREACH (list, acl_list_tree, &acls->lists) {
+        *uses += list->uses;
+        if (list->uses > 0) bytes += acl_list_weight(list);
     }
     return bytes;
 }
@@ -202,9 +218,24 @@ struct acl_names acl_names_replacing(const struct acl *acl, struct acl_names giv
     return names;
 }
 
-size_t acl_grant_bytes(const struct acl *acl)
+const struct acl_list *acl_list_of(const struct acl *acl)
 {
-    size_t bytes = 0;
+    return acl->list;
+}
+
+acl_entry_array acl_entries_of(const struct acl *acl)
+{
+    return acl->list != NULL ? acl->list->entries : (acl_entry_array){0};
+}
+
+size_t acl_list_bytes(const struct acl *acl)
+{
+    return acl->list != NULL ? acl->list->bytes : 0;
+}
+
+size_t acl_stored_bytes(const struct acl *acl)
+{
+    size_t bytes = acl_list_bytes(acl);
     for (size_t right = 0; right < RIGHT_COUNT; right++)
         bytes += acl->members[right]->name.size - members_of_file(acl->members[right])->name.size;
     return bytes;
@@ -244,7 +275,9 @@ struct acl *acl_restrict(struct acls *acls, struct acl *acl, const struct acl *s
         restricted_name(acls, acl->members[RIGHT_WRITE], source->members[RIGHT_WRITE], &writers);
     names.change = restricted_name(acls, acl->members[RIGHT_CHANGE_ACL],
                                    source->members[RIGHT_CHANGE_ACL], &changers);
-    struct acl *restricted = acl_share_or_make(acls, acl, names);
+    struct list_draft draft;
+    acl_list_draft_within(&draft, acl->list, source->list);
+    struct acl *restricted = acl_share_or_make(acls, acl, names, draft.entries);
     buffer_free(&readers);
     buffer_free(&writers);
     buffer_free(&changers);
@@ -270,6 +303,20 @@ bool acl_allows(const struct acls *acls, const struct acl *acl, enum right right
                 struct text principal)
 {
     return members_include(acl->members[right], principal) || acl_is_administrator(acls, principal);
+}
+
+bool acl_is_believed(const struct acls *acls, struct text principal)
+{
+    return members_include(acls->gateways, principal) || acl_is_administrator(acls, principal);
+}
+
+bool acl_list_allows(const struct acls *acls, const struct acl *acl, uint32_t rights,
+                     const struct asker *asker)
+{
+    if (acl->list == NULL) return true;
+    if (asker->credentials == NULL && acl_is_administrator(acls, asker->principal)) return true;
+    return acl_list_gives(acl->list, rights, asker->credentials,
+                          acl_is_believed(acls, asker->principal));
 }
 
 static struct text without_byte_order_mark(struct bytes file)

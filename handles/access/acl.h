@@ -1,15 +1,17 @@
-/* handles/access/acl.h: who may do what. An ACL is three names, one for each right. Each name is
- * kept once, with its members already parsed from its file and its grants, so a permission check
- * parses nothing and looks up no file. This part knows nothing of nodes: its caller tells it when a
- * file in ACL_DIRECTORY is written. */
+/* handles/access/acl.h: who may do what. An ACL is three names, one for each right, and
+ * perhaps a list that narrows them. Each name is kept once, with its members already parsed from
+ * its file and its grants, so a permission check parses nothing and looks up no file. This part
+ * knows nothing of nodes: its caller tells it when a file in ACL_DIRECTORY is written. */
 #pragma once
 
+#include "handles/access/acl_list.h"
 #include "handles/access/budget.h"
 #include "handles/base/contents.h"
 
 #define RESERVED_DIRECTORY "/pawl"
 #define ACL_DIRECTORY RESERVED_DIRECTORY "/acl"
 #define ADMINISTRATOR "admin"
+#define GATEWAY_ROLE "role.gateway"
 
 enum right {
     RIGHT_READ,
@@ -21,6 +23,8 @@ enum right {
 struct acls {
     RB_HEAD(acl_members_tree, acl_members) names; /* Each that an ACL or a file has. */
     struct acl_members *administrators;
+    struct acl_members *gateways;
+    struct acl_list_tree lists;
     struct budget *budget;
 };
 
@@ -28,20 +32,24 @@ void acls_init(struct acls *acls, struct budget *budget);
 /* Call it after every ACL has been dropped. */
 void acls_free(struct acls *acls);
 
-/* An ACL is never altered, and is shared by reference. Sharing and dropping accept NULL. */
-struct acl *acl_make(struct acls *acls, struct acl_names names);
+/* An ACL is never altered, and is shared by reference. Sharing and dropping accept NULL. `list` is
+ * a draft's entries, or another ACL's. */
+struct acl *acl_make(struct acls *acls, struct acl_names names, acl_entry_array list);
 struct acl *acl_share(struct acl *acl);
-/* Shares `model`, which may be NULL, if it has those names, and otherwise makes an ACL. */
-struct acl *acl_share_or_make(struct acls *acls, struct acl *model, struct acl_names names);
+/* Shares `model`, which may be NULL, if it has those names and that list, and otherwise makes an
+ * ACL. */
+struct acl *acl_share_or_make(struct acls *acls, struct acl *model, struct acl_names names,
+                              acl_entry_array list);
 void acl_drop(struct acls *acls, struct acl *acl);
 /* A reference to `acl`, or to a narrower one, that gives nobody a right that `source` does not. */
 struct acl *acl_restrict(struct acls *acls, struct acl *acl, const struct acl *source);
 
-/* A node in the tree has taken the ACL, or has left it. Each name that is in use weighs once, and
+/* A node in the tree has taken the ACL, or has left it. Each name or list in use weighs once, and
  * against the cell's budget alone, since many principals' nodes may share it. */
 void acl_charge(struct acls *acls, const struct acl *acl);
 void acl_refund(struct acls *acls, const struct acl *acl);
-/* Adds up the weight of the names in use, and sets `uses` to how often they are charged. */
+/* Adds up the weight of the names and lists in use, and sets `uses` to how often they are charged.
+ */
 uint64_t acls_weigh(const struct acls *acls, uint64_t *uses);
 
 struct text acl_name_for(const struct acl *acl, enum right right);
@@ -50,13 +58,23 @@ bool acl_has_names(const struct acl *acl, struct acl_names names);
 bool acl_names_are_valid(struct acl_names names);
 /* The ACL's names, each replaced, grants and all, by the one in `given` unless that is empty. */
 struct acl_names acl_names_replacing(const struct acl *acl, struct acl_names given);
-/* What its grants add to each stored copy of it. */
-size_t acl_grant_bytes(const struct acl *acl);
+/* NULL, and no entries, if it has no list. */
+const struct acl_list *acl_list_of(const struct acl *acl);
+acl_entry_array acl_entries_of(const struct acl *acl);
+/* What its list adds to each stored copy of it, and what its list and grants add. */
+size_t acl_list_bytes(const struct acl *acl);
+size_t acl_stored_bytes(const struct acl *acl);
 
-/* An administrator has every right. */
+/* By the names alone. An administrator has every right. */
 bool acl_allows(const struct acls *acls, const struct acl *acl, enum right right,
                 struct text principal);
+/* By the list alone: whether it gives any of the `rights`, of enum pawl_right. No list binds an
+ * administrator's session that has never identified. */
+bool acl_list_allows(const struct acls *acls, const struct acl *acl, uint32_t rights,
+                     const struct asker *asker);
 bool acl_is_administrator(const struct acls *acls, struct text principal);
+/* Whether the principal's word counts for a session's ip and x509 credentials. */
+bool acl_is_believed(const struct acls *acls, struct text principal);
 /* PAWL_READ and PAWL_WRITE, for what the ACL lets every principal do. */
 uint32_t acl_openness(const struct acls *acls, const struct acl *acl);
 

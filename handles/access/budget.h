@@ -14,6 +14,9 @@
 #define SESSION_PRICE 2048
 #define ACL_NAME_PRICE 192
 #define ACL_NAME_BYTE_PRICE 8
+#define ACL_LIST_PRICE 160
+#define ACL_ENTRY_PRICE 96
+#define CREDENTIAL_PRICE 48
 
 struct budget {
     struct voter_budget voters[MAX_VOTER_BUDGETS];
@@ -21,7 +24,7 @@ struct budget {
     struct voter_budget least; /* Zero bytes if there is no budget. */
     /* The budget, or what was in use when it was set if that was more. */
     uint64_t reserve_start_bytes;
-    uint64_t used_bytes; /* The weight of all accounts, and of the ACL names in use. */
+    uint64_t used_bytes; /* The weight of all accounts, and of the ACL names and lists in use. */
     bool unsaved;        /* The voters differ from those in the cell's record. */
 };
 
@@ -33,12 +36,13 @@ struct usage {
     uint64_t sessions;
     uint64_t delays;
     uint64_t lock_bytes; /* Of claims and lock-delays. */
+    uint64_t list_bytes; /* Of the ACL lists on the nodes that it created, and of credentials. */
 };
 
 /* A lock-delay weighs what its handle and its grant did, so an expiry never needs room. */
 static inline uint64_t usage_weight(struct usage usage)
 {
-    return usage.bytes + usage.lock_bytes + usage.nodes * NODE_PRICE +
+    return usage.bytes + usage.lock_bytes + usage.list_bytes + usage.nodes * NODE_PRICE +
            (usage.handles + usage.delays) * HANDLE_PRICE + usage.sessions * SESSION_PRICE;
 }
 

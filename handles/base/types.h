@@ -37,7 +37,9 @@ struct watch_filter {
 /* A container or a node with a time to live, whose time is up. */
 struct lapse {
     struct text path;
-    uint64_t stamp; /* Differs once the node has been written, has had a child, or was replaced. */
+    /* The later of the node's revision and its children's revision. So it differs once the node has
+     * been written, has had a child, or was replaced. */
+    uint64_t stamp;
 };
 
 typedef void path_visitor(void *context, struct text path);

@@ -1,25 +1,37 @@
 #include "handles/history/editor.h"
 
+static struct acl *acl_of_child(struct acls *acls, struct acl *inherited,
+                                const struct new_node *plan)
+{
+    struct acl *acl = plan->list == NULL ? acl_share(inherited)
+                                         : acl_share_or_make(acls, inherited,
+                                                             acl_names_of(inherited), *plan->list);
+    if (plan->source == NULL) return acl;
+    struct acl *restricted = acl_restrict(acls, acl, plan->source);
+    acl_drop(acls, acl);
+    return restricted;
+}
+
 struct node *editor_add(struct editor *editor, struct node *parent, const struct new_node *plan)
 {
     if (parent != NULL && plan->lifetime == PAWL_PERMANENT) editor_make_permanent(editor, parent);
     struct node *node = node_make(parent, plan->path);
     node->kind = (uint8_t)plan->kind;
     node->instance = editor->tree->revision;
-    node->created_ms = editor->time_ms;
     node->creator = plan->creator;
     node->now = (struct version){
         .contents = contents_make(plan->contents, plan->creator),
         .revision = editor->tree->revision,
         .content_generation = 1,
+        .created_ms = editor->time_ms,
         .modified_ms = editor->time_ms,
         .lifetime = plan->lifetime,
+        .is_null = plan->is_null,
     };
     if (plan->lifetime == PAWL_WITH_SESSION) node_get_refs(node)->owner = plan->session;
+    if (lifetime_lapses(plan->lifetime)) node_get_refs(node)->ttl_ms = plan->ttl_ms;
     if (parent != NULL) {
-        node->now.acl = plan->source != NULL
-                            ? acl_restrict(editor->tree->acls, parent->now.acl, plan->source)
-                            : acl_share(parent->now.acl);
+        node->now.acl = acl_of_child(editor->tree->acls, parent->now.acl, plan);
         history_record(editor->history, parent, EDIT_STAT);
         parent->now.children_revision = editor->tree->revision;
         parent->now.child_count++;
@@ -28,19 +40,21 @@ struct node *editor_add(struct editor *editor, struct node *parent, const struct
         struct text users =
             editor->tree->cell_version >= CELL_VERSION_2 ? TEXT(ADMINISTRATOR) : TEXT("everyone");
         node->now.acl =
-            acl_make(editor->tree->acls, (struct acl_names){users, users, TEXT(ADMINISTRATOR)});
+            acl_make(editor->tree->acls, (struct acl_names){users, users, TEXT(ADMINISTRATOR)},
+                     (acl_entry_array){0});
     }
     tree_insert(editor->tree, node);
     history_record(editor->history, node, EDIT_CREATED);
     return node;
 }
 
-void editor_write(struct editor *editor, struct node *node, struct contents *contents)
+void editor_write(struct editor *editor, struct node *node, struct contents *contents, bool is_null)
 {
     history_record(editor->history, node, EDIT_WRITTEN)->contents = contents;
     account_refund_writer(node->now.contents);
     account_charge_writer(contents);
     node->now.contents = contents;
+    node->now.is_null = is_null;
     node->now.revision = editor->tree->revision;
     node->now.content_generation++;
     node->now.modified_ms = editor->time_ms;
@@ -55,8 +69,8 @@ void editor_set_acl(struct editor *editor, struct node *node, struct acl *acl)
 void editor_replace_acl(struct editor *editor, struct node *node, struct acl *acl)
 {
     history_record(editor->history, node, EDIT_ACL);
-    acl_refund(editor->tree->acls, node->now.acl);
-    acl_charge(editor->tree->acls, acl);
+    tree_refund_acl(editor->tree, node, node->now.acl);
+    tree_charge_acl(editor->tree, node, acl);
     node->now.acl = acl;
     node->now.acl_generation++;
 }
@@ -93,6 +107,19 @@ bool editor_is_unused(const struct node *node)
            RB_EMPTY(&node->children);
 }
 
+void editor_set_counters(struct editor *editor, struct node *node,
+                         const struct node_counters *counters)
+{
+    history_record(editor->history, node, EDIT_COUNTERS);
+    struct version *now = &node->now;
+    if (counters->content_generation != 0) now->content_generation = counters->content_generation;
+    if (counters->acl_generation != 0) now->acl_generation = counters->acl_generation;
+    if (counters->children_created != 0)
+        now->children_created = MAX(counters->children_created, now->child_count);
+    if (counters->created_ms != 0) now->created_ms = counters->created_ms;
+    if (counters->modified_ms != 0) now->modified_ms = counters->modified_ms;
+}
+
 void editor_count_lock(struct editor *editor, struct node *node)
 {
     history_record(editor->history, node, EDIT_STAT);
@@ -116,9 +143,9 @@ void editor_roll_back(struct editor *editor)
             account_charge_writer(edit.prior.contents);
         }
         if (edit.type == EDIT_ACL) {
-            acl_refund(editor->tree->acls, node->now.acl);
+            tree_refund_acl(editor->tree, node, node->now.acl);
             acl_drop(editor->tree->acls, node->now.acl);
-            acl_charge(editor->tree->acls, edit.prior.acl);
+            tree_charge_acl(editor->tree, node, edit.prior.acl);
         }
         node->now = edit.prior;
         if (edit.type == EDIT_DELETED) tree_insert(editor->tree, node);

@@ -19,9 +19,12 @@ struct new_node {
     enum pawl_kind kind;
     enum pawl_lifetime lifetime;
     uint64_t session; /* Its owner, if it goes with a session. */
+    uint64_t ttl_ms;
     struct account *creator;
     struct bytes contents;
-    const struct acl *source; /* It may be no more open than this; or NULL. */
+    bool is_null;
+    const acl_entry_array *list; /* A draft's entries; or NULL to take its parent's list. */
+    const struct acl *source;    /* It may be no more open than this; or NULL. */
 };
 
 /* It takes no revision: the caller raises the tree's. */
@@ -41,7 +44,8 @@ void editor_delete(struct editor *editor, struct node *node);
 bool editor_is_unused(const struct node *node);
 
 /* Each of these three takes over the caller's reference. */
-void editor_write(struct editor *editor, struct node *node, struct contents *contents);
+void editor_write(struct editor *editor, struct node *node, struct contents *contents,
+                  bool is_null);
 void editor_set_acl(struct editor *editor, struct node *node, struct acl *acl);
 /* Like editor_set_acl, but it leaves an ephemeral directory ephemeral. */
 void editor_replace_acl(struct editor *editor, struct node *node, struct acl *acl);
@@ -51,6 +55,10 @@ void editor_replace_acl(struct editor *editor, struct node *node, struct acl *ac
  * permanent child and setting an ACL call it by themselves. */
 void editor_make_permanent(struct editor *editor, struct node *node);
 bool editor_can_make_permanent(const struct editor *editor, const struct node *node);
+
+/* Sets those that are not zero. No watch reports it. */
+void editor_set_counters(struct editor *editor, struct node *node,
+                         const struct node_counters *counters);
 
 /* The node's lock has gone from free to held. */
 void editor_count_lock(struct editor *editor, struct node *node);

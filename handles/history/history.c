@@ -33,7 +33,7 @@ size_t edit_weight(const struct edit *edit)
         weight += sizeof(struct contents) + contents_size(edit->prior.contents);
     if (edit->type == EDIT_DELETED) weight += sizeof(struct node);
     if (edit->type == EDIT_ACL || edit->type == EDIT_DELETED)
-        weight += acl_grant_bytes(edit->prior.acl);
+        weight += acl_stored_bytes(edit->prior.acl);
     /* Each stored edit repeats the path, so this bounds the disk too. */
     return weight + edit->node->path.size;
 }

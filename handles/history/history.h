@@ -20,6 +20,7 @@ enum edit_type {
     EDIT_STAT = 32, /* A child came or went, or the lock was taken. */
     EDIT_ACL = 33,
     EDIT_MADE_PERMANENT = 34,
+    EDIT_COUNTERS = 35, /* An import set them. */
 };
 
 /* An EDIT_WRITTEN owns its prior contents, an EDIT_ACL its prior ACL, and an EDIT_DELETED its

@@ -12,11 +12,11 @@ enum pawl_status view_refuse_gone(uint64_t revision, uint64_t oldest, struct ref
     return PAWL_HISTORY_GONE;
 }
 
-enum pawl_status view_open(struct view *view, const struct history *history, struct text principal,
-                           uint64_t revision, struct refusal *refusal)
+enum pawl_status view_open(struct view *view, const struct history *history,
+                           const struct asker *asker, uint64_t revision, struct refusal *refusal)
 {
     const struct tree *tree = history->tree;
-    *view = (struct view){tree, history, principal, tree->revision, history->end};
+    *view = (struct view){tree, history, asker, tree->revision, history->end};
     if (revision == 0) return PAWL_OK;
     if (revision > tree->revision)
         return refuse(refusal, PAWL_INVALID,
@@ -88,10 +88,18 @@ bool view_hides_tombstone(const struct history *history, struct text principal,
 
 bool view_may_read(const struct view *view, const struct node *node, const struct version *version)
 {
-    return tree_allows(view->tree, node, RIGHT_READ, view->principal) &&
+    return tree_allows(view->tree, node, RIGHT_READ, view->asker->principal) &&
            (version->acl == node->now.acl ||
-            acl_allows(view->tree->acls, version->acl, RIGHT_READ, view->principal)) &&
-           !view_hides_tombstone(view->history, view->principal, node);
+            acl_allows(view->tree->acls, version->acl, RIGHT_READ, view->asker->principal)) &&
+           !view_hides_tombstone(view->history, view->asker->principal, node);
+}
+
+bool view_list_allows(const struct view *view, const struct node *node,
+                      const struct version *version)
+{
+    return tree_list_allows(view->tree, node, PAWL_MAY_READ, view->asker) &&
+           (version->acl == node->now.acl ||
+            acl_list_allows(view->tree->acls, version->acl, PAWL_MAY_READ, view->asker));
 }
 
 enum pawl_status view_find(const struct view *view, struct text path, const struct node **node,
@@ -107,12 +115,13 @@ enum pawl_status view_find(const struct view *view, struct text path, const stru
         nearest = child;
     }
     /* Only those who may read the directory above an absent node learn that it is absent. */
-    RETURN_IF_FAILED(
-        denial_require(view->tree, nearest, RIGHT_READ, view->principal, path, refusal));
-    if (!view_may_read(view, nearest, view_version(view, nearest)))
+    RETURN_IF_FAILED(denial_require_read(view->tree, nearest, view->asker, path, refusal));
+    const struct version *version = view_version(view, nearest);
+    if (!view_may_read(view, nearest, version) ||
+        (nearest->path.size == path.size && !view_list_allows(view, nearest, version)))
         return refuse(refusal, PAWL_DENIED,
                       "%.*s may not read %.*s as it was then: read a later revision",
-                      TEXT_ARGUMENTS(view->principal), TEXT_ARGUMENTS(path));
+                      TEXT_ARGUMENTS(view->asker->principal), TEXT_ARGUMENTS(path));
     *node = nearest;
     return nearest->path.size == path.size ? PAWL_OK : denial_refuse_missing(path, refusal);
 }

@@ -1,4 +1,4 @@
-/* handles/history/view.h: the tree as one principal may see it at one revision, past or present. A
+/* handles/history/view.h: the tree as one session may see it at one revision, past or present. A
  * view alters nothing, and lasts until the next change. */
 #pragma once
 
@@ -7,14 +7,14 @@
 struct view {
     const struct tree *tree;
     const struct history *history;
-    struct text principal;
+    const struct asker *asker;
     uint64_t revision;
     uint64_t place; /* Of the first edit that it does not include. */
 };
 
 /* Revision zero is the present. Refuses one in the future or gone from the history. */
-enum pawl_status view_open(struct view *view, const struct history *history, struct text principal,
-                           uint64_t revision, struct refusal *refusal);
+enum pawl_status view_open(struct view *view, const struct history *history,
+                           const struct asker *asker, uint64_t revision, struct refusal *refusal);
 /* Refuses a node that is absent or may not be read. */
 enum pawl_status view_find(const struct view *view, struct text path, const struct node **node,
                            struct refusal *refusal);
@@ -28,6 +28,10 @@ const struct version *view_version(const struct view *view, const struct node *n
  * hidden once a directory above it, or a node that took its path, is closed to the principal. */
 bool view_hides_tombstone(const struct history *history, struct text principal,
                           const struct node *node);
-/* The node's ACL must allow it both as it was then and as it is now, and no tombstone be hidden. */
+/* The node's ACL names must allow it both as it was then and as it is now, and no tombstone be
+ * hidden. */
 bool view_may_read(const struct view *view, const struct node *node, const struct version *version);
+/* The same for its list, which hides the node's stat and contents but not its name. */
+bool view_list_allows(const struct view *view, const struct node *node,
+                      const struct version *version);
 enum pawl_status view_refuse_gone(uint64_t revision, uint64_t oldest, struct refusal *refusal);

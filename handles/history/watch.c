@@ -29,20 +29,50 @@ static bool is_visible(const struct history *history, const struct watch_filter 
     return !view_hides_tombstone(history, filter->principal, edit->node);
 }
 
+static bool lists_allow(const struct history *history, const struct asker *asker,
+                        const struct edit *edit)
+{
+    struct view view = {history->tree, history, asker};
+    return view_list_allows(&view, edit->node, &edit->prior);
+}
+
+/* A child's name belongs to its parent, so a watch of children learns by the parent's list that one
+ * came or went. The editor records the parent's edit just before a creation, and just after a
+ * deletion, which gives that list as it was then. */
+static bool lists_report(const struct history *history, const struct watch_filter *filter,
+                         const struct asker *asker, uint64_t place, bool is_readable)
+{
+    const struct edit *edit = history_at(history, place);
+    const struct node *parent = edit->node->parent;
+    if ((filter->flags & PAWL_CHILDREN) == 0 || parent == NULL ||
+        parent->path.size != filter->path.size ||
+        (edit->type != EDIT_CREATED && edit->type != EDIT_DELETED))
+        return is_readable;
+    if (is_readable && (filter->flags & PAWL_RECURSIVE) != 0) return true;
+    uint64_t beside = edit->type == EDIT_CREATED ? place - 1 : place + 1;
+    return beside >= history->first && beside < history->end &&
+           lists_allow(history, asker, history_at(history, beside));
+}
+
 /* The edits that are being gathered for a notice. */
 struct notice_page {
     struct buffer *rows; /* Of struct change_entry. */
+    const struct asker *asker;
     size_t max_bytes;
     size_t bytes;
     size_t work;
-    uint64_t revision;   /* Of the edits being added. The page is complete below it. */
-    size_t earlier_size; /* Of the rows below that revision. */
+    uint64_t revision;    /* Of the edits being added. The page is complete below it. */
+    size_t earlier_size;  /* Of the rows below that revision. */
+    uint64_t first_place; /* Of that revision's first edit; zero until it is needed. */
 };
 
 static void add_edit(const struct history *history, const struct watch_filter *filter,
-                     const struct edit *edit, struct notice_page *page)
+                     uint64_t place, struct notice_page *page)
 {
+    const struct edit *edit = history_at(history, place);
     if (!is_wanted(filter, edit) || !is_visible(history, filter, edit)) return;
+    bool is_readable = lists_allow(history, page->asker, edit);
+    if (!lists_report(history, filter, page->asker, place, is_readable)) return;
     struct change_entry entry = {
         .revision = edit->revision,
         .type = (enum pawl_change_type)edit->type,
@@ -50,7 +80,12 @@ static void add_edit(const struct history *history, const struct watch_filter *f
         .token = edit->token,
         .kind = edit->node->kind,
     };
-    if ((filter->flags & PAWL_WITH_CONTENTS) != 0 && edit->type != EDIT_DELETED &&
+    if ((filter->flags & PAWL_IN_ORDER) != 0) {
+        /* The history holds a revision whole or not at all, so every replica counts alike. */
+        if (page->first_place == 0) page->first_place = history_after(history, edit->revision - 1);
+        entry.place = (uint32_t)(place - page->first_place);
+    }
+    if (is_readable && (filter->flags & PAWL_WITH_CONTENTS) != 0 && edit->type != EDIT_DELETED &&
         edit->type != EDIT_VACATED)
         entry.contents = contents_bytes(edit->contents);
     buffer_append(page->rows, &entry, sizeof entry);
@@ -67,6 +102,7 @@ static bool advance(struct notice_page *page, uint64_t revision)
         return false;
     }
     page->revision = revision;
+    page->first_place = 0;
     page->earlier_size = page->rows->size;
     return page->bytes <= page->max_bytes;
 }
@@ -85,9 +121,9 @@ static void fill(struct edit_index *index, const struct watch_filter *filter, ui
         if (!advance(page, revision)) return;
         page->work += edit_index_find(index, filter->path, filter->flags, from);
         for (size_t i = index->found.size / sizeof(uint64_t); i-- > 0;) {
-            const struct edit *edit = history_at(history, ((uint64_t *)index->found.data)[i]);
-            if (!advance(page, edit->revision)) return;
-            add_edit(history, filter, edit, page);
+            uint64_t place = ((uint64_t *)index->found.data)[i];
+            if (!advance(page, history_at(history, place)->revision)) return;
+            add_edit(history, filter, place, page);
         }
     }
     (void)advance(page, history->tree->revision + 1);
@@ -116,9 +152,16 @@ bool watch_can_start(const struct history *history, struct text path, uint32_t f
     return (flags & PAWL_CHILDREN) == 0 || below.child <= after;
 }
 
+bool watch_is_barred_by_list(const struct tree *tree, struct text path, const struct asker *asker)
+{
+    if (asker->credentials != NULL || RB_EMPTY(&tree->acls->lists)) return false;
+    const struct node *node = tree_find(tree, path);
+    return node != NULL && !tree_list_allows(tree, node, PAWL_MAY_READ, asker);
+}
+
 size_t watch_fill_notice(struct edit_index *index, const struct watch_filter *filter,
-                         uint64_t after, size_t max_bytes, struct buffer *rows,
-                         struct notice *notice)
+                         const struct asker *asker, uint64_t after, size_t max_bytes,
+                         struct buffer *rows, struct notice *notice)
 {
     const struct history *history = index->history;
     notice->status = PAWL_OK;
@@ -126,7 +169,8 @@ size_t watch_fill_notice(struct edit_index *index, const struct watch_filter *fi
     notice->changes.items = NULL;
     notice->changes.count = 0;
     const struct node *top = tree_find(history->tree, filter->path);
-    if (top != NULL && !tree_allows(history->tree, top, RIGHT_READ, filter->principal)) {
+    if ((top != NULL && !tree_allows(history->tree, top, RIGHT_READ, filter->principal)) ||
+        watch_is_barred_by_list(history->tree, filter->path, asker)) {
         notice->status = PAWL_DENIED;
         return 0;
     }
@@ -138,7 +182,7 @@ size_t watch_fill_notice(struct edit_index *index, const struct watch_filter *fi
     if (after >= history->tree->revision) return 0;
 
     rows->size = 0;
-    struct notice_page page = {rows, max_bytes};
+    struct notice_page page = {rows, asker, max_bytes};
     fill(index, filter, after, &page);
     notice->revision = page.revision - 1;
     notice->changes.items = (struct change_entry *)rows->data;

@@ -25,6 +25,7 @@ void handle_table_free(struct handle_table *table)
             free(handle);
         }
         RB_REMOVE(resources_tree, &table->sessions, resources);
+        free(resources->credentials);
         free(resources);
     }
 }
@@ -63,9 +64,35 @@ void handle_table_end_session(struct handle_table *table, uint64_t session, bool
     resources->ended = true;
 }
 
+static void drop_credentials(struct session_resources *resources)
+{
+    if (resources->credentials == NULL) return;
+    account_refund(resources->account,
+                   (struct usage){.list_bytes = credentials_weight(resources->credentials)});
+    free(resources->credentials);
+}
+
+void handle_table_set_credentials(struct handle_table *table, struct session_resources *resources,
+                                  struct credentials *credentials)
+{
+    uint64_t weight = credentials_weight(credentials);
+    drop_credentials(resources);
+    resources->credentials = credentials;
+    account_charge(resources->account, (struct usage){.list_bytes = weight});
+    unsaved_mark(table->unsaved, &resources->record, weight);
+}
+
+struct asker handle_table_asker(const struct handle_table *table, uint64_t session,
+                                struct text principal)
+{
+    const struct session_resources *resources = handle_table_find_session(table, session);
+    return (struct asker){principal, resources != NULL ? resources->credentials : NULL};
+}
+
 void handle_table_remove_session(struct handle_table *table, struct session_resources *resources)
 {
     INVARIANT(resources->handle_count == 0);
+    drop_credentials(resources);
     unsaved_erase_numbered(table->unsaved, &resources->record, resources->session);
     RB_REMOVE(resources_tree, &table->sessions, resources);
     free(resources);

@@ -47,16 +47,17 @@ struct handle {
     struct record_state record;
 };
 
-/* One that has opened nothing and is not barred has no record, so a restart loses it. It must
- * therefore behave exactly as one that does not exist. */
+/* One that has opened nothing, has not identified and is not barred has no record, so a restart
+ * loses it. It must therefore behave exactly as one that does not exist. */
 struct session_resources {
     RB_ENTRY(session_resources) by_session;
     uint64_t session;
-    struct account *account; /* NULL until it opens a handle. */
-    uint64_t last_handle;    /* The highest number that it has used. */
-    bool barred;             /* It is granted no more locks: it was evicted, or has ended. */
-    bool ended;              /* Its sequencers are stale, and sweeps are closing its handles. */
-    bool expired;            /* It ended by its lease, so its locks get their lock-delays. */
+    struct account *account;         /* NULL until it opens a handle or identifies. */
+    struct credentials *credentials; /* NULL until it identifies, and never again. */
+    uint64_t last_handle;            /* The highest number that it has used. */
+    bool barred;  /* It is granted no more locks: it was evicted, or has ended. */
+    bool ended;   /* Its sequencers are stale, and sweeps are closing its handles. */
+    bool expired; /* It ended by its lease, so its locks get their lock-delays. */
     RB_HEAD(handle_tree, handle) handles;
     uint64_t handle_count;
     uint64_t caching_count; /* Of handles with PAWL_CACHE. */
@@ -81,6 +82,11 @@ struct session_resources *handle_table_find_session(const struct handle_table *t
 struct session_resources *handle_table_get_session(struct handle_table *table, uint64_t session);
 struct session_resources *handle_table_bar_session(struct handle_table *table, uint64_t session);
 void handle_table_end_session(struct handle_table *table, uint64_t session, bool expired);
+/* Takes the credentials over, and charges the session's account for them. */
+void handle_table_set_credentials(struct handle_table *table, struct session_resources *resources,
+                                  struct credentials *credentials);
+struct asker handle_table_asker(const struct handle_table *table, uint64_t session,
+                                struct text principal);
 /* It has no handles left. */
 void handle_table_remove_session(struct handle_table *table, struct session_resources *resources);
 

@@ -22,12 +22,14 @@ static struct lock *get_lock(struct locks *locks, struct node *node)
     *lock = (struct lock){.path = node->path, .node = node};
     INVARIANT(RB_INSERT(lock_tree, &locks->all, lock) == NULL);
     node->refs->lock = lock;
+    lapses_review(locks->lapses, node);
     return lock;
 }
 
 static void free_lock(struct locks *locks, struct lock *lock)
 {
     lock->node->refs->lock = NULL;
+    lapses_review(locks->lapses, lock->node);
     RB_REMOVE(lock_tree, &locks->all, lock);
     free(lock);
 }
@@ -118,7 +120,7 @@ static void grant(struct locks *locks, struct editor *editor, struct lock *lock,
     enter(locks, lock, handle);
     handle_table_mark_unsaved(locks->table, handle, false);
     if (!handle->claim.publishes) return;
-    editor_write(editor, node, contents_share(handle->claim.value));
+    editor_write(editor, node, contents_share(handle->claim.value), false);
     editor_note_leader(editor, node, EDIT_ELECTED, handle->claim.revision);
 }
 
@@ -136,6 +138,13 @@ static void warn_holders(struct locks *locks, struct lock *lock)
     }
 }
 
+static bool may_still_lock(const struct tree *tree, const struct handle *waiter)
+{
+    struct asker asker = {waiter->owner->account->principal, waiter->owner->credentials};
+    return tree_allows(tree, waiter->node, RIGHT_WRITE, asker.principal) &&
+           tree_list_allows(tree, waiter->node, PAWL_MAY_WRITE, &asker);
+}
+
 /* Grants to the waiters that can now have the lock. Frees the lock if nobody wants it. */
 static void serve_queue(struct locks *locks, struct editor *editor, struct lock *lock)
 {
@@ -147,7 +156,7 @@ static void serve_queue(struct locks *locks, struct editor *editor, struct lock 
         }
         if (!lock_has_room(lock, head->claim.mode, head->claim.limit)) break;
         if (delays_block(locks->delays, lock->path)) break;
-        if (!tree_allows(locks->tree, lock->node, RIGHT_WRITE, head->owner->account->principal)) {
+        if (!may_still_lock(locks->tree, head)) {
             deny(locks, lock, head);
             continue;
         }

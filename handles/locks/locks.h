@@ -7,6 +7,7 @@
 
 #include "handles/history/editor.h"
 #include "handles/locks/delays.h"
+#include "handles/tree/lapses.h"
 
 RB_HEAD(claim_tree, handle);
 
@@ -31,6 +32,7 @@ struct locks {
     struct handle_table *table;
     struct delays *delays;
     struct outbox *outbox;
+    struct lapses *lapses;
 };
 
 RB_PROTOTYPE(claim_tree, handle, by_claim, )

@@ -21,6 +21,12 @@ enum pawl_status change_require_write(const struct change *change, const struct 
                                    granted_path, change->refusal);
 }
 
+enum pawl_status change_require_listed(const struct change *change, const struct node *node,
+                                       enum pawl_right right)
+{
+    return denial_require_listed(change->tree, node, right, &change->asker, change->refusal);
+}
+
 enum pawl_status change_refuse_absent(const struct change *change, enum right right,
                                       struct text path, struct text granted_path)
 {
@@ -42,6 +48,26 @@ enum pawl_status change_check_revision(const struct change *change, const struct
            TEXT_ARGUMENTS(node->path), node->now.revision, if_revision);
     change->refusal->failure.detail = node->now.revision;
     return PAWL_WRONG_REVISION;
+}
+
+enum pawl_status change_check_generation(const struct change *change, const struct node *node,
+                                         const struct operation *operation, uint64_t actual)
+{
+    if ((operation->flags & PAWL_IF_GENERATION) == 0 ||
+        (uint32_t)operation->generation == (uint32_t)actual)
+        return PAWL_OK;
+    refuse(change->refusal, PAWL_WRONG_REVISION,
+           "%.*s is at generation %" PRIu64 ", not %" PRIu64 ": read it again",
+           TEXT_ARGUMENTS(node->path), actual, operation->generation);
+    change->refusal->failure.detail = node->now.revision;
+    return PAWL_WRONG_REVISION;
+}
+
+void change_report_stat(const struct change *change, const struct node *node, uint32_t flags,
+                        struct pawl_stat *stat)
+{
+    if ((flags & PAWL_WITH_STAT) != 0 && change_allows(change, node, RIGHT_READ))
+        *stat = node_stat(node, &node->now);
 }
 
 enum pawl_status change_require_handle(const struct change *change, bool stale_too,

@@ -6,11 +6,13 @@
 #define FREED_NODE_BYTES 64
 
 /* Returns the node that the edit may have left unused, if any. */
-static struct node *settle_edit(struct tree *tree, struct locks *locks, const struct edit *edit)
+static struct node *settle_edit(struct editor *editor, struct locks *locks, const struct edit *edit)
 {
+    struct tree *tree = editor->tree;
     struct node *node = edit->node;
     if (edit->type == EDIT_DELETED) {
         if (node->is_acl_file) acl_install_file(tree->acls, node_name(node), NULL);
+        lapses_review(locks->lapses, node);
         locks_on_node_deleted(locks, node);
         unsaved_erase_named(tree->unsaved, &node->record, node->path);
         RB_INSERT(tombstone_tree, &node->parent->tombstones, node);
@@ -19,6 +21,8 @@ static struct node *settle_edit(struct tree *tree, struct locks *locks, const st
     if (node->deleted || edit_is_about_leader(edit)) return NULL;
     bool written = edit->type == EDIT_CREATED || edit->type == EDIT_WRITTEN;
     tree_mark_unsaved(tree, node, written);
+    lapses_schedule(locks->lapses, node, node->now.children_revision >= edit->revision,
+                    editor->time_ms);
     if (written && node->is_acl_file && edit->contents == node->now.contents)
         acl_install_file(tree->acls, node_name(node), node->now.contents);
     return edit->type == EDIT_CREATED ? node : NULL;
@@ -30,7 +34,7 @@ static void settle(struct editor *editor, struct locks *locks)
     size_t freed_bytes = 0;
     while (editor->unsettled < editor->history->end) {
         const struct edit *edit = history_at(editor->history, editor->unsettled++);
-        struct node *node = settle_edit(editor->tree, locks, edit);
+        struct node *node = settle_edit(editor, locks, edit);
         if (node == NULL || !editor_is_unused(node)) continue;
         freed_bytes += FREED_NODE_BYTES + node->path.size;
         if (freed_bytes > FREED_BYTES_PER_REVISION) {
@@ -50,6 +54,29 @@ void commit_edits(struct editor *editor, struct locks *locks)
         history_trim(history, editor->first, history->max_bytes);
 }
 
+void commit_lapse(struct editor *editor, struct locks *locks, struct lapse lapse)
+{
+    struct node *node = tree_find(editor->tree, lapse.path);
+    if (node == NULL || !lapse_is_possible(node) || lapse_stamp(node) != lapse.stamp) return;
+    editor->tree->revision++;
+    editor_delete(editor, node);
+    commit_edits(editor, locks);
+}
+
+/* The limits are a transaction's, so that a watch can get the revision in one notice. */
+static void delete_owned_together(struct editor *editor, uint64_t session)
+{
+    struct node *node = tree_first_owned(editor->tree, session);
+    if (node != NULL) editor->tree->revision++;
+    for (size_t count = 0, bytes = 0; node != NULL && count < SWEPT_NODES_PER_REVISION; count++) {
+        bytes += node->path.size;
+        if (bytes > PAWL_MAX_TRANSACTION_BYTES) return;
+        struct node *next = tree_next_owned(node);
+        locks_delete_node(editor, node);
+        node = next;
+    }
+}
+
 static bool has_nothing(const struct tree *tree, const struct session_resources *resources)
 {
     return resources->handle_count == 0 && tree_first_owned(tree, resources->session) == NULL;
@@ -62,7 +89,9 @@ bool commit_sweep(struct editor *editor, struct locks *locks, uint64_t session, 
     if (resources == NULL) return true;
     /* Handles go first. Only they can hold the locks of the session's own nodes, so no node is then
      * deleted while its lock is held. */
+    bool together = tree->cell_version >= CELL_VERSION_2;
     for (; max_steps > 0 && !has_nothing(tree, resources); max_steps--) {
+        if (together && resources->handle_count == 0) break;
         tree->revision++;
         if (resources->handle_count > 0)
             locks_close_handle(locks, editor, RB_MIN(handle_tree, &resources->handles));
@@ -70,6 +99,7 @@ bool commit_sweep(struct editor *editor, struct locks *locks, uint64_t session, 
             locks_delete_node(editor, tree_first_owned(tree, session));
         settle(editor, locks);
     }
+    if (together && resources->handle_count == 0) delete_owned_together(editor, session);
     commit_edits(editor, locks);
     if (!has_nothing(tree, resources)) return false;
     handle_table_remove_session(locks->table, resources);

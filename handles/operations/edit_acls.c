@@ -9,7 +9,7 @@
 #include "handles/operations/limits.h"
 #include "handles/tree/denial.h"
 
-/* A page ends after this many nodes, or once their paths and grants come to PAGE_BYTES. */
+/* A page ends after this many nodes, or once their paths, grants and lists come to PAGE_BYTES. */
 #define PAGE_NODES 1000
 
 struct acl_page {
@@ -39,7 +39,8 @@ static struct acl *acl_for(const struct acl_page *page, const struct node *node,
                            struct acl_names names)
 {
     struct acl *inherited = node->parent != NULL ? node->parent->now.acl : NULL;
-    return acl_share_or_make(page->change->tree->acls, inherited, names);
+    return acl_share_or_make(page->change->tree->acls, inherited, names,
+                             acl_entries_of(node->now.acl));
 }
 
 static void set_names(const struct acl_page *page, struct node *node)
@@ -154,7 +155,7 @@ enum pawl_status apply_edit_acls(struct change *change)
         }
         RETURN_IF_FAILED(edit_node(&page, node));
         count++;
-        bytes += node->path.size + acl_grant_bytes(node->now.acl);
+        bytes += node->path.size + acl_stored_bytes(node->now.acl);
         result->next = node->path;
         node = tree_next(page.top, node);
     }

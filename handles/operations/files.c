@@ -1,6 +1,7 @@
 #include "handles/operations/files.h"
 
 #include "common/api/validate.h"
+#include "handles/operations/lists.h"
 #include "handles/tree/denial.h"
 
 /* Bounds a transaction's work and its notice to watchers. The deepest single path fits. */
@@ -8,6 +9,7 @@
 #define PARENT_BYTES 48
 /* Sequential names that someone has taken by hand are passed over, up to this many. */
 #define MAX_TAKEN_NAMES 100
+#define MAX_SHORT_NUMBER 9999999999
 
 static enum pawl_status refuse_existing(struct text path, struct refusal *refusal)
 {
@@ -27,7 +29,7 @@ static enum pawl_status add_child(struct change *change, struct node *parent,
         RETURN_IF_FAILED(acl_check_file(plan->path, plan->contents, change->refusal));
     }
     *node = editor_add(&change->editor, parent, plan);
-    return PAWL_OK;
+    return lists_check_node(change, *node);
 }
 
 /* Moves `node`, an ancestor of the directory at `path`, down to it. */
@@ -52,11 +54,11 @@ static enum pawl_status add_parents(struct change *change, struct text path,
     return PAWL_OK;
 }
 
-static struct text number_path(const struct node *parent, struct text prefix,
+static struct text number_path(const struct node *parent, struct text prefix, size_t digits,
                                char storage[PAWL_MAX_PATH], uint64_t *number)
 {
     text_place(storage, prefix);
-    struct text path = {storage, prefix.size + SEQUENTIAL_DIGITS};
+    struct text path = {storage, prefix.size + digits};
     *number = parent->now.children_created;
     for (size_t taken = 0;; taken++, ++*number) {
         uint64_t rest = *number;
@@ -71,14 +73,16 @@ static struct text number_path(const struct node *parent, struct text prefix,
 static bool may_adopt(const struct change *change, const struct operation *operation,
                       const struct node *node)
 {
-    return (operation->flags & (PAWL_DIRECTORY | PAWL_SEQUENTIAL)) == PAWL_DIRECTORY &&
-           operation->lifetime == PAWL_PERMANENT &&
+    return (operation->flags & (PAWL_DIRECTORY | PAWL_SEQUENTIAL | PAWL_NULL_CONTENTS)) ==
+               PAWL_DIRECTORY &&
+           operation->lifetime == PAWL_PERMANENT && operation->acl_list.count == 0 &&
            editor_can_make_permanent(&change->editor, node);
 }
 
-static enum pawl_status adopt(struct change *change, struct node *node, struct bytes contents)
+static enum pawl_status adopt(struct change *change, struct node *node,
+                              const struct operation *operation)
 {
-    if (contents.size > 0) return files_write(change, node, contents, 0);
+    if (operation->contents.size > 0) return files_write(change, node, operation, 0);
     editor_make_permanent(&change->editor, node);
     return PAWL_OK;
 }
@@ -104,40 +108,72 @@ static enum pawl_status check_may_create(const struct change *change,
                                 is_directory ? path : denial_directory_to_grant(path));
 }
 
+static enum pawl_status refuse_childless(const struct change *change, const struct node *file)
+{
+    const char *reason = "is a file, and only a directory has children";
+    if (change->tree->cell_version >= CELL_VERSION_2)
+        reason = file->is_acl_file ? "is an ACL file, which cannot have children"
+                 : file->now.lifetime == PAWL_EPHEMERAL
+                     ? "is an ephemeral file, which cannot have children"
+                     : "goes with a session, and so cannot have children";
+    return refuse(change->refusal, PAWL_NOT_DIRECTORY, "%.*s %s: choose another path",
+                  TEXT_ARGUMENTS(file->path), reason);
+}
+
+/* `nearest` is the node at `directory`, or else the deepest on the way to it. From cell version 2
+ * the refusals come in ZooKeeper's order. */
+static enum pawl_status check_parent(const struct change *change, const struct node *nearest,
+                                     struct text directory, uint32_t flags)
+{
+    if (change->tree->cell_version < CELL_VERSION_2 && nearest->kind != PAWL_KIND_DIRECTORY)
+        return refuse_childless(change, nearest);
+    if (nearest->path.size < directory.size && (flags & PAWL_PARENTS) == 0)
+        return refuse(change->refusal, PAWL_NOT_FOUND,
+                      "the directory %.*s does not exist: make it first, or ask for parents (-p)",
+                      TEXT_ARGUMENTS(directory));
+    RETURN_IF_FAILED(change_require_listed(change, nearest, PAWL_MAY_CREATE));
+    return node_takes_children(nearest) ? PAWL_OK : refuse_childless(change, nearest);
+}
+
 enum pawl_status files_create(struct change *change, const struct operation *operation,
                               uint64_t if_revision, struct node **node)
 {
+    struct list_draft draft;
+    bool has_list = operation->acl_list.count > 0;
+    if (has_list) RETURN_IF_FAILED(lists_draft(change, operation, &draft));
     struct text path = operation->path;
     bool sequential = (operation->flags & PAWL_SEQUENTIAL) != 0;
     struct text directory = path.size > 1 ? path_parent(path) : path;
     struct node *parent = tree_nearest(change->tree, directory);
     RETURN_IF_FAILED(check_may_create(change, operation, parent));
     if (path.size == 1 && !sequential) return refuse_existing(path, change->refusal);
-    if (parent->kind != PAWL_KIND_DIRECTORY)
-        return refuse(change->refusal, PAWL_NOT_DIRECTORY,
-                      "%.*s is a file, and only a directory has children: choose another path",
-                      TEXT_ARGUMENTS(parent->path));
-    if (parent->path.size < directory.size && (operation->flags & PAWL_PARENTS) == 0)
-        return refuse(change->refusal, PAWL_NOT_FOUND,
-                      "the directory %.*s does not exist: make it first, or ask for parents (-p)",
-                      TEXT_ARGUMENTS(directory));
+    RETURN_IF_FAILED(check_parent(change, parent, directory, operation->flags));
     RETURN_IF_FAILED(add_parents(change, directory, operation->lifetime, &parent));
 
     char storage[PAWL_MAX_PATH];
     uint64_t number = 0;
-    if (sequential) path = number_path(parent, path, storage, &number);
+    if (sequential)
+        path = number_path(parent, path, path_digits_for(operation->flags), storage, &number);
+    if ((operation->flags & PAWL_TEN_DIGITS) != 0 && number > MAX_SHORT_NUMBER)
+        return refuse(change->refusal, PAWL_OVER_LIMIT,
+                      "%.*s has used up its ten-digit numbers: use another parent, or make this "
+                      "one again",
+                      TEXT_ARGUMENTS(directory));
     *node = node_child(parent, path_name(path));
     if (*node != NULL && !may_adopt(change, operation, *node))
         return refuse_existing(path, change->refusal);
     RETURN_IF_FAILED(change_check_revision(change, parent, if_revision));
-    if (*node != NULL) return adopt(change, *node, operation->contents);
+    if (*node != NULL) return adopt(change, *node, operation);
     struct new_node plan = {
         .path = path,
         .kind = (operation->flags & PAWL_DIRECTORY) != 0 ? PAWL_KIND_DIRECTORY : PAWL_KIND_FILE,
         .lifetime = operation->lifetime,
         .session = change->caller->session,
+        .ttl_ms = operation->ttl_ms,
         .creator = change->account,
         .contents = operation->contents,
+        .is_null = (operation->flags & PAWL_NULL_CONTENTS) != 0,
+        .list = has_list ? &draft.entries : NULL,
         .source = change->source,
     };
     RETURN_IF_FAILED(add_child(change, parent, &plan, node));
@@ -145,10 +181,10 @@ enum pawl_status files_create(struct change *change, const struct operation *ope
     return PAWL_OK;
 }
 
-enum pawl_status files_write(struct change *change, struct node *node, struct bytes contents,
-                             uint64_t if_revision)
+enum pawl_status files_write(struct change *change, struct node *node,
+                             const struct operation *operation, uint64_t if_revision)
 {
-    RETURN_IF_FAILED(files_write_published(change, node, contents, if_revision));
+    RETURN_IF_FAILED(files_write_published(change, node, operation, if_revision));
     editor_make_permanent(&change->editor, node);
     return PAWL_OK;
 }
@@ -164,31 +200,36 @@ static enum pawl_status check_may_write(const struct change *change, const struc
 }
 
 enum pawl_status files_write_published(struct change *change, struct node *node,
-                                       struct bytes contents, uint64_t if_revision)
+                                       const struct operation *operation, uint64_t if_revision)
 {
+    struct bytes contents = operation->contents;
     RETURN_IF_FAILED(check_may_write(change, node));
+    RETURN_IF_FAILED(change_require_listed(change, node, PAWL_MAY_WRITE));
     RETURN_IF_FAILED(change_check_revision(change, node, if_revision));
+    RETURN_IF_FAILED(
+        change_check_generation(change, node, operation, node->now.content_generation));
     if (node->is_acl_file) RETURN_IF_FAILED(acl_check_file(node->path, contents, change->refusal));
-    editor_write(&change->editor, node, contents_make(contents, change->account));
+    editor_write(&change->editor, node, contents_make(contents, change->account),
+                 (operation->flags & PAWL_NULL_CONTENTS) != 0);
     return PAWL_OK;
 }
 
 enum pawl_status files_set(struct change *change, const struct operation *operation,
-                           uint64_t if_revision, bool *created)
+                           uint64_t if_revision, struct node **node, bool *created)
 {
-    struct node *node = tree_find(change->tree, operation->path);
-    if (node != NULL) return files_write(change, node, operation->contents, if_revision);
-    if ((operation->flags & PAWL_CREATE) == 0 || if_revision != 0)
+    *node = tree_find(change->tree, operation->path);
+    if (*node != NULL) return files_write(change, *node, operation, if_revision);
+    if ((operation->flags & (PAWL_CREATE | PAWL_IF_GENERATION)) != PAWL_CREATE || if_revision != 0)
         return change_refuse_absent(change, RIGHT_WRITE, operation->path,
                                     denial_directory_to_grant(operation->path));
     struct operation creation = *operation;
     creation.lifetime = PAWL_PERMANENT;
     *created = true;
-    return files_create(change, &creation, 0, &node);
+    return files_create(change, &creation, 0, node);
 }
 
 enum pawl_status files_delete(struct change *change, struct node *node, const struct handle *handle,
-                              uint64_t if_revision)
+                              const struct operation *operation, uint64_t if_revision)
 {
     /* Check the parent first: the grant that its denial advises covers the node too. */
     if (change->tree->cell_version >= CELL_VERSION_2 &&
@@ -200,7 +241,10 @@ enum pawl_status files_delete(struct change *change, struct node *node, const st
         return refuse(change->refusal, PAWL_INVALID,
                       "%.*s is part of the cell and cannot be deleted", TEXT_ARGUMENTS(node->path));
     RETURN_IF_FAILED(change_require(change, node->parent, RIGHT_WRITE));
+    RETURN_IF_FAILED(change_require_listed(change, node->parent, PAWL_MAY_DELETE));
     RETURN_IF_FAILED(change_check_revision(change, node, if_revision));
+    RETURN_IF_FAILED(
+        change_check_generation(change, node, operation, node->now.content_generation));
     if (!RB_EMPTY(&node->children))
         return refuse(change->refusal, PAWL_NOT_EMPTY, "%.*s has children: delete them first (-r)",
                       TEXT_ARGUMENTS(node->path));
@@ -215,9 +259,16 @@ enum pawl_status files_delete(struct change *change, struct node *node, const st
     return PAWL_OK;
 }
 
-enum pawl_status files_delete_path(struct change *change, struct text path, uint64_t if_revision)
+enum pawl_status files_delete_path(struct change *change, const struct operation *operation,
+                                   uint64_t if_revision)
 {
+    struct text path = operation->path;
     struct node *node = tree_find(change->tree, path);
-    if (node == NULL) return change_refuse_absent(change, RIGHT_WRITE, path, path_parent(path));
-    return files_delete(change, node, NULL, if_revision);
+    if (node != NULL) return files_delete(change, node, NULL, operation, if_revision);
+    enum pawl_status status = change_refuse_absent(change, RIGHT_WRITE, path, path_parent(path));
+    /* As in ZooKeeper, the parent's denial comes before the child's absence. */
+    const struct node *parent = tree_find(change->tree, path_parent(path));
+    if (status == PAWL_NOT_FOUND && parent != NULL)
+        RETURN_IF_FAILED(change_require_listed(change, parent, PAWL_MAY_DELETE));
+    return status;
 }

@@ -13,10 +13,13 @@ static enum pawl_status check_modes(const struct change *change, const struct no
         RETURN_IF_FAILED(change_require(change, node, RIGHT_WRITE));
     /* A handle with no mode needs the right to read, since it still keeps an ephemeral node alive
      * and learns of its deletion. */
-    if ((flags & PAWL_READ) != 0 || (flags & (PAWL_WRITE | PAWL_CHANGE_ACL)) == 0)
-        RETURN_IF_FAILED(change_require(change, node, RIGHT_READ));
+    bool reads = (flags & PAWL_READ) != 0 || (flags & (PAWL_WRITE | PAWL_CHANGE_ACL)) == 0;
+    if (reads) RETURN_IF_FAILED(change_require(change, node, RIGHT_READ));
     if ((flags & PAWL_WRITE) != 0) RETURN_IF_FAILED(change_require(change, node, RIGHT_WRITE));
-    if ((flags & PAWL_CHANGE_ACL) != 0) return change_require(change, node, RIGHT_CHANGE_ACL);
+    if ((flags & PAWL_CHANGE_ACL) != 0)
+        RETURN_IF_FAILED(change_require(change, node, RIGHT_CHANGE_ACL));
+    if (reads) RETURN_IF_FAILED(change_require_listed(change, node, PAWL_MAY_READ));
+    if ((flags & PAWL_WRITE) != 0) return change_require_listed(change, node, PAWL_MAY_WRITE);
     return PAWL_OK;
 }
 
@@ -29,7 +32,8 @@ static enum pawl_status open_existing(struct change *change, struct node *node)
      * directory, keep it, as a mkdir would. */
     if ((request->flags & PAWL_CREATE) != 0 && request->lifetime == PAWL_PERMANENT &&
         editor_can_make_permanent(&change->editor, node) &&
-        change_allows(change, node, RIGHT_WRITE))
+        change_allows(change, node, RIGHT_WRITE) &&
+        tree_list_allows(change->tree, node, PAWL_MAY_WRITE, &change->asker))
         editor_make_permanent(&change->editor, node);
     return PAWL_OK;
 }
@@ -76,7 +80,9 @@ enum pawl_status apply_open(struct change *change)
     };
     handle_table_mark_unsaved(table, handle_table_add(table, &plan), true);
     change->result->path = node->path;
-    if (change_allows(change, node, RIGHT_READ)) change->result->stat = node_stat(node, &node->now);
+    if (change_allows(change, node, RIGHT_READ) &&
+        tree_list_allows(change->tree, node, PAWL_MAY_READ, &change->asker))
+        change->result->stat = node_stat(node, &node->now);
     return PAWL_OK;
 }
 
@@ -158,6 +164,7 @@ enum pawl_status apply_acquire(struct change *change)
     RETURN_IF_FAILED(change_use_handle(change, PAWL_WRITE, &handle));
     const struct node *node = handle->node;
     RETURN_IF_FAILED(change_require(change, node, RIGHT_WRITE));
+    RETURN_IF_FAILED(change_require_listed(change, node, PAWL_MAY_WRITE));
     RETURN_IF_FAILED(check_acquire(handle, request, change->refusal));
     if ((request->flags & PAWL_TRY) != 0) RETURN_IF_FAILED(check_try(change, node));
     bool publishes = (request->flags & PAWL_PUBLISH) != 0;

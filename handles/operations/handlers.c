@@ -18,7 +18,10 @@ const struct handler handlers[METHOD_COUNT] = {
     [METHOD_TRANSACT] = {apply_transact, write_set_of_transact},
     [METHOD_SET_QUOTA] = {apply_set_quota, write_set_nothing},
     [METHOD_REVOKE] = {apply_revoke, write_set_nothing},
+    [METHOD_IDENTIFY] = {apply_identify, write_set_of_identify},
+    [METHOD_SET_COUNTERS] = {apply_set_counters, write_set_of_set_counters},
 
+    [METHOD_READ] = {.read = read_several},
     [METHOD_GET] = {.read = read_get},
     [METHOD_STAT] = {.read = read_stat},
     [METHOD_LIST] = {.read = read_list},

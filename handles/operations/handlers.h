@@ -34,11 +34,15 @@ change_handler apply_open, apply_close, apply_set_sequencer;
 change_handler apply_acquire, apply_release, apply_withdraw;
 /* edit_acls.c */
 change_handler apply_edit_acls;
+/* lists.c */
+change_handler apply_identify;
 /* transaction.c */
 change_handler apply_transact;
 /* principals.c */
-change_handler apply_set_quota, apply_revoke;
+change_handler apply_set_quota, apply_revoke, apply_set_counters;
 read_handler read_quotas;
 /* reads.c */
 read_handler read_get, read_stat, read_get_acl, read_list, read_check, read_leader, read_locks;
 read_handler read_watch;
+/* read_several.c */
+read_handler read_several;

@@ -57,8 +57,9 @@ static enum pawl_status check_growth(const struct acls *acls, const struct accou
                   TEXT_ARGUMENTS(account->principal));
 }
 
-/* The reserve is for a step in taking a lock, for taking an item from a queue, and for an
- * administrator's write of an ACL file, which may shut out the principal that filled the cell. */
+/* The reserve is for identifying, for a step in taking a lock, for taking an item from a queue, and
+ * for an administrator's write of an ACL file, which may shut out the principal that filled the
+ * cell. */
 static bool is_for_reserve(const struct change *change)
 {
     const struct request *request = change->request;
@@ -67,6 +68,7 @@ static bool is_for_reserve(const struct change *change)
     if (change->is_queue_claim)
         return usage_weight(account->used) <=
                account_share(account, budget) + budget->least.bytes / 16;
+    if (request->method == METHOD_IDENTIFY) return true;
     bool made_nodes = account->used.nodes > change->used_before.nodes;
     if (request->method == METHOD_OPEN && (!made_nodes || request->lifetime == PAWL_EPHEMERAL))
         return true;
@@ -128,6 +130,13 @@ enum pawl_status limits_check_acls(const struct change *change)
 {
     if (acl_is_administrator(change->tree->acls, change->caller->principal)) return PAWL_OK;
     return check_budget(change, (struct usage){0});
+}
+
+enum pawl_status limits_check_share(const struct change *change, const struct account *payer)
+{
+    if (acl_is_administrator(change->tree->acls, change->caller->principal)) return PAWL_OK;
+    struct growth growth = {.own_bytes = usage_weight(payer->used)};
+    return check_growth(change->tree->acls, payer, growth, change->refusal);
 }
 
 enum pawl_status limits_check_session(const struct acls *acls, const struct account *account,

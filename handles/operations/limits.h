@@ -13,6 +13,8 @@ enum pawl_status limits_check(const struct change *change, struct usage more);
 /* For a change of ACLs. An administrator's always passes, as it may be shutting out the principal
  * that filled the cell. */
 enum pawl_status limits_check_acls(const struct change *change);
+/* For a change that has added to what another principal pays for. An administrator's passes. */
+enum pawl_status limits_check_share(const struct change *change, const struct account *payer);
 /* For one more session of the account's principal. */
 enum pawl_status limits_check_session(const struct acls *acls, const struct account *account,
                                       struct refusal *refusal);

@@ -22,13 +22,14 @@ static enum pawl_status refuse_cursor(struct refusal *refusal)
     return refuse(refusal, PAWL_INVALID, "pass the cursor that the previous page gave");
 }
 
-/* A place in a walk of the tree: just after a name in a directory. */
+/* A place in a walk of the tree: just after the name of a child. */
 struct listing_walk {
     const struct node *directory;
     struct text name;
 };
 
-/* Moves past `name`, or into it. Returns its node, if that is there for the reader to see. */
+/* Moves past `name`, or into it. Returns its node, if that is there for the reader to see.
+ * `version` is NULL if the node's list lets the reader see no more than the name. */
 static const struct node *step(const struct view *view, struct listing_walk *walk, struct text name,
                                bool recursive, const struct version **version)
 {
@@ -37,7 +38,9 @@ static const struct node *step(const struct view *view, struct listing_walk *wal
     if (node == NULL) return NULL;
     *version = view_version(view, node);
     if (!view_may_read(view, node, *version)) return NULL;
-    if (recursive && node->kind == PAWL_KIND_DIRECTORY)
+    if (!view_list_allows(view, node, *version))
+        *version = NULL;
+    else if (recursive && (node->kind == PAWL_KIND_DIRECTORY || (*version)->child_count > 0))
         *walk = (struct listing_walk){node, TEXT("")};
     return node;
 }
@@ -63,15 +66,30 @@ static const struct node *next_candidate(const struct view *view, const struct n
     }
 }
 
+static enum pawl_status begin_listing(const struct read *read, const struct view *view,
+                                      const struct node *top)
+{
+    const struct version *version = view_version(view, top);
+    if ((read->request->flags & PAWL_WITH_STAT) != 0) {
+        read->result->stat = node_stat(top, version);
+        return PAWL_OK;
+    }
+    /* A file's last children may go between two pages. */
+    uint64_t children =
+        read->request->after.size > 0 ? version->children_created : version->child_count;
+    if (top->kind == PAWL_KIND_DIRECTORY || children > 0) return PAWL_OK;
+    return refuse(read->refusal, PAWL_NOT_DIRECTORY,
+                  "%.*s is a file with no children: there is nothing to list",
+                  TEXT_ARGUMENTS(top->path));
+}
+
 enum pawl_status listing_of_nodes(const struct read *read, const struct view *view,
                                   const struct node *top)
 {
     const struct request *request = read->request;
     struct result *result = read->result;
     struct buffer *rows = &read->storage->rows;
-    if (top->kind != PAWL_KIND_DIRECTORY)
-        return refuse(read->refusal, PAWL_NOT_DIRECTORY,
-                      "%.*s is a file: only a directory can be listed", TEXT_ARGUMENTS(top->path));
+    RETURN_IF_FAILED(begin_listing(read, view, top));
     if (request->after.size > 0 &&
         (path_problem(request->after, false) != NULL || !path_is_within(request->after, top->path)))
         return refuse_cursor(read->refusal);
@@ -86,8 +104,9 @@ enum pawl_status listing_of_nodes(const struct read *read, const struct view *vi
         last = candidate->path;
         page.steps++;
         if (node == NULL) continue;
-        struct node_entry entry = {.path = node->path, .stat = node_stat(node, version)};
-        if ((request->flags & PAWL_WITH_CONTENTS) != 0)
+        struct node_entry entry = {.path = node->path, .stat.kind = node->kind};
+        if (version != NULL) entry.stat = node_stat(node, version);
+        if (version != NULL && (request->flags & PAWL_WITH_CONTENTS) != 0)
             entry.contents = contents_bytes(version->contents);
         buffer_append(rows, &entry, sizeof entry);
         page.room--;
@@ -212,6 +231,12 @@ static void list_freeze(const struct read *read, struct text top, struct listing
     page->bytes += CLAIM_BYTES + top.size;
 }
 
+static bool may_read(const struct read *read, const struct acl *acl)
+{
+    return acl_allows(read->tree->acls, acl, RIGHT_READ, read->asker.principal) &&
+           acl_list_allows(read->tree->acls, acl, PAWL_MAY_READ, &read->asker);
+}
+
 /* The highest node that hides `node` from a reader of the directory whose path has `top_size`
  * bytes: itself, or one between the two. NULL if none does. */
 static const struct node *hidden_by(const struct read *read, const struct node *node,
@@ -219,7 +244,7 @@ static const struct node *hidden_by(const struct read *read, const struct node *
 {
     const struct node *highest = NULL;
     for (; node->path.size > top_size; node = node->parent)
-        if (!tree_allows(read->tree, node, RIGHT_READ, read->caller->principal)) highest = node;
+        if (!may_read(read, node->now.acl)) highest = node;
     return highest;
 }
 
@@ -249,9 +274,7 @@ enum pawl_status listing_of_claims(const struct read *read)
         const struct node *hidden = hidden_by(read, tree_nearest(read->tree, path), top.size);
         cursor = hidden != NULL ? (struct claim_cursor){hidden->path, PAST_SUBTREE, 0}
                                 : (struct claim_cursor){path, found.entry.state, found.revision};
-        if (hidden != NULL || found.ended ||
-            !acl_allows(read->tree->acls, found.acl, RIGHT_READ, read->caller->principal))
-            continue;
+        if (hidden != NULL || found.ended || !may_read(read, found.acl)) continue;
         buffer_append(rows, &found.entry, sizeof found.entry);
         page.room--;
         page.bytes += CLAIM_BYTES + path.size;

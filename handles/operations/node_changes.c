@@ -26,17 +26,19 @@ enum pawl_status apply_create(struct change *change)
     RETURN_IF_FAILED(files_create(change, &operation, request->if_revision, &node));
     change->result->path = node->path;
     change->result->created = true;
+    change_report_stat(change, node, request->flags, &change->result->stat);
     return limits_check(change, (struct usage){0});
 }
 
-static enum pawl_status write_and_publish(struct change *change, struct handle *holder)
+static enum pawl_status write_and_publish(struct change *change, struct handle *holder,
+                                          const struct operation *operation)
 {
     const struct request *request = change->request;
     if (holder->claim.mode != PAWL_EXCLUSIVE || holder->node->is_acl_file)
         return refuse(change->refusal, PAWL_INVALID,
                       "only an exclusive holder can publish a value, and not in an ACL file");
-    RETURN_IF_FAILED(
-        files_write_published(change, holder->node, request->contents, request->if_revision));
+    RETURN_IF_FAILED(files_write_published(change, holder->node, operation, request->if_revision));
+    change_report_stat(change, holder->node, request->flags, &change->result->stat);
     /* When the value shrinks this wraps round. So does the sum that it is added to, which therefore
      * comes out right. */
     uint64_t growth = (uint64_t)request->contents.size - contents_size(holder->claim.value);
@@ -48,26 +50,31 @@ static enum pawl_status write_and_publish(struct change *change, struct handle *
 enum pawl_status apply_set(struct change *change)
 {
     const struct request *request = change->request;
+    struct operation operation = files_operation_of(request);
+    struct node *node;
     if (request->handle == 0) {
-        struct operation operation = files_operation_of(request);
         RETURN_IF_FAILED(
-            files_set(change, &operation, request->if_revision, &change->result->created));
-        return limits_check(change, (struct usage){0});
+            files_set(change, &operation, request->if_revision, &node, &change->result->created));
+    } else {
+        struct handle *handle;
+        RETURN_IF_FAILED(use_handle(change, PAWL_WRITE, &handle));
+        if ((request->flags & PAWL_PUBLISH) != 0)
+            return write_and_publish(change, handle, &operation);
+        node = handle->node;
+        RETURN_IF_FAILED(files_write(change, node, &operation, request->if_revision));
     }
-    struct handle *handle;
-    RETURN_IF_FAILED(use_handle(change, PAWL_WRITE, &handle));
-    if ((request->flags & PAWL_PUBLISH) != 0) return write_and_publish(change, handle);
-    RETURN_IF_FAILED(files_write(change, handle->node, request->contents, request->if_revision));
+    change_report_stat(change, node, request->flags, &change->result->stat);
     return limits_check(change, (struct usage){0});
 }
 
 enum pawl_status apply_delete(struct change *change)
 {
     const struct request *request = change->request;
-    if (request->handle == 0) return files_delete_path(change, request->path, request->if_revision);
+    struct operation operation = files_operation_of(request);
+    if (request->handle == 0) return files_delete_path(change, &operation, request->if_revision);
     struct handle *handle;
     RETURN_IF_FAILED(use_handle(change, PAWL_WRITE, &handle));
-    return files_delete(change, handle->node, handle, request->if_revision);
+    return files_delete(change, handle->node, handle, &operation, request->if_revision);
 }
 
 enum pawl_status apply_set_acl(struct change *change)
@@ -81,6 +88,7 @@ enum pawl_status apply_set_acl(struct change *change)
     RETURN_IF_FAILED(change_require(change, node, RIGHT_CHANGE_ACL));
     RETURN_IF_FAILED(change_check_revision(change, node, request->if_revision));
     struct acl_names names = acl_names_replacing(node->now.acl, request->set_acl.names);
-    editor_set_acl(&change->editor, node, acl_make(change->tree->acls, names));
+    editor_set_acl(&change->editor, node,
+                   acl_make(change->tree->acls, names, acl_entries_of(node->now.acl)));
     return limits_check_acls(change);
 }

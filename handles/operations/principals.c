@@ -1,5 +1,7 @@
-/* The methods about principals: set_quota, revoke and quotas. */
+/* The methods for administrators and about principals: set_quota, revoke, set_counters and quotas.
+ */
 #include "handles/operations/handlers.h"
+#include "handles/tree/denial.h"
 
 /* How far past the master's clock a revocation of "admin" may go. */
 #define CLOCK_SKEW_MS ((uint64_t)5 * 60 * 1000)
@@ -39,6 +41,19 @@ enum pawl_status apply_revoke(struct change *change)
                       "that would revoke certificates of " ADMINISTRATOR " that are not yet "
                       "issued: check this machine's clock against the master's");
     accounts_revoke(change->accounts, request->principal, before_us);
+    return PAWL_OK;
+}
+
+enum pawl_status apply_set_counters(struct change *change)
+{
+    const struct request *request = change->request;
+    struct tree *tree = change->tree;
+    RETURN_IF_FAILED(require_administrator(tree, change->caller, "set counters", change->refusal));
+    struct node *node = tree_find(tree, request->path);
+    if (node == NULL) return denial_refuse_missing(request->path, change->refusal);
+    tree->revision = MAX(tree->revision, request->set_counters.least_revision);
+    change->result->revision = tree->revision;
+    editor_set_counters(&change->editor, node, &request->set_counters.counters);
     return PAWL_OK;
 }
 

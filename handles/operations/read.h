@@ -13,6 +13,7 @@ struct read {
     const struct locks *locks;
 
     const struct caller *caller;
+    struct asker asker;
     const struct request *request;
     struct result *result;
     struct refusal *refusal;

@@ -11,8 +11,7 @@ static enum pawl_status find_node(const struct read *read, uint32_t mode, struct
 {
     const struct request *request = read->request;
     struct refusal *refusal = read->refusal;
-    RETURN_IF_FAILED(
-        view_open(view, read->history, read->caller->principal, request->at_revision, refusal));
+    RETURN_IF_FAILED(view_open(view, read->history, &read->asker, request->at_revision, refusal));
     if (request->handle == 0) return view_find(view, request->path, node, refusal);
     struct handle *handle;
     RETURN_IF_FAILED(handle_table_use(read->locks->table, read->caller->session, request->handle,
@@ -26,7 +25,7 @@ static enum pawl_status find_node(const struct read *read, uint32_t mode, struct
         return view_find(view, request->path, node, refusal);
     }
     if (request->at_revision != 0) return view_find(view, path, node, refusal);
-    return denial_require(read->tree, *node, RIGHT_READ, view->principal, path, refusal);
+    return denial_require_read(read->tree, *node, &read->asker, path, refusal);
 }
 
 /* The same, for a read that needs only the node and its version in the view. */
@@ -87,8 +86,8 @@ enum pawl_status read_check(const struct read *read)
 static enum pawl_status require_path(const struct read *read)
 {
     struct text path = read->request->path;
-    return denial_require(read->tree, tree_nearest(read->tree, path), RIGHT_READ,
-                          read->caller->principal, path, read->refusal);
+    return denial_require_read(read->tree, tree_nearest(read->tree, path), &read->asker, path,
+                               read->refusal);
 }
 
 enum pawl_status read_leader(const struct read *read)
@@ -114,7 +113,10 @@ enum pawl_status read_watch(const struct read *read)
 {
     const struct request *request = read->request;
     uint64_t from = request->watch.from_revision;
-    RETURN_IF_FAILED(require_path(read));
+    const struct node *nearest = tree_nearest(read->tree, request->path);
+    RETURN_IF_FAILED(denial_require(read->tree, nearest, RIGHT_READ, read->caller->principal,
+                                    request->path, read->refusal));
+    if (watch_is_barred_by_list(read->tree, request->path, &read->asker)) return require_path(read);
     if (from == 0 || watch_can_start(read->history, request->path, request->flags, from - 1))
         return PAWL_OK;
     return view_refuse_gone(from, read->history->floor + 1, read->refusal);

@@ -2,6 +2,7 @@
 #include "handles/operations/files.h"
 #include "handles/operations/handlers.h"
 #include "handles/operations/limits.h"
+#include "handles/operations/lists.h"
 #include "handles/tree/denial.h"
 
 /* The most that an entry of the result takes on the wire beyond its path and contents. */
@@ -15,8 +16,7 @@ static enum pawl_status look_up(const struct change *change, struct text path, s
 {
     struct node *nearest = tree_nearest(change->tree, path);
     *node = nearest->path.size == path.size ? nearest : NULL;
-    return denial_require(change->tree, nearest, RIGHT_READ, change->caller->principal, path,
-                          change->refusal);
+    return denial_require_read(change->tree, nearest, &change->asker, path, change->refusal);
 }
 
 static enum pawl_status test(const struct change *change, const struct condition *condition,
@@ -48,11 +48,19 @@ static enum pawl_status perform(struct change *change, const struct operation *o
     case PAWL_DO_CREATE:
         RETURN_IF_FAILED(files_create(change, operation, 0, &node));
         entry->path = node->path;
-        return PAWL_OK;
+        break;
     case PAWL_DO_SET:
-        return files_set(change, operation, 0, &created);
+        RETURN_IF_FAILED(files_set(change, operation, 0, &node, &created));
+        break;
+    case PAWL_DO_SET_ACL_LIST:
+        RETURN_IF_FAILED(lists_set(change, operation, &node));
+        break;
+    case PAWL_DO_CHECK:
+        RETURN_IF_FAILED(look_up(change, operation->path, &node));
+        if (node == NULL) return denial_refuse_missing(operation->path, change->refusal);
+        return change_check_generation(change, node, operation, node->now.content_generation);
     case PAWL_DO_DELETE:
-        return files_delete_path(change, operation->path, 0);
+        return files_delete_path(change, operation, 0);
     case PAWL_DO_RESTRICT:
         if (change->source != NULL)
             return refuse(change->refusal, PAWL_INVALID, "a branch can be restricted only once");
@@ -67,6 +75,8 @@ static enum pawl_status perform(struct change *change, const struct operation *o
     default:
         return refuse(change->refusal, PAWL_INVALID, "unknown operation %u", operation->type);
     }
+    change_report_stat(change, node, operation->flags, &entry->stat);
+    return PAWL_OK;
 }
 
 static enum pawl_status check_result_size(const struct change *change, size_t payload, size_t total)
@@ -92,7 +102,7 @@ static bool is_queue_claim(operation_array branch)
 {
     if (branch.count != 2 || branch.items[1].type != PAWL_DO_GET) return false;
     const struct operation *claim = &branch.items[0];
-    return claim->type == PAWL_DO_CREATE && claim->flags == 0 &&
+    return claim->type == PAWL_DO_CREATE && claim->flags == 0 && claim->acl_list.count == 0 &&
            claim->lifetime == PAWL_WITH_SESSION && claim->contents.size <= MAX_CLAIM_BYTES &&
            text_equal(path_name(claim->path), TEXT("claim"));
 }

@@ -1,5 +1,7 @@
 #include "handles/operations/write_set.h"
 
+#include "handles/operations/commit.h"
+
 static void visit(const struct write_set_walk *walk, struct text path)
 {
     walk->visit(walk->context, path);
@@ -60,7 +62,8 @@ static enum write_set visit_operation(const struct write_set_walk *walk,
                                       enum pawl_operation_type type, struct text path,
                                       uint32_t flags)
 {
-    if (type == PAWL_DO_GET || type == PAWL_DO_RESTRICT) return WRITE_SET_VISITED;
+    if (type == PAWL_DO_GET || type == PAWL_DO_RESTRICT || type == PAWL_DO_CHECK)
+        return WRITE_SET_VISITED;
     if (path_is_within(path, TEXT(ACL_DIRECTORY))) return WRITE_SET_EVERYTHING;
     if (type == PAWL_DO_DELETE)
         visit_deletion(walk, path);
@@ -156,6 +159,22 @@ enum write_set write_set_of_set_acl(const struct write_set_walk *walk,
     return WRITE_SET_VISITED;
 }
 
+/* What the session has cached was read with the credentials that it now gives up. */
+enum write_set write_set_of_identify(const struct write_set_walk *walk,
+                                     const struct request *request)
+{
+    (void)request;
+    handle_table_visit_caching(walk->table, walk->session, walk->visit, walk->context);
+    return WRITE_SET_VISITED;
+}
+
+enum write_set write_set_of_set_counters(const struct write_set_walk *walk,
+                                         const struct request *request)
+{
+    visit(walk, request->path);
+    return WRITE_SET_VISITED;
+}
+
 static enum write_set visit_branch(const struct write_set_walk *walk, operation_array branch)
 {
     for (size_t i = 0; i < branch.count; i++) {
@@ -181,7 +200,15 @@ void write_set_of_sweep(const struct write_set_walk *walk, uint32_t max_steps)
     struct handle *handle = resources != NULL ? RB_MIN(handle_tree, &resources->handles) : NULL;
     for (; handle != NULL && max_steps > 0; handle = RB_NEXT(handle_tree, , handle), max_steps--)
         if (handle->node != NULL) visit_upwards(walk, handle->node);
+    if (handle != NULL) return;
+    /* Version 1's rule deletes fewer, but the version may rise before the sweep applies. */
+    uint64_t most = (uint64_t)max_steps + SWEPT_NODES_PER_REVISION;
     const struct node *node = tree_first_owned(walk->tree, walk->session);
-    for (; node != NULL && max_steps > 0; node = tree_next_owned(node), max_steps--)
+    for (; node != NULL && most > 0; node = tree_next_owned(node), most--)
         visit_deletion(walk, node->path);
+}
+
+void write_set_of_lapse(const struct write_set_walk *walk, struct text path)
+{
+    visit_deletion(walk, path);
 }

@@ -25,6 +25,8 @@ typedef enum write_set write_set_finder(const struct write_set_walk *walk,
 write_set_finder write_set_nothing, write_set_everything;
 write_set_finder write_set_of_open, write_set_of_close, write_set_of_claim;
 write_set_finder write_set_of_create, write_set_of_set, write_set_of_delete, write_set_of_set_acl;
+write_set_finder write_set_of_identify, write_set_of_set_counters;
 write_set_finder write_set_of_transact;
 
 void write_set_of_sweep(const struct write_set_walk *walk, uint32_t max_steps);
+void write_set_of_lapse(const struct write_set_walk *walk, struct text path);

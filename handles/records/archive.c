@@ -4,14 +4,21 @@
 
 #define ARCHIVE_CHUNK_BYTES ((size_t)128 * 1024)
 
-/* EDIT_MADE_PERMANENT is stored as EDIT_STAT with this token. The first release would call a
- * folder with an unknown type damaged, when it should say that the cell has outgrown it. */
+/* EDIT_MADE_PERMANENT and EDIT_COUNTERS are stored as EDIT_STAT with these tokens. The first
+ * release would call a folder with an unknown type damaged, when it should say that the cell has
+ * outgrown it. */
 #define MADE_PERMANENT_TOKEN 1
+#define COUNTERS_TOKEN 2
 
 struct stored_chunk {
     uint64_t first;
     uint64_t end;
 };
+
+static bool has_identity(enum edit_type type)
+{
+    return type == EDIT_ACL || type == EDIT_DELETED || type == EDIT_COUNTERS;
+}
 
 static void encode_edit(struct buffer *out, const struct edit *edit)
 {
@@ -23,14 +30,14 @@ static void encode_edit(struct buffer *out, const struct edit *edit)
         .prior = edit->prior,
         .token = edit->token,
     };
-    if (edit->type == EDIT_MADE_PERMANENT) {
+    if (edit->type == EDIT_MADE_PERMANENT || edit->type == EDIT_COUNTERS) {
         stored.type = EDIT_STAT;
-        stored.token = MADE_PERMANENT_TOKEN;
+        stored.token = edit->type == EDIT_COUNTERS ? COUNTERS_TOKEN : MADE_PERMANENT_TOKEN;
     }
     if (edit->type == EDIT_WRITTEN || edit->type == EDIT_DELETED)
         stored.prior_contents = contents_bytes(edit->prior.contents);
-    if (edit->type == EDIT_ACL || edit->type == EDIT_DELETED) {
-        identity = stored_identity_of(edit->node, edit->prior.acl);
+    if (has_identity(edit->type)) {
+        identity = stored_identity_of(edit->node, &edit->prior);
         stored.identity.items = &identity;
         stored.identity.count = 1;
     }
@@ -178,16 +185,20 @@ static struct node *make_tombstone(struct tree *tree, struct decoder *decoder,
     return tombstone;
 }
 
-static bool is_sound(struct decoder *decoder, const struct stored_edit *stored)
+static enum edit_type type_of(const struct stored_edit *stored)
 {
-    bool has_identity = stored->type == EDIT_ACL || stored->type == EDIT_DELETED;
+    if (stored->type != EDIT_STAT) return stored->type;
+    if (stored->token == MADE_PERMANENT_TOKEN) return EDIT_MADE_PERMANENT;
+    return stored->token == COUNTERS_TOKEN ? EDIT_COUNTERS : EDIT_STAT;
+}
+
+static bool is_sound(const struct stored_edit *stored)
+{
     return (stored->type <= EDIT_VACATED || stored->type == EDIT_STAT ||
             stored->type == EDIT_ACL) &&
            path_problem(stored->path, false) == NULL &&
            stored->prior_contents.size <= PAWL_MAX_CONTENTS &&
-           (!has_identity ||
-            (stored->identity.count > 0 &&
-             acl_names_are_valid(stored_acl_names(decoder, &stored->identity.items->acl))));
+           (!has_identity(type_of(stored)) || stored->identity.count > 0);
 }
 
 /* Fills in what the edit owns. On failure it is left as it was. */
@@ -199,22 +210,22 @@ static bool load_edit(struct history *history, struct decoder *decoder, struct b
                                                : history->tree->revision;
     struct stored_edit stored;
     decoder_clear(decoder);
-    if (!decoder_read(decoder, encoded, &stored_edit_schema, &stored) ||
-        !is_sound(decoder, &stored) || stored.revision <= history->floor ||
-        stored.revision > latest)
+    if (!decoder_read(decoder, encoded, &stored_edit_schema, &stored) || !is_sound(&stored) ||
+        stored.revision <= history->floor || stored.revision > latest)
         return false;
     struct node *node = stored.type == EDIT_DELETED ? make_tombstone(tree, decoder, &stored, place)
                                                     : node_at(tree, stored.path, place);
     if (node == NULL) return false;
+    if (stored.type == EDIT_ACL) {
+        stored.prior.acl = stored_make_acl(tree->acls, decoder, NULL, &stored.identity.items->acl);
+        if (stored.prior.acl == NULL) return false;
+    }
     struct edit *edit = history_at(history, place);
-    *edit = (struct edit){stored.revision, stored.type, node, stored.prior, .token = stored.token};
-    if (stored.type == EDIT_STAT && stored.token == MADE_PERMANENT_TOKEN)
-        edit->type = EDIT_MADE_PERMANENT;
+    *edit =
+        (struct edit){stored.revision, type_of(&stored), node, stored.prior, .token = stored.token};
+    if (edit->type == EDIT_COUNTERS) edit->prior.created_ms = stored.identity.items->created_ms;
     if (stored.type == EDIT_WRITTEN)
         edit->prior.contents = contents_make(stored.prior_contents, NULL);
-    if (stored.type == EDIT_ACL)
-        edit->prior.acl =
-            acl_make(tree->acls, stored_acl_names(decoder, &stored.identity.items->acl));
     return true;
 }
 
@@ -223,6 +234,7 @@ static void inherit(struct edit *edit, const struct version *after)
     edit->contents = after->contents;
     if (edit->type != EDIT_WRITTEN) edit->prior.contents = after->contents;
     if (edit->type != EDIT_ACL) edit->prior.acl = after->acl;
+    if (edit->type != EDIT_COUNTERS) edit->prior.created_ms = after->created_ms;
     edit->prior.lifetime = edit->type == EDIT_MADE_PERMANENT ? PAWL_EPHEMERAL : after->lifetime;
 }
 

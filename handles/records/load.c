@@ -86,16 +86,18 @@ static bool load_delay(struct records *records, uint64_t token, struct bytes val
     struct stored_delay stored;
     if (!decode(records, value, &stored_delay_schema, &stored)) return false;
     bool freeze = stored.path.size == 0;
-    struct acl_names names = stored_acl_names(&records->loading->decoder, &stored.acl);
-    if (token > records->tree->revision ||
-        (!freeze && (path_problem(stored.path, false) != NULL || !acl_names_are_valid(names))))
+    if (token > records->tree->revision || (!freeze && path_problem(stored.path, false) != NULL))
         return false;
+    struct acl *acl = freeze ? NULL
+                             : stored_make_acl(records->tree->acls, &records->loading->decoder,
+                                               NULL, &stored.acl);
+    if (!freeze && acl == NULL) return false;
     struct running_delay plan = {
         .delay = {stored.path, token, stored.length_ms},
         .session = stored.session,
         .since_ms = stored.since_ms,
         .mode = stored.mode,
-        .acl = freeze ? NULL : acl_make(records->tree->acls, names),
+        .acl = acl,
         .account =
             stored.principal.size > 0 ? accounts_get(records->accounts, stored.principal) : NULL,
         .record.stored = true,
@@ -119,6 +121,8 @@ static bool load_node(struct records *records, struct text path, struct bytes va
         stored.contents.size > 0 ? accounts_get(records->accounts, stored.writer) : NULL;
     node->now.contents = load_contents(records, &node->record, stored.contents, writer);
     tree_insert(records->tree, node);
+    /* No record says when a container's last child went, so the container may be due at once. */
+    lapses_schedule(records->locks->lapses, node, true, node->now.modified_ms);
     records->loading->children_expected += node->now.child_count;
     return true;
 }
@@ -126,15 +130,21 @@ static bool load_node(struct records *records, struct text path, struct bytes va
 static bool load_session(struct records *records, uint64_t session, struct bytes value)
 {
     struct stored_session stored;
-    if (!decode(records, value, &stored_session_schema, &stored)) return false;
+    if (!decode(records, value, &stored_session_schema, &stored) ||
+        !credentials_are_valid(stored.credentials))
+        return false;
     struct session_resources *resources = handle_table_get_session(records->locks->table, session);
-    if (stored.last_handle > 0)
+    if (stored.last_handle > 0 || stored.identified)
         resources->account = accounts_get(records->accounts, stored.principal);
     resources->last_handle = stored.last_handle;
     resources->barred = stored.barred;
     resources->ended = stored.ended;
     resources->expired = stored.expired;
     resources->record.stored = true;
+    if (!stored.identified) return true;
+    resources->credentials = credentials_make(stored.credentials);
+    account_charge(resources->account,
+                   (struct usage){.list_bytes = credentials_weight(resources->credentials)});
     return true;
 }
 

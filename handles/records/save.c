@@ -40,7 +40,7 @@ static void save_node(struct saving *saving, struct node *node)
     record_key_named(RECORD_NODE, node->path, &saving->key);
     const struct contents *contents = node->now.contents;
     struct stored_node stored = {
-        .identity = stored_identity_of(node, node->now.acl),
+        .identity = stored_identity_of(node, &node->now),
         .version = node->now,
         .creator = node->creator->principal,
         .contents = save_contents(saving, &node->record, contents),
@@ -74,7 +74,10 @@ static void save_session(struct saving *saving, const struct session_resources *
         .barred = resources->barred,
         .ended = resources->ended,
         .expired = resources->expired,
+        .identified = resources->credentials != NULL,
     };
+    struct credential room[PAWL_MAX_IDENTITIES];
+    if (stored.identified) stored.credentials = credentials_list(resources->credentials, room);
     if (resources->account != NULL) stored.principal = resources->account->principal;
     put(saving, &stored_session_schema, &stored);
 }

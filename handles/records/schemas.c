@@ -7,11 +7,11 @@
 #define PLAIN(type, member) FIELD(struct type, member)
 #define NESTED(type, member, schema) STRUCT_FIELD(struct type, member, schema)
 
-static const struct schema version_schema =
-    OPEN(version, PLAIN(version, revision), PLAIN(version, children_revision),
-         PLAIN(version, content_generation), PLAIN(version, lock_generation),
-         PLAIN(version, acl_generation), PLAIN(version, child_count),
-         PLAIN(version, children_created), PLAIN(version, modified_ms));
+static const struct schema version_schema = OPEN(
+    version, PLAIN(version, revision), PLAIN(version, children_revision),
+    PLAIN(version, content_generation), PLAIN(version, lock_generation),
+    PLAIN(version, acl_generation), PLAIN(version, child_count), PLAIN(version, children_created),
+    PLAIN(version, modified_ms), OPTIONAL_FIELD(struct version, is_null));
 
 static const struct schema contents_schema =
     OPEN(stored_contents, PLAIN(stored_contents, size), PLAIN(stored_contents, bytes));
@@ -19,12 +19,14 @@ static const struct schema contents_schema =
 static const struct schema stored_acl_schema =
     OPEN(stored_acl, PLAIN(stored_acl, files.read), PLAIN(stored_acl, files.write),
          PLAIN(stored_acl, files.change), OPTIONAL_FIELD(struct stored_acl, read_grants),
-         OPTIONAL_FIELD(struct stored_acl, write_grants));
+         OPTIONAL_FIELD(struct stored_acl, write_grants),
+         OPTIONAL_ARRAY_FIELD(struct stored_acl, list, acl_entry_schema));
 
 static const struct schema identity_schema =
     OPEN(stored_identity, PLAIN(stored_identity, kind), PLAIN(stored_identity, lifetime),
          PLAIN(stored_identity, owner), PLAIN(stored_identity, instance),
-         PLAIN(stored_identity, created_ms), NESTED(stored_identity, acl, stored_acl_schema));
+         PLAIN(stored_identity, created_ms), NESTED(stored_identity, acl, stored_acl_schema),
+         OPTIONAL_FIELD(struct stored_identity, ttl_ms));
 
 static const struct schema fence_schema =
     OPEN(fence, PLAIN(fence, token), PLAIN(fence, session), PLAIN(fence, handle));
@@ -55,9 +57,11 @@ const struct schema stored_node_schema =
          NESTED(stored_node, version, version_schema), PLAIN(stored_node, creator),
          PLAIN(stored_node, writer), NESTED(stored_node, contents, contents_schema));
 
-const struct schema stored_session_schema = OPEN(
-    stored_session, PLAIN(stored_session, principal), PLAIN(stored_session, last_handle),
-    PLAIN(stored_session, barred), PLAIN(stored_session, ended), PLAIN(stored_session, expired));
+const struct schema stored_session_schema =
+    OPEN(stored_session, PLAIN(stored_session, principal), PLAIN(stored_session, last_handle),
+         PLAIN(stored_session, barred), PLAIN(stored_session, ended),
+         PLAIN(stored_session, expired), OPTIONAL_FIELD(struct stored_session, identified),
+         OPTIONAL_ARRAY_FIELD(struct stored_session, credentials, credential_schema));
 
 const struct schema stored_handle_schema =
     OPEN(stored_handle, PLAIN(stored_handle, session), PLAIN(stored_handle, number),
@@ -79,7 +83,8 @@ struct stored_acl stored_acl_of(const struct acl *acl)
     return (struct stored_acl){
         {acl_name_file(names.read), acl_name_file(names.write), names.change},
         acl_name_grants(names.read),
-        acl_name_grants(names.write)};
+        acl_name_grants(names.write),
+        acl_entries_of(acl)};
 }
 
 static struct text join(struct decoder *decoder, struct text file, struct text grants)
@@ -91,22 +96,26 @@ static struct text join(struct decoder *decoder, struct text file, struct text g
     return (struct text){name, file.size + grants.size};
 }
 
-struct acl_names stored_acl_names(struct decoder *decoder, const struct stored_acl *stored)
+struct acl *stored_make_acl(struct acls *acls, struct decoder *decoder, struct acl *model,
+                            const struct stored_acl *stored)
 {
-    return (struct acl_names){join(decoder, stored->files.read, stored->read_grants),
+    struct acl_names names = {join(decoder, stored->files.read, stored->read_grants),
                               join(decoder, stored->files.write, stored->write_grants),
                               stored->files.change};
+    if (!acl_names_are_valid(names) || !acl_list_is_sound(stored->list)) return NULL;
+    return acl_share_or_make(acls, model, names, stored->list);
 }
 
-struct stored_identity stored_identity_of(const struct node *node, const struct acl *acl)
+struct stored_identity stored_identity_of(const struct node *node, const struct version *version)
 {
     return (struct stored_identity){
         .kind = node->kind,
         .lifetime = node->now.lifetime,
         .owner = node_owner(node),
         .instance = node->instance,
-        .created_ms = node->created_ms,
-        .acl = stored_acl_of(acl),
+        .created_ms = version->created_ms,
+        .acl = stored_acl_of(version->acl),
+        .ttl_ms = node->refs != NULL ? node->refs->ttl_ms : 0,
     };
 }
 
@@ -114,21 +123,24 @@ struct node *stored_make_node(struct tree *tree, struct decoder *decoder, struct
                               struct text path, const struct stored_identity *identity,
                               struct version version)
 {
-    struct acl_names names = stored_acl_names(decoder, &identity->acl);
     bool owned = identity->lifetime == PAWL_WITH_SESSION;
     bool lasting = identity->kind == PAWL_KIND_DIRECTORY && identity->lifetime == PAWL_PERMANENT;
-    if (identity->kind > PAWL_KIND_DIRECTORY || identity->lifetime > PAWL_WITH_SESSION ||
-        (owned && identity->kind != PAWL_KIND_FILE) || !acl_names_are_valid(names) ||
+    if (identity->kind > PAWL_KIND_DIRECTORY || identity->lifetime > PAWL_WITH_TTL ||
+        (owned && identity->kind != PAWL_KIND_FILE) || identity->ttl_ms > MAX_TTL_MS ||
+        (identity->lifetime == PAWL_WITH_TTL) != (identity->ttl_ms > 0) ||
         identity->instance > tree->revision || version.revision > tree->revision ||
-        (parent != NULL ? parent->kind != PAWL_KIND_DIRECTORY : !lasting))
+        (parent != NULL ? !node_takes_children(parent) : !lasting))
         return NULL;
+    version.acl = stored_make_acl(tree->acls, decoder, parent != NULL ? parent->now.acl : NULL,
+                                  &identity->acl);
+    if (version.acl == NULL) return NULL;
     struct node *node = node_make(parent, path);
     node->kind = (uint8_t)identity->kind;
     node->instance = identity->instance;
-    node->created_ms = identity->created_ms;
     node->now = version;
+    node->now.created_ms = identity->created_ms;
     node->now.lifetime = identity->lifetime;
-    node->now.acl = acl_share_or_make(tree->acls, parent != NULL ? parent->now.acl : NULL, names);
     if (owned) node_get_refs(node)->owner = identity->owner;
+    if (lifetime_lapses(identity->lifetime)) node_get_refs(node)->ttl_ms = identity->ttl_ms;
     return node;
 }

@@ -27,6 +27,7 @@ struct stored_acl {
     struct acl_names files;
     struct text read_grants;
     struct text write_grants;
+    acl_entry_array list;
 };
 
 struct stored_delay {
@@ -53,6 +54,7 @@ struct stored_identity {
     uint64_t instance;
     uint64_t created_ms;
     struct stored_acl acl;
+    uint64_t ttl_ms;
 };
 
 /* Only the numbers of a version or a claim are stored. */
@@ -70,6 +72,8 @@ struct stored_session {
     bool barred;
     bool ended;
     bool expired;
+    bool identified;
+    credential_array credentials;
 };
 
 struct stored_handle {
@@ -96,7 +100,7 @@ struct stored_edit {
     struct version prior;
     struct bytes prior_contents; /* Only if the edit replaced or deleted them. */
     uint64_t token;
-    ARRAY_OF(struct stored_identity) identity; /* One for a deletion or a new ACL; else none. */
+    ARRAY_OF(struct stored_identity) identity; /* One for a deletion, an ACL or counters. */
 };
 
 extern const struct schema stored_cell_schema;
@@ -109,9 +113,10 @@ extern const struct schema stored_history_start_schema;
 extern const struct schema stored_edit_schema;
 
 struct stored_acl stored_acl_of(const struct acl *acl);
-/* The names may lie in the decoder, and have yet to be checked. */
-struct acl_names stored_acl_names(struct decoder *decoder, const struct stored_acl *stored);
-struct stored_identity stored_identity_of(const struct node *node, const struct acl *acl);
+/* A reference to that ACL, which is `model` if they are alike; NULL if the fields make no sense. */
+struct acl *stored_make_acl(struct acls *acls, struct decoder *decoder, struct acl *model,
+                            const struct stored_acl *stored);
+struct stored_identity stored_identity_of(const struct node *node, const struct version *version);
 /* A node with no contents or creator, not yet inserted; NULL if the fields make no sense. */
 struct node *stored_make_node(struct tree *tree, struct decoder *decoder, struct node *parent,
                               struct text path, const struct stored_identity *identity,

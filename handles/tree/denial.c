@@ -33,6 +33,28 @@ enum pawl_status denial_require(const struct tree *tree, const struct node *node
     return denial_require_advising(tree, node, right, principal, path, path, refusal);
 }
 
+enum pawl_status denial_require_listed(const struct tree *tree, const struct node *node,
+                                       enum pawl_right right, const struct asker *asker,
+                                       struct refusal *refusal)
+{
+    static const char *const deeds[] = {"read it", "write or lock it", "create its children",
+                                        "delete its children", "replace that list"};
+    if (tree_list_allows(tree, node, right, asker)) return PAWL_OK;
+    return refuse(refusal, PAWL_DENIED,
+                  "the ACL list of %.*s does not let this session %s: give a credential that the "
+                  "list names, or ask an administrator",
+                  TEXT_ARGUMENTS(node->path), deeds[__builtin_ctz(right)]);
+}
+
+enum pawl_status denial_require_read(const struct tree *tree, const struct node *nearest,
+                                     const struct asker *asker, struct text path,
+                                     struct refusal *refusal)
+{
+    RETURN_IF_FAILED(denial_require(tree, nearest, RIGHT_READ, asker->principal, path, refusal));
+    if (nearest->path.size < path.size) return PAWL_OK;
+    return denial_require_listed(tree, nearest, PAWL_MAY_READ, asker, refusal);
+}
+
 enum pawl_status denial_refuse_missing(struct text path, struct refusal *refusal)
 {
     return refuse(refusal, PAWL_NOT_FOUND, "%.*s does not exist", TEXT_ARGUMENTS(path));

@@ -18,11 +18,9 @@ static int compare_tombstones(const struct node *left, const struct node *right)
     return order != 0 ? order : ORDER_OF(left->last_edit, right->last_edit);
 }
 
-/* A key with no node comes before all of its owner's nodes. */
 static int compare_owned(const struct node_refs *left, const struct node_refs *right)
 {
     if (left->owner != right->owner) return ORDER_OF(left->owner, right->owner);
-    if (left->node == NULL) return -1;
     return bytes_compare(text_bytes(left->node->path), text_bytes(right->node->path));
 }
 
@@ -74,6 +72,20 @@ void tree_free(struct tree *tree)
     path_index_free(&tree->paths);
 }
 
+void tree_charge_acl(struct tree *tree, const struct node *node, const struct acl *acl)
+{
+    acl_charge(tree->acls, acl);
+    size_t bytes = acl_list_bytes(acl);
+    if (bytes > 0) account_charge(node->creator, (struct usage){.list_bytes = bytes});
+}
+
+void tree_refund_acl(struct tree *tree, const struct node *node, const struct acl *acl)
+{
+    acl_refund(tree->acls, acl);
+    size_t bytes = acl_list_bytes(acl);
+    if (bytes > 0) account_refund(node->creator, (struct usage){.list_bytes = bytes});
+}
+
 void tree_insert(struct tree *tree, struct node *node)
 {
     if (node->parent == NULL)
@@ -83,9 +95,11 @@ void tree_insert(struct tree *tree, struct node *node)
     if (node->now.lifetime == PAWL_WITH_SESSION)
         INVARIANT(RB_INSERT(owned_tree, &tree->owned, node->refs) == NULL);
     node->deleted = false;
+    for (struct node *above = node->parent; above != NULL; above = above->parent)
+        above->descendants++;
     path_index_add(&tree->paths, node);
     account_charge(node->creator, (struct usage){.nodes = 1, .bytes = node->path.size});
-    acl_charge(tree->acls, node->now.acl);
+    tree_charge_acl(tree, node, node->now.acl);
     account_charge_writer(node->now.contents);
 }
 
@@ -95,22 +109,29 @@ void tree_remove(struct tree *tree, struct node *node)
     RB_REMOVE(child_tree, &node->parent->children, node);
     if (node->now.lifetime == PAWL_WITH_SESSION) RB_REMOVE(owned_tree, &tree->owned, node->refs);
     node->deleted = true;
+    for (struct node *above = node->parent; above != NULL; above = above->parent)
+        above->descendants--;
     path_index_remove(&tree->paths, node);
     account_refund(node->creator, (struct usage){.nodes = 1, .bytes = node->path.size});
-    acl_refund(tree->acls, node->now.acl);
+    tree_refund_acl(tree, node, node->now.acl);
     account_refund_writer(node->now.contents);
 }
 
 void tree_mark_unsaved(struct tree *tree, struct node *node, bool contents_too)
 {
     unsaved_mark_with_contents(tree->unsaved, &node->record,
-                               node->path.size + acl_grant_bytes(node->now.acl), node->now.contents,
-                               contents_too);
+                               node->path.size + acl_stored_bytes(node->now.acl),
+                               node->now.contents, contents_too);
 }
 
 struct node *tree_first_owned(const struct tree *tree, uint64_t session)
 {
-    struct node_refs key = {.owner = session};
+    return tree_owned_from(tree, session, TEXT("/"));
+}
+
+struct node *tree_owned_from(const struct tree *tree, uint64_t session, struct text path)
+{
+    struct node_refs key = {.owner = session, .node = &(struct node){.path = path}};
     const struct node_refs *first = TREE_FROM(owned_tree, &tree->owned, &key);
     return first != NULL && first->owner == session ? first->node : NULL;
 }
@@ -200,7 +221,9 @@ struct node_refs *node_get_refs(struct node *node)
 
 void node_drop_idle_refs(struct node *node)
 {
-    if (node->now.lifetime == PAWL_WITH_SESSION || !TAILQ_EMPTY(&node->refs->handles)) return;
+    if (node->now.lifetime == PAWL_WITH_SESSION || lifetime_lapses(node->now.lifetime) ||
+        !TAILQ_EMPTY(&node->refs->handles))
+        return;
     INVARIANT(node->refs->lock == NULL);
     free(node->refs);
     node->refs = NULL;
@@ -222,7 +245,10 @@ struct pawl_stat node_stat(const struct node *node, const struct version *versio
         .checksum = contents_checksum(version->contents),
         .child_count = version->child_count,
         .children_created = version->children_created,
-        .created_ms = node->created_ms,
+        .created_ms = version->created_ms,
         .modified_ms = version->modified_ms,
+        .marks = (version->is_null ? PAWL_IS_NULL : 0) |
+                 (acl_list_of(version->acl) != NULL ? PAWL_HAS_ACL_LIST : 0),
+        .ttl_ms = node->refs != NULL ? node->refs->ttl_ms : 0,
     };
 }

@@ -27,6 +27,9 @@ void tree_free_node(struct tree *tree, struct node *node);
 /* Each also charges or refunds the node, but leaves the parent's stat to the caller. */
 void tree_insert(struct tree *tree, struct node *node);
 void tree_remove(struct tree *tree, struct node *node);
+/* The node takes that ACL, or leaves it. Its creator pays for its stored copy of the list. */
+void tree_charge_acl(struct tree *tree, const struct node *node, const struct acl *acl);
+void tree_refund_acl(struct tree *tree, const struct node *node, const struct acl *acl);
 void tree_mark_unsaved(struct tree *tree, struct node *node, bool contents_too);
 
 struct node *tree_find(const struct tree *tree, struct text path);
@@ -34,8 +37,10 @@ struct node *tree_find(const struct tree *tree, struct text path);
 struct node *tree_nearest(const struct tree *tree, struct text path);
 /* The nodes that go with a session, in the order of their paths; NULL at the end. */
 struct node *tree_first_owned(const struct tree *tree, uint64_t session);
+/* The first of them whose path is `path` or later. */
+struct node *tree_owned_from(const struct tree *tree, uint64_t session, struct text path);
 struct node *tree_next_owned(const struct node *node);
-/* A walk of the subtree at `top`, in which a directory comes before its children; NULL at the end.
+/* A walk of the subtree at `top`, in which a parent comes before its children; NULL at the end.
  * The second passes over all that is beneath `node`. */
 struct node *tree_next(const struct node *top, struct node *node);
 struct node *tree_next_outside(const struct node *top, struct node *node);
@@ -45,7 +50,7 @@ struct node *node_child(const struct node *parent, struct text name);
 struct node *node_child_from(const struct node *parent, struct text name);
 /* Makes the node's refs if need be. */
 struct node_refs *node_get_refs(struct node *node);
-/* Frees the node's refs if it has no handle and no owner. */
+/* Frees the node's refs if it has no handle and no owner, and cannot lapse. */
 void node_drop_idle_refs(struct node *node);
 struct pawl_stat node_stat(const struct node *node, const struct version *version);
 
@@ -58,4 +63,11 @@ static inline bool tree_allows(const struct tree *tree, const struct node *node,
                                struct text principal)
 {
     return acl_allows(tree->acls, node->now.acl, right, principal);
+}
+
+/* Whether the node's list, if it has one, gives any of the `rights`. */
+static inline bool tree_list_allows(const struct tree *tree, const struct node *node,
+                                    uint32_t rights, const struct asker *asker)
+{
+    return acl_list_allows(tree->acls, node->now.acl, rights, asker);
 }
