@@ -1,14 +1,14 @@
 #include "cell/daemon/inbound.h"
 
-#include "cell/daemon/monitor.h"
-#include "cell/daemon/throttle.h"
 #include "cell/store/store.h"
+#include "common/base/descriptor.h"
 #include "common/base/log.h"
 #include "common/net/listener.h"
+#include "common/service/monitor.h"
+#include "common/service/throttle.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 
 enum {
     /* Each peer may have a link, a dial and a look-up; the process has a few files besides. */
@@ -50,20 +50,12 @@ static void on_failure(void *owner, const char *remote, const struct net_failure
                       failure->message);
 }
 
-static uint64_t raise_descriptor_limit(void)
-{
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
-    return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
-}
-
 struct inbound *inbound_open(struct ev_loop *loop, const struct address *address,
                              const struct sockets *sockets, const struct tls *tls,
                              struct streams *streams, struct replica *replica,
                              uint64_t max_connections, char **error)
 {
-    uint64_t descriptors = raise_descriptor_limit();
+    uint64_t descriptors = descriptor_raise_limit();
     if (descriptors < MIN_DESCRIPTORS) {
         *error = memory_format("the limit on open files is %" PRIu64 ", and a replica needs %d and "
                                "one more for each client; raise it with 'ulimit -n' or LimitNOFILE",

@@ -1,68 +1,27 @@
 #include "cell/daemon/metrics.h"
 
-#include "common/base/file.h"
-#include "common/base/log.h"
+#include "common/service/metric.h"
 
 #include <inttypes.h>
-#include <time.h>
-#include <unistd.h>
-
-static void describe(struct buffer *page, const char *name, const char *type, const char *help)
-{
-    buffer_format(page, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
-}
-
-static void gauge(struct buffer *page, const char *name, uint64_t value, const char *help)
-{
-    describe(page, name, "gauge", help);
-    buffer_format(page, "%s %" PRIu64 "\n", name, value);
-}
-
-static void counter(struct buffer *page, const char *name, uint64_t value, const char *help)
-{
-    describe(page, name, "counter", help);
-    buffer_format(page, "%s %" PRIu64 "\n", name, value);
-}
-
-/* Each bucket is twice as wide as the one before, and the last takes the rest. */
-struct histogram {
-    const uint64_t *counts;
-    size_t bucket_count;
-    uint64_t first_bound_us;
-    uint64_t sum_us;
-};
-
-static void histogram(struct buffer *page, const char *name, struct histogram values,
-                      const char *help)
-{
-    describe(page, name, "histogram", help);
-    uint64_t total = 0;
-    for (size_t i = 0; i < values.bucket_count; i++) {
-        total += values.counts[i];
-        if (i + 1 < values.bucket_count)
-            buffer_format(page, "%s_bucket{le=\"%g\"} %" PRIu64 "\n", name,
-                          (double)(values.first_bound_us << i) / 1e6, total);
-    }
-    buffer_format(page, "%s_bucket{le=\"+Inf\"} %" PRIu64 "\n", name, total);
-    buffer_format(page, "%s_sum %.6f\n%s_count %" PRIu64 "\n", name, (double)values.sum_us / 1e6,
-                  name, total);
-}
 
 static void write_mastership(struct buffer *page, const struct replica_statistics *replica)
 {
-    describe(page, "pawl_info", "gauge", "Which replica this is.");
+    metric_describe(page, "pawl_info", "gauge", "Which replica this is.");
     buffer_format(page,
                   "pawl_info{cell=\"%016" PRIx64 "\",replica=\"%" PRIu32 "\",release=\"%s\"} 1\n",
                   replica->cell, replica->number, PAWL_RELEASE);
-    gauge(page, "pawl_is_master", replica->serving, "1 if this replica is the master and serves.");
-    gauge(page, "pawl_has_master", replica->master != 0, "1 if it is the master or hears one.");
-    gauge(page, "pawl_ready", replica->ready, "1 if /readyz succeeds.");
-    gauge(page, "pawl_epoch", replica->paxos.epoch, "Rises with every new master.");
-    counter(page, "pawl_elections_total", replica->paxos_counters[PAXOS_COUNT_ELECTION],
-            "Elections in which this replica stood.");
-    gauge(page, "pawl_cell_version", replica->cell_version, "The version that the cell runs at.");
-    gauge(page, "pawl_supported_cell_version", replica->supported_version,
-          "The highest cell version that this program supports.");
+    metric_gauge(page, "pawl_is_master", replica->serving,
+                 "1 if this replica is the master and serves.");
+    metric_gauge(page, "pawl_has_master", replica->master != 0,
+                 "1 if it is the master or hears one.");
+    metric_gauge(page, "pawl_ready", replica->ready, "1 if /readyz succeeds.");
+    metric_gauge(page, "pawl_epoch", replica->paxos.epoch, "Rises with every new master.");
+    metric_counter(page, "pawl_elections_total", replica->paxos_counters[PAXOS_COUNT_ELECTION],
+                   "Elections in which this replica stood.");
+    metric_gauge(page, "pawl_cell_version", replica->cell_version,
+                 "The version that the cell runs at.");
+    metric_gauge(page, "pawl_supported_cell_version", replica->supported_version,
+                 "The highest cell version that this program supports.");
 }
 
 static void write_members(struct buffer *page, const struct metrics *metrics)
@@ -70,7 +29,8 @@ static void write_members(struct buffer *page, const struct metrics *metrics)
     const struct paxos_status *status = &metrics->replica.paxos;
     uint64_t voters = 0;
     uint64_t live_voters = 0;
-    describe(page, "pawl_member_linked", "gauge", "1 if there is a connection to that member.");
+    metric_describe(page, "pawl_member_linked", "gauge",
+                    "1 if there is a connection to that member.");
     for (size_t i = 0; i < status->member_count; i++) {
         const struct paxos_member_status *member = &status->members[i];
         bool is_self = member->number == metrics->replica.number;
@@ -81,14 +41,15 @@ static void write_members(struct buffer *page, const struct metrics *metrics)
             buffer_format(page, "pawl_member_linked{member=\"%" PRIu32 "\"} %d\n", member->number,
                           member->linked);
     }
-    gauge(page, "pawl_voters", voters, "Members that vote.");
-    gauge(page, "pawl_membership_changing", status->changing,
-          "1 while a change of membership is unfinished.");
+    metric_gauge(page, "pawl_voters", voters, "Members that vote.");
+    metric_gauge(page, "pawl_membership_changing", status->changing,
+                 "1 while a change of membership is unfinished.");
     if (!metrics->replica.serving) return;
 
-    gauge(page, "pawl_live_voters", live_voters,
-          "Voters that are live and have caught up, the master included.");
-    describe(page, "pawl_member_lag_slots", "gauge", "Chosen log slots that a member lacks.");
+    metric_gauge(page, "pawl_live_voters", live_voters,
+                 "Voters that are live and have caught up, the master included.");
+    metric_describe(page, "pawl_member_lag_slots", "gauge",
+                    "Chosen log slots that a member lacks.");
     for (size_t i = 0; i < status->member_count; i++) {
         const struct paxos_member_status *member = &status->members[i];
         if (member->number != metrics->replica.number)
@@ -102,59 +63,63 @@ static void write_storage(struct buffer *page, const struct metrics *metrics)
 {
     const struct paxos_status *status = &metrics->replica.paxos;
     const struct store_statistics *store = &metrics->store;
-    gauge(page, "pawl_chosen_slot", status->chosen, "The last log slot known to be chosen.");
-    gauge(page, "pawl_applied_slot", status->applied, "The last log slot applied.");
-    gauge(page, "pawl_saved_slot", metrics->replica.saved_slot,
-          "Where a restart would replay from.");
-    gauge(page, "pawl_log_bytes", status->log_bytes, "The size of the replicated log.");
-    gauge(page, "pawl_disk_stalled", status->disk_stalled, "1 while a write is overdue.");
-    histogram(page, "pawl_fsync_duration_seconds",
-              (struct histogram){store->latency_counts, STORE_LATENCY_BUCKETS,
-                                 STORE_FIRST_BUCKET_US, store->latency_sum_us},
-              "Time to write and sync a batch.");
-    counter(page, "pawl_stored_bytes_total", store->written_bytes, "Bytes written to storage.");
-    gauge(page, "pawl_level0_files", store->level0_files, "LevelDB slows writes at 8 of these.");
+    metric_gauge(page, "pawl_chosen_slot", status->chosen, "The last log slot known to be chosen.");
+    metric_gauge(page, "pawl_applied_slot", status->applied, "The last log slot applied.");
+    metric_gauge(page, "pawl_saved_slot", metrics->replica.saved_slot,
+                 "Where a restart would replay from.");
+    metric_gauge(page, "pawl_log_bytes", status->log_bytes, "The size of the replicated log.");
+    metric_gauge(page, "pawl_disk_stalled", status->disk_stalled, "1 while a write is overdue.");
+    metric_histogram(page, "pawl_fsync_duration_seconds",
+                     (struct histogram){store->latency_counts, STORE_LATENCY_BUCKETS,
+                                        STORE_FIRST_BUCKET_US, store->latency_sum_us},
+                     "Time to write and sync a batch.");
+    metric_counter(page, "pawl_stored_bytes_total", store->written_bytes,
+                   "Bytes written to storage.");
+    metric_gauge(page, "pawl_level0_files", store->level0_files,
+                 "LevelDB slows writes at 8 of these.");
 }
 
 static void write_state(struct buffer *page, const struct replica_statistics *replica)
 {
-    gauge(page, "pawl_revision", replica->revision, "The revision of the last change.");
-    gauge(page, "pawl_nodes", replica->nodes, "Files and directories.");
-    gauge(page, "pawl_sessions", replica->sessions, "Sessions.");
-    gauge(page, "pawl_handles", replica->handles, "Open handles.");
-    gauge(page, "pawl_lock_waiters", replica->waiters, "Handles that wait for a lock.");
-    gauge(page, "pawl_watches", replica->served.watches, "Watches that this replica feeds.");
-    gauge(page, "pawl_memory_limit_bytes", replica->memory_bytes,
-          "The memory that this replica is sized for.");
-    gauge(page, "pawl_memory_budget_bytes", replica->budget.limit_bytes,
-          "The most that the cell's state may weigh; 0 until the cell has a budget.");
-    gauge(page, "pawl_memory_budget_used_bytes", replica->budget.used_bytes,
-          "What the state weighs.");
-    describe(page, "pawl_quota_use_ratio", "gauge", "The fullest quota of any principal.");
+    metric_gauge(page, "pawl_revision", replica->revision, "The revision of the last change.");
+    metric_gauge(page, "pawl_nodes", replica->nodes, "Files and directories.");
+    metric_gauge(page, "pawl_sessions", replica->sessions, "Sessions.");
+    metric_gauge(page, "pawl_handles", replica->handles, "Open handles.");
+    metric_gauge(page, "pawl_lock_waiters", replica->waiters, "Handles that wait for a lock.");
+    metric_gauge(page, "pawl_watches", replica->served.watches, "Watches that this replica feeds.");
+    metric_gauge(page, "pawl_memory_limit_bytes", replica->memory_bytes,
+                 "The memory that this replica is sized for.");
+    metric_gauge(page, "pawl_memory_budget_bytes", replica->budget.limit_bytes,
+                 "The most that the cell's state may weigh; 0 until the cell has a budget.");
+    metric_gauge(page, "pawl_memory_budget_used_bytes", replica->budget.used_bytes,
+                 "What the state weighs.");
+    metric_describe(page, "pawl_quota_use_ratio", "gauge", "The fullest quota of any principal.");
     buffer_format(page, "pawl_quota_use_ratio %.2f\n", (double)replica->quota_use_percent / 100);
 }
 
 static void write_requests(struct buffer *page, const struct replica_statistics *replica)
 {
     const struct master_statistics *served = &replica->served;
-    counter(page, "pawl_changes_total", served->changes, "Requests that change state.");
-    counter(page, "pawl_reads_total", served->reads, "Requests that read state.");
-    counter(page, "pawl_keepalives_total", served->keepalives, "Lease renewals.");
-    counter(page, "pawl_refusals_total", replica->refusals,
-            "Requests refused for want of permission, or over a limit.");
-    histogram(page, "pawl_request_duration_seconds",
-              (struct histogram){served->latency_counts, COUNT_OF(served->latency_counts), 1000,
-                                 served->latency_sum_ms * 1000},
-              "Time from a request's arrival to its answer.");
-    counter(page, "pawl_sessions_created_total", served->sessions_created, "Sessions created.");
-    counter(page, "pawl_sessions_expired_total", served->sessions_expired,
-            "Sessions whose lease ran out.");
-    counter(page, "pawl_lock_grants_total", served->lock_grants, "Locks granted.");
-    counter(page, "pawl_lock_waits_total", served->lock_waits, "Acquires that had to queue.");
-    counter(page, "pawl_cache_invalidations_total", served->cache.invalidations,
-            "Invalidations sent to caching clients.");
-    counter(page, "pawl_watches_behind_total", served->watches_behind,
-            "Watches that fell out of the history.");
+    metric_counter(page, "pawl_changes_total", served->changes, "Requests that change state.");
+    metric_counter(page, "pawl_reads_total", served->reads, "Requests that read state.");
+    metric_counter(page, "pawl_keepalives_total", served->keepalives, "Lease renewals.");
+    metric_counter(page, "pawl_refusals_total", replica->refusals,
+                   "Requests refused for want of permission, or over a limit.");
+    metric_histogram(page, "pawl_request_duration_seconds",
+                     (struct histogram){served->latency_counts, COUNT_OF(served->latency_counts),
+                                        1000, served->latency_sum_ms * 1000},
+                     "Time from a request's arrival to its answer.");
+    metric_counter(page, "pawl_sessions_created_total", served->sessions_created,
+                   "Sessions created.");
+    metric_counter(page, "pawl_sessions_expired_total", served->sessions_expired,
+                   "Sessions whose lease ran out.");
+    metric_counter(page, "pawl_lock_grants_total", served->lock_grants, "Locks granted.");
+    metric_counter(page, "pawl_lock_waits_total", served->lock_waits,
+                   "Acquires that had to queue.");
+    metric_counter(page, "pawl_cache_invalidations_total", served->cache.invalidations,
+                   "Invalidations sent to caching clients.");
+    metric_counter(page, "pawl_watches_behind_total", served->watches_behind,
+                   "Watches that fell out of the history.");
 }
 
 static void write_network(struct buffer *page, const struct metrics *metrics)
@@ -162,55 +127,42 @@ static void write_network(struct buffer *page, const struct metrics *metrics)
     const struct inbound_statistics *inbound = &metrics->inbound;
     const struct admission_statistics *admission = &metrics->replica.admission;
     const struct streams_statistics *streams = &metrics->streams;
-    gauge(page, "pawl_client_connections", admission->open, "Open connections from clients.");
-    gauge(page, "pawl_max_client_connections", admission->max_clients, "The most that are let in.");
-    counter(page, "pawl_connections_accepted_total", inbound->handshakes - admission->turned_away,
-            "Connections let in.");
-    counter(page, "pawl_connections_turned_away_total", admission->turned_away,
-            "Connections refused for want of room.");
-    counter(page, "pawl_connections_unverified_total", streams->closed_unverified,
-            "Connections closed because their certificate stopped verifying.");
-    counter(page, "pawl_handshake_failures_total", inbound->handshake_failures,
-            "TLS handshakes that failed or were abandoned.");
-    counter(page, "pawl_received_bytes_total", streams->received_bytes, "From clients and peers.");
-    counter(page, "pawl_sent_bytes_total", streams->sent_bytes, "To clients and peers.");
-    gauge(page, "pawl_certificate_expiry_timestamp_seconds", metrics->replica.certificate_expires_s,
-          "When this replica's certificate expires.");
-    gauge(page, "pawl_ca_expiry_timestamp_seconds", metrics->replica.authority_expires_s,
-          "When the CA that signed it expires.");
-    gauge(page, "pawl_certificate_reload_failed", metrics->reload_failed,
-          "1 if the last reload failed, so that older credentials are in use.");
+    metric_gauge(page, "pawl_client_connections", admission->open,
+                 "Open connections from clients.");
+    metric_gauge(page, "pawl_max_client_connections", admission->max_clients,
+                 "The most that are let in.");
+    metric_counter(page, "pawl_connections_accepted_total",
+                   inbound->handshakes - admission->turned_away, "Connections let in.");
+    metric_counter(page, "pawl_connections_turned_away_total", admission->turned_away,
+                   "Connections refused for want of room.");
+    metric_counter(page, "pawl_connections_unverified_total", streams->closed_unverified,
+                   "Connections closed because their certificate stopped verifying.");
+    metric_counter(page, "pawl_handshake_failures_total", inbound->handshake_failures,
+                   "TLS handshakes that failed or were abandoned.");
+    metric_counter(page, "pawl_received_bytes_total", streams->received_bytes,
+                   "From clients and peers.");
+    metric_counter(page, "pawl_sent_bytes_total", streams->sent_bytes, "To clients and peers.");
+    metric_gauge(page, "pawl_certificate_expiry_timestamp_seconds",
+                 metrics->replica.certificate_expires_s,
+                 "When this replica's certificate expires.");
+    metric_gauge(page, "pawl_ca_expiry_timestamp_seconds", metrics->replica.authority_expires_s,
+                 "When the CA that signed it expires.");
+    metric_gauge(page, "pawl_certificate_reload_failed", metrics->reload_failed,
+                 "1 if the last reload failed, so that older credentials are in use.");
 }
 
 static void write_events(struct buffer *page, const struct replica_statistics *replica)
 {
-    describe(page, "pawl_consensus_events_total", "counter", "Rare paths taken by consensus.");
+    metric_describe(page, "pawl_consensus_events_total", "counter",
+                    "Rare paths taken by consensus.");
     for (enum paxos_counter i = 0; i < PAXOS_COUNTERS; i++)
         buffer_format(page, "pawl_consensus_events_total{event=\"%s\"} %" PRIu64 "\n",
                       paxos_counter_name(i), replica->paxos_counters[i]);
-    describe(page, "pawl_replica_events_total", "counter", "Snapshots, backups, stalls and so on.");
+    metric_describe(page, "pawl_replica_events_total", "counter",
+                    "Snapshots, backups, stalls and so on.");
     for (enum replica_counter i = 0; i < REPLICA_COUNTERS; i++)
         buffer_format(page, "pawl_replica_events_total{event=\"%s\"} %" PRIu64 "\n",
                       replica_counter_name(i), replica->counters[i]);
-    counter(page, "pawl_log_lines_dropped_total", log_dropped_count(),
-            "Lines not logged because standard error was not being read.");
-}
-
-static void write_process(struct buffer *page)
-{
-    struct timespec used = {0};
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    describe(page, "process_cpu_seconds_total", "counter", "CPU time used.");
-    buffer_format(page, "process_cpu_seconds_total %.3f\n",
-                  (double)used.tv_sec + (double)used.tv_nsec / 1e9);
-
-    struct buffer pages = {0};
-    if (file_read("/proc/self/statm", 1024, &pages) == 0) {
-        const char *resident = strchrnul((const char *)pages.data, ' ');
-        gauge(page, "process_resident_memory_bytes",
-              strtoull(resident, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE), "Memory in use.");
-    }
-    buffer_free(&pages);
 }
 
 void metrics_write(struct buffer *page, const struct metrics *metrics)
@@ -222,5 +174,5 @@ void metrics_write(struct buffer *page, const struct metrics *metrics)
     write_requests(page, &metrics->replica);
     write_network(page, metrics);
     write_events(page, &metrics->replica);
-    write_process(page);
+    metric_process(page);
 }

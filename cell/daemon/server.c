@@ -5,16 +5,16 @@
 #include "cell/daemon/credentials.h"
 #include "cell/daemon/dialer.h"
 #include "cell/daemon/metrics.h"
-#include "cell/daemon/monitor.h"
-#include "cell/daemon/port.h"
 #include "cell/daemon/process_memory.h"
 #include "cell/daemon/succession.h"
-#include "cell/daemon/systemd.h"
 #include "cell/store/birth.h"
 #include "common/base/clock.h"
 #include "common/base/hash.h"
 #include "common/base/log.h"
 #include "common/base/random.h"
+#include "common/service/monitor.h"
+#include "common/service/port.h"
+#include "common/service/systemd.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

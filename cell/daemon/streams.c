@@ -1,9 +1,9 @@
 #include "cell/daemon/streams.h"
 
-#include "cell/daemon/throttle.h"
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "common/net/read_budget.h"
+#include "common/service/throttle.h"
 
 enum {
     /* So that thousands of clients who speak at once cannot keep a master from its peers. */

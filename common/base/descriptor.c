@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 int descriptor_avoid_standard(int descriptor)
@@ -21,4 +22,12 @@ bool descriptor_reserve_standard(void)
         if (open("/dev/null", flags | O_CLOEXEC) < 0) return false;
     }
     return true;
+}
+
+uint64_t descriptor_raise_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
+    return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
 }

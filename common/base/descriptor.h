@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Moves a new descriptor that has become 0, 1 or 2 because the program had closed those; the
  * program would write its output there, or replace it. The result closes on exec. Passes -1 on,
@@ -11,3 +12,5 @@ int descriptor_avoid_standard(int descriptor);
  * and receive the output. Each is opened in the wrong direction, so that using it still fails as if
  * it were closed. False if one cannot be opened. */
 bool descriptor_reserve_standard(void);
+/* Raises the limit on open files as far as it may go, and returns it. */
+uint64_t descriptor_raise_limit(void);

@@ -178,8 +178,24 @@ static char *sign_and_write(const char *path, X509 *certificate, const struct si
     return write_pem(path, pem, false);
 }
 
-static char *certify(const struct signer *authority, const struct identity *subject, EVP_PKEY *key,
-                     const char *path)
+/* NULL if there are none. */
+static GENERAL_NAMES *name_hosts(const char *const *hosts)
+{
+    if (hosts == NULL || hosts[0] == NULL) return NULL;
+    GENERAL_NAMES *names = GENERAL_NAMES_new();
+    for (; *hosts != NULL; hosts++) {
+        char *host = text_copy((struct text){*hosts, strcspn(*hosts, "%")});
+        GENERAL_NAME *name = a2i_GENERAL_NAME(NULL, NULL, NULL, GEN_IPADD, host, 0);
+        if (name == NULL) name = a2i_GENERAL_NAME(NULL, NULL, NULL, GEN_DNS, host, 0);
+        require(name != NULL && sk_GENERAL_NAME_push(names, name) > 0);
+        free(host);
+    }
+    ERR_clear_error();
+    return names;
+}
+
+static char *certify(const struct signer *authority, const struct identity *subject,
+                     GENERAL_NAMES *hosts, EVP_PKEY *key, const char *path)
 {
     X509 *certificate = start_certificate(key, subject->issued_us, subject->expires_s);
     if (subject->is_replica) {
@@ -197,7 +213,9 @@ static char *certify(const struct signer *authority, const struct identity *subj
     add_extension(certificate, issuer, NID_basic_constraints, "critical,CA:FALSE");
     add_extension(certificate, issuer, NID_key_usage, "critical,digitalSignature");
     add_extension(certificate, issuer, NID_ext_key_usage,
-                  subject->is_replica ? "serverAuth,clientAuth" : "clientAuth");
+                  subject->is_replica || hosts != NULL ? "serverAuth,clientAuth" : "clientAuth");
+    if (hosts != NULL)
+        require(X509_add1_ext_i2d(certificate, NID_subject_alt_name, hosts, 0, 0) == 1);
     add_extension(certificate, issuer, NID_authority_key_identifier, "keyid,issuer");
     char *error = sign_and_write(path, certificate, authority);
     X509_free(certificate);
@@ -227,6 +245,13 @@ char *certificate_make_authority(const struct certificate_files *authority, uint
 char *certificate_issue(const struct certificate_files *authority, const struct identity *subject,
                         const struct certificate_files *files)
 {
+    return certificate_issue_for_hosts(authority, subject, NULL, files);
+}
+
+char *certificate_issue_for_hosts(const struct certificate_files *authority,
+                                  const struct identity *subject, const char *const *hosts,
+                                  const struct certificate_files *files)
+{
     struct text name = {subject->name, strnlen(subject->name, sizeof subject->name)};
     if (!subject->is_replica &&
         (name.size == 0 || name.size == sizeof subject->name || !text_is_printable(name)))
@@ -238,7 +263,9 @@ char *certificate_issue(const struct certificate_files *authority, const struct 
     EVP_PKEY *key = make_key();
     char *error = load_authority(authority, &signer);
     if (error == NULL) error = write_key(files->key, key);
-    if (error == NULL) error = certify(&signer, &dated, key, files->certificate);
+    GENERAL_NAMES *names = name_hosts(hosts);
+    if (error == NULL) error = certify(&signer, &dated, names, key, files->certificate);
+    GENERAL_NAMES_free(names);
     EVP_PKEY_free(key);
     free_authority(&signer);
     return error;
@@ -295,7 +322,10 @@ char *certificate_renew(const struct certificate_files *authority, const char *c
         error = memory_format("%s holds a damaged public key; issue a new one", certificate);
     if (error == NULL) error = load_authority(authority, &signer);
     if (error == NULL) error = check_issuer(authority, &signer, sk_X509_value(old, 0), certificate);
-    if (error == NULL) error = certify(&signer, &subject, key, certificate);
+    GENERAL_NAMES *hosts =
+        X509_get_ext_d2i(sk_X509_value(old, 0), NID_subject_alt_name, NULL, NULL);
+    if (error == NULL) error = certify(&signer, &subject, hosts, key, certificate);
+    GENERAL_NAMES_free(hosts);
     free_authority(&signer);
     x509_free_all(old);
     return error;

@@ -1,6 +1,7 @@
 /* common/net/certificates.h: a cell's private certificate authority. Keys are P-256.
  *
- *   client:  CN=principal, OU=client; usable only by the end that dials
+ *   client:  CN=principal, OU=client; usable only by the end that dials, unless it names hosts,
+ *            for a gateway to serve under
  *   replica: CN=replica-N, OU=replica, O=the cell id in 16 hex digits; usable by both ends
  *
  * A serial number is the time of first issue in microseconds, followed by 64 random bits. A
@@ -26,9 +27,14 @@ char *certificate_make_authority(const struct certificate_files *authority, uint
  * certificate file may hold other CAs too. */
 char *certificate_issue(const struct certificate_files *authority, const struct identity *subject,
                         const struct certificate_files *files);
-/* Replaces a certificate, expired or not, with one for the same holder and key. It keeps the time
- * of issue, so a revocation that covered the old one covers the new. It refuses one that was not
- * issued by the authority, by the other CA of a rotation, or by a former CA. Only that one file
+/* The same for a client that also serves, as each of `hosts`: names or numeric addresses that
+ * address_parse would give. The list ends with NULL, and may be empty or NULL. */
+char *certificate_issue_for_hosts(const struct certificate_files *authority,
+                                  const struct identity *subject, const char *const *hosts,
+                                  const struct certificate_files *files);
+/* Replaces a certificate, expired or not, with one for the same holder, hosts and key. It keeps the
+ * time of issue, so a revocation that covered the old one covers the new. It refuses one that was
+ * not issued by the authority, by the other CA of a rotation, or by a former CA. Only that one file
  * changes, so a reader never sees a mismatched pair. */
 char *certificate_renew(const struct certificate_files *authority, const char *certificate,
                         uint64_t expires_s);

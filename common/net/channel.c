@@ -15,6 +15,7 @@
 
 enum {
     READ_BYTES_PER_TURN = 256 * 1024,
+    PLAIN_BYTES_PER_TURN = 64 * 1024,
     RECORD_BYTES = SSL3_RT_MAX_PLAIN_LENGTH,
     RECORD_OVERHEAD_BYTES = 32,
 };
@@ -119,7 +120,8 @@ struct channel *channel_open(int descriptor, const struct sockaddr *remote, sock
 {
     struct channel *channel = memory_zeroed(sizeof *channel);
     channel->descriptor = descriptor;
-    channel->trust_checksum = tls_trust_checksum(tls);
+    channel->is_plain = tls == NULL;
+    channel->is_guest = tls == NULL || tls_is_for_guests(tls);
     char host[63] = "";
     char port[6] = "";
     getnameinfo(remote, remote_size, host, sizeof host, port, sizeof port,
@@ -127,24 +129,45 @@ struct channel *channel_open(int descriptor, const struct sockaddr *remote, sock
     snprintf(channel->remote, sizeof channel->remote,
              remote->sa_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
 
-    if (!crypto_enter()) return channel;
+    if (tls == NULL || !crypto_enter()) return channel;
+    channel->trust_checksum = tls_trust_checksum(tls);
     channel->ssl = make_ssl(channel, tls, is_server);
     crypto_leave();
     return channel;
 }
 
+static void free_ssl(struct channel *channel)
+{
+    if (channel->ssl == NULL || !crypto_enter()) return;
+    SSL_free(channel->ssl);
+    channel->ssl = NULL;
+    crypto_leave();
+}
+
+void channel_drop_tls(struct channel *channel)
+{
+    free_ssl(channel);
+    channel->is_plain = true;
+}
+
+/* Stock TLS libraries take an end without close_notify for an error. */
+void channel_write_end(struct channel *channel)
+{
+    if (channel->ssl == NULL || channel->is_spoiled || channel->is_at_end || !crypto_enter())
+        return;
+    if (SSL_is_init_finished(channel->ssl) &&
+        (SSL_get_shutdown(channel->ssl) & SSL_SENT_SHUTDOWN) == 0) {
+        SSL_shutdown(channel->ssl);
+        ERR_clear_error();
+    }
+    crypto_leave();
+}
+
 void channel_close(struct channel *channel)
 {
     if (channel == NULL) return;
-    if (channel->ssl != NULL && crypto_enter()) {
-        /* Stock TLS libraries take an end without close_notify for an error. */
-        if (!channel->is_spoiled && !channel->is_at_end && SSL_is_init_finished(channel->ssl)) {
-            SSL_shutdown(channel->ssl);
-            ERR_clear_error();
-        }
-        SSL_free(channel->ssl);
-        crypto_leave();
-    }
+    channel_write_end(channel);
+    free_ssl(channel);
     channel_flush(channel);
     close(channel->descriptor);
     buffer_free(&channel->output);
@@ -206,7 +229,7 @@ static bool explain_own_error(const struct channel *channel, struct net_failure 
                  "this host's OpenSSL security level, %d, refuses its certificate; " POLICY_REMEDY,
                  level);
     else if (is_disagreement(reason))
-        net_fail(failure, NET_CLOSED,
+        net_fail(failure, channel->is_guest ? NET_UNTRUSTED : NET_CLOSED,
                  "the two ends' OpenSSL policies allow no algorithm in common (%s); " POLICY_REMEDY,
                  ERR_reason_error_string(error));
     else if (ERR_GET_LIB(error) == ERR_LIB_RAND || ERR_GET_REASON(error) == ERR_R_UNSUPPORTED ||
@@ -219,22 +242,42 @@ static bool explain_own_error(const struct channel *channel, struct net_failure 
     return true;
 }
 
+const char *channel_explain(const struct channel *channel, long verdict)
+{
+    return channel->is_guest ? x509_explain_guest(verdict) : x509_explain(verdict);
+}
+
 static void explain_tls_error(const struct channel *channel, struct net_failure *failure)
 {
     unsigned long error = ERR_peek_error();
     int reason = ERR_GET_LIB(error) == ERR_LIB_SSL ? ERR_GET_REASON(error) : 0;
     long verdict = SSL_get_verify_result(channel->ssl);
     const char *detail = ERR_reason_error_string(error);
+    if (detail == NULL) detail = "no detail";
     if (verdict != X509_V_OK)
-        net_fail(failure, NET_UNTRUSTED, "its certificate %s", x509_explain(verdict));
+        net_fail(failure, NET_UNTRUSTED, "its certificate %s", channel_explain(channel, verdict));
     else if (reason == SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE)
         net_fail(failure, NET_UNTRUSTED, "it showed no certificate");
+    else if (explain_alert(reason) != NULL && channel->is_guest)
+        net_fail(failure, NET_REJECTED,
+                 "it refused our certificate (%s); it must trust our CA, and dial a name that the "
+                 "certificate has",
+                 detail);
     else if (explain_alert(reason) != NULL)
         net_fail(failure, NET_REJECTED, "it refused our certificate, which %s",
                  explain_alert(reason));
+    else if (channel->is_guest)
+        net_fail(failure, NET_UNTRUSTED, "its TLS 1.2 or 1.3 failed (%s)", detail);
     else
-        net_fail(failure, NET_CLOSED, "it does not speak TLS 1.3 as Pawl does (%s)",
-                 detail != NULL ? detail : "no detail");
+        net_fail(failure, NET_CLOSED, "it does not speak TLS 1.3 as Pawl does (%s)", detail);
+}
+
+static void explain_end(const struct channel *channel, struct net_failure *failure)
+{
+    if (channel->error != 0)
+        net_fail_with_errno(failure, channel->error);
+    else
+        net_fail(failure, NET_CLOSED, "the other end closed the connection");
 }
 
 /* After an OpenSSL call that did not succeed: is the channel only waiting for input? */
@@ -246,10 +289,8 @@ static bool is_waiting(struct channel *channel, int result, struct net_failure *
         channel->is_spoiled = true;
         if (!explain_own_error(channel, failure)) explain_tls_error(channel, failure);
         ERR_clear_error();
-    } else if (channel->error != 0) {
-        net_fail_with_errno(failure, channel->error);
     } else {
-        net_fail(failure, NET_CLOSED, "the other end closed the connection");
+        explain_end(channel, failure);
     }
     return false;
 }
@@ -267,6 +308,10 @@ static enum handshake_state shake_hands(struct channel *channel, struct net_fail
     X509 *certificate = SSL_get0_peer_certificate(channel->ssl);
     if (certificate != NULL && x509_identity(certificate, &channel->identity))
         return HANDSHAKE_DONE;
+    if (certificate != NULL && channel->is_guest) {
+        channel->identity = (struct identity){.expires_s = x509_expires_s(certificate)};
+        return HANDSHAKE_DONE;
+    }
     if (!explain_own_error(channel, failure))
         net_fail(failure, NET_UNTRUSTED, "it showed no usable certificate");
     return HANDSHAKE_FAILED;
@@ -296,8 +341,25 @@ static bool decrypt(struct channel *channel, struct buffer *input, struct net_fa
     return true;
 }
 
+/* It reads to the stack, so that a small request takes a small allocation. */
+static bool read_plain(struct channel *channel, struct buffer *input, struct net_failure *failure)
+{
+    uint8_t chunk[PLAIN_BYTES_PER_TURN];
+    ssize_t count = recv(channel->descriptor, chunk, sizeof chunk, 0);
+    if (count > 0) {
+        buffer_append(input, chunk, (size_t)count);
+        return true;
+    }
+    if (count < 0 && errno != EAGAIN && errno != EINTR && channel->error == 0)
+        channel->error = errno;
+    channel->is_at_end = count == 0 || channel->error != 0;
+    if (channel->is_at_end) explain_end(channel, failure);
+    return !channel->is_at_end;
+}
+
 bool channel_read(struct channel *channel, struct buffer *input, struct net_failure *failure)
 {
+    if (channel->is_plain) return read_plain(channel, input, failure);
     if (!enter(channel, failure)) return false;
     bool is_alive = decrypt(channel, input, failure);
     crypto_leave();
@@ -306,7 +368,7 @@ bool channel_read(struct channel *channel, struct buffer *input, struct net_fail
 
 bool channel_has_pending(const struct channel *channel)
 {
-    if (!crypto_enter()) return false;
+    if (channel->is_plain || !crypto_enter()) return false;
     bool has_pending = SSL_has_pending(channel->ssl);
     crypto_leave();
     return has_pending;
@@ -328,9 +390,22 @@ static int encrypt_records(struct channel *channel, struct bytes bytes)
     return error;
 }
 
-void channel_encrypt(struct channel *channel, struct bytes bytes)
+/* How many bytes the kernel took. */
+static size_t offer(struct channel *channel, struct bytes bytes)
+{
+    ssize_t count = send(channel->descriptor, bytes.data, bytes.size, MSG_NOSIGNAL);
+    if (count < 0 && errno != EAGAIN && errno != EINTR) channel->error = errno;
+    return count > 0 ? (size_t)count : 0;
+}
+
+void channel_write(struct channel *channel, struct bytes bytes)
 {
     if (bytes.size == 0 || channel->error != 0 || channel->is_spoiled) return;
+    if (channel->is_plain) {
+        if (channel_backlog(channel) == 0) bytes = bytes_after(bytes, offer(channel, bytes));
+        buffer_append(&channel->output, bytes.data, bytes.size);
+        return;
+    }
     size_t records = bytes.size / RECORD_BYTES + 1;
     buffer_reserve(&channel->output, bytes.size + records * RECORD_OVERHEAD_BYTES);
     channel->error = encrypt_records(channel, bytes);
@@ -340,14 +415,9 @@ void channel_encrypt(struct channel *channel, struct bytes bytes)
 
 void channel_flush(struct channel *channel)
 {
-    if (channel->error == 0 && channel_backlog(channel) > 0) {
-        ssize_t count = send(channel->descriptor, channel->output.data + channel->output_sent,
-                             channel_backlog(channel), MSG_NOSIGNAL);
-        if (count >= 0)
-            channel->output_sent += (size_t)count;
-        else if (errno != EAGAIN && errno != EINTR)
-            channel->error = errno;
-    }
+    if (channel->error == 0 && channel_backlog(channel) > 0)
+        channel->output_sent +=
+            offer(channel, bytes_after(buffer_bytes(&channel->output), channel->output_sent));
     if (channel->error != 0 || channel_backlog(channel) == 0) {
         buffer_free(&channel->output);
         channel->output_sent = 0;

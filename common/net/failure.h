@@ -8,6 +8,7 @@ enum net_cause {
     NET_CLOSED,      /* The other end closed or reset it, or does not speak TLS 1.3. */
     NET_UNTRUSTED,   /* We refused the other end's certificate. */
     NET_REJECTED,    /* The other end refused ours. */
+    NET_PLAIN_TEXT,  /* A guest came without TLS, from where it may not. */
 };
 
 struct net_failure {

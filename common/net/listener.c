@@ -13,7 +13,8 @@
 
 enum {
     BUDGET_PER_TURN_US = 2000,
-    ACCEPTS_PER_TURN = 64
+    ACCEPTS_PER_TURN = 64,
+    TLS_FIRST_BYTE = 0x16
 };
 static const double sweep_interval_s = 0.05;
 
@@ -23,6 +24,7 @@ struct handshake {
     uint64_t accepted_ms;
     uint64_t waiting_since_ms;
     bool has_begun;
+    bool may_be_plain;
     ev_io ready; /* Stopped while it is in the listener's ready list. */
     TAILQ_ENTRY(handshake) link;
 };
@@ -85,10 +87,28 @@ static void complete(struct handshake *handshake)
                                 stream_adopt(listener->loop, release(handshake)));
 }
 
+static bool starts_in_plain_text(const struct channel *channel)
+{
+    uint8_t first = 0;
+    return channel->is_guest && recv(channel->descriptor, &first, 1, MSG_PEEK) == 1 &&
+           first != TLS_FIRST_BYTE;
+}
+
+static enum handshake_state judge_plain_text(struct handshake *handshake,
+                                             struct net_failure *failure)
+{
+    channel_drop_tls(handshake->channel);
+    if (handshake->may_be_plain) return HANDSHAKE_DONE;
+    net_fail(failure, NET_PLAIN_TEXT, "plain text is not allowed from that address");
+    return HANDSHAKE_FAILED;
+}
+
 /* After a fail-over every client calls at once, and many have found the master elsewhere by the
  * time that their turn comes. */
 static enum handshake_state advance(struct handshake *handshake, struct net_failure *failure)
 {
+    if (!handshake->has_begun && starts_in_plain_text(handshake->channel))
+        return judge_plain_text(handshake, failure);
     struct pollfd hang_up = {handshake->channel->descriptor, POLLRDHUP};
     if (!handshake->has_begun && poll(&hang_up, 1, 0) == 1) {
         net_fail(failure, NET_CLOSED, "the other end closed the connection");
@@ -187,7 +207,17 @@ static bool accept_one(struct listener *listener, int listening)
     handshake->accepted_ms = clock_now_ms();
     ev_init(&handshake->ready, on_handshake_ready);
     listener->count++;
-    wait_for_other_end(handshake);
+    const struct listener_options *options = &listener->options;
+    handshake->may_be_plain =
+        options->allows_plain_text != NULL &&
+        options->allows_plain_text(options->owner, (struct sockaddr *)&remote);
+    struct net_failure failure;
+    if (options->tls != NULL)
+        wait_for_other_end(handshake);
+    else if (judge_plain_text(handshake, &failure) == HANDSHAKE_DONE)
+        complete(handshake);
+    else
+        fail(handshake, &failure);
     return true;
 }
 

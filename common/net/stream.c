@@ -4,6 +4,7 @@
 #include "common/base/memory.h"
 #include "common/net/channel.h"
 #include "common/net/read_budget.h"
+#include "common/net/subject.h"
 #include "common/net/x509.h"
 
 #include <ev.h>
@@ -16,6 +17,7 @@ enum {
 
 enum stream_state {
     STREAM_OPEN,
+    STREAM_FINISHING,
     STREAM_ENDED,
 };
 
@@ -33,6 +35,7 @@ struct stream {
     struct read_budget_place place;
     enum stream_state state;
     bool is_paused;
+    bool was_resumed; /* The input that it holds has yet to be offered again. */
     bool *was_closed; /* Set while on_input runs, so that its caller learns of a stream_close. */
 };
 
@@ -72,13 +75,24 @@ static void flush(struct stream *stream)
     }
     ev_io_stop(stream->loop, &stream->writable);
     stream->unasked_output_bytes = 0;
+    if (stream->state == STREAM_FINISHING) shutdown(stream->channel->descriptor, SHUT_WR);
     if (stream->channel->error != 0) run_later(stream, 0);
+}
+
+/* A gateway's budget counts the bytes that a guest has left unconsumed, not the room around them.
+ */
+static void trim(struct buffer *input)
+{
+    if (input->size == 0 || input->capacity <= 2 * input->size) return;
+    input->capacity = input->size;
+    input->data = memory_resize(input->data, input->capacity);
 }
 
 /* False if the owner closed the stream. */
 static bool deliver(struct stream *stream)
 {
-    if (stream->input.size > 0 && !stream->is_paused) {
+    stream->was_resumed = false;
+    if (stream->input.size > 0 && !stream->is_paused && stream->state == STREAM_OPEN) {
         bool was_closed = false;
         stream->was_closed = &was_closed;
         struct buffer input = stream->input;
@@ -90,9 +104,10 @@ static bool deliver(struct stream *stream)
         }
         stream->was_closed = NULL;
         if (consumed > 0) buffer_consume(&input, consumed);
+        if (stream->channel->is_guest) trim(&input);
         stream->input = input;
     }
-    if (stream->input.size == 0) buffer_free(&stream->input);
+    if (stream->input.size == 0 || stream->state == STREAM_FINISHING) buffer_free(&stream->input);
     return true;
 }
 
@@ -100,6 +115,11 @@ static void receive(struct stream *stream)
 {
     struct channel *channel = stream->channel;
     struct net_failure failure;
+    /* Reading at every resume would outrun an owner that takes a little and pauses again. */
+    if (stream->was_resumed) {
+        if (!deliver(stream)) return;
+        if (stream->is_paused && channel->error == 0) return;
+    }
     size_t backlog = channel_backlog(channel);
     bool is_alive = channel_read(channel, &stream->input, &failure);
     if (is_alive && channel_backlog(channel) > backlog) {
@@ -193,10 +213,19 @@ void stream_close(struct stream *stream)
     free(stream);
 }
 
+void stream_finish(struct stream *stream)
+{
+    if (stream->state != STREAM_OPEN) return;
+    stream_resume(stream);
+    stream->state = STREAM_FINISHING;
+    channel_write_end(stream->channel);
+    flush(stream);
+}
+
 size_t stream_send(struct stream *stream, struct bytes bytes)
 {
     if (stream->state != STREAM_OPEN) return stream_backlog(stream);
-    channel_encrypt(stream->channel, bytes);
+    channel_write(stream->channel, bytes);
     /* With a backlog the kernel is known to be full, and the loop says when it no longer is. */
     if (!ev_is_active(&stream->writable) || stream->channel->error != 0) flush(stream);
     return stream_backlog(stream);
@@ -222,6 +251,7 @@ void stream_resume(struct stream *stream)
 {
     if (!stream->is_paused || stream->state != STREAM_OPEN) return;
     stream->is_paused = false;
+    stream->was_resumed = true;
     ev_io_start(stream->loop, &stream->readable);
     run_later(stream, 0);
 }
@@ -229,6 +259,12 @@ void stream_resume(struct stream *stream)
 const struct identity *stream_identity(const struct stream *stream)
 {
     return &stream->channel->identity;
+}
+
+void stream_write_subject(const struct stream *stream, struct buffer *out)
+{
+    if (stream->channel->is_plain) return;
+    subject_write(out, SSL_get0_peer_certificate(stream->channel->ssl));
 }
 
 const char *stream_remote(const struct stream *stream)
@@ -239,13 +275,14 @@ const char *stream_remote(const struct stream *stream)
 const char *stream_verify_again(struct stream *stream, const struct tls *tls)
 {
     struct channel *channel = stream->channel;
+    if (channel->is_plain) return NULL;
     if (channel->trust_checksum == tls_trust_checksum(tls) &&
         clock_wall_ms() / 1000 <= channel->identity.expires_s)
         return NULL;
     struct x509_claim claim = {SSL_get0_peer_certificate(channel->ssl),
                                SSL_get_peer_cert_chain(channel->ssl), !SSL_is_server(channel->ssl)};
     int code = x509_verify(SSL_CTX_get_cert_store(tls_context(tls)), &claim, NULL);
-    if (code != X509_V_OK) return x509_explain(code);
+    if (code != X509_V_OK) return channel_explain(channel, code);
     channel->trust_checksum = tls_trust_checksum(tls);
     return NULL;
 }

@@ -1,12 +1,13 @@
-/* common/net/stream.h: an authenticated, encrypted byte stream on a libev loop. It knows nothing of
- * messages. Streams come from dial.h and listener.h, and belong to their loop's thread.
+/* common/net/stream.h: a byte stream on a libev loop, authenticated and encrypted unless a
+ * gateway's listener allowed plain text. It knows nothing of messages. Streams come from dial.h and
+ * listener.h, and belong to their loop's thread.
  *
  * Callbacks come only from the loop, never from inside a call, and may make any call, stream_close
  * included. Nothing in this folder prints, handles a signal or raises SIGPIPE, and every descriptor
  * closes on exec. An idle stream holds no buffers. */
 #pragma once
 
-#include "common/base/bytes.h"
+#include "common/base/buffer.h"
 #include "common/net/failure.h"
 #include "common/net/tls.h"
 
@@ -29,6 +30,9 @@ struct stream_callbacks {
 void stream_start(struct stream *stream, const struct stream_callbacks *callbacks, void *owner);
 /* From now on each read of the stream counts against the budget, which must outlive it. */
 void stream_read_through(struct stream *stream, struct read_budget *budget);
+/* Sends the backlog and then the end of the stream, and discards all input, which would otherwise
+ * make stream_close a reset. Only on_closed follows, if the other end closes too. */
+void stream_finish(struct stream *stream);
 /* Frees it, dropping any backlog. No callback follows. Accepts NULL. */
 void stream_close(struct stream *stream);
 
@@ -44,8 +48,11 @@ bool stream_has_failed(const struct stream *stream);
 void stream_pause(struct stream *stream);
 void stream_resume(struct stream *stream);
 
-/* The other end, from its verified certificate. */
+/* The other end, from its verified certificate. A guest whose certificate is not a principal's, or
+ * who has none, has an empty name. */
 const struct identity *stream_identity(const struct stream *stream);
+/* That certificate's subject, as Java writes it by RFC 2253. Appends nothing for plain text. */
+void stream_write_subject(const struct stream *stream, struct buffer *out);
 /* The other end's numeric address, for logs. */
 const char *stream_remote(const struct stream *stream);
 /* Would `tls` accept the other end's certificate now? NULL if so, else a constant reason. It checks

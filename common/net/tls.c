@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 
 enum {
     CA,
@@ -20,17 +21,29 @@ enum {
 enum {
     READ_AHEAD_BYTES = 64 * 1024
 };
+/* Java refuses a handshake message over 32 KiB. */
+enum {
+    MAX_NAMED_AUTHORITIES = 32
+};
+
+#define SIGNATURES                                                                                 \
+    "ecdsa_secp256r1_sha256:ecdsa_secp384r1_sha384:ecdsa_secp521r1_sha512:"                        \
+    "rsa_pss_rsae_sha256:rsa_pss_rsae_sha384:rsa_pss_rsae_sha512:"                                 \
+    "rsa_pss_pss_sha256:rsa_pss_pss_sha384:rsa_pss_pss_sha512:ed25519:ed448"
+#define TLS_1_2_SIGNATURES SIGNATURES ":rsa_pkcs1_sha256:rsa_pkcs1_sha384:rsa_pkcs1_sha512"
 
 struct tls_credentials {
     SSL_CTX *context;
     struct identity identity;
     uint64_t authority_expires_s;
     uint64_t checksums[FILE_COUNT];
+    bool may_serve;
 };
 
 struct tls {
     char *paths[FILE_COUNT];
     bool is_replica;
+    bool is_for_guests;
     struct tls_credentials current;
     struct job *reloading;
     int date_error; /* For tls_open to report. */
@@ -59,18 +72,25 @@ static int check_role(int is_verified, X509_STORE_CTX *check)
     return 0;
 }
 
+/* A replica's key cannot be revoked, and stays valid after the replica has left. */
+static int check_guest(int is_verified, X509_STORE_CTX *check)
+{
+    if (!is_verified || X509_STORE_CTX_get_error_depth(check) > 0) return is_verified;
+    struct identity identity;
+    if (!x509_identity(X509_STORE_CTX_get0_cert(check), &identity) || !identity.is_replica)
+        return 1;
+    X509_STORE_CTX_set_error(check, X509_V_ERR_CERT_REJECTED);
+    return 0;
+}
+
 /* openssl.cnf gives defaults that suit other protocols, such as a cap at TLS 1.2 or a key exchange
  * that costs five times more, so Pawl makes its own choices. The host's providers and its security
  * level still decide which of these may be used. */
 static bool choose_algorithms(SSL_CTX *context)
 {
-    static const char signatures[] =
-        "ecdsa_secp256r1_sha256:ecdsa_secp384r1_sha384:ecdsa_secp521r1_sha512:"
-        "rsa_pss_rsae_sha256:rsa_pss_rsae_sha384:rsa_pss_rsae_sha512:"
-        "rsa_pss_pss_sha256:rsa_pss_pss_sha384:rsa_pss_pss_sha512:ed25519:ed448";
     /* A list that names an algorithm the host lacks is refused, and the host's own then stands. */
-    SSL_CTX_set1_sigalgs_list(context, signatures);
-    SSL_CTX_set1_client_sigalgs_list(context, signatures);
+    SSL_CTX_set1_sigalgs_list(context, SIGNATURES);
+    SSL_CTX_set1_client_sigalgs_list(context, SIGNATURES);
     /* A FIPS provider may have no X25519. */
     if (!SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384"))
         SSL_CTX_set1_groups_list(context, "P-256:P-384");
@@ -105,6 +125,23 @@ static SSL_CTX *make_context(void)
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, check_role);
     SSL_CTX_set_verify_depth(context, X509_MAX_INTERMEDIATES);
     return context;
+}
+
+static void welcome_guests(SSL_CTX *context, STACK_OF(X509) *authorities)
+{
+    SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    SSL_CTX_clear_options(context, SSL_OP_NO_TLSv1_2);
+    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_ENABLE_MIDDLEBOX_COMPAT);
+    SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20");
+    SSL_CTX_set1_sigalgs_list(context, TLS_1_2_SIGNATURES);
+    SSL_CTX_set1_client_sigalgs_list(context, TLS_1_2_SIGNATURES);
+    /* In TLS 1.2 these also bound the curves of the clients' keys. */
+    SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384:P-521");
+    SSL_CTX_set_verify(context, SSL_CTX_get_verify_mode(context), check_guest);
+    /* A client with several keys chooses by these names. With none, it takes its first. */
+    int count = sk_X509_num(authorities);
+    for (int i = 0; i < count && count <= MAX_NAMED_AUTHORITIES; i++)
+        SSL_CTX_add_client_CA(context, sk_X509_value(authorities, i));
 }
 
 static char *check_replica(struct tls *tls, struct tls_credentials *next, X509 *certificate,
@@ -166,8 +203,14 @@ static char *build(struct tls *tls, const struct pem_file *files, struct tls_cre
 
     /* The rest of the file is its chain. */
     certificate = sk_X509_shift(own);
-    error = x509_require_identity(certificate, tls->paths[CERTIFICATE], &next->identity);
+    if (tls->is_for_guests) {
+        welcome_guests(next->context, authorities);
+        x509_identity(certificate, &next->identity);
+    } else {
+        error = x509_require_identity(certificate, tls->paths[CERTIFICATE], &next->identity);
+    }
     if (error != NULL) goto done;
+    next->may_serve = X509_check_purpose(certificate, X509_PURPOSE_SSL_SERVER, 0) == 1;
 
     X509_STORE *store = x509_make_store(authorities);
     if (store == NULL) {
@@ -280,6 +323,7 @@ struct tls *tls_open(const struct tls_options *options, char **error)
     tls->paths[CERTIFICATE] = text_copy(text_of(options->certificate));
     tls->paths[KEY] = text_copy(text_of(options->key));
     tls->is_replica = options->is_replica;
+    tls->is_for_guests = options->is_for_guests;
     *error = tls_reload(tls);
     if (*error == NULL) return tls;
     int cause = tls->date_error != 0 ? tls->date_error : errno;
@@ -313,6 +357,21 @@ uint64_t tls_authority_expires_s(const struct tls *tls)
 uint64_t tls_trust_checksum(const struct tls *tls)
 {
     return tls->current.checksums[CA];
+}
+
+uint64_t tls_checksum(const struct tls *tls)
+{
+    return hash_checksum(bytes_of(tls->current.checksums, sizeof tls->current.checksums));
+}
+
+bool tls_is_for_guests(const struct tls *tls)
+{
+    return tls->is_for_guests;
+}
+
+bool tls_may_serve(const struct tls *tls)
+{
+    return tls->current.may_serve;
 }
 
 SSL_CTX *tls_context(const struct tls *tls)

@@ -17,6 +17,9 @@ struct tls_options {
     /* Insists on a replica's certificate that verifies now, and on the same replica's at a reload.
      * A client leaves its certificate for the cell to judge. */
     bool is_replica;
+    /* For a listener whose clients are other systems': TLS 1.2 too, and certificates of any shape
+     * at both ends, but for a replica's at the other. */
+    bool is_for_guests;
 };
 
 #define TLS_NOT_YET_VALID ETIME
@@ -37,11 +40,16 @@ bool tls_is_reloading(const struct tls *tls);
 /* Streams may outlive it; dials and listeners may not. Accepts NULL. */
 void tls_close(struct tls *tls);
 
-/* Our own. */
+/* Our own. For guests, only `expires_s` is sure to be set. */
 const struct identity *tls_identity(const struct tls *tls);
 /* When the first CA in the chain of a replica's own certificate expires, in seconds since 1970. */
 uint64_t tls_authority_expires_s(const struct tls *tls);
 /* Differs after a reload if the contents of the CA file do. */
 uint64_t tls_trust_checksum(const struct tls *tls);
+/* The same for any of the three files. */
+uint64_t tls_checksum(const struct tls *tls);
+bool tls_is_for_guests(const struct tls *tls);
+/* Whether our certificate's purposes let a client accept it from a server. */
+bool tls_may_serve(const struct tls *tls);
 /* OpenSSL's SSL_CTX, for the rest of this folder. It lasts until the next reload. */
 struct ssl_ctx_st *tls_context(const struct tls *tls);

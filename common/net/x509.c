@@ -212,21 +212,42 @@ int x509_verify(X509_STORE *store, const struct x509_claim *claim, uint64_t *aut
     return code;
 }
 
-const char *x509_explain(long code)
+static bool is_unknown_issuer(long code)
 {
     switch (code) {
-    case X509_V_ERR_CERT_HAS_EXPIRED:
-        return "has expired, or its CA has; renew it with 'pawl cert renew'";
-    case X509_V_ERR_CERT_NOT_YET_VALID:
-        return "is not valid yet; check the clocks";
     case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT:
     case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
     case X509_V_ERR_UNABLE_TO_VERIFY_LEAF_SIGNATURE:
     case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
     case X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN:
     case X509_V_ERR_CERT_SIGNATURE_FAILURE:
+        return true;
+    default:
+        return false;
+    }
+}
+
+const char *x509_explain_guest(long code)
+{
+    if (is_unknown_issuer(code))
+        return "was signed by a CA that is not trusted here, or lacks part of its chain; check the "
+               "CA file";
+    if (code == X509_V_ERR_CERT_HAS_EXPIRED) return "has expired, or its CA has; renew it";
+    if (code == X509_V_ERR_INVALID_PURPOSE || code == X509_V_ERR_CERT_REJECTED)
+        return "was not issued for a client, or a CA in its chain does not allow that";
+    return x509_explain(code);
+}
+
+const char *x509_explain(long code)
+{
+    if (is_unknown_issuer(code))
         return "was signed by another cell's CA, or lacks part of its chain; check that the "
                "addresses, the CA file and the certificate all belong to one cell";
+    switch (code) {
+    case X509_V_ERR_CERT_HAS_EXPIRED:
+        return "has expired, or its CA has; renew it with 'pawl cert renew'";
+    case X509_V_ERR_CERT_NOT_YET_VALID:
+        return "is not valid yet; check the clocks";
     case X509_V_ERR_CERT_CHAIN_TOO_LONG:
         return "has a chain of more than 8 intermediate CAs; trust one that is nearer to it";
     case X509_V_ERR_INVALID_CA:

@@ -47,3 +47,5 @@ struct x509_claim {
 int x509_verify(X509_STORE *store, const struct x509_claim *claim, uint64_t *authority_expires_s);
 /* What a failing X509_V_ code means, to follow "the certificate". */
 const char *x509_explain(long code);
+/* The same for a guest's, which need not come from a cell's CA. */
+const char *x509_explain_guest(long code);

@@ -1,4 +1,4 @@
-#include "cell/daemon/port.h"
+#include "common/service/port.h"
 
 #include "common/base/log.h"
 #include "common/base/memory.h"

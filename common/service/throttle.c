@@ -1,4 +1,4 @@
-#include "cell/daemon/throttle.h"
+#include "common/service/throttle.h"
 
 #include "common/base/clock.h"
 #include "common/base/log.h"

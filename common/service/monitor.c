@@ -1,4 +1,4 @@
-#include "cell/daemon/monitor.h"
+#include "common/service/monitor.h"
 
 #include "common/base/log.h"
 #include "common/base/memory.h"

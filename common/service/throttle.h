@@ -1,4 +1,5 @@
-/* cell/daemon/throttle.h: warnings that strangers can cause, at a rate that they cannot raise. */
+/* common/service/throttle.h: warnings that strangers can cause, at a rate that they cannot raise.
+ */
 #pragma once
 
 #include "common/base/rate_limit.h"

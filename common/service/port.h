@@ -1,5 +1,5 @@
-/* cell/daemon/port.h: opens a listening port, however long its name takes to resolve or its address
- * to come up. Meanwhile it logs why it waits, and the loop keeps turning. */
+/* common/service/port.h: opens a listening port, however long its name takes to resolve or its
+ * address to come up. Meanwhile it logs why it waits, and the loop keeps turning. */
 #pragma once
 
 #include "common/net/sockets.h"

@@ -1,6 +1,7 @@
-/* cell/daemon/monitor.h: /metrics, /livez and /readyz over plain HTTP. It runs on the replica's own
- * loop, so an answer also proves that the loop turns. It uses no HTTP library: linking one, with
- * its own TLS, would add a quarter to an idle replica's memory for the sake of three fixed pages.
+/* common/service/monitor.h: /metrics, /livez and /readyz over plain HTTP. It runs on the program's
+ * own loop, so an answer also proves that the loop turns. It uses no HTTP library: linking one,
+ * with its own TLS, would add a quarter to an idle server's memory for the sake of three fixed
+ * pages.
  */
 #pragma once
 

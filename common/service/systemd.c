@@ -1,4 +1,4 @@
-#include "cell/daemon/systemd.h"
+#include "common/service/systemd.h"
 
 #include "common/base/log.h"
 
