@@ -393,10 +393,15 @@ void handles_revoke(struct handles *handles, struct text principal, uint64_t bef
     accounts_revoke(&handles->accounts, principal, before_us);
 }
 
-bool handles_is_revoked(const struct handles *handles, struct text principal, uint64_t issued_us)
+uint64_t handles_revoked_before_us(const struct handles *handles, struct text principal)
 {
     const struct account *account = accounts_find(&handles->accounts, principal);
-    return account != NULL && issued_us < account->revoked_before_us;
+    return account != NULL ? account->revoked_before_us : 0;
+}
+
+bool handles_is_revoked(const struct handles *handles, struct text principal, uint64_t issued_us)
+{
+    return issued_us < handles_revoked_before_us(handles, principal);
 }
 
 struct pawl_quota handles_quota(const struct handles *handles, struct text principal)

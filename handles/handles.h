@@ -167,6 +167,8 @@ bool handles_is_administrator(const struct handles *handles, struct text princip
 uint32_t handles_root_openness(const struct handles *handles);
 /* Refuses the principal's keys from before that time. It never takes a revocation back. */
 void handles_revoke(struct handles *handles, struct text principal, uint64_t before_us);
+/* Zero if it has none. */
+uint64_t handles_revoked_before_us(const struct handles *handles, struct text principal);
 bool handles_is_revoked(const struct handles *handles, struct text principal, uint64_t issued_us);
 struct pawl_quota handles_quota(const struct handles *handles, struct text principal);
 /* The fullest quota of nodes, bytes or handles that any principal has. */

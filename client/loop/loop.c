@@ -17,6 +17,7 @@
 
 struct client_loop {
     struct ev_loop *events;
+    struct client_loop_hooks hooks;
     struct tls *tls;
     struct loop_connections connections;
     struct deadlines deadlines;      /* Of the drivers. */
@@ -121,6 +122,7 @@ static void on_turn_end(struct ev_loop *events, ev_prepare *watcher, int revents
         flush(TAILQ_FIRST(&loop->due));
     }
     aim_alarm(loop, false);
+    if (loop->hooks.flushed != NULL) loop->hooks.flushed(loop->hooks.context);
 }
 
 static void on_core_changed(void *driver)
@@ -144,7 +146,8 @@ struct client_loop *client_loop_open(struct ev_loop *events, const struct client
         return NULL;
     }
     struct client_loop *loop = memory_allocate(sizeof *loop);
-    *loop = (struct client_loop){.events = events, .tls = tls, .alarm_us = CLIENT_NEVER};
+    *loop = (struct client_loop){
+        .events = events, .hooks = *hooks, .tls = tls, .alarm_us = CLIENT_NEVER};
     connections_init(&loop->connections, events, tls,
                      (struct connections_callbacks){hooks->context, hooks->wake,
                                                     hooks->refuse_input, on_core_changed});

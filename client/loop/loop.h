@@ -27,6 +27,8 @@ struct client_loop_hooks {
     void (*wake)(void *context);
     /* Asked when input arrives. NULL to accept it, or else why its connection must be closed. */
     const char *(*refuse_input)(void *context);
+    /* The turn's flushes are over, and the loop is about to poll. */
+    void (*flushed)(void *context);
 };
 
 /* Reads the certificate files. Returns NULL with errno set on failure; if the files are at fault it

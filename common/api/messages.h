@@ -71,6 +71,8 @@ enum method {
     METHOD_SET_COUNTERS,
     METHOD_READ,
     METHOD_RESUME,
+    /* A call that came with them. */
+    METHOD_REVOCATION,
     METHOD_COUNT,
 };
 
@@ -367,7 +369,8 @@ struct result {
     struct text sequencer;
     /* acquire: the waiters ahead. transact: the first condition that failed, from 1. edit_acls: the
      * nodes changed. verify and checksum: the slot compared. backup: the next part. resume: the
-     * number that the session's next change must follow. */
+     * number that the session's next change must follow. revocation: keys issued before it, in
+     * microseconds since 1970, are refused. */
     uint64_t position;
 
     /* Of CLASS_LEASE. */

@@ -12,6 +12,7 @@ const struct method_info methods[METHOD_COUNT] = {
     [METHOD_VERIFY] = {WIRE_NAME("verify"), CLASS_CALL},
     [METHOD_CHECKSUM] = {WIRE_NAME("checksum"), CLASS_CALL},
     [METHOD_BACKUP] = {WIRE_NAME("backup"), CLASS_CALL},
+    [METHOD_REVOCATION] = {WIRE_NAME("revocation"), CLASS_CALL, validate_principal},
 
     [METHOD_CREATE_SESSION] = {WIRE_NAME("create_session"), CLASS_LEASE, validate_create_session},
     [METHOD_ATTACH] = {WIRE_NAME("attach"), CLASS_LEASE},

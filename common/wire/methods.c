@@ -139,6 +139,7 @@ const struct method_schema method_schemas[METHOD_COUNT] = {
         GIVES(OUT(position), OUT(revision), OUT(checksum))},
     [METHOD_BACKUP] = {
         TAKES(IN(backup.part)), GIVES(OUT(revision), OUT(contents), OUT(more), OUT(position))},
+    [METHOD_REVOCATION] = {TAKES(IN(principal)), GIVES(OUT(position))},
     [METHOD_CREATE_SESSION] = {
         TAKES(IN(epoch), IN(create_session.nonce), IN(create_session.lease_ms),
               IN(create_session.origin.host), IN(create_session.origin.pid),

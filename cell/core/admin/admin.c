@@ -117,6 +117,22 @@ static void begin_operator_call(struct admin *admin, struct client_connection *c
     }
 }
 
+/* Any principal may ask, since a gateway must know of its clients' certificates. */
+static void tell_revocation(const struct admin *admin, struct client_connection *client,
+                            uint32_t id, const struct request *request)
+{
+    struct refusal refusal;
+    if (admin->view.serving_epoch == 0) {
+        view_reply_not_master(&admin->view, client, id);
+    } else if (request_validate(request, &refusal) != PAWL_OK) {
+        reply_failure(client, id, &refusal.failure);
+    } else {
+        const struct handles *handles = replica_state_handles(admin->view.state);
+        struct result result = {.position = handles_revoked_before_us(handles, request->principal)};
+        reply_result(client, id, request->method, &result);
+    }
+}
+
 void admin_on_request(struct admin *admin, const struct master *master,
                       struct client_connection *client, uint32_t id, const struct request *request)
 {
@@ -131,6 +147,9 @@ void admin_on_request(struct admin *admin, const struct master *master,
         admin->report.freeze_left_ms =
             admin->view.serving_epoch != 0 ? master_freeze_left_ms(master) : 0;
         status_reply(&admin->view, client, id, admin->report);
+        break;
+    case METHOD_REVOCATION:
+        tell_revocation(admin, client, id, request);
         break;
     default:
         begin_operator_call(admin, client, id, request);

@@ -1,4 +1,4 @@
-"""Reading the replicas' HTTP pages."""
+"""Reading the replicas' and gateways' HTTP pages."""
 
 import http.client
 
@@ -27,8 +27,12 @@ def fetch(address, path, method="GET"):
 
 
 def metrics(cell, number):
+    return samples(cell.metrics_addresses[number])
+
+
+def samples(address):
     """Each sample's value, by its name and labels."""
-    status, page = fetch(cell.metrics_addresses[number], "/metrics")
+    status, page = fetch(address, "/metrics")
     assert status == 200
-    samples = (line.rpartition(" ") for line in page.splitlines() if not line.startswith("#"))
-    return {name: float(value) for name, _, value in samples}
+    lines = (line.rpartition(" ") for line in page.splitlines() if not line.startswith("#"))
+    return {name: float(value) for name, _, value in lines}

@@ -1,5 +1,6 @@
 /* cert issue, which does not need the cell. */
 #include "common/base/memory.h"
+#include "common/net/address.h"
 #include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
@@ -32,16 +33,39 @@ static void record_issue(const struct authority *authority, const char *folder)
     free(certificate);
 }
 
+/* `hosts` gets each --host in its one spelling, which is kept in `addresses`. */
+static int read_hosts(const struct invocation *call, struct address *addresses, const char **hosts)
+{
+    const char *host;
+    for (size_t i = 0; (host = option_text_at(call, "host", i)) != NULL; i++) {
+        bool is_bare_ipv6 = host[0] != '[' && strchr(host, ':') != strrchr(host, ':');
+        char *address = memory_format(is_bare_ipv6 ? "[%s]:1" : "%s:1", host);
+        const char *flaw = address_parse_member(address, &addresses[i]);
+        free(address);
+        if (flaw != NULL)
+            return report_usage(call,
+                                "--host must be a name or an address that clients dial, with no "
+                                "port, not \"%.300s\"",
+                                host);
+        hosts[i] = addresses[i].host;
+    }
+    return EXIT_DONE;
+}
+
 static int run_issue(struct invocation *call)
 {
     const char *principal = call->operands[0];
     const char *folder = option_text(call, "out");
     struct authority authority;
     struct draft draft;
-    int status = authority_open(call, &authority);
+    struct address addresses[COMMAND_MAX_REPEATS];
+    const char *hosts[COMMAND_MAX_REPEATS + 1] = {0};
+    int status = read_hosts(call, addresses, hosts);
+    if (status != EXIT_DONE) return status;
+    status = authority_open(call, &authority);
     if (status == EXIT_DONE) status = draft_begin(&draft, folder);
     if (status == EXIT_DONE)
-        status = draft_end(&draft, layout_client(draft.folder, &authority, principal));
+        status = draft_end(&draft, layout_client(draft.folder, &authority, principal, hosts));
     if (status == EXIT_DONE) record_issue(&authority, folder);
     if (status == EXIT_DONE && call->json) {
         print_certificate_json(principal, folder, authority.expires_s);
@@ -70,6 +94,9 @@ const struct command cert_issue_command = {
     .options = OPTIONS(
         OPTION_CA,
         {"out", ARGUMENT_FILE, "FOLDER", "where to write them; absent or empty", .required = true},
+        {"host", ARGUMENT_TEXT, "HOST",
+         "a name or address under which a gateway may serve TLS with it; may be repeated",
+         .repeats = true},
         OPTION_DAYS),
     .run = run_issue,
 };

@@ -32,17 +32,24 @@ enum {
 struct local_cell {
     const char *folder;
     size_t count;
-    pid_t pids[MAX_REPLICAS]; /* Zero for one that is not running. */
+    /* The replicas', and at `count` the gateway's. Zero for one that is not running. */
+    pid_t pids[MAX_REPLICAS + 1];
+    unsigned zookeeper_port; /* Zero for no gateway. */
     size_t running;
     sigset_t signals;
     bool interrupted;
 };
 
-/* Zero if they are all free; else the first that is not. */
-static unsigned taken_port(unsigned first)
+static struct sockaddr_in loopback(unsigned port)
 {
-    for (unsigned port = first; port < first + REPLICAS; port++) {
-        struct sockaddr_in address = {AF_INET, htons((uint16_t)port), {htonl(INADDR_LOOPBACK)}};
+    return (struct sockaddr_in){AF_INET, htons((uint16_t)port), {htonl(INADDR_LOOPBACK)}};
+}
+
+/* Zero if they are all free; else the first that is not. */
+static unsigned taken_port(unsigned first, unsigned count)
+{
+    for (unsigned port = first; port < first + count; port++) {
+        struct sockaddr_in address = loopback(port);
         int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
         setsockopt(probe, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
         int error = bind(probe, (struct sockaddr *)&address, sizeof address) == 0 ? 0 : errno;
@@ -53,12 +60,21 @@ static unsigned taken_port(unsigned first)
     return 0;
 }
 
+static bool covers_gateway(const struct invocation *call, unsigned first)
+{
+    uint64_t port = option_number(call, "zookeeper", 0);
+    return port >= first && port < first + REPLICAS;
+}
+
 static int make_cell(const struct invocation *call, const char *folder)
 {
     unsigned first = (unsigned)option_number(call, "port", FIRST_PORT);
-    while (!option_given(call, "port") && first < LAST_PORT && taken_port(first) != 0)
+    while (!option_given(call, "port") && first < LAST_PORT &&
+           (taken_port(first, REPLICAS) != 0 || covers_gateway(call, first)))
         first += REPLICAS;
-    unsigned taken = taken_port(first);
+    if (covers_gateway(call, first))
+        return report_usage(call, "--zookeeper must not be one of the five ports from --port");
+    unsigned taken = taken_port(first, REPLICAS);
     if (taken != 0) {
         return report(EXIT_USAGE,
                       "cannot listen on port %u: %s; give --port the first of five free ones",
@@ -92,6 +108,12 @@ static char *replica_file(const struct local_cell *cell, size_t index, const cha
     return memory_format("%s/replica-%zu/%s", cell->folder, index + 1, name);
 }
 
+static char *log_file(const struct local_cell *cell, size_t index)
+{
+    return index < cell->count ? replica_file(cell, index, "pawld.log")
+                               : memory_format("%s/gateway.log", cell->folder);
+}
+
 /* A log from an earlier run is replaced, but never a file that a link leads to. */
 static int open_log(const char *log, int *output)
 {
@@ -108,7 +130,7 @@ static int open_log(const char *log, int *output)
 static int start_replica(struct local_cell *cell, size_t index)
 {
     char *config = replica_file(cell, index, FILE_REPLICA_CONFIG);
-    char *log = replica_file(cell, index, "pawld.log");
+    char *log = log_file(cell, index);
     int output = -1;
     int status = open_log(log, &output);
     if (status == EXIT_DONE)
@@ -121,30 +143,49 @@ static int start_replica(struct local_cell *cell, size_t index)
     return status;
 }
 
+static int start_gateway(struct local_cell *cell, const char *config)
+{
+    char *address = memory_format("127.0.0.1:%u", cell->zookeeper_port);
+    char *log = log_file(cell, cell->count);
+    int output = -1;
+    int status = open_log(log, &output);
+    if (status == EXIT_DONE)
+        status =
+            gateway_start(PAWLD_ARGUMENTS("zookeeper", "--config", config, "--listen", address),
+                          output, &cell->pids[cell->count]);
+    cell->running += status == EXIT_DONE;
+    if (output >= 0) close(output);
+    free(address);
+    free(log);
+    return status;
+}
+
 static void report_departure(const struct local_cell *cell, size_t index, int outcome)
 {
-    char *log = replica_file(cell, index, "pawld.log");
+    char *log = log_file(cell, index);
+    char *name = index < cell->count ? memory_format("replica %zu", index + 1)
+                                     : memory_format("the gateway");
     struct buffer text = {0};
     if (WIFEXITED(outcome) && WEXITSTATUS(outcome) != 0 &&
         file_read(log, (size_t)1024 * 1024, &text) == 0 && text.size > 0) {
         text.data[text.size - 1] = '\0';
         const char *last = strrchr((const char *)text.data, '\n');
-        report_note("replica %zu failed: %s", index + 1,
-                    last != NULL ? last + 1 : (const char *)text.data);
+        report_note("%s failed: %s", name, last != NULL ? last + 1 : (const char *)text.data);
     } else {
-        report_note("replica %zu has stopped; its log is %s", index + 1, log);
+        report_note("%s has stopped; its log is %s", name, log);
     }
     buffer_free(&text);
+    free(name);
     free(log);
 }
 
-/* Waits for a signal or a replica's end. Returns the exit status of a replica that failed. */
+/* Waits for a signal or a child's end. Returns the exit status of a child that failed. */
 static int attend(struct local_cell *cell, const struct timespec *timeout)
 {
     int number = sigtimedwait(&cell->signals, NULL, timeout);
     if (number > 0 && number != SIGCHLD) cell->interrupted = true;
     int status = EXIT_DONE;
-    for (size_t i = 0; i < cell->count; i++) {
+    for (size_t i = 0; i <= cell->count; i++) {
         int outcome;
         if (cell->pids[i] == 0 || waitpid(cell->pids[i], &outcome, WNOHANG) <= 0) continue;
         cell->pids[i] = 0;
@@ -188,11 +229,44 @@ static int await_master(struct local_cell *cell, const char *config)
     return status;
 }
 
+/* A gateway that serves answers "rw" to the word "isro". */
+static bool is_serving(unsigned port)
+{
+    struct sockaddr_in address = loopback(port);
+    char answer[2];
+    int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    setsockopt(probe, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = 1},
+               sizeof(struct timeval));
+    bool serves = connect(probe, (struct sockaddr *)&address, sizeof address) == 0 &&
+                  send(probe, "isro", 4, MSG_NOSIGNAL) == 4 &&
+                  recv(probe, answer, sizeof answer, MSG_WAITALL) == sizeof answer &&
+                  memcmp(answer, "rw", sizeof answer) == 0;
+    close(probe);
+    return serves;
+}
+
+static int run_gateway(struct local_cell *cell, const char *config)
+{
+    int status = start_gateway(cell, config);
+    uint64_t deadline_ms = clock_now_ms() + START_MS;
+    while (status == EXIT_DONE) {
+        status = attend_briefly(cell);
+        if (status != EXIT_DONE || cell->interrupted || is_serving(cell->zookeeper_port)) break;
+        if (clock_now_ms() > deadline_ms)
+            status = report(EXIT_UNREACHABLE, "the gateway does not serve; see %s/gateway.log",
+                            cell->folder);
+    }
+    return status;
+}
+
 static int announce(const struct local_cell *cell)
 {
     struct buffer pids = {0};
     for (size_t i = 0; i < cell->count; i++) buffer_format(&pids, " %d", (int)cell->pids[i]);
     report_note("the cell is running; its replicas' process ids are%s", (const char *)pids.data);
+    if (cell->zookeeper_port != 0)
+        report_note("ZooKeeper's clients can connect to 127.0.0.1:%u; their / is /zk",
+                    cell->zookeeper_port);
     report_note("Ctrl-C stops it. In another terminal, run the line below, then \"pawl status\"");
     buffer_free(&pids);
     print_export("", cell->folder);
@@ -205,7 +279,7 @@ static void stop(struct local_cell *cell)
     uint64_t deadline_ms = clock_now_ms() + STOP_MS;
     for (int number = SIGTERM; cell->running > 0;
          number = clock_now_ms() > deadline_ms ? SIGKILL : 0) {
-        for (size_t i = 0; i < cell->count; i++) {
+        for (size_t i = 0; i <= cell->count; i++) {
             if (cell->pids[i] != 0) kill(cell->pids[i], number);
         }
         attend_briefly(cell);
@@ -224,10 +298,12 @@ static int run_cell(struct local_cell *cell, const char *config)
     int status = EXIT_DONE;
     for (size_t i = 0; i < cell->count && status == EXIT_DONE; i++) status = start_replica(cell, i);
     if (status == EXIT_DONE) status = await_master(cell, config);
+    if (status == EXIT_DONE && !cell->interrupted && cell->zookeeper_port != 0)
+        status = run_gateway(cell, config);
     if (status == EXIT_DONE && !cell->interrupted) status = announce(cell);
     while (status == EXIT_DONE && !cell->interrupted) {
         attend(cell, NULL);
-        if (cell->running == 0 && !cell->interrupted)
+        if (cell->running == (cell->pids[cell->count] != 0) && !cell->interrupted)
             status = report(EXIT_NO, "every replica has stopped");
     }
     stop(cell);
@@ -246,10 +322,22 @@ static int count_replicas(struct local_cell *cell)
                   cell->folder);
 }
 
+static int check_gateway_port(const struct local_cell *cell)
+{
+    if (cell->zookeeper_port == 0 || taken_port(cell->zookeeper_port, 1) == 0) return EXIT_DONE;
+    return report(EXIT_USAGE, "cannot listen on port %u: %s; give --zookeeper a free one",
+                  cell->zookeeper_port, strerror(errno));
+}
+
 static int run_dev(struct invocation *call)
 {
-    struct local_cell cell = {.folder = call->operands[0]};
-    int status = folder_is_taken(cell.folder) ? EXIT_DONE : make_cell(call, cell.folder);
+    struct local_cell cell = {.folder = call->operands[0],
+                              .zookeeper_port = (unsigned)option_number(call, "zookeeper", 0)};
+    int status = EXIT_DONE;
+    if (!folder_is_taken(cell.folder)) {
+        status = check_gateway_port(&cell);
+        if (status == EXIT_DONE) status = make_cell(call, cell.folder);
+    }
     if (status == EXIT_DONE) status = count_replicas(&cell);
     if (status != EXIT_DONE) return status;
     char *config = memory_format("%s/" FILE_CLIENT_CONFIG, cell.folder);
@@ -258,6 +346,7 @@ static int run_dev(struct invocation *call)
     if (status == EXIT_DONE && flock(claim, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         status = report(EXIT_USAGE, "another pawl dev is running %s; use that one, or stop it",
                         cell.folder);
+    if (status == EXIT_DONE) status = check_gateway_port(&cell);
     if (status == EXIT_DONE) status = run_cell(&cell, config);
     close(claim);
     free(config);
@@ -269,11 +358,15 @@ const struct command dev_command = {
     .summary = "Run a cell of five replicas on this host, until Ctrl-C",
     .details = "Makes the cell in DIR unless it is there from before. Once it has a master, prints "
                "the export line that points other commands at it. Each replica logs to pawld.log "
-               "in its folder. Kill any two to see the cell carry on.",
-    .example = "pawl dev /tmp/cell",
+               "in its folder, and a gateway to DIR/gateway.log. Kill any two replicas to see the "
+               "cell carry on.",
+    .example = "pawl dev /tmp/cell\npawl dev /tmp/cell --zookeeper 2181",
     .operands = OPERANDS({"DIR", ARGUMENT_FILE}),
     .options = OPTIONS({"port", ARGUMENT_NUMBER, "N",
                         "the first of five loopback ports (the first free ones from 7400)",
-                        .minimum = 1, .maximum = UINT16_MAX - REPLICAS + 1}),
+                        .minimum = 1, .maximum = UINT16_MAX - REPLICAS + 1},
+                       {"zookeeper", ARGUMENT_NUMBER, "PORT",
+                        "also serve ZooKeeper's clients, on that loopback port", .minimum = 1,
+                        .maximum = UINT16_MAX}),
     .run = run_dev,
 };

@@ -144,6 +144,28 @@ static int make_replica(const struct init_plan *plan, const char *folder,
     return status;
 }
 
+/* Its certificate names the hosts on which a first gateway is likely to run, so that --tls needs no
+ * other step. Other principals' name none unless asked, or any of them could pose as a gateway. */
+static int make_administrator(const char *folder, const struct authority *authority)
+{
+    static const char *const loopback[] = {"localhost", "127.0.0.1", "::1"};
+    const struct ini_list *replicas = &authority->roster.addresses;
+    struct address *addresses = memory_zeroed(replicas->count * sizeof *addresses);
+    const char **hosts = memory_zeroed((COUNT_OF(loopback) + replicas->count + 1) * sizeof *hosts);
+    memcpy((void *)hosts, loopback, sizeof loopback);
+    size_t count = COUNT_OF(loopback);
+    for (size_t i = 0; i < replicas->count; i++) {
+        address_parse(replicas->items[i], &addresses[i]);
+        size_t same = 0;
+        while (same < count && strcmp(hosts[same], addresses[i].host) != 0) same++;
+        if (same == count) hosts[count++] = addresses[i].host;
+    }
+    int status = layout_client(folder, authority, "admin", hosts);
+    free((void *)hosts);
+    free(addresses);
+    return status;
+}
+
 static int fill(const struct init_plan *plan, const char *folder)
 {
     char *ca_folder = memory_format("%s/ca", folder);
@@ -153,7 +175,7 @@ static int fill(const struct init_plan *plan, const char *folder)
     for (size_t i = 0; i < addresses->count; i++)
         roster_add(&authority.roster, addresses->items[i]);
     int status = make_authority(plan, &authority);
-    if (status == EXIT_DONE) status = layout_client(folder, &authority, "admin");
+    if (status == EXIT_DONE) status = make_administrator(folder, &authority);
     if (status == EXIT_DONE && plan->old.folder != NULL)
         status = restore_require_silence(&plan->restore, folder);
     for (uint32_t number = 1; number <= addresses->count && status == EXIT_DONE; number++)

@@ -164,22 +164,24 @@ int layout_trust(const char *folder, const struct authority *authority)
     return is_current ? EXIT_DONE : folder_copy(folder, FILE_TRUSTED, authority->certificate, 0644);
 }
 
-static int issue(const char *folder, const struct authority *authority, struct identity *subject)
+static int issue(const char *folder, const struct authority *authority, struct identity *subject,
+                 const char *const *hosts)
 {
     const char *stem = subject->is_replica ? "replica" : "client";
     char *certificate = memory_format("%s/%s.crt", folder, stem);
     char *key = memory_format("%s/%s.key", folder, stem);
     subject->expires_s = authority->expires_s;
     int status = report_problem(
-        EXIT_USAGE,
-        certificate_issue(&(struct certificate_files){authority->certificate, authority->key},
-                          subject, &(struct certificate_files){certificate, key}));
+        EXIT_USAGE, certificate_issue_for_hosts(
+                        &(struct certificate_files){authority->certificate, authority->key},
+                        subject, hosts, &(struct certificate_files){certificate, key}));
     free(certificate);
     free(key);
     return status == EXIT_DONE ? layout_trust(folder, authority) : status;
 }
 
-int layout_client(const char *folder, const struct authority *authority, const char *principal)
+int layout_client(const char *folder, const struct authority *authority, const char *principal,
+                  const char *const *hosts)
 {
     struct identity subject = {0};
     snprintf(subject.name, sizeof subject.name, "%s", principal);
@@ -189,7 +191,7 @@ int layout_client(const char *folder, const struct authority *authority, const c
         report_problem(EXIT_USAGE, records_read(authority->folder, FILE_REVOKED, &revoked));
     subject.issued_us = name_times_latest(&revoked, principal);
     name_times_free(&revoked);
-    if (status == EXIT_DONE) status = issue(folder, authority, &subject);
+    if (status == EXIT_DONE) status = issue(folder, authority, &subject, hosts);
     if (status != EXIT_DONE) return status;
     struct buffer text = {0};
     buffer_format(&text, "# For the principal %s. Paths are relative to this file.\n", principal);
@@ -204,7 +206,7 @@ int layout_client(const char *folder, const struct authority *authority, const c
 int layout_replica(const char *folder, const struct authority *authority, uint64_t cell,
                    uint32_t replica)
 {
-    int status = issue(folder, authority, &(struct identity){true, replica, cell});
+    int status = issue(folder, authority, &(struct identity){true, replica, cell}, NULL);
     if (status != EXIT_DONE) return status;
     return folder_write(folder, FILE_REPLICA_CONFIG, text_bytes(text_of(replica_config)), 0644);
 }

@@ -69,8 +69,10 @@ int authority_save_roster(const struct authority *authority);
 void authority_free(struct authority *authority);
 uint64_t days_from_now_s(uint64_t days);
 
-/* These fill a folder that exists. A replica's still needs its data. */
-int layout_client(const char *folder, const struct authority *authority, const char *principal);
+/* These fill a folder that exists. A replica's still needs its data. `hosts` is as for
+ * certificate_issue_for_hosts. */
+int layout_client(const char *folder, const struct authority *authority, const char *principal,
+                  const char *const *hosts);
 int layout_replica(const char *folder, const struct authority *authority, uint64_t cell,
                    uint32_t replica);
 /* Has the folder trust exactly what the authority's does. */

@@ -17,17 +17,17 @@ enum {
     MAX_ARGUMENTS = 32
 };
 
-static char *find_program(void)
+static char *find_program(const char *name)
 {
     char *self = realpath("/proc/self/exe", NULL);
-    char *beside = self != NULL ? file_path_beside(self, "pawld") : NULL;
+    char *beside = self != NULL ? file_path_beside(self, name) : NULL;
     free(self);
     if (beside != NULL && access(beside, X_OK) == 0) return beside;
     free(beside);
-    return text_copy(TEXT("pawld"));
+    return text_copy(text_of(name));
 }
 
-static _Noreturn void become_pawld(char **words, pid_t parent, int output, int errors, int failure)
+static _Noreturn void become(char **words, pid_t parent, int output, int errors, int failure)
 {
     /* A parent that died before the prctl sends no signal. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent && setpgid(0, 0) == 0 &&
@@ -51,7 +51,7 @@ static int spawn(char **words, int output, int errors, pid_t *pid)
     if (pipe2(failure, O_CLOEXEC) != 0) return errno;
     pid_t parent = getpid();
     *pid = fork();
-    if (*pid == 0) become_pawld(words, parent, output, errors, failure[1]);
+    if (*pid == 0) become(words, parent, output, errors, failure[1]);
     int error = *pid < 0 ? errno : 0;
     close(failure[1]);
     if (TEMP_FAILURE_RETRY(read(failure[0], &error, sizeof error)) > 0) waitpid(*pid, NULL, 0);
@@ -59,9 +59,9 @@ static int spawn(char **words, int output, int errors, pid_t *pid)
     return error;
 }
 
-int pawld_start(const char *const *arguments, int output, int errors, pid_t *pid)
+static int start(const char *name, const char *const *arguments, int output, int errors, pid_t *pid)
 {
-    char *words[MAX_ARGUMENTS] = {find_program()};
+    char *words[MAX_ARGUMENTS] = {find_program(name)};
     for (size_t i = 0; arguments[i] != NULL; i++) {
         INVARIANT(i + 2 < MAX_ARGUMENTS);
         words[i + 1] = (char *)arguments[i];
@@ -70,8 +70,18 @@ int pawld_start(const char *const *arguments, int output, int errors, pid_t *pid
     free(words[0]);
     if (error == 0) return EXIT_DONE;
     *pid = 0;
-    return report(EXIT_USAGE, "cannot run pawld: %s; this command needs it beside pawl or on PATH",
-                  strerror(error));
+    return report(EXIT_USAGE, "cannot run %s: %s; this command needs it beside pawl or on PATH",
+                  name, strerror(error));
+}
+
+int pawld_start(const char *const *arguments, int output, int errors, pid_t *pid)
+{
+    return start("pawld", arguments, output, errors, pid);
+}
+
+int gateway_start(const char *const *arguments, int output, pid_t *pid)
+{
+    return start("pawl-gateway", arguments, output, output, pid);
 }
 
 static int finish(pid_t pid, int output_pipe, struct buffer *output)

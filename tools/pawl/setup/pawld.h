@@ -9,6 +9,8 @@
 
 /* Starts it in a process group of its own, out of reach of Ctrl-C. Returns an exit status. */
 int pawld_start(const char *const *arguments, int output, int errors, pid_t *pid);
+/* The same for pawl-gateway. */
+int gateway_start(const char *const *arguments, int output, pid_t *pid);
 /* Runs it to its end and returns an exit status; pawld has said what failed. What it prints on
  * standard output is appended to `output`, unless that is NULL. */
 int pawld_run(const char *const *arguments, struct buffer *output);

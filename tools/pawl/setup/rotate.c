@@ -147,7 +147,7 @@ static int rehearse(const struct rotation *rotation, enum step step)
     after.expires_s = days_from_now_s(1);
     char *folder = memory_format("%s/rehearsal-XXXXXX", after.folder);
     int status = mkdtemp(folder) != NULL
-                     ? layout_client(folder, &after, "rotation-rehearsal")
+                     ? layout_client(folder, &after, "rotation-rehearsal", NULL)
                      : report(EXIT_USAGE, "cannot write in %s: %s", after.folder, strerror(errno));
     if (status == EXIT_DONE) status = require_every_answer(rotation->call, folder);
     folder_remove(folder);

@@ -1,0 +1,67 @@
+"""ZooKeeper gateways of a cell.
+
+    gateway = Gateway(cell, "--root", path, "--min-session-timeout", "2s").start()
+    KazooClient(gateway.address)
+"""
+
+import signal
+
+import psutil
+
+from .monitoring import fetch, samples
+from .processes import BUILD
+from .waiting import wait_until
+
+GATEWAY = BUILD / "bin" / "pawl-gateway"
+
+
+class Gateway:
+    """One gateway, which keeps its addresses over restarts. It is among the cell's clients, so it
+    is killed with them, and acts as `admin` unless the options have --config."""
+
+    def __init__(self, cell, *options, address=None):
+        self.cell = cell
+        self.options = options
+        self.address = address or cell.new_address()
+        self.metrics_address = cell.new_address()
+        self.process = None
+
+    def spawn(self, **options):
+        """Starts it without waiting. Options are those of Processes.spawn."""
+        addresses = "--listen", self.address, "--metrics", self.metrics_address
+        self.process = self.cell.spawn(GATEWAY, "zookeeper", *addresses, *self.options, **options)
+        return self
+
+    def start(self, **options):
+        """Starts it, and waits until it serves."""
+        self.spawn(**options)
+        wait_until(self.is_ready, "the gateway to serve")
+        return self
+
+    def is_ready(self):
+        assert self.process.poll() is None, f"the gateway has exited: {self.log()}"
+        return fetch(self.metrics_address, "/readyz")[0] == 200
+
+    def kill(self, how=signal.SIGKILL):
+        """Returns its exit status."""
+        self.process.send_signal(how)
+        return self.process.finish()
+
+    def pause(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def resume(self):
+        self.process.send_signal(signal.SIGCONT)
+
+    def log(self):
+        """What it has logged since its last start."""
+        return self.process.errors()
+
+    def wait_for_log(self, text):
+        wait_until(lambda: text in self.log(), f"the gateway to log {text!r}")
+
+    def metrics(self):
+        return samples(self.metrics_address)
+
+    def resident_bytes(self):
+        return psutil.Process(self.process.pid).memory_info().rss
