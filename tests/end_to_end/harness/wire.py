@@ -72,14 +72,20 @@ def find_master(config):
 
 
 class Session:
-    def __init__(self, config, lease_ms, number=0):
-        self.config, self.number = config, number
+    def __init__(self, config, lease_ms, number=0, secret=b"", resume=None):
+        self.config, self.number, self.secret, self.tenancy = config, number, secret, 0
         self._attempts = itertools.count(1)
         self.connection, epoch = find_master(config)
         origin = socket.gethostname(), os.getpid(), "by hand"
-        self.id, self.epoch, self.lease_ms, *_ = self.connection.call(
-            "create_session", epoch, os.urandom(16), lease_ms, *origin, number
-        )
+        if resume:
+            self.tenancy = int.from_bytes(os.urandom(8), "big") | 1
+            self.id, self.epoch, self.lease_ms, self.number, *_ = self.connection.call(
+                "resume", resume, epoch, secret, self.tenancy, lease_ms, *origin
+            )
+        else:
+            self.id, self.epoch, self.lease_ms, *_ = self.connection.call(
+                "create_session", epoch, os.urandom(16), lease_ms, *origin, number, secret
+            )
 
     def keep_alive(self):
         return self.connection.call("keepalive", self.id, self.epoch, self.number)[0]
@@ -87,7 +93,8 @@ class Session:
     def attach(self):
         self.connection.socket.close()
         self.connection, self.epoch = find_master(self.config)
-        self.connection.call("attach", self.id, self.epoch, self.number, next(self._attempts))
+        head = self.id, self.epoch, self.number, next(self._attempts)
+        self.connection.call("attach", *head, self.tenancy, self.secret)
 
     def change(self, method, *parameters):
         self.number += 1

@@ -56,6 +56,35 @@ Test(version_gate, a_new_change_is_refused_each_time_and_the_session_goes_on)
     rig_destroy(rig);
 }
 
+Test(version_gate, secrets_and_new_fields_stay_out_of_the_log)
+{
+    struct rig *rig = start_half_upgraded();
+    struct client client = client_with_session(rig);
+    struct bytes secret = text_bytes(TEXT("0123456789abcdef"));
+    struct operation guarded = {PAWL_DO_SET, TEXT("/a"), .generation = 1};
+    const struct request requests[] = {
+        {METHOD_CREATE_SESSION, .create_session = {.nonce = secret, .secret = secret}},
+        {METHOD_RESUME, .resume = {secret, 1}},
+        {METHOD_IDENTIFY},
+        {METHOD_READ},
+        {METHOD_WATCH, .path = TEXT("/a"), PAWL_IN_ORDER, .watch.id = 1},
+        {METHOD_CREATE, .path = TEXT("/a"), .create.ttl_ms = 1},
+        {METHOD_DELETE, .path = TEXT("/a"), .generation = 1},
+        {METHOD_TRANSACT, .transact.otherwise = {&guarded, 1}},
+    };
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        cr_assert_eq(client_call(&client, requests[i]), PAWL_UNSUPPORTED, "request %zu", i);
+        expect_refusal(&client);
+    }
+
+    struct operation missing = {PAWL_DO_DELETE, TEXT("/none")};
+    struct request refused = {METHOD_TRANSACT, .transact.then = {&missing, 1}};
+    cr_assert_eq(client_call(&client, refused), PAWL_NOT_FOUND);
+    cr_assert_eq(client.failure.revision, 0, "the release stores no revision in a refusal");
+    rig_verify(rig);
+    rig_destroy(rig);
+}
+
 Test(version_gate, the_change_reaches_the_state_machine_after_the_last_upgrade)
 {
     struct rig *rig = start_half_upgraded();

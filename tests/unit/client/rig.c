@@ -70,6 +70,21 @@ static void on_events_ready(void *context, void *handle_context)
     rig.events_ready++;
 }
 
+static void on_changes(void *context, void *watch_context, const struct notice *notice)
+{
+    (void)context;
+    (void)watch_context;
+    rig.changes += notice->changes.count;
+    if (notice->status != PAWL_OK) rig.watch_end = notice->status;
+}
+
+static void on_watched(void *context, void *session_context)
+{
+    (void)context;
+    (void)session_context;
+    rig.watched++;
+}
+
 static void create_client(uint64_t seed)
 {
     rig = (struct rig){.now_ms = 1000000, .first_member = 1, .master = 1, .epoch = 1};
@@ -77,7 +92,7 @@ static void create_client(uint64_t seed)
     decoder_init(&rig.decoder);
     rig.client = client_create(&(struct client_settings){
         .effects = {NULL, on_dial, on_send, on_close, on_complete, on_overdue, on_event,
-                    on_events_ready},
+                    on_events_ready, on_changes, on_watched},
         .lineage = CELL,
         .addresses = addresses + 1,
         .address_count = REPLICAS,

@@ -80,6 +80,9 @@ struct rig {
     size_t event_count;
     unsigned renewals;
     unsigned events_ready;
+    unsigned changes;           /* That in-order watches have passed on. */
+    enum pawl_status watch_end; /* Of the last such watch that ended. */
+    unsigned watched;           /* How often that effect came. */
 };
 
 extern struct rig rig;
