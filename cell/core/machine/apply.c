@@ -4,6 +4,7 @@
 #include "cell/core/machine/observer.h"
 #include "cell/core/machine/state.h"
 #include "common/api/methods.h"
+#include "common/api/path.h"
 #include "common/api/secret.h"
 
 #include <inttypes.h>
@@ -117,7 +118,8 @@ static bool apply_resume(const struct apply_step *step, const struct entry *entr
         struct handles *handles = step->machine->handles;
         bool has_handles = handles_handle_count(handles, session->id) > 0;
         sessions_resume(step->machine->sessions, session, entry->tenancy, &entry->terms,
-                        has_handles ? UINT64_MAX : 0);
+                        has_handles ? handles_last_handle(handles, session->id) : 0);
+        handles_clear_credentials(handles, session->id);
     }
     TELL(step, resumed, session, moves, NULL);
     return true;
@@ -274,6 +276,12 @@ static bool apply_entry(const struct apply_step *step, const struct entry *entry
         break;
     case ENTRY_END_DELAY:
         handles_end_delay(step->machine->handles, entry->path, entry->token, step->time_ms);
+        report_consequences(step);
+        break;
+    case ENTRY_LAPSE:
+        if (path_problem(entry->path, false) != NULL) return false;
+        handles_lapse(step->machine->handles, (struct lapse){entry->path, entry->token},
+                      step->time_ms);
         report_consequences(step);
         break;
     case ENTRY_BUDGET:

@@ -31,6 +31,7 @@ static const struct {
     [ENTRY_RESUME] =
         DECISION("resume", CELL_VERSION_2, OF(session), OF(tenancy), OF(terms.secret),
                  STRUCT_FIELD(struct entry, terms.origin, origin_schema), OF(terms.lease_ms)),
+    [ENTRY_LAPSE] = DECISION("lapse", CELL_VERSION_2, OF(path), OF(token)),
 };
 
 void entries_begin(struct buffer *batch)

@@ -17,6 +17,7 @@ enum entry_type {
     ENTRY_END_DELAY, /* path, token */
     ENTRY_BUDGET,    /* voters: what each can hold. */
     ENTRY_RESUME,    /* session, tenancy, and of terms the secret, origin and lease. */
+    ENTRY_LAPSE,     /* path, token */
     ENTRY_CHANGE,    /* request */
 };
 
@@ -26,8 +27,8 @@ struct entry {
     uint64_t session;
     uint64_t number;  /* The client has the results up to this. */
     uint32_t budget;  /* The most handles and nodes to sweep. */
-    struct text path; /* Of the lock; empty for the freeze that follows a restore. */
-    uint64_t token;   /* Of the expired grant whose lock-delay is over. */
+    struct text path; /* Of the lock or node; empty for the freeze that follows a restore. */
+    uint64_t token;   /* Of the expired grant whose lock-delay is over; or the lapse's stamp. */
     uint64_t tenancy;
     voter_budget_array voters;
     struct request request;

@@ -4,6 +4,7 @@
 
 #include "cell/core/master/audit_trail.h"
 #include "cell/core/master/creations.h"
+#include "cell/core/master/lapses.h"
 #include "cell/core/master/master_session.h"
 #include "common/api/secret.h"
 #include "common/base/invariant.h"
@@ -40,6 +41,7 @@ struct master {
     struct leases leases;
     struct delay_timers delays;
     struct cleanup cleanup;
+    struct lapses lapses;
     struct creations creations;
     struct renewals renewals;
     struct changes changes;
@@ -291,7 +293,9 @@ static void answer_creator(struct master *master, struct master_session *own,
     struct result result = {.session = session->id,
                             .epoch = master->epoch,
                             .position = session->results.applied,
-                            .revision = handles_revision(master->context.handles)};
+                            .revision = handles_revision(master->context.handles),
+                            .last_handle =
+                                handles_last_handle(master->context.handles, session->id)};
     if (own->mailbox.client == creator.client)
         result.lease_ms = lease_extend(&master->leases, &own->lease, now(master));
     reply_result(creator.client->connection, creator.id, method, &result);
@@ -484,6 +488,7 @@ void master_on_time(struct master *master, uint64_t input_delay_ms, bool paced)
     if (leases_end_former(&master->leases, now(master))) wake(&master->blocked);
     if (may_unblock(master)) retry_blocked(master);
     delay_timers_on_time(&master->delays);
+    lapses_on_time(&master->lapses);
     expire_lapsed(master, input_delay_ms);
     struct session_cleanup *cleanup = NULL;
     while ((cleanup = cleanup_take_due(&master->cleanup)) != NULL)
@@ -540,7 +545,8 @@ uint64_t master_deadline_ms(const struct master *master)
     uint64_t timers_ms = timers_next_ms(&master->timers);
     uint64_t cache_ms = cache_deadline_ms(master->cache);
     uint64_t renewals_ms = renewals_deadline_ms(&master->renewals);
-    return MIN(timers_ms, MIN(cache_ms, renewals_ms));
+    uint64_t lapses_ms = lapses_deadline_ms(&master->lapses);
+    return MIN(MIN(timers_ms, lapses_ms), MIN(cache_ms, renewals_ms));
 }
 
 bool master_has_batch(const struct master *master)
@@ -652,6 +658,7 @@ struct master *master_create(const struct master_context *context, uint64_t epoc
     master->leases = (struct leases){&master->timers, now(master)};
     delay_timers_init(&master->delays, context, &master->timers, batches, master->cache);
     master->cleanup = (struct cleanup){context, &master->timers, batches, master->cache};
+    master->lapses = (struct lapses){context, batches, master->cache};
     creations_init(&master->creations, batches, &master->clients);
     renewals_init(&master->renewals, context, &master->barrier);
     changes_init(&master->changes, context, batches, master->cache, &master->clients);
@@ -697,6 +704,7 @@ void master_destroy(struct master *master)
     changes_free(&master->changes);
     creations_free(&master->creations);
     delay_timers_free(&master->delays);
+    lapses_free(&master->lapses);
     clients_close_all(&master->clients);
     cache_destroy(master->cache);
     batches_free(&master->batches);

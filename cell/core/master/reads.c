@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #define EFFORT_PER_READ 256
-#define EFFORT_PER_CHILD 16
+#define EFFORT_PER_NAME 16
 #define EFFORT_PER_PAGE ((size_t)128 * 1024)
 
 void session_reads_init(struct session_reads *own, struct mailbox *mailbox,
@@ -104,19 +104,16 @@ static bool may_cache(struct reads *reads, struct session_reads *own, const stru
     return cache_allow(reads->cache, own->copies, request->handle, path, reads->batches->settled);
 }
 
-/* A METHOD_READ may have walked over children that it left out, or built a whole result in vain. */
+/* Even a refused METHOD_READ has `position`, the number of names that it looked at. One that is
+ * over the limit has built a whole result in vain. */
 static size_t effort_of_operations(operation_array operations, const struct result *result,
                                    enum pawl_status status)
 {
-    size_t effort = EFFORT_PER_READ * operations.count;
-    if (status != PAWL_OK)
-        return effort + (status == PAWL_OVER_LIMIT ? PAWL_MAX_TRANSACTION_BYTES : 0);
-    for (size_t i = 0; i < result->nodes.count; i++) {
+    size_t effort = EFFORT_PER_READ * operations.count + EFFORT_PER_NAME * result->position;
+    if (status == PAWL_OVER_LIMIT) return effort + PAWL_MAX_TRANSACTION_BYTES;
+    for (size_t i = 0; status == PAWL_OK && i < result->nodes.count; i++) {
         const struct node_entry *entry = &result->nodes.items[i];
         effort += entry->contents.size + EFFORT_PER_READ * entry->acl_list.count;
-        if (operations.items[i].type == PAWL_DO_LIST_NAMES)
-            effort += EFFORT_PER_CHILD * entry->stat.child_count;
-        if (operations.items[i].type == PAWL_DO_LIST_OWNED) effort += EFFORT_PER_PAGE;
     }
     return effort;
 }

@@ -152,7 +152,7 @@ static void extend_lease(struct client_session *session, uint64_t sent_ms, uint3
     uint64_t end_ms = sent_ms + lease_ms - lease_ms / DRIFT_DIVISOR;
     if (lease_ms == 0 || end_ms < session->lease_end_ms) return;
     /* A caller who asked must hear of it, even within the millisecond of the last renewal. */
-    if (end_ms == session->lease_end_ms && session->requested != RENEWAL_SENT) return;
+    if (end_ms == session->lease_end_ms && session->requested == RENEWAL_NONE) return;
     session->lease_end_ms = end_ms;
     if (session->sessions->runtime->now_ms >= end_ms || session->phase == SESSION_OPENING) return;
     if (session->phase == SESSION_JEOPARDY) {

@@ -74,7 +74,7 @@ Test(in_order, a_notice_is_ignored_until_all_that_was_sent_again_is_answered)
     accept_watch(0, 10);
     start_watch(0);
     accept_watch(0, 10);
-    struct told told;
+    static struct told told;
     submit(NULL, SET, ticket(&told));
     take(METHOD_SET);
     rig_fail_over();
@@ -85,7 +85,7 @@ Test(in_order, a_notice_is_ignored_until_all_that_was_sent_again_is_answered)
     say_watched(30);
     cr_assert_eq(watched(), 10);
     answer(take(METHOD_SET), (struct result){.revision = 12});
-    submit(NULL, SET, ticket(&told));
+    submit(NULL, SET, (struct client_ticket){0});
     say_watched(30);
     cr_assert_eq(watched(), 30);
 }

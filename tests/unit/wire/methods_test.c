@@ -31,10 +31,12 @@ Test(methods, changes_and_reads_start_with_the_session_and_its_numbers)
     }
 }
 
-/* The master keeps a waiting read in as many bytes as its frame had. A decoded array is larger. */
-Test(methods, reads_take_only_plain_values)
+/* The master keeps any other waiting read in as many bytes as its frame had. A decoded array is
+ * larger. */
+Test(methods, only_the_read_of_several_things_takes_more_than_plain_values)
 {
     for (enum method method = 0; method < METHOD_COUNT; method++) {
+        if (method == METHOD_READ) continue;
         const struct schema *schema = &method_schemas[method].parameters;
         for (size_t i = 0; methods[method].class == CLASS_READ && i < schema->field_count; i++)
             cr_assert_lt(schema->fields[i].type, FIELD_STRUCT, "%s", methods[method].name.data);

@@ -123,6 +123,17 @@ Test(codec, wrong_types_ranges_and_lengths_are_refused)
     cr_expect_not(decode(TEXT("\x91\x01\x01")), "bytes left over");
 }
 
+/* As if a later release had appended all but the number. */
+static const struct schema grown_schema = SCHEMA(
+    SCHEMA_CLOSED, struct sample, FIELD(struct sample, number), OPTIONAL_FIELD(struct sample, name),
+    OPTIONAL_ARRAY_FIELD(struct sample, list, u64_schema));
+
+Test(codec, an_appended_field_takes_any_zero_as_it_did_while_it_was_unknown)
+{
+    cr_expect(decoder_read(&decoder, text_bytes(TEXT("\x93\x01\xc2\xa0")), &grown_schema, &sample));
+    cr_expect_not(decoder_read(&decoder, text_bytes(TEXT("\x92\x01\xc3")), &grown_schema, &sample));
+}
+
 Test(codec, calls_have_the_standard_envelopes)
 {
     rpc_write_request(&out, 9, TEXT("m"), &item_schema, &(struct item){7, true});
