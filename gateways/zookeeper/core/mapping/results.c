@@ -149,7 +149,10 @@ static void write_multi_header(struct buffer *out, enum zk_opcode opcode, bool i
 void zk_multi_write_result(const struct zk_context *context, struct buffer *out,
                            enum zk_opcode opcode, const struct node_entry *entry)
 {
-    if (opcode == ZK_CREATE_CONTAINER || opcode == ZK_CREATE_TTL) opcode = ZK_CREATE_2;
+    /* As in ZooKeeper up to 3.8, only these two kinds of create have a stat in a multi. Clients
+     * read each result by the type in its header, so later ones accept that. */
+    bool has_stat = opcode == ZK_CREATE_CONTAINER || opcode == ZK_CREATE_TTL;
+    if (has_stat || opcode == ZK_CREATE_2) opcode = has_stat ? ZK_CREATE_2 : ZK_CREATE;
     write_multi_header(out, opcode, false, ZK_OK);
     zk_result_write(context, out, opcode, entry, TEXT(""));
 }
