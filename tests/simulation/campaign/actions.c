@@ -4,42 +4,17 @@
 #define MAX_WATCHES 3
 #define ACCOUNTS 3
 #define OPENING_BALANCE 50
-#define MAX_CONTENTS 1024
-#define MAX_BULK 200000
 #define LOCK_EVENTS (PAWL_EVENT_QUEUED | PAWL_EVENT_ACQUIRED | PAWL_EVENT_CONFLICT)
 #define CHANGE_EVENTS                                                                              \
     (PAWL_EVENT_CONTENTS_CHANGED | PAWL_EVENT_CHILD_ADDED | PAWL_EVENT_CHILD_REMOVED |             \
      PAWL_EVENT_CHILD_CHANGED)
 
-static const char *const usual_paths[] = {"/d/a",   "/d", "/d/b", "/l/0", "/f",    "/q",
-                                          "/d/a/x", "/l", "/v",   "/v/a", "/d/a.b"};
 static const char *const lock_paths[] = {"/l/0", "/d/a", "/l/1", "/l/0/in", "/v/a"};
-static const char *const directories[] = {"/d", "/q", "/l", "/", "/v", "/bank"};
 static const char *const accounts[ACCOUNTS] = {"/bank/0", "/bank/1", "/bank/2"};
-
-static bool chance(const struct actor *actor, unsigned percent)
-{
-    return draw_percent(actor->world, percent);
-}
-
-static uint32_t perhaps(const struct actor *actor, unsigned percent, uint32_t flags)
-{
-    return chance(actor, percent) ? flags : 0;
-}
-
-static struct text any_path(const struct actor *actor)
-{
-    return text_of(usual_paths[draw_below(actor->world, actor->habits->paths)]);
-}
 
 static struct text any_lock(const struct actor *actor)
 {
     return text_of(lock_paths[draw_below(actor->world, actor->habits->locks)]);
-}
-
-static struct text any_directory(const struct actor *actor)
-{
-    return text_of(directories[draw_below(actor->world, COUNT_OF(directories))]);
 }
 
 static struct text any_sequencer(const struct actor *actor, unsigned percent)
@@ -48,64 +23,11 @@ static struct text any_sequencer(const struct actor *actor, unsigned percent)
     return actor->habits->sequencers[draw_below(actor->world, COUNT_OF(actor->habits->sequencers))];
 }
 
-static uint64_t any_past_revision(const struct actor *actor)
-{
-    uint64_t back = draw_scale(actor->world, 1, 256) - 1;
-    uint64_t latest = actor->habits->revision;
-    return latest > actor->sim->options.revision + back ? latest - back : 0;
-}
-
-/* No two are alike, so that a stale one cannot pass for a fresh one. */
-static struct bytes new_contents(const struct actor *actor)
-{
-    if (chance(actor, 5)) return (struct bytes){0};
-    size_t size = chance(actor, 5) ? draw_scale(actor->world, 8, MAX_CONTENTS) : 8;
-    if (actor->habits->bulky && chance(actor, 25)) size = draw_scale(actor->world, 16384, MAX_BULK);
-    char *contents = memset(sim_allocate(actor->sim, size), '.', size);
-    uint64_t rest = ++actor->habits->contents_written;
-    for (size_t i = 8; rest > 0 && i > 0; rest /= 10) contents[--i] = (char)('0' + rest % 10);
-    return bytes_of(contents, size);
-}
-
 static struct sim_handle *any_handle(const struct actor *actor)
 {
     const struct sim_session *session = actor->session;
     if (session->handles.count == 0) return NULL;
     return session->handles.items[draw_below(actor->world, session->handles.count)];
-}
-
-/* Returns whether the call succeeded and may be followed up. */
-static bool note_end(struct sim_call *call)
-{
-    struct actor *actor = call->context;
-    if (call->session != actor->session || call->session->core == NULL) return false;
-    if (call->request.method != METHOD_ACQUIRE && call->watch == NULL) actor->under_way--;
-    if (call->status != PAWL_OK) return false;
-    actor->habits->revision = MAX(actor->habits->revision, call->result.revision);
-    return !actor->paused;
-}
-
-static void just_note_end(struct sim_call *call)
-{
-    note_end(call);
-}
-
-static struct sim_call *track(struct actor *actor, struct sim_call *call)
-{
-    if (call->request.method != METHOD_ACQUIRE && call->watch == NULL) actor->under_way++;
-    call->context = actor;
-    call->then = just_note_end;
-    return call;
-}
-
-static struct sim_call *submit(struct actor *actor, struct sim_handle *handle,
-                               struct request request)
-{
-    bool impatient = chance(actor, actor->habits->impatience_percent) &&
-                     request.method != METHOD_CLOSE && request.method != METHOD_RELEASE;
-    if (request.method == METHOD_ACQUIRE) impatient = chance(actor, 50);
-    uint64_t timeout_ms = impatient ? draw_scale(actor->world, 1, 1500) : 0;
-    return track(actor, sim_submit(actor->session, handle, request, timeout_ms));
 }
 
 /* ---- Files ---- */
@@ -185,6 +107,8 @@ static void list(struct actor *actor)
     if (!actor->habits->bulky) request.flags |= perhaps(actor, 50, PAWL_WITH_CONTENTS);
     request.page_limit = (uint32_t)draw_scale(actor->world, 1, 16);
     if (chance(actor, 30)) request.at_revision = any_past_revision(actor);
+    if (chance(actor, 25)) request.path = any_path(actor);
+    if (tries_version_2(actor)) request.flags |= perhaps(actor, 25, PAWL_WITH_STAT);
     submit(actor, NULL, request)->then = then_turn_page;
 }
 
@@ -211,11 +135,6 @@ static void get_past(struct actor *actor)
 
 /* ---- Transactions ---- */
 
-static bool knows_version_2(const struct actor *actor)
-{
-    return referee_model(actor->sim->referee)->cell_version >= CELL_VERSION_2;
-}
-
 static void transact(struct actor *actor)
 {
     struct condition condition = {DRAW_FROM(actor->world, PAWL_IF_EXISTS, PAWL_IF_ABSENT)};
@@ -238,7 +157,7 @@ static void transact(struct actor *actor)
         if ((operation->flags & PAWL_DIRECTORY) == 0 && chance(actor, 60))
             operation->lifetime = PAWL_WITH_SESSION;
     }
-    if (knows_version_2(actor) && chance(actor, 15))
+    if (tries_version_2(actor) && chance(actor, 15))
         operations[0] = (struct operation){PAWL_DO_RESTRICT, TEXT("/v/a")};
     size_t count = draw_between(actor->world, 1, 4);
     submit(actor, NULL,
@@ -300,7 +219,8 @@ static struct sim_handle *open_handle(struct actor *actor, struct text path, uin
 {
     if (actor->session->handles.count >= MAX_HANDLES) close_handle(actor);
     struct request request = {.path = path, .flags = flags};
-    request.flags |= perhaps(actor, actor->habits->cache_percent, PAWL_CACHE | PAWL_READ);
+    if (actor->session->secret.size == 0 || chance(actor, 5))
+        request.flags |= perhaps(actor, actor->habits->cache_percent, PAWL_CACHE | PAWL_READ);
     if ((flags & PAWL_CREATE) != 0) {
         request.lifetime = DRAW_FROM(actor->world, PAWL_PERMANENT, PAWL_EPHEMERAL, PAWL_EPHEMERAL,
                                      PAWL_EPHEMERAL, PAWL_WITH_SESSION);
@@ -375,7 +295,7 @@ static void turn_lock(struct actor *actor)
 static void withdraw(struct actor *actor)
 {
     struct text sequencer = any_sequencer(actor, 100);
-    if (sequencer.size > 0 && knows_version_2(actor))
+    if (sequencer.size > 0)
         submit(actor, NULL, (struct request){METHOD_WITHDRAW, .sequencer = sequencer});
 }
 
@@ -386,6 +306,7 @@ static void write_through(struct actor *actor)
     struct request request = {METHOD_SET};
     request.flags = (uint32_t)DRAW_FROM(actor->world, 0, 0, PAWL_IF_HOLDING, PAWL_PUBLISH);
     request.contents = new_contents(actor);
+    if (tries_version_2(actor)) request.flags |= perhaps(actor, 20, PAWL_WITH_STAT);
     if (chance(actor, 10)) request = (struct request){METHOD_DELETE};
     submit(actor, handle, request);
 }
@@ -445,6 +366,7 @@ static void then_watch_on(struct sim_call *call)
         sim_watch_close(watch);
         return;
     }
+    if (watch->in_order) return;
     /* The watcher's copy and this read are both held against the model, and so agree. */
     if (following && call->changes.count > 0 && chance(actor, 15))
         submit(actor, NULL,
@@ -460,7 +382,9 @@ static void watch(struct actor *actor)
     struct sim_session *session = actor->session;
     for (size_t i = 0; i < session->watches.count; i++) {
         struct sim_watch *idle = session->watches.items[i];
-        if (!idle->opening->done || (idle->reading != NULL && !idle->reading->done)) continue;
+        if (idle->in_order || !idle->opening->done ||
+            (idle->reading != NULL && !idle->reading->done))
+            continue;
         track(actor, sim_watch_next(idle))->then = then_watch_on;
         return;
     }
@@ -474,6 +398,8 @@ static void watch(struct actor *actor)
     request.flags |= perhaps(actor, 60, PAWL_WITH_CONTENTS);
     request.flags |= perhaps(actor, 20, PAWL_LEADERS);
     if (chance(actor, 30)) request.watch.from_revision = any_past_revision(actor);
+    if (chance(actor, actor->habits->in_order_percent) && tries_version_2(actor))
+        request.flags = (request.flags & ~(uint32_t)PAWL_LEADERS) | PAWL_IN_ORDER;
     struct sim_watch *opened = sim_watch_open(session, request);
     opened->lazy = actor->habits->bulky || chance(actor, 20);
     track(actor, opened->opening)->then = then_watch_on;
@@ -506,7 +432,7 @@ static void restrict_access(struct actor *actor)
     struct request request = {METHOD_SET_ACL, .path = text_of(chance(actor, 50) ? "/v" : "/v/a")};
     request.set_acl.names.read = any_acl(actor);
     request.set_acl.names.write = any_acl(actor);
-    if (knows_version_2(actor) && chance(actor, 50)) request = edit_of_subtree(actor, request);
+    if (tries_version_2(actor) && chance(actor, 50)) request = edit_of_subtree(actor, request);
     if (chance(actor, 15)) request = (struct request){METHOD_GET_ACL, .path = request.path};
     if (chance(actor, 30))
         request = (struct request){
@@ -552,6 +478,7 @@ static const struct {
     void (*take)(struct actor *actor);
     unsigned weight;
     unsigned percent_of_seeds;
+    bool is_new; /* It needs cell version 2. */
 } actions[] = {
     {set, 40, 100},
     {get, 40, 100},
@@ -577,7 +504,16 @@ static const struct {
     {set_quota, 3, 20},
     {evict, 2, 25},
     {close_session, 1, 60},
-    {withdraw, 8, 40},
+    {withdraw, 8, 40, true},
+    {ported_create, 20, 60, true},
+    {ported_create_in_sequence, 6, 40, true},
+    {ported_write_if_unchanged, 15, 50, true},
+    {ported_transact, 20, 50, true},
+    {ported_read, 20, 60, true},
+    {ported_set_list, 8, 35, true},
+    {ported_identify, 6, 50, true},
+    {ported_set_counters, 6, 35, true},
+    {tenancy_move, 2, 50, true},
 };
 
 void actions_choose_habits(struct world *world, struct habits *habits)
@@ -588,7 +524,12 @@ void actions_choose_habits(struct world *world, struct habits *habits)
             habits->weights[i] = actions[i].weight * (unsigned)draw_scale(world, 1, 4);
     habits->impatience_percent = (unsigned)DRAW_FROM(world, 0, 3, 20);
     habits->cache_percent = (unsigned)DRAW_FROM(world, 0, 0, 1, 15, 60);
-    habits->paths = DRAW_FROM(world, 2, 6, COUNT_OF(usual_paths), COUNT_OF(usual_paths));
+    habits->paths = DRAW_FROM(world, 2, 6, UINT64_MAX, UINT64_MAX);
+    habits->rashness_percent = (unsigned)DRAW_FROM(world, 0, 30, 100);
+    habits->secret_percent = (unsigned)DRAW_FROM(world, 0, 50, 100);
+    habits->on_request_percent = (unsigned)DRAW_FROM(world, 0, 0, 50);
+    habits->in_order_percent = (unsigned)DRAW_FROM(world, 0, 50, 100);
+    habits->list_percent = (unsigned)DRAW_FROM(world, 0, 0, 10, 40);
     habits->locks = draw_between(world, 1, COUNT_OF(lock_paths));
     habits->bulky = draw_percent(world, 2);
 }
@@ -620,5 +561,6 @@ void actions_take(struct actor *actor)
         only_read(actor);
         return;
     }
-    actions[draw_weighted(actor->world, actor->habits->weights, COUNT_OF(actions))].take(actor);
+    size_t kind = draw_weighted(actor->world, actor->habits->weights, COUNT_OF(actions));
+    if (!actions[kind].is_new || tries_version_2(actor)) actions[kind].take(actor);
 }

@@ -462,6 +462,7 @@ static bool jump_wall_clock(struct faults *faults)
     TRACE(faults->world, "fault", "%s's wall clock jumps", host->name);
     uint64_t jump_ms = draw_scale(faults->world, 100, 10000000000);
     host->clock.wall_offset_ms += draw_percent(faults->world, 50) ? jump_ms : -jump_ms;
+    faults->sim->wall_clock_jumped = true;
     return true;
 }
 

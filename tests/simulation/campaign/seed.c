@@ -13,11 +13,42 @@
 
 /* Those that the simulator counts by itself. Replicas bring the names of their own. */
 static const char *const rare_paths[] = {
-    "cache_hit",      "call_overdue",           "eviction",
-    "grace_ran_out",  "grant_to_given_up_wait", "jeopardy_and_back",
-    "lock_delay",     "lock_delay_restarted",   "session_expired",
-    "sweep_in_steps", "watcher_told_behind",    "write_failed",
-    "write_lost",     "cell_version_raised",    "budget_changed",
+    "cache_hit",
+    "call_overdue",
+    "eviction",
+    "grace_ran_out",
+    "grant_to_given_up_wait",
+    "jeopardy_and_back",
+    "lock_delay",
+    "lock_delay_restarted",
+    "session_expired",
+    "sweep_in_steps",
+    "watcher_told_behind",
+    "write_failed",
+    "write_lost",
+    "cell_version_raised",
+    "budget_changed",
+    "container_lapsed",
+    "ttl_lapsed",
+    "lapse_too_late",
+    "nodes_swept_at_once",
+    "child_of_a_file",
+    "generation_missed",
+    "generation_wrapped",
+    "ten_digits_used_up",
+    "denied_by_list",
+    "bad_acl_list",
+    "counters_set",
+    "session_resumed",
+    "resume_repeated",
+    "resume_refused",
+    "resumed_with_changes",
+    "resumed_with_a_lock",
+    "told_of_move",
+    "too_new_for_the_cell",
+    "change_in_order",
+    "watched_raised",
+    "shown_only_a_name",
 };
 
 static void draw_network(struct world *world, struct network_settings *network)
@@ -102,11 +133,23 @@ static void check_health(struct sim *sim)
             "not every replica answered a verify after the last fault");
 }
 
+static size_t count_transients(const struct sim *sim)
+{
+    const struct server *master = sim_master(sim);
+    if (master == NULL) return 1;
+    uint64_t soon_ms = host_wall_ms(&master->host) + RECOVERY / 2 / MILLISECOND;
+    return model_count_transients(referee_model(sim->referee), soon_ms);
+}
+
 static void check_nothing_is_left(struct sim *sim)
 {
     const struct model *model = referee_model(sim->referee);
     SIM_RUN_UNTIL(sim, RECOVERY, model->totals.sessions == 0 && model->totals.handles == 0);
-    for (uint64_t limit = sim->world.now + RECOVERY; model_count_transients(model) > 0;) {
+    /* Each lapse can leave a container empty, which then has its own time to wait. */
+    uint64_t limit = sim->world.now + RECOVERY;
+    for (uint64_t revision = model->totals.revision; count_transients(sim) > 0;) {
+        if (model->totals.revision > revision) limit = sim->world.now + RECOVERY;
+        revision = model->totals.revision;
         REQUIRE(&sim->world, sim->world.now < limit, "a node or a lock-delay outlived its cause");
         sim_run(sim, GLANCE);
     }

@@ -34,17 +34,6 @@ static bool has_ended(const struct sim_session *session)
            (session->opening->done && session->opening->status != PAWL_OK);
 }
 
-static void open_session(struct actor *actor)
-{
-    struct world *world = actor->world;
-    if (actor->session != NULL && actor->session->core != NULL) sim_session_close(actor->session);
-    bool sheltered = actor->client->sheltered;
-    uint64_t lease_ms = sheltered ? 2000 : DRAW_FROM(world, 1000, 1000, 1000, 1500, 2500);
-    uint64_t grace_ms = sheltered ? 0 : DRAW_FROM(world, 0, 0, 300, 2000);
-    actor->session = sim_session_open(actor->client, (uint32_t)lease_ms, (uint32_t)grace_ms);
-    actor->under_way = 0;
-}
-
 /* Returns when it next wants a turn, unless a call's end gives it one. */
 static uint64_t act_alone(struct workload *workload, struct actor *actor)
 {
@@ -54,8 +43,12 @@ static uint64_t act_alone(struct workload *workload, struct actor *actor)
             /* A program that is refused a session does not ask again at once. */
             if (actor->session != NULL && actor->session->model == NULL)
                 actor->due = world->now + 200 * MILLISECOND;
-            open_session(actor);
+            tenancy_open(actor);
         }
+        /* Only the answer to a resume says which handle numbers are free. */
+        if (actor->session->opening->request.method == METHOD_RESUME &&
+            actor->session->model == NULL)
+            return actor->session->opening->done ? world->now + 1 : NEVER;
         if (actor->under_way >= (actor->only_reads ? 1 : actor->window)) return NEVER;
         uint64_t calls = actor->sim->calls;
         actions_take(actor);
@@ -75,9 +68,11 @@ static uint64_t act(void *context)
 {
     struct troupe *troupe = context;
     uint64_t due = NEVER;
-    for (size_t i = 0; i < troupe->count && !troupe->workload->paused; i++) {
-        uint64_t wanted = act_alone(troupe->workload, &troupe->actors[i]);
-        due = MIN(due, wanted);
+    for (size_t i = 0; i < troupe->count; i++) {
+        struct actor *actor = &troupe->actors[i];
+        uint64_t wanted = troupe->workload->paused ? NEVER : act_alone(troupe->workload, actor);
+        uint64_t renewal = tenancy_renew(actor);
+        due = MIN(due, MIN(wanted, renewal));
     }
     return due;
 }

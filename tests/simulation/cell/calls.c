@@ -54,30 +54,56 @@ static struct client_ticket ticket(struct sim_call *call, uint64_t timeout_ms)
                                   &call->core};
 }
 
-struct sim_session *sim_session_open(struct sim_client *client, uint32_t lease_ms,
-                                     uint32_t grace_ms)
+struct sim_session *sim_session_start(struct sim_client *client, struct session_settings settings)
 {
     struct sim *sim = client->sim;
     struct sim_session *session = sim_allocate(sim, sizeof *session);
     session->client = client;
-    session->lease_ms = lease_ms != 0 ? lease_ms : PAWL_DEFAULT_LEASE_MS;
-    session->grace_ms = grace_ms != 0 ? grace_ms : PAWL_DEFAULT_GRACE_MS;
+    session->lease_ms = settings.lease_ms != 0 ? settings.lease_ms : PAWL_DEFAULT_LEASE_MS;
+    session->grace_ms = settings.grace_ms != 0 ? settings.grace_ms : PAWL_DEFAULT_GRACE_MS;
+    session->secret = sim_keep(sim, settings.secret);
+    session->renews_on_request = settings.renews_on_request;
     /* By its label the referee knows it in the log. */
     char label[24];
     (void)snprintf(label, sizeof label, "%zu", sim->sessions.count);
     VECTOR_PUSH(sim->sessions, session);
     VECTOR_PUSH(client->sessions, session);
-    struct sim_call *call = begin(
-        (struct sim_call){.session = session,
-                          .request = {METHOD_CREATE_SESSION, .create_session.lease_ms = lease_ms}});
+    struct request request = {METHOD_CREATE_SESSION, .create_session.lease_ms = settings.lease_ms,
+                              .create_session.secret = settings.secret};
+    if (settings.resume != 0)
+        request = (struct request){METHOD_RESUME, .session = settings.resume,
+                                   .resume.secret = settings.secret};
+    struct sim_call *call = begin((struct sim_call){.session = session, .request = request});
     session->opening = call;
-    struct session_settings settings = {.context = session,
-                                        .lease_ms = lease_ms,
-                                        .grace_ms = grace_ms,
-                                        .label = text_of(label),
-                                        .number = sim->options.number};
+    settings.context = session;
+    settings.label = text_of(label);
+    settings.number = sim->options.number;
     session->core = client_session_open(client->core, &settings, ticket(call, 0), now_ms(call));
     return session;
+}
+
+struct sim_session *sim_session_open(struct sim_client *client, uint32_t lease_ms,
+                                     uint32_t grace_ms)
+{
+    return sim_session_start(client,
+                             (struct session_settings){.lease_ms = lease_ms, .grace_ms = grace_ms});
+}
+
+void sim_session_renew(struct sim_session *session)
+{
+    client_session_renew(session->core, now_ms(session->opening));
+    if (!session->client->in_turn) host_wake(&session->client->host);
+}
+
+void sim_session_abandon(struct sim_session *session)
+{
+    struct sim_client *client = session->client;
+    TRACE(&client->sim->world, client->host.name, "abandons the session of call %" PRIu64,
+          session->opening->serial);
+    struct client_session *core = session->core;
+    sim_session_forget(session);
+    client_session_abandon(core, now_ms(session->opening));
+    host_wake(&client->host);
 }
 
 void sim_session_forget(struct sim_session *session)
@@ -153,7 +179,11 @@ struct sim_watch *sim_watch_open(struct sim_session *session, struct request req
     struct sim_call *call =
         begin((struct sim_call){.session = session, .watch = watch, .request = request});
     watch->opening = call;
-    watch->core = client_watch_open(session->core, &call->request, ticket(call, 0), now_ms(call));
+    watch->in_order = (request.flags & PAWL_IN_ORDER) != 0;
+    watch->core = watch->in_order ? client_watch_open_in_order(session->core, &call->request, watch,
+                                                               ticket(call, 0), now_ms(call))
+                                  : client_watch_open(session->core, &call->request,
+                                                      ticket(call, 0), now_ms(call));
     return watch;
 }
 

@@ -63,12 +63,14 @@ static void keep_outcome(struct sim_call *call, const struct client_outcome *out
     to->contents = sim_keep(sim, from->contents);
     to->next = sim_keep_text(sim, from->next);
     to->sequencer = sim_keep_text(sim, from->sequencer);
-    if (outcome->method == METHOD_LIST || outcome->method == METHOD_TRANSACT) {
+    if (outcome->method == METHOD_LIST || outcome->method == METHOD_TRANSACT ||
+        outcome->method == METHOD_READ) {
         to->nodes.items = sim_allocate(sim, from->nodes.count * sizeof(struct node_entry));
         for (size_t i = 0; i < from->nodes.count; i++) {
             const struct node_entry *node = &from->nodes.items[i];
-            to->nodes.items[i] = (struct node_entry){sim_keep_text(sim, node->path), node->stat,
-                                                     sim_keep(sim, node->contents)};
+            to->nodes.items[i] =
+                (struct node_entry){sim_keep_text(sim, node->path), node->stat,
+                                    sim_keep(sim, node->contents), node->status, node->count};
         }
     }
     call->changes.count = outcome->changes.count;
@@ -126,6 +128,18 @@ static void on_events_ready(void *context, void *handle_context)
     VECTOR_PUSH(client->eventful, (struct sim_handle *)handle_context);
 }
 
+static void on_changes(void *context, void *watch_context, const struct notice *notice)
+{
+    struct sim_client *client = context;
+    if (client->core != NULL) referee_on_changes(client->sim->referee, watch_context, notice);
+}
+
+static void on_watched(void *context, void *session_context)
+{
+    (void)session_context;
+    tally_path(((struct sim_client *)context)->sim->tally, "watched_raised", 1);
+}
+
 static void serve_line(struct sim_client *client, struct line *line, uint64_t now_ms)
 {
     struct socket *socket = line->socket;
@@ -142,6 +156,8 @@ static void serve_line(struct sim_client *client, struct line *line, uint64_t no
         sim_trace_input(client->sim, socket, socket->arrived);
         client_on_input(client->core, line->link, socket_input(socket), now_ms);
         socket_consume(socket, socket->arrived);
+        for (size_t i = 0; i < client->sessions.count; i++)
+            referee_check_watched(client->sim->referee, client->sessions.items[i]);
     }
     if (line->link != NULL && socket->state != SOCKET_OPEN) {
         TRACE(&client->sim->world, client->host.name, "loses its link to %s",
@@ -230,7 +246,8 @@ struct sim_client *sim_program_start(struct sim *sim, const char *principal,
 
     const char *addresses[SIM_MAX_SERVERS];
     struct client_settings settings = {.effects = {client, on_dial, on_send, on_close, on_complete,
-                                                   on_overdue, on_event, on_events_ready},
+                                                   on_overdue, on_event, on_events_ready,
+                                                   on_changes, on_watched},
                                        .lineage = SIM_CELL,
                                        .addresses = addresses,
                                        .host = text_of(client->host.name)};

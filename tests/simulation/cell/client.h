@@ -23,7 +23,7 @@ struct sim_client {
     struct client *core; /* NULL once it is dead. */
     const char *principal;
     const struct sim_program *program; /* Usually NULL. */
-    size_t servers_known; /* How many there were when it was configured. */
+    size_t servers_known;              /* How many there were when it was configured. */
     bool in_turn;
     bool sheltered; /* No fault is aimed at it, so its sessions must never expire. */
     VECTOR_OF(struct sim_session *) sessions; /* Those not closed. */
@@ -40,6 +40,8 @@ struct sim_session {
     struct sim_call *opening;
     uint32_t lease_ms;
     uint32_t grace_ms;
+    struct bytes secret;
+    bool renews_on_request;
     uint64_t handles_opened;
     bool poisoned;
     enum pawl_event_type state; /* The last of safe, jeopardy and expired; zero at first. */
@@ -50,6 +52,11 @@ struct sim_session {
     /* The referee's. */
     struct model_session *model; /* The one that it opened. */
     uint64_t lease_end_ms;
+    bool has_had_it;       /* The log has given it the session that it resumes. */
+    bool displaced;        /* Its own client has asked to resume its session. */
+    bool moved;            /* The log has since given its session to another. */
+    uint64_t watched;      /* The most that client_session_watched_revision has promised. */
+    uint64_t watched_owed; /* What that must soon reach. */
     bool reading;
     VECTOR_OF(struct sim_call *) calls; /* Changes not yet applied and reads not yet ended. */
 };
@@ -88,6 +95,7 @@ struct sim_watch {
     struct sim_call *opening;
     struct sim_call *reading; /* The latest. */
     bool lazy;                /* Its caller lets changes pile up, so it may not be caught up. */
+    bool in_order;
     /* The referee's. */
     struct cursor cursor;
     enum pawl_status end;
@@ -116,6 +124,7 @@ struct sim_call {
     /* The referee's. */
     bool listed; /* Among its session's calls. */
     bool applied;
+    bool too_new; /* The cell's version lacked it when it was made. */
     uint64_t began;
     struct answer *answers; /* Those that would be right. */
 };
@@ -130,12 +139,17 @@ void sim_client_destroy(struct sim_client *client);
 
 struct sim_session *sim_session_open(struct sim_client *client, uint32_t lease_ms,
                                      uint32_t grace_ms);
+/* The context, label and number are filled in. */
+struct sim_session *sim_session_start(struct sim_client *client, struct session_settings settings);
+void sim_session_renew(struct sim_session *session);
+void sim_session_abandon(struct sim_session *session);
 struct sim_call *sim_session_close(struct sim_session *session);
 /* By path if `handle` is NULL. */
 struct sim_call *sim_submit(struct sim_session *session, struct sim_handle *handle,
                             struct request request, uint64_t timeout_ms);
 struct sim_handle *sim_handle_open(struct sim_session *session, struct request request,
                                    uint64_t events);
+/* With PAWL_IN_ORDER its changes go to the referee as they come. */
 struct sim_watch *sim_watch_open(struct sim_session *session, struct request request);
 struct sim_call *sim_watch_next(struct sim_watch *watch);
 void sim_watch_close(struct sim_watch *watch);

@@ -41,6 +41,7 @@ struct sim {
     struct server *aliased; /* Clients that start are given a second address for it. */
     uint64_t calls;
     bool clocks_broken;         /* Some clock has left the bound, so promises about time are off. */
+    bool wall_clock_jumped;     /* So a node may lapse at any time. */
     unsigned ambushes;          /* The next so many masters lose power as they begin. */
     struct timer *after_ambush; /* If set, the next of those makes it due. */
     /* Optional. Hears of each entry of the log, just after the model has taken it. */

@@ -17,13 +17,21 @@ static uint64_t weigh_lock(const struct model_path *path)
     return 128 + path->text.size;
 }
 
+uint64_t weights_of_list(acl_entry_array list)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < list.count; i++)
+        bytes += 8 + list.items[i].scheme.size + list.items[i].id.size;
+    return bytes;
+}
+
 static void weigh_path(const struct model *model, const struct model_path *path,
                        const struct model_account *whose, struct model_weight *weight)
 {
     const struct model_version *now = paths_now(path);
     if (now != NULL && counts_for(whose, now->creator)) {
         weight->nodes++;
-        weight->bytes += 320 + path->text.size;
+        weight->bytes += 320 + path->text.size + weights_of_list(now->list);
     }
     if (now != NULL && counts_for(whose, now->writer)) weight->bytes += now->contents.size;
     for (size_t i = 0; i < path->delays.count; i++) {
@@ -40,6 +48,9 @@ static void weigh_session(const struct model_session *session, struct model_weig
     weight->sessions++;
     weight->handles += session->handles.count;
     weight->bytes += 2 * KIB + 384 * session->handles.count;
+    credential_array credentials = lists_credentials(session);
+    for (size_t i = 0; i < credentials.count; i++)
+        weight->bytes += 48 + credentials.items[i].id.size;
     for (size_t i = 0; i < session->handles.count; i++) {
         const struct model_handle *handle = session->handles.items[i];
         if (handle->claim == MODEL_UNCLAIMED) continue;
@@ -69,11 +80,28 @@ static uint64_t weigh_acl_names(const struct model *model)
     return bytes;
 }
 
+static uint64_t weigh_distinct_lists(const struct model *model)
+{
+    VECTOR_OF(acl_entry_array) seen = {0};
+    uint64_t bytes = 0;
+    for (const struct model_path *path = model->paths; path != NULL; path = path->hh.next) {
+        const struct model_version *now = paths_now(path);
+        if (now == NULL || now->list.count == 0) continue;
+        size_t place = 0;
+        while (place < seen.count && !lists_are_equal(seen.items[place], now->list)) place++;
+        if (place < seen.count) continue;
+        VECTOR_PUSH(seen, now->list);
+        bytes += 160 + 96 * now->list.count + 2 * weights_of_list(now->list);
+    }
+    free(seen.items);
+    return bytes;
+}
+
 struct model_weight model_weigh(const struct model *model, const struct model_account *whose)
 {
     struct model_weight weight = {0};
     if (model->budget == 0) return weight;
-    if (whose == NULL) weight.bytes = weigh_acl_names(model);
+    if (whose == NULL) weight.bytes = weigh_acl_names(model) + weigh_distinct_lists(model);
     for (const struct model_path *path = model->paths; path != NULL; path = path->hh.next)
         weigh_path(model, path, whose, &weight);
     for (size_t i = 0; i < model->sessions.count; i++) {
@@ -122,6 +150,14 @@ uint64_t weights_check_session(struct model *model, const struct model_account *
     return judge(model, account, 2 * KIB, model->own_before.sessions + 1);
 }
 
+uint64_t weights_check_share(struct model *model, const struct model_session *session,
+                             const struct model_account *payer)
+{
+    if (nodes_is_administrator(session) || payer == session->account) return 0;
+    return REFUSAL_IF(model_weigh(model, payer).bytes > model->budget - model->budget / 4,
+                      PAWL_OVER_LIMIT);
+}
+
 uint64_t weights_check(struct model *model, const struct model_session *session,
                        const struct request *request)
 {
@@ -144,5 +180,7 @@ uint64_t weights_check(struct model *model, const struct model_session *session,
     bool edits_acl = nodes_is_administrator(session) && request->path.size > 0 &&
                      path_is_within(request->path, TEXT("/pawl/acl")) &&
                      model_weigh(model, NULL).bytes <= model->reserve_end;
-    return judge(model, session->account, more, takes_lock || edits_acl ? MAX(own.handles, 1) : 0);
+    bool identifies = request->method == METHOD_IDENTIFY;
+    return judge(model, session->account, more,
+                 takes_lock || edits_acl || identifies ? MAX(own.handles, 1) : 0);
 }

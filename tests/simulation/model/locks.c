@@ -99,6 +99,13 @@ static void unclaim(struct model *model, struct model_handle *handle)
     handle->claim = MODEL_UNCLAIMED;
 }
 
+static uint64_t forbid_locking(const struct model *model, const struct model_handle *handle)
+{
+    const struct model_version *now = paths_now(handle->path);
+    return nodes_forbid(model, handle->session, now->acl.write) |
+           lists_forbid(model, handle->session, now, PAWL_MAY_WRITE);
+}
+
 static void serve_queue(struct model *model, struct model_path *path)
 {
     while (path->waiters.count > 0) {
@@ -106,7 +113,7 @@ static void serve_queue(struct model *model, struct model_path *path)
         if (!is_barred(first) && !fits(path, first->mode, first->limit)) return;
         unclaim(model, first);
         if (is_barred(first)) continue;
-        if (nodes_forbid(model, first->session, paths_now(path)->acl.write) != 0) {
+        if (forbid_locking(model, first) != 0) {
             first->was_denied = true;
             continue;
         }
@@ -122,8 +129,7 @@ uint64_t locks_try_acquire(struct model *model, struct model_handle *handle,
     const struct model_version *now = paths_now(path);
     bool at_once = fits(path, request->acquire.mode, request->acquire.limit);
     uint64_t refusals =
-        nodes_forbid(model, handle->session, now->acl.write) |
-        REFUSAL_IF(handle->claim != MODEL_UNCLAIMED, PAWL_INVALID) |
+        forbid_locking(model, handle) | REFUSAL_IF(handle->claim != MODEL_UNCLAIMED, PAWL_INVALID) |
         REFUSAL_IF(now->stat.owner != 0 && now->stat.owner != handle->session->id, PAWL_DENIED);
     for (size_t i = 0; i < path->open.count; i++) {
         const struct model_handle *other = path->open.items[i];

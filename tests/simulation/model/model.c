@@ -1,6 +1,8 @@
 /* Sessions, and the changes that they ask for. */
 #include "tests/simulation/model/parts.h"
 
+#define SWEPT_AT_ONCE 10000
+
 static struct model_account *account_of(struct model *model, struct text principal)
 {
     for (size_t i = 0; i < model->accounts.count; i++)
@@ -54,6 +56,7 @@ void model_destroy(struct model *model)
     for (size_t i = 0; i < model->sessions.count; i++) {
         free(model->sessions.items[i]->handles.items);
         free(model->sessions.items[i]->nodes.items);
+        free(model->sessions.items[i]->identities.items);
     }
     void *arrays[] = {model->sessions.items, model->accounts.items, model->changes.items,
                       model->edited.items,   model->nodes.items,    model->claims.items};
@@ -114,6 +117,15 @@ struct model_session *model_open_session(struct model *model, struct text princi
     return session;
 }
 
+void model_resume(struct model *model, struct model_session *session, uint64_t tenancy,
+                  uint32_t lease_ms)
+{
+    session->tenancy = tenancy;
+    session->lease_ms = lease_ms;
+    session->resumed_number = session->number += WINDOW_REQUESTS;
+    if (session->identities.count > 0) lists_identify(model, session, (credential_array){0});
+}
+
 static int compare_backwards(const void *left, const void *right)
 {
     return bytes_compare(text_bytes((*(struct model_path *const *)right)->text),
@@ -146,7 +158,8 @@ static struct model_path *first_node(struct model_session *session)
 
 void model_sweep(struct model *model, struct model_session *session, uint32_t budget)
 {
-    for (; session->handles.count > 0 || first_node(session) != NULL; budget--) {
+    bool at_once = model->cell_version >= 2;
+    for (; session->handles.count > 0 || (!at_once && first_node(session) != NULL); budget--) {
         if (budget == 0) return;
         model->totals.revision++;
         if (session->handles.count > 0)
@@ -155,6 +168,11 @@ void model_sweep(struct model *model, struct model_session *session, uint32_t bu
             nodes_remove(model, first_node(session));
         paths_commit(model);
     }
+    model->totals.revision += first_node(session) != NULL;
+    for (size_t count = 0; count < SWEPT_AT_ONCE && first_node(session) != NULL; count++)
+        nodes_remove(model, first_node(session));
+    paths_commit(model);
+    if (first_node(session) != NULL) return;
     session->state = MODEL_GONE;
     model->totals.sessions--;
 }
@@ -174,8 +192,16 @@ static uint64_t check_node_quota(const struct model *model, const struct model_a
 
 static struct operation operation_of(const struct request *request)
 {
-    return (struct operation){0, request->path, request->flags, request->lifetime,
-                              request->contents};
+    struct operation operation = {0,
+                                  request->path,
+                                  request->flags,
+                                  request->lifetime,
+                                  request->contents,
+                                  request->generation};
+    if (request->method != METHOD_CREATE) return operation;
+    operation.ttl_ms = request->create.ttl_ms;
+    operation.acl_list = request->create.acl_list;
+    return operation;
 }
 
 static uint64_t try_open(struct model *model, struct model_session *session,
@@ -194,9 +220,12 @@ static uint64_t try_open(struct model *model, struct model_session *session,
     if (refusals != 0) return refusals;
 
     const struct model_version *now = paths_now(path);
-    uint64_t unreadable = nodes_forbid(model, session, now->acl.read);
+    uint64_t unreadable = nodes_forbid(model, session, now->acl.read) |
+                          lists_forbid(model, session, now, PAWL_MAY_READ);
+    uint64_t unwritable = nodes_forbid(model, session, now->acl.write) |
+                          lists_forbid(model, session, now, PAWL_MAY_WRITE);
     if ((flags & PAWL_READ) != 0) refusals |= unreadable;
-    if ((flags & PAWL_WRITE) != 0) refusals |= nodes_forbid(model, session, now->acl.write);
+    if ((flags & PAWL_WRITE) != 0) refusals |= unwritable;
     if ((flags & PAWL_CHANGE_ACL) != 0) refusals |= nodes_forbid(model, session, now->acl.change);
     refusals |=
         REFUSAL_IF(!result->created && request->if_revision != 0 &&
@@ -208,7 +237,7 @@ static uint64_t try_open(struct model *model, struct model_session *session,
     if (refusals != 0) return refusals;
 
     if ((flags & PAWL_CREATE) != 0 && request->lifetime == PAWL_PERMANENT &&
-        now->stat.lifetime == PAWL_EPHEMERAL && nodes_forbid(model, session, now->acl.write) == 0)
+        now->stat.lifetime == PAWL_EPHEMERAL && unwritable == 0)
         nodes_make_permanent(model, path);
     struct model_handle *handle = decoder_allocate(&model->memory, sizeof *handle);
     *handle = (struct model_handle){session, request->handle, path, .flags = flags,
@@ -240,17 +269,18 @@ static uint64_t try_set_acl(struct model *model, const struct model_session *ses
 }
 
 static uint64_t try_set_through(struct model *model, struct model_handle *handle,
-                                const struct request *request)
+                                const struct request *request, struct result *result)
 {
     bool publishes = (request->flags & PAWL_PUBLISH) != 0;
     if (publishes && handle->mode != PAWL_EXCLUSIVE) return REFUSAL(PAWL_INVALID);
-    struct operation write = {.path = handle->path->text,
-                              .flags = request->flags & PAWL_PUBLISH,
-                              .contents = request->contents};
+    struct operation write = operation_of(request);
+    write.path = handle->path->text;
     bool created = false;
     uint64_t refusals =
         nodes_try_set(model, handle->session, &write, request->if_revision, &created);
     if (refusals == 0) refusals = weights_check(model, handle->session, request);
+    if (refusals == 0)
+        result->stat = nodes_stat_after(model, handle->session, &write, handle->path);
     if (refusals != 0 || !publishes) return refusals;
     handle->publishes = true;
     handle->value = paths_now(handle->path)->contents;
@@ -278,7 +308,7 @@ static uint64_t try_detaching(struct model *model, struct model_handle *handle,
 }
 
 static uint64_t try_through_handle(struct model *model, struct model_session *session,
-                                   const struct request *request)
+                                   const struct request *request, struct result *result)
 {
     enum method method = request->method;
     struct model_handle *handle = model_handle(session, request->handle);
@@ -291,9 +321,10 @@ static uint64_t try_through_handle(struct model *model, struct model_session *se
     if (method == METHOD_ACQUIRE) return locks_try_acquire(model, handle, request);
     if ((request->flags & (PAWL_IF_HOLDING | PAWL_PUBLISH)) != 0 && handle->claim != MODEL_HOLDING)
         return REFUSAL(PAWL_NOT_HOLDER);
-    if (method == METHOD_SET) return try_set_through(model, handle, request);
+    if (method == METHOD_SET) return try_set_through(model, handle, request, result);
     if (method == METHOD_SET_ACL) return try_set_acl(model, session, handle->path, request);
-    return nodes_try_delete(model, session, handle->path, handle, request->if_revision);
+    struct operation deletion = operation_of(request);
+    return nodes_try_delete(model, session, handle->path, handle, &deletion, request->if_revision);
 }
 
 static uint64_t try_administering(struct model *model, const struct model_session *session,
@@ -306,6 +337,7 @@ static uint64_t try_administering(struct model *model, const struct model_sessio
         target->evicted = true;
         return 0;
     }
+    if (request->method == METHOD_SET_COUNTERS) return nodes_try_set_counters(model, request);
     INVARIANT(request->method == METHOD_SET_QUOTA);
     struct pawl_quota *limit = &account_of(model, request->principal)->limit;
     if (request->set_quota.quota.nodes != 0) limit->nodes = request->set_quota.quota.nodes;
@@ -324,22 +356,39 @@ static uint64_t try_by_path(struct model *model, struct model_session *session,
     case METHOD_CREATE:
         if (request->lifetime == PAWL_EPHEMERAL) return REFUSAL(PAWL_INVALID);
         refusals = nodes_try_create(model, session, &operation, request->if_revision, &path);
-        if (refusals == 0) result->path = path->text;
-        return refusals;
+        if (refusals != 0) return refusals;
+        result->path = path->text;
+        result->stat = nodes_stat_after(model, session, &operation, path);
+        return 0;
     case METHOD_SET:
-        return nodes_try_set(model, session, &operation, request->if_revision, &result->created);
+        refusals =
+            nodes_try_set(model, session, &operation, request->if_revision, &result->created);
+        if (refusals == 0)
+            result->stat =
+                nodes_stat_after(model, session, &operation, paths_find(model, request->path));
+        return refusals;
     case METHOD_DELETE:
-        if (paths_now(path) == NULL) return access_refuse_absent(model, session, request->path);
-        return nodes_try_delete(model, session, path, NULL, request->if_revision);
+        if (paths_now(path) == NULL) return nodes_refuse_absent(model, session, request->path);
+        return nodes_try_delete(model, session, path, NULL, &operation, request->if_revision);
     case METHOD_SET_ACL:
         return try_set_acl(model, session, path, request);
     case METHOD_EDIT_ACLS:
         return access_try_edit(model, session, request, result);
     case METHOD_TRANSACT:
-        return nodes_try_transaction(model, session, request, result);
+        return transactions_try(model, session, request, result);
     default:
         return try_administering(model, session, request);
     }
+}
+
+static uint64_t try_identify(struct model *model, struct model_session *session,
+                             const struct request *request, struct result *result)
+{
+    lists_identify(model, session, request->identify.credentials);
+    result->succeeded = lists_believe(model, session);
+    uint64_t refusals = weights_check(model, session, request);
+    if (refusals != 0) session->identities.count--;
+    return refusals;
 }
 
 static uint64_t try_change(struct model *model, struct model_session *session,
@@ -348,12 +397,16 @@ static uint64_t try_change(struct model *model, struct model_session *session,
     enum method method = request->method;
     if (session->evicted && method != METHOD_RELEASE && method != METHOD_CLOSE)
         return REFUSAL(PAWL_SESSION_EVICTED);
+    if ((request->flags & PAWL_CACHE) != 0 && session->secret.size > 0)
+        return REFUSAL(PAWL_INVALID);
     if (method != METHOD_SET_SEQUENCER && request->sequencer.size > 0 &&
         !locks_sequencer_stands(model, request->sequencer))
         return REFUSAL(PAWL_STALE_SEQUENCER);
     if (method == METHOD_OPEN) return try_open(model, session, request, result);
     if (method == METHOD_WITHDRAW) return locks_try_withdraw(model, session, request->sequencer);
-    if (request->handle != 0) return try_through_handle(model, session, request);
+    if (method == METHOD_IDENTIFY) return try_identify(model, session, request, result);
+    if (request->handle != 0 || method == METHOD_CLOSE)
+        return try_through_handle(model, session, request, result);
     uint64_t refusals = try_by_path(model, session, request, result);
     if (refusals == 0) refusals = check_node_quota(model, session->account);
     /* Only administrators edit ACLs here, and the budget does not stop them. */
@@ -365,6 +418,7 @@ uint64_t model_change(struct model *model, struct model_session *session,
                       const struct request *request, struct result *result)
 {
     session->number++;
+    model->refused_at = 0;
     model->source = (struct acl_names){0};
     model->writer = session->account;
     weights_begin(model, session->account);
@@ -375,6 +429,7 @@ uint64_t model_change(struct model *model, struct model_session *session,
     }
     result->revision = ++model->totals.revision;
     uint64_t refusals = try_change(model, session, request, result);
+    if (request->method == METHOD_SET_COUNTERS) result->revision = model->totals.revision;
     if (refusals == 0) {
         paths_commit(model);
     } else {

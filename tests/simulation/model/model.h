@@ -25,6 +25,9 @@ struct model_version {
     struct pawl_stat stat;
     struct bytes contents;
     struct acl_names acl;
+    acl_entry_array list; /* Empty for none. */
+    uint64_t emptied_ms;  /* When it last lost a child, by the log and in true time. */
+    uint64_t emptied;
     const struct model_account *creator;
     const struct model_account *writer;
 };
@@ -78,6 +81,12 @@ struct model_handle {
     void *owner;
 };
 
+/* A session's credentials from one revision on. */
+struct model_identity {
+    uint64_t from;
+    credential_array credentials;
+};
+
 struct model_session {
     uint64_t id;
     enum {
@@ -91,6 +100,10 @@ struct model_session {
     uint32_t lease_ms;
     uint64_t nonce;  /* A checksum of it. */
     uint64_t number; /* Of its last change. */
+    struct bytes secret;
+    uint64_t tenancy;
+    uint64_t resumed_number;                     /* What `number` became at the last resume. */
+    VECTOR_OF(struct model_identity) identities; /* None until it has identified. */
     model_handles handles;
     VECTOR_OF(struct model_path *) nodes; /* At least those that go with it. */
     void *owner;
@@ -101,6 +114,14 @@ struct model_change {
     struct model_path *path;
     struct text readers; /* The name of the ACL at the time. */
     const struct model_account *creator;
+    size_t version; /* The places of the path's version at the time, and of its parent's. */
+    size_t parent_version;
+};
+
+enum model_sight {
+    MODEL_NEVER,
+    MODEL_PERHAPS,
+    MODEL_ALWAYS
 };
 
 struct model_totals {
@@ -137,7 +158,9 @@ struct model {
     VECTOR_OF(struct model_account *) accounts;
     VECTOR_OF(struct model_change) changes;
     bool restricted; /* Some ACL or quota has been set. */
-    uint64_t budget; /* Zero for none. */
+    bool has_had_lists;
+    uint64_t refused_at; /* The operation, from 1, for which the latest change was refused. */
+    uint64_t budget;     /* Zero for none. */
     uint64_t reserve_end;
     uint64_t budget_refusals;
     uint64_t reserve_uses;
@@ -148,6 +171,7 @@ struct model {
     VECTOR_OF(struct model_path *) edited; /* One for each version that is not yet committed. */
     size_t committed_changes;
     struct acl_names source; /* What the transaction in hand is restricted to, if anything. */
+    acl_entry_array source_list;
     VECTOR_OF(struct node_entry) nodes; /* These three back the latest result. */
     VECTOR_OF(struct claim_entry) claims;
     struct buffer text;
@@ -166,6 +190,8 @@ struct model_delay *model_delay(const struct model *model, struct text path, uin
 /* NULL if the principal's quota is full. */
 struct model_session *model_open_session(struct model *model, struct text principal,
                                          uint32_t lease_ms, uint64_t last_number);
+void model_resume(struct model *model, struct model_session *session, uint64_t tenancy,
+                  uint32_t lease_ms);
 /* A result lasts until the next call. */
 uint64_t model_change(struct model *model, struct model_session *session,
                       const struct request *request, struct result *result);
@@ -175,13 +201,20 @@ uint64_t model_read(struct model *model, const struct model_session *session,
 void model_expire(struct model *model, struct model_session *session);
 void model_sweep(struct model *model, struct model_session *session, uint32_t budget);
 void model_end_delay(struct model *model, struct model_delay *delay);
+/* The log's time from which the node may lapse; NEVER if it is not to, or something keeps it. */
+uint64_t model_due_ms(const struct model_path *path);
+/* The node that a lapse with this stamp deletes, or NULL. */
+struct model_path *model_lapsing(const struct model *model, struct text path, uint64_t stamp);
+void model_lapse(struct model *model, struct model_path *path);
 void model_set_budget(struct model *model, uint64_t bytes);
 /* Of one principal, or with NULL of the cell. All zero while there is no budget. */
 struct model_weight model_weigh(const struct model *model, const struct model_account *whose);
 
 struct text model_sequencer(struct model *model, const struct model_handle *holder);
-/* Nodes that should go with a handle or a session, and lock-delays. */
-size_t model_count_transients(const struct model *model);
-/* Whether a watcher is shown a change depends on the ACLs when it is sent. These two bound that. */
-bool model_always_shows(const struct model_session *session, const struct model_change *change);
-bool model_ever_shows(const struct model_session *session, const struct model_change *change);
+struct bytes model_keep(struct model *model, struct bytes bytes);
+/* Nodes that should go with a handle or a session or be gone by that time, and lock-delays. */
+size_t model_count_transients(const struct model *model, uint64_t by_ms);
+/* Whether a watcher is shown the change; `as_a_name`, to one that watches the parent's children. */
+enum model_sight model_sight(const struct model *model, const struct model_session *session,
+                             const struct model_change *change, bool as_a_name);
+bool model_needs_version_2(const struct request *request);

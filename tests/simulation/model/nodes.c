@@ -1,4 +1,4 @@
-/* Making, writing and deleting nodes, alone or in a transaction. */
+/* Making, writing and deleting nodes. */
 #include "common/api/path.h"
 #include "tests/simulation/model/parts.h"
 
@@ -21,9 +21,16 @@ static void fill(struct model *model, struct model_version *version, struct byte
     version->writer = model->writer;
     version->stat.revision = model->totals.revision;
     version->stat.content_generation++;
+    version->stat.marks &= ~(uint64_t)PAWL_IS_NULL;
     version->stat.length = contents.size;
     version->stat.checksum = hash_checksum(contents);
     version->stat.modified_ms = model->time_ms;
+}
+
+static void mark_if_null(struct model_path *path, const struct operation *operation)
+{
+    if ((operation->flags & PAWL_NULL_CONTENTS) != 0)
+        path->versions.items[path->versions.count - 1].stat.marks |= PAWL_IS_NULL;
 }
 
 void nodes_make_permanent(struct model *model, struct model_path *path)
@@ -70,6 +77,8 @@ void nodes_remove(struct model *model, struct model_path *path)
     struct model_version *parent = paths_edit(model, path->parent);
     parent->stat.children_revision = model->totals.revision;
     parent->stat.child_count--;
+    parent->emptied_ms = model->time_ms;
+    parent->emptied = model->true_time;
 }
 
 void nodes_remove_if_unused(struct model *model, struct model_path *path)
@@ -91,49 +100,90 @@ static void add_directories(struct model *model, struct model_path *path,
 {
     if (paths_now(path) != NULL) return;
     add_directories(model, path->parent, plan);
-    nodes_add(model, path, *plan);
+    struct model_version directory = *plan;
+    lists_put(&directory, paths_now(path->parent)->list);
+    nodes_add(model, path, directory);
+}
+
+uint64_t nodes_compare_generation(const struct operation *operation, uint64_t generation)
+{
+    return REFUSAL_IF((operation->flags & PAWL_IF_GENERATION) != 0 &&
+                          (uint32_t)operation->generation != (uint32_t)generation,
+                      PAWL_WRONG_REVISION);
+}
+
+static bool takes_children(const struct model *model, const struct model_path *path)
+{
+    const struct pawl_stat *stat = &paths_now(path)->stat;
+    return stat->kind == PAWL_KIND_DIRECTORY ||
+           (model->cell_version >= 2 && stat->lifetime != PAWL_EPHEMERAL &&
+            stat->lifetime != PAWL_WITH_SESSION && !path_is_within(path->text, TEXT("/pawl/acl")));
+}
+
+static uint64_t check_place(const struct model *model, const struct model_session *session,
+                            const struct operation *operation)
+{
+    struct text directory = path_parent(operation->path);
+    const struct model_path *nearest = paths_nearest(model, directory, UINT64_MAX);
+    bool orphan = nearest->text.size < directory.size && (operation->flags & PAWL_PARENTS) == 0;
+    uint64_t barren = REFUSAL_IF(!takes_children(model, nearest), PAWL_NOT_DIRECTORY);
+    uint64_t denied = lists_forbid(model, session, paths_now(nearest), PAWL_MAY_CREATE);
+    uint64_t refusals = nodes_forbid(model, session, paths_now(nearest)->acl.write);
+    const struct model_version *seen = paths_now(paths_find(model, operation->path));
+    if (refusals != 0 && seen != NULL && nodes_forbid(model, session, seen->acl.read) == 0)
+        refusals |= REFUSAL(PAWL_EXISTS);
+    if (model->cell_version < 2) return refusals | barren | REFUSAL_IF(orphan, PAWL_NOT_FOUND);
+    return refusals | (orphan ? REFUSAL(PAWL_NOT_FOUND) : FIRST_OF(denied, barren));
+}
+
+/* A sequential name skips numbers that are taken. NULL if it runs out of digits. */
+static struct model_path *name_child(struct model *model, const struct operation *operation,
+                                     uint64_t *number)
+{
+    if ((operation->flags & PAWL_SEQUENTIAL) == 0) return paths_name(model, operation->path);
+    int digits = (operation->flags & PAWL_TEN_DIGITS) != 0 ? 10 : 20;
+    for (;; ++*number) {
+        char name[PAWL_MAX_PATH + 21];
+        int size = snprintf(name, sizeof name, "%.*s%0*" PRIu64, TEXT_ARGUMENTS(operation->path),
+                            digits, *number);
+        if (size > (int)operation->path.size + digits) return NULL;
+        struct model_path *path = paths_name(model, text_of(name));
+        if (paths_now(path) == NULL) return path;
+    }
 }
 
 uint64_t nodes_try_create(struct model *model, struct model_session *session,
                           const struct operation *operation, uint64_t if_revision,
                           struct model_path **made)
 {
-    struct text text = operation->path;
-    struct text directory = path_parent(text);
-    struct model_path *nearest = paths_nearest(model, directory, UINT64_MAX);
-    bool orphan = nearest->text.size < directory.size && (operation->flags & PAWL_PARENTS) == 0;
-    uint64_t refusals =
-        nodes_forbid(model, session, paths_now(nearest)->acl.write) |
-        REFUSAL_IF(paths_now(nearest)->stat.kind != PAWL_KIND_DIRECTORY, PAWL_NOT_DIRECTORY) |
-        REFUSAL_IF(orphan, PAWL_NOT_FOUND);
-    const struct model_version *seen = paths_now(paths_find(model, text));
-    if (refusals != 0 && seen != NULL && nodes_forbid(model, session, seen->acl.read) == 0)
-        refusals |= REFUSAL(PAWL_EXISTS);
+    acl_entry_array list = {0};
+    uint64_t refusals = 0;
+    if (operation->acl_list.count > 0)
+        refusals = lists_resolve(model, session, operation->acl_list, &list);
+    if (refusals == 0) refusals = check_place(model, session, operation);
     if (refusals != 0) return refusals;
 
-    struct model_path *parent = paths_name(model, directory);
+    struct model_path *parent = paths_name(model, path_parent(operation->path));
     struct model_version plan = {.stat.kind = PAWL_KIND_DIRECTORY, .creator = session->account};
     if (operation->lifetime == PAWL_EPHEMERAL) plan.stat.lifetime = PAWL_EPHEMERAL;
     add_directories(model, parent, &plan);
-    char numbered[PAWL_MAX_PATH + 1];
-    if ((operation->flags & PAWL_SEQUENTIAL) != 0) {
-        (void)snprintf(numbered, sizeof numbered, "%.*s%020" PRIu64, TEXT_ARGUMENTS(text),
-                       paths_now(parent)->stat.children_created);
-        text = text_of(numbered);
-    }
-    *made = paths_name(model, text);
+    uint64_t number = paths_now(parent)->stat.children_created;
+    *made = name_child(model, operation, &number);
+    if (*made == NULL) return REFUSAL(PAWL_OVER_LIMIT);
     const struct model_version *there = paths_now(*made);
     bool takes_over =
         model->cell_version >= 2 && there != NULL && there->stat.kind == PAWL_KIND_DIRECTORY &&
-        there->stat.lifetime == PAWL_EPHEMERAL && (operation->flags & PAWL_DIRECTORY) != 0 &&
-        operation->lifetime == PAWL_PERMANENT;
+        there->stat.lifetime == PAWL_EPHEMERAL &&
+        (operation->flags & (PAWL_DIRECTORY | PAWL_NULL_CONTENTS)) == PAWL_DIRECTORY &&
+        operation->lifetime == PAWL_PERMANENT && operation->acl_list.count == 0;
     refusals = REFUSAL_IF(there != NULL && !takes_over, PAWL_EXISTS) |
                compare_revision(paths_now(parent), if_revision);
     if (refusals != 0) return refusals;
     if (takes_over) {
         nodes_make_permanent(model, *made);
         if (operation->contents.size == 0) return 0;
-        refusals = nodes_forbid(model, session, paths_now(*made)->acl.write);
+        refusals = nodes_forbid(model, session, paths_now(*made)->acl.write) |
+                   lists_forbid(model, session, paths_now(*made), PAWL_MAY_WRITE);
         nodes_overwrite(model, *made, operation->contents);
         return refusals;
     }
@@ -141,14 +191,20 @@ uint64_t nodes_try_create(struct model *model, struct model_session *session,
     plan.stat.kind =
         (operation->flags & PAWL_DIRECTORY) != 0 ? PAWL_KIND_DIRECTORY : PAWL_KIND_FILE;
     plan.stat.lifetime = operation->lifetime;
+    plan.stat.ttl_ms = operation->ttl_ms;
     plan.contents = operation->contents;
-    if (model->source.read.size > 0)
+    lists_put(&plan, operation->acl_list.count > 0 ? list : paths_now(parent)->list);
+    if (model->source.read.size > 0) {
         plan.acl = access_restrict(model, paths_now(parent)->acl, *made);
+        lists_put(&plan, lists_intersect(model, plan.list, model->source_list));
+    }
     if (operation->lifetime == PAWL_WITH_SESSION) {
         plan.stat.owner = session->id;
         VECTOR_PUSH(session->nodes, *made);
     }
     nodes_add(model, *made, plan);
+    mark_if_null(*made, operation);
+    parent->versions.items[parent->versions.count - 1].stat.children_created = number + 1;
     return 0;
 }
 
@@ -158,98 +214,91 @@ uint64_t nodes_try_set(struct model *model, struct model_session *session,
     struct model_path *path = paths_find(model, operation->path);
     const struct model_version *now = paths_now(path);
     *created = now == NULL;
-    if (now == NULL && ((operation->flags & PAWL_CREATE) == 0 || if_revision != 0))
+    bool guarded = if_revision != 0 || (operation->flags & PAWL_IF_GENERATION) != 0;
+    if (now == NULL && ((operation->flags & PAWL_CREATE) == 0 || guarded))
         return access_refuse_absent(model, session, operation->path);
     if (now == NULL) return nodes_try_create(model, session, operation, 0, &path);
-    uint64_t refusals =
-        nodes_forbid(model, session, now->acl.write) | compare_revision(now, if_revision);
+    uint64_t refusals = compare_revision(now, if_revision) |
+                        FIRST_OF(nodes_forbid(model, session, now->acl.write) |
+                                     lists_forbid(model, session, now, PAWL_MAY_WRITE),
+                                 nodes_compare_generation(operation, now->stat.content_generation));
     if (refusals != 0) return refusals;
     nodes_overwrite(model, path, operation->contents);
+    mark_if_null(path, operation);
     if ((operation->flags & PAWL_PUBLISH) == 0) nodes_make_permanent(model, path);
     return 0;
 }
 
+uint64_t nodes_refuse_absent(const struct model *model, const struct model_session *session,
+                             struct text text)
+{
+    const struct model_version *parent = paths_now(paths_find(model, path_parent(text)));
+    uint64_t denied = parent != NULL ? lists_forbid(model, session, parent, PAWL_MAY_DELETE) : 0;
+    return FIRST_OF(denied, access_refuse_absent(model, session, text));
+}
+
 uint64_t nodes_try_delete(struct model *model, const struct model_session *session,
                           struct model_path *path, const struct model_handle *through,
-                          uint64_t if_revision)
+                          const struct operation *operation, uint64_t if_revision)
 {
     const struct model_version *now = paths_now(path);
-    uint64_t refusals = nodes_forbid(model, session, now->acl.write) |
-                        nodes_forbid(model, session, paths_now(path->parent)->acl.write) |
-                        compare_revision(now, if_revision) |
-                        REFUSAL_IF(now->stat.child_count > 0, PAWL_NOT_EMPTY);
+    const struct model_version *parent = paths_now(path->parent);
+    uint64_t denied = nodes_forbid(model, session, now->acl.write) |
+                      nodes_forbid(model, session, parent->acl.write) |
+                      lists_forbid(model, session, parent, PAWL_MAY_DELETE);
+    uint64_t missed = nodes_compare_generation(operation, now->stat.content_generation);
+    uint64_t refusals =
+        compare_revision(now, if_revision) |
+        FIRST_OF(denied, FIRST_OF(missed, REFUSAL_IF(now->stat.child_count > 0, PAWL_NOT_EMPTY)));
     for (size_t i = 0; i < path->holders.count; i++)
         refusals |= REFUSAL_IF(path->holders.items[i] != through, PAWL_LOCK_HELD);
     if (refusals == 0) nodes_remove(model, path);
     return refusals;
 }
 
-static uint64_t try_look(struct model *model, const struct model_session *session, struct text text,
-                         struct node_entry *entry)
+uint64_t nodes_try_set_list(struct model *model, const struct model_session *session,
+                            const struct operation *operation)
 {
-    const struct model_path *nearest = paths_nearest(model, text, UINT64_MAX);
-    const struct model_version *now = paths_now(nearest);
-    if (nearest->text.size == text.size)
-        *entry = (struct node_entry){nearest->text, now->stat, now->contents};
-    return nodes_forbid(model, session, now->acl.read);
-}
-
-static uint64_t try_condition(struct model *model, const struct model_session *session,
-                              const struct condition *condition, bool *holds)
-{
-    if (condition->type == PAWL_IF_SEQUENCER) {
-        *holds = locks_sequencer_stands(model, condition->sequencer);
-        return 0;
-    }
-    struct node_entry node = {0};
-    uint64_t refusals = try_look(model, session, condition->path, &node);
-    *holds = (node.stat.instance == 0) == (condition->type == PAWL_IF_ABSENT);
-    if (condition->type == PAWL_IF_REVISION) *holds &= node.stat.revision == condition->revision;
-    if (condition->type == PAWL_IF_CONTENTS)
-        *holds &= bytes_equal(node.contents, condition->contents);
-    return refusals;
-}
-
-static uint64_t try_operation(struct model *model, struct model_session *session,
-                              const struct operation *operation, struct node_entry *entry)
-{
+    acl_entry_array list;
+    uint64_t refusals = lists_resolve(model, session, operation->acl_list, &list);
     struct model_path *path = paths_find(model, operation->path);
-    bool created = false;
-    if (operation->type == PAWL_DO_GET) return try_look(model, session, operation->path, entry);
-    if (operation->type == PAWL_DO_RESTRICT) {
-        model->source = paths_now(paths_nearest(model, operation->path, UINT64_MAX))->acl;
-        return 0;
-    }
-    if (operation->type == PAWL_DO_DELETE && paths_now(path) == NULL)
-        return access_refuse_absent(model, session, operation->path);
-    if (operation->type == PAWL_DO_SET)
-        return nodes_try_set(model, session, operation, 0, &created);
-    if (operation->type == PAWL_DO_DELETE) return nodes_try_delete(model, session, path, NULL, 0);
-    uint64_t refusals = nodes_try_create(model, session, operation, 0, &path);
-    if (refusals == 0) entry->path = path->text;
-    return refusals;
+    const struct model_version *now = paths_now(path);
+    if (now == NULL) return refusals | access_refuse_absent(model, session, operation->path);
+    refusals |= FIRST_OF(nodes_forbid(model, session, now->acl.write) |
+                             lists_forbid(model, session, now, PAWL_MAY_ADMINISTER),
+                         nodes_compare_generation(operation, now->stat.acl_generation));
+    if (refusals != 0) return refusals;
+    nodes_make_permanent(model, path);
+    struct model_version *next = paths_edit(model, path);
+    bool grows = weights_of_list(list) > weights_of_list(next->list);
+    lists_put(next, list);
+    next->stat.acl_generation++;
+    return grows ? weights_check_share(model, session, next->creator) : 0;
 }
 
-uint64_t nodes_try_transaction(struct model *model, struct model_session *session,
-                               const struct request *request, struct result *result)
+uint64_t nodes_try_set_counters(struct model *model, const struct request *request)
 {
-    result->succeeded = true;
-    for (size_t i = 0; i < request->transact.conditions.count && result->succeeded; i++) {
-        uint64_t refusals = try_condition(model, session, &request->transact.conditions.items[i],
-                                          &result->succeeded);
-        if (refusals != 0) return refusals;
-        if (!result->succeeded) result->position = i + 1;
-    }
-    operation_array branch =
-        result->succeeded ? request->transact.then : request->transact.otherwise;
-    model->nodes.count = 0;
-    for (size_t i = 0; i < branch.count; i++) {
-        struct node_entry entry = {0};
-        uint64_t refusals = try_operation(model, session, &branch.items[i], &entry);
-        if (refusals != 0) return refusals;
-        VECTOR_PUSH(model->nodes, entry);
-    }
-    result->nodes.items = model->nodes.items;
-    result->nodes.count = model->nodes.count;
+    struct model_path *path = paths_find(model, request->path);
+    if (paths_now(path) == NULL) return REFUSAL(PAWL_NOT_FOUND);
+    const struct node_counters *given = &request->set_counters.counters;
+    model->totals.revision = MAX(model->totals.revision, request->set_counters.least_revision);
+    struct model_version *next = paths_edit(model, path);
+    struct pawl_stat *stat = &next->stat;
+    if (stat->children_created == 0) next->emptied_ms = model->time_ms;
+    if (given->content_generation != 0) stat->content_generation = given->content_generation;
+    if (given->acl_generation != 0) stat->acl_generation = given->acl_generation;
+    if (given->children_created != 0)
+        stat->children_created = MAX(given->children_created, stat->child_count);
+    if (given->created_ms != 0) stat->created_ms = given->created_ms;
+    if (given->modified_ms != 0) stat->modified_ms = given->modified_ms;
     return 0;
+}
+
+struct pawl_stat nodes_stat_after(const struct model *model, const struct model_session *session,
+                                  const struct operation *operation, const struct model_path *path)
+{
+    const struct model_version *now = paths_now(path);
+    bool is_shown = (operation->flags & PAWL_WITH_STAT) != 0 &&
+                    nodes_forbid(model, session, now->acl.read) == 0;
+    return is_shown ? now->stat : (struct pawl_stat){0};
 }

@@ -3,10 +3,11 @@
 
 #include "tests/simulation/model/model.h"
 
+/* For refusals whose order is promised. */
+#define FIRST_OF(one, other) ((one) != 0 ? (one) : (other))
 #define REFUSAL_IF(condition, status) ((condition) ? REFUSAL(status) : 0)
 
 /* paths.c: names and their versions */
-struct bytes model_keep(struct model *model, struct bytes bytes);
 struct text model_keep_text(struct model *model, struct text text);
 struct model_path *paths_find(const struct model *model, struct text text);
 struct model_path *paths_name(struct model *model, struct text text);
@@ -39,9 +40,21 @@ uint64_t nodes_try_set(struct model *model, struct model_session *session,
                        const struct operation *operation, uint64_t if_revision, bool *created);
 uint64_t nodes_try_delete(struct model *model, const struct model_session *session,
                           struct model_path *path, const struct model_handle *through,
-                          uint64_t if_revision);
-uint64_t nodes_try_transaction(struct model *model, struct model_session *session,
-                               const struct request *request, struct result *result);
+                          const struct operation *operation, uint64_t if_revision);
+uint64_t nodes_try_set_list(struct model *model, const struct model_session *session,
+                            const struct operation *operation);
+/* A delete of what is not there. */
+uint64_t nodes_refuse_absent(const struct model *model, const struct model_session *session,
+                             struct text text);
+uint64_t nodes_try_set_counters(struct model *model, const struct request *request);
+uint64_t nodes_compare_generation(const struct operation *operation, uint64_t generation);
+/* What a result shows of a node that the operation has just written. */
+struct pawl_stat nodes_stat_after(const struct model *model, const struct model_session *session,
+                                  const struct operation *operation, const struct model_path *path);
+
+/* transactions.c */
+uint64_t transactions_try(struct model *model, struct model_session *session,
+                          const struct request *request, struct result *result);
 
 /* access.c: ACL names and their grants */
 bool access_lists(const struct model *model, struct text name, struct text principal);
@@ -60,9 +73,36 @@ uint64_t access_try_edit(struct model *model, struct model_session *session,
 bool access_hides_deleted(const struct model *model, const struct model_session *session,
                           const struct model_path *path, uint64_t revision);
 
+/* lists.c: any one of `rights` will do. */
+bool lists_allow(acl_entry_array list, credential_array credentials, bool believed,
+                 uint32_t rights);
+uint64_t lists_forbid(const struct model *model, const struct model_session *session,
+                      const struct model_version *version, uint32_t rights);
+/* Whether the session's word on addresses and certificates counts. */
+bool lists_believe(const struct model *model, const struct model_session *session);
+void lists_identify(struct model *model, struct model_session *session, credential_array given);
+/* What is stored for the list that a session gives. */
+uint64_t lists_resolve(struct model *model, const struct model_session *session,
+                       acl_entry_array given, acl_entry_array *list);
+/* What both allow. */
+acl_entry_array lists_intersect(struct model *model, acl_entry_array one, acl_entry_array other);
+bool lists_are_equal(acl_entry_array one, acl_entry_array other);
+credential_array lists_credentials(const struct model_session *session);
+void lists_put(struct model_version *version, acl_entry_array list);
+acl_entry_array lists_show(struct model *model, const struct model_session *session,
+                           const struct model_version *version);
+
+/* lookups.c */
+void lookups_read(struct model *model, const struct model_session *session,
+                  operation_array operations, struct result *result);
+
 /* budget.c */
 void weights_begin(struct model *model, const struct model_account *account);
 uint64_t weights_check_session(struct model *model, const struct model_account *account);
+/* The change has made the list of that principal's node longer. */
+uint64_t weights_check_share(struct model *model, const struct model_session *session,
+                             const struct model_account *payer);
+uint64_t weights_of_list(acl_entry_array list);
 /* Call it once the change's nodes have been edited, and before it adds a handle or a claim. */
 uint64_t weights_check(struct model *model, const struct model_session *session,
                        const struct request *request);

@@ -79,7 +79,9 @@ void paths_announce(struct model *model, struct model_path *path, enum pawl_chan
         {model->totals.revision, type, path->text, .token = token, .kind = now->stat.kind},
         path,
         now->acl.read,
-        now->creator};
+        now->creator,
+        path->versions.count - 1,
+        path->parent != NULL ? path->parent->versions.count - 1 : 0};
     if (type != PAWL_DELETED && type != PAWL_VACATED) change.entry.contents = now->contents;
     VECTOR_PUSH(model->changes, change);
 }
@@ -106,28 +108,4 @@ void paths_undo(struct model *model)
         model->totals.nodes += paths_now(path) != NULL;
     }
     model->changes.count = model->committed_changes;
-}
-
-size_t model_count_transients(const struct model *model)
-{
-    size_t count = 0;
-    for (const struct model_path *path = model->paths; path != NULL; path = path->hh.next) {
-        const struct model_version *now = paths_now(path);
-        count += path->delays.count;
-        count += now != NULL && now->stat.lifetime != PAWL_PERMANENT && now->stat.child_count == 0;
-    }
-    return count;
-}
-
-bool model_always_shows(const struct model_session *session, const struct model_change *change)
-{
-    for (const struct model_path *path = change->path; path != NULL; path = path->parent)
-        if (path->ever_hidden) return nodes_is_administrator(session);
-    return model_ever_shows(session, change);
-}
-
-bool model_ever_shows(const struct model_session *session, const struct model_change *change)
-{
-    return nodes_is_administrator(session) ||
-           access_could_list(change->readers, session->account->principal);
 }

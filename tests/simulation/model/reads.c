@@ -10,12 +10,26 @@ struct reading {
     bool past_cursor;
 };
 
+static const struct model_version *last_seen(const struct model_path *path,
+                                             const struct model_version *version)
+{
+    while (version + 1 < path->versions.items + path->versions.count && version[1].exists)
+        version++;
+    return version;
+}
+
+static uint64_t forbid_by_list(const struct reading *reading, const struct model_path *path)
+{
+    const struct model_version *then = paths_at(path, reading->revision);
+    return lists_forbid(reading->model, reading->session, then, PAWL_MAY_READ) |
+           lists_forbid(reading->model, reading->session, last_seen(path, then), PAWL_MAY_READ);
+}
+
 /* The past is for those who could read it then, and could when the node was last seen. */
 static uint64_t forbid(const struct reading *reading, const struct model_path *path)
 {
     const struct model_version *then = paths_at(path, reading->revision);
-    const struct model_version *last = then;
-    while (last + 1 < path->versions.items + path->versions.count && last[1].exists) last++;
+    const struct model_version *last = last_seen(path, then);
     uint64_t refusals =
         nodes_forbid(reading->model, reading->session, then->acl.read) |
         REFUSAL_IF(access_hides_deleted(reading->model, reading->session, path, reading->revision),
@@ -43,7 +57,11 @@ static bool list(struct reading *reading, const struct model_path *directory)
             return false;
         struct node_entry entry = {path->text, version->stat};
         if ((request->flags & PAWL_WITH_CONTENTS) != 0) entry.contents = version->contents;
+        bool is_closed = forbid_by_list(reading, path) != 0;
+        if (is_closed) entry = (struct node_entry){path->text, {.kind = version->stat.kind}};
         if (due) VECTOR_PUSH(model->nodes, entry);
+        if (is_closed && !due) reading->past_cursor = path_is_within(request->after, path->text);
+        if (is_closed) continue;
         if ((request->flags & PAWL_RECURSIVE) != 0 && !list(reading, path)) return false;
     }
     return true;
@@ -57,6 +75,8 @@ static uint64_t read_node(struct reading *reading, struct text text, struct resu
     uint64_t refusals = forbid(reading, path);
     if (refusals != 0) return refusals;
     if (path->text.size < text.size) return REFUSAL(PAWL_NOT_FOUND);
+    refusals = forbid_by_list(reading, path);
+    if (refusals != 0) return refusals;
 
     const struct model_version *version = paths_at(path, reading->revision);
     result->stat = version->stat;
@@ -68,7 +88,10 @@ static uint64_t read_node(struct reading *reading, struct text text, struct resu
     result->nodes.items = model->nodes.items;
     result->nodes.count = model->nodes.count;
     if (model->nodes.count > 0) result->next = model->nodes.items[model->nodes.count - 1].path;
-    return REFUSAL_IF(version->stat.kind != PAWL_KIND_DIRECTORY, PAWL_NOT_DIRECTORY);
+    if ((reading->request->flags & PAWL_WITH_STAT) != 0) return 0;
+    result->stat = (struct pawl_stat){0};
+    return REFUSAL_IF(version->stat.kind != PAWL_KIND_DIRECTORY && version->stat.child_count == 0,
+                      PAWL_NOT_DIRECTORY);
 }
 
 static void read_leader(struct model *model, const struct model_path *path, struct result *result)
@@ -109,7 +132,9 @@ static uint64_t read_about(struct reading *reading, struct result *result)
     const struct model_path *path = paths_find(model, request->path);
     if (path != NULL && request->method == METHOD_LEADER) read_leader(model, path, result);
     if (path != NULL && request->method == METHOD_LOCKS) read_locks(model, path, result);
-    return forbid(reading, paths_nearest(model, request->path, UINT64_MAX));
+    bool is_spared = request->method == METHOD_WATCH && reading->session->identities.count > 0;
+    return forbid(reading, paths_nearest(model, request->path, UINT64_MAX)) |
+           (paths_now(path) != NULL && !is_spared ? forbid_by_list(reading, path) : 0);
 }
 
 uint64_t model_read(struct model *model, const struct model_session *session,
@@ -124,6 +149,10 @@ uint64_t model_read(struct model *model, const struct model_session *session,
         return REFUSAL_IF(!locks_sequencer_stands(model, request->sequencer), PAWL_STALE_SEQUENCER);
     if (method == METHOD_LEADER || method == METHOD_LOCKS || method == METHOD_WATCH)
         return read_about(&reading, result);
+    if (method == METHOD_READ) {
+        lookups_read(model, session, request->read.operations, result);
+        return 0;
+    }
 
     if (request->at_revision > reading.revision) return REFUSAL(PAWL_INVALID);
     if (request->at_revision != 0) result->revision = reading.revision = request->at_revision;

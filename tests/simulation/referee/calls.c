@@ -11,6 +11,8 @@ struct answer {
     struct answer *next;
     uint64_t refusals; /* Any of these; or if there are none, */
     uint64_t checksum; /* the result with this checksum. */
+    uint64_t place;    /* If not zero, the operation that was refused, */
+    uint64_t revision; /* and the cell's revision then. */
 };
 
 static bool is_read(const struct sim_call *call)
@@ -83,6 +85,10 @@ void calls_allow(struct referee *referee, struct sim_call *call, uint64_t refusa
                  const struct result *result)
 {
     struct answer answer = {call->answers, refusals};
+    if (call->request.method == METHOD_TRANSACT && referee->model->cell_version >= CELL_VERSION_2) {
+        answer.place = referee->model->refused_at;
+        answer.revision = referee->model->totals.revision;
+    }
     if (refusals == 0) answer.checksum = result_checksum(referee, call, *result);
     if (answer.next != NULL && answer.next->refusals == refusals &&
         answer.next->checksum == answer.checksum)
@@ -108,6 +114,7 @@ static void allow_present(struct referee *referee, struct sim_call *call)
     }
     struct result result = {0};
     const struct model_session *session = call->session->model;
+    if (call->session->moved && !is_caching(call)) return;
     if (session->evicted && session->state == MODEL_LIVE) {
         calls_allow(referee, call, REFUSAL(PAWL_SESSION_EVICTED), NULL);
         if (!is_caching(call)) return;
@@ -154,7 +161,10 @@ void calls_on_change(struct referee *referee)
 void referee_on_call(struct referee *referee, struct sim_call *call)
 {
     struct sim_session *session = call->session;
-    if (session == NULL || call->request.method == METHOD_CREATE_SESSION) return;
+    call->too_new =
+        referee->model->cell_version < CELL_VERSION_2 && model_needs_version_2(&call->request);
+    openings_on_call(call);
+    if (session == NULL || methods[call->request.method].class == CLASS_LEASE) return;
     if (call->watch != NULL && call->watch->opening != NULL) return;
     bool after_change = false;
     for (size_t i = 0; i < session->calls.count && !after_change; i++)
@@ -166,11 +176,36 @@ void referee_on_call(struct referee *referee, struct sim_call *call)
     note_reads(referee, session);
 }
 
+/* What the master must log in place of each password that the workload gives. */
+static credential_array hash_passwords(struct referee *referee, credential_array given)
+{
+    static const char *const hashes[][2] = {{"amy:one", "amy:MoQMOXXV1jMbdWg6Xl47pYHp0nc="},
+                                            {"amy:two", "amy:ERBLGZRON/pSw9uUmg5ejCMuTOY="},
+                                            {"ben:one", "ben:J3XTuk9Hn0D62OfjZsA438xAHSE="}};
+    struct credential *hashed = sim_allocate(referee->sim, given.count * sizeof *hashed);
+    for (size_t i = 0; i < given.count; i++) {
+        hashed[i] = given.items[i];
+        for (size_t j = 0; j < COUNT_OF(hashes); j++)
+            if (text_equal(given.items[i].id, text_of(hashes[j][0])))
+                hashed[i].id = text_of(hashes[j][1]);
+    }
+    return (credential_array){hashed, given.count};
+}
+
+/* It uses up the number of a change that the cell's version lacks. */
+static bool is_stand_in(const struct request *logged)
+{
+    return logged->method == METHOD_CLOSE && logged->handle == 0;
+}
+
 static bool is_same(struct referee *referee, const struct sim_call *call,
                     const struct request *logged)
 {
     struct request asked = call->request;
+    if (is_stand_in(logged)) return call->too_new && !is_read(call);
     if (asked.method != logged->method) return false;
+    if (asked.method == METHOD_IDENTIFY)
+        asked.identify.credentials = hash_passwords(referee, asked.identify.credentials);
     asked.session = logged->session;
     asked.epoch = logged->epoch;
     asked.number = logged->number;
@@ -187,6 +222,10 @@ static bool is_same(struct referee *referee, const struct sim_call *call,
 struct sim_call *calls_match(struct referee *referee, struct sim_session *session,
                              const struct request *request)
 {
+    REQUIRE(referee->world, !session->moved,
+            "change %" PRIu64 " of session %" PRIu64
+            " applied though its caller had lost the session",
+            request->number, request->session);
     size_t index = 0;
     bool found = false;
     for (; index < session->calls.count; index++) {
@@ -203,7 +242,7 @@ struct sim_call *calls_match(struct referee *referee, struct sim_session *sessio
         return NULL;
     }
     struct sim_call *call = session->calls.items[index];
-    call->applied = true;
+    call->applied = !is_stand_in(request);
     if (request->method == METHOD_ACQUIRE) call->handle->asking = call;
     /* The reads before it may see nothing from here on. */
     for (size_t i = 0; i <= index; i++) session->calls.items[i]->listed = false;
@@ -211,7 +250,7 @@ struct sim_call *calls_match(struct referee *referee, struct sim_session *sessio
     memmove(session->calls.items, session->calls.items + index + 1,
             session->calls.count * sizeof(struct sim_call *));
     note_reads(referee, session);
-    return call;
+    return call->applied ? call : NULL;
 }
 
 bool calls_history_can_go(const struct referee *referee)
@@ -221,8 +260,8 @@ bool calls_history_can_go(const struct referee *referee)
 
 bool calls_session_is_over(const struct sim_session *session)
 {
-    return session->core == NULL || session->state == PAWL_EVENT_EXPIRED ||
-           session->model == NULL || session->model->state >= MODEL_ENDED ||
+    return session->core == NULL || session->state == PAWL_EVENT_EXPIRED || session->moved ||
+           session->displaced || session->model == NULL || session->model->state >= MODEL_ENDED ||
            session_ran_out(session);
 }
 
@@ -253,6 +292,9 @@ static bool is_own_refusal(const struct sim_call *call)
     case PAWL_SESSION_EXPIRED:
         return calls_session_is_over(session) &&
                (unapplied || acquire || call->request.method == METHOD_RELEASE);
+    case PAWL_SESSION_MOVED:
+        return (session->moved || session->displaced) &&
+               (unapplied || acquire || call->request.method == METHOD_RELEASE);
     case PAWL_SESSION_EVICTED:
         return session->model != NULL && session->model->evicted && (unapplied || acquire);
     case PAWL_DENIED:
@@ -278,23 +320,23 @@ static bool is_allowed(const struct sim_call *call, uint64_t checksum)
     return false;
 }
 
-static void check_opening(struct referee *referee, struct sim_call *call,
-                          const struct client_outcome *outcome)
+bool calls_may_be_refused(const struct sim_call *call)
 {
-    struct sim_session *session = call->session;
-    if (call->status != PAWL_OK) {
-        REQUIRE(referee->world,
-                is_allowed(call, 0) || session->core == NULL || session->poisoned ||
-                    call->impatient,
-                "call %" PRIu64 " could not open a session: %s", call->serial,
-                status_name(call->status));
-        return;
-    }
-    struct model_session *model = model_session(referee->model, outcome->result.session);
-    REQUIRE(referee->world, model != NULL && model->owner == session,
-            "call %" PRIu64 " got a session that was not made for it", call->serial);
-    session->model = model;
-    allow_reads(referee, session);
+    if (call->status != PAWL_UNSUPPORTED || !call->too_new) return is_allowed(call, 0);
+    tally_path(call->client->sim->tally, "too_new_for_the_cell", 1);
+    return !call->applied;
+}
+
+static void check_refusal(struct referee *referee, const struct sim_call *call,
+                          const struct failure *failure)
+{
+    const struct answer *answer = call->answers;
+    if (answer == NULL || answer->place == 0 || !is_allowed(call, 0)) return;
+    REQUIRE(referee->world,
+            failure->detail == answer->place && failure->revision == answer->revision,
+            "call %" PRIu64 " was refused for operation %" PRIu64 " at revision %" PRIu64
+            ", and not for %" PRIu64 " at %" PRIu64 " as the model has it",
+            call->serial, failure->detail, failure->revision, answer->place, answer->revision);
 }
 
 static void check_verify(struct referee *referee, struct sim_call *call,
@@ -318,7 +360,10 @@ static void check_answer(struct referee *referee, struct sim_call *call,
                          const struct client_outcome *outcome)
 {
     bool succeeded = call->status == PAWL_OK;
-    if (is_allowed(call, succeeded ? result_checksum(referee, call, outcome->result) : 0)) return;
+    if (!succeeded) check_refusal(referee, call, &outcome->failure);
+    if (succeeded ? is_allowed(call, result_checksum(referee, call, outcome->result))
+                  : calls_may_be_refused(call))
+        return;
     if (!succeeded && is_own_refusal(call)) return;
     if (is_read(call) && is_caching(call) && referee->sim->clocks_broken) return;
     uint64_t revision = call->request.method == METHOD_WATCH ? call->request.watch.from_revision
@@ -343,7 +388,7 @@ static void check_events_came_first(struct referee *referee, const struct sim_ca
     for (size_t i = 0; i < read->session->watches.count; i++)
         REQUIRE(
             referee->world,
-            read->session->watches.items[i]->lazy ||
+            read->session->watches.items[i]->lazy || read->session->watches.items[i]->in_order ||
                 !watches_is_behind(referee, read->session->watches.items[i], read->result.revision),
             "call %" PRIu64 " showed a change before the session's watch did", read->serial);
 }
@@ -354,10 +399,20 @@ void referee_on_outcome(struct referee *referee, struct sim_call *call,
     enum method method = call->request.method;
     struct sim_session *session = call->session;
     if (method == METHOD_VERIFY && call->status == PAWL_OK) check_verify(referee, call, outcome);
-    if (method == METHOD_CREATE_SESSION) check_opening(referee, call, outcome);
-    if (session == NULL || method == METHOD_CREATE_SESSION) return;
+    if (session == NULL) return;
+    if (methods[method].class == CLASS_LEASE) {
+        openings_on_outcome(referee, call, outcome);
+        allow_reads(referee, session);
+        return;
+    }
     if (call->watch == NULL || call->watch->opening == call) check_answer(referee, call, outcome);
     if (call->watch != NULL) watches_on_outcome(referee, call, outcome);
+    bool is_from_memory =
+        call->watch != NULL ? call->watch->opening != call : is_read(call) && is_caching(call);
+    if (call->request.at_revision == 0 && !is_from_memory)
+        watches_on_answer(referee, call,
+                          call->status == PAWL_OK ? outcome->result.revision
+                                                  : outcome->failure.revision);
     if (method == METHOD_OPEN && call->status == PAWL_OK) watches_on_handle_opened(call->handle);
     if (is_read(call) && call->watch == NULL && call->status == PAWL_OK)
         check_events_came_first(referee, call);
@@ -370,6 +425,7 @@ void referee_on_outcome(struct referee *referee, struct sim_call *call,
     }
     /* A change that may yet arrive keeps its place in the order. */
     bool in_flight = call->status == PAWL_OUTCOME_UNKNOWN || call->status == PAWL_POISONED ||
+                     call->status == PAWL_UNSUPPORTED ||
                      (method == METHOD_ACQUIRE && call->status != PAWL_NOT_SENT);
     if (!call->listed) return;
     call->listed = in_flight && !is_read(call);

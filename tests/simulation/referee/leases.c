@@ -34,13 +34,13 @@ void leases_on_expiry(struct referee *referee, const struct model_session *model
     if (referee->sim->clocks_broken) return;
     REQUIRE(referee->world, referee->world->now - referee->epoch_began >= shortest(model->lease_ms),
             "session %" PRIu64 " expired less than a lease after a fail-over", model->id);
-    if (session->model != model) return;
-    REQUIRE(referee->world, !trusts_lease(session),
+    if (session == NULL || session->model != model) return;
+    REQUIRE(referee->world, session->moved || !trusts_lease(session),
             "session %" PRIu64 " expired while %s still trusted its lease", model->id,
             session->client->host.name);
     REQUIRE(referee->world,
-            !session->client->sheltered || session->core == NULL || model->evicted ||
-                session->state == PAWL_EVENT_EXPIRED,
+            !session->client->sheltered || session->core == NULL || session->moved ||
+                model->evicted || session->state == PAWL_EVENT_EXPIRED,
             "session %" PRIu64 " expired although %s was alive and well connected", model->id,
             session->client->host.name);
 }
@@ -119,7 +119,8 @@ void referee_on_client_turn(struct referee *referee, struct sim_client *client, 
         struct sim_session *session = client->sessions.items[i];
         if (session->model == NULL) continue;
         if (flushed) check_warning(referee, session, now_ms);
-        REQUIRE(referee->world, !session->model->expired || !trusts_lease(session),
+        REQUIRE(referee->world,
+                !session->model->expired || session->moved || !trusts_lease(session),
                 "%s trusts a lease of session %" PRIu64 ", which has expired", client->host.name,
                 session->model->id);
         for (size_t j = 0; j < session->handles.count; j++)
@@ -136,6 +137,9 @@ static void check_session_event(struct referee *referee, struct sim_session *ses
     if (event->type == PAWL_EVENT_SAFE) {
         right = session->state == PAWL_EVENT_JEOPARDY;
         tally_path(referee->sim->tally, "jeopardy_and_back", 1);
+    } else if (event->type == PAWL_EVENT_EXPIRED && event->status == PAWL_SESSION_MOVED) {
+        right = right && (session->moved || session->displaced);
+        tally_path(referee->sim->tally, "told_of_move", 1);
     } else if (event->type == PAWL_EVENT_EXPIRED && model != NULL && model->state < MODEL_ENDED) {
         right = right && (session_ran_out(session) || model->evicted || session->core == NULL);
         tally_path(referee->sim->tally, "grace_ran_out", 1);
@@ -189,7 +193,7 @@ static const char *unsettled_session(struct referee *referee, struct sim_session
 {
     if (!session->opening->done) return "a session is still opening";
     if (session->model == NULL || session->state == PAWL_EVENT_EXPIRED) return NULL;
-    if (session->model->state != MODEL_LIVE || session->model->evicted)
+    if (session->model->state != MODEL_LIVE || session->model->evicted || session->moved)
         return "a client has not heard that its session has ended";
     if (session->state == PAWL_EVENT_JEOPARDY) return "a session is still in jeopardy";
     for (size_t i = 0; i < session->calls.count; i++)
@@ -200,10 +204,16 @@ static const char *unsettled_session(struct referee *referee, struct sim_session
         if (problem != NULL) return problem;
         open += leases_model_handle(session->handles.items[i]) != NULL;
     }
+    /* Those of its former users stay open. */
+    for (size_t i = 0; i < session->model->handles.count; i++)
+        open += ((const struct sim_handle *)session->model->handles.items[i]->owner)->session !=
+                session;
     if (open != session->model->handles.count) return "the cell keeps a handle that was closed";
     for (size_t i = 0; i < session->watches.count; i++)
         if (watches_is_behind(referee, session->watches.items[i], UINT64_MAX))
             return "a watch has not had every change";
+    if (watches_session_is_behind(session))
+        return "the watched revision is behind an answer or a change";
     return NULL;
 }
 

@@ -35,6 +35,7 @@ void referee_destroy(struct referee *referee)
     buffer_free(&referee->scratch);
     free(referee->slots.items);
     free(referee->reading.items);
+    free(referee->places.items);
     free(referee);
 }
 
@@ -58,45 +59,23 @@ size_t referee_voters(const struct referee *referee)
     return referee->voters;
 }
 
-static void apply_create(struct referee *referee, const struct session_terms *terms)
-{
-    size_t index = 0;
-    for (size_t i = 0; i < terms->origin.label.size; i++)
-        index = 10 * index + (size_t)(terms->origin.label.data[i] - '0');
-    REQUIRE(referee->world, index < referee->sim->sessions.count, "nobody asked for a session");
-    struct sim_session *session = referee->sim->sessions.items[index];
-    REQUIRE(referee->world,
-            text_equal(terms->origin.principal, text_of(session->client->principal)) &&
-                terms->lease_ms == session->lease_ms,
-            "the session of call %" PRIu64 " has the wrong terms", session->opening->serial);
-    /* A retry finds the first, for as long as anything of it is left. */
-    uint64_t nonce = hash_checksum(terms->nonce);
-    for (size_t i = 0; i < referee->model->sessions.count; i++) {
-        const struct model_session *earlier = referee->model->sessions.items[i];
-        if (earlier->owner == session && earlier->nonce == nonce && earlier->state != MODEL_GONE)
-            return;
-    }
-    struct model_session *made = model_open_session(referee->model, terms->origin.principal,
-                                                    terms->lease_ms, terms->last_number);
-    if (made == NULL) {
-        calls_allow(referee, session->opening, REFUSAL(PAWL_OVER_LIMIT), NULL);
-        return;
-    }
-    made->nonce = nonce;
-    made->owner = session;
-}
-
 static void apply_change(struct referee *referee, const struct request *request)
 {
     REQUIRE(referee->world, request->epoch == referee->epoch,
             "a change of epoch %" PRIu64 " applied in epoch %" PRIu64, request->epoch,
             referee->epoch);
+    REQUIRE(referee->world,
+            referee->model->cell_version >= CELL_VERSION_2 || !model_needs_version_2(request),
+            "a %.*s that the first release cannot apply was logged at cell version 1",
+            TEXT_ARGUMENTS(methods[request->method].name));
     struct model_session *session = model_session(referee->model, request->session);
     if (session == NULL || session->state >= MODEL_ENDED || request->number != session->number + 1)
         return;
-    struct sim_call *call = calls_match(referee, session->owner, request);
+    struct sim_call *call =
+        session->owner != NULL ? calls_match(referee, session->owner, request) : NULL;
     struct result result = {0};
     uint64_t refusals = model_change(referee->model, session, request, &result);
+    rare_paths_on_change(referee, request, refusals);
     if (call == NULL) return;
     if (request->method == METHOD_OPEN && refusals == 0)
         model_handle(session, request->handle)->owner = call->handle;
@@ -105,12 +84,44 @@ static void apply_change(struct referee *referee, const struct request *request)
         calls_allow(referee, call, refusals, &result);
 }
 
+static void apply_lapse(struct referee *referee, const struct entry *entry)
+{
+    struct model *model = referee->model;
+    struct model_path *path = model_lapsing(model, entry->path, entry->token);
+    tally_path(referee->sim->tally, "lapse_too_late", path == NULL);
+    if (path == NULL) return;
+    const struct model_version *now = &path->versions.items[path->versions.count - 1];
+    bool has_ttl = now->stat.lifetime == PAWL_WITH_TTL;
+    /* A replica that has loaded its state does not know when a container's last child went. */
+    bool is_unknown = !has_ttl && now->emptied <= referee->epoch_began;
+    REQUIRE(referee->world,
+            referee->sim->wall_clock_jumped || is_unknown || model_due_ms(path) <= model->time_ms,
+            "%.*s lapsed %" PRIu64 " ms early", TEXT_ARGUMENTS(path->text),
+            model_due_ms(path) - model->time_ms);
+    tally_path(referee->sim->tally, has_ttl ? "ttl_lapsed" : "container_lapsed", 1);
+    model_lapse(model, path);
+}
+
+static void apply_sweep(struct referee *referee, struct model_session *session, uint32_t budget)
+{
+    struct model *model = referee->model;
+    size_t before = model->changes.count;
+    model_sweep(model, session, budget);
+    tally_path(referee->sim->tally, "sweep_in_steps", session->state != MODEL_GONE);
+    const struct model_change *last = &model->changes.items[model->changes.count - 1];
+    tally_path(referee->sim->tally, "nodes_swept_at_once",
+               model->changes.count > before + 1 &&
+                   last[-1].entry.revision == last->entry.revision);
+}
+
 static void apply_entry(struct referee *referee, const struct entry *entry)
 {
     struct model *model = referee->model;
     if (entry->type == ENTRY_BUDGET) budgets_on_entry(referee, entry->voters);
     if (entry->type == ENTRY_CREATE) budgets_on_request(referee);
-    if (entry->type == ENTRY_CREATE) apply_create(referee, &entry->terms);
+    if (entry->type == ENTRY_CREATE) openings_on_create(referee, entry);
+    if (entry->type == ENTRY_RESUME) openings_on_resume(referee, entry);
+    if (entry->type == ENTRY_LAPSE) apply_lapse(referee, entry);
     if (entry->type == ENTRY_CHANGE) apply_change(referee, &entry->request);
     if (entry->type == ENTRY_END_DELAY) {
         struct model_delay *delay = model_delay(model, entry->path, entry->token);
@@ -124,8 +135,7 @@ static void apply_entry(struct referee *referee, const struct entry *entry)
         leases_on_expiry(referee, session);
         model_expire(model, session);
     } else if (session != NULL && entry->type == ENTRY_SWEEP && session->state == MODEL_ENDED) {
-        model_sweep(model, session, entry->budget);
-        tally_path(referee->sim->tally, "sweep_in_steps", session->state != MODEL_GONE);
+        apply_sweep(referee, session, entry->budget);
     }
 }
 

@@ -35,6 +35,8 @@ struct referee {
     VECTOR_OF(uint64_t) write_set; /* Of that entry: a checksum of each path. */
     bool writes_everything;
 
+    VECTOR_OF(uint64_t)
+    places; /* Of each of the model's changes, plus one, once any watch has had it. */
     VECTOR_OF(struct sim_session *) reading; /* Those that may have reads under way. */
 };
 
@@ -68,11 +70,24 @@ struct sim_call *calls_match(struct referee *referee, struct sim_session *sessio
                              const struct request *request);
 void calls_allow(struct referee *referee, struct sim_call *call, uint64_t refusals,
                  const struct result *result);
+bool calls_may_be_refused(const struct sim_call *call);
 /* The history that ships is larger than any seed; how much a smaller one keeps is not modelled. */
 bool calls_history_can_go(const struct referee *referee);
 bool calls_session_is_over(const struct sim_session *session);
 /* The model has changed, and a read under way may see that. */
 void calls_on_change(struct referee *referee);
+
+/* openings.c */
+void openings_on_call(const struct sim_call *call);
+void openings_on_create(struct referee *referee, const struct entry *entry);
+void openings_on_resume(struct referee *referee, const struct entry *entry);
+void openings_on_outcome(struct referee *referee, struct sim_call *call,
+                         const struct client_outcome *outcome);
+
+/* rare_paths.c */
+/* The model has just taken the change. */
+void rare_paths_on_change(struct referee *referee, const struct request *request,
+                          uint64_t refusals);
 
 /* leases.c */
 void leases_on_expiry(struct referee *referee, const struct model_session *session);
@@ -89,6 +104,10 @@ void watches_on_outcome(struct referee *referee, struct sim_call *call,
                         const struct client_outcome *outcome);
 void watches_on_handle_event(struct referee *referee, struct sim_handle *handle,
                              const struct client_event *event);
+/* Any call of the session has been answered at this revision. */
+void watches_on_answer(struct referee *referee, const struct sim_call *call, uint64_t revision);
+/* Whether its watched revision has yet to reach that of an answer or a change. */
+bool watches_session_is_behind(const struct sim_session *session);
 void watches_on_handle_opened(struct sim_handle *handle);
 /* Whether its caller is waiting for a change made by `revision`; or by now. */
 bool watches_is_behind(struct referee *referee, const struct sim_watch *watch, uint64_t revision);

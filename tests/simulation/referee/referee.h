@@ -32,6 +32,11 @@ void referee_on_outcome(struct referee *referee, struct sim_call *call,
 /* `handle` is NULL for a session's event. */
 void referee_on_event(struct referee *referee, struct sim_session *session,
                       struct sim_handle *handle, const struct client_event *event);
+/* For watches with PAWL_IN_ORDER. */
+void referee_on_changes(struct referee *referee, struct sim_watch *watch,
+                        const struct notice *notice);
+/* After each piece of input. */
+void referee_check_watched(struct referee *referee, struct sim_session *session);
 /* At the start of a turn, and again once it has flushed. */
 void referee_on_client_turn(struct referee *referee, struct sim_client *client, bool flushed);
 

@@ -27,6 +27,7 @@ void write_sets_on_entry(struct referee *referee, const struct entry *entry)
     referee->write_set.count = 0;
     referee->writes_everything = entry->type == ENTRY_END_DELAY && entry->path.size == 0;
     if (entry->type == ENTRY_END_DELAY) add_path(referee, entry->path);
+    if (entry->type == ENTRY_LAPSE) handles_visit_lapse(handles, entry->path, add_path, referee);
     if (entry->type == ENTRY_SWEEP)
         handles_visit_sweep(handles, entry->session, entry->budget, add_path, referee);
     if (entry->type == ENTRY_CHANGE && request_validate(request, &refusal) == PAWL_OK)
@@ -39,7 +40,7 @@ static bool is_sequential(struct text path)
 {
     size_t digits = 0;
     for (size_t i = path.size; i-- > 0 && path.data[i] >= '0' && path.data[i] <= '9';) digits++;
-    return digits >= SEQUENTIAL_DIGITS;
+    return digits >= 10;
 }
 
 void write_sets_on_record(struct referee *referee, struct bytes key, bool is_new)

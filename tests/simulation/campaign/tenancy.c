@@ -1,0 +1,67 @@
+#include "tests/simulation/campaign/actor.h"
+
+static struct bytes new_secret(const struct actor *actor)
+{
+    uint64_t halves[] = {draw(actor->world), draw(actor->world)};
+    return sim_keep(actor->sim, bytes_of(halves, PAWL_SECRET_SIZE));
+}
+
+static struct session_key key_of(const struct sim_session *session)
+{
+    if (session->secret.size == 0 || session->model == NULL) return (struct session_key){0};
+    return (struct session_key){session->model->id, session->secret, session->client->principal};
+}
+
+static struct session_key *any_key(const struct actor *actor)
+{
+    return &actor->habits->keys[draw_below(actor->world, COUNT_OF(actor->habits->keys))];
+}
+
+static void then_share_key(struct sim_call *call)
+{
+    if (key_of(call->session).id != 0) *any_key(call->context) = key_of(call->session);
+}
+
+void tenancy_open(struct actor *actor)
+{
+    struct world *world = actor->world;
+    if (actor->session != NULL && actor->session->core != NULL) sim_session_close(actor->session);
+    bool sheltered = actor->client->sheltered;
+    struct session_settings settings = {.resume = actor->wanted.id, .secret = actor->wanted.secret};
+    settings.lease_ms = sheltered ? 2000 : (uint32_t)DRAW_FROM(world, 1000, 1000, 1000, 1500, 2500);
+    settings.grace_ms = sheltered ? 0 : (uint32_t)DRAW_FROM(world, 0, 0, 300, 2000);
+    settings.renews_on_request = chance(actor, actor->habits->on_request_percent);
+    if (settings.resume == 0 && !actor->only_reads &&
+        chance(actor, actor->habits->secret_percent) && tries_version_2(actor))
+        settings.secret = new_secret(actor);
+    actor->session = sim_session_start(actor->client, settings);
+    actor->session->opening->then = then_share_key;
+    actor->session->opening->context = actor;
+    actor->wanted = (struct session_key){0};
+    actor->under_way = 0;
+    if (settings.resume != 0 && chance(actor, 50)) ported_transact(actor);
+}
+
+void tenancy_move(struct actor *actor)
+{
+    struct session_key key = chance(actor, 30) ? key_of(actor->session) : *any_key(actor);
+    if (key.id == 0 || (strcmp(key.principal, actor->client->principal) != 0 && chance(actor, 85)))
+        return;
+    if (chance(actor, 10)) key.secret = new_secret(actor);
+    actor->wanted = key;
+    if (actor->session->renews_on_request && chance(actor, 50)) sim_session_renew(actor->session);
+    sim_session_abandon(actor->session);
+}
+
+uint64_t tenancy_renew(struct actor *actor)
+{
+    struct sim_session *session = actor->session;
+    if (session == NULL || session->core == NULL || !session->renews_on_request) return NEVER;
+    if (actor->renewal_due > actor->world->now) return actor->renewal_due;
+    sim_session_renew(session);
+    uint64_t lease = session->lease_ms * MILLISECOND;
+    bool dozes = !actor->client->sheltered && !actor->paused && chance(actor, 3);
+    actor->renewal_due =
+        actor->world->now + draw_between(actor->world, lease / 16, dozes ? 2 * lease : lease / 4);
+    return actor->renewal_due;
+}
