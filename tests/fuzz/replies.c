@@ -86,6 +86,14 @@ static void on_event(void *context, const struct client_event *event)
     free(text_copy(event->path));
 }
 
+static void on_changes(void *context, void *watch, const struct notice *notice)
+{
+    (void)context;
+    (void)watch;
+    for (size_t i = 0; i < notice->changes.count; i++)
+        free(text_copy(notice->changes.items[i].path));
+}
+
 static void ignore(void *context, void *subject)
 {
     (void)context;
@@ -197,26 +205,34 @@ static void call(struct bytes *input)
     } else if (choice < 192) {
         struct request request = {on_the_cell[choice % COUNT_OF(on_the_cell)]};
         client_operate(shell.client, &request, ticket(timeout_ms), shell.now_ms);
-    } else if (choice < 224) {
+    } else if (choice < 208) {
         client_watch_next(shell.watch, false, ticket(0), shell.now_ms);
+    } else if (choice < 216) {
+        struct request request = {choice % 2 == 0 ? METHOD_READ : METHOD_IDENTIFY};
+        client_submit(shell.session, NULL, &request, ticket(timeout_ms), shell.now_ms);
+    } else if (choice < 224) {
+        client_session_renew(shell.session, shell.now_ms);
     } else {
         while (client_handle_next_event(handle, &event)) on_event(NULL, &event);
     }
 }
 
-static void start(void)
+static void start(uint8_t choice)
 {
     shell = (struct shell){.now_ms = 1000000};
     decoder_init(&shell.arena);
-    shell.client = client_create(&(struct client_settings){
-        .effects = {NULL, on_dial, on_send, on_close, on_complete, ignore, on_event, ignore},
-        .lineage = CELL,
-        .addresses = (const char *const[]){"a:1"},
-        .address_count = 1,
-        .seed = {1, 2}});
-    shell.session =
-        client_session_open(shell.client, &(struct session_settings){&shell, LEASE_MS, LEASE_MS},
-                            ticket(0), shell.now_ms);
+    shell.client = client_create(
+        &(struct client_settings){.effects = {NULL, on_dial, on_send, on_close, on_complete, ignore,
+                                              on_event, ignore, on_changes, ignore},
+                                  .lineage = CELL,
+                                  .addresses = (const char *const[]){"a:1"},
+                                  .address_count = 1,
+                                  .seed = {1, 2}});
+    struct session_settings terms = {&shell, LEASE_MS, LEASE_MS,
+                                     .renews_on_request = choice % 2 == 1};
+    if (choice >= 128) terms.secret = FUZZ_SECRET;
+    if (choice >= 192) terms.resume = SESSION;
+    shell.session = client_session_open(shell.client, &terms, ticket(0), shell.now_ms);
     for (size_t i = 0; i < COUNT_OF(shell.handles); i++) {
         struct request open = {METHOD_OPEN, .path = TEXT("/a"),
                                .flags = PAWL_READ | PAWL_WRITE | (i == 0 ? PAWL_CACHE : 0)};
@@ -227,12 +243,16 @@ static void start(void)
     shell.watch =
         client_watch_open(shell.session, &(struct request){METHOD_WATCH, .path = TEXT("/a")},
                           ticket(0), shell.now_ms);
+    client_watch_open_in_order(
+        shell.session, &(struct request){METHOD_WATCH, .path = TEXT("/a"), .flags = PAWL_IN_ORDER},
+        &shell, ticket(0), shell.now_ms);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct bytes input = bytes_of(data, size);
-    start();
+    uint8_t manner = take_byte(&input);
+    start(manner);
     while (input.size > 0) {
         flush();
         uint8_t choice = take_byte(&input);
@@ -243,7 +263,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         else
             shell.now_ms += (uint64_t)1 << choice % 14;
     }
-    client_session_close(shell.session, ticket(0), shell.now_ms);
+    if (manner % 4 >= 2)
+        client_session_abandon(shell.session, shell.now_ms);
+    else
+        client_session_close(shell.session, ticket(0), shell.now_ms);
     flush();
     client_destroy(shell.client);
     INVARIANT(shell.open_calls == 0);

@@ -3,13 +3,14 @@
 #include "tests/fuzz/support/input.h"
 #include "tests/fuzz/support/sample.h"
 
-static struct client connect_as(struct rig *rig, const char *principal, uint8_t nonce)
+static struct client connect_as(struct rig *rig, const char *principal, uint8_t nonce,
+                                struct bytes secret)
 {
     struct client client = client_greet(rig_master(rig), principal);
     const uint8_t nonce_bytes[NONCE_SIZE] = {nonce};
-    struct request create = {METHOD_CREATE_SESSION,
-                             .create_session.nonce = bytes_of(nonce_bytes, NONCE_SIZE),
-                             .create_session.lease_ms = PAWL_MIN_LEASE_MS};
+    struct request create = {
+        METHOD_CREATE_SESSION, .create_session.nonce = bytes_of(nonce_bytes, NONCE_SIZE),
+        .create_session.lease_ms = PAWL_MIN_LEASE_MS, .create_session.secret = secret};
     cr_assert_eq(client_call(&client, create), PAWL_OK);
     client.header.session = client.result.session;
     return client;
@@ -27,6 +28,16 @@ static void send_request(struct bytes *input, struct client *client, bool in_seq
     client_send(client, request);
 }
 
+/* A resume that works, so that the changes after it are in sequence. */
+static void resume(struct bytes *input, struct client *client)
+{
+    client_send(client,
+                (struct request){METHOD_RESUME, .session = client->header.session,
+                                 .epoch = client->header.epoch, .resume.secret = FUZZ_SECRET,
+                                 .resume.tenancy = input->size + 1});
+    client->header.number += WINDOW_REQUESTS;
+}
+
 static void act(struct bytes *input, struct rig *rig, struct client *client)
 {
     uint8_t choice = take_byte(input);
@@ -35,6 +46,8 @@ static void act(struct bytes *input, struct rig *rig, struct client *client)
     if (choice < 208) {
         send_request(input, client, choice < 176);
         if (choice >= 192) take_damage(input, wire, start);
+    } else if (choice < 212) {
+        resume(input, client);
     } else if (choice < 224) {
         client_send_bytes(client, take_raw(input));
     } else if (choice < 240) {
@@ -54,7 +67,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct bytes input = bytes_of(data, size);
     struct rig *rig = rig_start(1);
     struct node *node = &rig->nodes[1];
-    struct client clients[] = {connect_as(rig, "admin", 1), connect_as(rig, "user", 2)};
+    struct client clients[] = {connect_as(rig, "admin", 1, (struct bytes){0}),
+                               connect_as(rig, "user", 2, (struct bytes){0}),
+                               connect_as(rig, "admin", 3, FUZZ_SECRET)};
     while (input.size > 0) {
         act(&input, rig, &clients[take_byte(&input) % COUNT_OF(clients)]);
         cr_assert_null(node->stopped);

@@ -3,6 +3,7 @@
  */
 #include "cell/daemon/config.h"
 #include "client/loop/config.h"
+#include "common/api/party.h"
 #include "common/api/path.h"
 #include "common/api/sequencer.h"
 #include "common/base/duration.h"
@@ -60,6 +61,15 @@ static void fuzz_address(struct text text)
     free(string);
 }
 
+static void fuzz_party(struct text text)
+{
+    for (enum scheme scheme = SCHEME_DIGEST; scheme < SCHEME_UNKNOWN; scheme++) {
+        struct party party;
+        if (party_parse(scheme_name(scheme), text, &party))
+            INVARIANT(party_includes(&party, &party));
+    }
+}
+
 static void fuzz_escape(struct text text)
 {
     char *once = escape_copy(text);
@@ -91,7 +101,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const kinds[])(struct text) = {fuzz_sequencer, fuzz_path,   fuzz_quantities,
                                                  fuzz_address,   fuzz_escape, fuzz_acl,
-                                                 fuzz_configs};
+                                                 fuzz_configs,   fuzz_party};
     struct bytes input = bytes_of(data, size);
     size_t kind = take_byte(&input) % COUNT_OF(kinds);
     kinds[kind](bytes_text(input));

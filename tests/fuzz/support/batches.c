@@ -11,6 +11,8 @@ static void take_decision(struct bytes *input, struct buffer *batch, enum entry_
     entry.number = entry.token = entry.terms.last_number = take_number(input);
     entry.budget = (uint32_t)take_number(input);
     entry.path = bytes_text(take_word(input));
+    entry.terms.secret = take_word(input);
+    entry.tenancy = take_number(input);
     entries_write(batch, &entry);
 }
 

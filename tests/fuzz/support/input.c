@@ -5,7 +5,8 @@
 /* clang-format off */
 static const char *const words[] = {
     "", "/a", "/a/b", "/c", "/", "/a/", "/d", "/pawl/acl/team", "team", "admin", "user", "a:1",
-    "b:1", "0123456789abcdef", "pawl1:000000000000ce11:4:exclusive:5:/a", "/a/b/c"};
+    "b:1", "0123456789abcdef", "pawl1:000000000000ce11:4:exclusive:5:/a", "/a/b/c",
+    "world", "anyone", "auth", "digest", "ip", "10.0.0.0/8", "::1", "x509"};
 /* clang-format on */
 
 uint8_t take_byte(struct bytes *input)
@@ -41,6 +42,13 @@ struct bytes take_word(struct bytes *input)
     uint8_t choice = take_byte(input);
     if (choice >= 240) return take_raw(input);
     return text_bytes(text_of(choice < 96 ? "" : words[choice % COUNT_OF(words)]));
+}
+
+static uint32_t take_flags(struct bytes *input)
+{
+    uint32_t flags = 0;
+    for (size_t i = 0; i < 3; i++) flags = flags << 8 | take_byte(input);
+    return flags;
 }
 
 static void take_array(struct bytes *input, struct decoder *arena, const struct schema *schema,
@@ -85,14 +93,37 @@ void take_value(struct bytes *input, struct decoder *arena, const struct schema 
     }
 }
 
+/* Chance alone would seldom make a scheme fit its id. */
+static void mend_list(struct bytes *input, acl_entry_array list)
+{
+    static const char *const parties[][2] = {
+        {"world", "anyone"}, {"auth", ""}, {"digest", "a:1"}, {"ip", "::/1"}, {"x509", "user"}};
+    for (size_t i = 0; i < list.count; i++) {
+        size_t choice = take_byte(input) % (COUNT_OF(parties) + 1);
+        if (choice == COUNT_OF(parties)) continue;
+        list.items[i].scheme = text_of(parties[choice][0]);
+        list.items[i].id = text_of(parties[choice][1]);
+    }
+}
+
+static void mend_operations(struct bytes *input, operation_array operations)
+{
+    for (size_t i = 0; i < operations.count; i++) {
+        struct operation *operation = &operations.items[i];
+        operation->type = take_byte(input) % (PAWL_DO_LIST_OWNED + 2);
+        if (take_byte(input) % 2 == 1) operation->flags = take_flags(input);
+        mend_list(input, operation->acl_list);
+    }
+}
+
 struct request take_request(struct bytes *input, struct decoder *arena, enum method method)
 {
     struct request request = {method};
     take_value(input, arena, &method_schemas[method].parameters, &request);
-    if (take_byte(input) % 2 == 1) {
-        request.flags = (uint32_t)take_byte(input) << 9;
-        request.flags = (request.flags | (uint32_t)take_byte(input) << 1) & methods[method].flags;
-    }
+    if (take_byte(input) % 2 == 1) request.flags = take_flags(input) & methods[method].flags;
+    if (method == METHOD_CREATE) mend_list(input, request.create.acl_list);
+    if (method == METHOD_TRANSACT) mend_operations(input, request.transact.then);
+    if (method == METHOD_READ) mend_operations(input, request.read.operations);
     return request;
 }
 

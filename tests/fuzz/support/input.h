@@ -6,6 +6,8 @@
 
 #include "common/wire/methods.h"
 
+#define FUZZ_SECRET text_bytes(TEXT("0123456789abcdef")) /* It is one of the words. */
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 uint8_t take_byte(struct bytes *input);

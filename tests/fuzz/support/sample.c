@@ -2,11 +2,25 @@
 
 #include "tests/fuzz/support/input.h"
 
+static void add_resumed_session(struct rig *rig)
+{
+    struct client client = client_greet(rig_master(rig), "user");
+    struct request create = {METHOD_CREATE_SESSION, .create_session.nonce = FUZZ_SECRET,
+                             .create_session.secret = FUZZ_SECRET};
+    cr_assert_eq(client_call(&client, create), PAWL_OK);
+    client.header.session = client.result.session;
+    struct request resume = {METHOD_RESUME, .resume.secret = FUZZ_SECRET, .resume.tenancy = 1};
+    cr_assert_eq(client_call(&client, resume), PAWL_OK);
+}
+
 static void fill(struct rig *rig)
 {
     struct client holder = client_with_session(rig);
     struct client waiter = client_with_session(rig);
     uint32_t flags = PAWL_READ | PAWL_WRITE | PAWL_CREATE | PAWL_DIRECTORY;
+    struct credential login = {TEXT("digest"), TEXT("a:1")};
+    struct acl_entry list[] = {{PAWL_MAY_ALL, TEXT("auth")},
+                               {PAWL_MAY_READ, TEXT("ip"), TEXT("10.0.0.0/8")}};
     const struct request requests[] = {
         {METHOD_SET_ACL, .path = TEXT("/"), .set_acl.names = {TEXT("everyone"), TEXT("everyone")}},
         {METHOD_OPEN, .handle = 1, .path = TEXT("/a"), .flags = flags, .open.lock_delay_ms = 100},
@@ -21,11 +35,17 @@ static void fill(struct rig *rig)
         {METHOD_EDIT_ACLS, .path = TEXT("/c"), .edit_acls.edit = ACL_EDIT_GRANT,
          .edit_acls.names.read = TEXT("user")},
         {METHOD_SET_QUOTA, .principal = TEXT("user"), .set_quota.quota.nodes = 9},
+        {METHOD_IDENTIFY, .identify.credentials = {&login, 1}},
+        {METHOD_CREATE, .path = TEXT("/d"),
+         .flags = PAWL_SEQUENTIAL | PAWL_TEN_DIGITS | PAWL_NULL_CONTENTS, .lifetime = PAWL_WITH_TTL,
+         .create = {30000, {list, COUNT_OF(list)}}},
+        {METHOD_CREATE, .path = TEXT("/e"), .flags = PAWL_SEQUENTIAL, .lifetime = PAWL_CONTAINER},
     };
     for (size_t i = 0; i < COUNT_OF(requests); i++) {
         cr_assert_eq(client_call(&holder, requests[i]), PAWL_OK);
         cr_assert_eq(client_call(&waiter, requests[i]), PAWL_OK);
     }
+    add_resumed_session(rig);
     rig_run(rig, 600);
     client_fill(&holder, 2, 4);
     rig_run(rig, 50);
