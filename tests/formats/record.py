@@ -18,17 +18,24 @@ from recorder import EPOCH, INVALIDATION, SLOT, Recorder, Session
 
 CACHE, CONFLICTS, PARENTS, SEQUENTIAL = 1 << 3, 1 << 4, 1 << 8, 1 << 9
 CHILDREN, LEADERS = 1 << 13, 1 << 16
-PERMANENT, EPHEMERAL, WITH_SESSION = range(3)
+TEN_DIGITS, WITH_STAT, NULL_CONTENTS, IF_GENERATION, IN_ORDER = (1 << bit for bit in range(18, 23))
+PERMANENT, EPHEMERAL, WITH_SESSION, CONTAINER, WITH_TTL = range(5)
+MAY_READ, MAY_ALL = 1, 31
 EXCLUSIVE, SHARED = range(2)
 GRANT = 1
 IF_EXISTS, IF_ABSENT, IF_REVISION, IF_CONTENTS, IF_SEQUENCER = range(5)
-DO_CREATE, DO_SET, DO_DELETE, DO_GET = range(4)
+DO_CREATE, DO_SET, DO_DELETE, DO_GET, DO_RESTRICT, DO_CHECK, DO_SET_ACL_LIST = range(7)
+DO_STAT, DO_LIST_NAMES, DO_GET_ACL_LIST, DO_COUNT, DO_LIST_OWNED = range(7, 12)
 NOT_FOUND, EXISTS, NOT_EMPTY, NOT_DIRECTORY, WRONG_REVISION, STALE_SEQUENCER = range(1, 7)
 LOCK_HELD, NOT_HOLDER, LOCK_MISMATCH, NODE_DELETED = 7, 8, 9, 11
 WRONG_MODE, DENIED, INVALID, HISTORY_GONE, UNSAFE, UNSUPPORTED = 15, 16, 18, 19, 20, 21
+SESSION_EXPIRED, BAD_ACL_LIST, SESSION_MOVED = 13, 23, 24
 
 LARGE = b"0123456789" * 60  # Large enough to be stored apart from its node.
 UNSAVED = b"only in the log"
+SECRET = b"sixteen of these"
+LONGEST_TTL_MS = 2**40 - 1  # About 35 years, for which these samples will still have the node.
+LOGIN = [("digest", "ann:her password"), ("ip", "192.0.2.7"), ("x509", "CN=ann")]
 
 
 @contextlib.contextmanager
@@ -59,7 +66,7 @@ def files_and_transactions(admin):
     admin("create", "/app/job-", SEQUENTIAL, PERMANENT, b"first job")
     admin("create", "/app/mine", 0, WITH_SESSION, b"goes with its session")
     admin("create", "/app/config", 0, PERMANENT, b"", status=EXISTS)
-    admin("create", "/app/config/child", 0, PERMANENT, b"", status=NOT_DIRECTORY)
+    admin("create", "/app/mine/child", 0, PERMANENT, b"", status=NOT_DIRECTORY)
     admin("delete", 0, "/app", status=NOT_EMPTY)
     tests = [(IF_EXISTS, "/app"), (IF_ABSENT, "/none"), (IF_CONTENTS, "/app/config", 0, b"two")]
     steps = [(DO_CREATE, "/gone", 0, PERMANENT, b"x"), (DO_SET, "/gone", 0, 0, b"y")]
@@ -92,6 +99,40 @@ def holder_and_waiter(holder, waiter):
     holder("delete", 0, "/stale")
     waiter.notice("invalid")
     return sequencer
+
+
+def lists_and_lifetimes(admin, tenant):
+    """`tenant` has a secret."""
+    tenant("identify", LOGIN)
+    listed = [(MAY_ALL, "auth", ""), (MAY_READ, "ip", "198.51.100.0/24")]
+    tenant("create", "/zk", NULL_CONTENTS | WITH_STAT, PERMANENT, b"", 0, "", 0, listed)
+    tenant("create", "/zk/n-", SEQUENTIAL | TEN_DIGITS | WITH_STAT, WITH_SESSION, b"a file's child")
+    tenant("create", "/zk/timed", WITH_STAT, WITH_TTL, b"", 0, "", LONGEST_TTL_MS)
+    tenant("create", "/zk/box", 0, CONTAINER)
+    tenant("create", "/zk/box/item", 0, PERMANENT, b"one")
+    tenant("set", 0, "/zk/box/item", IF_GENERATION | WITH_STAT, b"two", 0, "", 1)
+    tenant("delete", 0, "/zk/box/item", IF_GENERATION, 0, "", 1, status=WRONG_REVISION)
+    check = DO_CHECK, "/zk/box/item", IF_GENERATION, 0, b"", 2
+    relist = DO_SET_ACL_LIST, "/zk/box", WITH_STAT, 0, b"", 0, 0
+    tenant("transact", [], [check, (*relist, [(MAY_READ, "world", "anyone")])])
+    tenant("transact", [], [check, (*relist[:1], "/zk", *relist[2:], [])], status=BAD_ACL_LIST)
+    admin("set_counters", "/zk/timed", (7, 8, 9, 1_600_000_000_000, 0), 500)
+
+
+def survey_lists(reader):
+    paths = "/zk", "/zk/timed", "/zk/box", "/zk/box/item", "/zk/none"
+    reader("read", [(kind, path) for path in paths for kind in (DO_GET, DO_GET_ACL_LIST)])
+    reader("read", [(kind, "/zk") for kind in (DO_STAT, DO_LIST_NAMES, DO_COUNT, DO_LIST_OWNED)])
+    reader("list", 0, "/zk", WITH_STAT)
+
+
+def lapse(admin):
+    admin("watch", 9, "/brief", IN_ORDER)
+    admin.notice("watched")
+    admin("create", "/brief", 0, WITH_TTL, b"", 0, "", 300)
+    for _ in "created", "deleted":
+        admin.notice("changes")
+    admin("unwatch", 9)
 
 
 def lock_delay(recorder):
@@ -169,12 +210,25 @@ def the_wire(recorder):
     cacher.notice("current")
     cacher("close_session")
 
+    tenant = Session.create(recorder, "admin", "tenant", secret=SECRET)
+    lists_and_lifetimes(admin, tenant)
+    survey_lists(tenant)
+    lapse(admin)
+    tenant.resume(1, bytes(16), status=SESSION_EXPIRED)
+    tenant.resume(1, SECRET)
+    tenant.notice("ended")
+    tenant("get", 0, "/zk", status=DENIED)
+    tenant.renew("attach", 1, 0, SECRET, status=SESSION_MOVED)
+    tenant.renew("attach", 1, 1, SECRET)
+    tenant("close_session")
+
     admin.confirmed = admin.number
     admin.renew("attach", 1)
     admin("evict", billing.id)
     billing.notice("ended")
     billing("close_session")
     recorder.call("admin", "status")
+    recorder.call("billing", "revocation", "former")
     recorder.call("admin", "verify")
     recorder.call("admin", "checksum", SLOT, 60_000)
     recorder.call("admin", "backup", 0)
@@ -193,7 +247,11 @@ def saved_state(recorder):
     lock_delay(recorder)
     # Results this large are stored apart from their session.
     waiter("transact", [], [(DO_GET, "/app/large")] * 8)
-    return holder, waiter, first, sequencer
+    tenant = Session.create(recorder, "admin", "tenant", secret=SECRET)
+    tenant("open", 1, "/app", READ)
+    tenant.resume(1, SECRET)
+    lists_and_lifetimes(holder, tenant)
+    return holder, waiter, tenant, first, sequencer
 
 
 def save_backup(recorder, file):
@@ -204,7 +262,7 @@ def save_backup(recorder, file):
             out.write(contents)
 
 
-def resume(recorder, *sessions):
+def attach(recorder, *sessions):
     for session in sessions:
         session.recorder = recorder
         session.renew("attach", 1)
@@ -218,6 +276,23 @@ def unsaved_entries(recorder, holder):
     holder("delete", 0, "/app/deep/er/grüße")
     holder("set_acl", 0, "/pool", ("staff", "", ""))
     holder("set_quota", "billing", (101,))
+    moved = Session.create(recorder, "billing", "moved", secret=SECRET)
+    moved.resume(2, SECRET)
+    moved("identify", LOGIN[:1])
+    lapse(holder)
+    return moved
+
+
+def tenants_carry_on(recorder, tenant, moved):
+    """What only works if secrets, tenancies and credentials have been kept."""
+    for tenancy, session in enumerate((tenant, moved), 1):
+        session.recorder = recorder
+        session.renew("attach", 1, 0, SECRET, status=SESSION_MOVED)
+        session.renew("attach", 1, tenancy, SECRET)
+        survey_lists(session)
+    tenant("create", "/zk/n-", SEQUENTIAL | TEN_DIGITS)
+    tenant.resume(3, SECRET)
+    tenant("get", 0, "/zk", status=DENIED)
 
 
 def carry_on(holder, waiter, first, sequencer):
@@ -248,13 +323,13 @@ def record_storage(out):
         replica.format()
         replica.start()
         with recording(replica) as recorder:
-            holder, waiter, first, sequencer = saved_state(recorder)
+            holder, waiter, tenant, first, sequencer = saved_state(recorder)
             save_backup(recorder, out / "cell.backup")
         replica.cell.kill(1, how=signal.SIGTERM)
         replica.start()
         with recording(replica) as recorder:
-            resume(recorder, holder)
-            unsaved_entries(recorder, holder)
+            attach(recorder, holder)
+            moved = unsaved_entries(recorder, holder)
             replica.cell.kill(1)
         shutil.copytree(replica.data, out / "data", ignore=shutil.ignore_patterns("LO[CG]*"))
         saved = [file.read_bytes() for file in (out / "data" / "leveldb").iterdir()]
@@ -262,9 +337,10 @@ def record_storage(out):
 
         replica.start()
         with recording(replica, out / "data.txt") as recorder:
-            resume(recorder, holder, waiter)
+            attach(recorder, holder, waiter)
             survey(holder, first)
             carry_on(holder, waiter, first, sequencer)
+            tenants_carry_on(recorder, tenant, moved)
 
     with new_replica() as replica:
         replica.restore(out / "cell.backup")
@@ -272,6 +348,7 @@ def record_storage(out):
         with recording(replica, out / "backup.txt") as recorder:
             reader = Session.create(recorder, "admin", "reader")
             survey(reader, first, HISTORY_GONE)
+            survey_lists(reader)
             reader("check", sequencer, status=STALE_SEQUENCER)
 
 

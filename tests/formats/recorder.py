@@ -19,6 +19,7 @@ LEFT_OPEN = {
     "checksum": {(0,): SLOT, (2,): ...},
     "backup": {(1,): ..., (2,): ..., (3,): ...},
     "create_session": {(1,): EPOCH},
+    "resume": {(1,): EPOCH},
     "locks": {(1, "*", 8): ...},
     "sessions": {(1, "*", 4): ...},
     "invalidate": {(1,): INVALIDATION},
@@ -86,8 +87,8 @@ class Session:
         self.number = self.confirmed = 0
 
     @classmethod
-    def create(cls, recorder, principal, label, lease_ms=60_000):
-        fields = EPOCH, label.encode().ljust(16, b"."), lease_ms, "host-1", 4321, label, 0
+    def create(cls, recorder, principal, label, lease_ms=60_000, secret=b""):
+        fields = EPOCH, label.encode().ljust(16, b"."), lease_ms, "host-1", 4321, label, 0, secret
         return cls(recorder, principal, recorder.call(principal, "create_session", *fields)[0])
 
     def __call__(self, method, *parameters, status=0):
@@ -95,9 +96,14 @@ class Session:
         head = self.id, EPOCH, self.number, self.confirmed
         return self.recorder.call(self.principal, method, *head, *parameters, status=status)
 
-    def renew(self, method, last_field):
-        fields = self.id, EPOCH, self.confirmed, last_field
-        return self.recorder.call(self.principal, method, *fields)
+    def renew(self, method, *last_fields, status=0):
+        fields = self.id, EPOCH, self.confirmed, *last_fields
+        return self.recorder.call(self.principal, method, *fields, status=status)
+
+    def resume(self, tenancy, secret, status=0):
+        fields = self.id, EPOCH, secret, tenancy, 50_000, "host-2", 8765, "resumed"
+        if result := self.recorder.call(self.principal, "resume", *fields, status=status):
+            self.number = self.confirmed = result[3]
 
     def notice(self, name):
         self.recorder.notice(self.principal, name)

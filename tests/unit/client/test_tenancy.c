@@ -16,7 +16,9 @@ static struct client_session *start(uint64_t resume, struct bytes secret)
                                         .secret = secret,
                                         .resume = resume,
                                         .renews_on_request = true};
-    return client_session_open(rig.client, &settings, ticket(&opened), rig.now_ms);
+    /* Only one call at a time can report to `opened`. */
+    struct client_ticket given = opened.call == NULL ? ticket(&opened) : (struct client_ticket){0};
+    return client_session_open(rig.client, &settings, given, rig.now_ms);
 }
 
 static void open_session(void)
