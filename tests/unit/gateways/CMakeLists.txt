@@ -1,0 +1,1 @@
+pawl_unit_tests(gateways pawl_zookeeper_core)
