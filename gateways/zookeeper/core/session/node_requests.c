@@ -181,7 +181,8 @@ void zk_start_read(struct zk_queue *queue, struct zk_header header, struct jute_
         step->opcode = operation->opcode;
         step->error = zk_operation_to_read(context, operation, &operations.items[operations.count]);
         if (step->error != ZK_OK) continue;
-        if (operation->watch) {
+        /* ZooKeeper sets no watch in a multiRead, whatever it is asked. */
+        if (operation->watch && header.opcode != ZK_MULTI_READ) {
             bool lists = operations.items[operations.count].type == PAWL_DO_LIST_NAMES;
             step->arms = lists ? ZK_CHILD_WATCH : ZK_DATA_WATCH;
             step->subscription = zk_watches_subscribe(&queue->watches, operation->path, step->arms);

@@ -21,6 +21,12 @@ static const struct {
 
 #define ONE_SHOT_LISTS 3
 
+/* A later client may know more kinds of watch, and keeps its connection. */
+static void refuse_unknown_kind(struct zk_queue *queue, struct zk_header header)
+{
+    zk_request_answer(zk_queue_add(queue, header, 0, TEXT("")), ZK_MARSHALLING_ERROR, 0);
+}
+
 static void on_added(struct zk_call *call, const struct client_outcome *outcome)
 {
     struct zk_request *request = zk_read_on_outcome(call, outcome);
@@ -43,8 +49,11 @@ void zk_start_add_watch(struct zk_queue *queue, struct zk_header header, struct 
 {
     struct text path = jute_read_text(body);
     int32_t mode = jute_read_int(body);
-    if (mode != ZK_ADD_PERSISTENT && mode != ZK_ADD_PERSISTENT_RECURSIVE) body->failed = true;
     if (body->failed) return;
+    if (mode != ZK_ADD_PERSISTENT && mode != ZK_ADD_PERSISTENT_RECURSIVE) {
+        refuse_unknown_kind(queue, header);
+        return;
+    }
     struct zk_request *request = zk_queue_add(queue, header, 1, TEXT(""));
     struct operation stat =
         begin_step(queue, request->steps, ZK_ADD_WATCH,
@@ -73,8 +82,11 @@ void zk_start_find_watch(struct zk_queue *queue, struct zk_header header, struct
     };
     struct text path = jute_read_text(body);
     uint32_t type = (uint32_t)jute_read_int(body);
-    if (type == 0 || type >= COUNT_OF(kinds)) body->failed = true;
     if (body->failed) return;
+    if (type == 0 || type >= COUNT_OF(kinds)) {
+        refuse_unknown_kind(queue, header);
+        return;
+    }
     struct zk_request *request = zk_queue_add(queue, header, 0, path);
     request->argument = kinds[type];
     request->at_turn = find_watch;
