@@ -1,6 +1,7 @@
 /* pawl-simulate: runs many seeds, each worker in a process of its own so that a crash or a hang
  * can still be put down to its seed. */
 #include "tests/simulation/campaign/seed.h"
+#include "tests/simulation/zookeeper/seed.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -19,10 +20,12 @@
 #define FULL_CAMPAIGN_SEEDS 1000
 
 static const char usage[] =
-    "Usage: pawl-simulate [--seeds A-B | --seed N] [--jobs N] [--keep-going] [--trace]\n"
+    "Usage: pawl-simulate [--seeds A-B | --seed N] [--zookeeper] [--jobs N] [--keep-going] "
+    "[--trace]\n"
     "Runs a cell and its clients through faults, in simulated time, and checks every promise.\n\n"
     "  --seeds A-B    the seeds to run [1-1000]; with 1000 or more, every rare path must be taken\n"
     "  --seed N       only that one\n"
+    "  --zookeeper    of those, only the ones that run ZooKeeper gateways: every fifth\n"
     "  --jobs N       processes to share them among [1]\n"
     "  --keep-going   do not stop at the first failure\n"
     "  --trace        print all that happens; the same seed always prints the same\n";
@@ -31,6 +34,7 @@ struct options {
     uint64_t first;
     uint64_t last;
     uint64_t jobs;
+    bool zookeeper;
     bool keep_going;
     bool trace;
 };
@@ -80,19 +84,18 @@ static void read_jobs(const char *text, struct options *options)
 
 static struct options read_options(int count, char **arguments)
 {
-    static const struct option known[] = {{"seeds", required_argument, NULL, 's'},
-                                          {"seed", required_argument, NULL, 's'},
-                                          {"jobs", required_argument, NULL, 'j'},
-                                          {"keep-going", no_argument, NULL, 'k'},
-                                          {"trace", no_argument, NULL, 't'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
+    static const struct option known[] = {
+        {"seeds", required_argument, NULL, 's'}, {"seed", required_argument, NULL, 's'},
+        {"zookeeper", no_argument, NULL, 'z'},   {"jobs", required_argument, NULL, 'j'},
+        {"keep-going", no_argument, NULL, 'k'},  {"trace", no_argument, NULL, 't'},
+        {"help", no_argument, NULL, 'h'},        {0}};
     struct options options = {.first = 1, .last = FULL_CAMPAIGN_SEEDS, .jobs = 1};
     for (int option = 0; (option = getopt_long(count, arguments, "h", known, NULL)) != -1;) {
         if (option == '?') exit(EX_USAGE);
         if (option == 'h') exit(fputs(usage, stdout) < 0 ? EX_IOERR : EX_OK);
         if (option == 's') read_seeds(optarg, &options);
         if (option == 'j') read_jobs(optarg, &options);
+        if (option == 'z') options.zookeeper = true;
         if (option == 'k') options.keep_going = true;
         if (option == 't') options.trace = true;
     }
@@ -116,7 +119,11 @@ static void start_job(const struct options *options, struct board *board, struct
     (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
     while ((job->seed = atomic_fetch_add(&board->next_seed, 1)) <= options->last) {
         if (!options->trace) alarm(HANG_SECONDS);
-        seed_run(job->seed, options->trace ? stdout : NULL, &job->tally);
+        FILE *trace = options->trace ? stdout : NULL;
+        if (zoo_has_seed(job->seed))
+            zoo_run(job->seed, trace, &job->tally);
+        else if (!options->zookeeper)
+            seed_run(job->seed, trace, &job->tally);
     }
     exit(EXIT_SUCCESS);
 }
@@ -171,6 +178,6 @@ int main(int count, char **arguments)
         return EXIT_FAILURE;
     }
     tally_print(&total, stdout);
-    bool full = total.seeds >= FULL_CAMPAIGN_SEEDS;
+    bool full = total.seeds >= FULL_CAMPAIGN_SEEDS && !options.zookeeper;
     return full && !tally_is_complete(&total, stderr) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
