@@ -201,14 +201,42 @@ static void refuse_too_new(const struct changes *changes, const struct session_c
     reply_refusal(mailbox_connection(own->mailbox), id, &refusal.failure);
 }
 
+static enum pawl_status status_of(struct decoder *decoder, struct bytes outcome)
+{
+    size_t size = 0;
+    struct failure failure;
+    decoder_clear(decoder);
+    bool failed =
+        frame_scan(&(struct frame_scanner){0}, outcome, outcome.size, &size) == FRAME_COMPLETE &&
+        decoder_read(decoder, bytes_of(outcome.data, size), &failure_schema, &failure);
+    return failed ? failure.status : PAWL_OK;
+}
+
+/* The cell version may have risen since the change was logged. A stand-in is then known by its
+ * refusal, that a handle is closed, unless that is true of the request's own handle. */
+static bool was_stood_in_for(struct changes *changes, const struct session *session,
+                             const struct request *request, struct bytes outcome)
+{
+    if (request_least_version(request) == CELL_VERSION_1 ||
+        status_of(&changes->decoder, outcome) != PAWL_HANDLE_CLOSED)
+        return false;
+    if (request->handle == 0 || request->method == METHOD_OPEN) return true;
+    struct caller caller = {session->id, session->origin.principal};
+    struct request stat = {METHOD_STAT, .handle = request->handle};
+    struct refusal refusal;
+    return handles_read(changes->context->handles, &caller, &stat, &(struct result){0}, &refusal) !=
+           PAWL_HANDLE_CLOSED;
+}
+
 static void replay(struct changes *changes, struct session_changes *own, uint32_t id,
                    const struct request *request)
 {
-    if (!version_gate_admits(changes->context->version, request)) {
+    struct bytes outcome = result_cache_find(results_of(own), request->number);
+    if (!version_gate_admits(changes->context->version, request) ||
+        was_stood_in_for(changes, own->mailbox->session, request, outcome)) {
         refuse_too_new(changes, own, id);
         return;
     }
-    struct bytes outcome = result_cache_find(results_of(own), request->number);
     if (outcome.size > 0) {
         changes->context->statistics->replayed_results++;
         reply_outcome(mailbox_connection(own->mailbox), id, outcome);

@@ -95,6 +95,27 @@ Test(version_gate, the_change_reaches_the_state_machine_after_the_last_upgrade)
     rig_destroy(rig);
 }
 
+Test(version_gate, a_refused_change_that_is_sent_again_after_the_upgrade_is_still_unsupported)
+{
+    struct rig *rig = start_half_upgraded();
+    struct client client = client_with_session(rig);
+    struct request open = {METHOD_OPEN, .handle = 1, TEXT("/a"), PAWL_WRITE | PAWL_CREATE};
+    cr_assert_eq(client_call(&client, open), PAWL_OK);
+    struct request set = {METHOD_SET, .handle = 1, .flags = PAWL_WITH_STAT};
+    cr_assert_eq(client_call(&client, set), PAWL_UNSUPPORTED);
+    restart_at(rig, 3, CELL_VERSION_2);
+    RIG_UNTIL(rig, node_statistics(&rig->nodes[3]).cell_version == CELL_VERSION_2);
+
+    client.header.number--;
+    cr_assert_eq(client_call(&client, set), PAWL_UNSUPPORTED);
+    cr_assert_eq(client_call(&client, set), PAWL_OK);
+    set.handle = 2;
+    cr_assert_eq(client_call(&client, set), PAWL_HANDLE_CLOSED);
+    client.header.number--;
+    cr_assert_eq(client_call(&client, set), PAWL_HANDLE_CLOSED, "sent again");
+    rig_destroy(rig);
+}
+
 Test(version_gate, with_no_replica_to_blame_the_refusal_says_to_try_again)
 {
     struct version_gate gate = {0};
