@@ -1,0 +1,66 @@
+#include "gateways/zookeeper/import/checks.h"
+
+#include "common/api/methods.h"
+
+/* A hash of 256 bits in base64. */
+#define LONG_HASH_SIZE 44
+
+/* Empty for an entry of another scheme. */
+static struct text hash_of(const struct acl_entry *entry)
+{
+    if (!text_equal(entry->scheme, TEXT("digest")) || entry->id.size == 0) return TEXT("");
+    const char *colon = memchr(entry->id.data, ':', entry->id.size);
+    if (colon == NULL) return TEXT("");
+    return (struct text){colon + 1, entry->id.size - (size_t)(colon + 1 - entry->id.data)};
+}
+
+/* The server hides all of a list's hashes or none, and none from a caller with the admin right. */
+static bool hashes_are_hidden(acl_entry_array list)
+{
+    bool has_x = false;
+    for (size_t i = 0; i < list.count; i++) {
+        const struct acl_entry *entry = &list.items[i];
+        struct text hash = hash_of(entry);
+        if (text_equal(entry->scheme, TEXT("world")) && (entry->rights & PAWL_MAY_ADMINISTER))
+            return false;
+        if (hash.size > 0 && !text_equal(hash, TEXT("x"))) return false;
+        has_x |= hash.size > 0;
+    }
+    return has_x;
+}
+
+/* Such hashes come from a server with another digestAlg. No password would match one in the cell. */
+static bool has_long_hash(acl_entry_array list)
+{
+    for (size_t i = 0; i < list.count; i++) {
+        struct text hash = hash_of(&list.items[i]);
+        if (hash.size >= LONG_HASH_SIZE && hash.data[hash.size - 1] == '=') return true;
+    }
+    return false;
+}
+
+static void check_list(const struct import_node *node, struct problems *problems)
+{
+    acl_entry_array list = node->list->entries;
+    struct operation operation = {PAWL_DO_SET_ACL_LIST, TEXT("/node"), .acl_list = list};
+    struct request request = {METHOD_TRANSACT, .transact.then = {&operation, 1}};
+    struct refusal refusal;
+    if (request_validate(&request, &refusal) != PAWL_OK)
+        problems_add(problems, PROBLEM_LIST, node->path, "%.*s",
+                     TEXT_ARGUMENTS(refusal.failure.message));
+    else if (has_long_hash(list))
+        problems_add(problems, PROBLEM_LIST, node->path, "a digest is not SHA-1");
+    if (hashes_are_hidden(list))
+        problems_add(problems, PROBLEM_HIDDEN_HASH, node->path, "no login may administer it");
+}
+
+void checks_run(const struct import_tree *tree, struct problems *problems)
+{
+    for (size_t i = 0; i < tree->nodes.count; i++) {
+        const struct import_node *node = tree->nodes.items[i];
+        if (node->contents.size > PAWL_MAX_CONTENTS)
+            problems_add(problems, PROBLEM_CONTENTS, node->path, "it has %zu bytes",
+                         node->contents.size);
+        if (node->list != NULL) check_list(node, problems);
+    }
+}
