@@ -1,5 +1,7 @@
-"""Five-replica clusters of ZooKeeper and etcd on loopback, run from the current folder."""
+"""Five-replica clusters on loopback, run from the current folder: ZooKeeper, etcd, and Pawl behind
+its ZooKeeper gateways."""
 
+import json
 import os
 import shutil
 import socket
@@ -100,7 +102,7 @@ class Cluster(ABC):
             for number, process in self.processes.items():
                 if process.poll() is not None:
                     log = Path(f"{number}.log").read_text()[-2000:]
-                    raise RuntimeError(f"{self.name}'s replica {number} exited:\n{log}")
+                    raise RuntimeError(f"{self.name}'s process {number} exited:\n{log}")
             leads = {number: self.is_leader(number) for number in REPLICAS}
             if None not in leads.values() and list(leads.values()).count(True) == 1:
                 return sorted(leads, key=lambda number: not leads[number])
@@ -150,6 +152,43 @@ class ZooKeeper(Cluster):
     def is_leader(self, number: int) -> Optional[bool]:
         reply = ask(CLIENT + number, b"srvr")
         return b"Mode: leader" in reply if b"Mode: " in reply else None
+
+
+class Gateways(ZooKeeper):
+    """Pawl under ZooKeeper's loads. Each replica has a gateway, which counts as part of it."""
+
+    name = "Pawl's gateway"
+    warmup_seconds = 10  # As for pawl-bench.
+    GATEWAY = 10  # Replica n's gateway is the process with this number plus n.
+
+    def __init__(self, programs: Path) -> None:
+        self.programs = programs
+        super().__init__()
+        addresses = ",".join(f"{HOST}:{PEER + number}" for number in REPLICAS)
+        command = [str(programs / "pawl"), "init", "cell", "--replicas", addresses]
+        subprocess.run(command, check=True, capture_output=True)
+
+    def with_gateways(self, numbers: Iterable[int]) -> list[int]:
+        return [number + offset for number in numbers for offset in (0, self.GATEWAY)]
+
+    def start(self, numbers: Iterable[int] = REPLICAS) -> None:
+        super().start(self.with_gateways(numbers))
+
+    def stop(self, numbers: Iterable[int] = REPLICAS) -> None:
+        super().stop(self.with_gateways(numbers))
+
+    def command(self, number: int) -> list[str]:
+        if number in REPLICAS:
+            return [str(self.programs / "pawld"), "--config", f"cell/replica-{number}/pawld.conf"]
+        options = f"--listen {HOST}:{CLIENT + number - self.GATEWAY} --config cell/client.conf"
+        return [str(self.programs / "pawl-gateway"), "zookeeper", *options.split()]
+
+    def is_leader(self, number: int) -> Optional[bool]:
+        if super().is_leader(number) is None:
+            return None
+        arguments = "status --check --json --timeout 2s --config cell/client.conf".split()
+        status = subprocess.run([str(self.programs / "pawl"), *arguments], capture_output=True)
+        return None if status.returncode else bool(json.loads(status.stdout)["master"] == number)
 
 
 class Etcd(Cluster):

@@ -1,11 +1,12 @@
 """Measures Pawl and whichever of ZooKeeper and etcd are installed, one after the other.
 
-It prints a JSON line for each result, and then rewrites the table in docs/operate/performance.md
+It prints a JSON line for each result, and then rewrites the tables in docs/operate/performance.md
 and the chart beside it. It takes about a quarter of an hour, in which nothing else should run.
 """
 
 import argparse
 import contextlib
+import functools
 import json
 import os
 import re
@@ -14,39 +15,54 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Iterator
+from typing import Callable, Iterator
 
 import peers
 import report
-from clusters import Cluster, Etcd, ZooKeeper
+from clusters import Cluster, Etcd, Gateways, ZooKeeper
 
 DOCS = Path(__file__).resolve().parents[3] / "docs" / "operate"
-TABLE = re.compile(r"(?<=<!-- table -->\n).*(?=<!-- end of table -->)", re.DOTALL)
 PEERS: list[type[Cluster]] = [ZooKeeper, Etcd]
 
 
+def pawl_version(options: argparse.Namespace) -> str:
+    return subprocess.check_output([options.bench, "--version"], text=True).split()[-1]
+
+
 def measure_pawl(options: argparse.Namespace) -> Iterator[peers.Result]:
-    version = subprocess.check_output([options.bench, "--version"], text=True).split()[-1]
     command = [options.bench, *options.workloads]
     command += ["--seconds", str(options.seconds), "--trials", str(options.trials)]
     # After a flood of writes the cell saves its history, which would count against the next.
     command += ["--warmup", "10"]
+    system = f"Pawl {pawl_version(options)}"
     for line in subprocess.check_output(command, text=True).splitlines():
-        yield json.loads(line) | {"system": f"Pawl {version}"}
+        yield json.loads(line) | {"system": system}
+
+
+def measure_cluster(
+    make: Callable[[], Cluster], version: str, workloads: list[str], options: argparse.Namespace
+) -> Iterator[peers.Result]:
+    # The same disk as pawl-bench, which refuses one that is only memory.
+    parent = os.environ.get("TMPDIR", "/var/tmp")
+    with tempfile.TemporaryDirectory(dir=parent) as folder, contextlib.chdir(folder):
+        cluster = make()
+        for result in peers.measure(cluster, workloads, options.seconds, options.trials):
+            yield {"system": f"{cluster.name} {version}", **result}
 
 
 def measure_all(options: argparse.Namespace) -> Iterator[peers.Result]:
-    yield from measure_pawl(options)
-    for peer in PEERS:
-        version = peer.version()
-        if version is None:
+    if not options.gateway:
+        yield from measure_pawl(options)
+    # The gateways need ZooKeeper's client library, for its load generator.
+    if (options.gateway or options.is_whole) and ZooKeeper.version():
+        make = functools.partial(Gateways, Path(options.bench).parent)
+        workloads = [each for each in options.workloads if each in peers.GATEWAY_WORKLOADS]
+        yield from measure_cluster(make, pawl_version(options), workloads, options)
+    for peer in [ZooKeeper] if options.gateway else PEERS:
+        if version := peer.version():
+            yield from measure_cluster(peer, version, options.workloads, options)
+        else:
             print(f"To measure {peer.name}, install {' '.join(peer.packages)}", file=sys.stderr)
-            continue
-        # The same disk as pawl-bench, which has refused one that is only memory.
-        parent = os.environ.get("TMPDIR", "/var/tmp")
-        with tempfile.TemporaryDirectory(dir=parent) as folder, contextlib.chdir(folder):
-            for result in peers.measure(peer(), options.workloads, options.seconds, options.trials):
-                yield {"system": f"{peer.name} {version}", **result}
 
 
 def parse_options() -> argparse.Namespace:
@@ -54,6 +70,11 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("bench", help=argparse.SUPPRESS)
     parser.add_argument(
         "workloads", metavar="WORKLOAD", nargs="*", help="only these; the docs are then left alone"
+    )
+    parser.add_argument(
+        "--gateway",
+        action="store_true",
+        help="only Pawl's ZooKeeper gateways and ZooKeeper, under ZooKeeper's loads",
     )
     parser.add_argument("--seconds", type=float, default=5, help="of each measurement (5)")
     parser.add_argument("--trials", type=int, default=3, help="to take the median of (3)")
@@ -65,11 +86,32 @@ def parse_options() -> argparse.Namespace:
         help="measure nothing: use these saved lines",
     )
     options = parser.parse_intermixed_args()
-    if not set(options.workloads) <= set(peers.WORKLOADS):
-        parser.error("a WORKLOAD is one of: " + " ".join(peers.WORKLOADS))
+    known = peers.GATEWAY_WORKLOADS if options.gateway else peers.WORKLOADS
+    if not set(options.workloads) <= set(known):
+        parser.error("a WORKLOAD is one of: " + " ".join(known))
     options.is_whole = not options.workloads
-    options.workloads = options.workloads or peers.WORKLOADS
+    options.workloads = options.workloads or known
     return options
+
+
+def show_table(marker: str, table: str, options: argparse.Namespace) -> None:
+    print(table, file=sys.stderr)
+    if options.is_whole:
+        page = DOCS / "performance.md"
+        place = rf"(?s)(?<=<!-- {marker} -->\n).*(?=<!-- end of {marker} -->)"
+        page.write_text(re.sub(place, lambda _: table, page.read_text()))
+
+
+def publish(results: report.Results, options: argparse.Namespace) -> None:
+    gateways = {name: each for name, each in results.items() if name.startswith(Gateways.name)}
+    others = {name: each for name, each in results.items() if name not in gateways}
+    if any(name.startswith("Pawl ") for name in others):
+        show_table("table", report.table(others), options)
+        if options.is_whole:
+            (DOCS / "performance.svg").write_text(report.chart(others))
+    if gateways:
+        rival = {name: each for name, each in others.items() if name.startswith(ZooKeeper.name)}
+        show_table("gateway table", report.table(gateways | rival, report.GATEWAY_ROWS), options)
 
 
 def main() -> None:
@@ -81,11 +123,9 @@ def main() -> None:
     for result in saved or measure_all(options):
         print(json.dumps(result, separators=(",", ":")), flush=True)
         results.setdefault(result["system"], {})[result["workload"]] = result
-    print(report.table(results), file=sys.stderr)
-    if options.is_whole:
-        page = DOCS / "performance.md"
-        page.write_text(TABLE.sub(lambda _: report.table(results), page.read_text()))
-        (DOCS / "performance.svg").write_text(report.chart(results))
+    if not results:
+        raise RuntimeError("nothing was measured")
+    publish(results, options)
 
 
 if __name__ == "__main__":

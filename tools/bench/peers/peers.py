@@ -36,6 +36,7 @@ LOADS = {
 }
 FAULTS = {"failover-kill": signal.SIGKILL, "failover-stop": signal.SIGSTOP}
 WORKLOADS = ["idle", *LOADS, *FAULTS]
+GATEWAY_WORKLOADS = ["idle", "write", "read", "lock"]
 
 
 def resident_mib(cluster: Cluster) -> int:

@@ -28,6 +28,12 @@ ROWS = [
     Row("idle", "rss_mib", "Memory of all five, idle", " MiB"),
     Row("write", "rss_mib", "Memory of all five, writing", " MiB"),
 ]
+GATEWAY_ROWS = [
+    Row("write", "ops_per_s", "Pipelined `setData`", "/s"),
+    Row("read", "ops_per_s", "Pipelined `getData`", "/s"),
+    Row("lock", "ops_per_s", "The lock recipe, 64 locks", "/s"),
+    Row("idle", "rss_mib", "Memory of all processes, idle", " MiB"),
+]
 COLOURS = ["#0b62a4", "#8a8f98", "#c2c6cc"]
 LABEL_WIDTH, BAR_WIDTH, BAR_HEIGHT, CHART_WIDTH = 220, 330, 14, 760
 
@@ -36,8 +42,8 @@ def figures(results: Results, row: Row) -> list[Optional[float]]:
     return [each.get(row.workload, {}).get(row.field) for each in results.values()]
 
 
-def rows_of(results: Results) -> list[Row]:
-    return [row for row in ROWS if figures(results, row)[0] is not None]
+def rows_of(results: Results, rows: list[Row] = ROWS) -> list[Row]:
+    return [row for row in rows if figures(results, row)[0] is not None]
 
 
 def shown(figure: Optional[float], row: Row) -> str:
@@ -53,10 +59,11 @@ def advantage(results: Results, row: Row) -> str:
     return f"{ours / max(peers) if row.more_is_better() else min(peers) / ours:.1f}×"
 
 
-def table(results: Results) -> str:
-    lines = [["", "Workload", *results, "Pawl's lead over the better peer"]]
+def table(results: Results, rows: list[Row] = ROWS) -> str:
+    lead = "Pawl's lead over the better peer" if len(results) > 2 else "Pawl's lead"
+    lines = [["", "Workload", *results, lead]]
     lines += [["---", "---"] + ["---:"] * (len(results) + 1)]
-    for row in rows_of(results):
+    for row in rows_of(results, rows):
         cells = [shown(figure, row) for figure in figures(results, row)]
         lines += [[row.title, f"`{row.workload}`", *cells, advantage(results, row)]]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
