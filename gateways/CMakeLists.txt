@@ -3,4 +3,5 @@ pawl_part(pawl_zookeeper_core zookeeper/core pawl_zookeeper_wire pawl_client_cor
 
 file(GLOB gateway_sources CONFIGURE_DEPENDS *.c frame/*.c zookeeper/*.c zookeeper/import/*.c)
 add_executable(pawl-gateway ${gateway_sources})
-target_link_libraries(pawl-gateway PRIVATE pawl_zookeeper_core pawl_client_loop pawl_command pawl_service)
+target_link_libraries(pawl-gateway PRIVATE pawl_zookeeper_core pawl_client_loop pawl_command
+  pawl_service PkgConfig::jansson)

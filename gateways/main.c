@@ -4,13 +4,14 @@
 #include "common/command/parse.h"
 #include "common/command/report.h"
 #include "gateways/zookeeper/command.h"
+#include "gateways/zookeeper/import/import.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 static const struct command_group zookeeper_commands = {
     "ZooKeeper",
-    COMMANDS(&zookeeper_command, &manual_command, &complete_command),
+    COMMANDS(&zookeeper_command, &import_zookeeper_command, &manual_command, &complete_command),
 };
 
 static const struct command_group *const command_groups[] = {&zookeeper_commands, NULL};

@@ -29,7 +29,8 @@ static bool hashes_are_hidden(acl_entry_array list)
     return has_x;
 }
 
-/* Such hashes come from a server with another digestAlg. No password would match one in the cell. */
+/* Such hashes come from a server with another digestAlg. No password would match one in the cell.
+ */
 static bool has_long_hash(acl_entry_array list)
 {
     for (size_t i = 0; i < list.count; i++) {

@@ -1,5 +1,5 @@
-/* gateways/zookeeper/import/checks.h: finds the nodes whose contents or ACL lists the cell could not
- * hold, or would enforce otherwise than the ensemble. */
+/* gateways/zookeeper/import/checks.h: finds the nodes whose contents or ACL lists the cell could
+ * not hold, or would enforce otherwise than the ensemble. */
 #pragma once
 
 #include "gateways/zookeeper/import/problems.h"

@@ -103,7 +103,8 @@ static int set_counters(struct target *target, const struct import_tree *tree)
         if (node->is_reserved || node->has_counters) continue;
         struct request request = {METHOD_SET_COUNTERS, .path = target_path(target, node->path),
                                   .set_counters.counters = node->counters};
-        /* ZooKeeper's root does not count /zookeeper, and the cell's must not give a number twice. */
+        /* ZooKeeper's root does not count /zookeeper, and the cell's must not give a number twice.
+         */
         if (node->parent == NULL)
             request.set_counters.counters.children_created =
                 MAX(node->counters.children_created, node->child_count + tree->root_children_gone);

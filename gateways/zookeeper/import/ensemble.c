@@ -43,7 +43,8 @@ static int fail(const struct ensemble *ensemble, const char *cause)
     progress_clear();
     struct address_text address = address_format(&ensemble->address);
     if (ensemble->has_session)
-        return report(EXIT_UNREACHABLE, "lost the ensemble at %s: %s; import again", address.text, cause);
+        return report(EXIT_UNREACHABLE, "lost the ensemble at %s: %s; import again", address.text,
+                      cause);
     return report(EXIT_UNREACHABLE,
                   "cannot reach the ensemble at %s: %s; name the plain-text client port of a "
                   "server that is in its quorum",

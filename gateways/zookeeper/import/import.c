@@ -64,11 +64,12 @@ static int read_options(const struct invocation *call, struct import *import)
 
 static void find_lifetimes(struct import *import)
 {
+    /* A dry run allows new nodes. Otherwise scan_confirm names those made since the scan began. */
+    uint64_t last_czxid = import->is_dry_run ? import->lifetimes.last_czxid : import->tree.zxid;
     for (size_t i = 1; i < import->tree.nodes.count; i++) {
         struct import_node *node = import->tree.nodes.items[i];
-        /* The files were read first, so they cannot have a node that is newer than the scan. */
         if (!node->is_reserved && !lifetimes_apply(&import->lifetimes, node) &&
-            node->czxid <= import->tree.zxid)
+            node->czxid <= last_czxid)
             problems_add(&import->problems, PROBLEM_NOT_IN_FOLDER, node->path,
                          "they do not have its creation, at zxid 0x%" PRIx64, node->czxid);
     }
@@ -95,7 +96,8 @@ static int copy_and_verify(struct import *import)
 {
     import->has_written = true;
     int status = copy_tree(import->target, &import->tree, &import->revision);
-    if (status == EXIT_DONE) status = survey_after(import->target, &import->tree, &import->problems);
+    if (status == EXIT_DONE)
+        status = survey_after(import->target, &import->tree, &import->problems);
     if (status == EXIT_DONE)
         status = scan_confirm(import->ensemble, &import->tree, &import->problems);
     if (status == EXIT_DONE) return status;
@@ -166,7 +168,8 @@ static int conclude(const struct import *import, bool as_json)
         print_summary(import, totals_of(&import->tree));
     if (!failed) return EXIT_DONE;
     problems_report(&import->problems, import->root);
-    return report(EXIT_NO, "%s", import->has_written ? "do not use the copy" : "nothing was copied");
+    return report(EXIT_NO, "%s",
+                  import->has_written ? "do not use the copy" : "nothing was copied");
 }
 
 static int run_on_loop(struct invocation *call, struct import *import)

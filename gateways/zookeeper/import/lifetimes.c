@@ -36,6 +36,7 @@ static void add_birth(struct lifetimes *lifetimes, struct text path, int64_t czx
     struct birth birth = {(uint64_t)czxid, hash_checksum(text_bytes(path)), owner,
                           lifetimes->births.size};
     buffer_append(&lifetimes->births, &birth, sizeof birth);
+    lifetimes->last_czxid = MAX(lifetimes->last_czxid, birth.czxid);
 }
 
 static uint32_t adler32(struct bytes bytes)
@@ -209,7 +210,7 @@ static char *read_files(struct lifetimes *lifetimes, struct data_file *files, si
     const struct data_file *snapshot = NULL;
     for (size_t i = 0; i < count && snapshot == NULL; i++) {
         if (files[i].is_log) continue;
-        lifetimes->births.size = 0;
+        lifetimes->births.size = lifetimes->last_czxid = 0;
         int error = read_file(lifetimes, &files[i]);
         if (error == 0) snapshot = &files[i];
         if (error != 0 && error != EBADMSG) return unreadable(&files[i], error);
@@ -261,7 +262,8 @@ bool lifetimes_apply(const struct lifetimes *lifetimes, struct import_node *node
     const struct birth *births = (const struct birth *)lifetimes->births.data;
     size_t count = lifetimes->births.size / sizeof *births;
     struct birth key = {node->czxid, hash_checksum(text_bytes(text_of(node->path)))};
-    const struct birth *birth = count > 0 ? bsearch(&key, births, count, sizeof key, compare_nodes) : NULL;
+    const struct birth *birth =
+        count > 0 ? bsearch(&key, births, count, sizeof key, compare_nodes) : NULL;
     if (birth == NULL) return false;
     while (birth + 1 < births + count && compare_nodes(birth + 1, &key) == 0) birth++;
     node->ttl_ms = birth->owner & TTL_BITS;

@@ -7,6 +7,7 @@
 
 struct lifetimes {
     struct buffer births; /* One for each creation that the files record. */
+    uint64_t last_czxid;
 };
 
 /* Each folder is a dataDir or a dataLogDir, or the version-2 folder in one. Returns NULL, or a

@@ -66,9 +66,9 @@ void problems_add(struct problems *problems, enum problem_cause cause, const cha
     va_end(arguments);
     INVARIANT(size >= 0);
     if (problems->nodes[cause] == NULL) problems->nodes[cause] = json_array();
-    int failed = json_array_append_new(
-        problems->nodes[cause],
-        json_pack("{so so}", "path", text_json(path), "detail", text_json(detail)));
+    int failed =
+        json_array_append_new(problems->nodes[cause], json_pack("{so so}", "path", text_json(path),
+                                                                "detail", text_json(detail)));
     INVARIANT(!failed);
     free(detail);
 }

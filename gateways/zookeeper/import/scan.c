@@ -175,7 +175,8 @@ static int on_reply(struct scan *scan, struct ensemble_reply *reply)
     return ensemble_reject(scan->ensemble, reply, node != NULL ? node->path : "a node");
 }
 
-/* Each reply leads to at most one more request about its node, which takes the room that it made. */
+/* Each reply leads to at most one more request about its node, which takes the room that it made.
+ */
 static int read_nodes(struct scan *scan)
 {
     for (;;) {

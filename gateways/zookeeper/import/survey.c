@@ -65,14 +65,16 @@ static const char *root_difference(struct survey *survey, struct import_node *ro
     const struct pawl_stat *stat = &entry->stat;
     root->lacks_contents = !has_contents(root, stat);
     root->lacks_list = !has_list(root, entry);
-    if (root->lacks_contents && (survey->is_final || stat->length > 0)) return "its contents differ";
+    if (root->lacks_contents && (survey->is_final || stat->length > 0))
+        return "its contents differ";
     if (root->lacks_list && (survey->is_final || (stat->marks & PAWL_HAS_ACL_LIST)))
         return "its ACL list differs";
     if (survey->is_final && (stat->content_generation != root->counters.content_generation ||
                              stat->acl_generation < root->counters.acl_generation ||
                              stat->children_created < root->counters.children_created))
         return "its counters differ";
-    if (!survey->is_final) survey->tree->root_children_gone = stat->children_created - stat->child_count;
+    if (!survey->is_final)
+        survey->tree->root_children_gone = stat->children_created - stat->child_count;
     return NULL;
 }
 

@@ -126,7 +126,8 @@ static int start_client(struct target *target, const char *config)
     if (problem == NULL && error == 0)
         problem = certificate_read_identity(target->config.certificate, &target->identity);
     if (problem != NULL) return report_problem(EXIT_USAGE, problem);
-    if (error == 0) error = client_driver_start(&target->driver, target->loop, &target->config, effects);
+    if (error == 0)
+        error = client_driver_start(&target->driver, target->loop, &target->config, effects);
     return error == 0 ? EXIT_DONE : report(EXIT_NO, "cannot start a client: %s", strerror(error));
 }
 

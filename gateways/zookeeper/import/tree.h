@@ -37,8 +37,8 @@ struct import_node {
 struct import_tree {
     ARRAY_OF(struct import_node *) nodes; /* Each precedes its subtree. */
     struct import_list *lists;
-    uint64_t zxid;       /* The ensemble's, before the first node was read. */
-    uint64_t ephemerals; /* Left out. */
+    uint64_t zxid;               /* The ensemble's, before the first node was read. */
+    uint64_t ephemerals;         /* Left out. */
     uint64_t root_children_gone; /* How many the cell's root has had and lost. */
 };
 
