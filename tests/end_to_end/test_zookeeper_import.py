@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import pytest
 from kazoo.exceptions import BadVersionError, NoAuthError
-from kazoo.protocol.serialization import Create
+from kazoo.protocol.serialization import Create, Delete, Transaction
 from kazoo.security import OPEN_ACL_UNSAFE, make_acl, make_digest_acl
 
 from harness import PAWL, wait_until
@@ -91,10 +91,24 @@ class CreateLapsing(NamedTuple):
         return request + (struct.pack("!q", self.ttl_ms) if self.ttl_ms else b"")
 
 
-def create_lapsing(client, path, ttl_ms=0):
+class Multi:
+    """A transaction whose results kazoo does not try to read."""
+
+    type = Transaction.type
+
+    def __init__(self, operations):
+        self.serialize = Transaction(operations).serialize
+        self.deserialize = lambda *_: None
+
+
+def call(client, request):
     result = client.handler.async_result()
-    client._call(CreateLapsing(path, ttl_ms), result)
+    client._call(request, result)
     result.get()
+
+
+def create_lapsing(client, path, ttl_ms=0):
+    call(client, CreateLapsing(path, ttl_ms))
 
 
 def run_import(cell, address, *options, status=0, **more):
@@ -210,7 +224,6 @@ def test_clients_go_on_through_the_gateway(make_cell, tmp_path, as_superuser):
 def test_every_obstacle_is_named_before_anything_is_written(cell, ensemble, source):
     long_path = "/" + "x" * 1021
     source.create("/closed", acl=[ANN])
-    source.create("/closed-ephemeral", acl=[ANN], ephemeral=True)
     source.create("/masked", acl=[READERS, ANN])
     source.create("/kerberos", acl=[READERS, make_acl("sasl", "ann", all=True)])
     source.create("/sha256", acl=[*OPEN_ACL_UNSAFE, make_acl("digest", f"a:{'A' * 43}=", all=True)])
@@ -275,9 +288,9 @@ def test_a_second_import_undoes_nothing(cell, ensemble, source, command, path):
     source.create("/a/b", b"x", makepath=True)
     run_import(cell, ensemble.address)
     cell.pawl(*command)
-    before = cell.pawl("tree", "/zk", "--json").stdout
+    before = cell.pawl_json("tree", "/zk")["nodes"]
     assert problems(import_json(cell, ensemble.address, status=1)) == {"other_data": [path]}
-    assert cell.pawl("tree", "/zk", "--json").stdout == before
+    assert cell.pawl_json("tree", "/zk")["nodes"] == before
 
 
 @pytest.mark.parametrize(
@@ -344,11 +357,8 @@ def test_the_servers_files_give_containers_and_ttl_nodes_their_lifetimes(
         while where == "/snapshot" and len(snapshots() - old) < 2:
             for result in [source.set_async(where, b"") for _ in range(100)]:
                 result.get()
-    transaction = source.transaction()
-    transaction.create("/multi")
-    transaction.delete("/multi")
-    transaction.operations.append(CreateLapsing("/multi"))
-    transaction.commit()
+    permanent = Create("/multi", b"", OPEN_ACL_UNSAFE, 0)
+    call(source, Multi([permanent, Delete("/multi", -1), CreateLapsing("/multi")]))
     create_lapsing(source, "/emptied")
     source.create("/emptied/held", ephemeral=True)
     create_lapsing(source, "/overdue", 1)

@@ -1,6 +1,7 @@
 #include "gateways/zookeeper/import/checks.h"
 
 #include "common/api/methods.h"
+#include "common/api/party.h"
 
 /* A hash of 256 bits in base64. */
 #define LONG_HASH_SIZE 44
@@ -40,13 +41,30 @@ static bool has_long_hash(acl_entry_array list)
     return false;
 }
 
+/* NULL if the cell knows them all. */
+static const struct acl_entry *unknown_entry(acl_entry_array list)
+{
+    struct party party;
+    for (size_t i = 0; i < list.count; i++)
+        if (!party_parse(list.items[i].scheme, list.items[i].id, &party)) return &list.items[i];
+    return NULL;
+}
+
 static void check_list(const struct import_node *node, struct problems *problems)
 {
     acl_entry_array list = node->list->entries;
     struct operation operation = {PAWL_DO_SET_ACL_LIST, TEXT("/node"), .acl_list = list};
     struct request request = {METHOD_TRANSACT, .transact.then = {&operation, 1}};
     struct refusal refusal;
-    if (request_validate(&request, &refusal) != PAWL_OK)
+    const struct acl_entry *unknown = unknown_entry(list);
+    /* An id is never quoted, since it may be a password that was given in place of its hash. */
+    if (unknown != NULL)
+        problems_add(problems, PROBLEM_LIST, node->path,
+                     "Pawl cannot use entry %zu, of the scheme %.*s",
+                     (size_t)(unknown - list.items) + 1, TEXT_ARGUMENTS(unknown->scheme));
+    else if (list.count == 0)
+        problems_add(problems, PROBLEM_LIST, node->path, "the list is empty");
+    else if (request_validate(&request, &refusal) != PAWL_OK)
         problems_add(problems, PROBLEM_LIST, node->path, "%.*s",
                      TEXT_ARGUMENTS(refusal.failure.message));
     else if (has_long_hash(list))

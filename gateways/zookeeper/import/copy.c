@@ -37,7 +37,7 @@ static void add(struct batch *batch, const struct target *target, const struct i
     if (type == PAWL_DO_CREATE) {
         operation.lifetime = node->lifetime;
         operation.ttl_ms = node->ttl_ms;
-        if (node->parent == NULL) operation.flags |= PAWL_PARENTS;
+        if (node->parent == NULL) operation.flags |= PAWL_DIRECTORY | PAWL_PARENTS;
     }
     buffer_append(&batch->operations, &operation, sizeof operation);
     batch->size_bytes += size_of(node);

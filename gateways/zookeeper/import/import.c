@@ -9,6 +9,7 @@
 #include "gateways/zookeeper/import/copy.h"
 #include "gateways/zookeeper/import/lifetimes.h"
 #include "gateways/zookeeper/import/progress.h"
+#include "gateways/zookeeper/import/room.h"
 #include "gateways/zookeeper/import/scan.h"
 #include "gateways/zookeeper/import/survey.h"
 
@@ -88,6 +89,7 @@ static int check(struct import *import, const char *config)
     /* A root that could not be read leaves nothing to compare. */
     if (import->tree.nodes.items[0]->list == NULL) return EXIT_DONE;
     status = survey_before(import->target, &import->tree, &import->problems);
+    if (status == EXIT_DONE) status = room_check(import->target, &import->tree, &import->problems);
     if (status != EXIT_DONE || import->is_dry_run) return status;
     return scan_confirm(import->ensemble, &import->tree, &import->problems);
 }

@@ -1,17 +1,14 @@
 #include "gateways/zookeeper/import/survey.h"
 
-#include "common/base/duration.h"
 #include "common/command/report.h"
 #include "gateways/zookeeper/import/progress.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 enum {
     NODES_PER_READ = 200, /* With the longest lists, their result is still within its limit. */
-    READ_BYTES = 128 * 1024,
-    NODE_WEIGHT = 320 /* See docs/operate/memory.md. */
+    READ_BYTES = 128 * 1024
 };
 
 /* Children are read before their parents, so a child that lapses in between cannot look foreign. */
@@ -153,69 +150,6 @@ static void find_missing(struct survey *survey, const char *detail)
     }
 }
 
-struct room {
-    struct quota_entry quota;
-    uint64_t budget_bytes, budget_used_bytes;
-};
-
-static bool on_quota(void *room, const struct client_outcome *outcome)
-{
-    if (outcome->failure.status != PAWL_OK || outcome->result.quotas.count != 1) return false;
-    ((struct room *)room)->quota = outcome->result.quotas.items[0];
-    return true;
-}
-
-static bool on_status(void *subject, const struct client_outcome *outcome)
-{
-    struct room *room = subject;
-    if (outcome->failure.status != PAWL_OK) return false;
-    room->budget_bytes = outcome->result.report.budget_bytes;
-    room->budget_used_bytes = outcome->result.report.budget_used_bytes;
-    return true;
-}
-
-static void check_bytes(struct problems *problems, const char *what, uint64_t needed, uint64_t used,
-                        uint64_t limit)
-{
-    if (needed > 0 && used + needed > limit)
-        problems_add(problems, PROBLEM_NO_ROOM, "/", "it needs %s of %s, which has %s left",
-                     size_format(needed).text, what, size_format(limit - MIN(used, limit)).text);
-}
-
-static int check_room(struct target *target, const struct import_tree *tree,
-                      struct problems *problems)
-{
-    struct room room = {0};
-    target_submit(target, &(struct request){METHOD_QUOTAS, .principal = target_principal(target)},
-                  0, on_quota, &room);
-    target_submit(target, &(struct request){METHOD_STATUS}, 0, on_status, &room);
-    int status = target_finish(target);
-    if (status != EXIT_DONE) return status;
-
-    struct text root = target_path(target, "/");
-    uint64_t nodes = 0, bytes = 0;
-    for (size_t i = 0; i < tree->nodes.count; i++) {
-        const struct import_node *node = tree->nodes.items[i];
-        if (node->is_present) continue;
-        nodes++;
-        bytes += root.size + strlen(node->path) + node->contents.size;
-    }
-    free((void *)root.data);
-    const struct pawl_quota *used = &room.quota.used, *limit = &room.quota.limit;
-    if (nodes > 0 && used->nodes + nodes > limit->nodes)
-        problems_add(problems, PROBLEM_NO_ROOM, "/",
-                     "it needs %" PRIu64 " nodes of the caller's quota, which has %" PRIu64 " left",
-                     nodes, limit->nodes - MIN(used->nodes, limit->nodes));
-    check_bytes(problems, "the caller's quota", bytes, used->bytes, limit->bytes);
-    if (room.budget_bytes == 0) return EXIT_DONE;
-    uint64_t weight = bytes + nodes * NODE_WEIGHT;
-    check_bytes(problems, "the caller's share of the budget", weight,
-                used->bytes + used->nodes * NODE_WEIGHT,
-                MAX(room.budget_bytes / 4 * 3, limit->bytes));
-    check_bytes(problems, "the budget", weight, room.budget_used_bytes, room.budget_bytes);
-    return EXIT_DONE;
-}
-
 int survey_before(struct target *target, struct import_tree *tree, struct problems *problems)
 {
     struct survey survey = {tree, problems};
@@ -224,7 +158,7 @@ int survey_before(struct target *target, struct import_tree *tree, struct proble
     /* Counters are set once every node is there. Making one now could bring back what a client has
      * deleted since. */
     if (survey.found_counters) find_missing(&survey, "an import has finished here without it");
-    return check_room(target, tree, problems);
+    return EXIT_DONE;
 }
 
 int survey_after(struct target *target, struct import_tree *tree, struct problems *problems)

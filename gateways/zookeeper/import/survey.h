@@ -7,7 +7,7 @@
 #include "gateways/zookeeper/import/tree.h"
 
 /* The root may hold only what a gateway makes at its start, and what an import of this same tree
- * has left. The cell must have room for the rest. */
+ * has left. */
 int survey_before(struct target *target, struct import_tree *tree, struct problems *problems);
 /* The root must hold exactly the tree, apart from nodes that have lapsed. */
 int survey_after(struct target *target, struct import_tree *tree, struct problems *problems);

@@ -104,11 +104,11 @@ const struct import_list *import_tree_list(struct import_tree *tree, struct byte
     return list;
 }
 
-static const struct import_list *open_list(struct import_tree *tree)
+static const struct import_list *world_list(struct import_tree *tree, uint32_t rights)
 {
     struct buffer encoded = {0};
     jute_write_int(&encoded, 1);
-    jute_write_int(&encoded, PAWL_MAY_ALL);
+    jute_write_int(&encoded, (int32_t)rights);
     jute_write_text(&encoded, TEXT("world"));
     jute_write_text(&encoded, TEXT("anyone"));
     const struct import_list *list = import_tree_list(tree, buffer_bytes(&encoded));
@@ -117,11 +117,11 @@ static const struct import_list *open_list(struct import_tree *tree)
 }
 
 static struct import_node *add_reserved(struct import_tree *tree, struct import_node *parent,
-                                        struct text name)
+                                        struct text name, uint32_t rights)
 {
     struct import_node *node = import_node_create(parent, name);
     node->is_reserved = true;
-    node->list = open_list(tree);
+    node->list = world_list(tree, rights);
     node->contents = bytes_of("", 0);
     import_node_attach(node);
     return node;
@@ -137,10 +137,11 @@ static void add_subtree(struct buffer *order, struct import_node *node)
 
 void import_tree_plant(struct import_tree *tree, struct import_node *root)
 {
-    /* A gateway makes these too, but the root's list may forbid it once that has been copied. */
-    struct import_node *reserved = add_reserved(tree, root, TEXT("zookeeper"));
-    add_reserved(tree, reserved, TEXT("config"));
-    add_reserved(tree, reserved, TEXT("quota"));
+    /* A gateway makes these too, but the root's list may forbid it once that has been copied. It
+     * looks for config, which comes last in the tree because it is attached first. */
+    struct import_node *reserved = add_reserved(tree, root, TEXT("zookeeper"), PAWL_MAY_ALL);
+    add_reserved(tree, reserved, TEXT("config"), PAWL_MAY_READ);
+    add_reserved(tree, reserved, TEXT("quota"), PAWL_MAY_ALL);
     struct buffer order = {0};
     add_subtree(&order, root);
     tree->nodes.items = (struct import_node **)order.data;

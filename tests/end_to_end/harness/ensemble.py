@@ -1,6 +1,7 @@
 """A real ZooKeeper server, from Debian's package, on a loopback address that nothing else uses."""
 
 import contextlib
+import os
 import socket
 
 from kazoo.client import KazooClient
@@ -13,7 +14,8 @@ from .waiting import PATIENCE_S, wait_until
 PORT = 17181
 SUPERUSER = "super:may do all"
 PACKAGE = "org.apache.zookeeper.server"
-JARS = "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar"
+DEBIAN_JARS = "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar"
+JARS = os.environ.get("ZOOKEEPER_CLASSPATH", DEBIAN_JARS)
 
 
 class Ensemble:
@@ -34,7 +36,8 @@ class Ensemble:
     def __exit__(self, *_):
         self._resources.close()
 
-    def start(self):
+    def start(self, overrides=None):
+        """`overrides` are Java system properties."""
         config = self.folder / "zoo.cfg"
         config.write_text(
             f"dataDir={self.data}\nclientPortAddress={self.host}\nclientPort={PORT}\n"
@@ -52,6 +55,7 @@ class Ensemble:
             "zookeeper.DigestAuthenticationProvider.superDigest": make_digest_acl_credential(
                 *SUPERUSER.split(":")
             ),
+            **(overrides or {}),
         }
         self._server = self._processes.spawn(
             *"java -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData -cp".split(),
