@@ -15,11 +15,12 @@ from kazoo.exceptions import BadVersionError, NoAuthError
 from kazoo.protocol.serialization import Create, Delete, Transaction
 from kazoo.security import OPEN_ACL_UNSAFE, make_acl, make_digest_acl
 
-from harness import PAWL, wait_until
+from harness import wait_until
 from harness.ensemble import PORT, SUPERUSER, Ensemble, connected
+from harness.gateway import GATEWAY, Gateway
 from harness.principals import config_of, issue
+from harness.waiting import PATIENCE_S
 
-GATEWAY = PAWL.with_name("pawl-gateway")
 ANN = make_digest_acl("ann", "secret", all=True)
 READERS = make_acl("world", "anyone", read=True)
 SYNC, CREATE_CONTAINER, CREATE_TTL = 9, 19, 21
@@ -98,13 +99,13 @@ class Multi:
 
     def __init__(self, operations):
         self.serialize = Transaction(operations).serialize
-        self.deserialize = lambda *_: None
+        self.deserialize = lambda *_: []
 
 
 def call(client, request):
     result = client.handler.async_result()
     client._call(request, result)
-    result.get()
+    result.get(timeout=PATIENCE_S)
 
 
 def create_lapsing(client, path, ttl_ms=0):
@@ -167,9 +168,8 @@ def contents_of(client):
     return seen
 
 
-def test_clients_go_on_through_the_gateway(make_cell, tmp_path, as_superuser):
-    cell = make_cell(replicas=1)
-    address = cell.new_address()
+def test_clients_go_on_through_the_gateway(cell, tmp_path, as_superuser):
+    gateway = Gateway(cell)
     with contextlib.ExitStack() as stack:
         ensemble = stack.enter_context(Ensemble(tmp_path))
         ensemble.start()
@@ -195,9 +195,9 @@ def test_clients_go_on_through_the_gateway(make_cell, tmp_path, as_superuser):
         said = run_import(cell, ensemble.address, *as_superuser).stdout
         assert "1 ephemeral" in said and "/zookeeper" in said and "become permanent" in said
         old_zxid = client.last_zxid
-        client.set_hosts(address)
+        client.set_hosts(gateway.address)
         ensemble.stop()
-        cell.spawn(GATEWAY, "zookeeper", "--listen", address)
+        gateway.start()
         wait_until(lambda: (client.client_id or [old_session])[0] != old_session, "a new session")
 
         assert contents_of(client) == before
@@ -209,7 +209,7 @@ def test_clients_go_on_through_the_gateway(make_cell, tmp_path, as_superuser):
         with pytest.raises(BadVersionError):
             client.set("/app/config", b"three", version=0)
         assert client.set("/app/config", b"three", version=1).mzxid > old_zxid
-        with connected(address) as stranger:
+        with connected(gateway.address) as stranger:
             assert stranger.get("/app/private/open")[0] == b"shown"
             for denied in (
                 lambda: stranger.get("/app/private"),
@@ -265,9 +265,7 @@ def test_a_root_that_a_grant_or_a_gateway_made_is_taken_over(cell, ensemble, sou
     source.create("/a", b"x")
     cell.pawl("acl", "grant", "app", "/zk")
     app = config_of(issue(cell, "app"))
-    address = cell.new_address()
-    cell.spawn(GATEWAY, "zookeeper", "--listen", address, *app)
-    with connected(address, "ann:secret") as client:
+    with connected(Gateway(cell, *app).start().address, "ann:secret") as client:
         run_import(cell, ensemble.address, *as_superuser)
         assert (client.get("/")[0], client.get("/a")[0]) == (b"top", b"x")
         assert client.get_acls("/")[0] == [ANN]
