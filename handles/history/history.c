@@ -32,8 +32,10 @@ size_t edit_weight(const struct edit *edit)
     if (edit->type == EDIT_WRITTEN || edit->type == EDIT_DELETED)
         weight += sizeof(struct contents) + contents_size(edit->prior.contents);
     if (edit->type == EDIT_DELETED) weight += sizeof(struct node);
-    if (edit->type == EDIT_ACL || edit->type == EDIT_DELETED)
-        weight += acl_stored_bytes(edit->prior.acl);
+    if (edit->type == EDIT_ACL || edit->type == EDIT_DELETED) {
+        const struct acl_list *list = acl_list_of(edit->prior.acl);
+        weight += acl_stored_bytes(edit->prior.acl) + (list != NULL ? acl_list_weight(list) : 0);
+    }
     /* Each stored edit repeats the path, so this bounds the disk too. */
     return weight + edit->node->path.size;
 }

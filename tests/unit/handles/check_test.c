@@ -33,7 +33,10 @@ Test(check, a_wrong_count_or_charge_is_found)
     struct handle *holder = TAILQ_FIRST(&node->refs->handles);
     uint64_t *const numbers[] = {
         &node->parent->now.child_count,
+        &node->parent->descendants,
         &node->creator->used.bytes,
+        &node->creator->used.list_bytes,
+        &node->refs->ttl_ms,
         &node_lock(node)->holder_count,
         &node_lock(node)->shared_count,
         &holder->owner->handle_count,

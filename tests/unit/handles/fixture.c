@@ -69,8 +69,14 @@ struct fixture *fixture_found(uint32_t founding_version, size_t history_bytes)
     fixture->handles = handles_create(&(struct handles_settings){history_bytes});
     handles_set_cell_version(fixture->handles, founding_version);
     handles_found(fixture->handles, 0xce11, 0);
-    handles_set_cell_version(fixture->handles, CELL_VERSION_LATEST);
+    fixture_set_version(fixture, CELL_VERSION_LATEST);
     return fixture;
+}
+
+void fixture_set_version(struct fixture *fixture, uint32_t cell_version)
+{
+    fixture->cell_version = cell_version;
+    handles_set_cell_version(fixture->handles, cell_version);
 }
 
 struct fixture *fixture_start(size_t history_bytes)
@@ -102,7 +108,7 @@ bool fixture_load(struct fixture *fixture)
 {
     handles_destroy(fixture->handles);
     fixture->handles = handles_create(&(struct handles_settings){fixture->history_bytes});
-    handles_set_cell_version(fixture->handles, CELL_VERSION_LATEST);
+    handles_set_cell_version(fixture->handles, fixture->cell_version);
     for (size_t i = 0; i < fixture->record_count; i++)
         if (!handles_load(fixture->handles, buffer_bytes(&fixture->records[i].key),
                           buffer_bytes(&fixture->records[i].value)))
@@ -133,7 +139,8 @@ enum pawl_status ask(struct fixture *fixture, uint64_t session, struct request r
 {
     fixture->refusal.failure = (struct failure){0};
     fixture->refusal.message[0] = '\0';
-    enum pawl_status status = request_validate(&request, &fixture->refusal);
+    enum pawl_status status =
+        request_validate_at(&request, fixture->cell_version, &fixture->refusal);
     if (status != PAWL_OK) return status;
     struct caller caller = {session, principal_of(session), fixture->time_ms, WINDOW_RESULT_BYTES};
     if (methods[request.method].class == CLASS_READ)
@@ -170,6 +177,12 @@ const char *contents_at(const char *path, uint64_t revision)
     MUST(ADMIN, METHOD_GET, .path = text_of(path), .at_revision = revision);
     buffer_format(start_words(), "%.*s", TEXT_ARGUMENTS(bytes_text(cell->result.contents)));
     return (const char *)cell->words.data;
+}
+
+struct pawl_stat stat_at(const char *path, uint64_t revision)
+{
+    MUST(ADMIN, METHOD_STAT, .path = text_of(path), .at_revision = revision);
+    return cell->result.stat;
 }
 
 const char *paths_listed(uint64_t session, struct request request)
@@ -211,7 +224,8 @@ const char *changes_seen(uint64_t session, const char *path, uint32_t flags, uin
 {
     static const char *const names[] = {"created", "changed", "deleted", "elected", "vacated"};
     struct buffer *words = start_words();
-    struct watch_filter filter = {principal_of(session), text_of(path), flags | PAWL_WITH_CONTENTS};
+    struct watch_filter filter = {principal_of(session), text_of(path), flags | PAWL_WITH_CONTENTS,
+                                  session};
     while (after < handles_revision(cell->handles)) {
         struct notice notice = {0};
         handles_changes_after(cell->handles, &filter, after, 100, &notice);

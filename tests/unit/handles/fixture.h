@@ -28,6 +28,7 @@ struct kept_record {
 struct fixture {
     struct record_sink sink;
     struct handles *handles;
+    uint32_t cell_version;
     size_t history_bytes;
     struct kept_record *records; /* In key order. */
     size_t record_count;
@@ -48,6 +49,7 @@ struct fixture {
 /* Both run at the latest cell version. The second was founded at the first, so its root is open. */
 struct fixture *fixture_found(uint32_t founding_version, size_t history_bytes);
 struct fixture *fixture_start(size_t history_bytes);
+void fixture_set_version(struct fixture *fixture, uint32_t cell_version);
 void fixture_stop(struct fixture *fixture);
 void fixture_save(struct fixture *fixture);
 /* Replaces the state with what the store holds. False if that is refused as damaged. */
@@ -69,11 +71,25 @@ enum pawl_status ask(struct fixture *fixture, uint64_t session, struct request r
         (struct operation[]){__VA_ARGS__},                                                         \
             sizeof((struct operation[]){__VA_ARGS__}) / sizeof(struct operation)                   \
     }
+#define ENTRIES(...)                                                                               \
+    {                                                                                              \
+        (struct acl_entry[]){__VA_ARGS__},                                                         \
+            sizeof((struct acl_entry[]){__VA_ARGS__}) / sizeof(struct acl_entry)                   \
+    }
+#define CREDENTIALS(...)                                                                           \
+    {                                                                                              \
+        (struct credential[]){__VA_ARGS__},                                                        \
+            sizeof((struct credential[]){__VA_ARGS__}) / sizeof(struct credential)                 \
+    }
+/* A transaction with no conditions, and a read of several things. */
+#define DOING(...) METHOD_TRANSACT, .transact.then = OPERATIONS(__VA_ARGS__)
+#define READING(...) METHOD_READ, .read.operations = OPERATIONS(__VA_ARGS__)
 
 /* Each of these must succeed. Their strings last until the next of them. */
 uint64_t put(uint64_t session, const char *path, const char *contents);
 uint64_t open_node(uint64_t session, const char *path, uint32_t flags);
 const char *contents_at(const char *path, uint64_t revision);
+struct pawl_stat stat_at(const char *path, uint64_t revision);
 /* Every page of a listing: its paths, each followed by a space. */
 const char *paths_listed(uint64_t session, struct request request);
 /* The consequences' notices, as "granted:SESSION " and the like. */

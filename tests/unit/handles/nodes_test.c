@@ -28,7 +28,6 @@ Test(nodes, the_shape_of_the_tree_is_enforced)
     EXPECT(PAWL_EXISTS, ALICE, METHOD_CREATE, .path = TEXT("/"));
     EXPECT(PAWL_NOT_FOUND, ALICE, METHOD_CREATE, .path = TEXT("/b/c"));
     EXPECT(PAWL_NOT_FOUND, ALICE, METHOD_SET, .path = TEXT("/b"));
-    EXPECT(PAWL_NOT_DIRECTORY, ALICE, METHOD_CREATE, .path = TEXT("/a/file/c"));
     EXPECT(PAWL_NOT_DIRECTORY, ALICE, METHOD_LIST, .path = TEXT("/a/file"));
     EXPECT(PAWL_NOT_EMPTY, ALICE, METHOD_DELETE, .path = TEXT("/a"));
     EXPECT(PAWL_INVALID, ADMIN, METHOD_DELETE, .path = TEXT("/"));
@@ -98,8 +97,9 @@ Test(nodes, a_handle_does_only_what_it_was_opened_for)
     EXPECT(PAWL_WRONG_MODE, ALICE, METHOD_SET_ACL, .handle = writer);
 }
 
-Test(nodes, a_sweep_keeps_to_its_budget_and_resumes_after_a_restart)
+Test(nodes, at_version_1_a_sweep_keeps_to_its_budget_and_resumes_after_a_restart)
 {
+    fixture_set_version(cell, CELL_VERSION_1);
     uint64_t before = handles_node_count(cell->handles);
     for (int i = 0; i < 25; i++)
         MUST(BOB, METHOD_CREATE, .path = TEXT("/n"), .flags = PAWL_SEQUENTIAL,
@@ -219,4 +219,173 @@ Test(nodes, the_past_is_readable_until_it_leaves_the_history)
     EXPECT(PAWL_HISTORY_GONE, BOB, METHOD_WATCH, .path = TEXT("/a"), .watch.from_revision = oldest);
     MUST(BOB, METHOD_WATCH, .path = TEXT("/a"), .watch.from_revision = oldest + 1);
     cr_assert_str_eq(changes_seen(BOB, "/a", 0, oldest - 1), status_name(PAWL_HISTORY_GONE));
+}
+
+Test(nodes, a_sweep_closes_handles_in_steps_and_then_deletes_nodes_at_one_revision)
+{
+    for (int i = 0; i < 3; i++) open_node(BOB, "/held", LOCKING);
+    put(BOB, "/d/keep", "");
+    for (int i = 0; i < PAWL_MAX_TRANSACTION_OPERATIONS + 5; i++)
+        MUST(BOB, METHOD_CREATE, .path = TEXT("/d/n"), .flags = PAWL_SEQUENTIAL,
+             .lifetime = PAWL_WITH_SESSION);
+    uint64_t nodes = handles_node_count(cell->handles);
+    handles_end_session(cell->handles, BOB, true);
+    uint64_t ended = handles_revision(cell->handles);
+    cr_assert_not(handles_sweep(cell->handles, BOB, 2, 0));
+    cr_assert_eq(handles_node_count(cell->handles), nodes);
+    cr_assert_not(handles_sweep(cell->handles, BOB, 1, 0));
+    cr_assert_eq(handles_revision(cell->handles), ended + 3 + 1);
+    cr_assert_eq(stat_at("/d", ended + 3).child_count, PAWL_MAX_TRANSACTION_OPERATIONS + 6);
+    cr_assert_eq(stat_at("/d", 0).child_count, 6);
+    fixture_restart(cell);
+    cr_assert(handles_sweep(cell->handles, BOB, 1, 0));
+    cr_assert_eq(stat_at("/d", 0).child_count, 1);
+    cr_assert_eq(handles_revision(cell->handles), ended + 5);
+}
+
+Test(nodes, a_sweep_deletes_at_most_4_mib_of_paths_at_once)
+{
+    char prefix[PAWL_MAX_PATH - 20];
+    memset(prefix, 'n', sizeof prefix);
+    prefix[0] = '/';
+    uint64_t before = handles_node_count(cell->handles);
+    for (int i = 0; i < 4100; i++)
+        MUST(BOB, METHOD_CREATE, .path = {prefix, sizeof prefix}, .flags = PAWL_SEQUENTIAL,
+             .lifetime = PAWL_WITH_SESSION);
+    handles_end_session(cell->handles, BOB, true);
+    cr_assert_not(handles_sweep(cell->handles, BOB, UINT32_MAX, 0));
+    cr_assert_eq(handles_node_count(cell->handles), before + 4);
+}
+
+Test(nodes, a_file_takes_children_unless_it_could_go_by_itself_or_is_an_acl_file)
+{
+    put(ALICE, "/f", "1");
+    put(ALICE, "/f/g", "2");
+    uint64_t whole = put(ALICE, "/f/g/h", "3");
+    EXPECT(PAWL_NOT_EMPTY, ALICE, METHOD_DELETE, .path = TEXT("/f/g"));
+    MUST(ALICE, METHOD_DELETE, .path = TEXT("/f/g/h"));
+    fixture_restart(cell);
+    struct request list = {METHOD_LIST, .path = TEXT("/f"), .flags = PAWL_RECURSIVE,
+                           .page_limit = 1};
+    cr_assert_str_eq(paths_listed(BOB, list), "/f/g ");
+    list.at_revision = whole;
+    cr_assert_str_eq(paths_listed(BOB, list), "/f/g /f/g/h ");
+    cr_assert_str_eq(changes_seen(BOB, "/f/g", PAWL_CHILDREN, whole - 1),
+                     "created:/f/g/h=3 deleted:/f/g/h= ");
+    EXPECT(PAWL_NOT_DIRECTORY, BOB, METHOD_LIST, .path = TEXT("/f/g"));
+    MUST(BOB, METHOD_LIST, .path = TEXT("/f/g"), .after = TEXT("/f/g/a"));
+    MUST(BOB, METHOD_LIST, .path = TEXT("/f/g"), .flags = PAWL_WITH_STAT);
+    cr_assert(cell->result.nodes.count == 0 && cell->result.stat.children_created == 1);
+
+    MUST(ALICE, METHOD_CREATE, .path = TEXT("/owned"), .lifetime = PAWL_WITH_SESSION);
+    MUST(ALICE, METHOD_OPEN, .handle = 1, .path = TEXT("/open"), .flags = LOCKING,
+         .lifetime = PAWL_EPHEMERAL);
+    EXPECT(PAWL_NOT_DIRECTORY, ALICE, METHOD_CREATE, .path = TEXT("/owned/c"));
+    EXPECT(PAWL_NOT_FOUND, ALICE, METHOD_CREATE, .path = TEXT("/owned/c/d"));
+    EXPECT(PAWL_NOT_DIRECTORY, ALICE, METHOD_CREATE, .path = TEXT("/open/c/d"),
+           .flags = PAWL_PARENTS);
+    EXPECT(PAWL_NOT_DIRECTORY, ADMIN, METHOD_CREATE, .path = TEXT("/pawl/acl/admin/c"));
+}
+
+Test(nodes, ten_digit_names_fit_the_longest_path_and_run_out)
+{
+    const uint32_t flags = PAWL_SEQUENTIAL | PAWL_TEN_DIGITS;
+    char prefix[PAWL_MAX_PATH];
+    memset(prefix, 'n', sizeof prefix);
+    prefix[0] = '/';
+    MUST(ALICE, METHOD_CREATE, .path = {prefix, PAWL_MAX_PATH - 10}, .flags = flags);
+    EXPECT(PAWL_OVER_LIMIT, ALICE, METHOD_CREATE, .path = {prefix, PAWL_MAX_PATH - 9},
+           .flags = flags);
+    put(ALICE, "/q/first", "");
+    MUST(ALICE, METHOD_CREATE, .path = TEXT("/q/"), .flags = flags);
+    cr_assert(text_equal(cell->result.path, TEXT("/q/0000000001")));
+    MUST(ADMIN, METHOD_SET_COUNTERS, .path = TEXT("/q"),
+         .set_counters.counters.children_created = 9999999999);
+    MUST(ALICE, METHOD_CREATE, .path = TEXT("/q/n-"), .flags = flags);
+    cr_assert(text_equal(cell->result.path, TEXT("/q/n-9999999999")));
+    EXPECT(PAWL_OVER_LIMIT, ALICE, METHOD_CREATE, .path = TEXT("/q/n-"), .flags = flags);
+    MUST(ALICE, METHOD_CREATE, .path = TEXT("/q/n-"), .flags = PAWL_SEQUENTIAL);
+}
+
+Test(nodes, a_generation_guard_compares_32_bits_and_never_creates)
+{
+    const uint32_t guard = PAWL_IF_GENERATION;
+    EXPECT(PAWL_NOT_FOUND, ALICE, METHOD_SET, .path = TEXT("/a"), .flags = guard | PAWL_CREATE);
+    uint64_t handle = open_node(ALICE, "/a", LOCKING);
+    EXPECT(PAWL_WRONG_REVISION, ALICE, METHOD_SET, .handle = handle, .flags = guard);
+    MUST(ALICE, METHOD_SET, .handle = handle, .flags = guard, .generation = 1);
+    EXPECT(PAWL_WRONG_REVISION, ALICE, METHOD_DELETE, .handle = handle, .flags = guard,
+           .generation = 1);
+    MUST(ADMIN, METHOD_SET_COUNTERS, .path = TEXT("/a"),
+         .set_counters.counters.content_generation = UINT32_MAX);
+    MUST(ALICE, METHOD_SET, .path = TEXT("/a"), .flags = guard, .generation = UINT64_MAX);
+    put(ALICE, "/a/child", "");
+    EXPECT(PAWL_WRONG_REVISION, ALICE, METHOD_DELETE, .path = TEXT("/a"), .flags = guard,
+           .generation = 1);
+    EXPECT(PAWL_NOT_EMPTY, ALICE, METHOD_DELETE, .path = TEXT("/a"), .flags = guard);
+}
+
+Test(nodes, a_check_and_a_stat_see_the_operations_before_them_and_none_after)
+{
+    struct text path = TEXT("/a");
+    EXPECT(PAWL_NOT_FOUND, ALICE, DOING({PAWL_DO_CHECK, path}, {PAWL_DO_CREATE, path}));
+    EXPECT(PAWL_WRONG_REVISION, ALICE,
+           DOING({PAWL_DO_CREATE, path}, {PAWL_DO_SET, path},
+                 {PAWL_DO_CHECK, path, PAWL_IF_GENERATION, .generation = 1}));
+    cr_assert_eq(cell->refusal.failure.detail, 3);
+    MUST(ALICE,
+         DOING({PAWL_DO_CREATE, path, PAWL_WITH_STAT | PAWL_NULL_CONTENTS},
+               {PAWL_DO_SET, path, PAWL_WITH_STAT, .contents = BYTES("xy")},
+               {PAWL_DO_CHECK, path, PAWL_IF_GENERATION, .generation = 2}, {PAWL_DO_SET, path}));
+    const struct node_entry *entries = cell->result.nodes.items;
+    cr_assert(entries[0].stat.content_generation == 1 && entries[0].stat.marks == PAWL_IS_NULL);
+    cr_assert(entries[1].stat.content_generation == 2 && entries[1].stat.length == 2);
+    cr_assert(entries[1].stat.marks == 0 && entries[3].stat.instance == 0);
+}
+
+Test(nodes, null_contents_are_remembered_and_any_other_write_clears_them)
+{
+    uint64_t handle = open_node(ALICE, "/a", LOCKING);
+    MUST(ALICE, METHOD_SET, .handle = handle, .flags = PAWL_NULL_CONTENTS | PAWL_WITH_STAT);
+    struct pawl_stat stat = cell->result.stat;
+    cr_assert_eq(stat.marks, PAWL_IS_NULL);
+    fixture_restart(cell);
+    cr_assert_eq(stat_at("/a", 0).marks, PAWL_IS_NULL);
+    MUST(ALICE, METHOD_ACQUIRE, .handle = handle, .flags = PAWL_PUBLISH);
+    fixture_restart(cell);
+    cr_assert_eq(stat_at("/a", 0).marks, 0);
+    cr_assert_eq(stat_at("/a", stat.revision).marks, PAWL_IS_NULL);
+}
+
+Test(nodes, a_writer_that_may_not_read_gets_no_stat)
+{
+    put(ALICE, "/drop", "");
+    MUST(ADMIN, METHOD_SET_ACL, .path = TEXT("/drop"), .set_acl.names.read = TEXT("admin"));
+    MUST(ALICE, METHOD_SET, .path = TEXT("/drop"), .flags = PAWL_WITH_STAT);
+    cr_assert_eq(cell->result.stat.instance, 0);
+}
+
+Test(nodes, imported_counters_reach_no_watch_and_leave_the_past_exact)
+{
+    put(ALICE, "/a/b", "");
+    uint64_t before = put(ALICE, "/a/c", "");
+    struct pawl_stat old = stat_at("/a", 0);
+    struct request request = {METHOD_SET_COUNTERS, .path = TEXT("/a"),
+                              .set_counters = {{7, 8, 1, 9000, 0}, 1000}};
+    cr_assert_eq(ask(cell, ALICE, request), PAWL_DENIED);
+    cr_assert_eq(ask(cell, ADMIN, request), PAWL_OK);
+    cr_assert_eq(cell->result.revision, 1000);
+    for (int restarts = 0; restarts < 2; restarts++, fixture_restart(cell)) {
+        struct pawl_stat now = stat_at("/a", 0), then = stat_at("/a", before);
+        cr_assert(now.content_generation == 7 && now.acl_generation == 8 && now.created_ms == 9000);
+        cr_assert(now.children_created == 2 && now.modified_ms == old.modified_ms &&
+                  now.revision == old.revision);
+        cr_assert_arr_eq(&then, &old, sizeof old);
+        cr_assert_str_eq(changes_seen(BOB, "/", PAWL_RECURSIVE, before), "");
+    }
+    cr_assert_eq(ask(cell, ADMIN, request), PAWL_OK);
+    cr_assert_eq(cell->result.revision, 1001);
+    EXPECT(PAWL_NOT_FOUND, ADMIN, METHOD_SET_COUNTERS, .path = TEXT("/none"),
+           .set_counters.least_revision = 5000);
+    cr_assert_eq(handles_revision(cell->handles), 1001);
 }

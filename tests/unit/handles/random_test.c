@@ -3,6 +3,7 @@
  * so its records show which nodes that step altered. */
 #include "tests/unit/handles/fixture.h"
 
+#include "common/api/methods.h"
 #include "common/api/path.h"
 #include "common/base/hash.h"
 #include "common/wire/methods.h"
@@ -43,6 +44,8 @@ struct run {
     size_t grants;
     size_t altered_nodes;
     size_t past_reads;
+    size_t lapses;
+    size_t lists;
 };
 
 static uint32_t below(struct run *run, uint32_t bound)
@@ -68,24 +71,70 @@ static struct bytes any_contents(struct run *run)
     return bytes_of(source + below(run, 30), below(run, 5) == 0 ? 600 : below(run, 4));
 }
 
-static struct operation any_operation(struct run *run)
+static acl_entry_array any_list(struct run *run)
 {
-    struct operation operation = {below(run, 4), any_path(run), .contents = any_contents(run)};
-    if (operation.type == PAWL_DO_SET) operation.flags = PAWL_CREATE | PAWL_PARENTS;
-    if (operation.type != PAWL_DO_CREATE) return operation;
-    operation.lifetime = below(run, 3);
-    operation.flags = PAWL_PARENTS;
+    static struct acl_entry entries[] = {
+        {PAWL_MAY_READ | PAWL_MAY_ADMINISTER, WIRE_NAME("ip"), WIRE_NAME("10.0.0.0/8")},
+        {PAWL_MAY_ALL, WIRE_NAME("auth")},
+        {PAWL_MAY_ALL, WIRE_NAME("digest"), WIRE_NAME("key:hash")},
+        {PAWL_MAY_ALL - PAWL_MAY_READ, WIRE_NAME("world"), WIRE_NAME("anyone")},
+        {PAWL_MAY_ALL, WIRE_NAME("world"), WIRE_NAME("anyone")},
+    };
+    if (below(run, 2) == 0) return (acl_entry_array){&entries[4], 1};
+    return (acl_entry_array){&entries[below(run, 4)], 2};
+}
+
+static struct operation any_creation(struct run *run, struct operation operation)
+{
+    operation.lifetime = below(run, 5);
+    if (operation.lifetime == PAWL_WITH_TTL) operation.ttl_ms = 1 + below(run, 5000);
+    if (below(run, 3) == 0) operation.acl_list = any_list(run);
+    operation.flags |= PAWL_PARENTS;
     if (operation.lifetime == PAWL_WITH_SESSION)
-        operation.flags |= sometimes(run, 4, PAWL_SEQUENTIAL);
+        operation.flags |= sometimes(run, 4, PAWL_SEQUENTIAL | sometimes(run, 2, PAWL_TEN_DIGITS));
     else
         operation.flags |= sometimes(run, 2, PAWL_DIRECTORY);
     return operation;
 }
 
+static struct operation any_operation(struct run *run)
+{
+    struct operation operation = {
+        below(run, 8) == 0 ? PAWL_DO_RESTRICT + below(run, 3) : below(run, 4), any_path(run)};
+    if (operation.type == PAWL_DO_CREATE || operation.type == PAWL_DO_SET) {
+        operation.flags = sometimes(run, 2, PAWL_WITH_STAT) | sometimes(run, 4, PAWL_NULL_CONTENTS);
+        if ((operation.flags & PAWL_NULL_CONTENTS) == 0) operation.contents = any_contents(run);
+    }
+    if (operation.type == PAWL_DO_CREATE) return any_creation(run, operation);
+    if (operation.type == PAWL_DO_SET) operation.flags |= PAWL_CREATE | PAWL_PARENTS;
+    if (operation.type == PAWL_DO_SET_ACL_LIST) operation.acl_list = any_list(run);
+    if (operation.type == PAWL_DO_GET || operation.type == PAWL_DO_RESTRICT || below(run, 8) != 0)
+        return operation;
+    operation.flags |= PAWL_IF_GENERATION;
+    operation.generation = below(run, 3);
+    return operation;
+}
+
+static struct request any_identity(struct run *run)
+{
+    static struct credential credentials[] = {{WIRE_NAME("digest"), WIRE_NAME("key:hash")},
+                                              {WIRE_NAME("ip"), WIRE_NAME("10.0.0.1")}};
+    return (struct request){METHOD_IDENTIFY, .identify.credentials = {credentials, below(run, 3)}};
+}
+
 static struct request any_administration(struct run *run)
 {
     struct text name = text_of(below(run, 8) == 0 ? "team" : "everyone");
-    switch (below(run, 3)) {
+    switch (below(run, 5)) {
+    case 3:
+        return (struct request){METHOD_SET, .path = TEXT("/pawl/acl/role.gateway"),
+                                .flags = PAWL_CREATE,
+                                .contents = below(run, 2) ? BYTES("bob") : BYTES("")};
+    case 4:
+        return (struct request){METHOD_SET_COUNTERS, .path = any_path(run),
+                                .set_counters = {{below(run, 3), below(run, 3), below(run, 9),
+                                                  below(run, 9), below(run, 9)},
+                                                 below(run, 3000)}};
     case 0:
         return (struct request){METHOD_SET_ACL, .path = any_path(run),
                                 .set_acl.names = {name, name}};
@@ -133,6 +182,7 @@ static struct request any_change(struct run *run, size_t actor, struct operation
     if (choice < 16 && below(run, 3) == 0)
         return (struct request){METHOD_SET_SEQUENCER, .handle = handle,
                                 .sequencer = bytes_text(buffer_bytes(&run->sequencer))};
+    if (below(run, 8) == 0) return any_identity(run);
     for (size_t i = 0; i < 4; i++) operations[i] = any_operation(run);
     return (struct request){METHOD_TRANSACT, .transact.then = {operations, 1 + below(run, 4)}};
 }
@@ -195,6 +245,10 @@ static uint64_t digest_present(struct fixture *replica)
     write_outcome(&out, replica, BOB, (struct request){METHOD_LEADER, .path = TEXT("/l")});
     write_outcome(&out, replica, BOB,
                   (struct request){METHOD_LOCKS, .path = TEXT("/"), .flags = PAWL_RECURSIVE});
+    for (enum pawl_operation_type type = PAWL_DO_LIST_NAMES; type <= PAWL_DO_COUNT; type++)
+        write_outcome(&out, replica, ADMIN,
+                      (struct request){READING({type, TEXT("/a")}, {type, TEXT("/a/b")})});
+    buffer_append_u64(&out, budget_report(replica->handles).used_bytes);
     return digest_of(&out);
 }
 
@@ -216,7 +270,7 @@ static void check_reported(void *context, struct text path)
 {
     struct run *run = context;
     /* A sequential name cannot be foreseen; its parent is checked instead. */
-    CHECK(is_in_write_set(run, path.size > SEQUENTIAL_DIGITS ? path_parent(path) : path));
+    CHECK(is_in_write_set(run, path.size > SHORT_SEQUENTIAL_DIGITS ? path_parent(path) : path));
 }
 
 /* This also sees what no watch reports: a parent's stat, a lock's generation, a new lifetime. */
@@ -225,7 +279,8 @@ static void check_record(void *context, struct bytes key, bool is_new)
     struct run *run = context;
     if (key.data[0] != 'n' || key.data[key.size - 1] == 0 || run->writes_everything) return;
     struct text path = bytes_text(bytes_after(key, 1));
-    CHECK(is_in_write_set(run, is_new && path.size > SEQUENTIAL_DIGITS ? path_parent(path) : path));
+    CHECK(is_in_write_set(run, is_new && path.size > SHORT_SEQUENTIAL_DIGITS ? path_parent(path)
+                                                                             : path));
     run->altered_nodes++;
 }
 
@@ -304,10 +359,39 @@ static void end_a_delay(struct run *run)
     CHECK(digests[0] == digests[1] && digests[0] == digests[2]);
 }
 
-static uint64_t digest_changes(struct fixture *replica, uint64_t after, uint32_t flags)
+/* Replicas may differ in when nodes are due, but not in which can be, nor in their stamps. */
+static void lapse_one(struct run *run)
 {
-    struct watch_filter filter = {TEXT("bob"), TEXT("/"),
-                                  PAWL_RECURSIVE | PAWL_WITH_CONTENTS | flags};
+    struct lapse due[REPLICAS][16];
+    size_t count = 0;
+    uint64_t digests[REPLICAS] = {0};
+    for (size_t i = 0; i < REPLICAS; i++) {
+        count = handles_due_lapses(run->replicas[i]->handles, UINT64_MAX, due[i], COUNT_OF(due[i]));
+        for (size_t j = 0; j < count; j++)
+            digests[i] += hash_checksum(text_bytes(due[i][j].path)) ^ due[i][j].stamp;
+    }
+    CHECK(digests[0] == digests[1] && digests[0] == digests[2]);
+    if (count == 0) return;
+    char *path = text_copy(due[0][0].path);
+    handles_visit_lapse(run->replicas[0]->handles, text_of(path), add_to_write_set, run);
+    for (size_t i = 0; i < REPLICAS; i++) {
+        struct buffer out = {0};
+        handles_lapse(run->replicas[i]->handles, (struct lapse){text_of(path), due[0][0].stamp}, 8);
+        write_consequences(run, &out, run->replicas[i]);
+        digests[i] = digest_of(&out);
+    }
+    CHECK(digests[0] == digests[1] && digests[0] == digests[2]);
+    CHECK(ask(run->replicas[1], ADMIN, (struct request){METHOD_STAT, .path = text_of(path)}) ==
+          PAWL_NOT_FOUND);
+    free(path);
+    run->lapses++;
+}
+
+static uint64_t digest_changes(struct fixture *replica, uint64_t session, uint64_t after,
+                               uint32_t flags)
+{
+    struct watch_filter filter = {principal_of(session), TEXT("/"),
+                                  PAWL_IN_ORDER | PAWL_WITH_CONTENTS | flags, session};
     struct notice notice = {NOTICE_CHANGES};
     struct buffer out = {0};
     handles_changes_after(replica->handles, &filter, after, SIZE_MAX, &notice);
@@ -322,11 +406,13 @@ static void check_the_past(struct run *run)
     if (revision != 0) {
         CHECK(digest_tree(run->replicas[0], revision, below(run, 4)) == run->past[slot].digest);
         uint64_t digest = digest_tree(run->replicas[1], revision, below(run, 4));
-        uint32_t flags = sometimes(run, 2, PAWL_LEADERS);
+        uint32_t flags =
+            sometimes(run, 2, PAWL_LEADERS) | (below(run, 4) == 0 ? PAWL_CHILDREN : PAWL_RECURSIVE);
+        uint64_t session = run->sessions[below(run, LIVE_SESSIONS)];
         if (digest != 0) {
             CHECK(digest == run->past[slot].digest);
-            CHECK(digest_changes(run->replicas[0], revision, flags) ==
-                  digest_changes(run->replicas[1], revision, flags));
+            CHECK(digest_changes(run->replicas[0], session, revision, flags) ==
+                  digest_changes(run->replicas[1], session, revision, flags));
             run->past_reads++;
         }
     }
@@ -357,6 +443,8 @@ static void take_step(struct run *run)
         end_or_sweep(run, actor);
     else if (below(run, 8) == 0)
         end_a_delay(run);
+    else if (below(run, 15) == 0)
+        lapse_one(run);
     else if (below(run, 30) == 0)
         make_change(run, ADMIN, any_administration(run));
     else
@@ -364,6 +452,9 @@ static void take_step(struct run *run)
 
     fixture_save(run->replicas[2]);
     fixture_check(run->replicas[2]);
+    if (ask(run->replicas[2], ADMIN, (struct request){METHOD_STAT, .path = any_path(run)}) ==
+        PAWL_OK)
+        run->lists += (run->replicas[2]->result.stat.marks & PAWL_HAS_ACL_LIST) != 0;
     if (below(run, 10) == 0) fixture_save(run->replicas[1]);
     if (below(run, 25) == 0) {
         fixture_restart(run->replicas[1]);
@@ -376,6 +467,7 @@ static void take_step(struct run *run)
 
 Test(random, a_restarted_replica_behaves_as_one_that_ran_on_and_both_remember_the_past)
 {
+    size_t lapses = 0, lists = 0;
     for (int seed = 1; seed <= SEEDS; seed++) {
         struct run *run = &(struct run){
             .seed = seed,
@@ -390,6 +482,8 @@ Test(random, a_restarted_replica_behaves_as_one_that_ran_on_and_both_remember_th
         run->replicas[2]->context = run;
         for (; run->step < STEPS; run->step++) take_step(run);
         CHECK(digest_records(run->replicas[0]) == digest_records(run->replicas[1]));
+        lapses += run->lapses;
+        lists += run->lists;
         CHECK(run->grants > 10 * REPLICAS && run->altered_nodes > 200 && run->past_reads > 100);
         for (size_t i = 0; i < REPLICAS; i++) {
             fixture_check(run->replicas[i]);
@@ -398,4 +492,5 @@ Test(random, a_restarted_replica_behaves_as_one_that_ran_on_and_both_remember_th
         buffer_free(&run->sequencer);
         buffer_free(&run->write_set);
     }
+    cr_assert(lapses > 20 && lists > 500, "%zu lapses, and %zu steps met a list", lapses, lists);
 }

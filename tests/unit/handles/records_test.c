@@ -62,6 +62,16 @@ Test(records, damaged_records_are_refused_or_load_without_harm)
     put(ALICE, "/d/gone", "x");
     MUST(ALICE, METHOD_DELETE, .path = TEXT("/d/gone"));
     MUST(ALICE, METHOD_CREATE, .path = TEXT("/d/own"), .lifetime = PAWL_WITH_SESSION);
+    MUST(ALICE, METHOD_IDENTIFY,
+         .identify.credentials =
+             CREDENTIALS({TEXT("digest"), TEXT("a:b")}, {TEXT("ip"), TEXT("::1")}));
+    struct operation listed = {
+        PAWL_DO_CREATE,     TEXT("/t"),
+        PAWL_NULL_CONTENTS, PAWL_WITH_TTL,
+        .ttl_ms = 1,        .acl_list = ENTRIES({31, TEXT("auth")}, {1, TEXT("ip"), TEXT("::/8")})};
+    MUST(ALICE, DOING(listed, {PAWL_DO_CREATE, TEXT("/t/c"), 0, PAWL_CONTAINER},
+                      {PAWL_DO_SET_ACL_LIST, TEXT("/t"), .acl_list = ENTRIES({31, TEXT("auth")})}));
+    MUST(ADMIN, METHOD_SET_COUNTERS, .path = TEXT("/t"), .set_counters.counters.created_ms = 5);
     for (uint64_t session = ALICE; session <= BOB; session++) {
         MUST(session, METHOD_OPEN, .handle = 1, .path = TEXT("/l"), .flags = LOCKING,
              .open.lock_delay_ms = 9);

@@ -157,3 +157,29 @@ Test(watches, a_watch_outlives_the_history_only_if_it_has_missed_nothing)
     write_elsewhere(1000);
     cr_assert_eq(start("/parent/child", 0, after), PAWL_HISTORY_GONE);
 }
+
+static uint32_t place_of_only_change(const char *path, uint32_t flags, uint64_t after)
+{
+    struct watch_filter filter = {principal_of(BOB), text_of(path), flags, BOB};
+    struct notice notice = {0};
+    handles_changes_after(cell->handles, &filter, after, SIZE_MAX, &notice);
+    cr_assert_eq(notice.changes.count, 1);
+    return notice.changes.items[0].place;
+}
+
+Test(watches, places_order_a_revisions_changes_across_watches_and_replicas)
+{
+    put(ALICE, "/b", "");
+    uint64_t before = put(ALICE, "/c", "");
+    MUST(ALICE, DOING({PAWL_DO_DELETE, TEXT("/c")}, {PAWL_DO_CREATE, TEXT("/a")},
+                      {PAWL_DO_SET, TEXT("/b")}));
+    uint32_t last = place_of_only_change("/b", PAWL_IN_ORDER, before);
+    cr_assert_lt(place_of_only_change("/c", PAWL_IN_ORDER, before),
+                 place_of_only_change("/a", PAWL_IN_ORDER, before));
+    cr_assert_lt(place_of_only_change("/a", PAWL_IN_ORDER, before), last);
+    cr_assert_eq(place_of_only_change("/b", 0, before), 0);
+    cell->history_bytes = 1500;
+    fixture_restart(cell);
+    EXPECT(PAWL_HISTORY_GONE, BOB, METHOD_STAT, .path = TEXT("/"), .at_revision = 1);
+    cr_assert_eq(place_of_only_change("/b", PAWL_IN_ORDER, before), last);
+}
