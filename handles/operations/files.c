@@ -7,7 +7,8 @@
 /* Bounds a transaction's work and its notice to watchers. The deepest single path fits. */
 #define MAX_PARENTS_BYTES ((size_t)512 * 1024)
 #define PARENT_BYTES 48
-/* Sequential names that someone has taken by hand are passed over, up to this many. */
+/* Sequential names that someone has taken by hand are passed over, up to this many. One of ten
+ * digits is refused instead, as in ZooKeeper. */
 #define MAX_TAKEN_NAMES 100
 #define MAX_SHORT_NUMBER 9999999999
 
@@ -60,11 +61,12 @@ static struct text number_path(const struct node *parent, struct text prefix, si
     text_place(storage, prefix);
     struct text path = {storage, prefix.size + digits};
     *number = parent->now.children_created;
+    size_t most_taken = digits == SEQUENTIAL_DIGITS ? MAX_TAKEN_NAMES : 0;
     for (size_t taken = 0;; taken++, ++*number) {
         uint64_t rest = *number;
         for (size_t i = path.size; i > prefix.size; i--, rest /= 10)
             storage[i - 1] = (char)('0' + rest % 10);
-        if (taken == MAX_TAKEN_NAMES || node_child(parent, path_name(path)) == NULL) return path;
+        if (taken == most_taken || node_child(parent, path_name(path)) == NULL) return path;
     }
 }
 

@@ -294,8 +294,7 @@ Test(nodes, ten_digit_names_fit_the_longest_path_and_run_out)
     memset(prefix, 'n', sizeof prefix);
     prefix[0] = '/';
     MUST(ALICE, METHOD_CREATE, .path = {prefix, PAWL_MAX_PATH - 10}, .flags = flags);
-    EXPECT(PAWL_OVER_LIMIT, ALICE, METHOD_CREATE, .path = {prefix, PAWL_MAX_PATH - 9},
-           .flags = flags);
+    EXPECT(PAWL_INVALID, ALICE, METHOD_CREATE, .path = {prefix, PAWL_MAX_PATH - 9}, .flags = flags);
     put(ALICE, "/q/first", "");
     MUST(ALICE, METHOD_CREATE, .path = TEXT("/q/"), .flags = flags);
     cr_assert(text_equal(cell->result.path, TEXT("/q/0000000001")));
@@ -388,4 +387,11 @@ Test(nodes, imported_counters_reach_no_watch_and_leave_the_past_exact)
     EXPECT(PAWL_NOT_FOUND, ADMIN, METHOD_SET_COUNTERS, .path = TEXT("/none"),
            .set_counters.least_revision = 5000);
     cr_assert_eq(handles_revision(cell->handles), 1001);
+}
+
+Test(nodes, a_ten_digit_name_that_is_taken_is_refused_and_not_skipped)
+{
+    put(ALICE, "/q/0000000001", "");
+    EXPECT(PAWL_EXISTS, ALICE, METHOD_CREATE, .path = TEXT("/q/"),
+           .flags = PAWL_SEQUENTIAL | PAWL_TEN_DIGITS);
 }

@@ -90,7 +90,9 @@ static struct operation any_creation(struct run *run, struct operation operation
     if (operation.lifetime == PAWL_WITH_TTL) operation.ttl_ms = 1 + below(run, 5000);
     if (below(run, 3) == 0) operation.acl_list = any_list(run);
     operation.flags |= PAWL_PARENTS;
-    if (operation.lifetime == PAWL_WITH_SESSION)
+    if (operation.lifetime == PAWL_WITH_TTL && below(run, 2) == 0)
+        operation.flags |= PAWL_SEQUENTIAL | PAWL_TEN_DIGITS;
+    else if (operation.lifetime == PAWL_WITH_SESSION)
         operation.flags |= sometimes(run, 4, PAWL_SEQUENTIAL | sometimes(run, 2, PAWL_TEN_DIGITS));
     else
         operation.flags |= sometimes(run, 2, PAWL_DIRECTORY);

@@ -10,7 +10,7 @@
 #define ACTORS 3
 /* What the steps below gave when they were built against the first release, commit 4b811ca. If it
  * differs, mend the code. */
-#define DIGEST_OF_THE_RELEASE 0x0U
+#define DIGEST_OF_THE_RELEASE 0xe8c64016f6312dcdU
 
 TestSuite(version_1, .timeout = 120);
 
