@@ -11,7 +11,9 @@ import sys
 import pytest
 
 from harness import BUILD, ROOT, wait_until
+from harness.gateway import free_port
 from harness.python import PACKAGE
+from harness.zookeeper import Link, create
 
 PACKAGING = ROOT / "tools" / "packaging"
 PYTHON_LINE = 'import pawl\nwith pawl.connect() as s, s.lock("/job") as held: print(held.token)'
@@ -34,7 +36,7 @@ def prefix(tmp_path_factory):
 
 
 def use_installation(processes, prefix, folder, python):
-    """Runs a cell, a lock from the shell and from Python, and elect.c built both ways."""
+    """Runs a cell, a gateway, a lock from the shell and from Python, and elect.c built both ways."""
     libraries = next(prefix.glob("**/libpawl.so.1")).parent
     folder.mkdir()
     processes.environment.update(
@@ -43,7 +45,10 @@ def use_installation(processes, prefix, folder, python):
         LD_LIBRARY_PATH=libraries,
         PAWL_CONFIG=folder / "cell" / "client.conf",
     )
-    processes.spawn("pawl", "dev", folder / "cell").wait_for_lines()
+    port = free_port()
+    processes.spawn("pawl", "dev", folder / "cell", "--zookeeper", port).wait_for_lines()
+    assert Link(f"127.0.0.1:{port}").call(create("/a", b"x")) == "/a"
+    assert processes.run("pawl", "get", "/zk/a").stdout == "x"
     assert int(processes.run("pawl", "lock", "/job", "--", "printenv", "PAWL_TOKEN").stdout) > 0
     assert int(processes.run(python, "-c", PYTHON_LINE, cwd=folder).stdout) > 0
 
@@ -73,9 +78,10 @@ def test_an_installation_works_from_anywhere(processes, prefix, tmp_path):
     use_installation(processes, prefix, tmp_path / "user", sys.executable)
 
 
-def test_the_unit_names_the_program_where_it_was_installed(prefix):
-    unit = (prefix / "lib" / "systemd" / "system" / "pawld.service").read_text()
-    assert f'ExecStart="{prefix.parent}/first place/bin/pawld" --config' in unit
+@pytest.mark.parametrize("name", ["pawld", "pawl-gateway"])
+def test_the_unit_names_the_program_where_it_was_installed(prefix, name):
+    unit = (prefix / "lib" / "systemd" / "system" / f"{name}.service").read_text()
+    assert f'ExecStart="{prefix.parent}/first place/bin/{name}" ' in unit
 
 
 @pytest.mark.parametrize("compiler", ["cc -xc -std=c11", "c++ -xc++ -std=c++11"])
@@ -92,7 +98,7 @@ def test_the_library_exports_the_listed_functions_and_nothing_else(processes, pr
     declared = re.findall(r"\nPAWL_API [^(;]*?(pawl_\w+)\(", headers)
     listed = (PACKAGING / "libpawl.symbols").read_text().split()
     assert sorted(exported) == sorted(declared) == listed
-    for client in library, prefix / "bin" / "pawl":
+    for client in library, prefix / "bin" / "pawl", prefix / "bin" / "pawl-gateway":
         assert "leveldb" not in processes.run("ldd", client).stdout
 
 
@@ -103,6 +109,7 @@ def test_man_pages_are_well_formed_and_pawl_1_has_every_option(processes, prefix
         assert result.stderr == "", file
         pages[file.name] = result.stdout
     assert "--config" in pages["pawld.8"] and "pawl_connect" in pages["libpawl.3"]
+    assert "--allow-plaintext" in pages["pawl-gateway.8"]
     assert "max_connections" in pages["pawld.conf.5"] and "cell" in pages["pawl-client.conf.5"]
     for command in "lock", "queue take", "init":
         options = processes.run("pawl", "complete", "--", *command.split(), "--").stdout.split()
@@ -141,6 +148,7 @@ def test_tab_completes_commands_options_files_and_cell_paths(
         enter(f"{setup.format(prefix)}; echo $((6 * 7))ready", b"42ready")
         enter(f"pawl ge\t{path[:-2]}\ta:\t", b"found-it")
         enter("pawl txn --js\tpla\t", b'"succeeded"')
+        enter("pawl-gateway zoo\t--allow\t", b"--allow-plaintext needs a value")
     finally:
         os.close(keyboard)
         os.close(terminal)
@@ -181,9 +189,9 @@ def test_packages_and_a_git_clone_work_once_the_build_is_gone(processes, tmp_pat
     for file in packages.iterdir():
         processes.run("dpkg-deb", "--extract", file, tmp_path / "root")
         needs[file.name.split("_")[0]] = processes.run("dpkg-deb", "-f", file, "Depends").stdout
-    assert set(needs) == {"pawl", "pawld", "libpawl1", "libpawl-dev", "python3-pawl"}
+    assert set(needs) == {"pawl", "pawld", "pawl-gateway", "libpawl1", "libpawl-dev", "python3-pawl"}
     assert [name for name in needs if "leveldb" in needs[name]] == ["pawld"]
-    assert "passwd" in needs["pawld"]
+    assert "passwd" in needs["pawld"] and "passwd" in needs["pawl-gateway"]
     processes.environment["PYTHONPATH"] = tmp_path / "root/usr/lib/python3/dist-packages"
     use_installation(processes, tmp_path / "root" / "usr", tmp_path / "first", sys.executable)
     processes.close()

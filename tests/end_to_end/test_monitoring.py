@@ -7,6 +7,7 @@ import signal
 import socket
 
 import psutil
+import pytest
 
 from harness import PAWLD, ROOT, wait_until
 from harness.cell import host_and_port
@@ -33,8 +34,8 @@ def test_the_page_is_well_formed_documented_and_shows_no_data(make_cell):
     cell.run("promtool", "check", "metrics", input=page)
     assert "secret" not in page and "admin" not in page
     served = set(re.findall(r"(?m)^# TYPE (\w+)", page))
-    assert served == set(re.findall(r"`((?:pawl|process)_\w+)`", MANUAL.read_text()))
-    assert set(re.findall(r"(pawl_\w+?)(?:_bucket)?\b", ALERTS.read_text())) <= served
+    assert served == set(re.findall(r"`((?:pawl(?!_gateway)|process)_\w+)`", MANUAL.read_text()))
+    assert set(re.findall(r"(pawl_(?!gateway)\w+?)(?:_bucket)?\b", ALERTS.read_text())) <= served
 
 
 def test_metrics_follow_writes_locks_expiries_and_a_fail_over(make_cell):
@@ -141,11 +142,12 @@ def test_every_alert_is_tested_and_explained(processes):
         assert alerts == set(re.findall(r"`(Pawl\w+)`", page.read_text()))
 
 
-def test_systemd_accepts_the_unit(processes, tmp_path):
-    unit = tmp_path / "pawld.service"
+@pytest.mark.parametrize("name", ["pawld", "pawl-gateway"])
+def test_systemd_accepts_the_unit(processes, tmp_path, name):
+    unit = tmp_path / f"{name}.service"
     text = (PACKAGING / unit.name).read_text()
-    unit.write_text(text.replace("ExecStart=pawld", f'ExecStart="{PAWLD}"'))
-    assert unit.name not in processes.run("systemd-analyze", "verify", unit).stderr
+    unit.write_text(text.replace(f"ExecStart={name}", f'ExecStart="{PAWLD.with_name(name)}"'))
+    assert unit.name not in processes.run("systemd-analyze", "verify", "--man=no", unit).stderr
 
 
 def test_systemd_is_told_of_the_start_and_the_stop(make_cell):

@@ -11,8 +11,8 @@ function(manual_page page component summary source)
   set(section ${CMAKE_MATCH_2})
   set(convert awk -f ${CMAKE_CURRENT_SOURCE_DIR}/manual.awk -v name=${CMAKE_MATCH_1}
     -v section=${section} -v summary=${summary} -v release=${PROJECT_VERSION})
-  if(source STREQUAL "pawl")
-    set(command pawl manual)
+  if(source MATCHES "^pawl(-gateway)?$")
+    set(command ${source} manual)
   elseif(TARGET ${source})
     set(command ${source} --help > ${page}.txt && ${convert} -v verbatim=1 ${page}.txt)
   else()
@@ -23,14 +23,36 @@ function(manual_page page component summary source)
   install(FILES ${made}/${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section} COMPONENT ${component})
 endfunction()
 
+# The unit names its program by its full path, which is known only once the prefix is.
+function(systemd_unit name component)
+  string(CONFIGURE [[
+    set(program "@CMAKE_INSTALL_BINDIR@/@name@")
+    get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}/" ABSOLUTE)
+    cmake_path(ABSOLUTE_PATH program BASE_DIRECTORY "${prefix}")
+    string(REPLACE "%" "%%" program "${program}")
+    file(READ "@CMAKE_CURRENT_SOURCE_DIR@/@name@.service" unit)
+    string(REPLACE "ExecStart=@name@" "ExecStart=\"${program}\"" unit "${unit}")
+    set(folder "${prefix}/lib/systemd/system")
+    file(INSTALL "@CMAKE_CURRENT_SOURCE_DIR@/@name@.service" DESTINATION "${folder}")
+    file(WRITE "$ENV{DESTDIR}${folder}/@name@.service" "${unit}")
+  ]] install_unit @ONLY)
+  install(CODE "${install_unit}" COMPONENT ${component})
+endfunction()
+
+set(PAWL_ZSH_FOLDER site-functions CACHE STRING "Where under share/zsh the completion goes")
+function(shell_completion name component)
+  install(FILES completion.bash DESTINATION ${share}/bash-completion/completions RENAME ${name}
+    COMPONENT ${component})
+  install(FILES completion.zsh DESTINATION ${share}/zsh/${PAWL_ZSH_FOLDER} RENAME _${name}
+    COMPONENT ${component})
+endfunction()
+
 # The client host.
 install(TARGETS pawl pawl-bench COMPONENT client)
 manual_page(pawl.1 client "the command" pawl)
 manual_page(pawl-bench.1 client "measure a Pawl cell" pawl-bench)
 manual_page(pawl-client.conf.5 client "the config files of Pawl" ${docs}/operate/configuration.md)
-install(FILES completion.bash DESTINATION ${share}/bash-completion/completions RENAME pawl COMPONENT client)
-set(PAWL_ZSH_FOLDER site-functions CACHE STRING "Where under share/zsh the completion goes")
-install(FILES completion.zsh DESTINATION ${share}/zsh/${PAWL_ZSH_FOLDER} RENAME _pawl COMPONENT client)
+shell_completion(pawl client)
 install(DIRECTORY ${docs}/ DESTINATION ${share}/doc/pawl COMPONENT client)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${share}/doc/pawl RENAME copyright COMPONENT client)
 
@@ -39,19 +61,13 @@ install(TARGETS pawld COMPONENT server)
 manual_page(pawld.8 server "a replica of a Pawl cell" pawld)
 manual_page(pawld.conf.5 server "the config files of Pawl" ${docs}/operate/configuration.md)
 install(FILES alerts.yml DESTINATION ${share}/pawl COMPONENT server)
-# The unit names pawld by its full path, which is known only once the prefix is.
-string(CONFIGURE [[
-  set(program "@CMAKE_INSTALL_BINDIR@/pawld")
-  get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}/" ABSOLUTE)
-  cmake_path(ABSOLUTE_PATH program BASE_DIRECTORY "${prefix}")
-  string(REPLACE "%" "%%" program "${program}")
-  file(READ "@CMAKE_CURRENT_SOURCE_DIR@/pawld.service" unit)
-  string(REPLACE "ExecStart=pawld" "ExecStart=\"${program}\"" unit "${unit}")
-  set(folder "${prefix}/lib/systemd/system")
-  file(INSTALL "@CMAKE_CURRENT_SOURCE_DIR@/pawld.service" DESTINATION "${folder}")
-  file(WRITE "$ENV{DESTDIR}${folder}/pawld.service" "${unit}")
-]] install_unit @ONLY)
-install(CODE "${install_unit}" COMPONENT server)
+systemd_unit(pawld server)
+
+# A gateway's host.
+install(TARGETS pawl-gateway COMPONENT gateway)
+manual_page(pawl-gateway.8 gateway "the gateways" pawl-gateway)
+shell_completion(pawl-gateway gateway)
+systemd_unit(pawl-gateway gateway)
 
 # The library. Both package files find the prefix from where they lie, so it can be moved.
 install(TARGETS pawl_shared EXPORT pawl

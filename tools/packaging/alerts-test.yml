@@ -222,3 +222,55 @@ tests:
           - {labels: '{alertname="PawlAuthorityExpiring"}', value: 1}
           - {labels: '{alertname="PawlCertificateExpiring"}', value: 1}
           - {labels: '{alertname="PawlCertificateReloadFailed"}', value: 1}
+
+  - name: A gateway just short of its limits is quiet, and is not taken for a cell
+    interval: 1m
+    input_series:
+      - series: 'up{job="pawl-gateway",instance="a"}'
+        values: 1+0x40
+      - series: 'pawl_gateway_ready{job="pawl-gateway",instance="a"}'
+        values: 1+0x40
+      - series: 'pawl_gateway_connections{job="pawl-gateway",instance="a"}'
+        values: 90+0x40
+      - series: 'pawl_gateway_max_connections{job="pawl-gateway",instance="a"}'
+        values: 100+0x40
+      - series: 'pawl_gateway_memory_used_bytes{job="pawl-gateway",instance="a"}'
+        values: 90+0x40
+      - series: 'pawl_gateway_memory_limit_bytes{job="pawl-gateway",instance="a"}'
+        values: 100+0x40
+      - series: 'pawl_gateway_certificate_expiry_timestamp_seconds{job="pawl-gateway",instance="a"}'
+        values: 2678400+0x40
+      - series: 'pawl_gateway_certificate_reload_failed{job="pawl-gateway",instance="a"}'
+        values: 0+0x40
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 35m
+        exp_samples: []
+
+  - name: Two gateways are in trouble
+    interval: 1m
+    input_series:
+      - series: 'up{job="pawl-gateway",instance="a"}'
+        values: 0+0x40
+      - series: 'pawl_gateway_ready{job="pawl-gateway",instance="b"}'
+        values: 0+0x40
+      - series: 'pawl_gateway_connections{job="pawl-gateway",instance="a"}'
+        values: 91+0x40
+      - series: 'pawl_gateway_max_connections{job="pawl-gateway",instance="a"}'
+        values: 100+0x40
+      - series: 'pawl_gateway_memory_used_bytes{job="pawl-gateway",instance="b"}'
+        values: 91+0x40
+      - series: 'pawl_gateway_memory_limit_bytes{job="pawl-gateway",instance="b"}'
+        values: 100+0x40
+      - series: 'pawl_gateway_certificate_expiry_timestamp_seconds{job="pawl-gateway",instance="a"}'
+        values: 2505600+0x40
+      - series: 'pawl_gateway_certificate_reload_failed{job="pawl-gateway",instance="b"}'
+        values: 1+0x40
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 35m
+        exp_samples:
+          - {labels: '{alertname="PawlGatewayCertificateUnfit"}', value: 2}
+          - {labels: '{alertname="PawlGatewayDown"}', value: 1}
+          - {labels: '{alertname="PawlGatewayNearlyFull"}', value: 2}
+          - {labels: '{alertname="PawlGatewayNotReady"}', value: 1}

@@ -1,11 +1,12 @@
-# Prometheus alert rules for Pawl. Scrape each cell as one job whose name starts with "pawl".
+# Prometheus alert rules for Pawl. Scrape each cell as one job whose name starts with "pawl",
+# and its gateways as another whose name starts with "pawl" and has "gateway" in it.
 # docs/operate/monitoring.md says what to do about each alert.
 groups:
   - name: pawl
     rules:
       - alert: PawlNoMaster
         expr: >
-          count by (job) (up{job=~"pawl.*"}) unless on (job) pawl_is_master == 1
+          count by (job) (up{job=~"pawl.*",job!~".*gateway.*"}) unless on (job) pawl_is_master == 1
         for: 30s
         labels: {severity: critical}
         annotations:
@@ -19,7 +20,7 @@ groups:
           summary: "{{ $labels.job }} stops if one more replica fails."
 
       - alert: PawlReplicaDown
-        expr: up{job=~"pawl.*"} == 0
+        expr: up{job=~"pawl.*",job!~".*gateway.*"} == 0
         for: 2m
         labels: {severity: warning}
         annotations:
@@ -114,3 +115,37 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has unusable certificate files, and would not restart."
+
+  - name: pawl-gateway
+    rules:
+      - alert: PawlGatewayDown
+        expr: up{job=~"pawl.*gateway.*"} == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The gateway {{ $labels.instance }} does not answer."
+
+      - alert: PawlGatewayNotReady
+        expr: pawl_gateway_ready == 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The gateway {{ $labels.instance }} cannot reach its cell."
+
+      - alert: PawlGatewayNearlyFull
+        expr: >
+          pawl_gateway_connections / pawl_gateway_max_connections > 0.9
+          or pawl_gateway_memory_used_bytes / pawl_gateway_memory_limit_bytes > 0.9
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The gateway {{ $labels.instance }} will soon refuse or drop clients."
+
+      - alert: PawlGatewayCertificateUnfit
+        expr: >
+          pawl_gateway_certificate_expiry_timestamp_seconds - time() < 30 * 86400
+          or pawl_gateway_certificate_reload_failed == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificate of {{ $labels.instance }} expires within 30 days, or is unusable."

@@ -1,4 +1,4 @@
-# Bash completion for pawl. The program itself knows its commands, its options and the cell's paths.
+# Bash completion for pawl and pawl-gateway. Each knows its own commands and options.
 
 _pawl() {
     local line=${COMP_LINE:0:COMP_POINT} words offers offer
@@ -24,4 +24,4 @@ _pawl() {
     done <<<"$offers"
 }
 
-complete -F _pawl pawl
+complete -F _pawl pawl pawl-gateway

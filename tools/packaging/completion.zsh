@@ -1,5 +1,5 @@
-#compdef pawl
-# Zsh completion for pawl. The program itself knows its commands, its options and the cell's paths.
+#compdef pawl pawl-gateway
+# Zsh completion for pawl and pawl-gateway. Each knows its own commands and options.
 
 local output
 local -a typed offers

@@ -5,6 +5,7 @@
 """
 
 import signal
+import socket
 
 import psutil
 
@@ -13,6 +14,12 @@ from .processes import BUILD
 from .waiting import wait_until
 
 GATEWAY = BUILD / "bin" / "pawl-gateway"
+
+
+def free_port():
+    """For a program that must listen on 127.0.0.1."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 class Gateway:

@@ -15,16 +15,21 @@ endmacro()
 
 debian_package(client pawl admin "The pawl command, the benchmark and the manual.")
 debian_package(server pawld admin "The replica, with its systemd unit and alert rules.")
+debian_package(gateway pawl-gateway admin "The gateway for ZooKeeper's clients, with its systemd unit.")
 debian_package(library libpawl1 libs "The client library.")
 debian_package(development libpawl-dev libdevel "The client library's headers and package files.")
 debian_package(python python3-pawl python "The Python client.")
 
-# pawld loads these two with dlopen, where dpkg-shlibdeps cannot see them.
+# passwd has useradd.
 set(CPACK_DEBIAN_SERVER_PACKAGE_DEPENDS "passwd")
 set(CPACK_DEBIAN_SERVER_PACKAGE_RECOMMENDS pawl)
 set(CPACK_DEBIAN_SERVER_PACKAGE_CONTROL_EXTRA
   ${CMAKE_CURRENT_LIST_DIR}/postinst ${CMAKE_CURRENT_LIST_DIR}/prerm)
-set(CPACK_DEBIAN_CLIENT_PACKAGE_SUGGESTS pawld)
+set(CPACK_DEBIAN_GATEWAY_PACKAGE_DEPENDS "passwd")
+set(CPACK_DEBIAN_GATEWAY_PACKAGE_RECOMMENDS pawl)
+set(CPACK_DEBIAN_GATEWAY_PACKAGE_CONTROL_EXTRA
+  ${CMAKE_CURRENT_LIST_DIR}/gateway/postinst ${CMAKE_CURRENT_LIST_DIR}/gateway/prerm)
+set(CPACK_DEBIAN_CLIENT_PACKAGE_SUGGESTS "pawld, pawl-gateway")
 set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_DEPENDS "libpawl1 (= ${PROJECT_VERSION})")
 set(CPACK_DEBIAN_PYTHON_PACKAGE_DEPENDS "python3 (>= 3.10), libpawl1 (>= ${PROJECT_VERSION})")
 set(CPACK_DEBIAN_PYTHON_PACKAGE_ARCHITECTURE all)
