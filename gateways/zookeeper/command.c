@@ -94,13 +94,13 @@ static void write_metrics(void *context, struct buffer *page)
     zk_metrics_write(page, &shell->settings, zk_gateway_statistics(shell->gateway));
 }
 
-/* The other half is for what the budget does not count, such as TLS and the allocator's waste. */
+/* The rest is for what the budget does not count, such as TLS and the allocator's waste. */
 static uint64_t default_memory_bytes(void)
 {
     struct memory_limits limits = memory_limits_find();
     uint64_t least =
         MIN(MIN(limits.physical, limits.cgroup), MIN(limits.data, limits.address_space));
-    return MAX(LEAST_MEMORY_BYTES, MIN(ZK_DEFAULT_MEMORY_BYTES, least / 2));
+    return MAX(LEAST_MEMORY_BYTES, MIN(ZK_DEFAULT_MEMORY_BYTES, least / 3));
 }
 
 static int read_settings(const struct invocation *call, struct zk_settings *settings)
@@ -188,7 +188,8 @@ const struct command zookeeper_command = {
         {"max-connections-per-address", ARGUMENT_NUMBER, "N", "the most from one address (5000)",
          .minimum = 1, .maximum = MOST_CONNECTIONS},
         {"memory", ARGUMENT_SIZE, "SIZE",
-         "for all clients' requests, replies and watches (512MiB, or half of what the host allows)",
+         "for all clients' requests, replies and watches (512MiB, or a third of what the host "
+         "allows)",
          .minimum = LEAST_MEMORY_BYTES}),
     .run = run_zookeeper,
 };

@@ -36,7 +36,7 @@ def prefix(tmp_path_factory):
 
 
 def use_installation(processes, prefix, folder, python):
-    """Runs a cell, a gateway, a lock from the shell and from Python, and elect.c built both ways."""
+    """Runs a cell, a gateway, locks from the shell and Python, and elect.c built both ways."""
     libraries = next(prefix.glob("**/libpawl.so.1")).parent
     folder.mkdir()
     processes.environment.update(
@@ -189,7 +189,14 @@ def test_packages_and_a_git_clone_work_once_the_build_is_gone(processes, tmp_pat
     for file in packages.iterdir():
         processes.run("dpkg-deb", "--extract", file, tmp_path / "root")
         needs[file.name.split("_")[0]] = processes.run("dpkg-deb", "-f", file, "Depends").stdout
-    assert set(needs) == {"pawl", "pawld", "pawl-gateway", "libpawl1", "libpawl-dev", "python3-pawl"}
+    assert set(needs) == {
+        "pawl",
+        "pawld",
+        "pawl-gateway",
+        "libpawl1",
+        "libpawl-dev",
+        "python3-pawl",
+    }
     assert [name for name in needs if "leveldb" in needs[name]] == ["pawld"]
     assert "passwd" in needs["pawld"] and "passwd" in needs["pawl-gateway"]
     processes.environment["PYTHONPATH"] = tmp_path / "root/usr/lib/python3/dist-packages"

@@ -4,14 +4,15 @@
     KazooClient(gateway.address)
 """
 
+import re
 import signal
 import socket
+from pathlib import Path
 
-import psutil
-
+from .cell import host_and_port
 from .monitoring import fetch, samples
 from .processes import BUILD
-from .waiting import wait_until
+from .waiting import PATIENCE_S, wait_until
 
 GATEWAY = BUILD / "bin" / "pawl-gateway"
 
@@ -60,6 +61,10 @@ class Gateway:
     def resume(self):
         self.process.send_signal(signal.SIGCONT)
 
+    def dial(self, source="127.0.0.1"):
+        """A socket to it, from that loopback address."""
+        return socket.create_connection(host_and_port(self.address), PATIENCE_S, (source, 0))
+
     def log(self):
         """What it has logged since its last start."""
         return self.process.errors()
@@ -70,5 +75,7 @@ class Gateway:
     def metrics(self):
         return samples(self.metrics_address)
 
-    def resident_bytes(self):
-        return psutil.Process(self.process.pid).memory_info().rss
+    def peak_bytes(self):
+        """The most memory that it has had resident."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024

@@ -9,9 +9,9 @@ from cryptography.hazmat.primitives import serialization
 _numbers = itertools.count(1)
 
 
-def issue(cell, name):
+def issue(cell, name, *options):
     folder = cell.folder.parent / f"{name}-{next(_numbers)}"
-    cell.pawl("cert", "issue", name, "--ca", cell.folder / "ca", "--out", folder)
+    cell.pawl("cert", "issue", name, "--ca", cell.folder / "ca", "--out", folder, *options)
     return folder / "client"
 
 
