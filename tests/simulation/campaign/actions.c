@@ -506,6 +506,8 @@ static const struct {
     {close_session, 1, 60},
     {withdraw, 8, 40, true},
     {ported_create, 20, 60, true},
+    {ported_race_a_lapse, 6, 40, true},
+    {ported_watch_names, 4, 30, true},
     {ported_create_in_sequence, 6, 40, true},
     {ported_write_if_unchanged, 15, 50, true},
     {ported_transact, 20, 50, true},
@@ -513,7 +515,7 @@ static const struct {
     {ported_set_list, 8, 35, true},
     {ported_identify, 6, 50, true},
     {ported_set_counters, 6, 35, true},
-    {tenancy_move, 2, 50, true},
+    {tenancy_move, 4, 50, true},
 };
 
 void actions_choose_habits(struct world *world, struct habits *habits)

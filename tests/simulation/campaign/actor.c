@@ -5,7 +5,7 @@
 
 static const char *const usual_paths[] = {"/d/a",   "/d", "/d/b", "/l/0", "/f",    "/q",
                                           "/d/a/x", "/l", "/v",   "/v/a", "/d/a.b"};
-static const char *const directories[] = {"/d", "/q", "/l", "/", "/v", "/bank"};
+static const char *const directories[] = {"/d", "/q", "/l", "/", "/v", "/bank", "/z"};
 
 bool chance(const struct actor *actor, unsigned percent)
 {

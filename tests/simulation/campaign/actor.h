@@ -65,6 +65,8 @@ struct sim_call *submit(struct actor *actor, struct sim_handle *handle, struct r
 
 /* ported.c: the calls that programs from other services need. They are of cell version 2. */
 void ported_create(struct actor *actor);
+void ported_race_a_lapse(struct actor *actor);
+void ported_watch_names(struct actor *actor);
 void ported_create_in_sequence(struct actor *actor);
 void ported_write_if_unchanged(struct actor *actor);
 void ported_transact(struct actor *actor);

@@ -19,7 +19,12 @@ static struct session_key *any_key(const struct actor *actor)
 
 static void then_share_key(struct sim_call *call)
 {
-    if (key_of(call->session).id != 0) *any_key(call->context) = key_of(call->session);
+    struct sim_session *session = call->session;
+    if (key_of(session).id == 0) return;
+    *any_key(call->context) = key_of(session);
+    /* That must not free the locks that the former user still counts on. */
+    if (call->request.method == METHOD_RESUME && session->core != NULL && chance(call->context, 20))
+        sim_session_close(session);
 }
 
 void tenancy_open(struct actor *actor)
@@ -42,9 +47,25 @@ void tenancy_open(struct actor *actor)
     if (settings.resume != 0 && chance(actor, 50)) ported_transact(actor);
 }
 
+/* Its user may then be slow to hear that it has lost it. */
+static struct session_key key_of_a_rival(const struct actor *actor)
+{
+    const struct sim *sim = actor->sim;
+    const struct sim_client *client = sim->clients.items[draw_below(actor->world, sim->clients.count)];
+    if (client->sessions.count == 0) return (struct session_key){0};
+    struct session_key key = key_of(client->sessions.items[draw_below(actor->world, client->sessions.count)]);
+    bool stalls = key.id != 0 && client != actor->client && !client->sheltered &&
+                  strcmp(key.principal, actor->client->principal) == 0 && chance(actor, 50);
+    for (size_t i = 0; stalls && i < client->host.sockets.count; i++)
+        socket_stall(client->host.sockets.items[i], draw_scale(actor->world, 50 * MILLISECOND, 2 * SECOND));
+    return key;
+}
+
 void tenancy_move(struct actor *actor)
 {
-    struct session_key key = chance(actor, 30) ? key_of(actor->session) : *any_key(actor);
+    struct session_key key = chance(actor, 70)   ? key_of_a_rival(actor)
+                             : chance(actor, 50) ? key_of(actor->session)
+                                                 : *any_key(actor);
     if (key.id == 0 || (strcmp(key.principal, actor->client->principal) != 0 && chance(actor, 85)))
         return;
     if (chance(actor, 10)) key.secret = new_secret(actor);

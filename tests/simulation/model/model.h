@@ -28,6 +28,7 @@ struct model_version {
     acl_entry_array list; /* Empty for none. */
     uint64_t emptied_ms;  /* When it last lost a child, by the log and in true time. */
     uint64_t emptied;
+    bool was_overdue; /* When its counters were set, which does not call a lapse back. */
     const struct model_account *creator;
     const struct model_account *writer;
 };

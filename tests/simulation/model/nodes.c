@@ -19,6 +19,7 @@ static void fill(struct model *model, struct model_version *version, struct byte
 {
     version->contents = model_keep(model, contents);
     version->writer = model->writer;
+    version->was_overdue = false;
     version->stat.revision = model->totals.revision;
     version->stat.content_generation++;
     version->stat.marks &= ~(uint64_t)PAWL_IS_NULL;
@@ -136,7 +137,7 @@ static uint64_t check_place(const struct model *model, const struct model_sessio
     return refusals | (orphan ? REFUSAL(PAWL_NOT_FOUND) : FIRST_OF(denied, barren));
 }
 
-/* A sequential name skips numbers that are taken. NULL if it runs out of digits. */
+/* A name of twenty digits skips numbers that are taken. NULL if it runs out of digits. */
 static struct model_path *name_child(struct model *model, const struct operation *operation,
                                      uint64_t *number)
 {
@@ -148,7 +149,7 @@ static struct model_path *name_child(struct model *model, const struct operation
                             digits, *number);
         if (size > (int)operation->path.size + digits) return NULL;
         struct model_path *path = paths_name(model, text_of(name));
-        if (paths_now(path) == NULL) return path;
+        if (paths_now(path) == NULL || digits == 10) return path;
     }
 }
 
@@ -282,7 +283,9 @@ uint64_t nodes_try_set_counters(struct model *model, const struct request *reque
     if (paths_now(path) == NULL) return REFUSAL(PAWL_NOT_FOUND);
     const struct node_counters *given = &request->set_counters.counters;
     model->totals.revision = MAX(model->totals.revision, request->set_counters.least_revision);
+    bool is_overdue = model_due_ms(path) <= model->time_ms;
     struct model_version *next = paths_edit(model, path);
+    next->was_overdue |= is_overdue;
     struct pawl_stat *stat = &next->stat;
     if (stat->children_created == 0) next->emptied_ms = model->time_ms;
     if (given->content_generation != 0) stat->content_generation = given->content_generation;

@@ -293,6 +293,7 @@ static bool is_own_refusal(const struct sim_call *call)
         return calls_session_is_over(session) &&
                (unapplied || acquire || call->request.method == METHOD_RELEASE);
     case PAWL_SESSION_MOVED:
+        if (call->request.method == METHOD_CLOSE_SESSION && session->displaced) return true;
         return (session->moved || session->displaced) &&
                (unapplied || acquire || call->request.method == METHOD_RELEASE);
     case PAWL_SESSION_EVICTED:

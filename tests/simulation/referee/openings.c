@@ -70,11 +70,12 @@ static void hand_over(struct referee *referee, struct model_session *session,
 
 void openings_on_call(const struct sim_call *call)
 {
-    for (size_t i = 0; call->request.method == METHOD_RESUME && i < call->client->sessions.count;
-         i++) {
-        struct sim_session *other = call->client->sessions.items[i];
-        other->displaced |=
-            other != call->session && bytes_equal(other->secret, call->session->secret);
+    if (call->request.method != METHOD_RESUME) return;
+    const struct sim *sim = call->client->sim;
+    for (size_t i = 0; i < sim->sessions.count; i++) {
+        struct sim_session *other = sim->sessions.items[i];
+        other->displaced |= other != call->session && other->client == call->client &&
+                            bytes_equal(other->secret, call->session->secret);
     }
 }
 
