@@ -304,6 +304,7 @@ static bool is_own_refusal(const struct sim_call *call)
         return handle != NULL && handle->opening->applied && (unapplied || acquire) &&
                (model == NULL || model->stale);
     case PAWL_HANDLE_CLOSED:
+        if (call->too_new && handle != NULL) return unapplied && model == NULL;
         return call->watch != NULL ? call->watch->core == NULL : acquire && handle->core == NULL;
     default:
         return false;
