@@ -85,7 +85,9 @@ static void then_keep_alive(struct sim_call *call)
 {
     struct actor *actor = call->context;
     if (!note_end(call) || chance(actor, 20)) return;
-    struct operation operations[] = {{PAWL_DO_SET, TEXT("/z/t")}, {PAWL_DO_CREATE, TEXT("/z/t/x")}, {PAWL_DO_DELETE, TEXT("/z/t/x")}};
+    struct operation operations[] = {{PAWL_DO_SET, TEXT("/z/t")},
+                                     {PAWL_DO_CREATE, TEXT("/z/t/x")},
+                                     {PAWL_DO_DELETE, TEXT("/z/t/x")}};
     bool writes = chance(actor, 70);
     transact(actor, &operations[!writes], writes ? 1 : 2)->then = then_keep_alive;
 }
@@ -97,11 +99,11 @@ void ported_race_a_lapse(struct actor *actor)
     bool is_container = chance(actor, 30);
     struct text path = is_container ? TEXT("/z/c") : TEXT("/z/t");
     struct text child = is_container ? TEXT("/z/c/x") : TEXT("/z/t/x");
-    struct operation operations[] = {
-        {PAWL_DO_CREATE, path, PAWL_PARENTS, is_container ? PAWL_CONTAINER : PAWL_WITH_TTL,
-         .ttl_ms = is_container ? 0 : draw_scale(actor->world, 1, 40)},
-        {PAWL_DO_CREATE, child},
-        {PAWL_DO_DELETE, child}};
+    struct operation operations[] = {{PAWL_DO_CREATE, path, PAWL_PARENTS,
+                                      is_container ? PAWL_CONTAINER : PAWL_WITH_TTL,
+                                      .ttl_ms = is_container ? 0 : draw_scale(actor->world, 1, 40)},
+                                     {PAWL_DO_CREATE, child},
+                                     {PAWL_DO_DELETE, child}};
     struct sim_call *call = transact(actor, operations, is_container ? 3 : 1);
     if (!is_container) call->then = then_keep_alive;
 }
@@ -110,13 +112,14 @@ void ported_race_a_lapse(struct actor *actor)
 void ported_watch_names(struct actor *actor)
 {
     if (actor->session->watches.count == 0) {
-        struct request request = {.path = TEXT("/z"), .flags = PAWL_CHILDREN | PAWL_WITH_CONTENTS | PAWL_IN_ORDER};
+        struct request request = {.path = TEXT("/z"),
+                                  .flags = PAWL_CHILDREN | PAWL_WITH_CONTENTS | PAWL_IN_ORDER};
         sim_watch_open(actor->session, request);
     }
-    struct operation operations[] = {
-        {PAWL_DO_CREATE, TEXT("/z/n"), PAWL_PARENTS, .contents = new_contents(actor), .acl_list = any_list(actor)},
-        {PAWL_DO_SET, TEXT("/z/n"), .contents = new_contents(actor)},
-        {PAWL_DO_DELETE, TEXT("/z/n")}};
+    struct operation operations[] = {{PAWL_DO_CREATE, TEXT("/z/n"), PAWL_PARENTS,
+                                      .contents = new_contents(actor), .acl_list = any_list(actor)},
+                                     {PAWL_DO_SET, TEXT("/z/n"), .contents = new_contents(actor)},
+                                     {PAWL_DO_DELETE, TEXT("/z/n")}};
     for (size_t i = 0; i < COUNT_OF(operations); i++) transact(actor, &operations[i], 1);
 }
 
@@ -234,7 +237,8 @@ void ported_identify(struct actor *actor)
 static void then_use_counters(struct sim_call *call)
 {
     if (note_end(call))
-        submit(call->context, NULL, (struct request){METHOD_STAT, .path = call->request.path})->then = then_write;
+        submit(call->context, NULL, (struct request){METHOD_STAT, .path = call->request.path})
+            ->then = then_write;
 }
 
 void ported_set_counters(struct actor *actor)

@@ -51,13 +51,16 @@ void tenancy_open(struct actor *actor)
 static struct session_key key_of_a_rival(const struct actor *actor)
 {
     const struct sim *sim = actor->sim;
-    const struct sim_client *client = sim->clients.items[draw_below(actor->world, sim->clients.count)];
+    const struct sim_client *client =
+        sim->clients.items[draw_below(actor->world, sim->clients.count)];
     if (client->sessions.count == 0) return (struct session_key){0};
-    struct session_key key = key_of(client->sessions.items[draw_below(actor->world, client->sessions.count)]);
+    struct session_key key =
+        key_of(client->sessions.items[draw_below(actor->world, client->sessions.count)]);
     bool stalls = key.id != 0 && client != actor->client && !client->sheltered &&
                   strcmp(key.principal, actor->client->principal) == 0 && chance(actor, 50);
     for (size_t i = 0; stalls && i < client->host.sockets.count; i++)
-        socket_stall(client->host.sockets.items[i], draw_scale(actor->world, 50 * MILLISECOND, 2 * SECOND));
+        socket_stall(client->host.sockets.items[i],
+                     draw_scale(actor->world, 50 * MILLISECOND, 2 * SECOND));
     return key;
 }
 

@@ -95,7 +95,8 @@ static void apply_lapse(struct referee *referee, const struct entry *entry)
     /* A replica that has loaded its state does not know when a container's last child went. */
     bool is_unknown = !has_ttl && now->emptied <= referee->epoch_began;
     REQUIRE(referee->world,
-            referee->sim->wall_clock_jumped || is_unknown || now->was_overdue || model_due_ms(path) <= model->time_ms,
+            referee->sim->wall_clock_jumped || is_unknown || now->was_overdue ||
+                model_due_ms(path) <= model->time_ms,
             "%.*s lapsed %" PRIu64 " ms early", TEXT_ARGUMENTS(path->text),
             model_due_ms(path) - model->time_ms);
     tally_path(referee->sim->tally, has_ttl ? "ttl_lapsed" : "container_lapsed", 1);

@@ -2,9 +2,11 @@
 
 TestSuite(lapses, .timeout = 120);
 
-static void create(struct sim_session *session, const char *path, enum pawl_lifetime lifetime, uint64_t ttl_ms)
+static void create(struct sim_session *session, const char *path, enum pawl_lifetime lifetime,
+                   uint64_t ttl_ms)
 {
-    struct request request = {METHOD_CREATE, .path = text_of(path), .lifetime = lifetime, .create.ttl_ms = ttl_ms};
+    struct request request = {METHOD_CREATE, .path = text_of(path), .lifetime = lifetime,
+                              .create.ttl_ms = ttl_ms};
     cr_assert_eq(story_wait(sim_submit(session, NULL, request, 0)), PAWL_OK);
 }
 

@@ -18,7 +18,8 @@ Test(resumes, a_write_that_the_former_user_sends_after_a_failover_never_applies)
     struct sim_session *former = connect_with(cell, (struct session_settings){0});
     network_isolate(&cell->network, &former->client->host);
     struct sim_call *late = story_ask(former, METHOD_SET, "/late", PAWL_CREATE, "former");
-    struct sim_session *heir = connect_with(cell, (struct session_settings){.resume = former->model->id});
+    struct sim_session *heir =
+        connect_with(cell, (struct session_settings){.resume = former->model->id});
     story_kill_master(cell);
     sim_heal(cell);
 
@@ -35,7 +36,8 @@ Test(resumes, a_lock_is_not_freed_while_a_former_user_that_is_cut_off_counts_on_
     struct sim_session *former = connect_with(cell, (struct session_settings){.lease_ms = 30000});
     struct sim_handle *holder = story_lock(former, "/primary");
     network_isolate(&cell->network, &former->client->host);
-    sim_session_close(connect_with(cell, (struct session_settings){.lease_ms = 1000, .resume = former->model->id}));
+    sim_session_close(connect_with(
+        cell, (struct session_settings){.lease_ms = 1000, .resume = former->model->id}));
     story_kill_master(cell);
 
     story_lock(rival, "/primary");
@@ -46,7 +48,8 @@ Test(resumes, a_lock_is_not_freed_while_a_former_user_that_is_cut_off_counts_on_
 Test(resumes, a_session_that_is_renewed_on_request_lives_only_while_it_is_asked_to)
 {
     struct sim *cell = story_start((struct sim_options){.seed = 43});
-    struct sim_session *session = connect_with(cell, (struct session_settings){.lease_ms = 2000, .renews_on_request = true});
+    struct sim_session *session =
+        connect_with(cell, (struct session_settings){.lease_ms = 2000, .renews_on_request = true});
     for (int i = 0; i < 10; i++) {
         sim_run(cell, SECOND);
         sim_session_renew(session);
