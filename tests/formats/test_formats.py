@@ -33,12 +33,19 @@ def test_a_backup_restores_its_files_acls_and_quotas(samples, replica):
     replay(samples / "backup.txt", replica)
 
 
+def with_files_that_take_children(transcript):
+    """The one answer that has changed on purpose: from cell version 2, a permanent file can have
+    children. The first release's refused create goes to a session's file, which still cannot."""
+    changed = "admin > (0, 15, 'create', (2, {'epoch'}, 10, 0, '/app/config/child', 0, 0, b''))"
+    return transcript.replace(changed, changed.replace("/app/config/", "/app/mine/"))
+
+
 @each_release
 def test_a_client_gets_the_answers_that_it_always_got(samples, replica):
     replica.format(CELL, "--cell-version", samples.name.removeprefix("version-"))
     replica.shorten_history()
     replica.start()
-    replay(samples / "wire.txt", replica)
+    replay(samples / "wire.txt", replica, with_files_that_take_children)
 
 
 def test_every_method_and_notice_is_in_a_transcript():

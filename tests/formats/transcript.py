@@ -73,10 +73,10 @@ def at_todays_version(status, actual):
     return *status[:3], (view, report)
 
 
-def replay(file, replica):
+def replay(file, replica, amend=lambda text: text):
     chosen, methods = {}, {}
     with Conversation(replica) as conversation:
-        for number, line in enumerate(file.read_text(encoding="utf-8").splitlines(), 1):
+        for number, line in enumerate(amend(file.read_text(encoding="utf-8")).splitlines(), 1):
             principal, direction, literal = line.split(" ", 2)
             message = ast.literal_eval(literal)
             if direction == ">":

@@ -200,7 +200,27 @@ static void renew_for_resume(struct master *master, const struct master_client *
         lease_extend(&master->leases, session->lease, now(master));
 }
 
-/* The session that the request may act for; or NULL, having refused it. */
+/* A close that finds its session ended waits for the last sweep too, so that a caller who lost the
+ * first reply still finds its locks and nodes gone. One waits at most: that of the newest
+ * connection. */
+static bool await_sweep(struct master *master, const struct session *session,
+                        struct master_client *client, uint32_t id)
+{
+    struct master_session *own = master_session_of(session);
+    if (!text_equal(session->origin.principal, client_connection_principal(client->connection)))
+        return false;
+    if (own->closing) {
+        struct client_connection *waiting = mailbox_connection(&own->mailbox);
+        if (waiting->serial >= client->connection->serial) return false;
+        reply_status(waiting, own->closing_id, PAWL_SESSION_EXPIRED, 0);
+    }
+    attach(master, own, client);
+    own->closing = own->closed_late = true;
+    own->closing_id = id;
+    return true;
+}
+
+/* The session that the request may act for; or NULL, having seen to its refusal. */
 static struct master_session *session_for(struct master *master, struct master_client *client,
                                           uint32_t id, const struct request *request)
 {
@@ -208,7 +228,9 @@ static struct master_session *session_for(struct master *master, struct master_c
      * cannot be one that a later master has made. */
     const struct session *session = sessions_find(master->context.sessions, request->session);
     if (session == NULL || session->state == SESSION_ENDED) {
-        reply_status(client->connection, id, PAWL_SESSION_EXPIRED, 0);
+        bool closes = session != NULL && request->method == METHOD_CLOSE_SESSION;
+        if (!closes || !await_sweep(master, session, client, id))
+            reply_status(client->connection, id, PAWL_SESSION_EXPIRED, 0);
         return NULL;
     }
     struct master_session *own = master_session_of(session);
@@ -411,7 +433,9 @@ static void on_swept(void *context, struct session *session, bool finished)
         cleanup_schedule(&master->cleanup, &own->cleanup);
         return;
     }
-    if (own->closing)
+    if (own->closing && own->closed_late)
+        reply_status(mailbox_connection(&own->mailbox), own->closing_id, PAWL_SESSION_EXPIRED, 0);
+    else if (own->closing)
         reply_result(mailbox_connection(&own->mailbox), own->closing_id, METHOD_CLOSE_SESSION,
                      &(struct result){.revision = handles_revision(master->context.handles)});
     remove_session(master, own);

@@ -25,6 +25,7 @@ struct master_session {
     struct session_place sending;
     uint64_t attempt; /* Of its latest attach in this epoch; zero before the first. */
     bool closing;     /* The reply to close_session is waiting for the last sweep. */
+    bool closed_late; /* That request found the session ended, so the reply is a refusal. */
     uint32_t closing_id;
 };
 

@@ -198,6 +198,13 @@ static void on_renewal_answer(struct client_session *session, const struct link_
         client_session_renew_soon(session);
         return;
     }
+    /* Our own close may have ended it. That is answered once its locks and nodes have gone. */
+    if (outcome->failure.status == PAWL_SESSION_EXPIRED && session->closing != NULL &&
+        session->closing->link != NULL) {
+        session->renew_ms = CLIENT_NEVER;
+        client_session_set_requested(session, RENEWAL_NONE);
+        return;
+    }
     if (outcome->failure.status != PAWL_OK) {
         client_session_end(session, older_cell_explain(outcome->failure));
         return;

@@ -145,3 +145,24 @@ Test(takeover, one_that_is_cut_short_can_be_begun_again)
     rig_verify(rig);
     rig_destroy(rig);
 }
+
+Test(takeover, a_close_that_is_sent_again_is_answered_only_after_the_last_sweep)
+{
+    struct rig *rig = rig_start(3);
+    struct client client = client_with_session(rig);
+    for (uint64_t handle = 1; handle <= 1000; handle++) {
+        struct request open = {METHOD_OPEN, .handle = handle, TEXT("/a"), PAWL_READ | PAWL_CREATE};
+        cr_assert_eq(client_call(&client, open), PAWL_OK);
+    }
+    struct client again = client_greet(rig_master(rig), "admin");
+    struct request close = {METHOD_CLOSE_SESSION, client.header.session, client.header.epoch,
+                            client.header.number + 1, client.header.number};
+    client_send(&client, close);
+    RIG_UNTIL(rig, node_statistics(rig_master(rig)).served.sweep_steps > 0);
+    cr_assert_eq(node_statistics(rig_master(rig)).sessions, 1);
+
+    client_send(&again, close);
+    cr_assert_eq(client_receive(&again, METHOD_CLOSE_SESSION), PAWL_SESSION_EXPIRED);
+    cr_assert_eq(node_statistics(rig_master(rig)).sessions, 0);
+    rig_destroy(rig);
+}

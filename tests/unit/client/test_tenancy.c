@@ -130,3 +130,19 @@ Test(tenancy, an_abandoned_session_sends_its_last_renewal_and_no_close)
     rig_fail_over();
     cr_assert(untaken() == 0 && rig.event_count == 0);
 }
+
+Test(tenancy, a_close_waits_for_its_own_answer_though_a_renewal_is_refused_first)
+{
+    open_session();
+    struct failure expired = {PAWL_SESSION_EXPIRED};
+    struct told told;
+    client_session_renew(rig.session, rig.now_ms);
+    client_session_close(rig.session, ticket(&told), rig.now_ms);
+    fail_with(take(METHOD_KEEPALIVE), expired);
+    take(METHOD_CLOSE_SESSION);
+    rig_fail_over();
+    fail_with(take(METHOD_ATTACH), expired);
+    cr_assert_eq(told.turn, 0);
+    fail_with(take(METHOD_CLOSE_SESSION), expired);
+    assert_ended(told, PAWL_OK);
+}
