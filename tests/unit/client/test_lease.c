@@ -107,6 +107,7 @@ Test(lease, a_close_waits_for_earlier_results_and_survives_a_lost_answer)
     rig.holds_renewals = true;
     rig_fail_over();
     fail_with(take(METHOD_ATTACH), (struct failure){PAWL_SESSION_EXPIRED});
+    fail_with(take(METHOD_CLOSE_SESSION), (struct failure){PAWL_SESSION_EXPIRED});
     assert_ended(told, PAWL_OK);
     assert_ended(other, PAWL_OK);
 }
