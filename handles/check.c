@@ -34,18 +34,18 @@ static void charge(struct census *census, const struct account *account, struct 
 
 static void check_refs(struct census *census, const struct node *node)
 {
-    const struct node_refs *refs = node->refs;
+    const struct node_refs *refs = node_refs(node);
     MUST_HOLD(refs->node == node && (refs->owner != 0 || lifetime_lapses(node->now.lifetime) ||
                                      !TAILQ_EMPTY(&refs->handles)));
     MUST_HOLD((node->now.lifetime == PAWL_WITH_TTL) == (refs->ttl_ms != 0));
     MUST_HOLD(!node->is_lapsing ||
-              TREE_FIND(lapse_tree, &census->handles->lapses.by_due, node->refs) == refs);
+              TREE_FIND(lapse_tree, &census->handles->lapses.by_due, node_refs(node)) == refs);
     MUST_HOLD(!node->is_lapsing || refs->ttl_ms == 0 ||
               refs->due_ms == node->now.modified_ms + refs->ttl_ms);
     census->lapsing_nodes += node->is_lapsing;
     MUST_HOLD(refs->lock == NULL || refs->lock->node == node);
     MUST_HOLD(refs->owner == 0 ||
-              TREE_FIND(owned_tree, &census->handles->tree.owned, node->refs) == refs);
+              TREE_FIND(owned_tree, &census->handles->tree.owned, node_refs(node)) == refs);
     census->owned_nodes += refs->owner != 0;
     census->locked_nodes += refs->lock != NULL;
     uint64_t last_opened = 0;
@@ -60,33 +60,37 @@ static void check_refs(struct census *census, const struct node *node)
 static void check_node(struct census *census, struct node *node)
 {
     const struct tree *tree = &census->handles->tree;
-    MUST_HOLD(!node->deleted && tree_find(tree, node->path) == node);
+    MUST_HOLD(!node->deleted && tree_find(tree, node_path(node)) == node);
     MUST_HOLD(node->instance <= node->now.revision && node->now.revision <= tree->revision);
     MUST_HOLD((node->now.lifetime == PAWL_WITH_SESSION) == (node_owner(node) != 0));
     MUST_HOLD(!editor_is_unused(node));
-    MUST_HOLD(node->record.stored || node->record.unsaved_bytes > 0);
-    MUST_HOLD(node->refs != NULL || !lifetime_lapses(node->now.lifetime));
+    MUST_HOLD(node->record.stored || record_is_unsaved(&node->record));
+    MUST_HOLD(node_refs(node) != NULL || !lifetime_lapses(node->now.lifetime));
     MUST_HOLD(node->is_lapsing == lapse_is_possible(node));
     MUST_HOLD(!node->now.is_null || node->now.contents == NULL);
     uint64_t children = 0, descendants = 0;
-    struct node *child;
-    RB_FOREACH (child, child_tree, &node->children) {
-        MUST_HOLD(child->parent == node && text_equal(path_parent(child->path), node->path));
+    for (struct node *child = node_first_child(node); child != NULL;
+         child = node_next_sibling(child)) {
+        MUST_HOLD(node_child(node, node_name(child)) == child);
+        MUST_HOLD(child->parent == node &&
+                  text_equal(path_parent(node_path(child)), node_path(node)));
         children++;
-        descendants += 1 + child->descendants;
+        descendants += 1 + node_extra(child)->descendants;
     }
-    MUST_HOLD(children == node->now.child_count);
-    MUST_HOLD(children <= node->now.children_created && descendants == node->descendants);
+    MUST_HOLD(children == node_children(node).count);
+    MUST_HOLD(children <= node_children(node).created &&
+              descendants == node_extra(node)->descendants);
     MUST_HOLD(children == 0 || node_takes_children(node));
     size_t list_bytes = acl_list_bytes(node->now.acl);
-    MUST_HOLD(list_bytes == 0 || !path_is_within(node->path, TEXT(RESERVED_DIRECTORY)));
+    MUST_HOLD(list_bytes == 0 || !path_is_within(node_path(node), TEXT(RESERVED_DIRECTORY)));
     census->listed_nodes += list_bytes > 0;
     census->nodes++;
-    charge(census, node->creator,
-           (struct usage){.nodes = 1, .bytes = node->path.size, .list_bytes = list_bytes});
+    charge(census, tree_creator(tree, node),
+           (struct usage){.nodes = 1, .bytes = node->path_size, .list_bytes = list_bytes});
     const struct contents *contents = node->now.contents;
-    if (contents != NULL) charge(census, contents->writer, (struct usage){.bytes = contents->size});
-    if (node->refs != NULL) check_refs(census, node);
+    if (contents != NULL)
+        charge(census, tree_writer(tree, node), (struct usage){.bytes = contents->size});
+    if (node_refs(node) != NULL) check_refs(census, node);
 }
 
 static void check_tree(struct census *census)
@@ -178,7 +182,7 @@ static void check_handle_table(struct census *census)
             MUST_HOLD(handle->node != NULL);
             claims++;
             charge(census, owner->account,
-                   claim_cost(handle->node->path, claim->state, contents_size(claim->value)));
+                   claim_cost(node_path(handle->node), claim->state, contents_size(claim->value)));
         }
         MUST_HOLD(count == owner->handle_count && caching == owner->caching_count);
         MUST_HOLD(owner->barred || !owner->ended);
@@ -217,13 +221,13 @@ static void check_history(struct census *census)
     for (uint64_t place = history->first; place < history->end; place++) {
         const struct edit *edit = history_at(history, place);
         struct node *node = edit->node;
+        uint64_t previous = edit_previous(edit, place);
         MUST_HOLD(edit->revision >= revision && edit->revision <= history->tree->revision);
-        MUST_HOLD(edit->previous < place && place <= node->last_edit);
-        MUST_HOLD(edit->previous < history->first ||
-                  history_at(history, edit->previous)->node == node);
+        MUST_HOLD(previous < place && place <= node->last_edit);
+        MUST_HOLD(previous < history->first || history_at(history, previous)->node == node);
         MUST_HOLD((edit->type == EDIT_DELETED) == (node->deleted && node->last_edit == place));
         MUST_HOLD(edit->type != EDIT_DELETED ||
-                  RB_FIND(tombstone_tree, &node->parent->tombstones, node) == node);
+                  node_tombstone_from(node->parent, node_name(node), place) == node);
         revision = edit->revision;
         bytes += edit_weight(edit);
         if (place >= history->counted_from) unsaved_bytes += edit_weight(edit);

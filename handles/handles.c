@@ -14,7 +14,7 @@ struct handles *handles_create(const struct handles_settings *settings)
     struct tree *tree = &handles->tree;
     handles->accounts = (struct accounts){.budget = &handles->budget, .unsaved = unsaved};
     acls_init(&handles->acls, &handles->budget);
-    tree_init(tree, &handles->acls, unsaved);
+    tree_init(tree, &handles->accounts, &handles->acls, unsaved);
     history_init(&handles->history, tree, settings->history_bytes);
     edit_index_init(&handles->index, &handles->history);
     handles->table = (struct handle_table){.unsaved = unsaved};
@@ -48,7 +48,7 @@ void handles_destroy(struct handles *handles)
     tree_free(&handles->tree);
     acls_free(&handles->acls);
     accounts_free(&handles->accounts);
-    buffer_free(&handles->unsaved.erasures);
+    unsaved_free(&handles->unsaved);
     free(handles);
 }
 

@@ -263,10 +263,10 @@ enum pawl_status validate_set_counters(const struct request *request, uint32_t c
     (void)cell_version;
     const struct node_counters *counters = &request->set_counters.counters;
     uint64_t all_bits = counters->content_generation | counters->acl_generation |
-                        counters->children_created | counters->created_ms | counters->modified_ms |
-                        request->set_counters.least_revision;
-    if (all_bits >> 62 != 0)
-        return refuse(refusal, PAWL_INVALID, "counters and revisions must be below 2^62");
+                        counters->children_created | counters->created_ms | counters->modified_ms;
+    if (all_bits >> (NODE_COUNTER_BITS - 1) != 0 || request->set_counters.least_revision >> 62 != 0)
+        return refuse(refusal, PAWL_INVALID,
+                      "counters and times must be below 2^47, and revisions below 2^62");
     return check_path(request->path, 0, refusal);
 }
 

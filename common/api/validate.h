@@ -12,6 +12,8 @@
 #define VERSION_2_SET_FLAGS (PAWL_WITH_STAT | PAWL_NULL_CONTENTS | PAWL_IF_GENERATION)
 #define VERSION_2_FLAGS (VERSION_2_CREATE_FLAGS | VERSION_2_SET_FLAGS | PAWL_IN_ORDER)
 
+/* A node keeps its generations and times in this many bits. An import may use half their range. */
+#define NODE_COUNTER_BITS 48
 #define MAX_TTL_MS (((uint64_t)1 << 40) - 1)
 #define MAX_ACL_LIST_BYTES ((size_t)16 * 1024) /* Of its schemes and ids. */
 

@@ -23,6 +23,7 @@ void accounts_free(struct accounts *accounts)
         RB_REMOVE(account_tree, &accounts->all, account);
         free(account);
     }
+    buffer_free(&accounts->by_number);
 }
 
 const struct account *accounts_find(const struct accounts *accounts, struct text principal)
@@ -40,6 +41,9 @@ struct account *accounts_get(struct accounts *accounts, struct text principal)
     account->principal = text_place(account->storage, principal);
     account->record.kind = RECORD_ACCOUNT;
     account->budget = accounts->budget;
+    account->number = (uint32_t)(accounts->by_number.size / sizeof(void *));
+    INVARIANT(account->number >> ACCOUNT_NUMBER_BITS == 0);
+    buffer_append(&accounts->by_number, &account, sizeof(void *));
     RB_INSERT(account_tree, &accounts->all, account);
     return account;
 }
@@ -105,6 +109,6 @@ uint64_t account_share(const struct account *account, const struct budget *budge
 
 bool account_is_blank(const struct account *account)
 {
-    return !account->record.stored && account->record.unsaved_bytes == 0 &&
+    return !account->record.stored && !record_is_unsaved(&account->record) &&
            (account->used.nodes | account->used.bytes | account->used.handles) == 0;
 }

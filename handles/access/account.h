@@ -6,9 +6,12 @@
 #include "handles/access/budget.h"
 #include "handles/base/unsaved.h"
 
+#define ACCOUNT_NUMBER_BITS 28
+
 struct account {
     RB_ENTRY(account) by_principal;
     struct record_state record;
+    uint32_t number; /* Nodes keep this, being smaller than a pointer. Replicas differ in it. */
     struct text principal;
     struct pawl_quota limit;    /* A zero stands for the default. */
     uint64_t revoked_before_us; /* Certificates that were issued earlier are refused. */
@@ -19,6 +22,7 @@ struct account {
 
 struct accounts {
     RB_HEAD(account_tree, account) all;
+    struct buffer by_number; /* Of struct account *. */
     struct budget *budget;
     struct unsaved *unsaved;
 };
@@ -43,6 +47,11 @@ struct pawl_quota account_quota(const struct account *account);
 /* The most that the account may weigh; UINT64_MAX without a budget. */
 uint64_t account_share(const struct account *account, const struct budget *budget);
 bool account_is_blank(const struct account *account);
+
+static inline struct account *accounts_at(const struct accounts *accounts, uint32_t number)
+{
+    return ((struct account **)accounts->by_number.data)[number];
+}
 
 /* A sign of -1 wraps round, and so subtracts. */
 static inline void account_add(struct account *account, struct usage usage, uint64_t sign)
@@ -70,15 +79,4 @@ static inline void account_refund(struct account *account, struct usage usage)
               used->delays >= usage.delays && used->lock_bytes >= usage.lock_bytes &&
               used->list_bytes >= usage.list_bytes);
     account_add(account, usage, UINT64_MAX);
-}
-
-/* Counts contents against their writer's quota, or stops doing so. */
-static inline void account_charge_writer(const struct contents *contents)
-{
-    if (contents != NULL) account_charge(contents->writer, (struct usage){.bytes = contents->size});
-}
-
-static inline void account_refund_writer(const struct contents *contents)
-{
-    if (contents != NULL) account_refund(contents->writer, (struct usage){.bytes = contents->size});
 }

@@ -8,7 +8,7 @@
 
 /* The prices are near what the structures take. They decide refusals, so only a new cell version
  * may alter them. */
-#define NODE_PRICE 320
+#define NODE_PRICE 224
 #define HANDLE_PRICE 384
 #define LOCK_PRICE 128
 #define SESSION_PRICE 2048

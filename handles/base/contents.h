@@ -7,14 +7,15 @@
 struct contents {
     uint32_t references;
     uint32_t size;
-    uint64_t checksum;      /* Zero until someone asks. */
-    struct account *writer; /* Who pays for it. NULL if it was loaded as part of the history. */
-    uint8_t data[];
+    uint8_t data[]; /* A large value is followed by its checksum, or zero until someone asks. */
 };
 
+/* What a value takes beyond its bytes, with malloc's usual share. */
+#define CONTENTS_OVERHEAD (sizeof(struct contents) + MALLOC_OVERHEAD)
+
 /* Room for `size` bytes, which the caller fills. */
-struct contents *contents_allocate(size_t size, struct account *writer);
-struct contents *contents_make(struct bytes bytes, struct account *writer);
+struct contents *contents_allocate(size_t size);
+struct contents *contents_make(struct bytes bytes);
 uint64_t contents_checksum(struct contents *contents);
 
 static inline struct contents *contents_share(struct contents *contents)

@@ -1,6 +1,6 @@
 /* handles/base/support.h: the includes and small helpers that every part uses.
  *
- * The parts keep their objects in red-black trees, each ordered by something stored: a path, a
+ * The parts keep their objects in search trees, each ordered by something stored: a path, a
  * number or a revision. A replica that has loaded its state then walks it in the same order as one
  * that never stopped. An order by address or by hash would make replicas differ. */
 #pragma once
@@ -15,6 +15,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
+
+/* What malloc adds to a block, on average. */
+#define MALLOC_OVERHEAD 16
+#define CACHE_LINE_BYTES 64
 
 #define ORDER_OF(left, right) (((left) > (right)) - ((left) < (right)))
 

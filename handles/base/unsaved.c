@@ -2,15 +2,30 @@
 
 #define FIXED_BYTES 96
 
+static struct unsaved_record *entry_of(const struct unsaved *unsaved,
+                                       const struct record_state *record)
+{
+    return (struct unsaved_record *)unsaved->records.data + record->slot - 1;
+}
+
+void unsaved_free(struct unsaved *unsaved)
+{
+    buffer_free(&unsaved->records);
+    buffer_free(&unsaved->erasures);
+}
+
 void unsaved_mark(struct unsaved *unsaved, struct record_state *record, size_t bytes)
 {
-    if (record->unsaved_bytes == 0) {
-        LIST_INSERT_HEAD(&unsaved->records, record, in_unsaved);
+    if (!record_is_unsaved(record)) {
+        struct unsaved_record added = {record};
+        buffer_append(&unsaved->records, &added, sizeof added);
+        record->slot = (uint32_t)(unsaved->records.size / sizeof added);
         unsaved->count++;
     }
-    unsaved->bytes -= record->unsaved_bytes;
-    record->unsaved_bytes = (uint32_t)(FIXED_BYTES + bytes);
-    unsaved->bytes += record->unsaved_bytes;
+    struct unsaved_record *entry = entry_of(unsaved, record);
+    unsaved->bytes -= entry->bytes;
+    entry->bytes = FIXED_BYTES + bytes;
+    unsaved->bytes += entry->bytes;
 }
 
 void unsaved_mark_with_contents(struct unsaved *unsaved, struct record_state *record, size_t bytes,
@@ -24,11 +39,15 @@ void unsaved_mark_with_contents(struct unsaved *unsaved, struct record_state *re
 
 void unsaved_clear(struct unsaved *unsaved, struct record_state *record)
 {
-    if (record->unsaved_bytes == 0) return;
-    LIST_REMOVE(record, in_unsaved);
+    if (!record_is_unsaved(record)) return;
+    struct unsaved_record *entry = entry_of(unsaved, record);
     unsaved->count--;
-    unsaved->bytes -= record->unsaved_bytes;
-    record->unsaved_bytes = 0;
+    unsaved->bytes -= entry->bytes;
+    /* The last entry fills the gap. */
+    unsaved->records.size -= sizeof *entry;
+    *entry = *(struct unsaved_record *)(unsaved->records.data + unsaved->records.size);
+    entry->record->slot = record->slot;
+    record->slot = 0;
     record->contents_unsaved = false;
 }
 

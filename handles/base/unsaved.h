@@ -21,14 +21,18 @@ enum record_kind {
     RECORD_HISTORY_CHUNK = 'z',
 };
 
-/* How an object stands with the store. */
-struct record_state {
-    LIST_ENTRY(record_state) in_unsaved;
-    uint32_t unsaved_bytes; /* Zero unless it is on the list of unsaved records. */
-    uint8_t kind;           /* An enum record_kind: the type of the object that embeds this. */
-    bool stored;
-    bool stored_apart; /* Its contents have a record of their own. */
-    bool contents_unsaved;
+/* How an object stands with the store. Every node has one, so it is packed. */
+struct __attribute__((packed, aligned(2))) record_state {
+    uint32_t slot; /* Its place among the unsaved records, from 1; zero if it is not one of them. */
+    uint8_t kind;  /* An enum record_kind: the type of the object that embeds this. */
+    bool stored : 1;
+    bool stored_apart : 1; /* Its contents have a record of their own. */
+    bool contents_unsaved : 1;
+};
+
+struct unsaved_record {
+    struct record_state *record;
+    size_t bytes;
 };
 
 /* Room for a kind, a path and the byte that marks contents stored apart. */
@@ -43,12 +47,18 @@ struct erasure {
 };
 
 struct unsaved {
-    LIST_HEAD(, record_state) records;
+    struct buffer records;  /* Of struct unsaved_record, in no order. */
     struct buffer erasures; /* Of struct erasure, each followed by its key. */
     size_t count;           /* Of records and erasures. */
     size_t bytes;           /* An estimate of their size. */
 };
 
+static inline bool record_is_unsaved(const struct record_state *record)
+{
+    return record->slot != 0;
+}
+
+void unsaved_free(struct unsaved *unsaved);
 /* `bytes` is about how much the record would take beyond its fixed fields. */
 void unsaved_mark(struct unsaved *unsaved, struct record_state *record, size_t bytes);
 /* The same for a record with contents, which are `written` if they are new. */

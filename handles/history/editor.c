@@ -18,9 +18,10 @@ struct node *editor_add(struct editor *editor, struct node *parent, const struct
     struct node *node = node_make(parent, plan->path);
     node->kind = (uint8_t)plan->kind;
     node->instance = editor->tree->revision;
-    node->creator = plan->creator;
+    node->creator = plan->creator->number;
     node->now = (struct version){
-        .contents = contents_make(plan->contents, plan->creator),
+        .contents = contents_make(plan->contents),
+        .writer = plan->creator->number,
         .revision = editor->tree->revision,
         .content_generation = 1,
         .created_ms = editor->time_ms,
@@ -33,9 +34,10 @@ struct node *editor_add(struct editor *editor, struct node *parent, const struct
     if (parent != NULL) {
         node->now.acl = acl_of_child(editor->tree->acls, parent->now.acl, plan);
         history_record(editor->history, parent, EDIT_STAT);
-        parent->now.children_revision = editor->tree->revision;
-        parent->now.child_count++;
-        parent->now.children_created++;
+        struct child_counts *children = &node_get_extra(parent)->counts;
+        children->revision = editor->tree->revision;
+        children->count++;
+        children->created++;
     } else {
         struct text users =
             editor->tree->cell_version >= CELL_VERSION_2 ? TEXT(ADMINISTRATOR) : TEXT("everyone");
@@ -48,12 +50,14 @@ struct node *editor_add(struct editor *editor, struct node *parent, const struct
     return node;
 }
 
-void editor_write(struct editor *editor, struct node *node, struct contents *contents, bool is_null)
+void editor_write(struct editor *editor, struct node *node, struct contents *contents,
+                  const struct account *writer, bool is_null)
 {
-    history_record(editor->history, node, EDIT_WRITTEN)->contents = contents;
-    account_refund_writer(node->now.contents);
-    account_charge_writer(contents);
+    history_record(editor->history, node, EDIT_WRITTEN)->written = contents;
+    tree_refund_contents(editor->tree, node);
     node->now.contents = contents;
+    node->now.writer = writer->number;
+    tree_charge_contents(editor->tree, node);
     node->now.is_null = is_null;
     node->now.revision = editor->tree->revision;
     node->now.content_generation++;
@@ -97,14 +101,14 @@ void editor_delete(struct editor *editor, struct node *node)
     history_record(editor->history, node, EDIT_DELETED);
     tree_remove(editor->tree, node);
     history_record(editor->history, node->parent, EDIT_STAT);
-    node->parent->now.children_revision = editor->tree->revision;
-    node->parent->now.child_count--;
+    node->parent->extra->counts.revision = editor->tree->revision;
+    node->parent->extra->counts.count--;
 }
 
 bool editor_is_unused(const struct node *node)
 {
-    return node->now.lifetime == PAWL_EPHEMERAL && !node->deleted && node->refs == NULL &&
-           RB_EMPTY(&node->children);
+    return node->now.lifetime == PAWL_EPHEMERAL && !node->deleted && node_refs(node) == NULL &&
+           !node_has_children(node);
 }
 
 void editor_set_counters(struct editor *editor, struct node *node,
@@ -115,7 +119,8 @@ void editor_set_counters(struct editor *editor, struct node *node,
     if (counters->content_generation != 0) now->content_generation = counters->content_generation;
     if (counters->acl_generation != 0) now->acl_generation = counters->acl_generation;
     if (counters->children_created != 0)
-        now->children_created = MAX(counters->children_created, now->child_count);
+        node_get_extra(node)->counts.created =
+            MAX(counters->children_created, node_children(node).count);
     if (counters->created_ms != 0) now->created_ms = counters->created_ms;
     if (counters->modified_ms != 0) now->modified_ms = counters->modified_ms;
 }
@@ -138,9 +143,8 @@ void editor_roll_back(struct editor *editor)
         struct edit edit = history_pop(editor->history);
         struct node *node = edit.node;
         if (edit.type == EDIT_WRITTEN) {
-            account_refund_writer(node->now.contents);
+            tree_refund_contents(editor->tree, node);
             contents_drop(node->now.contents);
-            account_charge_writer(edit.prior.contents);
         }
         if (edit.type == EDIT_ACL) {
             tree_refund_acl(editor->tree, node, node->now.acl);
@@ -148,6 +152,7 @@ void editor_roll_back(struct editor *editor)
             tree_charge_acl(editor->tree, node, edit.prior.acl);
         }
         node->now = edit.prior;
+        if (edit.type == EDIT_WRITTEN) tree_charge_contents(editor->tree, node);
         if (edit.type == EDIT_DELETED) tree_insert(editor->tree, node);
         if (edit.type == EDIT_CREATED) {
             tree_remove(editor->tree, node);

@@ -45,7 +45,7 @@ bool editor_is_unused(const struct node *node);
 
 /* Each of these three takes over the caller's reference. */
 void editor_write(struct editor *editor, struct node *node, struct contents *contents,
-                  bool is_null);
+                  const struct account *writer, bool is_null);
 void editor_set_acl(struct editor *editor, struct node *node, struct acl *acl);
 /* Like editor_set_acl, but it leaves an ephemeral directory ephemeral. */
 void editor_replace_acl(struct editor *editor, struct node *node, struct acl *acl);

@@ -24,16 +24,22 @@ enum edit_type {
 };
 
 /* An EDIT_WRITTEN owns its prior contents, an EDIT_ACL its prior ACL, and an EDIT_DELETED its
- * tombstone. All else is borrowed from a later edit or from the node, which both outlast it. */
+ * tombstone. Every edit owns its counts. All else is borrowed from a later edit or from the node,
+ * which both outlast it. */
 struct edit {
     uint64_t revision;
-    enum edit_type type;
     struct node *node;
+    struct child_counts *prior_children; /* NULL if they were zero. */
+    union {
+        struct contents *written; /* By an EDIT_WRITTEN. */
+        uint64_t token;           /* Of the leader that was elected, or that vacated. */
+    };
     struct version prior;
-    struct contents *contents; /* The node's, afterwards. */
-    uint64_t token;            /* Of the leader that was elected, or that vacated. */
-    uint64_t previous;         /* The place of the node's edit before this one. */
-    uint64_t earlier_block;    /* The place of its last one in an earlier block: a short cut. */
+    uint8_t type; /* An enum edit_type. */
+    /* How many places back the node's edit before this one is, if that is in the same block; and
+     * its last one in an earlier block, which is a short cut. Each is zero if there is none. */
+    uint8_t back_in_block;
+    uint32_t back_to_block;
 };
 
 /* An edit's place is its number in the history. Each replica counts for itself, from 1. */
@@ -72,6 +78,36 @@ static inline bool edit_is_about_leader(const struct edit *edit)
     return edit->type == EDIT_ELECTED || edit->type == EDIT_VACATED;
 }
 
+/* The node's contents afterwards. */
+static inline struct contents *edit_contents(const struct edit *edit)
+{
+    return edit->type == EDIT_WRITTEN ? edit->written : edit->prior.contents;
+}
+
+static inline uint64_t edit_token(const struct edit *edit)
+{
+    return edit_is_about_leader(edit) ? edit->token : 0;
+}
+
+static inline const struct child_counts *edit_prior_children(const struct edit *edit)
+{
+    static const struct child_counts none;
+    return edit->prior_children != NULL ? edit->prior_children : &none;
+}
+
+/* For the edit at `place`: the place of its node's last edit in an earlier block, and of its node's
+ * edit before it. Each is below the history's first place if the history has no such edit. */
+static inline uint64_t edit_earlier_block(const struct edit *edit, uint64_t place)
+{
+    return edit->back_to_block != 0 ? place - edit->back_to_block : 0;
+}
+
+static inline uint64_t edit_previous(const struct edit *edit, uint64_t place)
+{
+    return edit->back_in_block != 0 ? place - edit->back_in_block : edit_earlier_block(edit, place);
+}
+
+void edit_keep_children(struct edit *edit, const struct child_counts *counts);
 /* The memory that the edit keeps in use. */
 size_t edit_weight(const struct edit *edit);
 
@@ -79,7 +115,8 @@ void history_init(struct history *history, struct tree *tree, size_t max_bytes);
 void history_free(struct history *history);
 /* Adds an edit at the present revision. Call it just before altering the node. */
 struct edit *history_record(struct history *history, struct node *node, enum edit_type type);
-/* Takes back the newest edit; the caller then undoes it. */
+/* Takes back the newest edit, and gives its node the counts of children that it had. The caller
+ * undoes the rest. */
 struct edit history_pop(struct history *history);
 /* Drops whole revisions, of those before `place`, until the history fits in `max_bytes`. */
 void history_trim(struct history *history, uint64_t place, size_t max_bytes);

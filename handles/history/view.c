@@ -32,8 +32,7 @@ static struct node *tombstone_from(const struct view *view, const struct node *p
                                    struct text name, uint64_t place)
 {
     if (view->place == view->history->end) return NULL;
-    struct node key = {.path = name, .last_edit = place};
-    return TREE_FROM(tombstone_tree, &parent->tombstones, &key);
+    return node_tombstone_from(parent, name, place);
 }
 
 const struct node *view_child(const struct view *view, const struct node *parent, struct text name)
@@ -48,23 +47,43 @@ const struct node *view_child(const struct view *view, const struct node *parent
 const struct node *view_next_name(const struct view *view, const struct node *parent,
                                   struct text name)
 {
-    struct node *child = node_child_from(parent, name);
-    if (child != NULL && text_equal(node_name(child), name)) child = RB_NEXT(child_tree, , child);
+    const struct node *child = node_child_after(parent, name);
     const struct node *tombstone = tombstone_from(view, parent, name, UINT64_MAX);
     if (child == NULL || tombstone == NULL) return child != NULL ? child : tombstone;
-    return bytes_compare(text_bytes(child->path), text_bytes(tombstone->path)) <= 0 ? child
-                                                                                    : tombstone;
+    return bytes_compare(text_bytes(node_path(child)), text_bytes(node_path(tombstone))) <= 0
+               ? child
+               : tombstone;
+}
+
+/* The node's first edit that the view does not include, or NULL. */
+static const struct edit *next_edit(const struct view *view, const struct node *node)
+{
+    const struct edit *edit = NULL;
+    for (uint64_t place = node->last_edit; place >= view->place;) {
+        edit = history_at(view->history, place);
+        uint64_t short_cut = edit_earlier_block(edit, place);
+        place = short_cut >= view->place ? short_cut : edit_previous(edit, place);
+    }
+    return edit;
 }
 
 const struct version *view_version(const struct view *view, const struct node *node)
 {
-    const struct version *version = &node->now;
-    for (uint64_t place = node->last_edit; place >= view->place;) {
-        const struct edit *edit = history_at(view->history, place);
-        version = &edit->prior;
-        place = edit->earlier_block >= view->place ? edit->earlier_block : edit->previous;
-    }
-    return version;
+    const struct edit *edit = next_edit(view, node);
+    return edit != NULL ? &edit->prior : &node->now;
+}
+
+const struct child_counts *view_children(const struct view *view, const struct node *node)
+{
+    const struct edit *edit = node->has_extra ? next_edit(view, node) : NULL;
+    return edit != NULL ? edit_prior_children(edit) : &node_extra(node)->counts;
+}
+
+struct pawl_stat view_stat(const struct view *view, const struct node *node)
+{
+    const struct edit *edit = next_edit(view, node);
+    return edit != NULL ? node_stat_as(node, &edit->prior, edit_prior_children(edit))
+                        : node_stat(node);
 }
 
 /* Whether `above`, which is at or over the tombstone's path, has shut the principal out since. */
@@ -83,7 +102,7 @@ bool view_hides_tombstone(const struct history *history, struct text principal,
     if (!node->deleted) return false;
     for (const struct node *above = node; above->deleted; above = above->parent)
         if (has_closed_since(history, principal, above->parent, node)) return true;
-    return has_closed_since(history, principal, tree_nearest(history->tree, node->path), node);
+    return has_closed_since(history, principal, tree_nearest(history->tree, node_path(node)), node);
 }
 
 bool view_may_read(const struct view *view, const struct node *node, const struct version *version)
@@ -108,9 +127,9 @@ enum pawl_status view_find(const struct view *view, struct text path, const stru
     const struct node *nearest = tree_find(view->tree, path);
     if (nearest == NULL || nearest->instance > view->revision) nearest = view->tree->root;
     if (nearest->instance > view->revision) return denial_refuse_missing(path, refusal);
-    while (nearest->path.size < path.size) {
+    while (nearest->path_size < path.size) {
         const struct node *child =
-            view_child(view, nearest, tree_next_part(path, nearest->path.size));
+            view_child(view, nearest, tree_next_part(path, nearest->path_size));
         if (child == NULL) break;
         nearest = child;
     }
@@ -118,10 +137,10 @@ enum pawl_status view_find(const struct view *view, struct text path, const stru
     RETURN_IF_FAILED(denial_require_read(view->tree, nearest, view->asker, path, refusal));
     const struct version *version = view_version(view, nearest);
     if (!view_may_read(view, nearest, version) ||
-        (nearest->path.size == path.size && !view_list_allows(view, nearest, version)))
+        (nearest->path_size == path.size && !view_list_allows(view, nearest, version)))
         return refuse(refusal, PAWL_DENIED,
                       "%.*s may not read %.*s as it was then: read a later revision",
                       TEXT_ARGUMENTS(view->asker->principal), TEXT_ARGUMENTS(path));
     *node = nearest;
-    return nearest->path.size == path.size ? PAWL_OK : denial_refuse_missing(path, refusal);
+    return nearest->path_size == path.size ? PAWL_OK : denial_refuse_missing(path, refusal);
 }

@@ -24,6 +24,8 @@ const struct node *view_child(const struct view *view, const struct node *parent
 const struct node *view_next_name(const struct view *view, const struct node *parent,
                                   struct text name);
 const struct version *view_version(const struct view *view, const struct node *node);
+const struct child_counts *view_children(const struct view *view, const struct node *node);
+struct pawl_stat view_stat(const struct view *view, const struct node *node);
 /* A tombstone keeps its last ACL, and nobody can alter that to shut a principal out. So its past is
  * hidden once a directory above it, or a node that took its path, is closed to the principal. */
 bool view_hides_tombstone(const struct history *history, struct text principal,

@@ -10,10 +10,10 @@ static bool is_wanted(const struct watch_filter *filter, const struct edit *edit
 {
     if (edit_is_about_leader(edit) != ((filter->flags & PAWL_LEADERS) != 0)) return false;
     const struct node *node = edit->node;
-    if ((filter->flags & PAWL_RECURSIVE) != 0) return path_is_within(node->path, filter->path);
-    return text_equal(node->path, filter->path) ||
+    if ((filter->flags & PAWL_RECURSIVE) != 0) return path_is_within(node_path(node), filter->path);
+    return text_equal(node_path(node), filter->path) ||
            ((filter->flags & PAWL_CHILDREN) != 0 && node->parent != NULL &&
-            text_equal(node->parent->path, filter->path));
+            text_equal(node_path(node->parent), filter->path));
 }
 
 static bool is_visible(const struct history *history, const struct watch_filter *filter,
@@ -23,7 +23,7 @@ static bool is_visible(const struct history *history, const struct watch_filter 
     if (!acl_allows(history->tree->acls, edit->prior.acl, RIGHT_READ, filter->principal))
         return false;
     /* Check each node up to the watched one, that included: it may have been deleted since. */
-    for (const struct node *node = edit->node; node != NULL && node->path.size >= filter->path.size;
+    for (const struct node *node = edit->node; node != NULL && node->path_size >= filter->path.size;
          node = node->parent)
         if (!tree_allows(history->tree, node, RIGHT_READ, filter->principal)) return false;
     return !view_hides_tombstone(history, filter->principal, edit->node);
@@ -45,7 +45,7 @@ static bool lists_report(const struct history *history, const struct watch_filte
     const struct edit *edit = history_at(history, place);
     const struct node *parent = edit->node->parent;
     if ((filter->flags & PAWL_CHILDREN) == 0 || parent == NULL ||
-        parent->path.size != filter->path.size ||
+        parent->path_size != filter->path.size ||
         (edit->type != EDIT_CREATED && edit->type != EDIT_DELETED))
         return is_readable;
     if (is_readable && (filter->flags & PAWL_RECURSIVE) != 0) return true;
@@ -76,8 +76,8 @@ static void add_edit(const struct history *history, const struct watch_filter *f
     struct change_entry entry = {
         .revision = edit->revision,
         .type = (enum pawl_change_type)edit->type,
-        .path = edit->node->path,
-        .token = edit->token,
+        .path = node_path(edit->node),
+        .token = edit_token(edit),
         .kind = edit->node->kind,
     };
     if ((filter->flags & PAWL_IN_ORDER) != 0) {
@@ -87,7 +87,7 @@ static void add_edit(const struct history *history, const struct watch_filter *f
     }
     if (is_readable && (filter->flags & PAWL_WITH_CONTENTS) != 0 && edit->type != EDIT_DELETED &&
         edit->type != EDIT_VACATED)
-        entry.contents = contents_bytes(edit->contents);
+        entry.contents = contents_bytes(edit_contents(edit));
     buffer_append(page->rows, &entry, sizeof entry);
     page->bytes += REPORTED_EDIT_BYTES + entry.path.size + entry.contents.size;
 }
@@ -139,15 +139,14 @@ bool watch_can_start(const struct history *history, struct text path, uint32_t f
     struct view view = {history->tree, history, .revision = history->floor,
                         .place = history->first};
     const struct node *node = history->tree->root;
-    while (node->path.size < path.size) {
-        const struct node *child = view_child(&view, node, tree_next_part(path, node->path.size));
+    while (node->path_size < path.size) {
+        const struct node *child = view_child(&view, node, tree_next_part(path, node->path_size));
         if (child == NULL) break;
         node = child;
     }
-    struct trimmed_below below = {0};
-    if (node->trimmed_below != NULL) below = *node->trimmed_below;
-    if (node->path.size < path.size) return node->instance <= after && below.child_deleted <= after;
-    if (node->trimmed > after) return false;
+    struct trimmed below = node_extra(node)->trimmed;
+    if (node->path_size < path.size) return node->instance <= after && below.child_deleted <= after;
+    if (view_version(&view, node)->revision > after || below.leader > after) return false;
     if ((flags & PAWL_RECURSIVE) != 0) return below.descendant <= after;
     return (flags & PAWL_CHILDREN) == 0 || below.child <= after;
 }
@@ -197,9 +196,9 @@ bool watch_visit_edits(const struct history *history, uint64_t after, bool leade
     for (uint64_t place = history_after(history, after); place < history->end; place++) {
         const struct edit *edit = history_at(history, place);
         if (edit_is_reported(edit) && edit_is_about_leader(edit) == leaders)
-            visit(context, edit->node->path);
+            visit(context, node_path(edit->node));
         else if (edit->type == EDIT_ACL || edit->type == EDIT_CREATED || edit->type == EDIT_DELETED)
-            visit_new_acl(context, edit->node->path);
+            visit_new_acl(context, node_path(edit->node));
     }
     return true;
 }

@@ -125,7 +125,7 @@ void handle_table_remove(struct handle_table *table, struct handle *handle)
     struct session_resources *owner = handle->owner;
     RB_REMOVE(handle_tree, &owner->handles, handle);
     if (handle->node != NULL) {
-        TAILQ_REMOVE(&handle->node->refs->handles, handle, in_node);
+        TAILQ_REMOVE(&node_refs(handle->node)->handles, handle, in_node);
         node_drop_idle_refs(handle->node);
     }
     account_refund(owner->account, (struct usage){.handles = 1});
@@ -141,7 +141,7 @@ void handle_table_remove(struct handle_table *table, struct handle *handle)
 
 void handle_table_mark_unsaved(struct handle_table *table, struct handle *handle, bool value_too)
 {
-    size_t path_size = handle->node != NULL ? handle->node->path.size : 0;
+    size_t path_size = handle->node != NULL ? handle->node->path_size : 0;
     unsaved_mark_with_contents(table->unsaved, &handle->record, path_size, handle->claim.value,
                                value_too);
 }
@@ -208,7 +208,7 @@ struct text handle_table_caching_path(const struct handle_table *table, uint64_t
 {
     const struct handle *handle = handle_table_find(table, session, number);
     bool may_cache = handle != NULL && is_caching(handle) && handle->fence.token == 0;
-    return may_cache ? handle->node->path : (struct text){0};
+    return may_cache ? node_path(handle->node) : (struct text){0};
 }
 
 void handle_table_visit_caching(const struct handle_table *table, uint64_t session,
@@ -218,5 +218,5 @@ void handle_table_visit_caching(const struct handle_table *table, uint64_t sessi
     if (resources == NULL || resources->caching_count == 0) return;
     struct handle *handle;
     RB_FOREACH (handle, handle_tree, &resources->handles)
-        if (is_caching(handle)) visit(context, handle->node->path);
+        if (is_caching(handle)) visit(context, node_path(handle->node));
 }

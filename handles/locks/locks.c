@@ -17,18 +17,18 @@ RB_GENERATE(lock_tree, lock, by_path, compare_locks)
 
 static struct lock *get_lock(struct locks *locks, struct node *node)
 {
-    if (node->refs->lock != NULL) return node->refs->lock;
+    if (node_refs(node)->lock != NULL) return node_refs(node)->lock;
     struct lock *lock = memory_allocate(sizeof *lock);
-    *lock = (struct lock){.path = node->path, .node = node};
+    *lock = (struct lock){.path = node_path(node), .node = node};
     INVARIANT(RB_INSERT(lock_tree, &locks->all, lock) == NULL);
-    node->refs->lock = lock;
+    node_refs(node)->lock = lock;
     lapses_review(locks->lapses, node);
     return lock;
 }
 
 static void free_lock(struct locks *locks, struct lock *lock)
 {
-    lock->node->refs->lock = NULL;
+    node_refs(lock->node)->lock = NULL;
     lapses_review(locks->lapses, lock->node);
     RB_REMOVE(lock_tree, &locks->all, lock);
     free(lock);
@@ -120,7 +120,7 @@ static void grant(struct locks *locks, struct editor *editor, struct lock *lock,
     enter(locks, lock, handle);
     handle_table_mark_unsaved(locks->table, handle, false);
     if (!handle->claim.publishes) return;
-    editor_write(editor, node, contents_share(handle->claim.value), false);
+    editor_write(editor, node, contents_share(handle->claim.value), handle->owner->account, false);
     editor_note_leader(editor, node, EDIT_ELECTED, handle->claim.revision);
 }
 
@@ -183,7 +183,7 @@ static bool has_live_waiter(struct lock *lock)
 bool locks_is_available(const struct locks *locks, const struct node *node,
                         enum pawl_lock_mode mode, uint32_t limit)
 {
-    return !delays_block(locks->delays, node->path) &&
+    return !delays_block(locks->delays, node_path(node)) &&
            lock_has_room(node_lock(node), mode, limit) && !has_live_waiter(node_lock(node));
 }
 
@@ -213,10 +213,11 @@ void locks_release(struct locks *locks, struct editor *editor, struct handle *ha
 
 static void replace_value(struct locks *locks, struct handle *holder, struct contents *value)
 {
-    account_refund_writer(holder->claim.value);
+    struct account *account = holder->owner->account;
+    account_refund(account, (struct usage){.bytes = contents_size(holder->claim.value)});
     contents_drop(holder->claim.value);
     holder->claim.value = value;
-    account_charge_writer(value);
+    account_charge(account, (struct usage){.bytes = contents_size(value)});
     handle_table_mark_unsaved(locks->table, holder, true);
 }
 
@@ -240,7 +241,7 @@ static void begin_delay(struct locks *locks, const struct handle *holder, uint64
     /* Version 1's record has no field for who pays. */
     bool charged = locks->tree->cell_version >= CELL_VERSION_2;
     struct running_delay plan = {
-        .delay = {holder->node->path, holder->claim.revision, holder->lock_delay_ms},
+        .delay = {node_path(holder->node), holder->claim.revision, holder->lock_delay_ms},
         .session = holder->owner->session,
         .since_ms = time_ms,
         .mode = holder->claim.mode,
@@ -285,7 +286,7 @@ void locks_delete_node(struct editor *editor, struct node *node)
 
 void locks_on_node_deleted(struct locks *locks, struct node *node)
 {
-    if (node->refs == NULL) return;
+    if (node_refs(node) == NULL) return;
     struct lock *lock = node_lock(node);
     if (lock != NULL) {
         while (lock->holder_count > 0) cancel(locks, lock, RB_ROOT(&lock->holders));
@@ -293,12 +294,12 @@ void locks_on_node_deleted(struct locks *locks, struct node *node)
         free_lock(locks, lock);
     }
     struct handle *handle;
-    TAILQ_FOREACH (handle, &node->refs->handles, in_node) {
+    TAILQ_FOREACH (handle, &node_refs(node)->handles, in_node) {
         handle->node = NULL;
         handle_table_mark_unsaved(locks->table, handle, false);
         outbox_notify(locks->outbox, handle, NOTICE_INVALID);
     }
-    TAILQ_INIT(&node->refs->handles);
+    TAILQ_INIT(&node_refs(node)->handles);
     node_drop_idle_refs(node);
 }
 

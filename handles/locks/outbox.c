@@ -37,7 +37,7 @@ struct text sequencer_of_holder(const struct tree *tree, const struct handle *ho
                                  .instance = holder->node->instance,
                                  .mode = holder->claim.mode,
                                  .token = holder->claim.revision,
-                                 .path = holder->node->path,
+                                 .path = node_path(holder->node),
                              });
     return bytes_text(buffer_bytes(storage));
 }

@@ -10,7 +10,7 @@ bool change_allows(const struct change *change, const struct node *node, enum ri
 enum pawl_status change_require(const struct change *change, const struct node *node,
                                 enum right right)
 {
-    return denial_require(change->tree, node, right, change->caller->principal, node->path,
+    return denial_require(change->tree, node, right, change->caller->principal, node_path(node),
                           change->refusal);
 }
 
@@ -45,7 +45,7 @@ enum pawl_status change_check_revision(const struct change *change, const struct
     if (if_revision == 0 || if_revision == node->now.revision) return PAWL_OK;
     refuse(change->refusal, PAWL_WRONG_REVISION,
            "%.*s is at revision %" PRIu64 ", not %" PRIu64 ": read it again",
-           TEXT_ARGUMENTS(node->path), node->now.revision, if_revision);
+           TEXT_ARGUMENTS(node_path(node)), node->now.revision, if_revision);
     change->refusal->failure.detail = node->now.revision;
     return PAWL_WRONG_REVISION;
 }
@@ -58,7 +58,7 @@ enum pawl_status change_check_generation(const struct change *change, const stru
         return PAWL_OK;
     refuse(change->refusal, PAWL_WRONG_REVISION,
            "%.*s is at generation %" PRIu64 ", not %" PRIu64 ": read it again",
-           TEXT_ARGUMENTS(node->path), actual, operation->generation);
+           TEXT_ARGUMENTS(node_path(node)), actual, operation->generation);
     change->refusal->failure.detail = node->now.revision;
     return PAWL_WRONG_REVISION;
 }
@@ -67,7 +67,7 @@ void change_report_stat(const struct change *change, const struct node *node, ui
                         struct pawl_stat *stat)
 {
     if ((flags & PAWL_WITH_STAT) != 0 && change_allows(change, node, RIGHT_READ))
-        *stat = node_stat(node, &node->now);
+        *stat = node_stat(node);
 }
 
 enum pawl_status change_require_handle(const struct change *change, bool stale_too,

@@ -14,16 +14,16 @@ static struct node *settle_edit(struct editor *editor, struct locks *locks, cons
         if (node->is_acl_file) acl_install_file(tree->acls, node_name(node), NULL);
         lapses_review(locks->lapses, node);
         locks_on_node_deleted(locks, node);
-        unsaved_erase_named(tree->unsaved, &node->record, node->path);
-        RB_INSERT(tombstone_tree, &node->parent->tombstones, node);
+        unsaved_erase_named(tree->unsaved, &node->record, node_path(node));
+        node_add_tombstone(node);
         return node->parent;
     }
     if (node->deleted || edit_is_about_leader(edit)) return NULL;
     bool written = edit->type == EDIT_CREATED || edit->type == EDIT_WRITTEN;
     tree_mark_unsaved(tree, node, written);
-    lapses_schedule(locks->lapses, node, node->now.children_revision >= edit->revision,
+    lapses_schedule(locks->lapses, node, node_children(node).revision >= edit->revision,
                     editor->time_ms);
-    if (written && node->is_acl_file && edit->contents == node->now.contents)
+    if (written && node->is_acl_file && edit_contents(edit) == node->now.contents)
         acl_install_file(tree->acls, node_name(node), node->now.contents);
     return edit->type == EDIT_CREATED ? node : NULL;
 }
@@ -36,7 +36,7 @@ static void settle(struct editor *editor, struct locks *locks)
         const struct edit *edit = history_at(editor->history, editor->unsettled++);
         struct node *node = settle_edit(editor, locks, edit);
         if (node == NULL || !editor_is_unused(node)) continue;
-        freed_bytes += FREED_NODE_BYTES + node->path.size;
+        freed_bytes += FREED_NODE_BYTES + node->path_size;
         if (freed_bytes > FREED_BYTES_PER_REVISION) {
             editor->tree->revision++;
             freed_bytes = 0;
@@ -69,7 +69,7 @@ static void delete_owned_together(struct editor *editor, uint64_t session)
     struct node *node = tree_first_owned(editor->tree, session);
     if (node != NULL) editor->tree->revision++;
     for (size_t count = 0, bytes = 0; node != NULL && count < SWEPT_NODES_PER_REVISION; count++) {
-        bytes += node->path.size;
+        bytes += node->path_size;
         if (bytes > PAWL_MAX_TRANSACTION_BYTES) return;
         struct node *next = tree_next_owned(node);
         locks_delete_node(editor, node);

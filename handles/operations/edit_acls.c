@@ -29,8 +29,8 @@ static struct node *resume(const struct acl_page *page, struct text cursor)
 {
     if (cursor.size == 0) return page->top;
     struct node *nearest = tree_nearest(page->change->tree, cursor);
-    if (nearest->path.size == cursor.size) return tree_next(page->top, nearest);
-    struct node *child = node_child_from(nearest, tree_next_part(cursor, nearest->path.size));
+    if (nearest->path_size == cursor.size) return tree_next(page->top, nearest);
+    struct node *child = node_child_after(nearest, tree_next_part(cursor, nearest->path_size));
     return child != NULL ? child : tree_next_outside(page->top, nearest);
 }
 
@@ -48,7 +48,7 @@ static void set_names(const struct acl_page *page, struct node *node)
     struct acl_names given = page->request->edit_acls.names;
     /* Whoever may write under /pawl can make itself an administrator. That takes a request that
      * names /pawl, and is never a side effect of opening the root. */
-    if (is_reserved(node->path) && !is_reserved(page->top->path)) {
+    if (is_reserved(node_path(node)) && !is_reserved(node_path(page->top))) {
         if (!text_equal(given.write, TEXT(ADMINISTRATOR))) given.write.size = 0;
         if (!text_equal(given.change, TEXT(ADMINISTRATOR))) given.change.size = 0;
     }
@@ -77,7 +77,7 @@ static enum pawl_status set_grants(const struct acl_page *page, struct node *nod
         status = refuse(page->change->refusal, PAWL_OVER_LIMIT,
                         "the names of the principals with a grant on %.*s are at the limit of %d "
                         "bytes: list them in an ACL file instead",
-                        TEXT_ARGUMENTS(node->path), ACL_NAME_MAX_BYTES);
+                        TEXT_ARGUMENTS(node_path(node)), ACL_NAME_MAX_BYTES);
     } else if (differs || (!granted && node == page->top)) {
         /* A revocation always edits the top, even if its names stay the same. Its new ACL
          * generation is what hides the past of the nodes that were deleted from it. */
@@ -96,7 +96,7 @@ static void note_kept_access(const struct acl_page *page, const struct node *nod
     struct text principal = page->request->edit_acls.names.read;
     for (enum right right = 0; right < RIGHT_COUNT && page->result->path.size == 0; right++) {
         if (!tree_allows(tree, node, right, principal)) continue;
-        page->result->path = node->path;
+        page->result->path = node_path(node);
         page->result->contents =
             text_bytes(acl_is_administrator(tree->acls, principal)
                            ? TEXT(ADMINISTRATOR)
@@ -149,14 +149,14 @@ enum pawl_status apply_edit_acls(struct change *change)
     editor_make_permanent(&change->editor, page.top);
     struct node *node = resume(&page, request->after);
     for (size_t count = 0, bytes = 0; node != NULL && count < PAGE_NODES && bytes < PAGE_BYTES;) {
-        if (request->edit_acls.edit != ACL_EDIT_SET && is_reserved(node->path)) {
+        if (request->edit_acls.edit != ACL_EDIT_SET && is_reserved(node_path(node))) {
             node = tree_next_outside(page.top, node);
             continue;
         }
         RETURN_IF_FAILED(edit_node(&page, node));
         count++;
-        bytes += node->path.size + acl_stored_bytes(node->now.acl);
-        result->next = node->path;
+        bytes += node->path_size + acl_stored_bytes(node->now.acl);
+        result->next = node_path(node);
         node = tree_next(page.top, node);
     }
     result->more = node != NULL;

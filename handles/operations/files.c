@@ -20,7 +20,7 @@ static enum pawl_status refuse_existing(struct text path, struct refusal *refusa
 static enum pawl_status add_child(struct change *change, struct node *parent,
                                   const struct new_node *plan, struct node **node)
 {
-    if (text_equal(parent->path, TEXT(ACL_DIRECTORY))) {
+    if (text_equal(node_path(parent), TEXT(ACL_DIRECTORY))) {
         if (plan->kind != PAWL_KIND_FILE || plan->lifetime != PAWL_PERMANENT ||
             !name_is_valid(path_name(plan->path)))
             return refuse(change->refusal, PAWL_INVALID,
@@ -42,8 +42,8 @@ static enum pawl_status add_parents(struct change *change, struct text path,
         .lifetime = lifetime == PAWL_EPHEMERAL ? PAWL_EPHEMERAL : PAWL_PERMANENT,
         .creator = change->account,
     };
-    while ((*node)->path.size < path.size) {
-        struct text part = tree_next_part(path, (*node)->path.size);
+    while ((*node)->path_size < path.size) {
+        struct text part = tree_next_part(path, (*node)->path_size);
         plan.path = (struct text){path.data, (size_t)(part.data - path.data) + part.size};
         change->parents_made_bytes += PARENT_BYTES + plan.path.size;
         if (change->parents_made_bytes > MAX_PARENTS_BYTES)
@@ -60,7 +60,7 @@ static struct text number_path(const struct node *parent, struct text prefix, si
 {
     text_place(storage, prefix);
     struct text path = {storage, prefix.size + digits};
-    *number = parent->now.children_created;
+    *number = node_children(parent).created;
     size_t most_taken = digits == SEQUENTIAL_DIGITS ? MAX_TAKEN_NAMES : 0;
     for (size_t taken = 0;; taken++, ++*number) {
         uint64_t rest = *number;
@@ -119,7 +119,7 @@ static enum pawl_status refuse_childless(const struct change *change, const stru
                      ? "is an ephemeral file, which cannot have children"
                      : "goes with a session, and so cannot have children";
     return refuse(change->refusal, PAWL_NOT_DIRECTORY, "%.*s %s: choose another path",
-                  TEXT_ARGUMENTS(file->path), reason);
+                  TEXT_ARGUMENTS(node_path(file)), reason);
 }
 
 /* `nearest` is the node at `directory`, or else the deepest on the way to it. From cell version 2
@@ -129,7 +129,7 @@ static enum pawl_status check_parent(const struct change *change, const struct n
 {
     if (change->tree->cell_version < CELL_VERSION_2 && nearest->kind != PAWL_KIND_DIRECTORY)
         return refuse_childless(change, nearest);
-    if (nearest->path.size < directory.size && (flags & PAWL_PARENTS) == 0)
+    if (nearest->path_size < directory.size && (flags & PAWL_PARENTS) == 0)
         return refuse(change->refusal, PAWL_NOT_FOUND,
                       "the directory %.*s does not exist: make it first, or ask for parents (-p)",
                       TEXT_ARGUMENTS(directory));
@@ -179,7 +179,7 @@ enum pawl_status files_create(struct change *change, const struct operation *ope
         .source = change->source,
     };
     RETURN_IF_FAILED(add_child(change, parent, &plan, node));
-    if (sequential) parent->now.children_created = number + 1;
+    if (sequential) node_get_extra(parent)->counts.created = number + 1;
     return PAWL_OK;
 }
 
@@ -197,8 +197,9 @@ static enum pawl_status check_may_write(const struct change *change, const struc
 {
     if (change_allows(change, node, RIGHT_WRITE)) return PAWL_OK;
     bool has_directory = node->parent == NULL || change_allows(change, node->parent, RIGHT_WRITE);
-    return change_require_write(change, node, node->path,
-                                has_directory ? node->path : denial_directory_to_grant(node->path));
+    return change_require_write(change, node, node_path(node),
+                                has_directory ? node_path(node)
+                                              : denial_directory_to_grant(node_path(node)));
 }
 
 enum pawl_status files_write_published(struct change *change, struct node *node,
@@ -210,8 +211,9 @@ enum pawl_status files_write_published(struct change *change, struct node *node,
     RETURN_IF_FAILED(change_check_revision(change, node, if_revision));
     RETURN_IF_FAILED(
         change_check_generation(change, node, operation, node->now.content_generation));
-    if (node->is_acl_file) RETURN_IF_FAILED(acl_check_file(node->path, contents, change->refusal));
-    editor_write(&change->editor, node, contents_make(contents, change->account),
+    if (node->is_acl_file)
+        RETURN_IF_FAILED(acl_check_file(node_path(node), contents, change->refusal));
+    editor_write(&change->editor, node, contents_make(contents), change->account,
                  (operation->flags & PAWL_NULL_CONTENTS) != 0);
     return PAWL_OK;
 }
@@ -235,28 +237,29 @@ enum pawl_status files_delete(struct change *change, struct node *node, const st
 {
     /* Check the parent first: the grant that its denial advises covers the node too. */
     if (change->tree->cell_version >= CELL_VERSION_2 &&
-        !path_is_within(TEXT(ACL_DIRECTORY), node->path))
+        !path_is_within(TEXT(ACL_DIRECTORY), node_path(node)))
         RETURN_IF_FAILED(
-            change_require_write(change, node->parent, node->path, node->parent->path));
+            change_require_write(change, node->parent, node_path(node), node_path(node->parent)));
     RETURN_IF_FAILED(change_require(change, node, RIGHT_WRITE));
-    if (path_is_within(TEXT(ACL_DIRECTORY), node->path))
+    if (path_is_within(TEXT(ACL_DIRECTORY), node_path(node)))
         return refuse(change->refusal, PAWL_INVALID,
-                      "%.*s is part of the cell and cannot be deleted", TEXT_ARGUMENTS(node->path));
+                      "%.*s is part of the cell and cannot be deleted",
+                      TEXT_ARGUMENTS(node_path(node)));
     RETURN_IF_FAILED(change_require(change, node->parent, RIGHT_WRITE));
     RETURN_IF_FAILED(change_require_listed(change, node->parent, PAWL_MAY_DELETE));
     RETURN_IF_FAILED(change_check_revision(change, node, if_revision));
     RETURN_IF_FAILED(
         change_check_generation(change, node, operation, node->now.content_generation));
-    if (!RB_EMPTY(&node->children))
+    if (node_has_children(node))
         return refuse(change->refusal, PAWL_NOT_EMPTY, "%.*s has children: delete them first (-r)",
-                      TEXT_ARGUMENTS(node->path));
+                      TEXT_ARGUMENTS(node_path(node)));
     const struct lock *lock = node_lock(node);
     uint64_t own = handle != NULL && handle->claim.state == CLAIM_HOLDING ? 1 : 0;
     if (lock != NULL && lock->holder_count > own)
         return refuse(change->refusal, PAWL_LOCK_HELD,
                       "the lock on %.*s is held: delete it through the holder's handle, or once "
                       "the lock is released",
-                      TEXT_ARGUMENTS(node->path));
+                      TEXT_ARGUMENTS(node_path(node)));
     locks_delete_node(&change->editor, node);
     return PAWL_OK;
 }

@@ -79,10 +79,10 @@ enum pawl_status apply_open(struct change *change)
         .opened = change->tree->revision,
     };
     handle_table_mark_unsaved(table, handle_table_add(table, &plan), true);
-    change->result->path = node->path;
+    change->result->path = node_path(node);
     if (change_allows(change, node, RIGHT_READ) &&
         tree_list_allows(change->tree, node, PAWL_MAY_READ, &change->asker))
-        change->result->stat = node_stat(node, &node->now);
+        change->result->stat = node_stat(node);
     return PAWL_OK;
 }
 
@@ -126,7 +126,7 @@ static enum pawl_status check_acquire(const struct handle *handle, const struct 
     if (node->now.lifetime == PAWL_WITH_SESSION && node_owner(node) != handle->owner->session)
         return refuse(refusal, PAWL_DENIED,
                       "%.*s goes with another session, and only that one may lock it",
-                      TEXT_ARGUMENTS(node->path));
+                      TEXT_ARGUMENTS(node_path(node)));
     if (node->is_acl_file && (request->flags & PAWL_PUBLISH) != 0)
         return refuse(refusal, PAWL_INVALID, "an ACL file cannot hold a leader's value");
     if (request->acquire.mode != PAWL_SHARED || lock == NULL || lock->shared_count == 0 ||
@@ -134,10 +134,10 @@ static enum pawl_status check_acquire(const struct handle *handle, const struct 
         return PAWL_OK;
     if (lock->limit == 0)
         return refuse(refusal, PAWL_LOCK_MISMATCH, "others share %.*s with no limit: give none",
-                      TEXT_ARGUMENTS(node->path));
+                      TEXT_ARGUMENTS(node_path(node)));
     return refuse(refusal, PAWL_LOCK_MISMATCH,
-                  "others share %.*s with a limit of %u: give the same", TEXT_ARGUMENTS(node->path),
-                  lock->limit);
+                  "others share %.*s with a limit of %u: give the same",
+                  TEXT_ARGUMENTS(node_path(node)), lock->limit);
 }
 
 /* Refuses an acquire with PAWL_TRY that would have to wait. */
@@ -151,10 +151,10 @@ static enum pawl_status check_try(const struct change *change, const struct node
         return refuse(change->refusal, PAWL_LOCK_HELD,
                       "the lock on %.*s is frozen, as all are for two minutes after a restore: "
                       "wait, or try later",
-                      TEXT_ARGUMENTS(node->path));
+                      TEXT_ARGUMENTS(node_path(node)));
     return refuse(change->refusal, PAWL_LOCK_HELD, "the lock on %.*s is %s: wait, or try later",
-                  TEXT_ARGUMENTS(node->path),
-                  delays_block(delays, node->path) ? "in a lock-delay" : "held");
+                  TEXT_ARGUMENTS(node_path(node)),
+                  delays_block(delays, node_path(node)) ? "in a lock-delay" : "held");
 }
 
 enum pawl_status apply_acquire(struct change *change)
@@ -169,7 +169,7 @@ enum pawl_status apply_acquire(struct change *change)
     if ((request->flags & PAWL_TRY) != 0) RETURN_IF_FAILED(check_try(change, node));
     bool publishes = (request->flags & PAWL_PUBLISH) != 0;
     struct bytes value = publishes ? request->contents : (struct bytes){0};
-    RETURN_IF_FAILED(limits_check(change, claim_cost(node->path, CLAIM_WAITING, value.size)));
+    RETURN_IF_FAILED(limits_check(change, claim_cost(node_path(node), CLAIM_WAITING, value.size)));
 
     struct claim claim = {
         .state = CLAIM_WAITING,
@@ -179,7 +179,7 @@ enum pawl_status apply_acquire(struct change *change)
         .revision = change->tree->revision,
         .number = request->number,
         .since_ms = change->caller->time_ms,
-        .value = contents_make(value, handle->owner->account),
+        .value = contents_make(value),
     };
     locks_acquire(change->locks, &change->editor, handle, &claim);
     struct result *result = change->result;
@@ -199,7 +199,7 @@ enum pawl_status apply_release(struct change *change)
     if (handle->claim.state == CLAIM_NONE)
         return refuse(change->refusal, PAWL_NOT_HOLDER,
                       "the handle neither holds nor waits for the lock on %.*s",
-                      TEXT_ARGUMENTS(handle->node->path));
+                      TEXT_ARGUMENTS(node_path(handle->node)));
     locks_release(change->locks, &change->editor, handle);
     return PAWL_OK;
 }

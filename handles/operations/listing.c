@@ -40,7 +40,8 @@ static const struct node *step(const struct view *view, struct listing_walk *wal
     if (!view_may_read(view, node, *version)) return NULL;
     if (!view_list_allows(view, node, *version))
         *version = NULL;
-    else if (recursive && (node->kind == PAWL_KIND_DIRECTORY || (*version)->child_count > 0))
+    else if (recursive &&
+             (node->kind == PAWL_KIND_DIRECTORY || view_children(view, node)->count > 0))
         *walk = (struct listing_walk){node, TEXT("")};
     return node;
 }
@@ -51,8 +52,8 @@ static struct listing_walk resume(const struct view *view, const struct node *to
 {
     struct listing_walk walk = {top, TEXT("")};
     const struct version *version;
-    while (walk.name.size == 0 && walk.directory->path.size < cursor.size)
-        step(view, &walk, tree_next_part(cursor, walk.directory->path.size), recursive, &version);
+    while (walk.name.size == 0 && walk.directory->path_size < cursor.size)
+        step(view, &walk, tree_next_part(cursor, walk.directory->path_size), recursive, &version);
     return walk;
 }
 
@@ -69,18 +70,17 @@ static const struct node *next_candidate(const struct view *view, const struct n
 static enum pawl_status begin_listing(const struct read *read, const struct view *view,
                                       const struct node *top)
 {
-    const struct version *version = view_version(view, top);
     if ((read->request->flags & PAWL_WITH_STAT) != 0) {
-        read->result->stat = node_stat(top, version);
+        read->result->stat = view_stat(view, top);
         return PAWL_OK;
     }
     /* A file's last children may go between two pages. */
-    uint64_t children =
-        read->request->after.size > 0 ? version->children_created : version->child_count;
+    const struct child_counts *counts = view_children(view, top);
+    uint64_t children = read->request->after.size > 0 ? counts->created : counts->count;
     if (top->kind == PAWL_KIND_DIRECTORY || children > 0) return PAWL_OK;
     return refuse(read->refusal, PAWL_NOT_DIRECTORY,
                   "%.*s is a file with no children: there is nothing to list",
-                  TEXT_ARGUMENTS(top->path));
+                  TEXT_ARGUMENTS(node_path(top)));
 }
 
 enum pawl_status listing_of_nodes(const struct read *read, const struct view *view,
@@ -90,8 +90,8 @@ enum pawl_status listing_of_nodes(const struct read *read, const struct view *vi
     struct result *result = read->result;
     struct buffer *rows = &read->storage->rows;
     RETURN_IF_FAILED(begin_listing(read, view, top));
-    if (request->after.size > 0 &&
-        (path_problem(request->after, false) != NULL || !path_is_within(request->after, top->path)))
+    if (request->after.size > 0 && (path_problem(request->after, false) != NULL ||
+                                    !path_is_within(request->after, node_path(top))))
         return refuse_cursor(read->refusal);
     bool recursive = (request->flags & PAWL_RECURSIVE) != 0;
     struct listing_walk walk = resume(view, top, request->after, recursive);
@@ -101,11 +101,11 @@ enum pawl_status listing_of_nodes(const struct read *read, const struct view *vi
     while ((candidate = next_candidate(view, top, &walk)) != NULL && !page_is_full(&page)) {
         const struct version *version;
         const struct node *node = step(view, &walk, node_name(candidate), recursive, &version);
-        last = candidate->path;
+        last = node_path(candidate);
         page.steps++;
         if (node == NULL) continue;
-        struct node_entry entry = {.path = node->path, .stat.kind = node->kind};
-        if (version != NULL) entry.stat = node_stat(node, version);
+        struct node_entry entry = {.path = node_path(node), .stat.kind = node->kind};
+        if (version != NULL) entry.stat = view_stat(view, node);
         if (version != NULL && (request->flags & PAWL_WITH_CONTENTS) != 0)
             entry.contents = contents_bytes(version->contents);
         buffer_append(rows, &entry, sizeof entry);
@@ -185,12 +185,12 @@ static bool find_next(const struct locks *locks, struct claim_cursor after,
     const struct handle *handle = next_claim(locks, after);
     const struct running_delay *running = delays_from(
         locks->delays, after.path, after.state == PAWL_CLAIM_DELAY ? after.revision + 1 : 0);
-    if (handle != NULL &&
-        (running == NULL || tree_compare_paths(handle->node->path, running->delay.path) <= 0)) {
+    if (handle != NULL && (running == NULL ||
+                           tree_compare_paths(node_path(handle->node), running->delay.path) <= 0)) {
         const struct claim *claim = &handle->claim;
         bool holding = claim->state == CLAIM_HOLDING;
         struct claim_entry entry = {
-            .path = handle->node->path,
+            .path = node_path(handle->node),
             .state = holding ? PAWL_CLAIM_HOLDING : PAWL_CLAIM_WAITING,
             .mode = claim->mode,
             .limit = claim->limit,
@@ -243,7 +243,7 @@ static const struct node *hidden_by(const struct read *read, const struct node *
                                     size_t top_size)
 {
     const struct node *highest = NULL;
-    for (; node->path.size > top_size; node = node->parent)
+    for (; node->path_size > top_size; node = node->parent)
         if (!may_read(read, node->now.acl)) highest = node;
     return highest;
 }
@@ -272,7 +272,7 @@ enum pawl_status listing_of_claims(const struct read *read)
         }
         page.steps++;
         const struct node *hidden = hidden_by(read, tree_nearest(read->tree, path), top.size);
-        cursor = hidden != NULL ? (struct claim_cursor){hidden->path, PAST_SUBTREE, 0}
+        cursor = hidden != NULL ? (struct claim_cursor){node_path(hidden), PAST_SUBTREE, 0}
                                 : (struct claim_cursor){path, found.entry.state, found.revision};
         if (hidden != NULL || found.ended || !may_read(read, found.acl)) continue;
         buffer_append(rows, &found.entry, sizeof found.entry);

@@ -18,7 +18,7 @@ enum pawl_status lists_check_node(struct change *change, const struct node *node
 {
     size_t bytes = acl_list_bytes(node->now.acl);
     if (bytes == 0) return PAWL_OK;
-    if (path_is_within(node->path, TEXT(RESERVED_DIRECTORY)))
+    if (path_is_within(node_path(node), TEXT(RESERVED_DIRECTORY)))
         return refuse(change->refusal, PAWL_INVALID,
                       "ACL lists do not apply under " RESERVED_DIRECTORY
                       ", which decides who is an administrator: choose another path");
@@ -46,8 +46,9 @@ enum pawl_status lists_set(struct change *change, const struct operation *operat
     editor_set_acl(&change->editor, node,
                    acl_share_or_make(change->tree->acls, inherited, acl_names_of(node->now.acl),
                                      draft.entries));
-    if (acl_list_bytes(node->now.acl) > bytes_before && node->creator != change->account)
-        RETURN_IF_FAILED(limits_check_share(change, node->creator));
+    struct account *creator = tree_creator(change->tree, node);
+    if (acl_list_bytes(node->now.acl) > bytes_before && creator != change->account)
+        RETURN_IF_FAILED(limits_check_share(change, creator));
     return lists_check_node(change, node);
 }
 

@@ -12,7 +12,7 @@ static enum pawl_status use_handle(const struct change *change, uint32_t mode,
     if (!must_hold || (*handle)->claim.state == CLAIM_HOLDING) return PAWL_OK;
     return refuse(change->refusal, PAWL_NOT_HOLDER,
                   "the handle does not hold the lock on %.*s: acquire it first",
-                  TEXT_ARGUMENTS((*handle)->node->path));
+                  TEXT_ARGUMENTS(node_path((*handle)->node)));
 }
 
 enum pawl_status apply_create(struct change *change)
@@ -24,7 +24,7 @@ enum pawl_status apply_create(struct change *change)
     struct operation operation = files_operation_of(request);
     struct node *node;
     RETURN_IF_FAILED(files_create(change, &operation, request->if_revision, &node));
-    change->result->path = node->path;
+    change->result->path = node_path(node);
     change->result->created = true;
     change_report_stat(change, node, request->flags, &change->result->stat);
     return limits_check(change, (struct usage){0});

@@ -21,8 +21,8 @@ static void add_line(const struct read *read, struct text line, struct node_entr
 
 static void list_names(const struct read *read, const struct node *node, struct node_entry *entry)
 {
-    struct node *child;
-    TREE_FOREACH (child, child_tree, &node->children) {
+    for (const struct node *child = node_first_child(node); child != NULL;
+         child = node_next_sibling(child)) {
         if (!may_look_further(read)) return;
         if (child->now.acl == node->now.acl ||
             tree_allows(read->tree, child, RIGHT_READ, read->asker.principal))
@@ -33,10 +33,10 @@ static void list_names(const struct read *read, const struct node *node, struct 
 static void list_owned(const struct read *read, struct text top, struct node_entry *entry)
 {
     const struct node *node = tree_owned_from(read->tree, read->caller->session, top);
-    for (; node != NULL && bytes_start_with(text_bytes(node->path), text_bytes(top));
+    for (; node != NULL && bytes_start_with(text_bytes(node_path(node)), text_bytes(top));
          node = tree_next_owned(node)) {
         if (!may_look_further(read)) return;
-        if (path_is_within(node->path, top)) add_line(read, node->path, entry);
+        if (path_is_within(node_path(node), top)) add_line(read, node_path(node), entry);
     }
 }
 
@@ -46,7 +46,7 @@ static enum pawl_status find(const struct read *read, const struct operation *op
 {
     *node = tree_nearest(read->tree, operation->path);
     if (!tree_allows(read->tree, *node, RIGHT_READ, read->asker.principal)) return PAWL_DENIED;
-    if ((*node)->path.size < operation->path.size) return PAWL_NOT_FOUND;
+    if ((*node)->path_size < operation->path.size) return PAWL_NOT_FOUND;
     uint32_t rights = PAWL_MAY_READ;
     if (operation->type == PAWL_DO_GET_ACL_LIST) rights |= PAWL_MAY_ADMINISTER;
     return tree_list_allows(read->tree, *node, rights, &read->asker) ? PAWL_OK : PAWL_DENIED;
@@ -64,10 +64,10 @@ static size_t perform(const struct read *read, const struct operation *operation
     entry->status = find(read, operation, &node);
     if (entry->status != PAWL_OK) return 0;
     if (operation->type == PAWL_DO_COUNT) {
-        entry->count = node->descendants;
+        entry->count = node_extra(node)->descendants;
         return 0;
     }
-    entry->stat = node_stat(node, &node->now);
+    entry->stat = node_stat(node);
     if (operation->type == PAWL_DO_GET) entry->contents = contents_bytes(node->now.contents);
     if (operation->type == PAWL_DO_LIST_NAMES) list_names(read, node, entry);
     if (operation->type != PAWL_DO_GET_ACL_LIST) return entry->contents.size;

@@ -17,7 +17,7 @@ static enum pawl_status find_node(const struct read *read, uint32_t mode, struct
     RETURN_IF_FAILED(handle_table_use(read->locks->table, read->caller->session, request->handle,
                                       mode, &handle, refusal));
     *node = handle->node;
-    struct text path = handle->node->path;
+    struct text path = node_path(handle->node);
     if (request->path.size > 0) {
         if (request->path.size == 1 || !text_equal(path_parent(request->path), path))
             return refuse(refusal, PAWL_INVALID,
@@ -28,42 +28,40 @@ static enum pawl_status find_node(const struct read *read, uint32_t mode, struct
     return denial_require_read(read->tree, *node, &read->asker, path, refusal);
 }
 
-/* The same, for a read that needs only the node and its version in the view. */
-static enum pawl_status find_version(const struct read *read, uint32_t mode,
-                                     const struct node **node, const struct version **version)
+/* The same, for a read of one node, whose result has the view's revision. */
+static enum pawl_status find_one(const struct read *read, uint32_t mode, struct view *view,
+                                 const struct node **node)
 {
-    struct view view;
-    RETURN_IF_FAILED(find_node(read, mode, &view, node));
-    read->result->revision = view.revision;
-    *version = view_version(&view, *node);
+    RETURN_IF_FAILED(find_node(read, mode, view, node));
+    read->result->revision = view->revision;
     return PAWL_OK;
 }
 
 enum pawl_status read_get(const struct read *read)
 {
+    struct view view;
     const struct node *node;
-    const struct version *version;
-    RETURN_IF_FAILED(find_version(read, PAWL_READ, &node, &version));
-    read->result->stat = node_stat(node, version);
-    read->result->contents = contents_bytes(version->contents);
+    RETURN_IF_FAILED(find_one(read, PAWL_READ, &view, &node));
+    read->result->stat = view_stat(&view, node);
+    read->result->contents = contents_bytes(view_version(&view, node)->contents);
     return PAWL_OK;
 }
 
 enum pawl_status read_stat(const struct read *read)
 {
+    struct view view;
     const struct node *node;
-    const struct version *version;
-    RETURN_IF_FAILED(find_version(read, 0, &node, &version));
-    read->result->stat = node_stat(node, version);
+    RETURN_IF_FAILED(find_one(read, 0, &view, &node));
+    read->result->stat = view_stat(&view, node);
     return PAWL_OK;
 }
 
 enum pawl_status read_get_acl(const struct read *read)
 {
+    struct view view;
     const struct node *node;
-    const struct version *version;
-    RETURN_IF_FAILED(find_version(read, 0, &node, &version));
-    read->result->acl = acl_names_of(version->acl);
+    RETURN_IF_FAILED(find_one(read, 0, &view, &node));
+    read->result->acl = acl_names_of(view_version(&view, node)->acl);
     return PAWL_OK;
 }
 

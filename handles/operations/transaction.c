@@ -15,7 +15,7 @@
 static enum pawl_status look_up(const struct change *change, struct text path, struct node **node)
 {
     struct node *nearest = tree_nearest(change->tree, path);
-    *node = nearest->path.size == path.size ? nearest : NULL;
+    *node = nearest->path_size == path.size ? nearest : NULL;
     return denial_require_read(change->tree, nearest, &change->asker, path, change->refusal);
 }
 
@@ -47,7 +47,7 @@ static enum pawl_status perform(struct change *change, const struct operation *o
     switch (operation->type) {
     case PAWL_DO_CREATE:
         RETURN_IF_FAILED(files_create(change, operation, 0, &node));
-        entry->path = node->path;
+        entry->path = node_path(node);
         break;
     case PAWL_DO_SET:
         RETURN_IF_FAILED(files_set(change, operation, 0, &node, &created));
@@ -69,7 +69,7 @@ static enum pawl_status perform(struct change *change, const struct operation *o
     case PAWL_DO_GET:
         RETURN_IF_FAILED(look_up(change, operation->path, &node));
         if (node != NULL)
-            *entry = (struct node_entry){node->path, node_stat(node, &node->now),
+            *entry = (struct node_entry){node_path(node), node_stat(node),
                                          contents_bytes(node->now.contents)};
         return PAWL_OK;
     default:

@@ -11,10 +11,10 @@ static void visit(const struct write_set_walk *walk, struct text path)
  * be left unused and be deleted, which alters the next one up. */
 static void visit_upwards(const struct write_set_walk *walk, const struct node *node)
 {
-    visit(walk, node->path);
+    visit(walk, node_path(node));
     while (node->now.lifetime == PAWL_EPHEMERAL) {
         node = node->parent;
-        visit(walk, node->path);
+        visit(walk, node_path(node));
     }
 }
 
@@ -23,14 +23,14 @@ static void visit_made_permanent(const struct write_set_walk *walk, const struct
 {
     if (node->kind != PAWL_KIND_DIRECTORY) return;
     for (; node != NULL; node = node->parent)
-        if (node->now.lifetime == PAWL_EPHEMERAL) visit(walk, node->path);
+        if (node->now.lifetime == PAWL_EPHEMERAL) visit(walk, node_path(node));
 }
 
 /* Visits the path and those above it that have no node. Returns the first node, unvisited. */
 static const struct node *visit_missing(const struct write_set_walk *walk, struct text path)
 {
     const struct node *nearest = tree_nearest(walk->tree, path);
-    for (; path.size > nearest->path.size; path = path_parent(path)) visit(walk, path);
+    for (; path.size > nearest->path_size; path = path_parent(path)) visit(walk, path);
     return nearest;
 }
 
@@ -87,7 +87,7 @@ static struct target_path target_of(const struct write_set_walk *walk,
     const struct handle *handle = handle_table_find(walk->table, walk->session, request->handle);
     if (handle == NULL) return (struct target_path){.otherwise = WRITE_SET_UNKNOWN};
     if (handle->node == NULL) return (struct target_path){.otherwise = WRITE_SET_VISITED};
-    return (struct target_path){handle->node->path};
+    return (struct target_path){node_path(handle->node)};
 }
 
 enum write_set write_set_nothing(const struct write_set_walk *walk, const struct request *request)
@@ -205,7 +205,7 @@ void write_set_of_sweep(const struct write_set_walk *walk, uint32_t max_steps)
     uint64_t most = (uint64_t)max_steps + SWEPT_NODES_PER_REVISION;
     const struct node *node = tree_first_owned(walk->tree, walk->session);
     for (; node != NULL && most > 0; node = tree_next_owned(node), most--)
-        visit_deletion(walk, node->path);
+        visit_deletion(walk, node_path(node));
 }
 
 void write_set_of_lapse(const struct write_set_walk *walk, struct text path)

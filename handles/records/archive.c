@@ -3,6 +3,8 @@
 #include "handles/records/schemas.h"
 
 #define ARCHIVE_CHUNK_BYTES ((size_t)128 * 1024)
+/* It leaves room for the edits that follow. */
+#define MAX_FIRST_PLACE (((uint64_t)1 << PLACE_BITS) - UINT32_MAX)
 
 /* EDIT_MADE_PERMANENT and EDIT_COUNTERS are stored as EDIT_STAT with these tokens. The first
  * release would call a folder with an unknown type damaged, when it should say that the cell has
@@ -26,9 +28,9 @@ static void encode_edit(struct buffer *out, const struct edit *edit)
     struct stored_edit stored = {
         .revision = edit->revision,
         .type = edit->type,
-        .path = edit->node->path,
-        .prior = edit->prior,
-        .token = edit->token,
+        .path = node_path(edit->node),
+        .prior = stored_version_of(&edit->prior, edit_prior_children(edit)),
+        .token = edit_token(edit),
     };
     if (edit->type == EDIT_MADE_PERMANENT || edit->type == EDIT_COUNTERS) {
         stored.type = EDIT_STAT;
@@ -115,7 +117,7 @@ bool archive_load_start(struct archive *archive, struct decoder *decoder, struct
     struct history *history = archive->history;
     struct stored_history_start start;
     if (!decoder_read(decoder, value, &stored_history_start_schema, &start) || start.first == 0 ||
-        start.first > INT64_MAX || start.floor > history->tree->revision)
+        start.first > MAX_FIRST_PLACE || start.floor > history->tree->revision)
         return false;
     history->first = history->end = archive->saved_first = archive->saved_end = start.first;
     history->floor = start.floor;
@@ -160,11 +162,11 @@ bool archive_load_chunk(struct archive *archive, uint64_t first, struct bytes va
 static struct node *node_at(const struct tree *tree, struct text path, uint64_t place)
 {
     struct node *node = tree->root;
-    while (node != NULL && node->path.size < path.size) {
-        struct node key = {.path = tree_next_part(path, node->path.size), .last_edit = place};
-        struct node *tombstone = RB_NFIND(tombstone_tree, &node->tombstones, &key);
-        bool buried = tombstone != NULL && text_equal(node_name(tombstone), key.path);
-        node = buried ? tombstone : node_child(node, key.path);
+    while (node != NULL && node->path_size < path.size) {
+        struct text name = tree_next_part(path, node->path_size);
+        struct node *tombstone = node_tombstone_from(node, name, place);
+        bool buried = tombstone != NULL && text_equal(node_name(tombstone), name);
+        node = buried ? tombstone : node_child(node, name);
     }
     return node;
 }
@@ -176,12 +178,12 @@ static struct node *make_tombstone(struct tree *tree, struct decoder *decoder,
     struct node *parent = node_at(tree, path_parent(stored->path), place);
     if (parent == NULL) return NULL;
     struct node *tombstone = stored_make_node(tree, decoder, parent, stored->path,
-                                              stored->identity.items, stored->prior);
+                                              stored->identity.items, &stored->prior);
     if (tombstone == NULL) return NULL;
     tombstone->deleted = true;
     tombstone->last_edit = place;
-    tombstone->now.contents = contents_make(stored->prior_contents, NULL);
-    RB_INSERT(tombstone_tree, &parent->tombstones, tombstone);
+    tombstone->now.contents = contents_make(stored->prior_contents);
+    node_add_tombstone(tombstone);
     return tombstone;
 }
 
@@ -209,30 +211,37 @@ static bool load_edit(struct history *history, struct decoder *decoder, struct b
     uint64_t latest = place + 1 < history->end ? history_at(history, place + 1)->revision
                                                : history->tree->revision;
     struct stored_edit stored;
+    struct version prior;
     decoder_clear(decoder);
     if (!decoder_read(decoder, encoded, &stored_edit_schema, &stored) || !is_sound(&stored) ||
-        stored.revision <= history->floor || stored.revision > latest)
+        stored.revision <= history->floor || stored.revision > latest ||
+        !stored_make_version(&stored.prior, &prior))
         return false;
     struct node *node = stored.type == EDIT_DELETED ? make_tombstone(tree, decoder, &stored, place)
                                                     : node_at(tree, stored.path, place);
     if (node == NULL) return false;
     if (stored.type == EDIT_ACL) {
-        stored.prior.acl = stored_make_acl(tree->acls, decoder, NULL, &stored.identity.items->acl);
-        if (stored.prior.acl == NULL) return false;
+        prior.acl = stored_make_acl(tree->acls, decoder, NULL, &stored.identity.items->acl);
+        if (prior.acl == NULL) return false;
     }
     struct edit *edit = history_at(history, place);
-    *edit =
-        (struct edit){stored.revision, type_of(&stored), node, stored.prior, .token = stored.token};
+    *edit = (struct edit){.revision = stored.revision,
+                          .node = node,
+                          .token = stored.token,
+                          .prior = prior,
+                          .type = (uint8_t)type_of(&stored)};
+    edit_keep_children(edit, &stored.prior.children);
     if (edit->type == EDIT_COUNTERS) edit->prior.created_ms = stored.identity.items->created_ms;
-    if (stored.type == EDIT_WRITTEN)
-        edit->prior.contents = contents_make(stored.prior_contents, NULL);
+    if (stored.type == EDIT_WRITTEN) edit->prior.contents = contents_make(stored.prior_contents);
     return true;
 }
 
 static void inherit(struct edit *edit, const struct version *after)
 {
-    edit->contents = after->contents;
-    if (edit->type != EDIT_WRITTEN) edit->prior.contents = after->contents;
+    if (edit->type == EDIT_WRITTEN)
+        edit->written = after->contents;
+    else
+        edit->prior.contents = after->contents;
     if (edit->type != EDIT_ACL) edit->prior.acl = after->acl;
     if (edit->type != EDIT_COUNTERS) edit->prior.created_ms = after->created_ms;
     edit->prior.lifetime = edit->type == EDIT_MADE_PERMANENT ? PAWL_EPHEMERAL : after->lifetime;
@@ -250,7 +259,8 @@ static void join_edits(struct history *history)
     for (uint64_t place = history->end; place-- > history->first;) {
         struct edit *edit = history_at(history, place);
         if (edit->node->last_edit == place) inherit(edit, &edit->node->now);
-        if (edit->previous != 0) inherit(history_at(history, edit->previous), &edit->prior);
+        uint64_t previous = edit_previous(edit, place);
+        if (previous != 0) inherit(history_at(history, previous), &edit->prior);
         history->bytes += edit_weight(edit);
     }
 }

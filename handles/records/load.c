@@ -35,12 +35,12 @@ static bool contents_are_sound(struct stored_contents stored)
 }
 
 static struct contents *load_contents(struct records *records, struct record_state *record,
-                                      struct stored_contents stored, struct account *writer)
+                                      struct stored_contents stored)
 {
     record->stored = true;
     record->stored_apart = stored.size > INLINE_CONTENTS;
-    if (!record->stored_apart) return contents_make(stored.bytes, writer);
-    records->loading->unfilled = contents_allocate(stored.size, writer);
+    if (!record->stored_apart) return contents_make(stored.bytes);
+    records->loading->unfilled = contents_allocate(stored.size);
     return records->loading->unfilled;
 }
 
@@ -114,16 +114,16 @@ static bool load_node(struct records *records, struct text path, struct bytes va
     struct node *parent = tree_find(records->tree, path_parent(path));
     if (parent == NULL && path.size > 1) return false;
     struct node *node = stored_make_node(records->tree, &records->loading->decoder, parent, path,
-                                         &stored.identity, stored.version);
+                                         &stored.identity, &stored.version);
     if (node == NULL) return false;
-    node->creator = accounts_get(records->accounts, stored.creator);
-    struct account *writer =
-        stored.contents.size > 0 ? accounts_get(records->accounts, stored.writer) : NULL;
-    node->now.contents = load_contents(records, &node->record, stored.contents, writer);
+    node->creator = accounts_get(records->accounts, stored.creator)->number;
+    if (stored.contents.size > 0)
+        node->now.writer = accounts_get(records->accounts, stored.writer)->number;
+    node->now.contents = load_contents(records, &node->record, stored.contents);
     tree_insert(records->tree, node);
     /* No record says when a container's last child went, so the container may be due at once. */
     lapses_schedule(records->locks->lapses, node, true, node->now.modified_ms);
-    records->loading->children_expected += node->now.child_count;
+    records->loading->children_expected += node_children(node).count;
     return true;
 }
 
@@ -184,7 +184,7 @@ static bool load_handle(struct records *records, uint64_t opened, struct bytes v
     struct handle *handle = handle_table_add(records->locks->table, &plan);
     handle->claim.number = stored.claim.number;
     if (stored.claim.state == CLAIM_NONE) return true;
-    stored.claim.value = load_contents(records, &handle->record, stored.value, plan.owner->account);
+    stored.claim.value = load_contents(records, &handle->record, stored.value);
     if (locks_load_claim(records->locks, handle, &stored.claim)) return true;
     contents_drop(stored.claim.value);
     return false;
@@ -243,8 +243,8 @@ bool records_finish_load(struct records *records)
         return false;
     struct node *directory = tree_find(records->tree, TEXT(ACL_DIRECTORY));
     if (directory == NULL) return false;
-    struct node *file;
-    RB_FOREACH (file, child_tree, &directory->children)
+    for (struct node *file = node_first_child(directory); file != NULL;
+         file = node_next_sibling(file))
         acl_install_file(records->tree->acls, node_name(file), file->now.contents);
     bool sound =
         archive_finish_load(records->archive, &loading->decoder, buffer_bytes(&loading->edits));

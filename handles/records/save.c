@@ -2,7 +2,11 @@
 #include "handles/records/records.h"
 #include "handles/records/schemas.h"
 
+#define PREFETCH_STEPS ((size_t)4)
+#define KEPT_LIST_BYTES ((size_t)1 << 20)
+
 struct saving {
+    const struct tree *tree;
     struct record_sink *sink;
     struct record_key key;
     struct buffer value;
@@ -37,15 +41,15 @@ static struct stored_contents save_contents(struct saving *saving, struct record
 
 static void save_node(struct saving *saving, struct node *node)
 {
-    record_key_named(RECORD_NODE, node->path, &saving->key);
+    record_key_named(RECORD_NODE, node_path(node), &saving->key);
     const struct contents *contents = node->now.contents;
     struct stored_node stored = {
         .identity = stored_identity_of(node, &node->now),
-        .version = node->now,
-        .creator = node->creator->principal,
+        .version = stored_version_of(&node->now, &node_extra(node)->counts),
+        .creator = tree_creator(saving->tree, node)->principal,
         .contents = save_contents(saving, &node->record, contents),
     };
-    if (contents != NULL) stored.writer = contents->writer->principal;
+    if (contents != NULL) stored.writer = tree_writer(saving->tree, node)->principal;
     put(saving, &stored_node_schema, &stored);
 }
 
@@ -62,7 +66,7 @@ static void save_handle(struct saving *saving, struct handle *handle)
         .claim = handle->claim,
         .value = save_contents(saving, &handle->record, handle->claim.value),
     };
-    if (handle->node != NULL) stored.path = handle->node->path;
+    if (handle->node != NULL) stored.path = node_path(handle->node);
     put(saving, &stored_handle_schema, &stored);
 }
 
@@ -119,6 +123,32 @@ static void save_record(struct saving *saving, struct record_state *record)
     record->stored = true;
 }
 
+/* Among many nodes, those to be saved have left the processor's cache. A node is fetched some steps
+ * ahead, and its contents once it has arrived. */
+static void prefetch_nodes(const struct unsaved_record *entries, size_t count)
+{
+    if (count <= 2 * PREFETCH_STEPS) return;
+    const char *far = (const char *)entries[count - 2 * PREFETCH_STEPS].record;
+    for (ptrdiff_t line = -1; line <= 1; line++) __builtin_prefetch(far + line * CACHE_LINE_BYTES);
+    struct record_state *near = entries[count - PREFETCH_STEPS].record;
+    if (near->kind != RECORD_NODE) return;
+    const char *contents = (const char *)CONTAINER_OF(near, struct node, record)->now.contents;
+    for (size_t i = 0; contents != NULL && i < INLINE_CONTENTS / 2; i += CACHE_LINE_BYTES)
+        __builtin_prefetch(contents + i);
+}
+
+static void save_unsaved(struct unsaved *unsaved, struct saving *saving)
+{
+    const struct unsaved_record *entries = (const struct unsaved_record *)unsaved->records.data;
+    for (size_t count = unsaved->records.size / sizeof *entries; count > 0; count--) {
+        prefetch_nodes(entries, count);
+        struct record_state *record = entries[count - 1].record;
+        save_record(saving, record);
+        unsaved_clear(unsaved, record);
+    }
+    buffer_clear(&unsaved->records, KEPT_LIST_BYTES);
+}
+
 static void save_erasures(struct records *records, struct saving *saving)
 {
     struct record_key *key = &saving->key;
@@ -161,14 +191,10 @@ static void save_cell(struct records *records, struct saving *saving)
 
 void records_save(struct records *records, struct record_sink *sink)
 {
-    struct saving saving = {.sink = sink, .key = {1, {RECORD_CELL}}};
+    struct saving saving = {.tree = records->tree, .sink = sink, .key = {1, {RECORD_CELL}}};
     if (cell_is_unsaved(records)) save_cell(records, &saving);
     save_erasures(records, &saving);
-    struct record_state *record;
-    while ((record = LIST_FIRST(&records->unsaved->records)) != NULL) {
-        save_record(&saving, record);
-        unsaved_clear(records->unsaved, record);
-    }
+    save_unsaved(records->unsaved, &saving);
     records->unsaved->count = 0;
     records->unsaved->bytes = 0;
     archive_save(records->archive, sink, &saving.value);

@@ -7,11 +7,12 @@
 #define PLAIN(type, member) FIELD(struct type, member)
 #define NESTED(type, member, schema) STRUCT_FIELD(struct type, member, schema)
 
-static const struct schema version_schema = OPEN(
-    version, PLAIN(version, revision), PLAIN(version, children_revision),
-    PLAIN(version, content_generation), PLAIN(version, lock_generation),
-    PLAIN(version, acl_generation), PLAIN(version, child_count), PLAIN(version, children_created),
-    PLAIN(version, modified_ms), OPTIONAL_FIELD(struct version, is_null));
+static const struct schema version_schema =
+    OPEN(stored_version, PLAIN(stored_version, revision), PLAIN(stored_version, children.revision),
+         PLAIN(stored_version, content_generation), PLAIN(stored_version, lock_generation),
+         PLAIN(stored_version, acl_generation), PLAIN(stored_version, children.count),
+         PLAIN(stored_version, children.created), PLAIN(stored_version, modified_ms),
+         OPTIONAL_FIELD(struct stored_version, is_null));
 
 static const struct schema contents_schema =
     OPEN(stored_contents, PLAIN(stored_contents, size), PLAIN(stored_contents, bytes));
@@ -106,6 +107,35 @@ struct acl *stored_make_acl(struct acls *acls, struct decoder *decoder, struct a
     return acl_share_or_make(acls, model, names, stored->list);
 }
 
+struct stored_version stored_version_of(const struct version *version,
+                                        const struct child_counts *children)
+{
+    return (struct stored_version){
+        .revision = version->revision,
+        .content_generation = version->content_generation,
+        .lock_generation = version->lock_generation,
+        .acl_generation = version->acl_generation,
+        .children = *children,
+        .modified_ms = version->modified_ms,
+        .is_null = version->is_null,
+    };
+}
+
+bool stored_make_version(const struct stored_version *stored, struct version *version)
+{
+    *version = (struct version){
+        .revision = stored->revision,
+        .content_generation = stored->content_generation,
+        .lock_generation = stored->lock_generation,
+        .acl_generation = stored->acl_generation,
+        .modified_ms = stored->modified_ms,
+        .is_null = stored->is_null,
+    };
+    uint64_t all_bits = stored->content_generation | stored->lock_generation |
+                        stored->acl_generation | stored->modified_ms;
+    return all_bits >> NODE_COUNTER_BITS == 0;
+}
+
 struct stored_identity stored_identity_of(const struct node *node, const struct version *version)
 {
     return (struct stored_identity){
@@ -115,14 +145,17 @@ struct stored_identity stored_identity_of(const struct node *node, const struct 
         .instance = node->instance,
         .created_ms = version->created_ms,
         .acl = stored_acl_of(version->acl),
-        .ttl_ms = node->refs != NULL ? node->refs->ttl_ms : 0,
+        .ttl_ms = node_refs(node) != NULL ? node_refs(node)->ttl_ms : 0,
     };
 }
 
 struct node *stored_make_node(struct tree *tree, struct decoder *decoder, struct node *parent,
                               struct text path, const struct stored_identity *identity,
-                              struct version version)
+                              const struct stored_version *stored)
 {
+    struct version version;
+    if (!stored_make_version(stored, &version) || identity->created_ms >> NODE_COUNTER_BITS != 0)
+        return NULL;
     bool owned = identity->lifetime == PAWL_WITH_SESSION;
     bool lasting = identity->kind == PAWL_KIND_DIRECTORY && identity->lifetime == PAWL_PERMANENT;
     if (identity->kind > PAWL_KIND_DIRECTORY || identity->lifetime > PAWL_WITH_TTL ||
@@ -138,6 +171,7 @@ struct node *stored_make_node(struct tree *tree, struct decoder *decoder, struct
     node->kind = (uint8_t)identity->kind;
     node->instance = identity->instance;
     node->now = version;
+    node_set_children(node, stored->children);
     node->now.created_ms = identity->created_ms;
     node->now.lifetime = identity->lifetime;
     if (owned) node_get_refs(node)->owner = identity->owner;

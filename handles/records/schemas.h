@@ -57,10 +57,19 @@ struct stored_identity {
     uint64_t ttl_ms;
 };
 
-/* Only the numbers of a version or a claim are stored. */
+struct stored_version {
+    uint64_t revision;
+    uint64_t content_generation;
+    uint64_t lock_generation;
+    uint64_t acl_generation;
+    struct child_counts children;
+    uint64_t modified_ms;
+    bool is_null;
+};
+
 struct stored_node {
     struct stored_identity identity;
-    struct version version;
+    struct stored_version version;
     struct text creator;
     struct text writer;
     struct stored_contents contents;
@@ -83,7 +92,7 @@ struct stored_handle {
     uint32_t flags;
     uint32_t lock_delay_ms;
     struct fence fence;
-    struct claim claim;
+    struct claim claim; /* Only its numbers. */
     struct stored_contents value;
 };
 
@@ -97,7 +106,7 @@ struct stored_edit {
     uint64_t revision;
     enum edit_type type;
     struct text path;
-    struct version prior;
+    struct stored_version prior;
     struct bytes prior_contents; /* Only if the edit replaced or deleted them. */
     uint64_t token;
     ARRAY_OF(struct stored_identity) identity; /* One for a deletion, an ACL or counters. */
@@ -116,8 +125,12 @@ struct stored_acl stored_acl_of(const struct acl *acl);
 /* A reference to that ACL, which is `model` if they are alike; NULL if the fields make no sense. */
 struct acl *stored_make_acl(struct acls *acls, struct decoder *decoder, struct acl *model,
                             const struct stored_acl *stored);
+struct stored_version stored_version_of(const struct version *version,
+                                        const struct child_counts *children);
+/* False if a number is too large. It leaves zero what the stored form does not hold. */
+bool stored_make_version(const struct stored_version *stored, struct version *version);
 struct stored_identity stored_identity_of(const struct node *node, const struct version *version);
 /* A node with no contents or creator, not yet inserted; NULL if the fields make no sense. */
 struct node *stored_make_node(struct tree *tree, struct decoder *decoder, struct node *parent,
                               struct text path, const struct stored_identity *identity,
-                              struct version version);
+                              const struct stored_version *version);

@@ -12,7 +12,7 @@ enum pawl_status denial_require_advising(const struct tree *tree, const struct n
         struct text name = acl_name_for(node->now.acl, right);
         return refuse(refusal, PAWL_DENIED,
                       "%.*s may not %s %.*s: ask to be listed in " ACL_DIRECTORY "/%.*s",
-                      TEXT_ARGUMENTS(principal), deeds[right], TEXT_ARGUMENTS(node->path),
+                      TEXT_ARGUMENTS(principal), deeds[right], TEXT_ARGUMENTS(node_path(node)),
                       TEXT_ARGUMENTS(name));
     }
     struct buffer message = {0};
@@ -43,7 +43,7 @@ enum pawl_status denial_require_listed(const struct tree *tree, const struct nod
     return refuse(refusal, PAWL_DENIED,
                   "the ACL list of %.*s does not let this session %s: give a credential that the "
                   "list names, or ask an administrator",
-                  TEXT_ARGUMENTS(node->path), deeds[__builtin_ctz(right)]);
+                  TEXT_ARGUMENTS(node_path(node)), deeds[__builtin_ctz(right)]);
 }
 
 enum pawl_status denial_require_read(const struct tree *tree, const struct node *nearest,
@@ -51,7 +51,7 @@ enum pawl_status denial_require_read(const struct tree *tree, const struct node 
                                      struct refusal *refusal)
 {
     RETURN_IF_FAILED(denial_require(tree, nearest, RIGHT_READ, asker->principal, path, refusal));
-    if (nearest->path.size < path.size) return PAWL_OK;
+    if (nearest->path_size < path.size) return PAWL_OK;
     return denial_require_listed(tree, nearest, PAWL_MAY_READ, asker, refusal);
 }
 

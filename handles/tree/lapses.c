@@ -4,15 +4,15 @@
 static int compare_due(const struct node_refs *left, const struct node_refs *right)
 {
     if (left->due_ms != right->due_ms) return ORDER_OF(left->due_ms, right->due_ms);
-    return bytes_compare(text_bytes(left->node->path), text_bytes(right->node->path));
+    return bytes_compare(text_bytes(node_path(left->node)), text_bytes(node_path(right->node)));
 }
 
 RB_GENERATE(lapse_tree, node_refs, by_due, compare_due)
 
 static bool children_let_it_go(const struct node *node)
 {
-    return node->now.child_count == 0 &&
-           (node->now.lifetime == PAWL_WITH_TTL || node->now.children_created > 0);
+    return node_children(node).count == 0 &&
+           (node->now.lifetime == PAWL_WITH_TTL || node_children(node).created > 0);
 }
 
 bool lapse_is_possible(const struct node *node)
@@ -23,29 +23,29 @@ bool lapse_is_possible(const struct node *node)
 
 uint64_t lapse_stamp(const struct node *node)
 {
-    return MAX(node->now.revision, node->now.children_revision);
+    return MAX(node->now.revision, node_children(node).revision);
 }
 
 static void set_indexed(struct lapses *lapses, struct node *node, bool indexed)
 {
     if (indexed == node->is_lapsing) return;
     if (indexed)
-        INVARIANT(RB_INSERT(lapse_tree, &lapses->by_due, node->refs) == NULL);
+        INVARIANT(RB_INSERT(lapse_tree, &lapses->by_due, node_refs(node)) == NULL);
     else
-        RB_REMOVE(lapse_tree, &lapses->by_due, node->refs);
+        RB_REMOVE(lapse_tree, &lapses->by_due, node_refs(node));
     node->is_lapsing = indexed;
 }
 
 void lapses_review(struct lapses *lapses, struct node *node)
 {
-    set_indexed(lapses, node, lapse_is_possible(node) && node->refs->due_ms != 0);
+    set_indexed(lapses, node, lapse_is_possible(node) && node_refs(node)->due_ms != 0);
 }
 
 void lapses_schedule(struct lapses *lapses, struct node *node, bool children_changed,
                      uint64_t time_ms)
 {
     if (!lifetime_lapses(node->now.lifetime)) return;
-    struct node_refs *refs = node->refs;
+    struct node_refs *refs = node_refs(node);
     set_indexed(lapses, node, false);
     if (!children_let_it_go(node))
         refs->due_ms = 0;
@@ -69,7 +69,7 @@ size_t lapses_list_due(const struct lapses *lapses, uint64_t time_ms, struct lap
     struct node_refs *refs;
     TREE_FOREACH (refs, lapse_tree, &lapses->by_due) {
         if (count == most || refs->due_ms > time_ms) break;
-        due[count++] = (struct lapse){refs->node->path, lapse_stamp(refs->node)};
+        due[count++] = (struct lapse){node_path(refs->node), lapse_stamp(refs->node)};
     }
     return count;
 }

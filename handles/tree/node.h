@@ -6,59 +6,79 @@
 #include "handles/access/account.h"
 #include "handles/access/acl.h"
 
-/* The part of a node that alters. The history keeps earlier versions. The numbers are those of
- * struct pawl_stat. */
-struct version {
+#define PLACE_BITS 48
+
+/* The part of a node that alters, but for its children. The history keeps earlier versions. The
+ * numbers are those of struct pawl_stat. Memory has one of these for each node and each edit, so it
+ * is packed: 48 bits hold a time for 8,000 years, and 100,000 changes a second for 80. */
+struct __attribute__((packed, aligned(2))) version {
     struct contents *contents;
     struct acl *acl;
     uint64_t revision;
-    uint64_t children_revision;
-    uint64_t content_generation;
-    uint64_t lock_generation;
-    uint64_t acl_generation;
-    uint64_t child_count;
-    uint64_t children_created;
-    uint64_t created_ms;
-    uint64_t modified_ms;
-    enum pawl_lifetime lifetime;
-    bool is_null;
+    uint64_t content_generation : NODE_COUNTER_BITS;
+    uint64_t lock_generation : NODE_COUNTER_BITS;
+    uint64_t acl_generation : NODE_COUNTER_BITS;
+    uint64_t created_ms : NODE_COUNTER_BITS;
+    uint64_t modified_ms : NODE_COUNTER_BITS;
+    unsigned writer : ACCOUNT_NUMBER_BITS; /* Who pays for the contents, while they are present. */
+    unsigned lifetime : 3;                 /* An enum pawl_lifetime. */
+    bool is_null : 1;
 };
 
-RB_HEAD(child_tree, node);
-RB_HEAD(tombstone_tree, node);
+/* What a stat says of a node's children. All are zero until it has had one. */
+struct child_counts {
+    uint64_t revision;
+    uint64_t count;
+    uint64_t created;
+};
 
-/* For a parent, the latest revision of each kind of reported edit that has left the history. */
-struct trimmed_below {
+/* The latest revision of each kind of reported edit that has left the history. That of a node's own
+ * writes needs no field: it is the revision of its oldest version. */
+struct trimmed {
+    uint64_t leader;
     uint64_t child;
     uint64_t child_deleted;
     uint64_t descendant;
 };
 
+/* What only a parent, or a node that has had a leader, needs. It stays until the node goes. */
+struct node_extra {
+    struct node *children; /* This and the next are sets of tree/siblings.h. */
+    struct node *tombstones;
+    struct child_counts counts;
+    uint64_t descendants; /* How many nodes are beneath it. */
+    struct trimmed trimmed;
+    struct node_refs *refs;
+};
+
 /* A deleted node stays under its parent, as a tombstone, until its deletion leaves the history.
- * Replicas keep different amounts of history, so no change may look at a tombstone. */
+ * Replicas keep different amounts of history, so no change may look at a tombstone.
+ *
+ * A replica may hold millions of these, and NODE_PRICE follows their size. What a search by path
+ * reads comes last, beside the path. */
 struct node {
-    RB_ENTRY(node) by_name; /* Among its parent's children, or its parent's tombstones. */
-    struct text path;
-    uint16_t name_offset; /* Where the last part of the path begins. */
-    unsigned kind : 1;    /* An enum pawl_kind. */
+    struct node *left; /* Among its parent's children, or its parent's tombstones. */
+    struct node *right;
+    struct node *parent; /* NULL for the root. */
+    union {              /* Use node_refs and node_extra. */
+        struct node_refs *bare_refs;
+        struct node_extra *extra;
+    };
+    uint64_t instance; /* The revision that created it. */
+    struct version now;
+    struct record_state record;
+    uint32_t creator; /* The account that pays for the node, its path and its list. */
+    uint32_t path_hash;
+    struct node *next_in_bucket; /* Of the path index. */
+    uint64_t last_edit
+        : PLACE_BITS; /* That edit's place in the history, which may have dropped it. */
+    unsigned path_size : 11;
+    unsigned kind : 1; /* An enum pawl_kind. */
     bool deleted : 1;
     bool is_acl_file : 1;
     bool is_lapsing : 1; /* It is in the index of lapses. */
-    uint32_t path_hash;
-    struct node *next_in_bucket; /* Of the path index. */
-    struct node *parent;         /* NULL for the root. */
-    struct child_tree children;
-    struct tombstone_tree tombstones;
-    struct version now;
-    uint64_t instance;    /* The revision that created it. */
-    uint64_t descendants; /* How many nodes are beneath it. */
-    uint64_t last_edit;   /* That edit's place in the history, which may have dropped it. */
-    uint64_t trimmed;     /* The revision of its latest reported edit that has left the history. */
-    struct trimmed_below *trimmed_below; /* NULL until an edit below it has left. */
-    struct account *creator;             /* Who pays for the node, its path and its list. */
-    struct node_refs *refs;
-    struct record_state record;
-    char storage[];
+    bool has_extra : 1;
+    char path_bytes[];
 };
 
 /* What sessions have on a node, and when it lapses. Most nodes have none of it, so it is allocated
@@ -76,22 +96,50 @@ struct node_refs {
     };
 };
 
-RB_PROTOTYPE(child_tree, node, by_name, )
-RB_PROTOTYPE(tombstone_tree, node, by_name, )
+static inline struct text node_path(const struct node *node)
+{
+    return (struct text){node->path_bytes, node->path_size};
+}
 
+/* The last part of the path. */
 static inline struct text node_name(const struct node *node)
 {
-    return (struct text){node->path.data + node->name_offset, node->path.size - node->name_offset};
+    size_t start =
+        node->parent != NULL && node->parent->path_size > 1 ? node->parent->path_size : 0;
+    return (struct text){node->path_bytes + start + 1, node->path_size - start - 1};
+}
+
+/* Blank if the node has none. To alter it, call node_get_extra. */
+static inline const struct node_extra *node_extra(const struct node *node)
+{
+    static const struct node_extra blank;
+    return node->has_extra ? node->extra : &blank;
+}
+
+static inline struct child_counts node_children(const struct node *node)
+{
+    return node_extra(node)->counts;
+}
+
+static inline bool node_has_children(const struct node *node)
+{
+    return node_extra(node)->children != NULL;
+}
+
+/* NULL if it has none. */
+static inline struct node_refs *node_refs(const struct node *node)
+{
+    return node->has_extra ? node->extra->refs : node->bare_refs;
 }
 
 static inline struct lock *node_lock(const struct node *node)
 {
-    return node->refs != NULL ? node->refs->lock : NULL;
+    return node_refs(node) != NULL ? node_refs(node)->lock : NULL;
 }
 
 static inline uint64_t node_owner(const struct node *node)
 {
-    return node->refs != NULL ? node->refs->owner : 0;
+    return node_refs(node) != NULL ? node_refs(node)->owner : 0;
 }
 
 /* From cell version 2. Before it, only a directory does. */

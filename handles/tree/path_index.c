@@ -73,7 +73,7 @@ struct node *path_index_find(const struct path_index *index, struct text path)
 {
     uint32_t hash = path_index_hash(path);
     struct node *node = *chain_of(index, hash);
-    while (node != NULL && (node->path_hash != hash || !text_equal(node->path, path)))
+    while (node != NULL && (node->path_hash != hash || !text_equal(node_path(node), path)))
         node = node->next_in_bucket;
     return node;
 }

@@ -1,36 +1,28 @@
 #include "handles/tree/tree.h"
 
-static inline int compare_names(struct text left, struct text right)
-{
-    int order = memcmp(left.data, right.data, MIN(left.size, right.size));
-    return order != 0 ? order : ORDER_OF(left.size, right.size);
-}
+#include "handles/tree/siblings.h"
 
-static int compare_children(const struct node *left, const struct node *right)
-{
-    return compare_names(node_name(left), node_name(right));
-}
+_Static_assert(PAWL_MAX_PATH < 1 << 11, "a path's size must fit its field");
+_Static_assert(sizeof(struct node) <= 128, "NODE_PRICE counts on this size");
 
-/* A tombstone's last edit is its deletion. */
-static int compare_tombstones(const struct node *left, const struct node *right)
+static int compare_to_owned(uint64_t owner, struct text path, const struct node_refs *refs)
 {
-    int order = compare_children(left, right);
-    return order != 0 ? order : ORDER_OF(left->last_edit, right->last_edit);
+    if (owner != refs->owner) return ORDER_OF(owner, refs->owner);
+    return bytes_compare(text_bytes(path), text_bytes(node_path(refs->node)));
 }
 
 static int compare_owned(const struct node_refs *left, const struct node_refs *right)
 {
-    if (left->owner != right->owner) return ORDER_OF(left->owner, right->owner);
-    return bytes_compare(text_bytes(left->node->path), text_bytes(right->node->path));
+    return compare_to_owned(left->owner, node_path(left->node), right);
 }
 
-RB_GENERATE(child_tree, node, by_name, compare_children)
-RB_GENERATE(tombstone_tree, node, by_name, compare_tombstones)
 RB_GENERATE(owned_tree, node_refs, by_owner, compare_owned)
 
-void tree_init(struct tree *tree, struct acls *acls, struct unsaved *unsaved)
+void tree_init(struct tree *tree, struct accounts *accounts, struct acls *acls,
+               struct unsaved *unsaved)
 {
-    *tree = (struct tree){.cell_version = CELL_VERSION_1, .acls = acls, .unsaved = unsaved};
+    *tree = (struct tree){
+        .cell_version = CELL_VERSION_1, .accounts = accounts, .acls = acls, .unsaved = unsaved};
     path_index_init(&tree->paths);
 }
 
@@ -40,11 +32,11 @@ struct node *node_make(struct node *parent, struct text path)
     *node = (struct node){
         .parent = parent,
         .path_hash = path_index_hash(path),
-        .name_offset = (uint16_t)(path.size - path_name(path).size),
-        .is_acl_file = parent != NULL && text_equal(parent->path, TEXT(ACL_DIRECTORY)),
+        .path_size = (unsigned)path.size,
+        .is_acl_file = parent != NULL && text_equal(node_path(parent), TEXT(ACL_DIRECTORY)),
         .record.kind = RECORD_NODE,
     };
-    node->path = text_place(node->storage, path);
+    text_place(node->path_bytes, path);
     return node;
 }
 
@@ -52,22 +44,27 @@ void tree_free_node(struct tree *tree, struct node *node)
 {
     contents_drop(node->now.contents);
     acl_drop(tree->acls, node->now.acl);
-    free(node->refs);
-    free(node->trimmed_below);
+    free(node_refs(node));
+    if (node->has_extra) free(node->extra);
     free(node);
 }
 
 void tree_free(struct tree *tree)
 {
-    for (struct node *node = tree->root; node != NULL;) {
-        if (!RB_EMPTY(&node->children)) {
-            node = RB_ROOT(&node->children);
-            continue;
+    /* Rotations turn it all into one list as it goes, which needs no stack and no search. */
+    for (struct node *node = tree->root, *next; node != NULL; node = next) {
+        if (node->left == NULL && node_has_children(node)) {
+            node->left = node->extra->children;
+            node->extra->children = NULL;
         }
-        struct node *parent = node->parent;
-        if (parent != NULL) RB_REMOVE(child_tree, &parent->children, node);
-        tree_free_node(tree, node);
-        node = parent;
+        if (node->left != NULL) {
+            next = node->left;
+            node->left = next->right;
+            next->right = node;
+        } else {
+            next = node->right;
+            tree_free_node(tree, node);
+        }
     }
     path_index_free(&tree->paths);
 }
@@ -76,51 +73,64 @@ void tree_charge_acl(struct tree *tree, const struct node *node, const struct ac
 {
     acl_charge(tree->acls, acl);
     size_t bytes = acl_list_bytes(acl);
-    if (bytes > 0) account_charge(node->creator, (struct usage){.list_bytes = bytes});
+    if (bytes > 0) account_charge(tree_creator(tree, node), (struct usage){.list_bytes = bytes});
 }
 
 void tree_refund_acl(struct tree *tree, const struct node *node, const struct acl *acl)
 {
     acl_refund(tree->acls, acl);
     size_t bytes = acl_list_bytes(acl);
-    if (bytes > 0) account_refund(node->creator, (struct usage){.list_bytes = bytes});
+    if (bytes > 0) account_refund(tree_creator(tree, node), (struct usage){.list_bytes = bytes});
+}
+
+void tree_charge_contents(struct tree *tree, const struct node *node)
+{
+    size_t bytes = contents_size(node->now.contents);
+    if (bytes > 0) account_charge(tree_writer(tree, node), (struct usage){.bytes = bytes});
+}
+
+void tree_refund_contents(struct tree *tree, const struct node *node)
+{
+    size_t bytes = contents_size(node->now.contents);
+    if (bytes > 0) account_refund(tree_writer(tree, node), (struct usage){.bytes = bytes});
 }
 
 void tree_insert(struct tree *tree, struct node *node)
 {
+    node->deleted = false;
     if (node->parent == NULL)
         tree->root = node;
     else
-        INVARIANT(RB_INSERT(child_tree, &node->parent->children, node) == NULL);
+        siblings_insert(&node_get_extra(node->parent)->children, node);
     if (node->now.lifetime == PAWL_WITH_SESSION)
-        INVARIANT(RB_INSERT(owned_tree, &tree->owned, node->refs) == NULL);
-    node->deleted = false;
+        INVARIANT(RB_INSERT(owned_tree, &tree->owned, node_refs(node)) == NULL);
     for (struct node *above = node->parent; above != NULL; above = above->parent)
-        above->descendants++;
+        above->extra->descendants++;
     path_index_add(&tree->paths, node);
-    account_charge(node->creator, (struct usage){.nodes = 1, .bytes = node->path.size});
+    account_charge(tree_creator(tree, node), (struct usage){.nodes = 1, .bytes = node->path_size});
     tree_charge_acl(tree, node, node->now.acl);
-    account_charge_writer(node->now.contents);
+    tree_charge_contents(tree, node);
 }
 
 void tree_remove(struct tree *tree, struct node *node)
 {
-    INVARIANT(!node->deleted && node->parent != NULL && RB_EMPTY(&node->children));
-    RB_REMOVE(child_tree, &node->parent->children, node);
-    if (node->now.lifetime == PAWL_WITH_SESSION) RB_REMOVE(owned_tree, &tree->owned, node->refs);
+    INVARIANT(!node->deleted && node->parent != NULL && !node_has_children(node));
+    siblings_remove(&node->parent->extra->children, node);
+    if (node->now.lifetime == PAWL_WITH_SESSION)
+        RB_REMOVE(owned_tree, &tree->owned, node_refs(node));
     node->deleted = true;
     for (struct node *above = node->parent; above != NULL; above = above->parent)
-        above->descendants--;
+        above->extra->descendants--;
     path_index_remove(&tree->paths, node);
-    account_refund(node->creator, (struct usage){.nodes = 1, .bytes = node->path.size});
+    account_refund(tree_creator(tree, node), (struct usage){.nodes = 1, .bytes = node->path_size});
     tree_refund_acl(tree, node, node->now.acl);
-    account_refund_writer(node->now.contents);
+    tree_refund_contents(tree, node);
 }
 
 void tree_mark_unsaved(struct tree *tree, struct node *node, bool contents_too)
 {
     unsaved_mark_with_contents(tree->unsaved, &node->record,
-                               node->path.size + acl_stored_bytes(node->now.acl),
+                               node->path_size + acl_stored_bytes(node->now.acl),
                                node->now.contents, contents_too);
 }
 
@@ -131,21 +141,25 @@ struct node *tree_first_owned(const struct tree *tree, uint64_t session)
 
 struct node *tree_owned_from(const struct tree *tree, uint64_t session, struct text path)
 {
-    struct node_refs key = {.owner = session, .node = &(struct node){.path = path}};
-    const struct node_refs *first = TREE_FROM(owned_tree, &tree->owned, &key);
+    const struct node_refs *first = NULL;
+    for (const struct node_refs *refs = RB_ROOT(&tree->owned); refs != NULL;) {
+        bool is_before = compare_to_owned(session, path, refs) > 0;
+        if (!is_before) first = refs;
+        refs = is_before ? RB_RIGHT(refs, by_owner) : RB_LEFT(refs, by_owner);
+    }
     return first != NULL && first->owner == session ? first->node : NULL;
 }
 
 struct node *tree_next_owned(const struct node *node)
 {
-    const struct node_refs *next = RB_NEXT(owned_tree, , node->refs);
-    return next != NULL && next->owner == node->refs->owner ? next->node : NULL;
+    const struct node_refs *next = RB_NEXT(owned_tree, , node_refs(node));
+    return next != NULL && next->owner == node_refs(node)->owner ? next->node : NULL;
 }
 
 struct node *tree_next_outside(const struct node *top, struct node *node)
 {
     for (; node != top; node = node->parent) {
-        struct node *sibling = RB_NEXT(child_tree, , node);
+        struct node *sibling = node_next_sibling(node);
         if (sibling != NULL) return sibling;
     }
     return NULL;
@@ -153,22 +167,44 @@ struct node *tree_next_outside(const struct node *top, struct node *node)
 
 struct node *tree_next(const struct node *top, struct node *node)
 {
-    return RB_EMPTY(&node->children) ? tree_next_outside(top, node)
-                                     : RB_MIN(child_tree, &node->children);
+    return node_has_children(node) ? node_first_child(node) : tree_next_outside(top, node);
 }
 
 struct node *node_child(const struct node *parent, struct text name)
 {
-    struct node key;
-    key.path = name;
-    key.name_offset = 0;
-    return TREE_FIND(child_tree, &parent->children, &key);
+    struct node *child = siblings_from(node_extra(parent)->children, name, 0);
+    return child != NULL && text_equal(node_name(child), name) ? child : NULL;
 }
 
-struct node *node_child_from(const struct node *parent, struct text name)
+struct node *node_child_after(const struct node *parent, struct text name)
 {
-    struct node key = {.path = name};
-    return TREE_FROM(child_tree, &parent->children, &key);
+    return siblings_from(node_extra(parent)->children, name, UINT64_MAX);
+}
+
+struct node *node_first_child(const struct node *parent)
+{
+    return siblings_first(node_extra(parent)->children);
+}
+
+struct node *node_next_sibling(const struct node *node)
+{
+    return node->right != NULL ? siblings_first(node->right)
+                               : node_child_after(node->parent, node_name(node));
+}
+
+void node_add_tombstone(struct node *node)
+{
+    siblings_insert(&node_get_extra(node->parent)->tombstones, node);
+}
+
+void node_remove_tombstone(struct node *node)
+{
+    siblings_remove(&node->parent->extra->tombstones, node);
+}
+
+struct node *node_tombstone_from(const struct node *parent, struct text name, uint64_t place)
+{
+    return siblings_from(node_extra(parent)->tombstones, name, place);
 }
 
 struct text tree_next_part(struct text path, size_t ancestor_size)
@@ -184,8 +220,8 @@ struct node *tree_nearest(const struct tree *tree, struct text path)
     struct node *node = tree_find(tree, path);
     if (node != NULL) return node;
     node = tree->root;
-    while (node->path.size < path.size) {
-        struct node *child = node_child(node, tree_next_part(path, node->path.size));
+    while (node->path_size < path.size) {
+        struct node *child = node_child(node, tree_next_part(path, node->path_size));
         if (child == NULL) break;
         node = child;
     }
@@ -209,27 +245,57 @@ int tree_compare_paths(struct text left, struct text right)
     return ORDER_OF(left.size, right.size);
 }
 
+struct node_extra *node_get_extra(struct node *node)
+{
+    if (!node->has_extra) {
+        struct node_extra *extra = memory_allocate(sizeof *extra);
+        *extra = (struct node_extra){.refs = node->bare_refs};
+        node->extra = extra;
+        node->has_extra = true;
+    }
+    return node->extra;
+}
+
+void node_set_children(struct node *node, struct child_counts counts)
+{
+    if (node->has_extra || (counts.revision | counts.count | counts.created) != 0)
+        node_get_extra(node)->counts = counts;
+}
+
+static void set_refs(struct node *node, struct node_refs *refs)
+{
+    *(node->has_extra ? &node->extra->refs : &node->bare_refs) = refs;
+}
+
 struct node_refs *node_get_refs(struct node *node)
 {
-    if (node->refs == NULL) {
-        node->refs = memory_zeroed(sizeof *node->refs);
-        node->refs->node = node;
-        TAILQ_INIT(&node->refs->handles);
-    }
-    return node->refs;
+    struct node_refs *refs = node_refs(node);
+    if (refs != NULL) return refs;
+    refs = memory_allocate(sizeof *refs);
+    *refs = (struct node_refs){.node = node};
+    TAILQ_INIT(&refs->handles);
+    set_refs(node, refs);
+    return refs;
 }
 
 void node_drop_idle_refs(struct node *node)
 {
+    struct node_refs *refs = node_refs(node);
     if (node->now.lifetime == PAWL_WITH_SESSION || lifetime_lapses(node->now.lifetime) ||
-        !TAILQ_EMPTY(&node->refs->handles))
+        !TAILQ_EMPTY(&refs->handles))
         return;
-    INVARIANT(node->refs->lock == NULL);
-    free(node->refs);
-    node->refs = NULL;
+    INVARIANT(refs->lock == NULL);
+    free(refs);
+    set_refs(node, NULL);
 }
 
-struct pawl_stat node_stat(const struct node *node, const struct version *version)
+struct pawl_stat node_stat(const struct node *node)
+{
+    return node_stat_as(node, &node->now, &node_extra(node)->counts);
+}
+
+struct pawl_stat node_stat_as(const struct node *node, const struct version *version,
+                              const struct child_counts *children)
 {
     return (struct pawl_stat){
         .kind = node->kind,
@@ -237,18 +303,18 @@ struct pawl_stat node_stat(const struct node *node, const struct version *versio
         .owner = node_owner(node),
         .instance = node->instance,
         .revision = version->revision,
-        .children_revision = version->children_revision,
+        .children_revision = children->revision,
         .content_generation = version->content_generation,
         .lock_generation = version->lock_generation,
         .acl_generation = version->acl_generation,
         .length = contents_size(version->contents),
         .checksum = contents_checksum(version->contents),
-        .child_count = version->child_count,
-        .children_created = version->children_created,
+        .child_count = children->count,
+        .children_created = children->created,
         .created_ms = version->created_ms,
         .modified_ms = version->modified_ms,
         .marks = (version->is_null ? PAWL_IS_NULL : 0) |
                  (acl_list_of(version->acl) != NULL ? PAWL_HAS_ACL_LIST : 0),
-        .ttl_ms = node->refs != NULL ? node->refs->ttl_ms : 0,
+        .ttl_ms = node_refs(node) != NULL ? node_refs(node)->ttl_ms : 0,
     };
 }

@@ -11,13 +11,15 @@ struct tree {
     struct node *root;     /* NULL until the cell is founded or loaded. */
     struct path_index paths;
     RB_HEAD(owned_tree, node_refs) owned; /* The nodes that go with a session, by it and path. */
+    struct accounts *accounts;
     struct acls *acls;
     struct unsaved *unsaved;
 };
 
 RB_PROTOTYPE(owned_tree, node_refs, by_owner, )
 
-void tree_init(struct tree *tree, struct acls *acls, struct unsaved *unsaved);
+void tree_init(struct tree *tree, struct accounts *accounts, struct acls *acls,
+               struct unsaved *unsaved);
 /* Frees every node that is not a tombstone. */
 void tree_free(struct tree *tree);
 
@@ -30,6 +32,9 @@ void tree_remove(struct tree *tree, struct node *node);
 /* The node takes that ACL, or leaves it. Its creator pays for its stored copy of the list. */
 void tree_charge_acl(struct tree *tree, const struct node *node, const struct acl *acl);
 void tree_refund_acl(struct tree *tree, const struct node *node, const struct acl *acl);
+/* The same for the present contents, which their writer pays for. */
+void tree_charge_contents(struct tree *tree, const struct node *node);
+void tree_refund_contents(struct tree *tree, const struct node *node);
 void tree_mark_unsaved(struct tree *tree, struct node *node, bool contents_too);
 
 struct node *tree_find(const struct tree *tree, struct text path);
@@ -46,18 +51,43 @@ struct node *tree_next(const struct node *top, struct node *node);
 struct node *tree_next_outside(const struct node *top, struct node *node);
 
 struct node *node_child(const struct node *parent, struct text name);
-/* The first child whose name is `name` or later. */
-struct node *node_child_from(const struct node *parent, struct text name);
+/* The first child whose name is later than `name`. */
+struct node *node_child_after(const struct node *parent, struct text name);
+/* A walk of a node's children in the order of their names; NULL at the end. */
+struct node *node_first_child(const struct node *parent);
+struct node *node_next_sibling(const struct node *node);
+/* Puts a deleted node among its parent's tombstones, or takes it out. */
+void node_add_tombstone(struct node *node);
+void node_remove_tombstone(struct node *node);
+/* The first tombstone with a later name, or with that name and deleted at `place` or later. */
+struct node *node_tombstone_from(const struct node *parent, struct text name, uint64_t place);
+/* Makes the node's extra part if need be. */
+struct node_extra *node_get_extra(struct node *node);
+/* It makes no extra part for counts of zero. */
+void node_set_children(struct node *node, struct child_counts counts);
 /* Makes the node's refs if need be. */
 struct node_refs *node_get_refs(struct node *node);
 /* Frees the node's refs if it has no handle and no owner, and cannot lapse. */
 void node_drop_idle_refs(struct node *node);
-struct pawl_stat node_stat(const struct node *node, const struct version *version);
+struct pawl_stat node_stat(const struct node *node);
+struct pawl_stat node_stat_as(const struct node *node, const struct version *version,
+                              const struct child_counts *children);
 
 /* The part of `path` that comes after its ancestor of `ancestor_size` bytes. */
 struct text tree_next_part(struct text path, size_t ancestor_size);
 /* Orders paths as a recursive listing does, so that a subtree is contiguous. */
 int tree_compare_paths(struct text left, struct text right);
+
+static inline struct account *tree_creator(const struct tree *tree, const struct node *node)
+{
+    return accounts_at(tree->accounts, node->creator);
+}
+
+/* Only for a node that has contents. */
+static inline struct account *tree_writer(const struct tree *tree, const struct node *node)
+{
+    return accounts_at(tree->accounts, node->now.writer);
+}
 
 static inline bool tree_allows(const struct tree *tree, const struct node *node, enum right right,
                                struct text principal)

@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 /* What these weigh in the budget; see docs/operate/memory.md. */
-#define NODE_WEIGHT 320
+#define NODE_WEIGHT 224
 #define LIST_ENTRY_WEIGHT 8
 
 struct room {

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #define STAT_BYTES 68
-#define MAX_TIME_MS (INT64_C(1) << 62)
+#define MAX_TIME_MS (INT64_C(1) << 47)
 
 struct remote_stat {
     uint64_t czxid, mzxid;

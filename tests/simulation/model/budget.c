@@ -31,7 +31,7 @@ static void weigh_path(const struct model *model, const struct model_path *path,
     const struct model_version *now = paths_now(path);
     if (now != NULL && counts_for(whose, now->creator)) {
         weight->nodes++;
-        weight->bytes += 320 + path->text.size + weights_of_list(now->list);
+        weight->bytes += 224 + path->text.size + weights_of_list(now->list);
     }
     if (now != NULL && counts_for(whose, now->writer)) weight->bytes += now->contents.size;
     for (size_t i = 0; i < path->delays.count; i++) {

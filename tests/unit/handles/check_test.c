@@ -30,13 +30,13 @@ Test(check, a_wrong_count_or_charge_is_found)
     MUST(BOB, METHOD_ACQUIRE, .handle = open_node(BOB, "/a/b", LOCKING));
     struct handles *handles = cell->handles;
     struct node *node = tree_find(&handles->tree, TEXT("/a/b"));
-    struct handle *holder = TAILQ_FIRST(&node->refs->handles);
+    struct handle *holder = TAILQ_FIRST(&node_refs(node)->handles);
     uint64_t *const numbers[] = {
-        &node->parent->now.child_count,
-        &node->parent->descendants,
-        &node->creator->used.bytes,
-        &node->creator->used.list_bytes,
-        &node->refs->ttl_ms,
+        &node->parent->extra->counts.count,
+        &node->parent->extra->descendants,
+        &tree_creator(&handles->tree, node)->used.bytes,
+        &tree_creator(&handles->tree, node)->used.list_bytes,
+        &node_refs(node)->ttl_ms,
         &node_lock(node)->holder_count,
         &node_lock(node)->shared_count,
         &holder->owner->handle_count,

@@ -423,7 +423,7 @@ Test(lists, lists_and_credentials_weigh_in_the_budget_until_they_go)
     MUST(BOB, METHOD_CREATE, .path = TEXT("/n"), .lifetime = PAWL_WITH_SESSION,
          .create.acl_list = ENTRIES(DIGEST(31, "bob:hash")));
     uint64_t stored = 8 + strlen("digest") + strlen("bob:hash");
-    uint64_t credential = 48 + strlen("bob:hash"), node = 320 + strlen("/n");
+    uint64_t credential = 48 + strlen("bob:hash"), node = 224 + strlen("/n");
     fixture_restart(cell);
     cr_assert_eq(budget_report(cell->handles).used_bytes - empty,
                  credential + node + stored + 160 + 96 + 2 * stored);

@@ -67,6 +67,8 @@ Test(validation, a_field_that_would_be_ignored_or_is_out_of_range_is_refused)
         {READING({PAWL_DO_GET, TEXT("a")})},
         {METHOD_IDENTIFY, .identify.credentials = CREDENTIALS({TEXT("world"), TEXT("anyone")})},
         {METHOD_SET_COUNTERS, .path = TEXT("/"), .set_counters.least_revision = (uint64_t)1 << 62},
+        {METHOD_SET_COUNTERS, .path = TEXT("/"),
+         .set_counters.counters.created_ms = (uint64_t)1 << 47},
     };
     for (size_t i = 0; i < COUNT_OF(requests); i++)
         cr_assert_eq(ask(cell, ADMIN, requests[i]), PAWL_INVALID, "request %zu", i);

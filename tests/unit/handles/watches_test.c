@@ -178,7 +178,7 @@ Test(watches, places_order_a_revisions_changes_across_watches_and_replicas)
                  place_of_only_change("/a", PAWL_IN_ORDER, before));
     cr_assert_lt(place_of_only_change("/a", PAWL_IN_ORDER, before), last);
     cr_assert_eq(place_of_only_change("/b", 0, before), 0);
-    cell->history_bytes = 1500;
+    cell->history_bytes = 1200;
     fixture_restart(cell);
     EXPECT(PAWL_HISTORY_GONE, BOB, METHOD_STAT, .path = TEXT("/"), .at_revision = 1);
     cr_assert_eq(place_of_only_change("/b", PAWL_IN_ORDER, before), last);
