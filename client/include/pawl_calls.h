@@ -49,6 +49,13 @@ struct pawl_event;
 typedef void pawl_done_callback(void *context, struct pawl_call *call);
 typedef void pawl_event_callback(void *context, const struct pawl_event *event);
 
+/* An entry of a node's ACL list. This struct never grows. */
+struct pawl_acl_entry {
+    const char *scheme; /* "world", "auth", "digest", "ip" or "x509". */
+    const char *id;     /* Such as "anyone". For "auth", the session's logins, it is empty. */
+    uint32_t rights;    /* enum pawl_right */
+};
+
 /* Zero always means the default. Fields are only appended. A guard, a revision or a flag that a
  * call cannot honour is refused with PAWL_INVALID. */
 struct pawl_options {
@@ -81,6 +88,15 @@ struct pawl_options {
     uint64_t events;               /* The handle's, as enum pawl_event_type. */
     pawl_event_callback *on_event; /* NULL for the session's. */
     void *event_context;
+
+    /* The rest need cell version 2; an older cell gives PAWL_UNSUPPORTED. */
+
+    /* A guard: the node's content_generation, or to set a list its acl_generation, must be this in
+     * its low 32 bits. For a generation of zero, give the flag PAWL_IF_GENERATION too. */
+    uint64_t generation;
+    uint64_t ttl_ms; /* Of a node that a create makes. It implies the lifetime PAWL_WITH_TTL. */
+    const struct pawl_acl_entry *acl_list; /* A create that gives none takes its parent's. */
+    size_t acl_list_count;
 };
 
 /* For C. In C++, zero a struct and set its `size`. */
@@ -95,6 +111,11 @@ struct pawl_node {
     const char *contents;
     size_t contents_size;
     struct pawl_stat stat;
+    /* Only from pawl_read. */
+    uint32_t status; /* PAWL_OK; or PAWL_NOT_FOUND or PAWL_DENIED, and nothing else is filled. */
+    uint64_t descendants;
+    const struct pawl_acl_entry *acl_list;
+    size_t acl_list_count;
 };
 
 struct pawl_change {

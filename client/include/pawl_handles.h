@@ -49,12 +49,13 @@ PAWL_API enum pawl_status pawl_get_stat(struct pawl_handle *handle,
 PAWL_API enum pawl_status pawl_read_dir(struct pawl_handle *handle,
                                         const struct pawl_options *options,
                                         struct pawl_call **call);
-/* Flags: PAWL_IF_HOLDING; PAWL_PUBLISH, which also makes it the leader's value. Guards. */
+/* Flags: PAWL_IF_HOLDING; PAWL_PUBLISH, which also makes it the leader's value; PAWL_NULL_CONTENTS;
+ * PAWL_WITH_STAT. Options: generation, guards. */
 PAWL_API enum pawl_status pawl_set_contents(struct pawl_handle *handle, const void *contents,
                                             size_t size, const struct pawl_options *options,
                                             struct pawl_call **call);
 /* Ends the handle's lock too, which is in doubt until the cell has answered. Flags:
- * PAWL_IF_HOLDING. Guards. */
+ * PAWL_IF_HOLDING. Options: generation, guards. */
 PAWL_API enum pawl_status pawl_delete(struct pawl_handle *handle,
                                       const struct pawl_options *options, struct pawl_call **call);
 /* Result: acl. */

@@ -1,5 +1,6 @@
 /* pawl_nodes.h: files and directories by path, with no handle; transactions; and watches. "Guards"
- * are the options `if_revision` and `sequencer`. Include pawl.h. */
+ * are the options `if_revision` and `sequencer`. A file can have children too, unless it is
+ * ephemeral or goes with its session. Include pawl.h. */
 #ifndef PAWL_NODES_H
 #define PAWL_NODES_H
 
@@ -17,22 +18,26 @@ PAWL_API enum pawl_status pawl_node_stat(struct pawl_session *session, const cha
                                          const struct pawl_options *options,
                                          struct pawl_call **call);
 /* A page of children, in byte order of name. Flags: PAWL_RECURSIVE, PAWL_WITH_CONTENTS. Options:
- * revision, after, limit. Result: nodes, more, next. Read later pages at the first's revision. */
+ * revision, after, limit. Result: nodes, more, next. Read later pages at the first's revision.
+ * A file without children gives PAWL_NOT_DIRECTORY, unless the flag PAWL_WITH_STAT asks for the
+ * listed node's stat. A child whose ACL list denies reading has only its path and `stat.kind`. */
 PAWL_API enum pawl_status pawl_node_list(struct pawl_session *session, const char *path,
                                          const struct pawl_options *options,
                                          struct pawl_call **call);
-/* PAWL_EXISTS if it is there. Flags: PAWL_DIRECTORY, PAWL_PARENTS, PAWL_SEQUENTIAL. Options:
- * lifetime, guards. Result: path. */
+/* PAWL_EXISTS if it is there. Flags: PAWL_DIRECTORY, PAWL_PARENTS, PAWL_SEQUENTIAL,
+ * PAWL_TEN_DIGITS, PAWL_NULL_CONTENTS, PAWL_WITH_STAT. Options: lifetime, ttl_ms, acl_list, guards.
+ * Result: path; stat, if asked for. */
 PAWL_API enum pawl_status pawl_node_create(struct pawl_session *session, const char *path,
                                            const void *contents, size_t size,
                                            const struct pawl_options *options,
                                            struct pawl_call **call);
-/* Flags: PAWL_CREATE, PAWL_PARENTS. Guards; with if_revision it never creates. Result: created. */
+/* Flags: PAWL_CREATE, PAWL_PARENTS, PAWL_NULL_CONTENTS, PAWL_WITH_STAT. Options: generation,
+ * guards; with generation or if_revision it never creates. Result: created; stat, if asked for. */
 PAWL_API enum pawl_status pawl_node_set(struct pawl_session *session, const char *path,
                                         const void *contents, size_t size,
                                         const struct pawl_options *options,
                                         struct pawl_call **call);
-/* Guards. */
+/* Options: generation, guards. */
 PAWL_API enum pawl_status pawl_node_delete(struct pawl_session *session, const char *path,
                                            const struct pawl_options *options,
                                            struct pawl_call **call);
@@ -45,6 +50,25 @@ PAWL_API enum pawl_status pawl_node_set_acl(struct pawl_session *session, const 
                                             const struct pawl_options *options,
                                             struct pawl_call **call);
 
+/* One thing for pawl_read to read. This struct never grows. */
+struct pawl_query {
+    const char *path;
+    uint32_t type; /* enum pawl_operation_type */
+};
+
+/* Reads up to PAWL_MAX_TRANSACTION_OPERATIONS things at one revision, and at most 4 MiB. Result:
+ * nodes, one for each query and in their order, each with a status of its own and no path.
+ *
+ *   PAWL_DO_GET           stat, contents
+ *   PAWL_DO_STAT          stat
+ *   PAWL_DO_LIST_NAMES    stat; contents, the children's names, each ending in a newline
+ *   PAWL_DO_GET_ACL_LIST  stat, acl_list
+ *   PAWL_DO_COUNT         descendants
+ *   PAWL_DO_LIST_OWNED    contents, as for names: the paths there that go with this session */
+PAWL_API enum pawl_status pawl_read(struct pawl_session *session, const struct pawl_query *queries,
+                                    size_t count, const struct pawl_options *options,
+                                    struct pawl_call **call);
+
 /* Conditions, the operations to do if all hold, and those to do otherwise. One thread builds it;
  * pawl_transact checks it, and may be given it any number of times. */
 struct pawl_transaction;
@@ -55,7 +79,9 @@ PAWL_API void pawl_transaction_free(struct pawl_transaction *transaction);
 PAWL_API void pawl_transaction_if(struct pawl_transaction *transaction,
                                   enum pawl_condition_type type, const char *subject,
                                   uint64_t revision, const void *contents, size_t size);
-/* Flags and lifetime are those of the same operation by path. */
+/* Flags and lifetime are those of the same operation by path. Two operations exist only here.
+ * PAWL_DO_CHECK fails the transaction unless the node exists, and is at `generation` if that is
+ * given, after the operations before it. PAWL_DO_SET_ACL_LIST replaces the node's list. */
 PAWL_API void pawl_transaction_then(struct pawl_transaction *transaction,
                                     enum pawl_operation_type type, const char *path,
                                     const void *contents, size_t size, uint32_t flags,
@@ -64,10 +90,15 @@ PAWL_API void pawl_transaction_else(struct pawl_transaction *transaction,
                                     enum pawl_operation_type type, const char *path,
                                     const void *contents, size_t size, uint32_t flags,
                                     enum pawl_lifetime lifetime);
+/* Gives options to the operation that was added last. Options: generation, ttl_ms, acl_list, and
+ * more flags. If they are bad, pawl_transact refuses the transaction. */
+PAWL_API void pawl_transaction_with(struct pawl_transaction *transaction,
+                                    const struct pawl_options *options);
 /* Atomic, under one revision. PAWL_OK whichever branch ran; if an operation fails, nothing changes.
  * Options: sequencer. Result: succeeded; position, the first condition that failed, from 1; nodes,
  * one for each operation that ran: a create's has the path, and a get's the stat and contents
- * (instance zero if the node is absent). */
+ * (instance zero if the node is absent). With PAWL_WITH_STAT, an operation's has the stat that it
+ * left. */
 PAWL_API enum pawl_status pawl_transact(struct pawl_session *session,
                                         const struct pawl_transaction *transaction,
                                         const struct pawl_options *options,

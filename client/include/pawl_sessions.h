@@ -21,6 +21,10 @@ struct pawl_client_options {
     uint64_t timeout_ms;
     /* Not zero: callbacks run only inside pawl_client_dispatch, for your own event loop. */
     uint64_t manual_dispatch;
+    /* Who its sessions are to ACL lists: "user:password", or several on lines of their own. NULL
+     * tries the file that $PAWL_LOGIN_FILE names, and then $PAWL_LOGIN. "" is none. With a login,
+     * sessions need cell version 2, and lists bind even an administrator. */
+    const char *login;
 };
 
 #define PAWL_CLIENT_OPTIONS(...)                                                                   \
@@ -70,6 +74,20 @@ struct pawl_session_options {
     uint64_t events;   /* PAWL_EVENT_RENEWED, if you want it. */
     pawl_event_callback *on_event;
     void *event_context;
+
+    /* The rest are not for the sessions of an agent or a registration. */
+
+    /* NULL, or PAWL_SECRET_SIZE random bytes with which any client of this principal can resume it.
+     * It needs cell version 2, and rules out PAWL_CACHE. */
+    const void *secret;
+    /* The id of a session to take over, with its secret, in place of making one. The session keeps
+     * its nodes, and gets this lease, label and login. Whoever had it gets PAWL_SESSION_MOVED. The
+     * open gives PAWL_SESSION_EXPIRED if no session has that id and secret. Former handles keep
+     * their locks until the session ends, and new ones can be opened only once this open has been
+     * answered. */
+    uint64_t resume;
+    /* Not zero: only pawl_sessions_renew renews it, and a new connection to the master. */
+    uint64_t renews_on_request;
 };
 
 #define PAWL_SESSION_OPTIONS(...)                                                                  \
@@ -104,13 +122,21 @@ PAWL_API enum pawl_status pawl_session_open(struct pawl_client *client,
 PAWL_API enum pawl_status pawl_session_close(struct pawl_session *session,
                                              const struct pawl_options *options,
                                              struct pawl_call **call);
+/* Frees the session as pawl_session_close does, but ends its calls at once and tells the cell
+ * nothing. The session lives on there, with its nodes and locks, until its lease ends or it is
+ * resumed. Accepts NULL. */
+PAWL_API void pawl_session_abandon(struct pawl_session *session);
+/* Asks for a new lease for each session, and does not wait: PAWL_EVENT_RENEWED says that it came.
+ * Neighbours in the array that have one client share one write. A session that has ended is
+ * skipped, and its state is returned after the others have been asked for. */
+PAWL_API enum pawl_status pawl_sessions_renew(struct pawl_session *const *sessions, size_t count);
 /* Ends every call and wait of the session, and fails later ones, with PAWL_POISONED, so that one
  * thread can stop others before it closes the session. The session lives and keeps its locks. */
 PAWL_API void pawl_session_poison(struct pawl_session *session);
 
 /* The functions below answer from memory, without a request to the cell. */
 
-/* PAWL_OK, PAWL_PENDING (still opening), PAWL_IN_DOUBT, PAWL_SESSION_EVICTED or
+/* PAWL_OK, PAWL_PENDING (still opening), PAWL_IN_DOUBT, PAWL_SESSION_EVICTED, PAWL_SESSION_MOVED or
  * PAWL_SESSION_EXPIRED, by the clock at this moment. */
 PAWL_API enum pawl_status pawl_session_state(struct pawl_session *session);
 /* Until this time on pawl_now_ms's clock, the cell gives its locks to nobody else. Zero unless the

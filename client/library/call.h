@@ -25,6 +25,7 @@ struct pawl_call {
     bool starting;       /* The function that makes it still holds the mutex. */
     bool wants_result;   /* The program can see more of the outcome than its status. */
     bool closes_session; /* So pawl_client_close waits for it. */
+    bool logs_in;        /* To the program it opens a session; to the core it is the login. */
     struct pawl_call *next_to_wake;
     struct queued_callback callback;
     struct library_result result;

@@ -23,10 +23,9 @@ static bool must_drop_result(const struct pawl_call *call, const struct client_o
            reserve_is_short(0);
 }
 
-static void on_complete(void *driver, void *call_context, const struct client_outcome *outcome)
+static void end_call(struct pawl_client *client, struct pawl_call *call,
+                     const struct client_outcome *outcome)
 {
-    struct pawl_client *client = client_of(driver);
-    struct pawl_call *call = call_context;
     static const struct client_outcome dropped = {
         .failure = {.status = PAWL_SYSTEM_ERROR,
                     .message = {OUT_OF_MEMORY_MESSAGE, sizeof OUT_OF_MEMORY_MESSAGE - 1}}};
@@ -42,10 +41,35 @@ static void on_complete(void *driver, void *call_context, const struct client_ou
         pawl_call_free(call);
 }
 
-static void on_overdue(void *driver, void *call)
+/* Whatever became of the login, the program will only close that session. */
+static void give_up_login(struct pawl_client *client, struct pawl_call *call)
 {
-    (void)driver;
-    library_call_set_overdue(call);
+    struct client_outcome outcome = {
+        .failure = {PAWL_NOT_SENT, TEXT("the cell did not answer the session's login in time")}};
+    end_call(client, call, &outcome);
+}
+
+static void on_complete(void *driver, void *call_context, const struct client_outcome *outcome)
+{
+    struct pawl_call *call = call_context;
+    if (library_call_is_done(call))
+        pawl_call_free(call);
+    else if (call->logs_in && outcome->failure.status == PAWL_OUTCOME_UNKNOWN)
+        give_up_login(client_of(driver), call);
+    else
+        end_call(client_of(driver), call, outcome);
+}
+
+static void on_overdue(void *driver, void *call_context)
+{
+    struct pawl_call *call = call_context;
+    if (!call->logs_in) {
+        library_call_set_overdue(call);
+    } else if (!library_call_is_done(call)) {
+        /* The core keeps its hold on the call until the login really ends. */
+        atomic_fetch_add(&call->references, 1);
+        give_up_login(client_of(driver), call);
+    }
 }
 
 static void on_event(void *driver, const struct client_event *event)
@@ -67,6 +91,7 @@ static enum pawl_status start(struct pawl_client *client, const struct pawl_clie
     int error = callback_queue_init(&client->callbacks, options->manual_dispatch != 0);
     if (reserve_is_short(0)) error = ENOMEM;
     if (error != 0) return library_fail_to_start(error);
+    RETURN_IF_FAILED(login_read(&client->login, options->login));
     struct client_config config;
     errno = 0;
     char *problem = client_config_read(options->config, &config);
@@ -80,6 +105,7 @@ static enum pawl_status start(struct pawl_client *client, const struct pawl_clie
 
 static void before_free(struct library_object *object)
 {
+    login_free(&object->client->login);
     callback_queue_finish(&object->client->callbacks);
     library_mutex_finish(&object->client->mutex);
 }

@@ -7,6 +7,7 @@
 
 #include "client/library/dispatcher.h"
 #include "client/library/io_thread.h"
+#include "client/library/login.h"
 
 struct pawl_client {
     struct library_object object;
@@ -15,6 +16,7 @@ struct pawl_client {
     struct client_driver driver;
     struct io_thread io;
     struct dispatcher dispatcher;
+    struct login login;
     uint64_t timeout_ms;     /* For calls that name none, or zero. */
     size_t closing_sessions; /* Those whose close has not ended. */
 };

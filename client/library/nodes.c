@@ -2,6 +2,8 @@
 #include "client/library/private.h"
 #include "client/library/request.h"
 
+#include <stdlib.h>
+
 enum pawl_status pawl_node_get(struct pawl_session *session, const char *path,
                                const struct pawl_options *options, struct pawl_call **call)
 {
@@ -62,6 +64,28 @@ enum pawl_status pawl_node_set_acl(struct pawl_session *session, const char *pat
     struct request request = {
         .method = METHOD_SET_ACL, .path = text_of(path), .set_acl.names = library_acl_names(acl)};
     return library_ask_session(session, &request, options, call);
+}
+
+enum pawl_status pawl_read(struct pawl_session *session, const struct pawl_query *queries,
+                           size_t count, const struct pawl_options *options,
+                           struct pawl_call **call)
+{
+    if (queries == NULL && count > 0)
+        return library_refuse_call(
+            library_fail_with(PAWL_INVALID, "the queries are NULL, but their count is not zero"),
+            call);
+    if (count > PAWL_MAX_TRANSACTION_OPERATIONS)
+        return library_refuse_call(
+            library_fail(PAWL_OVER_LIMIT, "a read of %zu things is over the limit of %d: split it",
+                         count, PAWL_MAX_TRANSACTION_OPERATIONS),
+            call);
+    struct operation *operations = memory_allocate((count + 1) * sizeof *operations);
+    for (size_t i = 0; i < count; i++)
+        operations[i] = (struct operation){queries[i].type, text_of(queries[i].path)};
+    struct request request = {.method = METHOD_READ, .read.operations = {operations, count}};
+    enum pawl_status status = library_ask_session(session, &request, options, call);
+    free(operations);
+    return status;
 }
 
 enum pawl_status library_edit_acls(struct pawl_session *session, const char *path,

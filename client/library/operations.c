@@ -68,12 +68,10 @@ enum pawl_status pawl_cell_add(struct pawl_client *client, const char *address, 
 {
     struct address parsed;
     const char *flaw = address_parse_member(address != NULL ? address : "", &parsed);
-    if (flaw != NULL) {
-        struct public_call start;
-        public_call_prepare(&start, NULL, call);
-        return public_call_refuse(&start, library_fail(PAWL_INVALID, "the address \"%.300s\": %s",
-                                                       address != NULL ? address : "", flaw));
-    }
+    if (flaw != NULL)
+        return library_refuse_call(library_fail(PAWL_INVALID, "the address \"%.300s\": %s",
+                                                address != NULL ? address : "", flaw),
+                                   call);
     struct address_text spelling = address_format(&parsed);
     struct request request = {.method = METHOD_ADD_MEMBER,
                               .add_member.address = text_of(spelling.text),

@@ -2,6 +2,8 @@
 
 #include "common/wire/methods.h"
 
+#include <stdlib.h>
+
 /* Copies an option that is set, or refuses it if the method has no such field. Ignoring a guard
  * would turn a conditional write into a plain one. */
 #define APPLY_IF(applies, option, field, value)                                                    \
@@ -26,6 +28,37 @@ static uint32_t lock_delay_ms(const struct request *request)
     return wants_default ? PAWL_DEFAULT_LOCK_DELAY_MS : request->open.lock_delay_ms;
 }
 
+uint32_t library_flags(const struct pawl_options *options)
+{
+    return options->flags | (options->generation != 0 ? PAWL_IF_GENERATION : 0);
+}
+
+enum pawl_lifetime library_lifetime(const struct pawl_options *options)
+{
+    bool is_implied = options->ttl_ms != 0 && options->lifetime == PAWL_PERMANENT;
+    return is_implied ? PAWL_WITH_TTL : options->lifetime;
+}
+
+enum pawl_status library_acl_list(const struct pawl_options *options, acl_entry_array *list)
+{
+    *list = (acl_entry_array){0};
+    size_t count = options->acl_list_count;
+    if (options->acl_list == NULL && count == 0) return PAWL_OK;
+    /* To the cell an empty list is none, so the node would get its parent's, which may be open. */
+    if (options->acl_list == NULL || count == 0)
+        return library_fail_with(PAWL_BAD_ACL_LIST, "the ACL list is empty: give it an entry");
+    if (count > PAWL_MAX_ACL_ENTRIES)
+        return library_fail(PAWL_OVER_LIMIT, "an ACL list of %zu entries is over the limit of %d",
+                            count, PAWL_MAX_ACL_ENTRIES);
+    *list = (acl_entry_array){memory_allocate(count * sizeof *list->items), count};
+    for (size_t i = 0; i < count; i++) {
+        const struct pawl_acl_entry *entry = &options->acl_list[i];
+        list->items[i] =
+            (struct acl_entry){entry->rights, text_of(entry->scheme), text_of(entry->id)};
+    }
+    return PAWL_OK;
+}
+
 enum pawl_status library_apply_options(struct request *request, const struct pawl_options *options)
 {
     /* Refuse an empty sequencer. A failed pawl_get_sequencer leaves one, and the master would read
@@ -33,7 +66,14 @@ enum pawl_status library_apply_options(struct request *request, const struct paw
     if (options->sequencer != NULL && options->sequencer[0] == '\0')
         return library_fail_with(PAWL_INVALID,
                                  "the sequencer is empty: pass a grant's, or NULL for no guard");
+    if ((options->flags & PAWL_IN_ORDER) != 0)
+        return library_fail_with(PAWL_INVALID, "PAWL_IN_ORDER is not for this library's calls");
+    if (request->method != METHOD_CREATE &&
+        (options->acl_list != NULL || options->acl_list_count != 0))
+        return library_fail_with(PAWL_INVALID, "`acl_list` does not apply to this call");
     APPLY(flags, flags, request->flags | options->flags);
+    APPLY(generation, generation, options->generation);
+    APPLY(generation, flags, request->flags | library_flags(options));
     APPLY(if_revision, if_revision, options->if_revision);
     APPLY(sequencer, sequencer, text_of(options->sequencer));
     if (request->method == METHOD_WATCH)
@@ -47,6 +87,8 @@ enum pawl_status library_apply_options(struct request *request, const struct paw
         APPLY(limit, page_limit, options->limit);
     APPLY_OWN(mode, METHOD_ACQUIRE, acquire.mode);
     APPLY(lifetime, lifetime, options->lifetime);
+    APPLY_OWN(ttl_ms, METHOD_CREATE, create.ttl_ms);
+    APPLY(ttl_ms, lifetime, library_lifetime(options));
     APPLY_OWN(lock_delay_ms, METHOD_OPEN, open.lock_delay_ms);
     if (request->method == METHOD_OPEN) request->open.lock_delay_ms = lock_delay_ms(request);
     if (options->sequencer != NULL &&
@@ -63,6 +105,13 @@ enum pawl_status library_refuse_options(struct pawl_options options, uint32_t ho
 {
     options.flags &= ~honoured_flags;
     return library_apply_options(&(struct request){.method = METHOD_CLOSE_SESSION}, &options);
+}
+
+enum pawl_status library_refuse_call(enum pawl_status status, struct pawl_call **call)
+{
+    struct public_call start;
+    public_call_prepare(&start, NULL, call);
+    return public_call_refuse(&start, status);
 }
 
 static enum pawl_status apply_child(struct request *request, const char *child, bool has_handle)
@@ -105,10 +154,13 @@ enum pawl_status library_ask_session(struct pawl_session *session, struct reques
 {
     struct public_call start;
     enum pawl_status status = public_call_prepare(&start, options, call);
+    bool creates = request->method == METHOD_CREATE;
+    if (status == PAWL_OK && creates)
+        status = library_acl_list(&start.options, &request->create.acl_list);
     if (status == PAWL_OK) status = begin(&start, (struct library_object *)session, request, false);
-    if (status != PAWL_OK) return public_call_refuse(&start, status);
-    client_submit(session->core, NULL, request, start.ticket, start.now_ms);
-    return public_call_end(&start);
+    if (status == PAWL_OK) client_submit(session->core, NULL, request, start.ticket, start.now_ms);
+    if (creates) free(request->create.acl_list.items);
+    return status == PAWL_OK ? public_call_end(&start) : public_call_refuse(&start, status);
 }
 
 enum pawl_status library_ask_cell(struct pawl_client *client, struct request *request,

@@ -77,13 +77,31 @@ static const char *message_of(struct library_result *store, const struct failure
 #define KEEP(store, type, ...)                                                                     \
     memcpy(allocate(store, sizeof(type)), &(type){__VA_ARGS__}, sizeof(type))
 
+static const struct pawl_acl_entry *copy_acl_list(struct library_result *store,
+                                                  acl_entry_array list)
+{
+    if (list.count == 0) return NULL;
+    struct pawl_acl_entry *copy = allocate(store, list.count * sizeof *copy);
+    for (size_t i = 0; i < list.count; i++)
+        copy[i] = (struct pawl_acl_entry){string(store, list.items[i].scheme),
+                                          string(store, list.items[i].id), list.items[i].rights};
+    return copy;
+}
+
+static const struct pawl_stat *copy_stat(struct library_result *store, const struct pawl_stat *stat)
+{
+    return memcpy(allocate(store, sizeof *stat), stat, sizeof *stat);
+}
+
 static const void *copy_node(struct library_result *store, const void *entry)
 {
     const struct node_entry *node = entry;
     const char *path = string(store, node->path);
     const char *slash = strrchr(path, '/');
     return KEEP(store, struct pawl_node, path, slash != NULL ? slash + 1 : path,
-                string(store, bytes_text(node->contents)), node->contents.size, node->stat);
+                string(store, bytes_text(node->contents)), node->contents.size, node->stat,
+                node->status, node->count, copy_acl_list(store, node->acl_list),
+                node->acl_list.count);
 }
 
 static const void *copy_change(struct library_result *store, const void *entry)
@@ -190,10 +208,16 @@ static void copy_fields_of_method(struct library_result *store,
     case METHOD_OPEN:
     case METHOD_GET:
     case METHOD_STAT:
-        to->stat = memcpy(allocate(store, sizeof from->stat), &from->stat, sizeof from->stat);
+        to->stat = copy_stat(store, &from->stat);
         break;
+    case METHOD_CREATE:
+    case METHOD_SET:
     case METHOD_LIST:
+        if (from->stat.instance != 0) to->stat = copy_stat(store, &from->stat);
+        if (outcome->method == METHOD_LIST) to->nodes = COPY_LIST(store, from->nodes, copy_node);
+        break;
     case METHOD_TRANSACT:
+    case METHOD_READ:
         to->nodes = COPY_LIST(store, from->nodes, copy_node);
         break;
     case METHOD_WATCH:

@@ -1,6 +1,7 @@
 /* Sessions, and closing a client, which closes its sessions first. */
 #include "client/library/private.h"
 #include "client/library/request.h"
+#include "common/api/methods.h"
 #include "common/base/clock.h"
 
 static enum pawl_status close_session(struct pawl_session *session, struct public_call *start)
@@ -47,6 +48,37 @@ static struct pawl_session *create_session(struct pawl_client *client)
     return session;
 }
 
+/* The core checks these too, but a login that follows a refused open would hide the cause. */
+static enum pawl_status check_session_options(const struct pawl_session_options *wanted)
+{
+    static const uint8_t nonce[NONCE_SIZE];
+    if (wanted->resume != 0 && wanted->secret == NULL)
+        return library_fail_with(PAWL_INVALID, "to resume a session, give its secret too");
+    struct request request = {.method = METHOD_CREATE_SESSION,
+                              .create_session = {.nonce = bytes_of(nonce, sizeof nonce),
+                                                 .lease_ms = wanted->lease_ms,
+                                                 .origin.label = text_of(wanted->label)}};
+    struct refusal refusal;
+    if (request_validate(&request, &refusal) == PAWL_OK) return PAWL_OK;
+    return library_fail_with(refusal.failure.status, refusal.message);
+}
+
+/* With a login the program hears only of that, which fails for the same cause if the open does. */
+static void open_and_log_in(struct pawl_session *session, const struct session_settings *settings,
+                            struct public_call *start)
+{
+    struct pawl_client *client = session->object.client;
+    struct login *login = &client->login;
+    struct client_ticket ticket = start->ticket;
+    start->call->logs_in = login->count > 0;
+    if (start->call->logs_in) ticket = (struct client_ticket){.deadline_ms = ticket.deadline_ms};
+    session->core = client_session_open(client->driver.core, settings, ticket, start->now_ms);
+    if (!start->call->logs_in) return;
+    struct request request = {.method = METHOD_IDENTIFY,
+                              .identify.credentials = {login->credentials, login->count}};
+    client_submit(session->core, NULL, &request, start->ticket, start->now_ms);
+}
+
 enum pawl_status pawl_session_open(struct pawl_client *client,
                                    const struct pawl_session_options *session_options,
                                    const struct pawl_options *options, struct pawl_session **out,
@@ -58,6 +90,7 @@ enum pawl_status pawl_session_open(struct pawl_client *client,
     enum pawl_status status = public_call_prepare(&start, options, call);
     if (status == PAWL_OK) status = library_refuse_options(start.options, 0);
     if (status == PAWL_OK) status = library_read_options(&wanted, sizeof wanted, session_options);
+    if (status == PAWL_OK) status = check_session_options(&wanted);
     struct library_object *owner = (struct library_object *)client;
     if (status == PAWL_OK && wanted.on_event != NULL) status = library_expect_callbacks(owner);
     if (status == PAWL_OK) status = public_call_begin(&start, owner, TIMEOUT_BOUNDED);
@@ -67,16 +100,24 @@ enum pawl_status pawl_session_open(struct pawl_client *client,
     session->object.on_event = wanted.on_event;
     session->object.event_context = wanted.event_context;
     session->object.events = wanted.events;
-    struct session_settings settings = {.context = session,
-                                        .lease_ms = wanted.lease_ms,
-                                        .grace_ms = wanted.grace_ms,
-                                        .label = text_of(wanted.label)};
-    session->core = client_session_open(client->driver.core, &settings, start.ticket, start.now_ms);
+    struct session_settings settings = {
+        .context = session,
+        .lease_ms = wanted.lease_ms,
+        .grace_ms = wanted.grace_ms,
+        .label = text_of(wanted.label),
+        .secret = bytes_of(wanted.secret, wanted.secret != NULL ? PAWL_SECRET_SIZE : 0),
+        .resume = wanted.resume,
+        .renews_on_request = wanted.renews_on_request != 0};
+    open_and_log_in(session, &settings, &start);
     *out = session;
     status = public_call_end(&start);
     if (public_call_keeps_object(&start, status)) return status;
     *out = NULL;
-    discard_session(session);
+    /* A session that was resumed but could not log in must not lose its nodes for that. */
+    if (wanted.resume != 0)
+        pawl_session_abandon(session);
+    else
+        discard_session(session);
     return status;
 }
 
@@ -107,6 +148,57 @@ enum pawl_status pawl_session_close(struct pawl_session *session,
     /* A second close, from a late callback, is refused and must leave the client alone. */
     if (status != PAWL_SESSION_EXPIRED) pawl_client_close(owned);
     return status;
+}
+
+void pawl_session_abandon(struct pawl_session *session)
+{
+    if (session == NULL || library_enter(&session->object) != PAWL_OK) return;
+    struct pawl_client *client = session->object.client;
+    bool owns_client = session->owns_client;
+    library_object_hold(&session->object);
+    client_session_abandon(session->core, clock_now_ms());
+    library_object_close(&session->object);
+    dispatcher_await(&client->dispatcher, &session->object);
+    client_driver_flush(&client->driver);
+    library_unlock(&client->mutex);
+    library_object_release(&session->object);
+    if (owns_client) pawl_client_close(client);
+}
+
+/* With the mutex of its client. */
+static enum pawl_status renew(struct pawl_session *session)
+{
+    if (session->object.closed)
+        return library_fail_with(PAWL_SESSION_EXPIRED, "the session was closed");
+    const char *why;
+    uint64_t now_ms = clock_now_ms();
+    enum pawl_status state = client_session_state(session->core, &why, now_ms);
+    if (state != PAWL_OK && state != PAWL_IN_DOUBT && state != PAWL_PENDING)
+        return library_fail(state, "%s", why);
+    client_session_renew(session->core, now_ms);
+    return PAWL_OK;
+}
+
+enum pawl_status pawl_sessions_renew(struct pawl_session *const *sessions, size_t count)
+{
+    if (sessions == NULL && count > 0)
+        return library_fail_with(PAWL_INVALID,
+                                 "the sessions are NULL, but their count is not zero");
+    enum pawl_status failure = PAWL_OK;
+    for (size_t i = 0; i < count;) {
+        struct pawl_client *client = pawl_session_client(sessions[i]);
+        enum pawl_status status = library_enter((struct library_object *)sessions[i]);
+        if (status != PAWL_OK) {
+            failure = status;
+            i++;
+            continue;
+        }
+        for (; i < count && pawl_session_client(sessions[i]) == client; i++)
+            if ((status = renew(sessions[i])) != PAWL_OK) failure = status;
+        client_driver_flush(&client->driver);
+        library_unlock(&client->mutex);
+    }
+    return failure;
 }
 
 void pawl_session_poison(struct pawl_session *session)

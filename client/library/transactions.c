@@ -2,6 +2,7 @@
 #include "client/library/private.h"
 #include "client/library/request.h"
 #include "client/library/reserve.h"
+#include "common/api/status.h"
 #include "common/base/buffer.h"
 
 #include <stdlib.h>
@@ -10,8 +11,9 @@ struct pawl_transaction {
     struct buffer conditions; /* Of struct condition. */
     struct buffer then;       /* Of struct operation, as is the next. */
     struct buffer otherwise;
-    struct buffer copies; /* Of pointers to free. */
-    bool is_incomplete;   /* Memory ran short while it was being built. */
+    struct buffer copies;       /* Of pointers to free. */
+    struct buffer *last_branch; /* That of the operation added last; NULL if there is none. */
+    struct failure flaw;        /* The first thing that went wrong while it was being built. */
 };
 
 struct pawl_transaction *pawl_transaction_create(void)
@@ -33,8 +35,9 @@ void pawl_transaction_free(struct pawl_transaction *transaction)
 
 static bool has_room(struct pawl_transaction *transaction, size_t size)
 {
-    if (reserve_is_short(size)) transaction->is_incomplete = true;
-    return !transaction->is_incomplete;
+    if (transaction->flaw.status == PAWL_OK && reserve_is_short(size))
+        transaction->flaw = (struct failure){PAWL_SYSTEM_ERROR, TEXT(OUT_OF_MEMORY_MESSAGE)};
+    return transaction->flaw.status == PAWL_OK;
 }
 
 static struct text keep(struct pawl_transaction *transaction, struct text text)
@@ -66,6 +69,7 @@ static void add(struct pawl_transaction *transaction, struct buffer *branch,
     operation.path = keep(transaction, operation.path);
     operation.contents = text_bytes(keep(transaction, bytes_text(operation.contents)));
     buffer_append(branch, &operation, sizeof operation);
+    transaction->last_branch = branch;
 }
 
 void pawl_transaction_then(struct pawl_transaction *transaction, enum pawl_operation_type type,
@@ -88,6 +92,7 @@ struct pawl_transaction *library_transaction_restricted(const struct pawl_transa
                                                         const char *source)
 {
     struct pawl_transaction *copy = pawl_transaction_create();
+    copy->flaw = transaction->flaw;
     pawl_transaction_then(copy, PAWL_DO_RESTRICT, source, NULL, 0, 0, 0);
     buffer_append(&copy->conditions, transaction->conditions.data, transaction->conditions.size);
     buffer_append(&copy->then, transaction->then.data, transaction->then.size);
@@ -101,16 +106,51 @@ static operation_array operations_in(const struct buffer *branch)
                              branch->size / sizeof(struct operation)};
 }
 
+static enum pawl_status amend_last(struct pawl_transaction *transaction,
+                                   const struct pawl_options *given)
+{
+    struct pawl_options options;
+    RETURN_IF_FAILED(library_read_options(&options, sizeof options, given));
+    if (transaction->last_branch == NULL)
+        return library_fail_with(PAWL_INVALID, "add an operation before giving it options");
+    struct pawl_options rest = options;
+    rest.generation = rest.ttl_ms = rest.acl_list_count = 0;
+    rest.acl_list = NULL;
+    RETURN_IF_FAILED(library_refuse_options(rest, UINT32_MAX));
+
+    operation_array branch = operations_in(transaction->last_branch);
+    struct operation *operation = &branch.items[branch.count - 1];
+    operation->flags |= library_flags(&options);
+    if (options.generation != 0) operation->generation = options.generation;
+    if (options.ttl_ms != 0) operation->ttl_ms = options.ttl_ms;
+    if (operation->lifetime == PAWL_PERMANENT) operation->lifetime = library_lifetime(&options);
+    acl_entry_array list;
+    RETURN_IF_FAILED(library_acl_list(&options, &list));
+    if (list.count == 0) return PAWL_OK;
+    buffer_append(&transaction->copies, (const void *)&list.items, sizeof(void *));
+    for (size_t i = 0; i < list.count; i++) {
+        list.items[i].scheme = keep(transaction, list.items[i].scheme);
+        list.items[i].id = keep(transaction, list.items[i].id);
+    }
+    operation->acl_list = list;
+    return PAWL_OK;
+}
+
+void pawl_transaction_with(struct pawl_transaction *transaction, const struct pawl_options *options)
+{
+    if (!has_room(transaction, 0)) return;
+    enum pawl_status status = amend_last(transaction, options);
+    if (status != PAWL_OK)
+        transaction->flaw = (struct failure){status, keep(transaction, text_of(pawl_message()))};
+}
+
 enum pawl_status pawl_transact(struct pawl_session *session,
                                const struct pawl_transaction *transaction,
                                const struct pawl_options *options, struct pawl_call **call)
 {
-    if (transaction->is_incomplete) {
-        struct public_call start;
-        public_call_prepare(&start, NULL, call);
-        return public_call_refuse(&start,
-                                  library_fail_with(PAWL_SYSTEM_ERROR, OUT_OF_MEMORY_MESSAGE));
-    }
+    const struct failure *flaw = &transaction->flaw;
+    if (flaw->status != PAWL_OK)
+        return library_refuse_call(library_fail_with(flaw->status, flaw->message.data), call);
     struct request request = {
         .method = METHOD_TRANSACT,
         .transact.conditions = {(struct condition *)transaction->conditions.data,

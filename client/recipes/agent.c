@@ -17,6 +17,10 @@ enum pawl_status pawl_agent_open(struct pawl_client *client,
     if (client == NULL) return library_fail_with(PAWL_INVALID, "the client is NULL");
     struct pawl_session_options options;
     RETURN_IF_FAILED(library_read_options(&options, sizeof options, session_options));
+    if (options.secret != NULL || options.resume != 0 || options.renews_on_request != 0)
+        return library_fail_with(
+            PAWL_INVALID,
+            "`secret`, `resume` and `renews_on_request` do not apply to the sessions of a recipe");
     options.size = sizeof options;
     options.label = text_copy(text_of(options.label));
     struct pawl_agent *agent = memory_allocate(sizeof *agent);

@@ -27,6 +27,7 @@ static bool add_file(void *context, const struct pawl_node *node)
         return false;
     const char *name = node->path + fetch->prefix_size;
     if (node->stat.kind == PAWL_KIND_FILE) {
+        if (node->stat.child_count > 0) return false;
         set_add(fetch->version, name, bytes_of(node->contents, node->contents_size));
     } else if (node->stat.child_count == 0) {
         char *folder = memory_format("%s/", name);

@@ -167,7 +167,7 @@ struct roll_call {
 
 static bool add_member(void *members, const struct pawl_node *node)
 {
-    if (node->stat.kind == PAWL_KIND_FILE)
+    if (node->stat.kind == PAWL_KIND_FILE && recipe_may_read(node))
         set_add(members, node->name, bytes_of(node->contents, node->contents_size));
     return true;
 }

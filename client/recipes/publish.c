@@ -73,8 +73,26 @@ static int compare_names(const void *left, const void *right)
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
+/* The cell would let a file have children, but no folder on a disk could hold that version. */
+static enum pawl_status check_parents_are_folders(const char *const *sorted, size_t count,
+                                                  const char *name)
+{
+    char *parent = text_copy(text_of(name)), *slash;
+    enum pawl_status status = PAWL_OK;
+    while (status == PAWL_OK && (slash = strrchr(parent, '/')) != NULL) {
+        *slash = '\0';
+        if (bsearch((const void *)&parent, (const void *)sorted, count, sizeof *sorted,
+                    compare_names) != NULL)
+            status = library_fail(PAWL_NOT_DIRECTORY,
+                                  "cannot publish both \"%s\" and \"%s\": the first is a file",
+                                  parent, name);
+    }
+    free(parent);
+    return status;
+}
+
 /* A folder with something in it would not be fetched as an entry, and so would break the seal. */
-static enum pawl_status check_folders_are_empty(const struct publication *publication)
+static enum pawl_status check_names_fit_together(const struct publication *publication)
 {
     const char **names = memory_allocate((publication->count + 1) * sizeof *names);
     for (size_t i = 0; i < publication->count; i++) names[i] = publication->files[i].name;
@@ -86,6 +104,8 @@ static enum pawl_status check_folders_are_empty(const struct publication *public
             (names[i - 1][size - 1] == '/' || names[i][size] == '\0'))
             status = library_fail(PAWL_INVALID, "cannot publish both \"%s\" and \"%s\"",
                                   names[i - 1], names[i]);
+        else
+            status = check_parents_are_folders(names, publication->count, names[i]);
     }
     free((void *)names);
     return status;
@@ -106,7 +126,7 @@ static enum pawl_status check_files(const struct publication *publication)
                 "cannot publish \"%s\": a version has at most 100,000 files and 256 MiB",
                 file->name);
     }
-    return check_folders_are_empty(publication);
+    return check_names_fit_together(publication);
 }
 
 /* A version with no files is usually a mistake, such as a failed build or a missing mount, and it

@@ -154,7 +154,8 @@ struct take {
 static bool find_unclaimed(void *context, const struct pawl_node *node)
 {
     struct take *take = context;
-    if (node->stat.kind == PAWL_KIND_DIRECTORY && node->stat.child_count == 0)
+    if (node->stat.kind == PAWL_KIND_DIRECTORY && node->stat.child_count == 0 &&
+        recipe_may_read(node))
         take->found[take->count++] = text_copy(text_of(node->path));
     return take->count < CANDIDATES;
 }

@@ -43,6 +43,9 @@ static enum pawl_status check_options(const struct pawl_options *options, unsign
         {"sequencer", options->sequencer != NULL && !guards && (takes & TAKES_SEQUENCER) == 0},
         {"revision", options->revision != 0 && (takes & TAKES_REVISION) == 0},
         {"limit", options->limit != 0 && (takes & TAKES_LIMIT) == 0},
+        {"generation", options->generation != 0},
+        {"ttl_ms", options->ttl_ms != 0},
+        {"acl_list", options->acl_list != NULL || options->acl_list_count != 0},
     };
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         if (rules[i].is_misplaced)
@@ -182,8 +185,7 @@ enum pawl_status recipe_call_send(struct recipe_call *recipe,
     enum pawl_status status = send_transaction(recipe, restricted, call);
     pawl_transaction_free(restricted);
     /* A cell of version 1 does not know the first operation, and refuses before it does any. */
-    if (status != PAWL_INVALID || *call == NULL || pawl_call_result(*call)->detail != 1)
-        return status;
+    if (status != PAWL_UNSUPPORTED) return status;
     pawl_call_free(*call);
     return send_transaction(recipe, transaction, call);
 }
@@ -246,6 +248,25 @@ enum pawl_status recipe_call_stat(struct recipe_call *recipe, const char *path, 
     return status == PAWL_NOT_FOUND ? PAWL_OK : status;
 }
 
+/* A file that can take children lists as empty while it has none. */
+static enum pawl_status list_page(struct recipe_call *recipe, const char *path,
+                                  struct pawl_options options, struct pawl_call **page)
+{
+    enum pawl_status status = pawl_node_list(recipe->session, path, &options, page);
+    if (status != PAWL_NOT_DIRECTORY) return status;
+    struct pawl_call *refused = *page;
+    options.flags |= PAWL_WITH_STAT;
+    options.timeout_ms = recipe_call_timeout_ms(recipe);
+    status = pawl_node_list(recipe->session, path, &options, page);
+    const struct pawl_stat *stat = pawl_call_result(*page)->stat;
+    bool takes_none = stat->kind == PAWL_KIND_FILE &&
+                      (stat->lifetime == PAWL_EPHEMERAL || stat->lifetime == PAWL_WITH_SESSION);
+    if (status == PAWL_UNSUPPORTED || takes_none)
+        status = library_fail_with(PAWL_NOT_DIRECTORY, pawl_call_result(refused)->message);
+    pawl_call_free(refused);
+    return status;
+}
+
 enum pawl_status recipe_call_walk(struct recipe_call *recipe, struct recipe_walk *walk)
 {
     struct pawl_call *page = NULL;
@@ -254,11 +275,11 @@ enum pawl_status recipe_call_walk(struct recipe_call *recipe, struct recipe_walk
     for (bool goes_on = true; goes_on;) {
         struct pawl_call *former = page;
         const char *after = former != NULL ? pawl_call_result(former)->next : NULL;
-        status = pawl_node_list(recipe->session, walk->path,
-                                RECIPE_OPTIONS(recipe, .flags = walk->flags,
-                                               .revision = walk->is_live ? 0 : walk->revision,
-                                               .after = after, .limit = limit),
-                                &page);
+        status = list_page(recipe, walk->path,
+                           *RECIPE_OPTIONS(recipe, .flags = walk->flags,
+                                           .revision = walk->is_live ? 0 : walk->revision,
+                                           .after = after, .limit = limit),
+                           &page);
         pawl_call_free(former);
         const struct pawl_result *result = pawl_call_result(page);
         goes_on = status == PAWL_OK;

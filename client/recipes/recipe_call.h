@@ -97,6 +97,11 @@ struct recipe_walk {
 };
 
 enum pawl_status recipe_call_walk(struct recipe_call *recipe, struct recipe_walk *walk);
+/* False for a listed node whose ACL list lets this session know only its name and its kind. */
+static inline bool recipe_may_read(const struct pawl_node *node)
+{
+    return node->stat.instance != 0;
+}
 
 /* The watch's next changes, for the caller to free; RECIPE_AGAIN if it fell behind. */
 enum pawl_status recipe_call_next_changes(struct recipe_call *recipe, struct pawl_watch *watch,

@@ -35,7 +35,9 @@ bool versions_is_name(const char *name)
 /* Only what a publisher could have made counts, since the rest would be cleared away. */
 static bool add_version(void *entries, const struct pawl_node *node)
 {
-    if (node->stat.kind != PAWL_KIND_DIRECTORY || !versions_is_name(node->name)) return true;
+    if (node->stat.kind != PAWL_KIND_DIRECTORY || !versions_is_name(node->name) ||
+        !recipe_may_read(node))
+        return true;
     struct version_entry entry = {.path = text_copy(text_of(node->path)),
                                   .revision = node->contents_size > 0 ? node->stat.revision : 0};
     /* Later releases may add lines. */

@@ -17,6 +17,13 @@ static bool is_open(const struct barrier *barrier)
     return barrier->exists && barrier->children >= barrier->wanted_children;
 }
 
+static bool stop_walk(void *context, const struct pawl_node *node)
+{
+    (void)context;
+    (void)node;
+    return false;
+}
+
 static enum pawl_status read_state(struct recipe_call *recipe, struct barrier *barrier,
                                    uint64_t revision)
 {
@@ -27,8 +34,11 @@ static enum pawl_status read_state(struct recipe_call *recipe, struct barrier *b
     barrier->children = stat.child_count;
     if (!barrier->exists || barrier->wanted_children == 0 || stat.kind == PAWL_KIND_DIRECTORY)
         return PAWL_OK;
-    return library_fail(PAWL_NOT_DIRECTORY, "%s is a file, and only a directory has children",
-                        recipe->path);
+    /* A listing is refused if this file can never have a child. */
+    return recipe_call_walk(recipe, &(struct recipe_walk){.path = recipe->path,
+                                                          .first_page = 1,
+                                                          .revision = revision,
+                                                          .visit = stop_walk});
 }
 
 /* Stops at the first revision that opens the barrier. */

@@ -107,7 +107,7 @@ static int give_back_untried(struct turn *turn)
     enum pawl_status status = queue_release_untried(turn->agent, turn->item, NULL);
     if (status != PAWL_OK && status != PAWL_POISONED)
         report_note("this still counts as an attempt on %s: %s", turn->item->path,
-                    status == PAWL_INVALID ? "the cell runs at version 1" : pawl_message());
+                    status == PAWL_UNSUPPORTED ? "the cell runs at version 1" : pawl_message());
     return EXIT_DONE;
 }
 
