@@ -32,7 +32,8 @@ def test_structs_and_numbers_match_the_headers(processes):
         for field, _ in kind._fields_:
             claims.append(f"offsetof(struct {name}, {field}) == {getattr(kind, field).offset}")
             claims.append(f"sizeof(((struct {name} *)0)->{field}) == {getattr(kind, field).size}")
-    for prefix, names in [("", library.Constant), ("", pawl.ChangeType), ("EVENT_", pawl.Event)]:
+    plain = [("", names) for names in (library.Constant, pawl.ChangeType, pawl.Lifetime)]
+    for prefix, names in [*plain, ("EVENT_", pawl.Event), ("MAY_", pawl.Right)]:
         claims += [f"PAWL_{prefix}{name} == {each:d}" for name, each in names.__members__.items()]
     assert_in_c(processes, [*claims, f"PAWL_FOREVER == {library.FOREVER}u"])
 

@@ -8,19 +8,24 @@ Any thread may use any object, and Ctrl-C interrupts any wait. For asyncio, see 
 
 from . import aio
 from ._blocking import Item, Lock, Registration, Session, Stream, connect
+from ._queries import Answers, Ask
 from ._transactions import Do, If
 from ._values import (
+    Allow,
     Change,
     ChangeType,
     Event,
     Leader,
+    Lifetime,
     Listing,
     Node,
     Outcome,
+    Right,
     Stat,
     Version,
 )
 from ._errors import (
+    BadAclList,
     BadCertificate,
     BadConfig,
     Closed,
@@ -46,6 +51,7 @@ from ._errors import (
     OverLimit,
     SessionEvicted,
     SessionExpired,
+    SessionMoved,
     StaleSequencer,
     SystemFailure,
     TimedOut,
@@ -55,6 +61,10 @@ from ._errors import (
 )
 
 __all__ = [
+    "Allow",
+    "Answers",
+    "Ask",
+    "BadAclList",
     "BadCertificate",
     "BadConfig",
     "Change",
@@ -73,6 +83,7 @@ __all__ = [
     "Invalid",
     "Item",
     "Leader",
+    "Lifetime",
     "Listing",
     "Lock",
     "LockHeld",
@@ -90,9 +101,11 @@ __all__ = [
     "OutcomeUnknown",
     "OverLimit",
     "Registration",
+    "Right",
     "Session",
     "SessionEvicted",
     "SessionExpired",
+    "SessionMoved",
     "StaleSequencer",
     "Stat",
     "Stream",

@@ -4,9 +4,12 @@ and libpawl reads zero as "not given": each of those could drop a guard in silen
 import ctypes
 import math
 import operator
+from collections.abc import Iterable
+from typing import Any
 
-from ._library import Constant, lib
-from ._errors import Invalid, from_status
+from ._library import Constant, lib, pawl_acl_entry
+from ._values import Allow, Right
+from ._errors import BadAclList, Invalid, from_status
 
 Value = bytes | bytearray | memoryview | str
 
@@ -51,6 +54,38 @@ def guards(if_revision: int | None, sequencer: str | None) -> dict[str, int | by
         "if_revision": number("if_revision", if_revision),
         "sequencer": None if sequencer is None else text("sequencer", sequencer),
     }
+
+
+def generation_guard(generation: int | None, flags: int = 0) -> dict[str, Any]:
+    """Zero is a generation too, so the flag says whether there is a guard."""
+    if generation is None:
+        return {"flags": flags}
+    if not 0 <= operator.index(generation) < 2**64:
+        raise Invalid(f"if_generation must be from 0 to {2**64 - 1}, not {generation}")
+    return {"flags": flags | Constant.IF_GENERATION, "generation": generation}
+
+
+def ttl_ms(seconds: float | None) -> int:
+    if seconds is None:
+        return 0
+    if not 0 < seconds <= (2**40 - 1) / 1000:
+        raise Invalid(f"ttl must be above 0 and at most 34 years, not {seconds} seconds")
+    return math.ceil(seconds * 1000)
+
+
+def acl_list_options(entries: Iterable[Allow]) -> dict[str, Any]:
+    made = []
+    for entry in entries:
+        if not isinstance(entry, Allow):
+            raise TypeError(f"an ACL list's entry must be a pawl.Allow, not {type(entry).__name__}")
+        if not 0 <= entry.rights <= Right.ALL:
+            raise BadAclList(f"rights must come from pawl.Right, not {entry.rights}")
+        made.append(
+            pawl_acl_entry(text("scheme", entry.scheme), text("id", entry.id), entry.rights)
+        )
+    if not made:
+        raise BadAclList("the ACL list is empty: give it an entry")
+    return {"acl_list": (pawl_acl_entry * len(made))(*made), "acl_list_count": len(made)}
 
 
 def sized(kind: type[ctypes.Structure], **fields: object) -> object:

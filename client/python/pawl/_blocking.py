@@ -203,8 +203,13 @@ class Session(Face):
         self.id = inner.id
 
     def check(self) -> None:
-        """Raises InDoubt, SessionEvicted or SessionExpired unless all is well. Asks no one."""
+        """Raises a kind of Lost, such as InDoubt, unless all is well. Asks no one."""
         self._inner.check()
+
+    def renew(self, *others: Session) -> None:
+        """Asks for a new lease for this session and the others, which `renew_on_request` needs. It
+        does not wait. If one has ended, that is raised after the rest have been asked for."""
+        self._inner.renew(*(other._inner for other in others))
 
     def follow_versions(self, directory: str) -> Stream[Version]:
         """The current version once there is one, and then the newest after each change."""
@@ -215,6 +220,7 @@ class Session(Face):
         return Stream(self._inner.follow_members(directory))
 
     close = closing(aio.Session.close)
+    abandon = closing(aio.Session.abandon)
     lock = wrapping(aio.Session.lock, Lock)
     elect = wrapping(aio.Session.elect, Lock)
     leader = blocking(aio.Session.leader)
@@ -222,6 +228,9 @@ class Session(Face):
     get = blocking(aio.Session.get)
     stat = blocking(aio.Session.stat)
     children = blocking(aio.Session.children)
+    read = blocking(aio.Session.read)
+    acl_list = blocking(aio.Session.acl_list)
+    set_acl_list = blocking(aio.Session.set_acl_list)
     create = blocking(aio.Session.create)
     set = blocking(aio.Session.set)
     delete = blocking(aio.Session.delete)
@@ -251,6 +260,10 @@ def connect(
     grace: float | None = None,
     label: str = "",
     on_event: Callable[[Event], object] | None = None,
+    login: str | None = None,
+    secret: bytes | None = None,
+    resume: int | None = None,
+    renew_on_request: bool = False,
     timeout: float | None = 10,
 ) -> Session:
     """Opens a session, or raises NotSent if the cell is not reached within `timeout`.
@@ -259,6 +272,11 @@ def connect(
     config folder, or /etc/pawl/client.conf. `lease` is 12 seconds unless given, and `grace`, for
     which the session may be in doubt before it expires, 45. `label` is shown beside its locks.
     `on_event` runs on a thread of its own, and may block or use the session.
+
+    `login` is "user:password", for ACL lists; by default it is in the file $PAWL_LOGIN_FILE, or in
+    $PAWL_LOGIN. With a `secret` of 16 random bytes, any process of this principal can take the
+    session over, by giving its id as `resume` and the same secret. With `renew_on_request`, it
+    lives only as long as you call `renew` within each lease.
     """
     events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
 
@@ -277,5 +295,7 @@ def connect(
         except RuntimeError as error:
             raise SystemFailure(f"cannot start a thread for on_event: {error}") from None
 
-    client = Client(True, config, lease, grace, label, tell)
+    client = Client(
+        True, config, lease, grace, label, tell, login, secret, resume, renew_on_request
+    )
     return _take(aio.Session(client, timeout, start_delivery), Session)

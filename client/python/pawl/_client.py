@@ -17,7 +17,7 @@ from collections.abc import Callable
 from ctypes import byref, c_void_p
 from typing import Any, TypeVar
 
-from ._arguments import check, milliseconds, sized, text
+from ._arguments import check, milliseconds, number, sized, text
 from ._host import is_finalizing, refuse_green_threads, spawn
 from ._library import (
     FOREVER,
@@ -122,6 +122,10 @@ class Client:
         grace: float | None,
         label: str,
         tell: Callable[[Event | None], None],
+        login: str | None,
+        secret: bytes | None,
+        resume: int | None,
+        renew_on_request: bool,
     ) -> None:
         """`tell` must not block. It gets each event, and then None."""
         refuse_green_threads()
@@ -132,6 +136,21 @@ class Client:
         }
         if lease == 0:
             raise Invalid("lease must be from 1 to 60 seconds, not 0")
+        if secret is not None and (
+            not isinstance(secret, bytes) or len(secret) != Constant.SECRET_SIZE
+        ):
+            raise Invalid("secret must be 16 random bytes, as from secrets.token_bytes(16)")
+        # Unlike `settings`, these are not for the sessions of recipes.
+        self._own_settings: dict[str, Any] = {
+            "secret": secret,
+            "resume": number("resume", resume),
+            "renews_on_request": bool(renew_on_request),
+        }
+        if isinstance(login, str) and "\0" in login:  # `text` would quote the password.
+            raise Invalid("login must not contain a NUL")
+        self._login = None if login is None else text("login", login)
+        # A resume that fails or is interrupted must not end the session.
+        self.abandons = resume is not None
         self.pointer, self.session = Pointer(), Pointer()
         self.objects: set[Pointer] = set()  # Handles and watches.
         self.helpers: set[Helper] = set()
@@ -148,7 +167,7 @@ class Client:
         self._closed = Latch()
         self._numbers = itertools.count(1)
         self._awaited: dict[int, Latch] = {}
-        self._on_done = DoneCallback(lambda number, _: self._awaited.pop(number, Latch()).set())
+        self._on_done = DoneCallback(lambda key, _: self._awaited.pop(key, Latch()).set())
         self._on_event = EventCallback(self._note_event)
         self._dispatcher = threading.Lock()  # Taken for good by the thread that runs `_dispatch`.
         self._is_in_callbacks = False
@@ -157,11 +176,16 @@ class Client:
 
     async def open(self, timeout: float | None) -> None:
         self.locked(self._start)
-        options = sized(pawl_session_options, on_event=self._on_event, **self.settings)
+        options = sized(
+            pawl_session_options, on_event=self._on_event, **self.settings, **self._own_settings
+        )
         await self.call(lib.pawl_session_open, (self.pointer, options), id, timeout, self.session)
+        self.abandons = False
 
     def _start(self) -> None:
-        options = sized(pawl_client_options, config=self._config, manual_dispatch=1)
+        options = sized(
+            pawl_client_options, config=self._config, manual_dispatch=1, login=self._login
+        )
         check(lib.pawl_client_open(options, byref(self.pointer)))
         CLIENTS.add(self)
         try:
@@ -206,9 +230,9 @@ class Client:
         """The options that make a call set `done`, if a task will wait for it."""
         if self.blocking:
             return {}
-        number = next(self._numbers)
-        self._awaited[number] = done
-        return {"on_done": self._on_done, "context": number}
+        key = next(self._numbers)
+        self._awaited[key] = done
+        return {"on_done": self._on_done, "context": key}
 
     async def call(
         self,
@@ -259,6 +283,9 @@ class Client:
     def check(self) -> None:
         self.locked(lambda: check(lib.pawl_session_state(self.session)))
 
+    def renew(self) -> None:
+        self.locked(lambda: check(lib.pawl_sessions_renew(byref(self.session), 1)))
+
     def lease_left_ms(self) -> int:
         return max(int(lib.pawl_session_lease_end_ms(self.session) - lib.pawl_now_ms()), 0)
 
@@ -297,6 +324,8 @@ class Client:
             pointer.value = None
         timeout_ms = self.lease_left_ms() + HASTY_CLOSE_MS
         options = sized(pawl_options, pipelined=1, timeout_ms=timeout_ms)
+        if self.abandons:
+            self.session.consume(lib.pawl_session_abandon)
         self.session.consume(lib.pawl_session_close, options, byref(self._session_closing))
         # As in Pointer.consume. It is written only once, because the reader then closes it.
         # fmt: off

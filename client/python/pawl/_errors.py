@@ -92,6 +92,12 @@ class SessionEvicted(Lost):
     status = 14
 
 
+class SessionMoved(Lost):
+    """Another client has resumed the session. Final: close it here."""
+
+    status = 24
+
+
 class InDoubt(Lost):
     """The lease ran out. It may yet be renewed, with every lock standing."""
 
@@ -108,6 +114,12 @@ class OverLimit(Error):
 
 class Invalid(Error, ValueError):
     status = 18
+
+
+class BadAclList(Invalid):
+    """It is empty, or has an unknown scheme or a malformed id."""
+
+    status = 23
 
 
 class HistoryGone(Error):

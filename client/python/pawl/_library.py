@@ -36,9 +36,16 @@ class Constant(enum.IntEnum):
     WITH_CONTENTS = 1 << 15
     LEADERS = 1 << 16
     ALLOW_EMPTY = 1 << 17
+    TEN_DIGITS = 1 << 18
+    WITH_STAT = 1 << 19
+    NULL_CONTENTS = 1 << 20
+    IF_GENERATION = 1 << 21
+
+    IS_NULL = 1 << 0
+    HAS_ACL_LIST = 1 << 1
+    SECRET_SIZE = 16
 
     KIND_DIRECTORY = 1
-    WITH_SESSION = 2
     SHARED = 1
     EVENT_INVALID = 1 << 9
     DEFAULT_LOCK_DELAY_MS = 6000
@@ -53,6 +60,13 @@ class Constant(enum.IntEnum):
     DO_SET = 1
     DO_DELETE = 2
     DO_GET = 3
+    DO_CHECK = 5
+    DO_SET_ACL_LIST = 6
+    DO_STAT = 7
+    DO_LIST_NAMES = 8
+    DO_GET_ACL_LIST = 9
+    DO_COUNT = 10
+    DO_LIST_OWNED = 11
     UNTIL_EXISTS = 0
     UNTIL_ABSENT = 1
     UNTIL_CHILDREN = 2
@@ -78,6 +92,17 @@ DoneCallback = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
 EventCallback = ctypes.CFUNCTYPE(None, c_void_p, POINTER(pawl_event))
 
 
+class pawl_acl_entry(Structure):
+    _fields_ = [*_each("scheme id", c_char_p), ("rights", c_uint32)]
+
+
+_ACL_LIST = [("acl_list", POINTER(pawl_acl_entry)), ("acl_list_count", c_size_t)]
+
+
+class pawl_query(Structure):
+    _fields_ = [("path", c_char_p), ("type", c_uint32)]
+
+
 class pawl_options(Structure):
     _fields_ = [
         ("size", c_size_t),
@@ -94,6 +119,8 @@ class pawl_options(Structure):
         ("events", c_uint64),
         ("on_event", EventCallback),
         ("event_context", c_void_p),
+        *_each("generation ttl_ms", c_uint64),
+        *_ACL_LIST,
     ]
 
 
@@ -102,6 +129,7 @@ class pawl_client_options(Structure):
         ("size", c_size_t),
         ("config", c_char_p),
         *_each("timeout_ms manual_dispatch", c_uint64),
+        ("login", c_char_p),
     ]
 
 
@@ -113,6 +141,8 @@ class pawl_session_options(Structure):
         ("events", c_uint64),
         ("on_event", EventCallback),
         ("event_context", c_void_p),
+        ("secret", c_char_p),
+        *_each("resume renews_on_request", c_uint64),
     ]
 
 
@@ -121,13 +151,20 @@ class pawl_stat(Structure):
         *_each("kind lifetime", c_uint32),
         *_each("owner instance revision children_revision content_generation", c_uint64),
         *_each("lock_generation acl_generation length checksum child_count", c_uint64),
-        *_each("children_created created_ms modified_ms", c_uint64),
-        ("reserved", c_uint64 * 4),
+        *_each("children_created created_ms modified_ms marks ttl_ms", c_uint64),
+        ("reserved", c_uint64 * 2),
     ]
 
 
 class pawl_node(Structure):
-    _fields_ = [*_each("path name", c_char_p), *_CONTENTS, ("stat", pawl_stat)]
+    _fields_ = [
+        *_each("path name", c_char_p),
+        *_CONTENTS,
+        ("stat", pawl_stat),
+        ("status", c_uint32),
+        ("descendants", c_uint64),
+        *_ACL_LIST,
+    ]
 
 
 class pawl_change(Structure):
@@ -201,6 +238,9 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "pawl_client_dispatch": (c_int, _P, c_uint64),
     "pawl_session_open": (c_int, _P, _P, _P, _P, _P),
     "pawl_session_close": (c_int, _P, *_CALL),
+    "pawl_session_abandon": (None, _P),
+    "pawl_sessions_renew": (c_int, _P, c_size_t),
+    "pawl_status_description": (c_char_p, c_int),
     "pawl_session_state": (c_int, _P),
     "pawl_session_lease_end_ms": (c_uint64, _P),
     "pawl_session_id": (c_uint64, _P),
@@ -217,11 +257,13 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "pawl_node_create": (c_int, _P, c_char_p, *_BYTES, *_CALL),
     "pawl_node_set": (c_int, _P, c_char_p, *_BYTES, *_CALL),
     "pawl_node_delete": (c_int, _P, c_char_p, *_CALL),
+    "pawl_read": (c_int, _P, _P, c_size_t, *_CALL),
     "pawl_transaction_create": (_P,),
     "pawl_transaction_free": (None, _P),
     "pawl_transaction_if": (None, _P, c_int, c_char_p, c_uint64, *_BYTES),
     "pawl_transaction_then": _OPERATION,
     "pawl_transaction_else": _OPERATION,
+    "pawl_transaction_with": (None, _P, _P),
     "pawl_transact": (c_int, _P, _P, *_CALL),
     "pawl_watch_open": (c_int, _P, c_char_p, _P, _P, _P),
     "pawl_watch_next": (c_int, _P, *_CALL),

@@ -6,17 +6,19 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from . import _recipes, _streams
-from ._arguments import Value, contents, guards, number, text
+from ._arguments import Value, contents, generation_guard, guards, number, text
 from ._client import Client
 from ._held import Held, opening
 from ._items import Item
 from ._library import Constant, lib, pawl_set
 from ._locks import DEFAULT_LOCK_DELAY_S, Lock
+from ._queries import Answers, Ask, query_array, read_answers
 from ._recipes import options
 from ._registrations import Registration
 from ._streams import Stream
 from ._transactions import Do, If, build
 from ._values import (
+    Allow,
     Change,
     Leader,
     Listing,
@@ -30,7 +32,7 @@ from ._values import (
     read_text,
 )
 from ._waiting import Deadline
-from ._errors import Invalid, StaleSequencer
+from ._errors import Error, Invalid, NotDirectory, StaleSequencer
 
 
 def _read_revision(result: Any) -> int:
@@ -51,13 +53,31 @@ class Session(Held):
         self._timeout, self._prepare = timeout, prepare
 
     def check(self) -> None:
-        """Raises InDoubt, SessionEvicted or SessionExpired unless all is well. Asks no one."""
+        """Raises a kind of Lost, such as InDoubt, unless all is well. Asks no one."""
         self._client.check()
 
     async def close(self) -> None:
         """Releases its locks, and ends its waits, watches, claims and registrations. Never fails:
         a session that cannot reach the cell expires there instead."""
         await self._close()
+
+    async def abandon(self) -> None:
+        """Closes it in this process only. In the cell it lives on, with its nodes and locks, until
+        its lease ends or it is resumed."""
+        self._client.abandons = True
+        await self._close()
+
+    def renew(self, *others: Session) -> None:
+        """Asks for a new lease for this session and the others, which `renew_on_request` needs. It
+        does not wait. If one has ended, that is raised after the rest have been asked for."""
+        failure = None
+        for session in self, *others:
+            try:
+                session._client.renew()
+            except Error as error:
+                failure = failure or error
+        if failure is not None:
+            raise failure
 
     async def _open(self) -> None:
         self._prepare()
@@ -150,32 +170,70 @@ class Session(Held):
         *,
         recursive: bool = False,
         values: bool = False,
+        with_stat: bool = False,
         at: int | None = None,
         timeout: float | None = None,
     ) -> Listing:
-        """All of them at one revision, in order of name. Values are empty unless asked for."""
+        """All of them at one revision, in order of name. Values are empty unless asked for. A
+        file that has never had a child is NotDirectory, unless `with_stat`. A child whose ACL list
+        denies reading has no value, and zeros in its stat."""
         listing, deadline = Listing(), Deadline(timeout)
         listing.cell_revision = number("at", at)
 
         def read(page: Any) -> bytes | None:
             listing.extend(read_nodes(page))
             listing.cell_revision = page.revision
+            if with_stat:
+                listing.stat = read_stat(page.stat.contents)
             return bytes(page.next) if page.more else None
 
         flags = recursive * Constant.RECURSIVE | values * Constant.WITH_CONTENTS
+        flags |= with_stat * Constant.WITH_STAT
         after: bytes | None = b""
         while after is not None:
-            left = deadline.left()
-            after = await self._client.call(
-                lib.pawl_node_list,
-                self._at(path),
-                read,
-                timeout and (left or 1e-6),
-                flags=flags,
-                revision=listing.cell_revision,
-                after=after or None,
-            )
+            try:
+                after = await self._client.call(
+                    lib.pawl_node_list,
+                    self._at(path),
+                    read,
+                    timeout and deadline.for_call(),
+                    flags=flags,
+                    revision=listing.cell_revision,
+                    after=after or None,
+                )
+            except NotDirectory:
+                stat = await self.stat(path, at=at, timeout=deadline.for_call())
+                if not stat.children_created or flags & Constant.WITH_STAT:
+                    raise
+                flags |= Constant.WITH_STAT
         return listing
+
+    async def read(self, *asks: Ask, timeout: float | None = None) -> Answers:
+        """Reads up to 10,000 things, and 4 MiB, at one revision."""
+        arguments = self._client.session, *query_array(asks)
+        return await self._client.call(
+            lib.pawl_read, arguments, lambda result: read_answers(asks, result), timeout
+        )
+
+    async def acl_list(self, path: str, *, timeout: float | None = None) -> list[Allow]:
+        """A node that has no list gives [Allow("world", "anyone")]."""
+        answer: list[Allow] | Error = (await self.read(Ask.acl_list(path), timeout=timeout))[0]
+        if isinstance(answer, Error):
+            raise answer
+        return answer
+
+    async def set_acl_list(
+        self,
+        path: str,
+        acl_list: Iterable[Allow],
+        *,
+        if_generation: int | None = None,
+        timeout: float | None = None,
+    ) -> int:
+        """Replaces the node's list, and returns the revision. `if_generation` is compared with
+        `acl_generation`."""
+        step = Do.set_acl_list(path, acl_list, if_generation=if_generation)
+        return (await self.transact(then=[step], timeout=timeout)).revision
 
     async def create(
         self,
@@ -185,21 +243,32 @@ class Session(Held):
         directory: bool = False,
         parents: bool = False,
         sequential: bool = False,
+        ten_digits: bool = False,
         with_session: bool = False,
+        container: bool = False,
+        ttl: float | None = None,
+        acl_list: Iterable[Allow] | None = None,
+        null: bool = False,
         if_revision: int | None = None,
         sequencer: str | None = None,
         timeout: float | None = None,
     ) -> str:
         """Makes a node and returns its path, to which `sequential` appends a rising number; or
-        raises Exists. `with_session` makes it go when this session does. `if_revision` is compared
-        with the parent's."""
+        raises Exists. `with_session` makes it go when this session does, `container` soon after
+        its last child, and `ttl` once it has no child and has not been written for that long.
+        `null` marks an empty value as null. `if_revision` is compared with the parent's."""
         step = Do.create(
             path,
             value,
             directory=directory,
             parents=parents,
             sequential=sequential,
+            ten_digits=ten_digits,
             with_session=with_session,
+            container=container,
+            ttl=ttl,
+            acl_list=acl_list,
+            null=null,
         )
         return await self._client.call(
             lib.pawl_node_create,
@@ -207,8 +276,8 @@ class Session(Held):
             lambda result: read_text(result.path),
             timeout,
             None,
-            flags=step._flags,
             lifetime=step._lifetime,
+            **step._options,
             **guards(if_revision, sequencer),
         )
 
@@ -218,18 +287,22 @@ class Session(Held):
         value: Value,
         *,
         parents: bool = False,
+        null: bool = False,
         if_revision: int | None = None,
+        if_generation: int | None = None,
         sequencer: str | None = None,
         timeout: float | None = None,
     ) -> int:
-        """Creates or overwrites, and returns the revision. With `if_revision` it never creates."""
+        """Creates or overwrites, and returns the revision. With `if_revision`, or with
+        `if_generation`, which is compared with `content_generation`, it never creates."""
+        step = Do.set(path, value, parents=parents, if_generation=if_generation, null=null)
         return await self._client.call(
             lib.pawl_node_set,
-            (*self._at(path), *contents(value)),
+            (*self._at(path), *step._contents),
             _read_revision,
             timeout,
             None,
-            flags=Constant.CREATE | parents * Constant.PARENTS,
+            **step._options,
             **guards(if_revision, sequencer),
         )
 
@@ -238,11 +311,12 @@ class Session(Held):
         path: str,
         *,
         if_revision: int | None = None,
+        if_generation: int | None = None,
         sequencer: str | None = None,
         timeout: float | None = None,
     ) -> int:
         """Removes a node that has no children, and returns the revision."""
-        guarded = guards(if_revision, sequencer)
+        guarded = guards(if_revision, sequencer) | generation_guard(if_generation)
         return await self._client.call(
             lib.pawl_node_delete, self._at(path), _read_revision, timeout, None, **guarded
         )

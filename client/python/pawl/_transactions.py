@@ -4,10 +4,22 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
-from ._arguments import Value, contents, number, text
-from ._library import Constant, lib
+from ._arguments import (
+    Value,
+    acl_list_options,
+    contents,
+    generation_guard,
+    number,
+    sized,
+    text,
+    ttl_ms,
+)
+from ._library import Constant, lib, pawl_options
+from ._values import Allow, Lifetime
+from ._errors import Invalid
 
 
 @dataclass(frozen=True)
@@ -48,8 +60,8 @@ class Do:
     _type: int
     _path: bytes
     _contents: tuple[bytes, int] = (b"", 0)
-    _flags: int = 0
     _lifetime: int = 0
+    _options: dict[str, Any] = field(default_factory=dict, hash=False)
 
     @staticmethod
     def create(
@@ -59,21 +71,61 @@ class Do:
         directory: bool = False,
         parents: bool = False,
         sequential: bool = False,
+        ten_digits: bool = False,
         with_session: bool = False,
+        container: bool = False,
+        ttl: float | None = None,
+        acl_list: Iterable[Allow] | None = None,
+        null: bool = False,
+        with_stat: bool = False,
     ) -> Do:
+        if with_session + container + (ttl is not None) > 1:
+            raise Invalid("a node has one lifetime: give one of with_session, container and ttl")
         flags = directory * Constant.DIRECTORY | parents * Constant.PARENTS
-        flags |= sequential * Constant.SEQUENTIAL
-        lifetime = with_session * Constant.WITH_SESSION
-        return Do(Constant.DO_CREATE, text("path", path), contents(value), flags, lifetime)
+        flags |= sequential * Constant.SEQUENTIAL | ten_digits * Constant.TEN_DIGITS
+        flags |= null * Constant.NULL_CONTENTS | with_stat * Constant.WITH_STAT
+        lifetime = with_session * Lifetime.WITH_SESSION | container * Lifetime.CONTAINER
+        options = {"flags": flags, "ttl_ms": ttl_ms(ttl)}
+        if acl_list is not None:
+            options |= acl_list_options(acl_list)
+        return Do(Constant.DO_CREATE, text("path", path), contents(value), lifetime, options)
 
     @staticmethod
-    def set(path: str, value: Value, *, parents: bool = False) -> Do:
+    def set(
+        path: str,
+        value: Value,
+        *,
+        parents: bool = False,
+        if_generation: int | None = None,
+        null: bool = False,
+        with_stat: bool = False,
+    ) -> Do:
         flags = Constant.CREATE | parents * Constant.PARENTS
-        return Do(Constant.DO_SET, text("path", path), contents(value), flags)
+        flags |= null * Constant.NULL_CONTENTS | with_stat * Constant.WITH_STAT
+        options = generation_guard(if_generation, flags)
+        return Do(Constant.DO_SET, text("path", path), contents(value), _options=options)
 
     @staticmethod
-    def delete(path: str) -> Do:
-        return Do(Constant.DO_DELETE, text("path", path))
+    def delete(path: str, *, if_generation: int | None = None) -> Do:
+        return Do(Constant.DO_DELETE, text("path", path), _options=generation_guard(if_generation))
+
+    @staticmethod
+    def check(path: str, *, if_generation: int | None = None) -> Do:
+        """Fails the transaction unless the node exists, and is at that generation, after the
+        operations before this one."""
+        return Do(Constant.DO_CHECK, text("path", path), _options=generation_guard(if_generation))
+
+    @staticmethod
+    def set_acl_list(
+        path: str,
+        acl_list: Iterable[Allow],
+        *,
+        if_generation: int | None = None,
+        with_stat: bool = False,
+    ) -> Do:
+        options = generation_guard(if_generation, with_stat * Constant.WITH_STAT)
+        options |= acl_list_options(acl_list)
+        return Do(Constant.DO_SET_ACL_LIST, text("path", path), _options=options)
 
     @staticmethod
     def get(path: str) -> Do:
@@ -98,14 +150,8 @@ def build(when: Iterable[If], then: Iterable[Do], otherwise: Iterable[Do]) -> It
             for step in branch:
                 if not isinstance(step, Do):
                     raise TypeError(f"an operation must come from pawl.Do, not {step!r:.100}")
-                add(
-                    made,
-                    step._type,
-                    step._path,
-                    *step._contents,
-                    step._flags,
-                    step._lifetime,
-                )
+                add(made, step._type, step._path, *step._contents, 0, step._lifetime)
+                lib.pawl_transaction_with(made, sized(pawl_options, **step._options))
         yield made
     finally:
         lib.pawl_transaction_free(made)

@@ -27,6 +27,35 @@ class ChangeType(enum.IntEnum):
     VACATED = 4
 
 
+class Lifetime(enum.IntEnum):
+    PERMANENT = 0
+    EPHEMERAL = 1
+    WITH_SESSION = 2
+    CONTAINER = 3
+    WITH_TTL = 4
+
+
+class Right(enum.IntFlag):
+    """What an entry of an ACL list allows. CREATE and DELETE are about the node's children."""
+
+    READ = 1 << 0
+    WRITE = 1 << 1
+    CREATE = 1 << 2
+    DELETE = 1 << 3
+    ADMINISTER = 1 << 4
+    ALL = 31
+
+
+@dataclass(frozen=True)
+class Allow:
+    """An entry of an ACL list, such as Allow("world", "anyone", Right.READ). Allow("auth") stands
+    for this session's logins."""
+
+    scheme: str
+    id: str = ""
+    rights: Right = Right.ALL
+
+
 @dataclass(frozen=True, kw_only=True)
 class Stat:
     is_directory: bool
@@ -43,6 +72,11 @@ class Stat:
     children_created: int
     created_ms: int
     modified_ms: int
+    ttl_ms: int = 0
+    lifetime: int = Lifetime.PERMANENT
+    """One of Lifetime, or a number from a later release."""
+    is_null: bool = False
+    has_acl_list: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +100,8 @@ class Node:
 class Listing(list[Node]):
     cell_revision: int = 0
     """The revision that it was read at. Watch from the next one to miss nothing."""
+    stat: Stat | None = None
+    """Of the listed node, with `with_stat`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +129,8 @@ class Outcome:
     failed_condition: int | None
     """The place of the first that did not hold, from 1."""
     nodes: list[Node | None]
-    """For each operation that ran. A create's has only the path; an absent node's get is None."""
+    """For each operation that ran. A create's has only the path, and a write's has a stat only with
+    `with_stat`. An absent node's get is None."""
 
     def __bool__(self) -> bool:
         return self.failed_condition is None
@@ -109,7 +146,8 @@ class Version:
     """The group that a mode speaks of, where the group's rights differ from other users'."""
 
 
-_STAT_NUMBERS = [field.name for field in dataclasses.fields(Stat)][1:]
+_STAT_NUMBERS = [field.name for field in dataclasses.fields(Stat) if field.type is int]
+_LIFETIMES = {each.value: each for each in Lifetime}
 
 
 def read_text(string: bytes) -> str:
@@ -122,7 +160,13 @@ def read_contents(struct: Any) -> bytes:
 
 def read_stat(stat: Any) -> Stat:
     numbers = {name: getattr(stat, name) for name in _STAT_NUMBERS}
-    return Stat(is_directory=stat.kind == Constant.KIND_DIRECTORY, **numbers)
+    numbers["lifetime"] = _LIFETIMES.get(stat.lifetime, stat.lifetime)
+    return Stat(
+        is_directory=stat.kind == Constant.KIND_DIRECTORY,
+        is_null=bool(stat.marks & Constant.IS_NULL),
+        has_acl_list=bool(stat.marks & Constant.HAS_ACL_LIST),
+        **numbers
+    )
 
 
 def read_nodes(result: Any) -> list[Node]:

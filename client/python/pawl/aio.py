@@ -29,6 +29,10 @@ def connect(
     grace: float | None = None,
     label: str = "",
     on_event: Callable[[Event], object] | None = None,
+    login: str | None = None,
+    secret: bytes | None = None,
+    resume: int | None = None,
+    renew_on_request: bool = False,
     timeout: float | None = 10,
 ) -> Session:
     """As pawl.connect, but `on_event` runs in this event loop."""
@@ -39,5 +43,7 @@ def connect(
             with contextlib.suppress(RuntimeError):  # The loop has closed.
                 loops[0].call_soon_threadsafe(on_event, event)
 
-    client = Client(False, config, lease, grace, label, tell)
+    client = Client(
+        False, config, lease, grace, label, tell, login, secret, resume, renew_on_request
+    )
     return Session(client, timeout, lambda: loops.append(asyncio.get_running_loop()))
