@@ -52,13 +52,19 @@ static int check_choice(const struct invocation *call, const char *label, const 
     return report_usage(call, "%s must be one of %s, not \"%s\"", label, choices, text);
 }
 
-static int check_path(const struct invocation *call, const char *text, bool prefix)
+static int check_path(const struct invocation *call, const char *text, size_t digits)
 {
-    const char *problem = path_problem(text_of(text), prefix);
+    const char *problem = path_problem_before_digits(text_of(text), digits);
     if (problem == NULL) return EXIT_DONE;
     const int shown = 200;
     return report_usage(call, "the path \"%.*s%s\" %s", shown, text,
                         strlen(text) > (size_t)shown ? "..." : "", problem);
+}
+
+static size_t digits_to_follow(const struct invocation *call)
+{
+    if (!option_given(call, "sequential")) return 0;
+    return option_given(call, "ten-digits") ? SHORT_SEQUENTIAL_DIGITS : SEQUENTIAL_DIGITS;
 }
 
 static int check_sequencer(const struct invocation *call, const char *label, const char *text)
@@ -88,9 +94,9 @@ int argument_check(const struct invocation *call, const char *label,
     case ARGUMENT_CHOICE:
         return check_choice(call, label, rule->placeholder, text);
     case ARGUMENT_PATH:
-        return check_path(call, text, false);
+        return check_path(call, text, 0);
     case ARGUMENT_PREFIX:
-        return check_path(call, text, option_given(call, "sequential"));
+        return check_path(call, text, digits_to_follow(call));
     case ARGUMENT_NAME:
         if (name_is_valid(text_of(text))) return EXIT_DONE;
         return report_usage(call,

@@ -31,8 +31,9 @@ struct command_option {
     char letter;
     bool required;
     uint64_t minimum;
-    uint64_t maximum; /* Zero for none. */
-    bool repeats;     /* May be given up to COMMAND_MAX_REPEATS times; see option_text_at. */
+    uint64_t maximum;   /* Zero for none. */
+    bool repeats;       /* May be given up to COMMAND_MAX_REPEATS times; see option_text_at. */
+    size_t max_repeats; /* Another limit for that, up to COMMAND_MAX_TEXTS. */
 };
 
 struct command_operand {
@@ -96,14 +97,15 @@ struct tool {
 
 enum {
     COMMAND_MAX_OPTIONS = 32,
-    COMMAND_MAX_REPEATS = 12
+    COMMAND_MAX_REPEATS = 12,
+    COMMAND_MAX_TEXTS = 128
 };
 
 struct option_value {
     const struct command_option *option;
     const char *text; /* NULL if it was not given. */
     uint64_t number;
-    const char *texts[COMMAND_MAX_REPEATS]; /* Each time that it was given. */
+    const char *texts[COMMAND_MAX_TEXTS]; /* Each time that it was given. */
     size_t count;
 };
 

@@ -150,9 +150,9 @@ static int take_option(struct invocation *call, int code, const char *word)
         if (code >= GETOPT_FIRST_LONG && strcspn(word + 2, "=") != strlen(option->name)) break;
         if (value->text != NULL && option->type != ARGUMENT_FLAG && !option->repeats)
             return report_usage(call, "--%s is given twice", option->name);
-        if (value->count == COMMAND_MAX_REPEATS)
-            return report_usage(call, "--%s may be given %d times at most", option->name,
-                                COMMAND_MAX_REPEATS);
+        size_t most = option->max_repeats != 0 ? option->max_repeats : COMMAND_MAX_REPEATS;
+        if (value->count == most)
+            return report_usage(call, "--%s may be given %zu times at most", option->name, most);
         if (option->repeats) value->texts[value->count++] = optarg;
         value->text = option->type != ARGUMENT_FLAG ? optarg : "";
         return EXIT_DONE;

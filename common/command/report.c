@@ -76,6 +76,7 @@ int exit_status_of(enum pawl_status status)
     case PAWL_OK:
         return EXIT_DONE;
     case PAWL_INVALID:
+    case PAWL_BAD_ACL_LIST:
     case PAWL_LOCK_MISMATCH:
     case PAWL_WRONG_CELL:
     case PAWL_BAD_CONFIG:
@@ -90,6 +91,7 @@ int exit_status_of(enum pawl_status status)
     case PAWL_OUTCOME_UNKNOWN:
         return EXIT_OUTCOME_UNKNOWN;
     case PAWL_LOCK_HELD:
+    case PAWL_SESSION_MOVED:
     case PAWL_TIMED_OUT:
         return EXIT_BUSY;
     case PAWL_HISTORY_GONE:

@@ -30,8 +30,9 @@ static const struct command_group locks_commands = {
 
 static const struct command_group files_commands = {
     "Files",
-    COMMANDS(&set_command, &create_command, &get_command, &mkdir_command, &ls_command,
-             &tree_command, &rm_command, &stat_command, &txn_command, &watch_command),
+    COMMANDS(&set_command, &create_command, &get_command, &read_command, &mkdir_command,
+             &ls_command, &tree_command, &rm_command, &stat_command, &txn_command, &watch_command,
+             &session_open_command, &session_renew_command, &session_close_command),
 };
 
 static const struct command_group recipes_commands = {
@@ -57,17 +58,8 @@ static const struct command_group *const command_groups[] = {
 
 /* What users of shells, etcd and ZooKeeper reach for. */
 static const char *const synonyms[][2] = {
-    {"put", "set"},
-    {"write", "set"},
-    {"cat", "get"},
-    {"read", "get"},
-    {"delete", "rm"},
-    {"del", "rm"},
-    {"rmdir", "rm"},
-    {"list", "ls"},
-    {"snapshot", "backup"},
-    {"health", "status"},
-    {0},
+    {"put", "set"},  {"write", "set"}, {"cat", "get"},         {"delete", "rm"},     {"del", "rm"},
+    {"rmdir", "rm"}, {"list", "ls"},   {"snapshot", "backup"}, {"health", "status"}, {0},
 };
 
 static const char *explain_absence(const char *word)
@@ -78,6 +70,10 @@ static const char *explain_absence(const char *word)
 }
 
 static const char manual_closing[] =
+    ".SH ENVIRONMENT\n"
+    "To log in to ACL lists, put user:password in the file that\n.B $PAWL_LOGIN_FILE\nnames, or "
+    "in\n"
+    ".BR $PAWL_LOGIN .\n"
     ".SH EXIT STATUS\n"
     ".TP\n0\nDone.\n"
     ".TP\n1\nThe answer is no, or something failed on this host.\n"

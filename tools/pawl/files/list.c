@@ -34,6 +34,7 @@ static void print_heading(const struct invocation *call, const struct listing *l
         json_t *heading = json_object();
         json_put_text(heading, "path", listing->path);
         json_put_number(heading, "cell_revision", listing->revision);
+        json_put_stat(heading, listing->path, pawl_call_result(listing->page)->stat);
         output_json_list_begin(heading, "nodes");
     } else if ((listing->flags & PAWL_RECURSIVE) != 0) {
         output_line("%s", listing->path);
@@ -44,7 +45,7 @@ static int list(struct invocation *call, uint32_t flags)
 {
     struct listing listing = {
         .path = call->operands[0] != NULL ? call->operands[0] : "/",
-        .flags = flags,
+        .flags = flags | stat_flag(call),
         .revision = option_number(call, "at", 0),
     };
     int status = connect_session(call, &listing.session);
@@ -65,12 +66,12 @@ static int run_ls(struct invocation *call)
 const struct command ls_command = {
     .name = "ls",
     .summary = "List a directory, a name a line, in byte order",
-    .details =
-        "However long it is, the list is the state at one revision. JSON has each node's stat.",
+    .details = "However long it is, the list is the state at one revision. JSON has each node's "
+               "stat. A file can be listed once it has had a child.",
     .example = "pawl ls /services",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
     .operands = OPERANDS({"PATH", ARGUMENT_PATH, .optional = true, .browses = true}),
-    .options = OPTIONS(OPTION_AT),
+    .options = OPTIONS(OPTION_AT, OPTION_STAT),
     .run = run_ls,
 };
 

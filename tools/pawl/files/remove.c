@@ -28,6 +28,20 @@ static int remove_node(const struct invocation *call, struct sweep *removal, con
     return report_status(status);
 }
 
+/* The guard on the last deletion would come too late for all that is beneath the node. */
+static int require_generation(const struct invocation *call, struct pawl_session *session,
+                              const char *path)
+{
+    if (!option_given(call, "if-generation")) return EXIT_DONE;
+    struct pawl_transaction *check = pawl_transaction_create();
+    pawl_transaction_then(check, PAWL_DO_CHECK, path, NULL, 0, PAWL_IF_GENERATION, PAWL_PERMANENT);
+    pawl_transaction_with(check,
+                          PAWL_OPTIONS(.generation = option_number(call, "if-generation", 0)));
+    enum pawl_status status = pawl_transact(session, check, NULL, NULL);
+    pawl_transaction_free(check);
+    return report_status(status);
+}
+
 static int remove_path(const struct invocation *call, struct pawl_session *session,
                        const char *path)
 {
@@ -37,6 +51,7 @@ static int remove_path(const struct invocation *call, struct pawl_session *sessi
     bool recursive = option_given(call, "recursive");
     int status = EXIT_DONE;
     if (recursive || guards_require_absence(call)) status = require_revision(call, session, path);
+    if (status == EXIT_DONE && recursive) status = require_generation(call, session, path);
     if (status == EXIT_DONE && recursive) status = sweep_descendants(&removal, path);
     if (status == EXIT_DONE) status = remove_node(call, &removal, path);
     uint64_t removed = removal.pipeline.applied;
@@ -75,10 +90,11 @@ const struct command rm_command = {
     .details =
         "A node whose lock is held cannot be removed. -r takes a tree of any size apart node "
         "by node, so others can see it half gone; --sequencer guards every step, and "
-        "--if-revision is checked before the first and with the last.",
+        "--if-revision and --if-generation are checked before the first and with the last.",
     .example = "pawl rm -r /services/search",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS | COMMAND_WRITES,
     .operands = OPERANDS({"PATH", ARGUMENT_PATH, .repeats = true}),
-    .options = OPTIONS({"recursive", ARGUMENT_FLAG, NULL, "and everything under it", 'r'}),
+    .options = OPTIONS({"recursive", ARGUMENT_FLAG, NULL, "and everything under it", 'r'},
+                       OPTION_IF_GENERATION),
     .run = run_rm,
 };

@@ -5,6 +5,7 @@
 #include "common/base/buffer.h"
 #include "common/base/duration.h"
 #include "common/base/memory.h"
+#include "tools/pawl/files/acl_list.h"
 #include "tools/pawl/frame/report.h"
 
 #include <openssl/evp.h>
@@ -14,7 +15,7 @@
 struct script_entry {
     struct script *script;
     json_t *object;
-    char place[32]; /* Such as "then[2]"; empty for the document itself. */
+    char place[64]; /* Such as "then[2]"; empty for the document itself. */
     struct buffer contents;
     int status;
 };
@@ -28,11 +29,15 @@ struct operation_form {
 #define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static const struct operation_form forms[] = {
-    {"set", PAWL_DO_SET, KEYS("op", "path", "value", "value_base64", "parents")},
+    {"set", PAWL_DO_SET,
+     KEYS("op", "path", "value", "value_base64", "parents", "generation", "null", "stat")},
     {"create", PAWL_DO_CREATE,
-     KEYS("op", "path", "value", "value_base64", "parents", "sequential", "directory")},
-    {"delete", PAWL_DO_DELETE, KEYS("op", "path")},
+     KEYS("op", "path", "value", "value_base64", "parents", "sequential", "directory", "ten_digits",
+          "container", "ttl", "acl_list", "null", "stat")},
+    {"delete", PAWL_DO_DELETE, KEYS("op", "path", "generation")},
     {"get", PAWL_DO_GET, KEYS("op", "path")},
+    {"check", PAWL_DO_CHECK, KEYS("op", "path", "generation")},
+    {"set_acl_list", PAWL_DO_SET_ACL_LIST, KEYS("op", "path", "acl_list", "generation", "stat")},
 };
 
 static void fault_with(struct script_entry *entry, int status, const char *key, const char *problem)
@@ -91,25 +96,63 @@ static bool take_flag(struct script_entry *entry, const char *key)
     return json_is_true(value);
 }
 
-static const char *take_path(struct script_entry *entry, bool is_prefix)
+static const char *take_path(struct script_entry *entry, uint32_t flags)
 {
     struct text path = take_text(entry, "path");
-    const char *problem = path_problem(path, is_prefix);
+    const char *problem = path_problem_before_digits(path, path_digits_for(flags));
     if (problem != NULL) fault(entry, "path", problem);
     return path.data;
 }
 
 /* A string of digits will do, for tools whose numbers are not exact past 2^53. */
-static uint64_t take_revision(struct script_entry *entry)
+static uint64_t take_number(struct script_entry *entry, const char *key, const char *problem)
 {
-    json_t *value = json_object_get(entry->object, "revision");
-    uint64_t revision = 0;
+    json_t *value = json_object_get(entry->object, key);
+    uint64_t number = 0;
     if (json_is_integer(value) && json_integer_value(value) >= 0)
         return (uint64_t)json_integer_value(value);
-    if (!json_is_string(value) || !text_is_printable(take_text(entry, "revision")) ||
-        !number_parse(json_string_value(value), &revision))
-        fault(entry, "revision", "must be a whole number, or 0 for a node that is absent");
-    return revision;
+    if (!json_is_string(value) || !text_is_printable(take_text(entry, key)) ||
+        !number_parse(json_string_value(value), &number))
+        fault(entry, key, problem);
+    return number;
+}
+
+/* Refuses a zero byte, at which libpawl would cut it short. */
+static const char *take_string(struct script_entry *entry, const char *key)
+{
+    struct text text = take_text(entry, key);
+    if (strlen(text.data) != text.size) fault(entry, key, "has a zero byte");
+    return text.data;
+}
+
+static uint64_t take_ttl_ms(struct script_entry *entry)
+{
+    uint64_t ttl_ms = 0;
+    if (has(entry, "ttl") && (!duration_parse(take_string(entry, "ttl"), &ttl_ms) || ttl_ms == 0))
+        fault(entry, "ttl", "must be " DURATION_EXAMPLES);
+    return ttl_ms;
+}
+
+/* The list borrows from the document. */
+static void take_acl_list(struct script_entry *entry, struct acl_list *list)
+{
+    json_t *array = json_object_get(entry->object, "acl_list");
+    if (json_array_size(array) == 0)
+        fault(entry, "acl_list", "must be a list with an entry, in [ ]");
+    if (json_array_size(array) > PAWL_MAX_ACL_ENTRIES)
+        fault_with(entry, EXIT_NO, "acl_list", "is over the limit of 128 entries");
+    while (list->count < json_array_size(array) && entry->status == EXIT_DONE) {
+        struct script_entry item = {entry->script, json_array_get(array, list->count)};
+        snprintf(item.place, sizeof item.place, "%.30s.acl_list[%zu]", entry->place, list->count);
+        if (!json_is_object(item.object)) fault(&item, "", "must be an object, in { }");
+        check_keys(&item, KEYS("scheme", "id", "rights"));
+        struct pawl_acl_entry *taken = &list->entries[list->count++];
+        taken->scheme = take_string(&item, "scheme");
+        taken->id = has(&item, "id") ? take_string(&item, "id") : "";
+        if (!acl_rights_parse(take_string(&item, "rights"), &taken->rights))
+            fault(&item, "rights", "must be " RIGHTS_LETTERS);
+        entry->status = item.status;
+    }
 }
 
 static void decode_base64(struct script_entry *entry, struct text text)
@@ -164,13 +207,16 @@ static void read_condition(struct script_entry *entry)
         return;
     }
     check_keys(entry, KEYS("path", "revision", "exists", "value", "value_base64", "sequencer"));
-    const char *path = take_path(entry, false);
+    const char *path = take_path(entry, 0);
     if (json_object_size(entry->object) != 2)
         fault(entry, "",
               "needs exactly one of \"revision\", \"exists\" and \"value\" beside its path");
     struct pawl_transaction *transaction = entry->script->transaction;
     if (has(entry, "revision")) {
-        script_require_revision(entry->script, path, take_revision(entry));
+        script_require_revision(
+            entry->script, path,
+            take_number(entry, "revision",
+                        "must be a whole number, or 0 for a node that is absent"));
     } else if (has(entry, "exists")) {
         bool exists = take_flag(entry, "exists");
         pawl_transaction_if(transaction, exists ? PAWL_IF_EXISTS : PAWL_IF_ABSENT, path, 0, NULL,
@@ -182,6 +228,21 @@ static void read_condition(struct script_entry *entry)
     }
 }
 
+static void read_operation_options(struct script_entry *entry, enum pawl_operation_type type)
+{
+    struct pawl_options *options = PAWL_OPTIONS(.ttl_ms = take_ttl_ms(entry));
+    if (options->ttl_ms != 0 && take_flag(entry, "container"))
+        fault(entry, "", "has both \"ttl\" and \"container\"");
+    if (has(entry, "generation")) {
+        options->flags = PAWL_IF_GENERATION;
+        options->generation = take_number(entry, "generation", "must be a whole number");
+    }
+    struct acl_list list = {0};
+    if (has(entry, "acl_list") || type == PAWL_DO_SET_ACL_LIST) take_acl_list(entry, &list);
+    acl_list_give(&list, options);
+    pawl_transaction_with(entry->script->transaction, options);
+}
+
 static void read_operation(struct script_entry *entry, bool is_then)
 {
     struct text name = take_text(entry, "op");
@@ -190,22 +251,27 @@ static void read_operation(struct script_entry *entry, bool is_then)
         if (text_equal(name, text_of(forms[i].name))) form = &forms[i];
     }
     if (form == NULL) {
-        fault(entry, "op", "must be \"set\", \"create\", \"delete\" or \"get\"");
+        fault(entry, "op",
+              "must be \"set\", \"create\", \"delete\", \"get\", \"check\" or \"set_acl_list\"");
         return;
     }
     check_keys(entry, form->keys);
     uint32_t flags = (form->type == PAWL_DO_SET ? PAWL_CREATE : 0) |
                      (take_flag(entry, "parents") ? PAWL_PARENTS : 0) |
                      (take_flag(entry, "sequential") ? PAWL_SEQUENTIAL : 0) |
-                     (take_flag(entry, "directory") ? PAWL_DIRECTORY : 0);
-    const char *path = take_path(entry, (flags & PAWL_SEQUENTIAL) != 0);
-    take_contents(entry, form->type == PAWL_DO_SET);
+                     (take_flag(entry, "directory") ? PAWL_DIRECTORY : 0) |
+                     (take_flag(entry, "ten_digits") ? PAWL_TEN_DIGITS : 0) |
+                     (take_flag(entry, "null") ? PAWL_NULL_CONTENTS : 0) |
+                     (take_flag(entry, "stat") ? PAWL_WITH_STAT : 0);
+    const char *path = take_path(entry, flags);
+    take_contents(entry, form->type == PAWL_DO_SET && (flags & PAWL_NULL_CONTENTS) == 0);
     struct script *script = entry->script;
-    if (is_then && form->type != PAWL_DO_GET && script->first_written == NULL)
-        script->first_written = path;
-    (is_then ? pawl_transaction_then
-             : pawl_transaction_else)(script->transaction, form->type, path, entry->contents.data,
-                                      entry->contents.size, flags, PAWL_PERMANENT);
+    bool writes = form->type != PAWL_DO_GET && form->type != PAWL_DO_CHECK;
+    if (is_then && writes && script->first_written == NULL) script->first_written = path;
+    (is_then ? pawl_transaction_then : pawl_transaction_else)(
+        script->transaction, form->type, path, entry->contents.data, entry->contents.size, flags,
+        take_flag(entry, "container") ? PAWL_CONTAINER : PAWL_PERMANENT);
+    read_operation_options(entry, form->type);
 }
 
 static void read_list(struct script_entry *document, const char *key)

@@ -21,16 +21,18 @@ static json_t *operation_json(json_t *operation, const struct pawl_node *node, u
     const char *name = field(operation, "op");
     json_t *object = json_object();
     json_put_text(object, "op", name);
-    json_put_text(object, "path",
-                  strcmp(name, "create") == 0 ? node->path : field(operation, "path"));
+    const char *path = strcmp(name, "create") == 0 ? node->path : field(operation, "path");
+    json_put_text(object, "path", path);
     if (strcmp(name, "get") != 0) {
         json_put_number(object, "revision", revision);
+        json_put_stat(object, path, &node->stat);
         return object;
     }
     json_put_flag(object, "exists", node->stat.instance != 0);
     json_put_number(object, "revision", node->stat.revision);
     if (node->stat.instance != 0)
         json_put_value(object, bytes_of(node->contents, node->contents_size));
+    if ((node->stat.marks & PAWL_IS_NULL) != 0) json_put_flag(object, "null", true);
     return object;
 }
 
@@ -115,10 +117,13 @@ const struct command txn_command = {
         "\"else\". If every condition holds \"then\" runs; otherwise \"else\" runs, and the exit "
         "status is 1. If an operation fails, nothing changes.\n"
         "A condition is a \"sequencer\", or a \"path\" with one of \"revision\", \"exists\" and "
-        "\"value\". An operation has an \"op\" (set, create, delete or get), a \"path\", and to "
-        "write, a \"value\" or \"value_base64\". Both set and create take \"parents\": true; "
-        "create "
-        "also takes \"sequential\" and \"directory\".\n"
+        "\"value\". An operation has an \"op\" (set, create, delete, get, check or set_acl_list), "
+        "a \"path\", and to write, a \"value\" or \"value_base64\". Both set and create take "
+        "\"parents\", \"null\" and \"stat\", which are true or false. A create also takes "
+        "\"sequential\", \"ten_digits\", \"directory\", \"container\", a \"ttl\" such as \"30s\", "
+        "and an \"acl_list\" as \"pawl acl get --json\" prints it.\n"
+        "With a \"generation\", a set, delete, check or set_acl_list fails unless the node is at "
+        "it. A check sees the operations before it, and fails if the node is absent.\n"
         "Each create prints its path, and each get its value, on a line.",
     .example = "echo '{\"if\": [{\"path\": \"/a\", \"revision\": 7}],\n"
                "       \"then\": [{\"op\": \"set\", \"path\": \"/a\", \"value\": \"x\"}],\n"

@@ -52,6 +52,8 @@ static void print_state(struct watcher *watcher, const struct pawl_node *node, u
 {
     if (place < watcher->state_printed) return;
     watcher->state_printed++;
+    /* A watch on a tree never reports a node whose ACL list denies reading. */
+    if (place > 0 && node->stat.instance == 0 && (watcher->flags & PAWL_RECURSIVE) != 0) return;
     print_change(watcher,
                  &(struct pawl_change){watcher->position - 1, PAWL_CREATED, node->stat.kind,
                                        node->path, node->contents, node->contents_size});
@@ -79,8 +81,8 @@ static enum pawl_status print_initial_state(struct watcher *watcher, struct pawl
                                         *result->stat},
                     0);
     }
-    bool descends = result->stat->kind == PAWL_KIND_DIRECTORY &&
-                    (watcher->flags & (PAWL_CHILDREN | PAWL_RECURSIVE)) != 0;
+    bool descends =
+        result->stat->child_count > 0 && (watcher->flags & (PAWL_CHILDREN | PAWL_RECURSIVE)) != 0;
     pawl_call_free(answer);
     if (status == PAWL_OK && descends) status = print_descendants(watcher, session);
     if (status != PAWL_OK && status != PAWL_NOT_FOUND) return status;

@@ -15,18 +15,22 @@ enum {
 };
 
 /* Links stay unresolved: the files that a client.conf names are found beside the link. */
+static void export_absolute(const char *variable, const char *file)
+{
+    if (file == NULL) file = getenv(variable);
+    if (file == NULL || file[0] == '\0') return;
+    char *folder = file[0] != '/' ? getcwd(NULL, 0) : NULL;
+    char *path = folder != NULL ? memory_format("%s/%s", folder, file) : memory_format("%s", file);
+    setenv(variable, path, 1);
+    free(path);
+    free(folder);
+}
+
 void connect_export_config(const struct invocation *call)
 {
     if ((call->command->traits & COMMAND_CONNECTS) == 0) return;
-    const char *config = option_text(call, "config");
-    if (config == NULL) config = getenv("PAWL_CONFIG");
-    if (config == NULL || config[0] == '\0') return;
-    char *folder = config[0] != '/' ? getcwd(NULL, 0) : NULL;
-    char *path =
-        folder != NULL ? memory_format("%s/%s", folder, config) : memory_format("%s", config);
-    setenv("PAWL_CONFIG", path, 1);
-    free(path);
-    free(folder);
+    export_absolute("PAWL_CONFIG", option_text(call, "config"));
+    export_absolute("PAWL_LOGIN_FILE", NULL);
 }
 
 int connect_client(struct invocation *call, struct pawl_client **client)
@@ -112,7 +116,9 @@ void disconnect(struct invocation *call, int exit_status)
 struct pawl_options guard_options(const struct invocation *call)
 {
     return *PAWL_OPTIONS(.if_revision = option_number(call, "if-revision", 0),
-                         .sequencer = option_text(call, "sequencer"));
+                         .sequencer = option_text(call, "sequencer"),
+                         .flags = option_given(call, "if-generation") ? PAWL_IF_GENERATION : 0,
+                         .generation = option_number(call, "if-generation", 0));
 }
 
 bool guards_require_absence(const struct invocation *call)

@@ -9,7 +9,8 @@
 #include <pawl.h>
 
 /* Sets PAWL_CONFIG to the absolute path of the file that --config or that variable names, so that
- * whatever pawl runs finds the same cell from any folder. Call it before starting any thread. */
+ * whatever pawl runs finds the same cell from any folder; and likewise PAWL_LOGIN_FILE. Call it
+ * before starting any thread. */
 void connect_export_config(const struct invocation *call);
 /* Reads the configuration, once; sends nothing. Sessions that you open on it are yours to close. */
 int connect_client(struct invocation *call, struct pawl_client **client);
@@ -25,8 +26,8 @@ bool status_is_outage(enum pawl_status status);
 /* Waits only briefly if `exit_status` says that the cell is out of reach. */
 void disconnect(struct invocation *call, int exit_status);
 
-/* Options that carry --if-revision and --sequencer. To libpawl a revision of zero is no guard, so
- * the command itself must honour `guards_require_absence`. */
+/* Options that carry --if-revision, --if-generation and --sequencer. To libpawl a revision of zero
+ * is no guard, so the command itself must honour `guards_require_absence`. */
 struct pawl_options guard_options(const struct invocation *call);
 bool guards_require_absence(const struct invocation *call);
 /* Why the cell refuses this client's certificate, for the caller to free; or NULL if it does not,

@@ -1,4 +1,4 @@
-/* tools/pawl/frame/listing.h: walks a directory of any size, a page at a time. */
+/* tools/pawl/frame/listing.h: walks a node's children, however many, a page at a time. */
 #pragma once
 
 #include <pawl.h>
@@ -7,7 +7,7 @@
 struct listing {
     struct pawl_session *session;
     const char *path;
-    uint32_t flags; /* PAWL_RECURSIVE, PAWL_WITH_CONTENTS */
+    uint32_t flags; /* PAWL_RECURSIVE, PAWL_WITH_CONTENTS, PAWL_WITH_STAT */
     /* To read at. Zero becomes the first page's, so that the whole is one revision's state. */
     uint64_t revision;
     /* Reads each page at the present instead: for walkers whose own writes push out the history. */
@@ -18,6 +18,8 @@ struct listing {
     size_t index;
 };
 
+/* A directory, or a file that has had a child. Only these can be listed. */
+bool node_is_parent(const struct pawl_stat *stat);
 /* Each node lasts until the next call. A parent comes before its descendants. */
 const struct pawl_node *listing_next(struct listing *listing);
 /* Frees the page, and returns `status`. */

@@ -11,6 +11,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdalign.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -116,6 +117,8 @@ static int run_keeper(struct invocation *call)
     prctl(PR_SET_NAME, KEEPER_NAME);
     if (order.on_standby && is_dismissed()) return EXIT_DONE;
 
+    /* The session is logged in already, and a login file that has gone must not end the hold. */
+    unsetenv("PAWL_LOGIN_FILE");
     struct pawl_client *client;
     int status = connect_client(call, &client);
     if (status != EXIT_DONE) return status;
