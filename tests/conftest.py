@@ -8,6 +8,7 @@ import uuid
 import pytest
 
 from harness import Cell, Processes
+from harness.principals import Ordinary
 
 
 def pytest_configure():
@@ -66,6 +67,12 @@ def shared_cell(long_lived_cell):
 def path():
     """The path of a node, just under the root, that does not exist and no other test uses."""
     return f"/test-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def ada(shared_cell, path):
+    """An ordinary principal of the shared cell. `path` is a directory, and she may use only that."""
+    return Ordinary(shared_cell, "ada", path)
 
 
 @pytest.hookimpl(hookwrapper=True)

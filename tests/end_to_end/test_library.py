@@ -29,6 +29,11 @@ def test_on_a_healthy_cell(shared_cell, make_cell, path, checker, check):
     assert cell.run(checker, check, path).stdout == "done\n"
 
 
+@pytest.mark.parametrize("checker, check", checks_in("library_nodes", "library_sessions"))
+def test_as_an_ordinary_principal(ada, path, checker, check):
+    assert ada.run(checker, check, path).stdout == "done\n"
+
+
 @pytest.mark.parametrize("checker, check", checks_in("library_faults"))
 def test_under_faults(make_cell, path, tmp_path, checker, check):
     cell = make_cell(replicas=3)

@@ -44,7 +44,7 @@ def test_files_are_written_read_listed_and_deleted(s, path):
     for error, call in [
         (pawl.Exists, lambda: s.create(f"{path}/a")),
         (pawl.NotEmpty, lambda: s.delete(path)),
-        (pawl.NotDirectory, lambda: s.create(f"{path}/a/b")),
+        (pawl.NotDirectory, lambda: s.children(f"{path}/a")),
         (pawl.NotFound, lambda: s.get(f"{path}/b")),
         (pawl.OverLimit, lambda: s.set(f"{path}/a", bytes(2**20 + 1))),
     ]:

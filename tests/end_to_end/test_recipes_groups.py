@@ -52,10 +52,11 @@ def test_a_member_is_listed_only_once_it_is_ready(shared_cell, path, tmp_path):
     assert members(shared_cell, path) == []
 
 
-def test_a_refused_member_does_not_start(shared_cell, path):
-    shared_cell.pawl("set", path, "a file")
-    refused = shared_cell.pawl("register", path, "a", "--", "echo", "started", status=1)
-    assert refused.stdout == "" and "is a file" in refused.stderr
+def test_a_refused_member_does_not_start(shared_cell):
+    group = "/pawl/acl/admin"
+    refused = shared_cell.pawl("register", group, "a", "--", "echo", "started", status=None)
+    assert refused.returncode != 0 and refused.stdout == ""
+    assert f"not listed in {group}" in refused.stderr
 
 
 def test_a_member_that_is_deleted_comes_back(shared_cell, path):
@@ -85,7 +86,7 @@ def test_a_wait_ends_only_when_its_condition_holds(shared_cell, path):
     shared_cell.pawl("create", "-p", f"{path}/a")
     assert [holds(), holds("--absent"), holds("--children", 1)] == [True, False, True]
     shared_cell.pawl("wait", path, "--children", 2, "--wait", "1s", status=75)
-    shared_cell.pawl("wait", f"{path}/a", "--children", 1, status=1)
+    shared_cell.pawl("wait", f"{path}/a", "--children", 1, "--try", status=75)
     shared_cell.pawl("wait", path, "--children", 1, "--absent", status=2)
 
 

@@ -12,6 +12,7 @@ import pytest
 from harness import BUILD, PAWLD, ROOT, Cell, wait_until
 from harness.load import Load
 from harness.locks import HOLD, await_grant, claims, start_holder
+from harness.python import load_pawl
 
 
 @pytest.fixture(scope="module")
@@ -143,6 +144,50 @@ def test_a_leader_lets_go_at_once_in_a_cell_that_cannot_withdraw_its_value(old_c
     assert claims(cell, "/stopped") == []
     cell.pawl("elect", "/held", "--as", "me", "--hold", "300ms", "--", "true")
     assert claims(cell, "/held") == []
+
+
+@pytest.mark.parametrize("master", ["release", "upgraded"])
+def test_each_new_ability_is_refused_clearly_at_version_1(old_cell, master, tmp_path):
+    cell = old_cell
+    if master == "upgraded":
+        switch(cell, 1, PAWLD)
+        cell.pawl("cell", "handover", 1)
+    cell.pawl("set", "/a", "v")
+    check = json.dumps({"then": [{"op": "check", "path": "/a"}]})
+    for line in [
+        "create /b --sequential --ten-digits",
+        "create /b --ttl 1s",
+        "create /b --null",
+        "create /b --allow world:anyone:r",
+        "mkdir /b --container",
+        "set /a x --if-generation 1",
+        "set /a x --stat",
+        "rm /a --if-generation 0",
+        "ls / --stat",
+        "txn -",
+        "acl set /a --allow world:anyone:r",
+        "read /a",
+        f"session open {tmp_path}/session",
+    ]:
+        assert "upgrade" in cell.pawl(*line.split(), input=check, status=1).stderr, line
+    assert "upgrade" in cell.pawl("get", "/a", env={"PAWL_LOGIN": "a:b"}, status=1).stderr
+    for line in "create /a/b", "ls /a", "members /a", "wait /a --children 1":
+        assert "is a file" in cell.pawl(*line.split(), status=1).stderr, line
+    assert not (tmp_path / "session").exists()
+
+    pawl = load_pawl()
+    pytest.raises(pawl.Unsupported, pawl.connect, cell.config, secret=bytes(16), resume=1)
+    with pawl.connect(cell.config, renew_on_request=True) as s:
+        for step in pawl.Do.create("/b", ttl=1), pawl.Do.check("/a"):
+            pytest.raises(pawl.Unsupported, s.transact, otherwise=[step])
+        pytest.raises(pawl.Unsupported, s.set, "/a", "x", if_generation=1)
+        pytest.raises(pawl.Unsupported, s.acl_list, "/a")
+        s.renew()
+        s.transact(when=[pawl.If.value("/a", "v")], then=[pawl.Do.create("/b")])
+        s.queue_put("/work", "item")
+        assert [node.name for node in s.children("/")] == ["a", "b", "pawl", "work"]
+    assert "acl_list" not in cell.pawl_json("acl", "get", "/a")
+    assert cell.pawl_json("cell", "verify")["agree"]
 
 
 def test_the_releases_programs_and_backups_work_after_an_upgrade(

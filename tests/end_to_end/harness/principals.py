@@ -20,6 +20,21 @@ def open_root(cell):
     cell.pawl("acl", "set", "/", "--read", "everyone", "--write", "everyone")
 
 
+class Ordinary:
+    """A principal who is no administrator, with a grant on `path`. It runs clients as Cell does."""
+
+    def __init__(self, cell, name, path):
+        cell.pawl("acl", "grant", name, path)
+        self.cell, self.config = cell, issue(cell, name).with_suffix(".conf")
+
+    def __getattr__(self, method):
+        def run(*arguments, env=(), **options):
+            env = {"PAWL_CONFIG": self.config, **dict(env)}
+            return getattr(self.cell, method)(*arguments, env=env, **options)
+
+        return run
+
+
 def config_of(stem):
     """The options with which a command acts as that principal."""
     return "--config", stem.with_suffix(".conf")

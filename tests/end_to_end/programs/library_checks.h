@@ -53,6 +53,25 @@ static inline void collect(enum pawl_status expected, struct pawl_call *call)
     pawl_call_free(call);
 }
 
+/* The path of a child. It lasts until the program ends. */
+static inline const char *under(const char *path, const char *name)
+{
+    static char paths[64][128];
+    static size_t used;
+    REQUIRE(used < sizeof paths / sizeof paths[0]);
+    snprintf(paths[used], sizeof paths[used], "%.60s/%.60s", path, name);
+    return paths[used++];
+}
+
+/* Waits until the node has been deleted. */
+static inline void await_absence(struct pawl_session *session, const char *path)
+{
+    struct pawl_agent *agent;
+    OK(pawl_agent_open(pawl_session_client(session), NULL, &agent));
+    OK(pawl_wait(agent, path, PAWL_UNTIL_ABSENT, 0, PAWL_OPTIONS(.timeout_ms = 50000), NULL));
+    pawl_agent_close(agent);
+}
+
 /* Says what the test is to do to the cell, and waits until it has. */
 static inline void ask_for(const char *fault)
 {
