@@ -174,6 +174,11 @@ enum pawl_status handles_change(struct handles *handles, const struct caller *ca
     return handlers_apply(&change);
 }
 
+void handles_prefetch(const struct handles *handles, const struct text *paths, size_t count)
+{
+    path_index_prefetch(&handles->tree.paths, paths, count);
+}
+
 uint64_t handles_take_revision(struct handles *handles)
 {
     forget_last_change(handles);

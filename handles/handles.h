@@ -58,6 +58,10 @@ const char *handles_check(const struct handles *handles);
 enum pawl_status handles_change(struct handles *handles, const struct caller *caller,
                                 const struct request *request, struct result *result,
                                 struct refusal *refusal);
+/* Says that changes will soon come for these paths, of which there are MAX_PREFETCHED_PATHS at
+ * most. It only brings their nodes into the processor's cache, which is faster for several at once.
+ */
+void handles_prefetch(const struct handles *handles, const struct text *paths, size_t count);
 /* Uses up a revision, as the id of a new session. */
 uint64_t handles_take_revision(struct handles *handles);
 /* From now on the session is granted nothing: each of its waiters is dropped when its turn comes.

@@ -17,6 +17,7 @@ struct acl_members {
 };
 
 struct acl {
+    RB_ENTRY(acl) by_parts;
     size_t references;
     struct acl_members *members[RIGHT_COUNT];
     struct acl_list *list;
@@ -35,6 +36,15 @@ static int compare_members(const struct acl_members *left, const struct acl_memb
 
 RB_PROTOTYPE(acl_members_tree, acl_members, by_name, compare_members)
 RB_GENERATE(acl_members_tree, acl_members, by_name, compare_members)
+
+static int compare_acls(const struct acl *left, const struct acl *right)
+{
+    int order = memcmp(left->members, right->members, sizeof left->members);
+    return order != 0 ? order : ORDER_OF((uintptr_t)left->list, (uintptr_t)right->list);
+}
+
+RB_PROTOTYPE(acl_tree, acl, by_parts, compare_acls)
+RB_GENERATE(acl_tree, acl, by_parts, compare_acls)
 
 /* Makes the entry for that name if need be, and adds no reference. */
 static struct acl_members *members_get(struct acls *acls, struct text name)
@@ -112,6 +122,13 @@ void acls_free(struct acls *acls)
     while (!RB_EMPTY(&acls->names)) members_free(acls, RB_ROOT(&acls->names));
 }
 
+static void acl_free(struct acls *acls, struct acl *acl)
+{
+    for (size_t right = 0; right < RIGHT_COUNT; right++) members_drop(acls, acl->members[right]);
+    acl_list_drop(&acls->lists, acl->list);
+    free(acl);
+}
+
 struct acl *acl_make(struct acls *acls, struct acl_names names, acl_entry_array list)
 {
     struct acl *acl = memory_allocate(sizeof *acl);
@@ -120,7 +137,10 @@ struct acl *acl_make(struct acls *acls, struct acl_names names, acl_entry_array 
     acl->members[RIGHT_WRITE] = members_take(acls, names.write);
     acl->members[RIGHT_CHANGE_ACL] = members_take(acls, names.change);
     acl->list = acl_list_take(&acls->lists, list);
-    return acl;
+    struct acl *same = RB_INSERT(acl_tree, &acls->all, acl);
+    if (same == NULL) return acl;
+    acl_free(acls, acl);
+    return acl_share(same);
 }
 
 struct acl *acl_share(struct acl *acl)
@@ -129,20 +149,22 @@ struct acl *acl_share(struct acl *acl)
     return acl;
 }
 
+bool acl_is_like(const struct acl *model, struct acl_names names, acl_entry_array list)
+{
+    return model != NULL && acl_list_has_entries(model->list, list) && acl_has_names(model, names);
+}
+
 struct acl *acl_share_or_make(struct acls *acls, struct acl *model, struct acl_names names,
                               acl_entry_array list)
 {
-    if (model != NULL && acl_list_has_entries(model->list, list) && acl_has_names(model, names))
-        return acl_share(model);
-    return acl_make(acls, names, list);
+    return acl_is_like(model, names, list) ? acl_share(model) : acl_make(acls, names, list);
 }
 
 void acl_drop(struct acls *acls, struct acl *acl)
 {
     if (acl == NULL || --acl->references > 0) return;
-    for (size_t right = 0; right < RIGHT_COUNT; right++) members_drop(acls, acl->members[right]);
-    acl_list_drop(&acls->lists, acl->list);
-    free(acl);
+    RB_REMOVE(acl_tree, &acls->all, acl);
+    acl_free(acls, acl);
 }
 
 static uint64_t members_weight(const struct acl_members *members)

@@ -22,6 +22,7 @@ enum right {
 
 struct acls {
     RB_HEAD(acl_members_tree, acl_members) names; /* Each that an ACL or a file has. */
+    RB_HEAD(acl_tree, acl) all; /* In the order of addresses, so it is never walked. */
     struct acl_members *administrators;
     struct acl_members *gateways;
     struct acl_list_tree lists;
@@ -32,12 +33,13 @@ void acls_init(struct acls *acls, struct budget *budget);
 /* Call it after every ACL has been dropped. */
 void acls_free(struct acls *acls);
 
-/* An ACL is never altered, and is shared by reference. Sharing and dropping accept NULL. `list` is
- * a draft's entries, or another ACL's. */
+/* An ACL is never altered, and is in memory once, shared by reference. Sharing and dropping accept
+ * NULL. `list` is a draft's entries, or another ACL's. */
 struct acl *acl_make(struct acls *acls, struct acl_names names, acl_entry_array list);
 struct acl *acl_share(struct acl *acl);
-/* Shares `model`, which may be NULL, if it has those names and that list, and otherwise makes an
- * ACL. */
+/* Whether `model`, which may be NULL, has those names and that list. */
+bool acl_is_like(const struct acl *model, struct acl_names names, acl_entry_array list);
+/* The same as acl_make, but quicker if the ACL is like `model`. */
 struct acl *acl_share_or_make(struct acls *acls, struct acl *model, struct acl_names names,
                               acl_entry_array list);
 void acl_drop(struct acls *acls, struct acl *acl);

@@ -29,6 +29,13 @@ static inline void contents_drop(struct contents *contents)
     if (contents != NULL && --contents->references == 0) free(contents);
 }
 
+/* Starts to fetch about that many bytes of it into the processor's cache. */
+static ALWAYS_INLINE void contents_prefetch(const struct contents *contents, size_t bytes)
+{
+    for (size_t i = 0; contents != NULL && i < bytes; i += CACHE_LINE_BYTES)
+        __builtin_prefetch((const char *)contents + i);
+}
+
 static inline size_t contents_size(const struct contents *contents)
 {
     return contents != NULL ? contents->size : 0;

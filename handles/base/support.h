@@ -20,6 +20,9 @@
 #define MALLOC_OVERHEAD 16
 #define CACHE_LINE_BYTES 64
 
+/* For a function that only prefetches. GCC sees no effect in one, and drops the calls to it. */
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
 #define ORDER_OF(left, right) (((left) > (right)) - ((left) < (right)))
 
 /* The tree macros take no const head, though a search alters nothing. */

@@ -42,6 +42,8 @@ struct lapse {
     uint64_t stamp;
 };
 
+#define MAX_PREFETCHED_PATHS 16
+
 typedef void path_visitor(void *context, struct text path);
 
 /* A change's write set is the paths whose cached copies it could make stale. */

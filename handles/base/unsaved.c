@@ -17,14 +17,14 @@ void unsaved_free(struct unsaved *unsaved)
 void unsaved_mark(struct unsaved *unsaved, struct record_state *record, size_t bytes)
 {
     if (!record_is_unsaved(record)) {
-        struct unsaved_record added = {record};
+        struct unsaved_record added = {record, .is_node = record->kind == RECORD_NODE};
         buffer_append(&unsaved->records, &added, sizeof added);
         record->slot = (uint32_t)(unsaved->records.size / sizeof added);
         unsaved->count++;
     }
     struct unsaved_record *entry = entry_of(unsaved, record);
     unsaved->bytes -= entry->bytes;
-    entry->bytes = FIXED_BYTES + bytes;
+    entry->bytes = (uint32_t)(FIXED_BYTES + bytes);
     unsaved->bytes += entry->bytes;
 }
 

@@ -32,7 +32,8 @@ struct __attribute__((packed, aligned(2))) record_state {
 
 struct unsaved_record {
     struct record_state *record;
-    size_t bytes;
+    uint32_t bytes;
+    bool is_node;
 };
 
 /* Room for a kind, a path and the byte that marks contents stored apart. */

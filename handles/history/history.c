@@ -117,9 +117,8 @@ static void drop_oldest(struct history *history)
 {
     if (history->first + PREFETCH_EDITS < history->end) {
         const struct edit *later = history_at(history, history->first + PREFETCH_EDITS);
-        __builtin_prefetch(&later->node->parent);
-        __builtin_prefetch(later->node->path_bytes - 1);
-        __builtin_prefetch(later->prior.contents);
+        node_prefetch(later->node);
+        contents_prefetch(later->prior.contents, sizeof(struct contents));
     }
     struct edit *edit = history_at(history, history->first);
     size_t weight = edit_weight(edit);

@@ -7,6 +7,7 @@
 struct loading {
     struct decoder decoder;
     struct buffer last_key;
+    struct node *last_node;
     struct contents *unfilled;  /* The next record must be these contents. */
     uint64_t children_expected; /* The sum of the nodes' child counts. */
     struct buffer edits;        /* The history, still encoded. */
@@ -111,8 +112,13 @@ static bool load_node(struct records *records, struct text path, struct bytes va
     if (!decode(records, value, &stored_node_schema, &stored) ||
         path_problem(path, false) != NULL || !contents_are_sound(stored.contents))
         return false;
-    struct node *parent = tree_find(records->tree, path_parent(path));
-    if (parent == NULL && path.size > 1) return false;
+    struct node *parent = NULL;
+    if (path.size > 1) {
+        if (records->loading->last_node == NULL) return false;
+        struct text directory = path_parent(path);
+        parent = tree_nearest_from(records->loading->last_node, directory);
+        if (parent->path_size != directory.size) return false;
+    }
     struct node *node = stored_make_node(records->tree, &records->loading->decoder, parent, path,
                                          &stored.identity, &stored.version);
     if (node == NULL) return false;
@@ -120,7 +126,8 @@ static bool load_node(struct records *records, struct text path, struct bytes va
     if (stored.contents.size > 0)
         node->now.writer = accounts_get(records->accounts, stored.writer)->number;
     node->now.contents = load_contents(records, &node->record, stored.contents);
-    tree_insert(records->tree, node);
+    tree_append(records->tree, node);
+    records->loading->last_node = node;
     /* No record says when a container's last child went, so the container may be due at once. */
     lapses_schedule(records->locks->lapses, node, true, node->now.modified_ms);
     records->loading->children_expected += node_children(node).count;
@@ -195,6 +202,7 @@ static bool load_record(struct records *records, struct bytes key, struct bytes 
     struct text name = bytes_text(bytes_after(key, 1));
     bool numbered = name.size == sizeof(uint64_t);
     uint64_t number = numbered ? buffer_read_u64(key.data + 1) : 0;
+    if (key.data[0] > RECORD_NODE) tree_finish_appending(records->tree);
     switch (key.data[0]) {
     case RECORD_ACCOUNT:
         return load_account(records, name, value);
@@ -241,6 +249,7 @@ bool records_finish_load(struct records *records)
     if (loading == NULL || loading->unfilled != NULL || records->tree->root == NULL ||
         loading->children_expected != records->tree->paths.count - 1)
         return false;
+    tree_finish_appending(records->tree);
     struct node *directory = tree_find(records->tree, TEXT(ACL_DIRECTORY));
     if (directory == NULL) return false;
     for (struct node *file = node_first_child(directory); file != NULL;

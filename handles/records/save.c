@@ -125,16 +125,15 @@ static void save_record(struct saving *saving, struct record_state *record)
 
 /* Among many nodes, those to be saved have left the processor's cache. A node is fetched some steps
  * ahead, and its contents once it has arrived. */
-static void prefetch_nodes(const struct unsaved_record *entries, size_t count)
+static ALWAYS_INLINE void prefetch_nodes(const struct unsaved_record *entries, size_t count)
 {
     if (count <= 2 * PREFETCH_STEPS) return;
-    const char *far = (const char *)entries[count - 2 * PREFETCH_STEPS].record;
-    for (ptrdiff_t line = -1; line <= 1; line++) __builtin_prefetch(far + line * CACHE_LINE_BYTES);
-    struct record_state *near = entries[count - PREFETCH_STEPS].record;
-    if (near->kind != RECORD_NODE) return;
-    const char *contents = (const char *)CONTAINER_OF(near, struct node, record)->now.contents;
-    for (size_t i = 0; contents != NULL && i < INLINE_CONTENTS / 2; i += CACHE_LINE_BYTES)
-        __builtin_prefetch(contents + i);
+    const struct unsaved_record *far = &entries[count - 2 * PREFETCH_STEPS];
+    const struct unsaved_record *near = &entries[count - PREFETCH_STEPS];
+    if (far->is_node) node_prefetch(CONTAINER_OF(far->record, struct node, record));
+    if (near->is_node)
+        contents_prefetch(CONTAINER_OF(near->record, struct node, record)->now.contents,
+                          MIN(near->bytes, INLINE_CONTENTS));
 }
 
 static void save_unsaved(struct unsaved *unsaved, struct saving *saving)

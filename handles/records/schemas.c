@@ -103,8 +103,9 @@ struct acl *stored_make_acl(struct acls *acls, struct decoder *decoder, struct a
     struct acl_names names = {join(decoder, stored->files.read, stored->read_grants),
                               join(decoder, stored->files.write, stored->write_grants),
                               stored->files.change};
-    if (!acl_names_are_valid(names) || !acl_list_is_sound(stored->list)) return NULL;
-    return acl_share_or_make(acls, model, names, stored->list);
+    if (!acl_list_is_sound(stored->list)) return NULL;
+    if (acl_is_like(model, names, stored->list)) return acl_share(model);
+    return acl_names_are_valid(names) ? acl_make(acls, names, stored->list) : NULL;
 }
 
 struct stored_version stored_version_of(const struct version *version,

@@ -96,6 +96,14 @@ struct node_refs {
     };
 };
 
+/* Starts to fetch it into the processor's cache, with the start of its path. */
+static ALWAYS_INLINE void node_prefetch(const struct node *node)
+{
+    for (size_t i = 0; i <= sizeof *node; i += CACHE_LINE_BYTES)
+        __builtin_prefetch((const char *)node + i);
+    __builtin_prefetch(node->path_bytes + CACHE_LINE_BYTES / 2);
+}
+
 static inline struct text node_path(const struct node *node)
 {
     return (struct text){node->path_bytes, node->path_size};

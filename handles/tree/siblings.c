@@ -58,6 +58,14 @@ void siblings_insert(struct node **set, struct node *node)
     *before = *after = NULL;
 }
 
+void siblings_append(struct node **set, struct node *node)
+{
+    while (*set != NULL && (*set)->path_hash > node->path_hash) set = &(*set)->right;
+    node->left = *set;
+    node->right = NULL;
+    *set = node;
+}
+
 void siblings_remove(struct node **set, struct node *node)
 {
     struct sibling_key key = key_of(node);

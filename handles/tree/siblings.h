@@ -11,6 +11,8 @@
 
 /* A node's `deleted`, and a tombstone's `last_edit`, must not alter while it is in a set. */
 void siblings_insert(struct node **set, struct node *node);
+/* The same, for a child whose name comes after all the others. */
+void siblings_append(struct node **set, struct node *node);
 void siblings_remove(struct node **set, struct node *node);
 /* The first that has a later name, or that name and was deleted at `place` or later; or NULL. A
  * child counts as deleted at place zero. */

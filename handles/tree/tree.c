@@ -95,21 +95,37 @@ void tree_refund_contents(struct tree *tree, const struct node *node)
     if (bytes > 0) account_refund(tree_writer(tree, node), (struct usage){.bytes = bytes});
 }
 
-void tree_insert(struct tree *tree, struct node *node)
+/* All of an insertion but the parent's set and the path index. */
+static void enter(struct tree *tree, struct node *node)
 {
-    node->deleted = false;
-    if (node->parent == NULL)
-        tree->root = node;
-    else
-        siblings_insert(&node_get_extra(node->parent)->children, node);
+    if (node->parent == NULL) tree->root = node;
     if (node->now.lifetime == PAWL_WITH_SESSION)
         INVARIANT(RB_INSERT(owned_tree, &tree->owned, node_refs(node)) == NULL);
     for (struct node *above = node->parent; above != NULL; above = above->parent)
         above->extra->descendants++;
-    path_index_add(&tree->paths, node);
     account_charge(tree_creator(tree, node), (struct usage){.nodes = 1, .bytes = node->path_size});
     tree_charge_acl(tree, node, node->now.acl);
     tree_charge_contents(tree, node);
+}
+
+void tree_insert(struct tree *tree, struct node *node)
+{
+    node->deleted = false;
+    if (node->parent != NULL) siblings_insert(&node_get_extra(node->parent)->children, node);
+    path_index_add(&tree->paths, node);
+    enter(tree, node);
+}
+
+void tree_append(struct tree *tree, struct node *node)
+{
+    if (node->parent != NULL) siblings_append(&node_get_extra(node->parent)->children, node);
+    path_index_add_later(&tree->paths, node);
+    enter(tree, node);
+}
+
+void tree_finish_appending(struct tree *tree)
+{
+    path_index_add_waiting(&tree->paths);
 }
 
 void tree_remove(struct tree *tree, struct node *node)
@@ -218,8 +234,12 @@ struct text tree_next_part(struct text path, size_t ancestor_size)
 struct node *tree_nearest(const struct tree *tree, struct text path)
 {
     struct node *node = tree_find(tree, path);
-    if (node != NULL) return node;
-    node = tree->root;
+    return node != NULL ? node : tree_nearest_from(tree->root, path);
+}
+
+struct node *tree_nearest_from(struct node *node, struct text path)
+{
+    while (node->parent != NULL && !path_is_within(path, node_path(node))) node = node->parent;
     while (node->path_size < path.size) {
         struct node *child = node_child(node, tree_next_part(path, node->path_size));
         if (child == NULL) break;

@@ -29,6 +29,10 @@ void tree_free_node(struct tree *tree, struct node *node);
 /* Each also charges or refunds the node, but leaves the parent's stat to the caller. */
 void tree_insert(struct tree *tree, struct node *node);
 void tree_remove(struct tree *tree, struct node *node);
+/* For loading an empty tree: inserts nodes that come in the order of their paths' bytes. Until the
+ * second is called, only tree_nearest_from can search the tree. */
+void tree_append(struct tree *tree, struct node *node);
+void tree_finish_appending(struct tree *tree);
 /* The node takes that ACL, or leaves it. Its creator pays for its stored copy of the list. */
 void tree_charge_acl(struct tree *tree, const struct node *node, const struct acl *acl);
 void tree_refund_acl(struct tree *tree, const struct node *node, const struct acl *acl);
@@ -40,6 +44,8 @@ void tree_mark_unsaved(struct tree *tree, struct node *node, bool contents_too);
 struct node *tree_find(const struct tree *tree, struct text path);
 /* The node at `path`, or else the deepest one on the way to it. */
 struct node *tree_nearest(const struct tree *tree, struct text path);
+/* The same, by a walk from any node, which is quick if that is near. */
+struct node *tree_nearest_from(struct node *node, struct text path);
 /* The nodes that go with a session, in the order of their paths; NULL at the end. */
 struct node *tree_first_owned(const struct tree *tree, uint64_t session);
 /* The first of them whose path is `path` or later. */

@@ -23,6 +23,9 @@
     } while (0)
 
 /* What is the same for every entry of a batch. */
+/* Entries are read ahead only up to this size, since they take more once decoded. */
+#define GROUP_BYTES ((size_t)16 * 1024)
+
 struct apply_step {
     struct machine *machine;
     const struct machine_observer *observer;
@@ -293,6 +296,27 @@ static bool apply_entry(const struct apply_step *step, const struct entry *entry
     return true;
 }
 
+/* Reads a few entries before it applies any, so that their nodes can be fetched together. */
+static bool apply_group(struct apply_step *step, struct bytes *batch)
+{
+    struct entry entries[MAX_PREFETCHED_PATHS];
+    struct text paths[MAX_PREFETCHED_PATHS];
+    size_t count = 0, path_count = 0, size_before = batch->size;
+    while (count < COUNT_OF(entries) && batch->size > 0 &&
+           size_before - batch->size < GROUP_BYTES) {
+        struct entry *entry = &entries[count++];
+        if (!entries_read(&step->machine->decoder, batch, entry) ||
+            entries_least_version(entry) > step->cell_version)
+            return false;
+        if (entry->type == ENTRY_CHANGE && entry->request.path.size > 0)
+            paths[path_count++] = entry->request.path;
+    }
+    handles_prefetch(step->machine->handles, paths, path_count);
+    for (size_t i = 0; i < count; i++)
+        if (!apply_entry(step, &entries[i])) return false;
+    return true;
+}
+
 bool machine_apply(struct machine *machine, uint32_t cell_version, struct bytes batch,
                    const struct machine_observer *observer)
 {
@@ -301,9 +325,7 @@ bool machine_apply(struct machine *machine, uint32_t cell_version, struct bytes 
     handles_set_cell_version(machine->handles, cell_version);
     bool readable = entries_read_time(&batch, &step.time_ms);
     while (readable && batch.size > 0) {
-        struct entry entry;
-        readable = entries_read(&machine->decoder, &batch, &entry) &&
-                   entries_least_version(&entry) <= cell_version && apply_entry(&step, &entry);
+        readable = apply_group(&step, &batch);
         decoder_clear(&machine->decoder);
     }
     return readable;

@@ -8,6 +8,6 @@
 struct machine {
     struct handles *handles;
     struct sessions *sessions;
-    struct decoder decoder; /* Holds the entry that is being applied, */
-    struct buffer outcome;  /* and this its encoded result or failure. */
+    struct decoder decoder; /* Holds the entries that are being applied, */
+    struct buffer outcome;  /* and this the last one's encoded result or failure. */
 };

@@ -10,7 +10,7 @@
 
 #define STORAGE_FORMAT 1
 #define FIRST_GENERATION 1
-#define DEFAULT_HISTORY_BYTES ((size_t)32 << 20)
+#define DEFAULT_HISTORY_BYTES ((size_t)16 << 20)
 /* A value in the log that has each replica sum its state. No batch of entries can be equal to it,
  * because MessagePack never uses its first byte. */
 #define CHECKSUM_MARKER text_bytes(TEXT("\xc1verify"))
