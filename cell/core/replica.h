@@ -21,7 +21,7 @@ struct replica;
 /* Zero selects the default, which is in brackets. */
 struct replica_settings {
     struct paxos_settings paxos;     /* Its version defaults to CELL_VERSION_LATEST. */
-    struct machine_settings machine; /* [32 MiB of history] */
+    struct machine_settings machine; /* [16 MiB of history] */
     struct storage_settings storage;
     struct peers_settings peers;
     struct frontend_settings frontend;

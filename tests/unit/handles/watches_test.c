@@ -183,3 +183,17 @@ Test(watches, places_order_a_revisions_changes_across_watches_and_replicas)
     EXPECT(PAWL_HISTORY_GONE, BOB, METHOD_STAT, .path = TEXT("/"), .at_revision = 1);
     cr_assert_eq(place_of_only_change("/b", PAWL_IN_ORDER, before), last);
 }
+
+Test(watches, a_watch_of_leaders_ends_if_a_vacancy_has_left_the_history)
+{
+    fixture_stop(cell);
+    cell = fixture_start(20000);
+    uint64_t handle = open_node(ADMIN, "/leader", LOCKING);
+    MUST(ADMIN, METHOD_ACQUIRE, .handle = handle, .flags = PAWL_PUBLISH, .contents = BYTES("me"));
+    uint64_t elected = cell->result.revision;
+    MUST(ADMIN, METHOD_RELEASE, .handle = handle);
+    uint64_t vacated = cell->result.revision;
+    write_elsewhere(1000);
+    cr_assert_eq(start("/leader", PAWL_LEADERS, elected), PAWL_HISTORY_GONE);
+    cr_assert_eq(start("/leader", PAWL_LEADERS, vacated), PAWL_OK);
+}
