@@ -401,7 +401,7 @@ def test_bad_input_is_named_and_no_password_is_shown(cell, ensemble, tmp_path):
 def test_a_wide_directory_is_imported_across_a_kill_and_a_fail_over(make_cell, ensemble, source):
     cell = make_cell(replicas=3)
     source.create("/wide")
-    in_batches(source, "create", [f"/wide/{number}" for number in range(200_000)])
+    in_batches(source, "create", [f"/wide/{number:021}" for number in range(200_000)])
 
     def start_and_await(condition):
         process = cell.spawn(GATEWAY, "import-zookeeper", ensemble.address, "--timeout", "60s")
@@ -416,3 +416,4 @@ def test_a_wide_directory_is_imported_across_a_kill_and_a_fail_over(make_cell, e
     cell.kill(cell.master())
     assert process.finish(300) == 0
     assert "Copied and verified 200002 nodes" in process.output()
+    assert "children of /wide are over 4 MiB" in process.errors()

@@ -2,6 +2,8 @@
 
 #include "common/api/methods.h"
 #include "common/api/party.h"
+#include "common/api/path.h"
+#include "common/command/report.h"
 
 /* A hash of 256 bits in base64. */
 #define LONG_HASH_SIZE 44
@@ -81,5 +83,20 @@ void checks_run(const struct import_tree *tree, struct problems *problems)
             problems_add(problems, PROBLEM_CONTENTS, node->path, "it has %zu bytes",
                          node->contents.size);
         if (node->list != NULL) check_list(node, problems);
+    }
+}
+
+void checks_warn(const struct import_tree *tree)
+{
+    for (size_t i = 0; i < tree->nodes.count; i++) {
+        const struct import_node *node = tree->nodes.items[i];
+        size_t size = 0;
+        for (const struct import_node *child = node->first_child; child != NULL;
+             child = child->next_sibling)
+            size += path_name(text_of(child->path)).size + 1;
+        if (size > PAWL_MAX_TRANSACTION_BYTES)
+            report_note("the names of the children of %s are over 4 MiB, so getChildren fails "
+                        "there: delete some, or read them with pawl ls",
+                        node->path);
     }
 }

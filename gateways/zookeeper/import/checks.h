@@ -6,3 +6,5 @@
 #include "gateways/zookeeper/import/tree.h"
 
 void checks_run(const struct import_tree *tree, struct problems *problems);
+/* Warns of each node that can be copied, but has too many children for a gateway to list. */
+void checks_warn(const struct import_tree *tree);

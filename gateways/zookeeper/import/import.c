@@ -163,6 +163,7 @@ static void print_summary(const struct import *import, struct totals totals)
 static int conclude(const struct import *import, bool as_json)
 {
     progress_clear();
+    checks_warn(&import->tree);
     bool failed = problems_exist(&import->problems);
     if (as_json)
         print_json(import, totals_of(&import->tree));
