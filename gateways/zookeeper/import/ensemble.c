@@ -34,7 +34,7 @@ struct ensemble {
     ev_timer ping;
     struct buffer input, output;
     size_t consumed; /* Of the input. */
-    uint64_t asked, answered;
+    uint64_t asked, sent, answered;
     struct question questions[WINDOW];
 };
 
@@ -74,12 +74,16 @@ static void send_output(struct ensemble *ensemble)
     ssize_t sent =
         send(ensemble->descriptor, ensemble->output.data, ensemble->output.size, MSG_NOSIGNAL);
     if (sent > 0) buffer_consume(&ensemble->output, (size_t)sent);
+    if (ensemble->output.size == 0) ensemble->sent = ensemble->asked;
 }
 
 static int receive(struct ensemble *ensemble)
 {
-    send_output(ensemble);
-    int error = await_socket(ensemble, EV_READ | (ensemble->output.size > 0 ? EV_WRITE : 0));
+    /* While the server has plenty to do, requests gather so that they share a write. */
+    bool must_send = ensemble->sent < ensemble->answered + WINDOW / 2;
+    if (must_send) send_output(ensemble);
+    int error =
+        await_socket(ensemble, EV_READ | (must_send && ensemble->output.size > 0 ? EV_WRITE : 0));
     if (error != 0) return fail(ensemble, "it did not answer within --timeout");
     buffer_consume(&ensemble->input, ensemble->consumed);
     ensemble->consumed = 0;
