@@ -333,7 +333,9 @@ def test_an_interrupted_import_is_finished_by_the_next(cell, ensemble, source):
         assert stat["child_count"] == stat["children_created"] == 1000
 
 
-def test_a_protected_node_has_its_list_from_its_first_revision(cell, ensemble, source, as_superuser):
+def test_a_protected_node_has_its_list_from_its_first_revision(
+    cell, ensemble, source, as_superuser
+):
     source.create("/private", b"hidden", [ANN])
     run_import(cell, ensemble.address, *as_superuser)
     born = cell.pawl_json("stat", "/zk/private")["instance"]

@@ -58,7 +58,8 @@ def measure_all(options: argparse.Namespace) -> Iterator[peers.Result]:
         make = functools.partial(Gateways, Path(options.bench).parent)
         workloads = [each for each in options.workloads if each in peers.GATEWAY_WORKLOADS]
         yield from measure_cluster(make, pawl_version(options), workloads, options)
-    for peer in [ZooKeeper] if options.gateway else PEERS:
+    wanted: list[type[Cluster]] = [ZooKeeper] if options.gateway else PEERS
+    for peer in wanted:
         if version := peer.version():
             yield from measure_cluster(peer, version, options.workloads, options)
         else:
