@@ -1,6 +1,7 @@
 #include "common/wire/codec.h"
 
 #include "common/base/invariant.h"
+#include "common/wire/plain.h"
 
 /* Any ARRAY_OF. Copied in and out with memcpy, since its real type differs. */
 struct any_array {
@@ -285,6 +286,8 @@ bool decoder_convert(struct decoder *decoder, const msgpack_object *object,
 bool decoder_read(struct decoder *decoder, struct bytes input, const struct schema *schema,
                   void *value)
 {
+    struct bytes rest = input;
+    if (plain_read(decoder, &rest, schema, value)) return rest.size == 0;
     struct frame_scanner scanner = {0};
     size_t size = 0;
     msgpack_object object;

@@ -1,3 +1,4 @@
+#include "common/wire/plain.h"
 #include "common/wire/rpc.h"
 
 #include <criterion/criterion.h>
@@ -67,6 +68,54 @@ Test(codec, a_struct_is_a_plain_array_and_comes_back_unchanged)
     cr_assert(sample.number == 300 && sample.item.number == 7 && sample.item.flag);
     cr_assert(text_equal(sample.name, given.name) && bytes_equal(sample.contents, given.contents));
     cr_assert(sample.list.count == 2 && sample.list.items[1] == UINT64_MAX);
+}
+
+/* Returns whether the plain reader took the input. The input has a block of its own, so that a
+ * sanitizer sees a read past its end. */
+static bool check_plain_reading(struct bytes given)
+{
+    struct bytes input =
+        bytes_of(memcpy(memory_allocate(given.size), given.data, given.size), given.size);
+    struct bytes rest = input;
+    struct sample plain;
+    bool taken = plain_read(&decoder, &rest, &sample_schema, &plain);
+    if (taken) {
+        size_t size = 0;
+        msgpack_object object;
+        cr_assert_eq(frame_scan(&(struct frame_scanner){0}, input, input.size, &size),
+                     FRAME_COMPLETE);
+        cr_assert(size == input.size - rest.size &&
+                  decoder_unpack(&decoder, bytes_of(input.data, size), &object) &&
+                  decoder_convert(&decoder, &object, &sample_schema, &sample));
+        struct buffer first = {0}, second = {0};
+        codec_encode(&first, &sample_schema, &plain);
+        codec_encode(&second, &sample_schema, &sample);
+        cr_assert(bytes_equal(buffer_bytes(&first), buffer_bytes(&second)));
+        buffer_free(&first);
+        buffer_free(&second);
+    }
+    free((void *)input.data);
+    decoder_clear(&decoder);
+    return taken;
+}
+
+Test(codec, the_plain_reader_agrees_with_the_general_one_on_all_that_it_takes)
+{
+    uint64_t numbers[17] = {127, 128, 256, 65536, UINT64_MAX};
+    struct sample given = {300,
+                           TEXT("a name of more than thirty-one bytes"),
+                           text_bytes(TEXT("c")),
+                           {UINT32_MAX, true},
+                           {numbers, COUNT_OF(numbers)}};
+    codec_encode(&out, &sample_schema, &given);
+    cr_assert(check_plain_reading(buffer_bytes(&out)));
+    for (size_t place = 0; place < out.size; place++) {
+        cr_assert_not(check_plain_reading(bytes_of(out.data, place)));
+        for (unsigned step = 0; step < 256; step++) {
+            out.data[place]++;
+            check_plain_reading(buffer_bytes(&out));
+        }
+    }
 }
 
 Test(codec, a_copy_outlives_all_that_it_borrowed)
