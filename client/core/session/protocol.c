@@ -198,9 +198,10 @@ static void on_renewal_answer(struct client_session *session, const struct link_
         client_session_renew_soon(session);
         return;
     }
-    /* Our own close may have ended it. That is answered once its locks and nodes have gone. */
+    /* Our own close may have ended it. That is answered once its locks and nodes have gone, so it
+     * is awaited even if it has yet to be sent again. */
     if (outcome->failure.status == PAWL_SESSION_EXPIRED && session->closing != NULL &&
-        session->closing->link != NULL) {
+        session->closing->sends > 0) {
         session->renew_ms = CLIENT_NEVER;
         client_session_set_requested(session, RENEWAL_NONE);
         return;

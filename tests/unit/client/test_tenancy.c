@@ -146,3 +146,23 @@ Test(tenancy, a_close_waits_for_its_own_answer_though_a_renewal_is_refused_first
     fail_with(take(METHOD_CLOSE_SESSION), expired);
     assert_ended(told, PAWL_OK);
 }
+
+Test(tenancy, a_close_that_a_congested_link_holds_back_still_waits_for_its_own_answer)
+{
+    open_session();
+    struct failure expired = {PAWL_SESSION_EXPIRED};
+    struct told told;
+    client_session_close(rig.session, ticket(&told), rig.now_ms);
+    take(METHOD_CLOSE_SESSION);
+    rig.backlog = (size_t)1024 * 1024;
+    rig_reset(rig.master);
+    assert_within(LEASE_MS, untaken() > 0);
+    struct asked *attach = take(METHOD_ATTACH);
+    fail_with(attach, expired);
+    cr_assert_eq(untaken(), 0);
+    cr_assert_eq(told.turn, 0);
+    rig.backlog = 0;
+    client_on_drained(rig.client, attach->wire->link);
+    fail_with(take(METHOD_CLOSE_SESSION), expired);
+    assert_ended(told, PAWL_OK);
+}
