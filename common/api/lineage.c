@@ -52,3 +52,9 @@ uint64_t lineage_next_revision(uint64_t base, uint64_t known, uint64_t wall_us)
     uint64_t revision = base + wall_us > known ? base + wall_us : known + REVISION_MARGIN + wall_us;
     return revision <= MAX_FIRST_REVISION ? revision : 0;
 }
+
+/* Only half of the time counts, so the clock at the restore may be years behind this one. */
+uint64_t lineage_highest_jump(uint64_t base, uint64_t wall_us)
+{
+    return base + wall_us / 2;
+}

@@ -33,3 +33,6 @@ uint64_t lineage_rank_time_us(uint64_t rank);
 /* The revision at which a restored cell starts. The first cell counted from `base`, and the highest
  * revision that the lineage is known to have reached is `known`. Zero if too few are left. */
 uint64_t lineage_next_revision(uint64_t base, uint64_t known, uint64_t wall_us);
+/* The highest revision to which a cell may jump at that time. Any later restore starts above it,
+ * even from a backup that was taken before the jump. */
+uint64_t lineage_highest_jump(uint64_t base, uint64_t wall_us);

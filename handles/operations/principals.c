@@ -1,5 +1,6 @@
 /* The methods for administrators and about principals: set_quota, revoke, set_counters and quotas.
  */
+#include "common/api/lineage.h"
 #include "handles/operations/handlers.h"
 #include "handles/tree/denial.h"
 
@@ -44,6 +45,19 @@ enum pawl_status apply_revoke(struct change *change)
     return PAWL_OK;
 }
 
+static enum pawl_status check_jump(const struct change *change, uint64_t revision)
+{
+    const struct tree *tree = change->tree;
+    uint64_t highest =
+        lineage_highest_jump(tree->root->instance - 1, change->caller->time_ms * 1000);
+    if (revision <= MAX(tree->revision, highest)) return PAWL_OK;
+    return refuse(change->refusal, PAWL_OVER_LIMIT,
+                  "the revision cannot be raised past %" PRIu64 ", or a restore of an earlier "
+                  "backup could repeat tokens: make a new cell with \"pawl init --first-revision "
+                  "%" PRIu64 "\"",
+                  highest, revision);
+}
+
 enum pawl_status apply_set_counters(struct change *change)
 {
     const struct request *request = change->request;
@@ -51,6 +65,7 @@ enum pawl_status apply_set_counters(struct change *change)
     RETURN_IF_FAILED(require_administrator(tree, change->caller, "set counters", change->refusal));
     struct node *node = tree_find(tree, request->path);
     if (node == NULL) return denial_refuse_missing(request->path, change->refusal);
+    RETURN_IF_FAILED(check_jump(change, request->set_counters.least_revision));
     tree->revision = MAX(tree->revision, request->set_counters.least_revision);
     change->result->revision = tree->revision;
     editor_set_counters(&change->editor, node, &request->set_counters.counters);

@@ -255,5 +255,7 @@ void ported_set_counters(struct actor *actor)
         counters->modified_ms = host_wall_ms(&actor->client->host) - 1000 + draw_below(world, 2000);
     if (chance(actor, 25))
         request.set_counters.least_revision = actor->habits->revision + draw_below(world, 50);
+    else if (chance(actor, 10))
+        request.set_counters.least_revision = ((uint64_t)1 << 62) - 1;
     submit(actor, NULL, request)->then = then_use_counters;
 }

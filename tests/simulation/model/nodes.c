@@ -282,7 +282,11 @@ uint64_t nodes_try_set_counters(struct model *model, const struct request *reque
     struct model_path *path = paths_find(model, request->path);
     if (paths_now(path) == NULL) return REFUSAL(PAWL_NOT_FOUND);
     const struct node_counters *given = &request->set_counters.counters;
-    model->totals.revision = MAX(model->totals.revision, request->set_counters.least_revision);
+    uint64_t least = request->set_counters.least_revision;
+    uint64_t base = paths_now(paths_find(model, TEXT("/")))->stat.instance - 1;
+    if (least > model->totals.revision && least > base + model->time_ms * 500)
+        return REFUSAL(PAWL_OVER_LIMIT);
+    model->totals.revision = MAX(model->totals.revision, least);
     bool is_overdue = model_due_ms(path) <= model->time_ms;
     struct model_version *next = paths_edit(model, path);
     next->was_overdue |= is_overdue;

@@ -1,3 +1,4 @@
+#include "common/api/lineage.h"
 #include "tests/unit/handles/fixture.h"
 
 #include "common/base/hash.h"
@@ -387,6 +388,22 @@ Test(nodes, imported_counters_reach_no_watch_and_leave_the_past_exact)
     EXPECT(PAWL_NOT_FOUND, ADMIN, METHOD_SET_COUNTERS, .path = TEXT("/none"),
            .set_counters.least_revision = 5000);
     cr_assert_eq(handles_revision(cell->handles), 1001);
+}
+
+Test(nodes, the_revision_cannot_be_raised_to_where_a_restore_would_start)
+{
+    struct request request = {METHOD_SET_COUNTERS, .path = TEXT("/")};
+    cell->time_ms = 1000000;
+    uint64_t before = handles_revision(cell->handles);
+    request.set_counters.least_revision = lineage_next_revision(0, before, cell->time_ms * 1000);
+    cr_assert_eq(ask(cell, ADMIN, request), PAWL_OVER_LIMIT);
+    cr_assert_eq(handles_revision(cell->handles), before);
+    request.set_counters.least_revision /= 2;
+    cr_assert_eq(ask(cell, ADMIN, request), PAWL_OK);
+
+    /* A restored cell is past the limit from its start, and can still take an import. */
+    cell->time_ms = 1;
+    cr_assert_eq(ask(cell, ADMIN, request), PAWL_OK);
 }
 
 Test(nodes, a_ten_digit_name_that_is_taken_is_refused_and_not_skipped)
