@@ -14,7 +14,7 @@ import pytest
 from harness import BUILD, wait_until
 from harness.gateway import Gateway
 from harness.processes import PLAIN_BUILD
-from harness.zookeeper import Error, Link, body, create, get, pack, put
+from harness.zookeeper import Error, Event, Link, body, create, exists, get, pack, put, set_watches
 
 MIB = 2**20
 
@@ -152,6 +152,23 @@ def test_connections_are_limited_in_all_and_for_each_address(start):
     gateway.wait_for_log("see --max-connections\n")
     links[0].drop()
     wait_until(lambda: Link(gateway.dial("127.0.0.4")).greeting)
+
+
+def test_a_watch_over_the_quota_is_refused_and_never_silently_lost(make_cell):
+    cell = make_cell(replicas=1)
+    cell.pawl("quota", "set", "admin", "--watches", 2)
+    gateway = Gateway(cell).start()
+    greedy, other = Link(gateway.address), Link(gateway.address)
+    assert greedy.converse(exists("/a", True), exists("/b", True)) == [Error.NO_NODE] * 2
+    assert other.call(exists("/c", watch=True)) == Error.BAD_ARGUMENTS
+    gateway.wait_for_log("pawl quota get")
+
+    assert Link(gateway.address).call(set_watches(0, absent=["/c"])) == Error.CLOSED
+    assert other.call(create("/a")) == "/a"
+    assert greedy.heard() == [Event("created", "/a")]
+    assert greedy.call(exists("/b")) == Error.NO_NODE
+    assert other.call(exists("/c", watch=True)) == Error.NO_NODE
+    assert greedy.call(create("/c")) == "/c" and other.heard() == [Event("created", "/c")]
 
 
 def limit_descriptors(soft, hard):

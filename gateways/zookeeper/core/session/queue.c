@@ -1,5 +1,6 @@
 #include "gateways/zookeeper/core/session/queue.h"
 
+#include "gateways/zookeeper/core/mapping/results.h"
 #include "gateways/zookeeper/wire/jute.h"
 
 #include <stdlib.h>
@@ -122,16 +123,30 @@ static bool sets_watches_again(const struct zk_request *request)
     return request->opcode == ZK_SET_WATCHES || request->opcode == ZK_SET_WATCHES_2;
 }
 
+/* Clients ignore the reply to setWatches, so only a lost connection makes them try that again. */
+static void arm_watch(struct zk_request *request, const struct zk_step *step)
+{
+    struct zk_outlet *outlet = request->queue->outlet;
+    enum pawl_status status = zk_subscription_arm(step->subscription, step->arms);
+    if (status == PAWL_OK) return;
+    if (sets_watches_again(request)) {
+        if (status == PAWL_OVER_LIMIT)
+            zk_outlet_drop(outlet, "it could not set its watches again: " ZK_WATCH_LIMIT_ADVICE);
+        return;
+    }
+    request->error = zk_error_of(status);
+    if (status == PAWL_OVER_LIMIT)
+        zk_log(outlet->task.context, "refused a watch from %s: " ZK_WATCH_LIMIT_ADVICE,
+               outlet->remote);
+}
+
 static void arm_watches(struct zk_request *request)
 {
     for (size_t i = 0; i < request->step_count; i++) {
         const struct zk_step *step = &request->steps[i];
         if (step->subscription == NULL) continue;
         if (step->tells != 0) zk_subscription_tell(step->subscription, step->tells);
-        if (step->arms != 0 && !zk_subscription_is_denied(step->subscription))
-            zk_subscription_arm(step->subscription, step->arms);
-        else if (step->arms != 0 && !sets_watches_again(request))
-            request->error = ZK_NO_AUTH;
+        if (step->arms != 0) arm_watch(request, step);
         zk_subscription_release(step->subscription);
     }
 }

@@ -20,7 +20,7 @@ struct zk_subscription {
     enum zk_scope scope;
     uint32_t armed;   /* Of enum zk_watch_kind. */
     uint32_t holders; /* Requests that may yet arm it. */
-    bool is_denied;
+    enum pawl_status refusal;
     struct text path;
 };
 
@@ -133,14 +133,10 @@ void zk_subscription_release(struct zk_subscription *subscription)
     close_if_unused(subscription);
 }
 
-bool zk_subscription_is_denied(const struct zk_subscription *subscription)
+enum pawl_status zk_subscription_arm(struct zk_subscription *subscription, enum zk_watch_kind kind)
 {
-    return subscription->is_denied;
-}
-
-void zk_subscription_arm(struct zk_subscription *subscription, enum zk_watch_kind kind)
-{
-    set_armed(subscription, subscription->armed | kind);
+    if (subscription->refusal == PAWL_OK) set_armed(subscription, subscription->armed | kind);
+    return subscription->refusal;
 }
 
 /* Says whether any of `kinds` is armed there, and disarms those of them that are in `spent`. */
@@ -197,18 +193,18 @@ static void forget_change(struct zk_watches *watches, struct zk_change *change)
     free(change);
 }
 
-/* A client that loses its connection sets its watches again, and learns what it missed. */
+/* Until a watch is armed, its request can be refused. After that the connection has to go: the
+ * client then sets its watches again, and learns what it missed. */
 static void on_ended(struct zk_subscription *subscription, enum pawl_status status)
 {
     struct zk_outlet *outlet = subscription->watches->outlet;
     if (status == PAWL_HANDLE_CLOSED) return;
-    if (status == PAWL_DENIED && subscription->armed == 0)
-        subscription->is_denied = true;
+    if ((status == PAWL_DENIED || status == PAWL_OVER_LIMIT) && subscription->armed == 0)
+        subscription->refusal = status;
     else if (status == PAWL_DENIED || status == PAWL_HISTORY_GONE || status == PAWL_OVER_LIMIT)
-        zk_outlet_drop(outlet, "the cell ended its watch on %.*s: %s",
-                       TEXT_ARGUMENTS(subscription->path),
-                       status == PAWL_OVER_LIMIT ? "see the limit on watches in \"pawl quota get\""
-                                                 : status_description(status));
+        zk_outlet_drop(
+            outlet, "the cell ended its watch on %.*s: %s", TEXT_ARGUMENTS(subscription->path),
+            status == PAWL_OVER_LIMIT ? ZK_WATCH_LIMIT_ADVICE : status_description(status));
     else
         zk_outlet_end(outlet, ZK_DROPPED);
 }

@@ -10,6 +10,8 @@
 #include "gateways/zookeeper/core/base/outlet.h"
 #include "gateways/zookeeper/wire/protocol.h"
 
+#define ZK_WATCH_LIMIT_ADVICE "see the limit on watches in \"pawl quota get\""
+
 enum zk_watch_kind {
     ZK_DATA_WATCH = 1 << 0, /* This and the next fire once. */
     ZK_CHILD_WATCH = 1 << 1,
@@ -42,9 +44,8 @@ void zk_watches_free(struct zk_watches *watches);
 struct zk_subscription *zk_watches_subscribe(struct zk_watches *watches, struct text path,
                                              enum zk_watch_kind kind);
 void zk_subscription_release(struct zk_subscription *subscription);
-/* Whether the gateway's principal may not watch there. */
-bool zk_subscription_is_denied(const struct zk_subscription *subscription);
-void zk_subscription_arm(struct zk_subscription *subscription, enum zk_watch_kind kind);
+/* Arms nothing if the cell has refused the subscription, with PAWL_DENIED or PAWL_OVER_LIMIT. */
+enum pawl_status zk_subscription_arm(struct zk_subscription *subscription, enum zk_watch_kind kind);
 /* Writes an event about its path, for a change that was missed between two connections. */
 void zk_subscription_tell(const struct zk_subscription *subscription, enum zk_event_type type);
 /* The client core's effect. */
