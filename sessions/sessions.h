@@ -22,7 +22,7 @@ struct session_terms {
     struct origin origin;
     uint32_t lease_ms;
     uint64_t last_number; /* Its first change has the number after this. */
-    struct bytes secret;  /* Empty unless it can be resumed. */
+    struct bytes secret;  /* By secret_hash. Empty unless it can be resumed. */
 };
 
 /* One client's use of a session, from a resume until the next. All zero for its creator's. */

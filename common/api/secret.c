@@ -1,6 +1,16 @@
 #include "common/api/secret.h"
 
 #include "common/api/methods.h"
+#include "common/base/sha1.h"
+
+/* A secret is random, so the hash need only resist being reversed. */
+struct bytes secret_hash(struct bytes secret, uint8_t storage[PAWL_SECRET_SIZE])
+{
+    if (secret.size == 0) return secret;
+    uint8_t hash[SHA1_SIZE];
+    sha1(secret, hash);
+    return bytes_of(memcpy(storage, hash, PAWL_SECRET_SIZE), PAWL_SECRET_SIZE);
+}
 
 bool secrets_are_equal(struct bytes left, struct bytes right)
 {

@@ -170,6 +170,20 @@ def test_sigterm_closes_connections_and_leaves_their_sessions(shared_cell, path)
     assert again.call(exists("/mine")).owner == link.session
 
 
+def test_no_backup_or_data_folder_holds_a_sessions_password(make_cell, tmp_path):
+    cell = make_cell(replicas=1)
+    gateway = Gateway(cell).start()
+    first = Link(gateway.address)
+    link = Link(gateway.address, session=first.session, password=first.password)
+    assert link.session == first.session
+    cell.pawl("backup", tmp_path / "backup")
+    origin = b"127.0.0.1:%d" % link.socket.getsockname()[1]
+    folder = [file for file in cell.replica_folder(1).rglob("*") if file.is_file()]
+    for files in [tmp_path / "backup"], folder:
+        stored = b"".join(file.read_bytes() for file in files)
+        assert origin in stored and link.password not in stored
+
+
 def test_a_last_reply_arrives_though_input_follows_the_request(shared_cell, path):
     gateway = Gateway(shared_cell, "--root", path).start()
     link = Link(gateway.address)

@@ -51,6 +51,8 @@ void creations_on_request(struct creations *creations, struct master_client *cli
         reply_refusal(client->connection, id, &refusal.failure);
         return;
     }
+    uint8_t hash[PAWL_SECRET_SIZE];
+    entry.terms.secret = secret_hash(entry.terms.secret, hash);
     entry.terms.origin.principal = client_connection_principal(client->connection);
     if (entry.terms.lease_ms == 0) entry.terms.lease_ms = PAWL_DEFAULT_LEASE_MS;
     batches_enter(creations->batches, &entry);

@@ -155,9 +155,15 @@ static void on_renewal(struct master *master, struct master_session *own, uint32
     changes_on_confirmed(&master->changes, &own->order.changes, request->confirmed);
 }
 
+static bool has_secret(const struct session *session, struct bytes shown)
+{
+    uint8_t hash[PAWL_SECRET_SIZE];
+    return secrets_are_equal(session->secret, secret_hash(shown, hash));
+}
+
 static enum pawl_status check_tenant(const struct session *session, const struct request *attach)
 {
-    if (!secrets_are_equal(session->secret, attach->attach.secret)) return PAWL_SESSION_EXPIRED;
+    if (!has_secret(session, attach->attach.secret)) return PAWL_SESSION_EXPIRED;
     /* A late copy of a resume can bring its tenancy back, but never that tenancy's numbers. */
     bool is_current = attach->attach.tenancy == session->tenancy.id &&
                       attach->confirmed >= session->tenancy.number;
@@ -195,7 +201,7 @@ static void renew_for_resume(struct master *master, const struct master_client *
 {
     const struct session *session = sessions_find(master->context.sessions, request->session);
     if (session != NULL && session->secret.size > 0 &&
-        secrets_are_equal(session->secret, request->resume.secret) &&
+        has_secret(session, request->resume.secret) &&
         text_equal(session->origin.principal, client_connection_principal(client->connection)))
         lease_extend(&master->leases, session->lease, now(master));
 }
