@@ -71,7 +71,7 @@ def path():
 
 @pytest.fixture
 def ada(shared_cell, path):
-    """An ordinary principal of the shared cell. `path` is a directory, and she may use only that."""
+    """An ordinary principal of the shared cell, who may use only the directory `path`."""
     return Ordinary(shared_cell, "ada", path)
 
 

@@ -98,6 +98,12 @@ def newcomer(scene):
     return [scene.admin.connection.call("add_member", address)[1]]
 
 
+def resumable(scene):
+    epoch, secret = scene.session.epoch, os.urandom(16)
+    creation = epoch, os.urandom(16), 60_000, "", 0, "", 0, secret
+    return [scene.session.connection.call("create_session", *creation)[0], epoch, secret, 1]
+
+
 OPERATIONS = [
     ("hello", OPEN, lambda s: [1]),
     ("locate", OPEN, lambda s: [0, 0]),
@@ -105,6 +111,11 @@ OPERATIONS = [
     ("create_session", OPEN, lambda s: [s.session.epoch, os.urandom(16)]),
     ("attach", OPEN, lambda s: [s.session.id, s.session.epoch, 0, 1]),
     ("keepalive", OPEN, lambda s: [s.session.id, s.session.epoch]),
+    ("resume", OPEN, resumable),
+    ("revocation", OPEN, lambda s: [s.name]),
+    ("identify", OPEN, lambda s: [[["digest", "user:password"]]]),
+    ("set_counters", DENIED, lambda s: [s.file, [7]]),
+    ("read", OPEN, lambda s: [[[DO_GET, s.file]]]),
     ("close_session", OPEN, lambda s: []),
     ("open", DENIED, lambda s: [3, s.file, READ]),
     ("open", DENIED, lambda s: [3, s.file, WRITE]),
