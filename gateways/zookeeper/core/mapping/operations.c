@@ -1,6 +1,7 @@
 #include "gateways/zookeeper/core/mapping/operations.h"
 
 #include "common/api/path.h"
+#include "common/api/validate.h"
 #include "gateways/zookeeper/core/mapping/paths.h"
 
 #define LEAST_ACL_ENTRY_BYTES 12
@@ -126,7 +127,8 @@ static enum zk_error to_create(struct zk_context *context, const struct zk_opera
     uint32_t flags = create_modes[operation->mode].flags;
     if (lifetime == PAWL_WITH_TTL ? operation->ttl_ms <= 0 : operation->ttl_ms > 0)
         return ZK_BAD_ARGUMENTS;
-    if (has_no_parent(operation->path)) return ZK_BAD_ARGUMENTS;
+    if (operation->ttl_ms > (int64_t)MAX_TTL_MS || has_no_parent(operation->path))
+        return ZK_BAD_ARGUMENTS;
     if (operation->acl.count == 0) return ZK_INVALID_ACL;
     if (operation->path.size == 1 && flags == 0) return ZK_NODE_EXISTS;
     struct text path = zk_path_to_cell(context, operation->path, flags);
