@@ -63,7 +63,7 @@ static uint64_t answer_word(struct zk_connection *connection)
     const struct zk_connection *other = NULL;
     if (zk_word_lists_clients(connection->word))
         TAILQ_FOREACH (other, &connections->all, link)
-            zk_word_add_client(&clients, other->outlet.remote,
+            zk_word_add_client(&clients, &other->outlet,
                                other->phase == ZK_OPEN ? other->queue.count : 0);
     zk_word_answer(connection->word, connections->context, bytes_text(buffer_bytes(&clients)),
                    zk_outlet_output(&connection->outlet));

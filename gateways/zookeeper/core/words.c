@@ -108,9 +108,10 @@ bool zk_word_lists_clients(const struct zk_word *word)
     return word->lists_clients;
 }
 
-void zk_word_add_client(struct buffer *clients, const char *remote, size_t outstanding)
+void zk_word_add_client(struct buffer *clients, const struct zk_outlet *outlet, size_t outstanding)
 {
-    buffer_format(clients, " /%s[1](queued=%zu)\n", remote, outstanding);
+    buffer_format(clients, " /%s[1](queued=%zu,recved=%" PRIu64 ",sent=%" PRIu64 ")\n",
+                  outlet->remote, outstanding, outlet->received, outlet->sent);
 }
 
 void zk_word_answer(const struct zk_word *word, const struct zk_context *context,

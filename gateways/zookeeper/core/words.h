@@ -2,7 +2,7 @@
  * in place of a connect request. Programs parse the answers, so each keeps ZooKeeper's layout. */
 #pragma once
 
-#include "gateways/zookeeper/core/base/context.h"
+#include "gateways/zookeeper/core/base/outlet.h"
 
 #define ZK_WORDS "conf, envi, isro, mntr, ruok, srvr and stat"
 
@@ -10,6 +10,6 @@
 const struct zk_word *zk_word_find(struct bytes letters);
 /* If so, the answer needs each connection's line from zk_word_add_client. */
 bool zk_word_lists_clients(const struct zk_word *word);
-void zk_word_add_client(struct buffer *clients, const char *remote, size_t outstanding);
+void zk_word_add_client(struct buffer *clients, const struct zk_outlet *outlet, size_t outstanding);
 void zk_word_answer(const struct zk_word *word, const struct zk_context *context,
                     struct text clients, struct buffer *out);

@@ -16,8 +16,10 @@ struct zk_outlet {
     char *remote; /* Its address and port. */
     enum zk_fate fate;
     bool is_paused;
-    size_t backlog; /* As of the last send. */
-    size_t bytes;   /* All the memory that it is charged with. */
+    size_t backlog;    /* As of the last send. */
+    size_t bytes;      /* All the memory that it is charged with. */
+    uint64_t received; /* Requests. */
+    uint64_t sent;     /* Replies and events. */
 };
 
 void zk_outlet_charge(struct zk_outlet *outlet, size_t bytes);

@@ -175,6 +175,7 @@ static void write_reply(struct zk_queue *queue, const struct zk_request *request
         buffer_append(out, request->body.data, request->body.size);
     jute_end_frame(out, frame);
     context->statistics.sent++;
+    request->queue->outlet->sent++;
     note_latency(&context->statistics, context->now_ms - request->arrived_ms);
 }
 

@@ -151,6 +151,7 @@ void zk_requests_start(struct zk_queue *queue, struct zk_credentials *credential
     header.xid = jute_read_int(&body);
     header.opcode = jute_read_int(&body);
     context->statistics.received++;
+    queue->outlet->received++;
     if (!body.failed) start(queue, credentials, header, &body);
     decoder_clear(&context->scratch);
     if (body.failed)

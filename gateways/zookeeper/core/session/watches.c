@@ -243,6 +243,7 @@ static void write_event(const struct zk_watches *watches, enum zk_event_type typ
     jute_end_frame(out, frame);
     context_of(watches)->statistics.events++;
     context_of(watches)->statistics.sent++;
+    watches->outlet->sent++;
 }
 
 void zk_subscription_tell(const struct zk_subscription *subscription, enum zk_event_type type)
