@@ -14,3 +14,8 @@ add_library(test-resolver MODULE resolver.c)
 set_target_properties(test-resolver PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS ""
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/bin)
 target_link_libraries(test-resolver PRIVATE ${CMAKE_DL_LIBS})
+
+add_executable(zookeeper_c_client zookeeper/clients/zookeeper_c_client.c)
+set_target_properties(zookeeper_c_client PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/bin)
+target_link_libraries(zookeeper_c_client PRIVATE zookeeper_mt Threads::Threads)

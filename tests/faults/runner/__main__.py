@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from .run import run
+from .zookeeper.run import run as run_zookeeper
 
 
 def main():
@@ -17,12 +18,16 @@ def main():
         "--seed", type=int, default=random.randrange(10**6), help="of the schedule"
     )
     parser.add_argument("--keep", action="store_true", help="keep the logs of a run that passes")
+    parser.add_argument(
+        "--zookeeper", action="store_true", help="harm gateways and masters under kazoo's lock"
+    )
     options = parser.parse_args()
 
     folder = Path(tempfile.mkdtemp(prefix="pawl-faults-"))
     print(f"seed {options.seed}, {options.seconds:g} s, logs in {folder}", flush=True)
     try:
-        inflicted, checked = run(folder, options.seed, options.seconds)
+        chosen = run_zookeeper if options.zookeeper else run
+        inflicted, checked = chosen(folder, options.seed, options.seconds)
     except AssertionError as violation:
         sys.exit(f"FAILED: {violation}\nThe logs, the schedule and the data are in {folder}")
     for title, counts in (f"{inflicted.total()} faults", inflicted), ("checked", checked):

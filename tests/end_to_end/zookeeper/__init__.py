@@ -1,0 +1,1 @@
+"""ZooKeeper's clients against pawl-gateway. conftest.py has the servers."""

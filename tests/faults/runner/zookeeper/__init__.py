@@ -1,0 +1,1 @@
+"""Lock contenders on three gateways, while gateways and masters are harmed."""
