@@ -23,7 +23,7 @@ static void then_share_key(struct sim_call *call)
     if (key_of(session).id == 0) return;
     *any_key(call->context) = key_of(session);
     /* That must not free the locks that the former user still counts on. */
-    if (call->request.method == METHOD_RESUME && session->core != NULL && chance(call->context, 20))
+    if (call->request.method == METHOD_RESUME && session->core != NULL && chance(call->context, 35))
         sim_session_close(session);
 }
 
@@ -47,15 +47,34 @@ void tenancy_open(struct actor *actor)
     if (settings.resume != 0 && chance(actor, 50)) ported_transact(actor);
 }
 
+/* Another client with a session that holds a lock and that the actor may resume; or NULL. */
+static struct sim_client *find_rival_holder(const struct actor *actor, struct session_key *key)
+{
+    const struct sim *sim = actor->sim;
+    for (size_t i = 0; i < sim->sessions.count; i++) {
+        const struct sim_session *session = sim->sessions.items[i];
+        struct sim_client *client = session->client;
+        if (client == actor->client || client->sheltered || session->moved ||
+            key_of(session).id == 0 || strcmp(client->principal, actor->client->principal) != 0)
+            continue;
+        for (size_t j = 0; j < session->handles.count; j++) {
+            if (session->handles.items[j]->token == 0) continue;
+            *key = key_of(session);
+            return client;
+        }
+    }
+    return NULL;
+}
+
 /* Its user may then be slow to hear that it has lost it. */
 static struct session_key key_of_a_rival(const struct actor *actor)
 {
     const struct sim *sim = actor->sim;
-    const struct sim_client *client =
-        sim->clients.items[draw_below(actor->world, sim->clients.count)];
-    if (client->sessions.count == 0) return (struct session_key){0};
-    struct session_key key =
-        key_of(client->sessions.items[draw_below(actor->world, client->sessions.count)]);
+    struct session_key key = {0};
+    const struct sim_client *client = find_rival_holder(actor, &key);
+    if (client == NULL) client = sim->clients.items[draw_below(actor->world, sim->clients.count)];
+    if (key.id == 0 && client->sessions.count > 0)
+        key = key_of(client->sessions.items[draw_below(actor->world, client->sessions.count)]);
     bool stalls = key.id != 0 && client != actor->client && !client->sheltered &&
                   strcmp(key.principal, actor->client->principal) == 0 && chance(actor, 50);
     for (size_t i = 0; stalls && i < client->host.sockets.count; i++)
