@@ -253,12 +253,19 @@ bool replica_is_replaced(const struct replica *replica)
 
 /* ---- Storage ---- */
 
-void replica_on_stored(struct replica *replica, uint64_t now_ms)
+void replica_on_written(struct replica *replica, uint64_t now_ms)
 {
     if (replica->runtime.stopped) return;
     replica_set_time(replica, now_ms);
-    storage_on_stored(&replica->storage);
-    if (!snapshot_receive_on_stored(&replica->peers.receiver)) return;
+    storage_on_written(&replica->storage);
+}
+
+void replica_on_saved(struct replica *replica, uint64_t now_ms)
+{
+    if (replica->runtime.stopped) return;
+    replica_set_time(replica, now_ms);
+    storage_on_saved(&replica->storage);
+    if (!snapshot_receive_on_saved(&replica->peers.receiver)) return;
     INVARIANT(replica->master == NULL);
     frontend_set_handles(&replica->frontend, replica_state_handles(&replica->state));
 }

@@ -94,7 +94,8 @@ bool replica_is_replaced(const struct replica *replica);
 
 /* ---- Storage ---- */
 
-void replica_on_stored(struct replica *replica, uint64_t now_ms);
+void replica_on_written(struct replica *replica, uint64_t now_ms);
+void replica_on_saved(struct replica *replica, uint64_t now_ms);
 /* `page` is a record list, possibly empty; `last` if nothing follows it. */
 void replica_on_page(struct replica *replica, uint64_t scan, struct bytes page, bool last,
                      uint64_t now_ms);
@@ -106,7 +107,7 @@ void replica_on_page(struct replica *replica, uint64_t scan, struct bytes page, 
 uint64_t replica_flush(struct replica *replica, uint64_t now_ms, uint64_t wall_ms);
 
 /* Hands mastership over and saves the state. Keep taking turns until it is done, which takes
- * `shutdown_ms` and one write at most. */
+ * `shutdown_ms` and two saves at most. */
 void replica_shut_down(struct replica *replica, uint64_t now_ms);
 bool replica_is_shut_down(const struct replica *replica);
 

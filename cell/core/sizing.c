@@ -44,7 +44,7 @@ void sizing_fit(struct replica_settings *settings)
     fit(&settings->storage.save_log_bytes, part_of(memory, 128, 4));
     settings->paxos.keep_bytes = MIN(settings->paxos.keep_bytes, memory / 32);
     settings->storage.save_log_bytes = MIN(settings->storage.save_log_bytes, memory / 32);
-    fit(&settings->storage.save_bytes, part_of(memory, 128, 8));
+    fit(&settings->storage.save_bytes, part_of(memory, 128, 4));
     fit(&settings->apply_bytes, part_of(memory, 256, 2));
     fit(&settings->frontend.buffer_bytes, part_of(memory, 16, 128));
     fit(&settings->frontend.total_buffer_bytes, memory / 8);

@@ -191,7 +191,8 @@ static void advance_shutdown(struct replica *replica)
 static void flush_paxos(struct replica *replica)
 {
     uint64_t due_ms = paxos_flush(replica->state.paxos, replica->runtime.now_ms);
-    if (due_ms <= replica->runtime.now_ms && state_is_frozen(replica) && replica->storage.writing)
+    if (due_ms <= replica->runtime.now_ms && state_is_frozen(replica) &&
+        !storage_is_idle(&replica->storage))
         due_ms = replica->runtime.now_ms + FROZEN_TURN_MS;
     runtime_wake_by(&replica->runtime, due_ms);
     follow_mastership(replica);
@@ -200,9 +201,11 @@ static void flush_paxos(struct replica *replica)
 static void write_batch(struct replica *replica)
 {
     struct snapshot_receiver *receiver = &replica->peers.receiver;
-    if (!storage_is_idle(&replica->storage)) return;
-    snapshot_receive_on_batch(receiver);
-    storage_write(&replica->storage, !snapshot_receive_is_installing(receiver));
+    if (storage_is_idle(&replica->storage)) {
+        snapshot_receive_on_batch(receiver);
+        storage_save(&replica->storage, !snapshot_receive_is_installing(receiver));
+    }
+    storage_write(&replica->storage);
 }
 
 static void send_one(void *context, struct connection *connection)

@@ -50,7 +50,7 @@ static int conclude(char *problem, int failure_status)
 static void filler_flush(struct filler *filler)
 {
     if (filler->problem == NULL)
-        filler->problem = folder_write(filler->folder, buffer_bytes(&filler->batch));
+        filler->problem = folder_fill(filler->folder, buffer_bytes(&filler->batch));
     filler->batch.size = 0;
 }
 

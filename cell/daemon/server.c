@@ -78,6 +78,12 @@ static void effect_write(void *context, struct bytes batch)
     store_write(server->store, batch);
 }
 
+static void effect_save(void *context, struct bytes batch, bool may_spool)
+{
+    struct server *server = context;
+    store_save(server->store, batch, may_spool);
+}
+
 static void effect_scan_open(void *context, uint64_t scan, struct bytes prefix)
 {
     struct server *server = context;
@@ -96,10 +102,16 @@ static void effect_scan_close(void *context, uint64_t scan)
     store_scan_close(server->store, scan);
 }
 
-static void on_stored(void *context)
+static void on_written(void *context)
 {
     struct server *server = context;
-    replica_on_stored(server->replica, clock_now_ms());
+    replica_on_written(server->replica, clock_now_ms());
+}
+
+static void on_saved(void *context)
+{
+    struct server *server = context;
+    replica_on_saved(server->replica, clock_now_ms());
 }
 
 static void on_page(void *context, uint64_t scan, struct bytes page, bool last)
@@ -230,11 +242,13 @@ static char *load_replica(struct server *server)
                     .log = effect_log,
                     .stop = effect_stop,
                     .write = effect_write,
+                    .save = effect_save,
                     .scan_open = effect_scan_open,
                     .scan_read = effect_scan_read,
                     .scan_close = effect_scan_close},
     };
-    struct store_events events = {server, on_stored, on_page, on_store_failed, state_bytes};
+    struct store_events events = {server,  on_written,      on_saved,
+                                  on_page, on_store_failed, state_bytes};
     char *error = NULL;
     server->memory_bytes = process_memory_find(server->config.memory_bytes);
     options.settings.memory_bytes = server->memory_bytes;

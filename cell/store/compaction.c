@@ -35,7 +35,8 @@ void compaction_review(struct compaction *compaction, uint64_t state_bytes)
         compaction->live_table_bytes = table_bytes(compaction->database);
         return;
     }
-    bool doubled = size > 2 * compaction->live_table_bytes + SLACK_BYTES;
+    /* Tables that have only kept up with a growing state have nothing to give back. */
+    bool doubled = size > 2 * compaction->live_table_bytes + SLACK_BYTES && size > state_bytes;
     bool halved = size > SLACK_BYTES && state_bytes < compaction->most_state_bytes / 2;
     if (!doubled && !halved) return;
     /* If no thread can be had, the next review tries again. */

@@ -21,7 +21,7 @@ struct compaction {
 
 /* `live_bytes` is the size of the records that the database was found to hold. */
 void compaction_start(struct compaction *compaction, leveldb_t *database, uint64_t live_bytes);
-/* Call it now and then. `state_bytes` is any measure that shrinks when the live records do. */
+/* Call it now and then. `state_bytes` is about what the live records take. */
 void compaction_review(struct compaction *compaction, uint64_t state_bytes);
 /* Waits for the work in hand. Call it before closing the database. */
 void compaction_stop(struct compaction *compaction);

@@ -1,14 +1,16 @@
-/* What Paxos must remember goes to the journal, and all else to LevelDB.
+/* What Paxos must remember goes to the journal, and all else to LevelDB. A large save, and any that
+ * follows one, gets there by way of the spool.
  *
- * LevelDB can lose the end or the middle of its log without a word. So its batches are numbered,
- * and each puts a record with its own number and erases its predecessor's: a hole leaves two such
- * records. The mark has the last numbers that were reported durable, the journal's too, which
- * exposes a lost end. It is not synced, as it may lag but must never lead. */
+ * LevelDB can lose the end or the middle of its log without a word. So saves are numbered, and each
+ * puts a record with its own number and erases its predecessor's: a hole leaves two such records.
+ * The mark has the last numbers that were reported durable, the journal's too, which exposes a lost
+ * end. It is not synced, as it may lag but must never lead. */
 #include "cell/store/folder.h"
 
 #include "cell/core/storage/layout.h"
 #include "cell/store/compaction.h"
 #include "cell/store/journal.h"
+#include "cell/store/spool.h"
 #include "common/base/file.h"
 #include "common/base/hash.h"
 #include "common/base/invariant.h"
@@ -21,8 +23,10 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <leveldb/c.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -32,12 +36,29 @@
 #define MAX_DIARY_BYTES (1 << 20)
 #define KEY_BATCH '#'
 /* Two of these can be in memory at once. */
-#define WRITE_BUFFER_BYTES ((size_t)4 << 20)
+#define WRITE_BUFFER_BYTES ((size_t)1 << 20)
 #define LEVELS 7
-#define OPEN_FILES 100
+#define OPEN_FILES 74 /* The fewest that LevelDB allows. It keeps that many tables mapped. */
 #define BLOCK_BYTES ((size_t)32 << 10)
-#define LOAD_PAGE_BYTES ((size_t)256 << 10)
+#define LOAD_PAGE_BYTES ((size_t)1 << 20)
 #define KEEP_BATCH_BYTES ((size_t)256 << 10)
+#define LARGE_SAVE_BYTES ((size_t)256 << 10)
+/* The spool is full when it is as large as the state, or else this. */
+#define LEAST_SPOOL_BYTES ((uint64_t)16 << 20)
+#define MERGE_STEP_BYTES ((uint64_t)512 << 10)
+
+struct mark {
+    uint64_t batch; /* All big-endian. */
+    uint64_t frame;
+    uint64_t checksum;
+};
+
+/* Of the spool's older file into LevelDB. */
+struct merge {
+    struct spool_reader *reader; /* NULL unless one is under way. */
+    uint64_t last_batch;
+    uint64_t state_bytes;
+};
 
 struct folder {
     char *path;
@@ -46,28 +67,31 @@ struct folder {
     int descriptor;
     int database_descriptor;
     int mark_descriptor;
+    pthread_mutex_t mark_mutex;
+    struct mark mark;
     struct journal *journal;
-    struct buffer journaled; /* Records on their way to it, or at the start from it. */
+    struct buffer journaled; /* Its records, during the start. */
+    struct spool *spool;
+    struct merge merge;
     leveldb_t *database;
     leveldb_writeoptions_t *synced;
     leveldb_writebatch_t *batch;
-    uint64_t last_batch;
+    uint64_t last_batch;           /* In LevelDB. The spool has any later ones. */
+    uint64_t state_bytes;          /* As of the last save. */
+    uint64_t database_state_bytes; /* As of `last_batch`. */
     uint64_t loaded_bytes;
     struct compaction compaction;
-    bool may_pass;       /* The last problem was the system's, and not the data's. */
-    bool seemed_to_lack; /* The last inspection missed one of LevelDB's files. */
+    atomic_bool may_pass; /* The last problem was the system's, and not the data's. */
+    bool seemed_to_lack;  /* The last inspection missed one of LevelDB's files. */
 };
 
 struct folder_cursor {
     struct folder *folder;
     leveldb_iterator_t *iterator;
+    struct spool_reader *reader;
+    struct record spooled; /* The reader's next. */
+    bool started;
     struct buffer prefix;
-};
-
-struct mark {
-    uint64_t batch; /* All big-endian. */
-    uint64_t frame;
-    uint64_t checksum;
 };
 
 /* It is overwritten in place. A write that is cut short spoils one copy, and leaves the other with
@@ -103,6 +127,12 @@ static char *journal_problem(struct folder *folder, const char *action, int erro
     return error != 0 ? unusable(folder, action, strerror(error)) : NULL;
 }
 
+static char *spool_problem(struct folder *folder, const char *action, int error)
+{
+    if (error == SPOOL_DAMAGED) return folder_damaged(folder->path, "its spool is damaged");
+    return error != 0 ? unusable(folder, action, strerror(error)) : NULL;
+}
+
 static struct folder *allocate(const char *path)
 {
     struct folder *folder = memory_allocate(sizeof *folder);
@@ -111,6 +141,7 @@ static struct folder *allocate(const char *path)
                               .descriptor = -1,
                               .database_descriptor = -1,
                               .mark_descriptor = -1,
+                              .mark_mutex = PTHREAD_MUTEX_INITIALIZER,
                               .synced = leveldb_writeoptions_create(),
                               .batch = leveldb_writebatch_create()};
     leveldb_writeoptions_set_sync(folder->synced, true);
@@ -128,6 +159,8 @@ void folder_close(struct folder *folder)
 {
     close_database(folder);
     if (folder->journal != NULL) journal_close(folder->journal);
+    if (folder->merge.reader != NULL) spool_reader_close(folder->merge.reader);
+    if (folder->spool != NULL) spool_close(folder->spool);
     buffer_free(&folder->journaled);
     leveldb_writeoptions_destroy(folder->synced);
     leveldb_writebatch_destroy(folder->batch);
@@ -225,7 +258,7 @@ static uint64_t mark_checksum(const struct mark *mark)
 
 static struct mark_file mark_file_of(const struct folder *folder)
 {
-    struct mark mark = {htobe64(folder->last_batch), htobe64(journal_last(folder->journal))};
+    struct mark mark = folder->mark;
     mark.checksum = mark_checksum(&mark);
     return (struct mark_file){{mark, mark}};
 }
@@ -246,10 +279,20 @@ static char *read_mark(struct folder *folder, struct mark *mark)
     return folder_damaged(folder->path, "its file `mark` is damaged");
 }
 
-static char *write_mark(struct folder *folder)
+static uint64_t last_save(const struct folder *folder)
 {
+    return MAX(folder->last_batch, spool_last(folder->spool));
+}
+
+/* Sets one of the mark's numbers, and writes it unless the folder has yet to be committed. */
+static char *write_mark(struct folder *folder, uint64_t *field, uint64_t number)
+{
+    pthread_mutex_lock(&folder->mark_mutex);
+    *field = htobe64(number);
     struct mark_file file = mark_file_of(folder);
-    ssize_t size = pwrite(folder->mark_descriptor, &file, sizeof file, 0);
+    ssize_t size = sizeof file;
+    if (folder->mark_descriptor >= 0) size = pwrite(folder->mark_descriptor, &file, sizeof file, 0);
+    pthread_mutex_unlock(&folder->mark_mutex);
     if (size == sizeof file) return NULL;
     return size < 0 ? failed_call(folder, "write to") : unusable(folder, "write to", "short write");
 }
@@ -274,43 +317,109 @@ static const char *load_journaled(struct folder *folder, record_loader *load, vo
     return cause;
 }
 
-/* Batch records sort before all others, so a loss is found before the core sees its effects. */
-static const char *load_record(struct folder *folder, const struct record *record, uint64_t marked,
-                               record_loader *load, void *context)
+static leveldb_iterator_t *create_iterator(const struct folder *folder, struct bytes first)
 {
-    if (record->key.size == 1 + sizeof(uint64_t) && record->key.data[0] == KEY_BATCH) {
-        if (folder->last_batch != 0) return "writes are missing from the middle of its log";
-        folder->last_batch = buffer_read_u64(record->key.data + 1);
-        return NULL;
-    }
-    if (folder->last_batch < marked) return "its latest writes are missing";
-    const char *cause = NULL;
-    if (bytes_compare(record->key, KEY_OF(KEY_INCARNATION)) >= 0)
-        cause = load_journaled(folder, load, context);
-    return cause != NULL ? cause : load(context, record->key, record->value);
+    leveldb_readoptions_t *options = leveldb_readoptions_create();
+    leveldb_readoptions_set_verify_checksums(options, true);
+    leveldb_readoptions_set_fill_cache(options, false);
+    leveldb_iterator_t *iterator = leveldb_create_iterator(folder->database, options);
+    leveldb_readoptions_destroy(options);
+    leveldb_iter_seek(iterator, first.size > 0 ? (const char *)first.data : "", first.size);
+    return iterator;
 }
 
-static char *load_all(struct folder *folder, uint64_t marked, record_loader *load, void *context)
+/* Empty past the last. */
+static struct bytes iterator_key(const leveldb_iterator_t *iterator)
 {
-    struct folder_cursor *cursor = folder_cursor_open(folder, (struct bytes){0});
+    struct bytes key = {0};
+    if (leveldb_iter_valid(iterator))
+        key.data = (const void *)leveldb_iter_key(iterator, &key.size);
+    return key;
+}
+
+/* An iterator steps over a bad block and stays valid. */
+static char *iterator_problem(struct folder *folder, const leveldb_iterator_t *iterator)
+{
+    char *error = NULL;
+    leveldb_iter_get_error(iterator, &error);
+    return database_problem(folder, "read", error);
+}
+
+static bool is_batch_key(struct bytes key)
+{
+    return key.size == 1 + sizeof(uint64_t) && key.data[0] == KEY_BATCH;
+}
+
+/* Finds out whether any save is lost, before the core can see the effects of that. */
+static char *open_saves(struct folder *folder, uint64_t marked)
+{
+    leveldb_iterator_t *iterator = create_iterator(folder, KEY_OF(KEY_BATCH));
+    size_t count = 0;
+    for (; is_batch_key(iterator_key(iterator)); leveldb_iter_next(iterator), count++)
+        folder->last_batch = buffer_read_u64(iterator_key(iterator).data + 1);
+    char *problem = iterator_problem(folder, iterator);
+    leveldb_iter_destroy(iterator);
+    if (problem != NULL) return problem;
+    if (count > 1)
+        return folder_damaged(folder->path, "writes are missing from the middle of its log");
+    int error = spool_open(folder->descriptor, folder->last_batch, marked, &folder->spool);
+    if (error == SPOOL_DAMAGED)
+        return folder_damaged(folder->path, "its latest writes are missing");
+    return spool_problem(folder, "open", error);
+}
+
+static const char *load_page(struct folder *folder, struct bytes page, record_loader *load,
+                             void *context)
+{
+    const char *cause = NULL;
+    for (struct record record; cause == NULL && record_list_next(&page, &record);) {
+        if (is_batch_key(record.key)) continue;
+        if (folder->journaled.size > 0 && bytes_compare(record.key, KEY_OF(KEY_INCARNATION)) >= 0)
+            cause = load_journaled(folder, load, context);
+        if (cause == NULL) cause = load(context, record.key, record.value);
+    }
+    return cause;
+}
+
+struct page_read {
+    struct folder_cursor *cursor;
+    struct buffer page;
+    bool last;
+    char *problem;
+};
+
+static void *read_page(void *argument)
+{
+    struct page_read *read = argument;
+    read->page.size = 0;
+    read->problem = folder_cursor_read(read->cursor, LOAD_PAGE_BYTES, &read->page, &read->last);
+    return NULL;
+}
+
+/* Another thread reads and checks each page while this one loads the page before. */
+static char *load_all(struct folder *folder, record_loader *load, void *context)
+{
+    struct page_read read = {folder_cursor_open(folder, (struct bytes){0})};
     struct buffer page = {0};
-    char *problem = NULL;
-    for (bool last = false; !last && problem == NULL;) {
-        page.size = 0;
-        problem = folder_cursor_read(cursor, LOAD_PAGE_BYTES, &page, &last);
+    const char *cause = NULL;
+    read_page(&read);
+    for (bool last = false; !last && cause == NULL && read.problem == NULL;) {
+        struct buffer spare = page;
+        page = read.page;
+        read.page = spare;
+        last = read.last;
+        pthread_t thread;
+        bool ahead = !last && pthread_create(&thread, NULL, read_page, &read) == 0;
         folder->loaded_bytes += page.size;
-        struct bytes records = buffer_bytes(&page);
-        struct record record;
-        while (problem == NULL && record_list_next(&records, &record)) {
-            const char *cause = load_record(folder, &record, marked, load, context);
-            if (cause != NULL) problem = folder_damaged(folder->path, cause);
-        }
+        cause = load_page(folder, buffer_bytes(&page), load, context);
+        if (ahead) pthread_join(thread, NULL);
+        if (!ahead && !last) read_page(&read);
     }
     buffer_free(&page);
-    folder_cursor_close(cursor);
-    if (problem != NULL) return problem;
-    const char *cause = folder->last_batch < marked ? "its records are missing"
-                                                    : load_journaled(folder, load, context);
+    buffer_free(&read.page);
+    folder_cursor_close(read.cursor);
+    if (read.problem != NULL) return read.problem;
+    if (cause == NULL) cause = load_journaled(folder, load, context);
     return cause != NULL ? folder_damaged(folder->path, cause) : NULL;
 }
 
@@ -321,7 +430,8 @@ static char *load_locked(struct folder *folder, record_loader *load, void *conte
     if (problem == NULL) problem = open_journal(folder, be64toh(mark.frame));
     if (problem == NULL) problem = recover_database(folder);
     if (problem == NULL) problem = sync_names(folder);
-    if (problem == NULL) problem = load_all(folder, be64toh(mark.batch), load, context);
+    if (problem == NULL) problem = open_saves(folder, be64toh(mark.batch));
+    if (problem == NULL) problem = load_all(folder, load, context);
     return problem;
 }
 
@@ -342,7 +452,10 @@ char *folder_open(const char *path, record_loader *load, void *context, struct f
     struct folder *folder = allocate(path);
     char *problem = lock(folder);
     if (problem == NULL) problem = load_locked(folder, load, context);
-    if (problem == NULL) problem = write_mark(folder);
+    if (problem == NULL) {
+        folder->mark.frame = htobe64(journal_last(folder->journal));
+        problem = write_mark(folder, &folder->mark.batch, last_save(folder));
+    }
     *may_pass = folder->may_pass;
     if (problem != NULL) {
         folder_close(folder);
@@ -384,6 +497,7 @@ char *folder_create(const char *path, struct folder **created)
         problem =
             journal_problem(folder, "make", journal_create(folder->descriptor, &folder->journal));
     if (problem == NULL) problem = sync_names(folder);
+    if (problem == NULL) problem = open_saves(folder, 0);
     if (problem != NULL) folder_discard(folder);
     if (problem == NULL) *created = folder;
     return problem;
@@ -414,43 +528,44 @@ void folder_discard(struct folder *folder)
     folder_close(folder);
 }
 
-/* Sorts them into the journal's next write and LevelDB's. */
+char *folder_write(struct folder *folder, struct bytes batch)
+{
+    char *problem = journal_problem(folder, "write to", journal_write(folder->journal, batch));
+    if (problem != NULL) return problem;
+    return write_mark(folder, &folder->mark.frame, journal_last(folder->journal));
+}
+
+static void add_record(struct folder *folder, const struct record *record)
+{
+    const char *key = (const char *)record->key.data;
+    if (record->erased)
+        leveldb_writebatch_delete(folder->batch, key, record->key.size);
+    else
+        leveldb_writebatch_put(folder->batch, key, record->key.size,
+                               (const char *)record->value.data,
+                               record->value.size + RECORD_CHECKSUM_SIZE);
+}
+
 static void add_records(struct folder *folder, struct bytes records)
 {
-    leveldb_writebatch_t *batch = folder->batch;
-    struct record record;
-    for (const uint8_t *start = records.data; record_list_next(&records, &record);
-         start = records.data) {
-        const char *key = (const char *)record.key.data;
-        if (key_is_journaled(record.key)) {
-            buffer_append(&folder->journaled, start,
-                          (size_t)(record.value.data - start) + record.value.size +
-                              RECORD_CHECKSUM_SIZE);
-        } else if (record.erased) {
-            leveldb_writebatch_delete(batch, key, record.key.size);
-        } else {
-            leveldb_writebatch_put(batch, key, record.key.size, (const char *)record.value.data,
-                                   record.value.size + RECORD_CHECKSUM_SIZE);
-        }
-    }
+    for (struct record record; record_list_next(&records, &record);) add_record(folder, &record);
     INVARIANT(records.size == 0);
 }
 
-static void add_number(struct folder *folder)
+static void add_number(struct folder *folder, uint64_t number)
 {
     struct buffer records = {0};
-    struct record_writer writer = record_writer(&records, bytes_of(&(const char){KEY_BATCH}, 1));
-    uint64_t numbers[] = {htobe64(folder->last_batch), htobe64(folder->last_batch + 1)};
+    struct record_writer writer = record_writer(&records, KEY_OF(KEY_BATCH));
+    uint64_t numbers[] = {htobe64(folder->last_batch), htobe64(number)};
     writer.sink.erase(&writer.sink, bytes_of(&numbers[0], sizeof numbers[0]));
     writer.sink.put(&writer.sink, bytes_of(&numbers[1], sizeof numbers[1]), (struct bytes){0});
     add_records(folder, buffer_bytes(&records));
     buffer_free(&records);
-    folder->last_batch++;
+    folder->last_batch = number;
 }
 
 static char *write_database(struct folder *folder, size_t size)
 {
-    add_number(folder);
     char *error = NULL;
     leveldb_write(folder->database, folder->synced, folder->batch, &error);
     if (size > KEEP_BATCH_BYTES) {
@@ -465,22 +580,96 @@ static char *write_database(struct folder *folder, size_t size)
     return fsync(folder->database_descriptor) == 0 ? NULL : failed_call(folder, "sync");
 }
 
-char *folder_write(struct folder *folder, struct bytes batch)
+bool folder_has_spool(const struct folder *folder)
 {
-    add_records(folder, batch);
-    struct bytes journaled = buffer_bytes(&folder->journaled);
-    char *problem = NULL;
-    if (journaled.size > 0)
-        problem = journal_problem(folder, "write to", journal_write(folder->journal, journaled));
-    buffer_clear(&folder->journaled, KEEP_BATCH_BYTES);
-    if (problem == NULL && journaled.size < batch.size)
-        problem = write_database(folder, batch.size - journaled.size);
-    return problem == NULL && folder->mark_descriptor >= 0 ? write_mark(folder) : problem;
+    return spool_last(folder->spool) != 0;
 }
 
-uint64_t folder_database_writes(const struct folder *folder)
+char *folder_save(struct folder *folder, struct bytes batch, bool may_spool, uint64_t state_bytes)
 {
-    return folder->last_batch;
+    uint64_t number = last_save(folder) + 1;
+    char *problem = NULL;
+    folder->state_bytes = state_bytes;
+    if (folder_has_spool(folder) || (may_spool && batch.size >= LARGE_SAVE_BYTES)) {
+        problem = spool_problem(folder, "write to", spool_add(folder->spool, number, batch));
+    } else {
+        add_records(folder, batch);
+        add_number(folder, number);
+        folder->database_state_bytes = state_bytes;
+        problem = write_database(folder, batch.size);
+    }
+    return problem != NULL ? problem : write_mark(folder, &folder->mark.batch, number);
+}
+
+char *folder_fill(struct folder *folder, struct bytes records)
+{
+    struct buffer journaled = {0};
+    struct buffer saved = {0};
+    for (struct record record; record_list_next(&records, &record);)
+        record_list_put(key_is_journaled(record.key) ? &journaled : &saved, record.key,
+                        record.value);
+    char *problem = journaled.size > 0 ? folder_write(folder, buffer_bytes(&journaled)) : NULL;
+    if (problem == NULL && saved.size > 0)
+        problem = folder_save(folder, buffer_bytes(&saved), false, 0);
+    buffer_free(&journaled);
+    buffer_free(&saved);
+    return problem;
+}
+
+/* Moves what is in LevelDB's log to a table, by compacting a range that holds no key. */
+static void flush_database(struct folder *folder)
+{
+    leveldb_compact_range(folder->database, "\x80", 1, "\x80", 1);
+}
+
+/* A merge's writes have no numbers: those would make each of its tables overlap all before it. The
+ * first flush takes them out of the log, where a hole would go unseen. The second puts the number
+ * in a table, so a manifest that loses their tables loses the number too. */
+static char *end_merge(struct folder *folder)
+{
+    struct merge merge = folder->merge;
+    folder->merge = (struct merge){0};
+    spool_reader_close(merge.reader);
+    flush_database(folder);
+    add_number(folder, merge.last_batch);
+    folder->database_state_bytes = merge.state_bytes;
+    char *problem = write_database(folder, 0);
+    if (problem != NULL) return problem;
+    flush_database(folder);
+    return spool_problem(folder, "write to", spool_drop_oldest(folder->spool));
+}
+
+/* Until a merge has ended, the spool hides all that it has written. So a crash may cut it short. */
+static char *merge_step(struct folder *folder)
+{
+    struct spool_reader *reader = folder->merge.reader;
+    uint64_t until = spool_reader_bytes(reader) + MERGE_STEP_BYTES;
+    struct record record;
+    do {
+        int error = spool_reader_next(reader, &record);
+        if (error != 0) return spool_problem(folder, "read", error);
+        if (record.key.size > 0) add_record(folder, &record);
+    } while (record.key.size > 0 && spool_reader_bytes(reader) < until);
+    char *problem = write_database(folder, MERGE_STEP_BYTES);
+    return problem == NULL && record.key.size == 0 ? end_merge(folder) : problem;
+}
+
+char *folder_merge(struct folder *folder, uint64_t bytes, bool even_if_room)
+{
+    struct merge *merge = &folder->merge;
+    bool is_due = even_if_room
+                      ? folder_has_spool(folder)
+                      : spool_is_full(folder->spool, MAX(folder->state_bytes, LEAST_SPOOL_BYTES));
+    if (!is_due) return NULL;
+    if (merge->reader == NULL) {
+        merge->reader = spool_read_oldest(folder->spool, &merge->last_batch);
+        merge->state_bytes = folder->state_bytes;
+    }
+    uint64_t until = spool_reader_bytes(merge->reader) + bytes;
+    char *problem = NULL;
+    while (problem == NULL && merge->reader != NULL && spool_reader_bytes(merge->reader) < until)
+        problem = merge_step(folder);
+    return problem;
 }
 
 static uint64_t count_tables(struct folder *folder, int level)
@@ -523,7 +712,7 @@ char *folder_check_presence(struct folder *folder)
         file_has_gone(AT_FDCWD, folder->path, folder->descriptor) ||
         file_has_gone(folder->descriptor, DATABASE_FOLDER, folder->database_descriptor) ||
         file_has_gone(folder->descriptor, MARK_FILE, folder->mark_descriptor) ||
-        journal_has_gone(folder->journal, folder->descriptor))
+        journal_has_gone(folder->journal, folder->descriptor) || spool_has_gone(folder->spool))
         return memory_format("the data folder %s, or a file in it, was deleted, moved or replaced "
                              "while this replica ran. If it was moved, put it back. Otherwise "
                              "replace this replica with `pawl cell replace`.",
@@ -531,9 +720,10 @@ char *folder_check_presence(struct folder *folder)
     return NULL;
 }
 
-uint64_t folder_tidy(struct folder *folder, uint64_t state_bytes)
+uint64_t folder_tidy(struct folder *folder)
 {
-    compaction_review(&folder->compaction, state_bytes);
+    if (folder->merge.reader == NULL)
+        compaction_review(&folder->compaction, folder->database_state_bytes);
     struct stat diary;
     if (fstatat(folder->descriptor, DIARY_FILE, &diary, 0) == 0 &&
         diary.st_size > MAX_DIARY_BYTES) {
@@ -545,24 +735,26 @@ uint64_t folder_tidy(struct folder *folder, uint64_t state_bytes)
 
 struct folder_cursor *folder_cursor_open(struct folder *folder, struct bytes prefix)
 {
-    leveldb_readoptions_t *options = leveldb_readoptions_create();
-    leveldb_readoptions_set_verify_checksums(options, true);
-    leveldb_readoptions_set_fill_cache(options, false);
     struct folder_cursor *cursor = memory_allocate(sizeof *cursor);
-    *cursor = (struct folder_cursor){folder, leveldb_create_iterator(folder->database, options)};
-    leveldb_readoptions_destroy(options);
+    *cursor =
+        (struct folder_cursor){folder, create_iterator(folder, prefix), spool_read(folder->spool)};
     buffer_append(&cursor->prefix, prefix.data, prefix.size);
-    leveldb_iter_seek(cursor->iterator, prefix.size > 0 ? (const char *)prefix.data : "",
-                      prefix.size);
     return cursor;
 }
 
-/* False past the last. */
-static bool cursor_key(const struct folder_cursor *cursor, struct bytes *key)
+static int skip_to_prefix(struct folder_cursor *cursor)
 {
-    if (!leveldb_iter_valid(cursor->iterator)) return false;
-    key->data = (const uint8_t *)leveldb_iter_key(cursor->iterator, &key->size);
-    return bytes_start_with(*key, buffer_bytes(&cursor->prefix));
+    int error = 0;
+    do error = spool_reader_next(cursor->reader, &cursor->spooled);
+    while (error == 0 && cursor->spooled.key.size > 0 &&
+           bytes_compare(cursor->spooled.key, buffer_bytes(&cursor->prefix)) < 0);
+    cursor->started = true;
+    return error;
+}
+
+static bool is_in_view(const struct folder_cursor *cursor, struct bytes key)
+{
+    return key.size > 0 && bytes_start_with(key, buffer_bytes(&cursor->prefix));
 }
 
 static bool copy_record(const struct folder_cursor *cursor, struct bytes key, struct buffer *page)
@@ -579,22 +771,29 @@ static bool copy_record(const struct folder_cursor *cursor, struct bytes key, st
 char *folder_cursor_read(struct folder_cursor *cursor, size_t bytes, struct buffer *page,
                          bool *last)
 {
-    struct bytes key = {0};
-    while (page->size <= bytes && cursor_key(cursor, &key)) {
-        if (!copy_record(cursor, key, page))
+    const struct record *spooled = &cursor->spooled;
+    int error = cursor->started ? 0 : skip_to_prefix(cursor);
+    while (error == 0) {
+        struct bytes key = iterator_key(cursor->iterator);
+        bool in_database = is_in_view(cursor, key);
+        bool in_spool = is_in_view(cursor, spooled->key);
+        *last = !in_database && !in_spool;
+        if (*last || page->size > bytes) return iterator_problem(cursor->folder, cursor->iterator);
+        int order =
+            in_database && in_spool ? bytes_compare(key, spooled->key) : in_spool - in_database;
+        if (order < 0 && !copy_record(cursor, key, page))
             return folder_damaged(cursor->folder->path, "a record fails its checksum");
-        leveldb_iter_next(cursor->iterator);
+        if (order <= 0) leveldb_iter_next(cursor->iterator);
+        if (order >= 0 && !spooled->erased) record_list_put(page, spooled->key, spooled->value);
+        if (order >= 0) error = spool_reader_next(cursor->reader, &cursor->spooled);
     }
-    *last = !cursor_key(cursor, &key);
-    /* An iterator steps over a bad block and stays valid. */
-    char *error = NULL;
-    leveldb_iter_get_error(cursor->iterator, &error);
-    return database_problem(cursor->folder, "read", error);
+    return spool_problem(cursor->folder, "read", error);
 }
 
 void folder_cursor_close(struct folder_cursor *cursor)
 {
     leveldb_iter_destroy(cursor->iterator);
+    spool_reader_close(cursor->reader);
     buffer_free(&cursor->prefix);
     free(cursor);
 }

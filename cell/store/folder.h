@@ -1,6 +1,6 @@
-/* cell/store/folder.h: an open data folder: its lock, journal, LevelDB and high-water mark.
- * Every call blocks, and one thread at a time may make them. A call that can fail returns NULL, or
- * a message for the caller to free. */
+/* cell/store/folder.h: an open data folder: its lock, journal, spool, LevelDB and high-water mark.
+ * Every call blocks. One thread may call folder_write while another makes the other calls. A call
+ * that can fail returns NULL, or a message for the caller to free. */
 #pragma once
 
 #include "cell/core/storage/record_list.h"
@@ -26,21 +26,25 @@ void folder_close(struct folder *folder);
 /* Begins a new one at a path that is absent or empty. Until it is committed, it cannot be opened;
  * discarding closes it and leaves the path as it was. */
 char *folder_create(const char *path, struct folder **created);
+/* Adds records of any kind to one that is not yet committed. */
+char *folder_fill(struct folder *folder, struct bytes records);
 char *folder_commit(struct folder *folder);
 void folder_discard(struct folder *folder);
 
-/* Applies a record list durably, as the `write` effect of replica.h must. After a failure, only
- * close the folder. */
+/* These apply a record list durably, as the `write` and `save` effects of replica.h must. After a
+ * failure, only close the folder. `state_bytes` is about how large the state then is. */
 char *folder_write(struct folder *folder, struct bytes batch);
-/* How many writes have ever held more than the journal's records. */
-uint64_t folder_database_writes(const struct folder *folder);
+char *folder_save(struct folder *folder, struct bytes batch, bool may_spool, uint64_t state_bytes);
+/* If the spool is full, or holds anything and `even_if_room`, merges about `bytes` of it into
+ * LevelDB. */
+char *folder_merge(struct folder *folder, uint64_t bytes, bool even_if_room);
+bool folder_has_spool(const struct folder *folder);
 /* Fails if files have been deleted under us: writes to them would still succeed, and be lost. */
 char *folder_check_presence(struct folder *folder);
-/* Bounds LevelDB's dead records and its diary; see compaction_review for `state_bytes`. Returns the
- * number of level-0 files. */
-uint64_t folder_tidy(struct folder *folder, uint64_t state_bytes);
+/* Bounds LevelDB's dead records and its diary. Returns the number of level-0 files. */
+uint64_t folder_tidy(struct folder *folder);
 
-/* A fixed view of LevelDB's records under a prefix. Close it before the folder. */
+/* A fixed view of the saved records under a prefix. Close it before the folder. */
 struct folder_cursor *folder_cursor_open(struct folder *folder, struct bytes prefix);
 /* Appends records to `page` until it has passed `bytes`. */
 char *folder_cursor_read(struct folder_cursor *cursor, size_t bytes, struct buffer *page,

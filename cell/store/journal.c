@@ -255,7 +255,8 @@ static int begin_turn(struct journal *journal)
 {
     struct journal_file *file = journal->current = other_file(journal);
     INVARIANT(file->live_bytes == 0);
-    *file = (struct journal_file){.descriptor = file->descriptor, .size = file->size};
+    file->end = 0;
+    file->first = file->last = (struct frame_header){0};
     if (file->size <= SPARE_BYTES) return 0;
     file->size = SPARE_BYTES;
     return ftruncate(file->descriptor, SPARE_BYTES) == 0 ? 0 : errno;

@@ -23,7 +23,7 @@ void journal_remove(int folder);
 int journal_open(int folder, struct buffer *records, struct journal **opened);
 void journal_close(struct journal *journal);
 
-/* Whether one of its files is no longer in the folder. */
+/* Whether one of its files is no longer in the folder. Any thread may ask, at any time. */
 bool journal_has_gone(const struct journal *journal, int folder);
 
 /* Applies a record list atomically, and syncs it. */

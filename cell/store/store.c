@@ -1,4 +1,5 @@
-/* The storage thread: a queue of jobs to it, and a queue of finished ones back to the loop. */
+/* The log's thread and the state's: a queue of jobs to each, and one of finished jobs back to the
+ * loop. */
 #include "cell/store/store.h"
 
 #include "cell/store/folder.h"
@@ -8,12 +9,18 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #define INSPECTION_INTERVAL_S 0.5
+/* While the spool is full, each byte that is saved pays for merging this many. */
+#define MERGE_PACE 2
+/* An inspection that finds no write since the last one merges for this long. */
+#define IDLE_MERGE_US 50000
 
 enum job_type {
     JOB_WRITE,
+    JOB_SAVE,
     JOB_SCAN_OPEN,
     JOB_SCAN_READ,
     JOB_SCAN_CLOSE,
@@ -24,6 +31,8 @@ enum job_type {
 struct store_job {
     enum job_type type;
     struct bytes batch;
+    bool may_spool;
+    bool is_idle; /* Nothing was written since the inspection before. */
     uint64_t scan;
     size_t page_bytes;
     struct buffer bytes; /* A prefix on the way in, a page on the way out. */
@@ -32,6 +41,7 @@ struct store_job {
     uint64_t took_us;
     uint64_t state_bytes;
     uint64_t level0_files;
+    uint64_t after_writes; /* A save waits until this many have ended. */
     STAILQ_ENTRY(store_job) link;
 };
 
@@ -43,25 +53,36 @@ struct open_scan {
     LIST_ENTRY(open_scan) link;
 };
 
+struct worker {
+    struct store *store;
+    pthread_t thread;
+    bool running;
+    struct job_queue waiting; /* Under the store's mutex. */
+    sem_t waiting_count;
+};
+
 struct store {
     /* The loop's. */
     struct ev_loop *loop;
     ev_async finished_signal;
     ev_timer inspection; /* Stopped while one is under way. */
+    uint64_t inspected_writes;
+    uint64_t asked_writes;
     struct store_events events;
     struct store_statistics statistics;
-    pthread_t thread;
+
+    struct folder *folder;
+    struct worker log;
+    struct worker state;
+    LIST_HEAD(, open_scan) scans; /* The state's thread's. */
+    /* After a failed write LevelDB reports later ones durable and loses them, so none is tried. */
+    atomic_bool failed;
 
     /* Shared, under the mutex. */
     pthread_mutex_t mutex;
-    struct job_queue waiting;
     struct job_queue finished;
-    sem_t waiting_count;
-
-    /* The storage thread's. */
-    struct folder *folder;
-    LIST_HEAD(, open_scan) scans;
-    uint64_t saved_state_bytes; /* As of the last write that reached LevelDB. */
+    uint64_t ended_writes;
+    pthread_cond_t write_ended;
 };
 
 static void job_free(struct store_job *job)
@@ -96,67 +117,110 @@ static void close_scan(struct open_scan *scan)
     free(scan);
 }
 
+/* Hands the job to the loop. */
+static void report(struct store *store, struct store_job *job)
+{
+    if (job->problem != NULL) store->failed = true;
+    pthread_mutex_lock(&store->mutex);
+    store->ended_writes += job->type == JOB_WRITE;
+    STAILQ_INSERT_TAIL(&store->finished, job, link);
+    pthread_mutex_unlock(&store->mutex);
+    pthread_cond_signal(&store->write_ended);
+    ev_async_send(store->loop, &store->finished_signal);
+}
+
 static void write_batch(struct store *store, struct store_job *job)
 {
     uint64_t began_us = clock_now_us();
-    uint64_t database_writes = folder_database_writes(store->folder);
     job->problem = folder_write(store->folder, job->batch);
-    if (folder_database_writes(store->folder) > database_writes)
-        store->saved_state_bytes = job->state_bytes;
     job->took_us = clock_now_us() - began_us;
 }
 
-/* Returns whether the loop must hear of it. */
-static bool carry_out(struct store *store, struct store_job *job)
+/* False if a write has failed instead. */
+static bool await_writes(struct store *store, uint64_t count)
+{
+    pthread_mutex_lock(&store->mutex);
+    while (store->ended_writes < count && !store->failed)
+        pthread_cond_wait(&store->write_ended, &store->mutex);
+    pthread_mutex_unlock(&store->mutex);
+    return !store->failed;
+}
+
+/* The merging comes before the next job, so saves cannot outrun it. */
+static void save_batch(struct store *store, struct store_job *job)
+{
+    uint64_t merge_bytes = MERGE_PACE * job->batch.size;
+    job->problem = folder_save(store->folder, job->batch, job->may_spool, job->state_bytes);
+    report(store, job);
+    char *problem = store->failed ? NULL : folder_merge(store->folder, merge_bytes, false);
+    if (problem == NULL) return;
+    struct store_job *failure = memory_allocate(sizeof *failure);
+    *failure = (struct store_job){.type = JOB_INSPECT, .problem = problem};
+    report(store, failure);
+}
+
+static void inspect(struct store *store, struct store_job *job)
+{
+    uint64_t until_us = clock_now_us() + IDLE_MERGE_US;
+    job->problem = folder_check_presence(store->folder);
+    for (bool more = true; more && job->problem == NULL;) {
+        job->problem = folder_merge(store->folder, 1, job->is_idle);
+        more = job->is_idle && folder_has_spool(store->folder) && clock_now_us() < until_us;
+    }
+    if (job->problem == NULL) job->level0_files = folder_tidy(store->folder);
+}
+
+static void carry_out(struct store *store, struct store_job *job)
 {
     switch (job->type) {
     case JOB_WRITE:
         write_batch(store, job);
-        return true;
+        report(store, job);
+        break;
+    case JOB_SAVE:
+        if (await_writes(store, job->after_writes))
+            save_batch(store, job);
+        else
+            job_free(job);
+        break;
     case JOB_SCAN_READ:
         job->problem = folder_cursor_read(find_scan(store, job->scan)->cursor, job->page_bytes,
                                           &job->bytes, &job->last);
-        return true;
+        report(store, job);
+        break;
     case JOB_INSPECT:
-        job->problem = folder_check_presence(store->folder);
-        if (job->problem == NULL)
-            job->level0_files = folder_tidy(store->folder, store->saved_state_bytes);
-        return true;
+        inspect(store, job);
+        report(store, job);
+        break;
     case JOB_SCAN_OPEN:
         open_scan(store, job);
-        return false;
+        job_free(job);
+        break;
     default:
         close_scan(find_scan(store, job->scan));
-        return false;
+        job_free(job);
     }
 }
 
-static struct store_job *next_job(struct store *store)
+static struct store_job *next_job(struct worker *worker)
 {
-    while (sem_wait(&store->waiting_count) != 0) continue;
-    pthread_mutex_lock(&store->mutex);
-    struct store_job *job = STAILQ_FIRST(&store->waiting);
-    STAILQ_REMOVE_HEAD(&store->waiting, link);
-    pthread_mutex_unlock(&store->mutex);
+    while (sem_wait(&worker->waiting_count) != 0) continue;
+    pthread_mutex_lock(&worker->store->mutex);
+    struct store_job *job = STAILQ_FIRST(&worker->waiting);
+    STAILQ_REMOVE_HEAD(&worker->waiting, link);
+    pthread_mutex_unlock(&worker->store->mutex);
     return job;
 }
 
-static void *run_thread(void *argument)
+static void *run_worker(void *argument)
 {
-    struct store *store = argument;
-    /* After a failed write LevelDB reports later ones durable and loses them, so none is tried. */
-    bool failed = false;
+    struct worker *worker = argument;
     struct store_job *job = NULL;
-    while ((job = next_job(store))->type != JOB_STOP) {
-        if (failed || !carry_out(store, job)) {
+    while ((job = next_job(worker))->type != JOB_STOP) {
+        if (worker->store->failed)
             job_free(job);
-            continue;
-        }
-        failed = job->problem != NULL;
-        pthread_mutex_lock(&store->mutex);
-        STAILQ_INSERT_TAIL(&store->finished, job, link);
-        pthread_mutex_unlock(&store->mutex);
-        ev_async_send(store->loop, &store->finished_signal);
+        else
+            carry_out(worker->store, job);
     }
     job_free(job);
     return NULL;
@@ -188,7 +252,10 @@ static void on_finished(struct ev_loop *loop, ev_async *signal, int events)
             store->events.failed(store->events.context, job->problem);
         } else if (job->type == JOB_WRITE) {
             count_write(&store->statistics, job);
-            store->events.stored(store->events.context);
+            store->events.written(store->events.context);
+        } else if (job->type == JOB_SAVE) {
+            store->statistics.written_bytes += job->batch.size;
+            store->events.saved(store->events.context);
         } else if (job->type == JOB_INSPECT) {
             store->statistics.level0_files = job->level0_files;
             ev_timer_again(loop, &store->inspection);
@@ -202,14 +269,14 @@ static void on_finished(struct ev_loop *loop, ev_async *signal, int events)
     }
 }
 
-static void submit(struct store *store, struct store_job wanted)
+static void submit(struct worker *worker, struct store_job wanted)
 {
     struct store_job *job = memory_allocate(sizeof *job);
     *job = wanted;
-    pthread_mutex_lock(&store->mutex);
-    STAILQ_INSERT_TAIL(&store->waiting, job, link);
-    pthread_mutex_unlock(&store->mutex);
-    sem_post(&store->waiting_count);
+    pthread_mutex_lock(&worker->store->mutex);
+    STAILQ_INSERT_TAIL(&worker->waiting, job, link);
+    pthread_mutex_unlock(&worker->store->mutex);
+    sem_post(&worker->waiting_count);
 }
 
 static void on_inspection_due(struct ev_loop *loop, ev_timer *timer, int events)
@@ -217,7 +284,9 @@ static void on_inspection_due(struct ev_loop *loop, ev_timer *timer, int events)
     (void)events;
     struct store *store = CONTAINER_OF(timer, struct store, inspection);
     ev_timer_stop(loop, timer);
-    submit(store, (struct store_job){.type = JOB_INSPECT});
+    bool is_idle = store->inspected_writes == store->asked_writes;
+    store->inspected_writes = store->asked_writes;
+    submit(&store->state, (struct store_job){.type = JOB_INSPECT, .is_idle = is_idle});
 }
 
 static const char *load_into_replica(void *context, struct bytes key, struct bytes value)
@@ -226,19 +295,33 @@ static const char *load_into_replica(void *context, struct bytes key, struct byt
 }
 
 /* Signals are the loop's business. */
-static int start_thread(struct store *store)
+static int start_worker(struct worker *worker, struct store *store)
 {
+    worker->store = store;
+    STAILQ_INIT(&worker->waiting);
+    sem_init(&worker->waiting_count, 0, 0);
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&store->thread, NULL, run_thread, store);
+    int error = pthread_create(&worker->thread, NULL, run_worker, worker);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    worker->running = error == 0;
     return error;
 }
 
-static void store_free(struct store *store)
+static void stop_worker(struct worker *worker)
 {
+    if (!worker->running) return;
+    submit(worker, (struct store_job){.type = JOB_STOP});
+    pthread_join(worker->thread, NULL);
+    sem_destroy(&worker->waiting_count);
+}
+
+void store_close(struct store *store)
+{
+    stop_worker(&store->log);
+    stop_worker(&store->state);
     ev_timer_stop(store->loop, &store->inspection);
     ev_async_stop(store->loop, &store->finished_signal);
     struct store_job *job = NULL;
@@ -248,7 +331,7 @@ static void store_free(struct store *store)
     struct open_scan *next_scan = NULL;
     LIST_FOREACH_SAFE (scan, &store->scans, link, next_scan) close_scan(scan);
     folder_close(store->folder);
-    sem_destroy(&store->waiting_count);
+    pthread_cond_destroy(&store->write_ended);
     pthread_mutex_destroy(&store->mutex);
     free(store);
 }
@@ -263,19 +346,19 @@ struct store *store_open(const char *folder, struct replica *replica, struct ev_
     struct store *store = memory_allocate(sizeof *store);
     *store = (struct store){.loop = loop, .events = *events, .folder = opened};
     pthread_mutex_init(&store->mutex, NULL);
-    sem_init(&store->waiting_count, 0, 0);
-    STAILQ_INIT(&store->waiting);
+    pthread_cond_init(&store->write_ended, NULL);
     STAILQ_INIT(&store->finished);
     ev_async_init(&store->finished_signal, on_finished);
     ev_async_start(loop, &store->finished_signal);
     ev_timer_init(&store->inspection, on_inspection_due, 0, INSPECTION_INTERVAL_S);
     ev_timer_again(loop, &store->inspection);
-    int error = start_thread(store);
+    int error = start_worker(&store->log, store);
+    if (error == 0) error = start_worker(&store->state, store);
     if (error == 0) return store;
     *may_pass = true;
-    *problem = memory_format("cannot start the storage thread: %s. Raise the limit on threads.",
+    *problem = memory_format("cannot start a storage thread: %s. Raise the limit on threads.",
                              strerror(error));
-    store_free(store);
+    store_close(store);
     return NULL;
 }
 
@@ -284,35 +367,38 @@ char *store_refusal(const char *folder, const char *cause)
     return folder_damaged(folder, cause);
 }
 
-void store_close(struct store *store)
-{
-    submit(store, (struct store_job){.type = JOB_STOP});
-    pthread_join(store->thread, NULL);
-    store_free(store);
-}
-
 void store_write(struct store *store, struct bytes batch)
 {
-    uint64_t state_bytes = store->events.state_bytes(store->events.context);
-    submit(store,
-           (struct store_job){.type = JOB_WRITE, .batch = batch, .state_bytes = state_bytes});
+    store->asked_writes++;
+    submit(&store->log, (struct store_job){.type = JOB_WRITE, .batch = batch});
+}
+
+void store_save(struct store *store, struct bytes batch, bool may_spool)
+{
+    submit(&store->state,
+           (struct store_job){.type = JOB_SAVE,
+                              .batch = batch,
+                              .may_spool = may_spool,
+                              .state_bytes = store->events.state_bytes(store->events.context),
+                              .after_writes = store->asked_writes});
 }
 
 void store_scan_open(struct store *store, uint64_t scan, struct bytes prefix)
 {
     struct store_job job = {.type = JOB_SCAN_OPEN, .scan = scan};
     buffer_append(&job.bytes, prefix.data, prefix.size);
-    submit(store, job);
+    submit(&store->state, job);
 }
 
 void store_scan_read(struct store *store, uint64_t scan, size_t bytes)
 {
-    submit(store, (struct store_job){.type = JOB_SCAN_READ, .scan = scan, .page_bytes = bytes});
+    submit(&store->state,
+           (struct store_job){.type = JOB_SCAN_READ, .scan = scan, .page_bytes = bytes});
 }
 
 void store_scan_close(struct store *store, uint64_t scan)
 {
-    submit(store, (struct store_job){.type = JOB_SCAN_CLOSE, .scan = scan});
+    submit(&store->state, (struct store_job){.type = JOB_SCAN_CLOSE, .scan = scan});
 }
 
 struct store_statistics store_statistics(const struct store *store)

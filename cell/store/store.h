@@ -1,6 +1,7 @@
-/* cell/store/store.h: a replica's data folder: LevelDB, on one storage thread. It carries out the
- * storage effects of replica.h in order, and reports back on the event loop. Call everything from
- * the loop's thread. docs/internals/storage.md describes the folder and what damage is detected. */
+/* cell/store/store.h: a replica's data folder, with a thread for the log and one for the state. It
+ * carries out the storage effects of replica.h, and reports back on the event loop. Call everything
+ * from the loop's thread. docs/internals/storage.md describes the folder and what damage is
+ * detected. */
 #pragma once
 
 #include "cell/core/replica.h"
@@ -12,10 +13,11 @@
 
 struct store;
 
-/* Called on the loop. Take a turn (replica_flush) after the first two. */
+/* Called on the loop. Take a turn (replica_flush) after the first three. */
 struct store_events {
     void *context;
-    void (*stored)(void *context); /* replica_on_stored */
+    void (*written)(void *context); /* replica_on_written */
+    void (*saved)(void *context);   /* replica_on_saved */
     void (*page)(void *context, uint64_t scan, struct bytes page, bool last); /* replica_on_page */
     /* A write or a read failed, or the folder has gone, and nothing more will be done. End the
      * process with status 1 and this message, which names the folder and the remedy. */
@@ -25,7 +27,7 @@ struct store_events {
 };
 
 /* Locks the folder, checks it, loads it into a replica fresh from replica_create, and starts the
- * storage thread. On a refusal, returns NULL with the cause and the remedy in `problem`, which the
+ * threads. On a refusal, returns NULL with the cause and the remedy in `problem`, which the
  * caller frees. `may_pass` then says whether starting again may help. */
 struct store *store_open(const char *folder, struct replica *replica, struct ev_loop *loop,
                          const struct store_events *events, char **problem, bool *may_pass);
@@ -36,6 +38,7 @@ void store_close(struct store *store);
 
 /* The effects of the same names. */
 void store_write(struct store *store, struct bytes batch);
+void store_save(struct store *store, struct bytes batch, bool may_spool);
 void store_scan_open(struct store *store, uint64_t scan, struct bytes prefix);
 void store_scan_read(struct store *store, uint64_t scan, size_t bytes);
 void store_scan_close(struct store *store, uint64_t scan);
@@ -44,8 +47,8 @@ void store_scan_close(struct store *store, uint64_t scan);
 #define STORE_FIRST_BUCKET_US 125
 
 struct store_statistics {
-    uint64_t writes;
-    uint64_t written_bytes;
+    uint64_t writes;        /* Of the log, like the latencies. */
+    uint64_t written_bytes; /* Saves included. */
     /* Synced within STORE_FIRST_BUCKET_US << i; the last takes the rest. Not cumulative. */
     uint64_t latency_counts[STORE_LATENCY_BUCKETS];
     uint64_t latency_sum_us;

@@ -183,7 +183,7 @@ static void install(struct snapshot_receiver *receiver)
     snapshot_receive_free(receiver);
 }
 
-bool snapshot_receive_on_stored(struct snapshot_receiver *receiver)
+bool snapshot_receive_on_saved(struct snapshot_receiver *receiver)
 {
     struct incoming *incoming = receiver->incoming;
     if (snapshot_receive_is_installing(receiver)) {

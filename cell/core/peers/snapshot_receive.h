@@ -20,10 +20,10 @@ bool snapshot_receive_on_part(struct snapshot_receiver *receiver, uint32_t peer,
                               const struct rpc_message *message);
 void snapshot_receive_on_link_down(struct snapshot_receiver *receiver, uint32_t peer);
 void snapshot_receive_on_turn(struct snapshot_receiver *receiver);
-/* Call it just before storage_write. If the snapshot is whole, that batch will install it. */
+/* Call it just before storage_save. If the snapshot is whole, that batch will install it. */
 void snapshot_receive_on_batch(struct snapshot_receiver *receiver);
 /* While that batch is in flight, the old state must be neither changed nor saved. */
 bool snapshot_receive_is_installing(const struct snapshot_receiver *receiver);
-/* Call it just after storage_on_stored. True if the snapshot has now replaced the machine. */
-bool snapshot_receive_on_stored(struct snapshot_receiver *receiver);
+/* Call it just after storage_on_saved. True if the snapshot has now replaced the machine. */
+bool snapshot_receive_on_saved(struct snapshot_receiver *receiver);
 void snapshot_receive_free(struct snapshot_receiver *receiver);

@@ -25,14 +25,22 @@ struct replica_effects {
      * are still harmless afterwards, and nothing more is sent or written. */
     void (*stop)(void *context, const char *message);
 
-    /* Storage carries out these four in the order of the calls. */
+    /* Storage has two queues. Each applies a record list atomically and in order, and syncs it.
+     * Each has one list in flight at a time, whose bytes stay valid until it is reported, or until
+     * replica_destroy. */
 
-    /* Applies a record list in order, syncs it, then calls replica_on_stored. One is in flight at a
-     * time, and its bytes stay valid until then, or until replica_destroy. A crash keeps all of it,
-     * none of it, or just the records for which key_is_journaled (see layout.h). */
+    /* The log's queue, for the records for which key_is_journaled (see layout.h). Calls
+     * replica_on_written. It never waits for the other queue. */
     void (*write)(void *context, struct bytes batch);
+
+    /* The state's queue carries out these four in the order of the calls. */
+
+    /* For all other records. It begins only once the `write` before it is durable, and later ones
+     * may overtake it. Calls replica_on_saved. Unless `may_spool`, the first release must be able
+     * to read what it leaves. */
+    void (*save)(void *context, struct bytes batch, bool may_spool);
     /* Fixes a view of the state's records whose keys start with `prefix`: it holds every earlier
-     * write, the one in flight too, and no later one. `scan` is never reused. */
+     * save, the one in flight too, and no later one. `scan` is never reused. */
     void (*scan_open)(void *context, uint64_t scan, struct bytes prefix);
     /* Calls replica_on_page with its next records, in key order, ending once they pass `bytes`. A
      * scan has one read in flight at a time, and none after its last page. */

@@ -89,6 +89,7 @@ const char *replica_counter_name(enum replica_counter counter)
     static const char *const names[REPLICA_COUNTERS] = {
         [REPLICA_COUNT_WRITE] = "write",
         [REPLICA_COUNT_SAVE] = "save",
+        [REPLICA_COUNT_LOG_HELD] = "log_held",
         [REPLICA_COUNT_HISTORY_DEFERRED] = "history_deferred",
         [REPLICA_COUNT_STALL] = "stall",
         [REPLICA_COUNT_BAD_FRAME] = "bad_frame",

@@ -48,7 +48,7 @@ struct folder_record {
 extern const struct schema folder_schema;
 extern const struct schema backup_header_schema;
 
-/* Whether a store may make it durable ahead of the rest of its batch. No scan reads these. */
+/* Whether it goes to the store by the `write` effect, and not by `save`. No scan reads these. */
 bool key_is_journaled(struct bytes key);
 
 void layout_put_number(struct record_sink *sink, struct bytes key, uint64_t number);

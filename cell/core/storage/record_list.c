@@ -43,6 +43,13 @@ bool record_list_next(struct bytes *list, struct record *record)
     return true;
 }
 
+uint64_t record_list_first_size(struct bytes list)
+{
+    uint64_t sizes = list.size >= SIZES_SIZE ? buffer_read_u64(list.data) : 0;
+    uint64_t value_size = (uint32_t)sizes == ERASED ? 0 : (uint32_t)sizes;
+    return SIZES_SIZE + (sizes >> 32) + value_size + RECORD_CHECKSUM_SIZE;
+}
+
 uint64_t record_checksum(const struct record *record)
 {
     return buffer_read_u64(record->value.data + record->value.size);

@@ -21,6 +21,9 @@ void record_list_put(struct buffer *list, struct bytes key, struct bytes value);
 /* Takes the first record off `list`. False at the end; and, leaving `list` not empty, if that
  * record is cut short or fails its checksum. */
 bool record_list_next(struct bytes *list, struct record *record);
+/* How many bytes its first record claims to take; or, if too few are there to say, more than that.
+ */
+uint64_t record_list_first_size(struct bytes list);
 /* The checksum of a record that record_list_next gave. */
 uint64_t record_checksum(const struct record *record);
 

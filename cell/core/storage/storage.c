@@ -1,5 +1,6 @@
 #include "cell/core/storage/storage.h"
 
+#include "common/api/cell_version.h"
 #include "common/base/invariant.h"
 
 #include <sys/param.h>
@@ -8,6 +9,8 @@
 /* The rate of writes is sampled this many times in `flood_ms`, so that a flood is known well before
  * it has replaced the whole history. */
 #define FLOOD_SAMPLES 4
+/* A save that takes longer than this holds up the log. */
+#define SAVE_PATIENCE_MS 1000
 
 void storage_init(struct storage *storage, struct runtime *runtime, struct replica_state *state,
                   const struct storage_settings *settings, size_t history_bytes)
@@ -15,13 +18,11 @@ void storage_init(struct storage *storage, struct runtime *runtime, struct repli
     *storage = (struct storage){runtime, state, *settings, .history_bytes = history_bytes};
     scans_init(&storage->scans, runtime, settings->page_bytes);
     storage->saved_slot = storage->stored_slot = paxos_applied(state->paxos);
-    if (state->incarnation_stored) return;
-    struct record_writer writer = record_writer(&storage->pending, (struct bytes){0});
-    layout_put_number(&writer.sink, KEY_OF(KEY_INCARNATION), state->incarnation);
 }
 
 void storage_free(struct storage *storage)
 {
+    buffer_free(&storage->log_batch);
     buffer_free(&storage->pending);
     buffer_free(&storage->in_flight);
 }
@@ -38,7 +39,7 @@ static void erase_page(struct scan *scan, struct bytes page)
     buffer_consume(&storage->state->garbage, sizeof(uint64_t));
 }
 
-/* One page is erased in each batch, so that the log never waits long behind the garbage. */
+/* One page is erased in each batch, so that the state never waits long behind the garbage. */
 static void collect_garbage(struct storage *storage)
 {
     const struct buffer *garbage = &storage->state->garbage;
@@ -97,7 +98,7 @@ static bool save_is_due(struct storage *storage)
            runtime_overdue(storage->runtime, storage->applied_ms + settings->save_idle_ms);
 }
 
-static void save(struct storage *storage)
+static void add_state(struct storage *storage)
 {
     const struct replica_state *state = storage->state;
     uint64_t *counters = storage->runtime->counters;
@@ -119,48 +120,99 @@ static void save(struct storage *storage)
     counters[REPLICA_COUNT_SAVE]++;
 }
 
-static void write_pending(struct storage *storage)
+static void write_log(struct storage *storage)
 {
     struct runtime *runtime = storage->runtime;
-    struct record_writer writer = record_writer(&storage->pending, KEY_OF(KEY_PAXOS));
-    paxos_write(storage->state->paxos, &writer.sink, runtime->now_ms);
+    const struct replica_state *state = storage->state;
+    struct record_writer writer = record_writer(&storage->log_batch, (struct bytes){0});
+    if (!state->incarnation_stored)
+        layout_put_number(&writer.sink, KEY_OF(KEY_INCARNATION), state->incarnation);
+    writer.prefix = KEY_OF(KEY_PAXOS);
+    paxos_write(state->paxos, &writer.sink, runtime->now_ms);
+    storage->writing = true;
+    runtime->counters[REPLICA_COUNT_WRITE]++;
+    runtime->effects.write(runtime->effects.context, buffer_bytes(&storage->log_batch));
+}
 
+static void save_pending(struct storage *storage)
+{
+    struct runtime *runtime = storage->runtime;
     struct buffer spare = storage->in_flight;
     storage->in_flight = storage->pending;
     storage->pending = spare;
-    storage->writing = true;
-    runtime->counters[REPLICA_COUNT_WRITE]++;
-    runtime->effects.write(runtime->effects.context, buffer_bytes(&storage->in_flight));
+    storage->saving = true;
+    storage->saving_since_ms = runtime->now_ms;
+    runtime->effects.save(runtime->effects.context, buffer_bytes(&storage->in_flight),
+                          paxos_version(storage->state->paxos) >= CELL_VERSION_2);
 }
 
-bool storage_is_idle(const struct storage *storage)
+static bool may_write(const struct storage *storage)
 {
     return !storage->writing && paxos_stopped(storage->state->paxos) == PAXOS_RUNNING;
 }
 
-void storage_write(struct storage *storage, bool may_save)
+bool storage_is_idle(const struct storage *storage)
 {
-    INVARIANT(!storage->writing && storage->stored_slot == storage->saved_slot);
-    if (may_save && save_is_due(storage)) save(storage);
+    return !storage->saving && may_write(storage);
+}
+
+void storage_save(struct storage *storage, bool with_state)
+{
+    INVARIANT(storage_is_idle(storage) && storage->stored_slot == storage->saved_slot);
+    if (with_state && save_is_due(storage)) add_state(storage);
     collect_garbage(storage);
-    if (storage->pending.size > 0 || paxos_wants_write(storage->state->paxos))
-        write_pending(storage);
+    if (storage->pending.size > 0) {
+        write_log(storage);
+        save_pending(storage);
+    }
     /* Nothing is pending now, so a view holds all of a generation, and the state as it stands. */
     scans_open(&storage->scans, storage->state->generation);
 }
 
-void storage_on_stored(struct storage *storage)
+void storage_write(struct storage *storage)
 {
-    struct replica_state *state = storage->state;
-    INVARIANT(storage->writing);
-    storage->writing = false;
+    const struct replica_state *state = storage->state;
+    if (may_write(storage) && (!state->incarnation_stored || paxos_wants_write(state->paxos)))
+        write_log(storage);
+}
+
+/* The log in memory would grow without bound if saves could not keep up. And a replica whose saves
+ * have stopped must not stay master, which Paxos sees to once the log seems to have stalled. */
+static bool save_is_behind(const struct storage *storage)
+{
+    const struct storage_settings *settings = &storage->settings;
+    return storage->saving &&
+           (storage->runtime->now_ms >= storage->saving_since_ms + SAVE_PATIENCE_MS ||
+            paxos_unstored_bytes(storage->state->paxos) >=
+                settings->save_log_bytes + 2 * settings->save_bytes);
+}
+
+static void end_write(struct storage *storage)
+{
+    storage->writing = storage->held = false;
+    storage->state->incarnation_stored = true;
+    paxos_written(storage->state->paxos, storage->runtime->now_ms);
+}
+
+void storage_on_written(struct storage *storage)
+{
+    INVARIANT(storage->writing && !storage->held);
+    buffer_clear(&storage->log_batch, BATCH_KEEP_BYTES);
+    storage->held = save_is_behind(storage);
+    storage->runtime->counters[REPLICA_COUNT_LOG_HELD] += storage->held;
+    if (!storage->held) end_write(storage);
+}
+
+void storage_on_saved(struct storage *storage)
+{
+    INVARIANT(storage->saving);
+    storage->saving = false;
     buffer_clear(&storage->in_flight, BATCH_KEEP_BYTES);
-    state->incarnation_stored = true;
     storage->history_lacking = storage->history_deferred;
-    paxos_written(state->paxos, storage->runtime->now_ms);
+    if (storage->held) end_write(storage);
     if (storage->stored_slot < storage->saved_slot) {
         storage->stored_slot = storage->saved_slot;
-        paxos_stored(state->paxos, storage->stored_slot);
+        paxos_stored(storage->state->paxos, storage->stored_slot);
     }
 }
 

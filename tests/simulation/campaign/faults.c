@@ -328,7 +328,11 @@ static bool stall_disk(struct faults *faults)
 {
     struct server *server = draw_server(faults);
     TRACE(faults->world, "fault", "stall the disk of %s", server->host.name);
-    server->disk.stalled_until = faults->world->now + draw_length(faults);
+    struct disk *disk = &server->disk;
+    uint64_t *parts[] = {&disk->stalled_until, &disk->log.stalled_until,
+                         &disk->state.stalled_until};
+    uint64_t *until = parts[draw_below(faults->world, COUNT_OF(parts))];
+    *until = faults->world->now + draw_length(faults);
     return true;
 }
 
@@ -361,7 +365,10 @@ static bool fill_disk(struct faults *faults)
 {
     struct server *server = draw_server(faults);
     TRACE(faults->world, "fault", "fill the disk of %s", server->host.name);
-    server->disk.full_until = faults->world->now + draw_length(faults);
+    struct disk *disk = &server->disk;
+    uint64_t *parts[] = {&disk->full_until, &disk->log.full_until, &disk->state.full_until};
+    uint64_t *until = parts[draw_below(faults->world, COUNT_OF(parts))];
+    *until = faults->world->now + draw_length(faults);
     return true;
 }
 

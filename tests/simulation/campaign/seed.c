@@ -79,6 +79,7 @@ static void draw_limits(struct world *world, struct replica_settings *replica)
     replica->master.batch_bytes = DRAW_FROM(world, 0, 0, 0, 1, 200);
     replica->master.sweep_budget = (uint32_t)DRAW_FROM(world, 0, 1, 3);
     replica->storage.save_log_bytes = DRAW_FROM(world, 0, 4096, 4096, 16384);
+    replica->storage.save_bytes = DRAW_FROM(world, 0, 0, 4096);
     replica->storage.save_records = DRAW_FROM(world, 0, 0, 20);
     replica->storage.save_idle_ms = DRAW_FROM(world, 0, 0, 100);
     replica->apply_bytes = DRAW_FROM(world, 0, 0, 1, 512);

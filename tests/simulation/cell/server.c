@@ -62,6 +62,16 @@ static void on_write(void *context, struct bytes batch)
         timer_set(world, &server->doom, world->now + draw_below(world, server->disk.sync_time));
 }
 
+static void on_save(void *context, struct bytes batch, bool may_spool)
+{
+    struct server *server = context;
+    struct world *world = &server->sim->world;
+    TRACE(world, server->host.name, "saves %zu bytes", batch.size);
+    REQUIRE(world, !may_spool || referee_model(server->sim->referee)->cell_version > 1,
+            "%s let its store spool at cell version 1", server->host.name);
+    disk_ask(&server->disk, (struct disk_request){DISK_SAVE}, batch);
+}
+
 static void on_scan_open(void *context, uint64_t scan, struct bytes prefix)
 {
     disk_ask(&((struct server *)context)->disk, (struct disk_request){DISK_OPEN, scan}, prefix);
@@ -88,7 +98,7 @@ static void on_applied(void *context, const struct paxos_chosen *chosen, struct 
 static void on_disk_done(void *context, const struct disk_request *request)
 {
     struct server *server = context;
-    if (request->type == DISK_WRITE && !request->failed)
+    if (request->type != DISK_READ && !request->failed)
         referee_on_stored(server->sim->referee, server, buffer_bytes(&request->data));
     host_wake(&server->host);
 }
@@ -116,7 +126,10 @@ static bool take_from_disk(struct server *server, uint64_t now_ms)
         }
         if (request->type == DISK_WRITE) {
             TRACE(&server->sim->world, server->host.name, "has synced");
-            replica_on_stored(server->replica, now_ms);
+            replica_on_written(server->replica, now_ms);
+        } else if (request->type == DISK_SAVE) {
+            TRACE(&server->sim->world, server->host.name, "has saved");
+            replica_on_saved(server->replica, now_ms);
         } else {
             replica_on_page(server->replica, request->scan, buffer_bytes(&request->data),
                             request->last, now_ms);
@@ -299,8 +312,8 @@ void server_start(struct server *server)
     server->host.listening = true;
     struct replica_options options = {.settings = server->sim->options.replica,
                                       .effects = {server, on_send, on_close, on_pause, on_log,
-                                                  on_stop, on_write, on_scan_open, on_scan_read,
-                                                  on_scan_close, on_applied}};
+                                                  on_stop, on_write, on_save, on_scan_open,
+                                                  on_scan_read, on_scan_close, on_applied}};
     options.settings.paxos.version = server->supported_version;
     if (server->sim->options.budgeted && (server->budget_bytes == 0 || draw_percent(world, 30)))
         server->budget_bytes = draw_between(world, 64, 160) * 1024;

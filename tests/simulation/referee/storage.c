@@ -9,10 +9,20 @@
 /* The start of Paxos's promise record. */
 struct promise {
     uint64_t ballot;
+    uint64_t first;
 };
 
-static const struct schema promise_schema =
-    SCHEMA(SCHEMA_OPEN, struct promise, FIELD(struct promise, ballot));
+static const struct schema promise_schema = SCHEMA(
+    SCHEMA_OPEN, struct promise, FIELD(struct promise, ballot), FIELD(struct promise, first));
+
+static struct promise stored_promise(struct referee *referee, const struct server *server)
+{
+    struct bytes value;
+    struct promise promise = {0};
+    if (record_table_find(&server->disk.durable, bytes_of((uint8_t[]){KEY_PAXOS, 'p'}, 2), &value))
+        INVARIANT(decoder_read(&referee->decoder, value, &promise_schema, &promise));
+    return promise;
+}
 
 /* These are added up, so the order of records does not matter. */
 static uint64_t record_sum(struct bytes key, struct bytes value)
@@ -98,38 +108,46 @@ static void add_record(void *context, const struct record *record)
         state->sum += record_sum(bytes_after(record->key, prefix.size), record->value);
 }
 
-static void check_stored_state(struct referee *referee, const struct server *server)
+/* Returns the slot that the disk's state reflects, and sets the other two unless that is zero. */
+static uint64_t find_stored_state(struct referee *referee, const struct server *server,
+                                  struct state_prefix *prefix, struct bytes *consensus)
 {
     const struct record_table *disk = &server->disk.durable;
     struct bytes value;
     uint64_t generation = 0;
-    if (!record_table_find(disk, KEY_OF(KEY_GENERATION), &value)) return;
+    if (!record_table_find(disk, KEY_OF(KEY_GENERATION), &value)) return 0;
     REQUIRE(referee->world, layout_read_number(value, &generation), "a bad generation");
-    struct stored_state state = {state_prefix(generation)};
-    struct state_prefix key = state.prefix;
+    struct state_prefix key = *prefix = state_prefix(generation);
     key.data[GENERATION_PREFIX_SIZE] = STATE_CONSENSUS;
-    if (!record_table_find(disk, bytes_of(key.data, sizeof key.data), &value)) return;
+    if (!record_table_find(disk, bytes_of(key.data, sizeof key.data), consensus)) return 0;
     struct config_state config;
     REQUIRE(referee->world,
-            config_state_decode(value, &config) && config.slot < referee->slots.count,
+            config_state_decode(*consensus, &config) && config.slot < referee->slots.count,
             "%s stored a state of no known slot", server->host.name);
-
-    struct slot_facts *facts = &referee->slots.items[config.slot];
-    if (facts->consensus == 0) facts->consensus = hash_checksum(value);
-    record_table_visit(disk, add_record, &state);
-    REQUIRE(referee->world, state.sum == facts->records && facts->consensus == hash_checksum(value),
-            "the state that %s stored for slot %" PRIu64 " differs from the others'",
-            server->host.name, config.slot);
+    return config.slot;
 }
 
 void referee_on_stored(struct referee *referee, struct server *server, struct bytes batch)
 {
     votes_on_stored(referee, server, batch);
-    for (struct record record; record_list_next(&batch, &record);) {
-        if (record.key.data[0] != KEY_STATE && record.key.data[0] != KEY_GENERATION) continue;
-        check_stored_state(referee, server);
-        return;
-    }
+    struct stored_state state = {0};
+    struct bytes consensus = {0};
+    uint64_t slot = find_stored_state(referee, server, &state.prefix, &consensus);
+    uint64_t first = stored_promise(referee, server).first;
+    decoder_clear(&referee->decoder);
+    REQUIRE(referee->world, first <= slot + 1,
+            "%s trimmed slot %" PRIu64 " before its stored state reflected it", server->host.name,
+            slot + 1);
+    struct record record;
+    if (slot == 0 || !record_list_next(&batch, &record) || key_is_journaled(record.key)) return;
+
+    struct slot_facts *facts = &referee->slots.items[slot];
+    if (facts->consensus == 0) facts->consensus = hash_checksum(consensus);
+    record_table_visit(&server->disk.durable, add_record, &state);
+    REQUIRE(referee->world,
+            state.sum == facts->records && facts->consensus == hash_checksum(consensus),
+            "the state that %s stored for slot %" PRIu64 " differs from the others'",
+            server->host.name, slot);
 }
 
 static bool find_vote(struct referee *referee, const struct server *server, uint64_t slot,
@@ -144,11 +162,7 @@ static bool find_vote(struct referee *referee, const struct server *server, uint
 
 static void check_promise(struct referee *referee, const struct server *server, uint64_t ballot)
 {
-    struct bytes value;
-    struct promise promise = {0};
-    if (record_table_find(&server->disk.durable, bytes_of((uint8_t[]){KEY_PAXOS, 'p'}, 2), &value))
-        INVARIANT(decoder_read(&referee->decoder, value, &promise_schema, &promise));
-    REQUIRE(referee->world, promise.ballot >= ballot,
+    REQUIRE(referee->world, stored_promise(referee, server).ballot >= ballot,
             "%s acted on ballot %" PRIu64 " before its promise was durable", server->host.name,
             ballot);
 }

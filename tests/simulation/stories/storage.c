@@ -74,7 +74,8 @@ static bool crash_at_write(struct server *server, uint64_t count, bool synced)
     struct world *world = &server->sim->world;
     uint64_t target = server->writes + count;
     uint64_t limit = world->now + 2 * SECOND;
-    while (server->writes < target || (synced && server->disk.waiting.count > 0))
+    while (server->writes < target ||
+           (synced && server->disk.log.waiting.count + server->disk.state.waiting.count > 0))
         if (!world_step(world, limit)) return false;
     return server_crash(server, true, 10 * MILLISECOND);
 }

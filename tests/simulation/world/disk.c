@@ -123,85 +123,135 @@ static void close_scan(struct disk *disk, const struct disk_request *request)
 
 static void finish_request(void *context);
 
-static void begin_request(struct disk *disk)
+static bool is_batch(const struct disk_request *request)
 {
+    return request->type == DISK_WRITE || request->type == DISK_SAVE;
+}
+
+static void begin_request(struct disk_queue *queue)
+{
+    struct disk *disk = queue->disk;
     struct world *world = disk->world;
+    const struct disk_request *request = &queue->waiting.items[0];
     uint64_t time = draw_between(world, disk->sync_time / 4, disk->sync_time);
-    if (disk->waiting.items[0].type != DISK_WRITE) time /= 4;
+    if (!is_batch(request)) time /= 4;
+    /* Long enough, now and then, for many writes to overtake it. */
+    if (request->type == DISK_SAVE && draw_percent(world, 20))
+        time = draw_scale(world, time + 1, time + 100 * MILLISECOND);
     if (world->now < disk->slow_until) time += draw_scale(world, MILLISECOND, 200 * MILLISECOND);
-    disk->timer.fire = finish_request;
-    disk->timer.context = disk;
-    timer_set(world, &disk->timer, world->now + time);
+    queue->busy = true;
+    queue->timer.fire = finish_request;
+    queue->timer.context = queue;
+    timer_set(world, &queue->timer, world->now + time);
+}
+
+static void begin_next(struct disk *disk, struct disk_queue *queue)
+{
+    queue->disk = disk;
+    if (!queue->busy && !disk->failed && queue->waiting.count > 0 &&
+        queue->waiting.items[0].after <= disk->synced_writes)
+        begin_request(queue);
 }
 
 static void finish_request(void *context)
 {
-    struct disk *disk = context;
-    if (disk->world->now < disk->stalled_until) {
-        timer_set(disk->world, &disk->timer, disk->stalled_until);
+    struct disk_queue *queue = context;
+    struct disk *disk = queue->disk;
+    uint64_t stalled_until = MAX(disk->stalled_until, queue->stalled_until);
+    if (disk->world->now < stalled_until) {
+        timer_set(disk->world, &queue->timer, stalled_until);
         return;
     }
-    struct disk_request request = disk->waiting.items[0];
-    VECTOR_REMOVE(disk->waiting, 0);
-    if (disk->waiting.count > 0) begin_request(disk);
+    struct disk_request request = queue->waiting.items[0];
+    VECTOR_REMOVE(queue->waiting, 0);
+    queue->busy = false;
     if (request.type == DISK_OPEN) open_scan(disk, &request);
     if (request.type == DISK_CLOSE) close_scan(disk, &request);
     if (request.type == DISK_READ) read_page(disk, &request);
-    if (request.type == DISK_WRITE) {
-        request.failed = disk->world->now < disk->full_until;
+    if (is_batch(&request)) {
+        request.failed = disk->world->now < MAX(disk->full_until, queue->full_until);
+        disk->failed |= request.failed;
         /* A failed sync does not mean that nothing was written. */
         if (!request.failed || draw_percent(disk->world, 20))
             record_table_apply(&disk->durable, buffer_bytes(&request.data));
     }
+    disk->synced_writes += request.type == DISK_WRITE;
+    begin_next(disk, &disk->log);
+    begin_next(disk, &disk->state);
     if (request.type == DISK_OPEN || request.type == DISK_CLOSE) return;
     VECTOR_PUSH(disk->done, request);
     disk->on_done(disk->context, &request);
 }
 
+static void check_keys(const struct disk *disk, const struct disk_request *request)
+{
+    struct bytes list = buffer_bytes(&request->data);
+    for (struct record record; record_list_next(&list, &record);)
+        REQUIRE(disk->world, key_is_journaled(record.key) == (request->type == DISK_WRITE),
+                "a replica put a record in the wrong queue");
+}
+
 void disk_ask(struct disk *disk, struct disk_request request, struct bytes data)
 {
+    struct disk_queue *queue = request.type == DISK_WRITE ? &disk->log : &disk->state;
     buffer_append(&request.data, data.data, data.size);
-    VECTOR_PUSH(disk->waiting, request);
-    if (disk->waiting.count == 1) begin_request(disk);
+    if (is_batch(&request)) check_keys(disk, &request);
+    disk->asked_writes += request.type == DISK_WRITE;
+    if (request.type == DISK_SAVE) request.after = disk->asked_writes;
+    VECTOR_PUSH(queue->waiting, request);
+    begin_next(disk, queue);
 }
 
-static void apply_journaled(struct record_table *table, struct bytes list)
-{
-    for (struct record record; record_list_next(&list, &record);)
-        if (key_is_journaled(record.key)) record_table_put(table, &record);
-}
-
-bool disk_crash(struct disk *disk)
+/* Returns whether a batch was lost. */
+static bool crash_queue(struct disk *disk, struct disk_queue *queue)
 {
     bool lost = false;
-    timer_cancel(disk->world, &disk->timer);
-    for (size_t i = 0; i < disk->waiting.count; i++) {
-        struct disk_request *request = &disk->waiting.items[i];
-        if (request->type == DISK_WRITE) {
-            lost = draw_percent(disk->world, 70);
+    timer_cancel(disk->world, &queue->timer);
+    for (size_t i = 0; i < queue->waiting.count; i++) {
+        struct disk_request *request = &queue->waiting.items[i];
+        if (is_batch(request)) {
+            lost = i > 0 || !queue->busy || draw_percent(disk->world, 70);
             if (!lost) record_table_apply(&disk->durable, buffer_bytes(&request->data));
-            if (lost && draw_percent(disk->world, 25))
-                apply_journaled(&disk->durable, buffer_bytes(&request->data));
         }
         buffer_free(&request->data);
     }
+    queue->waiting.count = 0;
+    queue->busy = false;
+    return lost;
+}
+
+unsigned disk_crash(struct disk *disk)
+{
+    unsigned lost = crash_queue(disk, &disk->log);
+    lost += crash_queue(disk, &disk->state);
     for (size_t i = 0; i < disk->done.count; i++) buffer_free(&disk->done.items[i].data);
     for (size_t i = 0; i < disk->scans.count; i++) buffer_free(&disk->scans.items[i].records);
-    disk->waiting.count = disk->done.count = disk->scans.count = 0;
+    disk->done.count = disk->scans.count = 0;
+    disk->asked_writes = disk->synced_writes = 0;
+    disk->failed = false;
     return lost;
+}
+
+static void heal_queue(struct disk *disk, struct disk_queue *queue, uint64_t troubled_until)
+{
+    bool troubled = disk->world->now < MAX(troubled_until, queue->stalled_until);
+    queue->stalled_until = queue->full_until = 0;
+    if (troubled && queue->busy) begin_request(queue);
 }
 
 void disk_heal(struct disk *disk)
 {
-    bool troubled = disk->world->now < MAX(disk->stalled_until, disk->slow_until);
+    uint64_t troubled_until = MAX(disk->stalled_until, disk->slow_until);
     disk->slow_until = disk->stalled_until = disk->full_until = 0;
-    if (troubled && disk->waiting.count > 0) begin_request(disk);
+    heal_queue(disk, &disk->log, troubled_until);
+    heal_queue(disk, &disk->state, troubled_until);
 }
 
 void disk_free(struct disk *disk)
 {
     disk_crash(disk);
-    free(disk->waiting.items);
+    free(disk->log.waiting.items);
+    free(disk->state.waiting.items);
     free(disk->done.items);
     free(disk->scans.items);
     record_table_free(&disk->durable);

@@ -60,12 +60,20 @@ static void on_write(void *context, struct bytes batch)
     node->writing = true;
 }
 
+static void on_save(void *context, struct bytes batch, bool may_spool)
+{
+    (void)may_spool;
+    struct node *node = context;
+    if (node->save.size > 0) cr_assert_fail("two saves in flight");
+    node->save = batch;
+}
+
 static void on_scan_open(void *context, uint64_t id, struct bytes prefix)
 {
     struct node *node = context;
     struct node view = {0};
     buffer_append(&view.disk, node->disk.data, node->disk.size);
-    if (node->writing) node_store(&view, node->batch);
+    node_store(&view, node->save);
     struct disk_scan *scan = find_scan(node, 0);
     scan->id = id;
     copy_records(&view, prefix, &scan->records);
@@ -153,7 +161,7 @@ const char *node_start(struct node *node)
                                   draw,
                                   node->settings,
                                   {node, on_send, on_close, on_pause, on_log, on_stop, on_write,
-                                   on_scan_open, on_scan_read, on_scan_close}});
+                                   on_save, on_scan_open, on_scan_read, on_scan_close}});
     const char *problem = NULL;
     struct bytes disk = buffer_bytes(&node->disk);
     struct record record;
@@ -169,6 +177,7 @@ void node_crash(struct node *node)
     if (node->replica != NULL) replica_destroy(node->replica);
     node->replica = NULL;
     node->writing = false;
+    node->save.size = 0;
     for (size_t i = 0; i < COUNT_OF(node->scans); i++) on_scan_close(node, node->scans[i].id);
     struct end *end = NULL;
     TAILQ_FOREACH (end, &node->rig->ends, link) end->closed |= end->node == node;
@@ -239,7 +248,12 @@ static void take_turn(struct rig *rig, struct node *node)
         node_store(node, node->batch);
         node->writing = false;
         node->writes++;
-        replica_on_stored(node->replica, rig->now_ms);
+        replica_on_written(node->replica, rig->now_ms);
+    }
+    if (node->save.size > 0 && !node->saves_stall) {
+        node_store(node, node->save);
+        node->save.size = 0;
+        replica_on_saved(node->replica, rig->now_ms);
     }
     for (size_t i = 0; i < COUNT_OF(node->scans); i++) {
         if (node->scans[i].wanted != 0) deliver_page(node, &node->scans[i]);

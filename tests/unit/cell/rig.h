@@ -37,6 +37,8 @@ struct node {
     struct buffer disk; /* A record list in key order. */
     struct bytes batch;
     bool writing;
+    struct bytes save; /* Empty unless one is in flight. */
+    bool saves_stall;
     uint64_t writes;
     struct disk_scan scans[16];
     struct buffer log;
@@ -79,7 +81,7 @@ void node_store(struct node *node, struct bytes batch);
 void node_format(struct node *node, const struct format_plan *plan);
 /* NULL, or the refusal. */
 const char *node_start(struct node *node);
-/* The write in flight is lost. */
+/* What is in flight is lost. */
 void node_crash(struct node *node);
 struct replica_statistics node_statistics(const struct node *node);
 size_t node_count_records(const struct node *node, struct bytes prefix);

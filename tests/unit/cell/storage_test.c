@@ -69,6 +69,54 @@ Test(storage, acknowledged_writes_survive_a_crash_of_all_before_any_is_saved)
     rig_destroy(rig);
 }
 
+Test(storage, writes_overtake_a_save_and_survive_its_loss)
+{
+    struct rig *rig = rig_start(1);
+    struct node *node = &rig->nodes[1];
+    struct client client = client_with_session(rig);
+    node->saves_stall = true;
+    client_fill(&client, 40, 200);
+    cr_assert_gt(node->save.size, 0);
+    cr_assert_eq(count_of(node, REPLICA_COUNT_LOG_HELD), 0);
+    node_crash(node);
+    node->saves_stall = false;
+    cr_assert_null(node_start(node));
+    client = client_with_session(rig);
+    cr_assert_eq(client_call(&client, (struct request){METHOD_GET, .path = TEXT("/39")}), PAWL_OK);
+    rig_destroy(rig);
+}
+
+Test(storage, the_log_waits_for_a_save_that_has_fallen_far_behind)
+{
+    struct rig *rig = rig_create(3);
+    for (int number = 1; number <= 3; number++) {
+        rig->nodes[number].settings.storage.save_bytes = 2048;
+        cr_assert_null(node_start(&rig->nodes[number]));
+    }
+    struct client client = client_with_session(rig);
+    struct node *follower = rig_follower(rig);
+    follower->saves_stall = true;
+    client_fill(&client, 40, 200);
+    uint64_t writes = follower->writes;
+    client_fill(&client, 10, 200);
+    cr_assert_eq(follower->writes, writes);
+    follower->saves_stall = false;
+    rig_verify(rig);
+    rig_destroy(rig);
+}
+
+Test(storage, a_master_whose_saves_have_stalled_steps_down)
+{
+    struct rig *rig = rig_start(3);
+    struct client client = client_with_session(rig);
+    struct node *master = rig_master(rig);
+    master->saves_stall = true;
+    rig_run(rig, 2000);
+    client_fill(&client, 1, 10);
+    RIG_UNTIL(rig, !node_statistics(master).serving);
+    rig_destroy(rig);
+}
+
 Test(storage, the_disk_stays_bounded_under_endless_writes)
 {
     struct rig *rig = rig_start(1);
@@ -155,18 +203,6 @@ Test(storage, a_snapshot_carries_records_larger_than_its_parts)
     rig_destroy(rig);
 }
 
-/* A batch may also be cut between the records of Paxos and the rest. */
-static void store_only_the_log(struct node *node)
-{
-    struct bytes rest = node->writing ? node->batch : (struct bytes){0};
-    struct record record;
-    for (const uint8_t *start = rest.data; record_list_next(&rest, &record); start = rest.data) {
-        size_t size =
-            (size_t)(record.value.data - start) + record.value.size + RECORD_CHECKSUM_SIZE;
-        if (key_is_journaled(record.key)) node_store(node, bytes_of(start, size));
-    }
-}
-
 Test(storage, a_crash_at_any_write_of_a_snapshot_leaves_a_whole_state_and_no_garbage)
 {
     bool finished = false;
@@ -177,7 +213,7 @@ Test(storage, a_crash_at_any_write_of_a_snapshot_leaves_a_whole_state_and_no_gar
         uint64_t crash_at = follower->writes + halves / 2;
         RIG_UNTIL(rig, follower->writes == crash_at);
         finished = count_of(follower, REPLICA_COUNT_GARBAGE_ERASED) > 0;
-        if (halves % 2 == 1) store_only_the_log(follower);
+        if (halves % 2 == 1 && follower->writing) node_store(follower, follower->batch);
         node_crash(follower);
 
         cr_assert_null(node_start(follower));

@@ -41,7 +41,7 @@ static char *try_write(uint64_t number)
     struct buffer batch = {0};
     buffer_format(&key, "s%04u", (unsigned)number);
     record_list_put(&batch, buffer_bytes(&key), bytes_of(value, sizeof value));
-    char *problem = folder_write(folder, buffer_bytes(&batch));
+    char *problem = folder_save(folder, buffer_bytes(&batch), true, 0);
     buffer_free(&key);
     buffer_free(&batch);
     return problem;
@@ -119,7 +119,7 @@ Test(folder, journal_and_database_load_as_one_in_key_order)
     struct buffer bytes = {0};
     for (const char *key = "pgif"; *key != '\0'; key++)
         record_list_put(&bytes, bytes_of(key, 1), (struct bytes){0});
-    cr_assert_null(folder_write(folder, buffer_bytes(&bytes)));
+    cr_assert_null(folder_fill(folder, buffer_bytes(&bytes)));
     folder_close(folder);
     bytes.size = 0;
     cr_assert_null(folder_open("data", note_key, &bytes, &folder, &may_pass));
