@@ -158,11 +158,22 @@ void calls_on_change(struct referee *referee)
     }
 }
 
+/* A master that was deposed, and does not know it yet, still refuses by the version that it has. */
+static bool may_meet_version_1(const struct referee *referee)
+{
+    for (size_t i = 0; i < referee->sim->servers.count; i++) {
+        const struct server *server = referee->sim->servers.items[i];
+        if (server->mastership != 0 &&
+            paxos_version(replica_paxos(server->replica)) < CELL_VERSION_2)
+            return true;
+    }
+    return referee->model->cell_version < CELL_VERSION_2;
+}
+
 void referee_on_call(struct referee *referee, struct sim_call *call)
 {
     struct sim_session *session = call->session;
-    call->too_new =
-        referee->model->cell_version < CELL_VERSION_2 && model_needs_version_2(&call->request);
+    call->too_new = may_meet_version_1(referee) && model_needs_version_2(&call->request);
     openings_on_call(call);
     if (session == NULL || methods[call->request.method].class == CLASS_LEASE) return;
     if (call->watch != NULL && call->watch->opening != NULL) return;
