@@ -605,9 +605,11 @@ char *folder_fill(struct folder *folder, struct bytes records)
 {
     struct buffer journaled = {0};
     struct buffer saved = {0};
-    for (struct record record; record_list_next(&records, &record);)
-        record_list_put(key_is_journaled(record.key) ? &journaled : &saved, record.key,
-                        record.value);
+    struct record record;
+    for (struct bytes rest = records; record_list_next(&rest, &record); records = rest)
+        buffer_append(key_is_journaled(record.key) ? &journaled : &saved, records.data,
+                      records.size - rest.size);
+    INVARIANT(records.size == 0);
     char *problem = journaled.size > 0 ? folder_write(folder, buffer_bytes(&journaled)) : NULL;
     if (problem == NULL && saved.size > 0)
         problem = folder_save(folder, buffer_bytes(&saved), false, 0);

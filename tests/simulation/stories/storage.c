@@ -117,6 +117,8 @@ Test(storage, a_crash_at_any_write_of_a_trim_loses_nothing)
 
         cr_assert_eq(story_wait(last), PAWL_OK);
         cr_assert_str_eq(last->result.path.data, "/q/00000000000000000059");
+        /* The last save may be a slow one. */
+        sim_run(cell, SECOND / 4);
         struct paxos_status status;
         paxos_status(replica_paxos(cell->servers.items[0]->replica), &status);
         cr_assert_gt(status.first, FILES);
