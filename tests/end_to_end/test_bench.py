@@ -1,8 +1,11 @@
 """The benchmark runs and reports. How fast it goes is not a test's business."""
 
 import json
+import os
+import subprocess
 
-from harness.processes import PAWL
+import pytest
+from harness.processes import PAWL, ROOT
 
 BENCH = PAWL.with_name("pawl-bench")
 LOADS = ["write", "write-serial", "read", "read-cached", "lock", "lock-serial", "handoff"]
@@ -32,3 +35,31 @@ def test_a_small_crowd_keeps_its_locks_through_a_fail_over(processes):
     size = ["--sessions", "200", "--connections", "20", "--seconds", "0.1", "--warmup", "0"]
     line = json.loads(processes.run(BENCH, "crowd", *size).stdout)
     assert (line["sessions"], line["connections"]) == (200, 20)
+
+
+def compare_saved(tmp_path, machine):
+    lines = [
+        {"system": "Pawl 1", "workload": "write", "ops_per_s": 900},
+        {"system": "etcd 3", "workload": "write", "ops_per_s": 100},
+        {"system": "machine", "workload": "machine", **machine},
+    ]
+    saved = tmp_path / "saved"
+    saved.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    command = [ROOT / "tools" / "compare", "write", "--from", saved]
+    environment = os.environ | {"PAWL_BUILD": str(tmp_path)}
+    return subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+
+
+@pytest.mark.parametrize(
+    "disturbance, verdict",
+    [
+        ({}, "A bare sync took 0.25 ms. The machine was quiet."),
+        ({"other_work": 0.5}, "not reliable:** other programs used up to 50%"),
+        ({"stolen": 0.2}, "not reliable:** its host took up to 20%"),
+        ({"syncs_ms": [0.2, 0.9]}, "not reliable:** a sync took from 0.2 to 0.9 ms"),
+    ],
+)
+def test_a_comparison_says_whether_the_machine_was_busy(tmp_path, disturbance, verdict):
+    quiet = {"syncs_ms": [0.2, 0.3], "other_work": 0.01, "stolen": 0}
+    table = compare_saved(tmp_path, quiet | disturbance).stderr
+    assert "9.0×" in table and verdict in table

@@ -1,7 +1,8 @@
 """Measures Pawl and whichever of ZooKeeper and etcd are installed, one after the other.
 
 It prints a JSON line for each result, and then rewrites the tables in docs/operate/performance.md
-and the chart beside it. It takes about a quarter of an hour, in which nothing else should run.
+and the chart beside it. It takes about twenty minutes, in which nothing else should run; it says
+so if something did.
 """
 
 import argparse
@@ -17,53 +18,77 @@ import tempfile
 from pathlib import Path
 from typing import Callable, Iterator
 
+import machine
 import peers
 import report
 from clusters import Cluster, Etcd, Gateways, ZooKeeper
 
 DOCS = Path(__file__).resolve().parents[3] / "docs" / "operate"
 PEERS: list[type[Cluster]] = [ZooKeeper, Etcd]
+MACHINE = "machine"
 
 
 def pawl_version(options: argparse.Namespace) -> str:
     return subprocess.check_output([options.bench, "--version"], text=True).split()[-1]
 
 
-def measure_pawl(options: argparse.Namespace) -> Iterator[peers.Result]:
-    command = [options.bench, *options.workloads]
+def disk_folder() -> str:
+    """The same as pawl-bench's, which refuses one that is only memory."""
+    return os.environ.get("TMPDIR", "/var/tmp")
+
+
+def run_bench(arguments: list[str], options: argparse.Namespace) -> Iterator[peers.Result]:
+    command = [options.bench, *arguments]
     command += ["--seconds", str(options.seconds), "--trials", str(options.trials)]
     # After a flood of writes the cell saves its history, which would count against the next.
-    command += ["--warmup", "10"]
+    command += ["--warmup", "5"]
     system = f"Pawl {pawl_version(options)}"
     for line in subprocess.check_output(command, text=True).splitlines():
         yield json.loads(line) | {"system": system}
 
 
+def measure_pawl(options: argparse.Namespace) -> Iterator[peers.Result]:
+    if small := [name for name in options.workloads if name not in peers.LARGE_LOADS]:
+        yield from run_bench(small, options)
+    for name, load in peers.LARGE_LOADS.items():
+        if name in options.workloads:
+            for result in run_bench([load.mode, "--nodes", str(load.nodes)], options):
+                yield result | {"workload": name}
+
+
 def measure_cluster(
     make: Callable[[], Cluster], version: str, workloads: list[str], options: argparse.Namespace
 ) -> Iterator[peers.Result]:
-    # The same disk as pawl-bench, which refuses one that is only memory.
-    parent = os.environ.get("TMPDIR", "/var/tmp")
-    with tempfile.TemporaryDirectory(dir=parent) as folder, contextlib.chdir(folder):
+    with tempfile.TemporaryDirectory(dir=disk_folder()) as folder, contextlib.chdir(folder):
         cluster = make()
         for result in peers.measure(cluster, workloads, options.seconds, options.trials):
             yield {"system": f"{cluster.name} {version}", **result}
 
 
-def measure_all(options: argparse.Namespace) -> Iterator[peers.Result]:
+def each_system(options: argparse.Namespace) -> Iterator[Iterator[peers.Result]]:
     if not options.gateway:
-        yield from measure_pawl(options)
+        yield measure_pawl(options)
     # The gateways need ZooKeeper's client library, for its load generator.
     if (options.gateway or options.is_whole) and ZooKeeper.version():
         make = functools.partial(Gateways, Path(options.bench).parent)
         workloads = [each for each in options.workloads if each in peers.GATEWAY_WORKLOADS]
-        yield from measure_cluster(make, pawl_version(options), workloads, options)
+        yield measure_cluster(make, pawl_version(options), workloads, options)
     wanted: list[type[Cluster]] = [ZooKeeper] if options.gateway else PEERS
     for peer in wanted:
         if version := peer.version():
-            yield from measure_cluster(peer, version, options.workloads, options)
+            yield measure_cluster(peer, version, options.workloads, options)
         else:
             print(f"To measure {peer.name}, install {' '.join(peer.packages)}", file=sys.stderr)
+
+
+def measure_all(options: argparse.Namespace) -> Iterator[peers.Result]:
+    looks = [machine.look(disk_folder())]
+    if found := machine.disturbances(machine.summarize(looks)):
+        print(f"The machine is busy: {found[0]}. Stop them, and start again", file=sys.stderr)
+    for results in each_system(options):
+        yield from results
+        looks.append(machine.look(disk_folder()))
+    yield {"system": MACHINE, "workload": MACHINE, **machine.summarize(looks)}
 
 
 def parse_options() -> argparse.Namespace:
@@ -91,7 +116,7 @@ def parse_options() -> argparse.Namespace:
     if not set(options.workloads) <= set(known):
         parser.error("a WORKLOAD is one of: " + " ".join(known))
     options.is_whole = not options.workloads
-    options.workloads = options.workloads or known
+    options.workloads = [each for each in known if options.is_whole or each in options.workloads]
     return options
 
 
@@ -104,15 +129,17 @@ def show_table(marker: str, table: str, options: argparse.Namespace) -> None:
 
 
 def publish(results: report.Results, options: argparse.Namespace) -> None:
+    verdict = f"\n{machine.verdict(results.pop(MACHINE)[MACHINE])}\n"
     gateways = {name: each for name, each in results.items() if name.startswith(Gateways.name)}
     others = {name: each for name, each in results.items() if name not in gateways}
     if any(name.startswith("Pawl ") for name in others):
-        show_table("table", report.table(others), options)
+        show_table("table", report.table(others) + verdict, options)
         if options.is_whole:
             (DOCS / "performance.svg").write_text(report.chart(others))
     if gateways:
         rival = {name: each for name, each in others.items() if name.startswith(ZooKeeper.name)}
-        show_table("gateway table", report.table(gateways | rival, report.GATEWAY_ROWS), options)
+        table = report.table(gateways | rival, report.GATEWAY_ROWS)
+        show_table("gateway table", table + verdict * options.gateway, options)
 
 
 def main() -> None:
@@ -124,8 +151,8 @@ def main() -> None:
     for result in saved or measure_all(options):
         print(json.dumps(result, separators=(",", ":")), flush=True)
         results.setdefault(result["system"], {})[result["workload"]] = result
-    if not results:
-        raise RuntimeError("nothing was measured")
+    if MACHINE not in results or len(results) == 1:
+        raise RuntimeError("nothing was measured, or the saved lines are not those of a whole run")
     publish(results, options)
 
 

@@ -22,7 +22,8 @@ import (
 )
 
 const (
-	nodeCount      = 1024
+	nodeStride     = 1000003 // A prime, as in pawl-bench.
+	putsPerTxn     = 128
 	valueSize      = 256
 	sessionSeconds = 12
 	failoverWrites = 500
@@ -32,7 +33,7 @@ const (
 var (
 	ctx                 = context.Background()
 	value               string
-	nodes               [nodeCount]string
+	nodes               []string
 	measuring, stopping atomic.Bool
 	workers             sync.WaitGroup
 	samples             []time.Duration
@@ -108,8 +109,8 @@ func failover(c *clientv3.Client, warmup, limit time.Duration) {
 }
 
 func main() {
-	if len(os.Args) != 7 {
-		log.Fatal("usage: etcd_load MODE HOST:PORT,... SESSIONS DEPTH WARMUP SECONDS")
+	if len(os.Args) != 8 {
+		log.Fatal("usage: etcd_load MODE HOST:PORT,... SESSIONS DEPTH WARMUP SECONDS NODES")
 	}
 	mode, hosts := os.Args[1], strings.Split(os.Args[2], ",")
 	n, depth := must(strconv.Atoi(os.Args[3])), must(strconv.Atoi(os.Args[4]))
@@ -118,6 +119,7 @@ func main() {
 	random := make([]byte, valueSize)
 	rand.Read(random)
 	value = string(random)
+	nodes = make([]string, must(strconv.Atoi(os.Args[7])))
 	for i := range nodes {
 		nodes[i] = fmt.Sprintf("/n%04d", i)
 	}
@@ -137,15 +139,20 @@ func main() {
 
 	switch mode {
 	case "create":
-		for _, node := range nodes[:depth] {
-			must(clients[0].Put(ctx, node, value))
+		var puts []clientv3.Op
+		for i, node := range nodes {
+			puts = append(puts, clientv3.OpPut(node, value))
+			if len(puts) == putsPerTxn || i == len(nodes)-1 {
+				must(clients[0].Txn(ctx).Then(puts...).Commit())
+				puts = nil
+			}
 		}
 	case "write", "read":
 		for i := 0; i < n*depth; i++ {
-			c, next := clients[i/depth], i
+			c, next := clients[i/depth], i*len(nodes)/(n*depth)
 			loop(func() {
-				node := nodes[next%nodeCount]
-				next++
+				node := nodes[next]
+				next = (next + nodeStride) % len(nodes)
 				if mode == "write" {
 					must(c.Put(ctx, node, value))
 				} else if kvs := must(c.Get(ctx, node)).Kvs; len(kvs) != 1 || len(kvs[0].Value) != valueSize {

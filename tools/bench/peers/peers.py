@@ -1,7 +1,7 @@
 """Runs pawl-bench's workloads on a peer, and gives results with the same fields.
 
-A generator takes MODE HOST:PORT,... SESSIONS DEPTH WARMUP SECONDS. It prints "start" and "end"
-around what it measures, and its result as lines of JSON.
+A generator takes MODE HOST:PORT,... SESSIONS DEPTH WARMUP SECONDS NODES. It prints "start" and
+"end" around what it measures, and its result as lines of JSON.
 """
 
 import json
@@ -18,12 +18,14 @@ from clusters import CLIENT, HOST, Cluster
 
 Result = dict[str, Any]
 NODES = 1024
+MANY_NODES = 100_000
 
 
 class Load(NamedTuple):
     mode: str
     sessions: int
     depth: int  # Requests in flight in each session.
+    nodes: int = NODES
 
 
 LOADS = {
@@ -35,7 +37,9 @@ LOADS = {
     "handoff": Load("handoff", 64, 1),
 }
 FAULTS = {"failover-kill": signal.SIGKILL, "failover-stop": signal.SIGSTOP}
-WORKLOADS = ["idle", *LOADS, *FAULTS]
+# These come last, so that the others run on a small tree.
+LARGE_LOADS = {"write-large": Load("write", 16, 64, MANY_NODES)}
+WORKLOADS = ["idle", *LOADS, *FAULTS, *LARGE_LOADS]
 GATEWAY_WORKLOADS = ["idle", "write", "read", "lock"]
 
 
@@ -56,7 +60,7 @@ def generate(
 ) -> Result:
     hosts = ",".join(f"{HOST}:{CLIENT + number}" for number in replicas)
     command = [cluster.generator(load.mode, load.depth), load.mode, hosts]
-    command += map(str, (load.sessions, load.depth, warmup, seconds))
+    command += map(str, (load.sessions, load.depth, warmup, seconds, load.nodes))
     result: Result = {}
     with tempfile.TemporaryFile("w+") as log, subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=log, text=True
@@ -104,10 +108,14 @@ def measure(
 ) -> Iterator[Result]:
     try:
         cluster.start()
-        generate(cluster, cluster.await_order(), Load("create", 1, NODES))
+        generate(cluster, cluster.await_order(), Load("create", 1, 1))
         for name in workloads:
             if name in LOADS:
                 result = measure_load(cluster, LOADS[name], seconds, trials)
+            elif name in LARGE_LOADS:
+                load = LARGE_LOADS[name]
+                generate(cluster, cluster.await_order(), Load("create", 1, 1, load.nodes))
+                result = measure_load(cluster, load, seconds, trials)
             elif name in FAULTS:
                 gaps = [fail_over(cluster, FAULTS[name]) for _ in range(trials)]
                 result = {"gap_ms": statistics.median_high(gaps), "gaps_ms": gaps}

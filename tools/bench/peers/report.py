@@ -27,6 +27,8 @@ ROWS = [
     Row("failover-stop", "gap_ms", "Fail-over, master frozen", " ms"),
     Row("idle", "rss_mib", "Memory of all five, idle", " MiB"),
     Row("write", "rss_mib", "Memory of all five, writing", " MiB"),
+    Row("write-large", "ops_per_s", "Writes over 100,000 nodes", "/s"),
+    Row("write-large", "rss_mib", "Memory during those", " MiB"),
 ]
 GATEWAY_ROWS = [
     Row("write", "ops_per_s", "Pipelined `setData`", "/s"),

@@ -10,7 +10,7 @@
 #include <zookeeper/zookeeper.h>
 
 enum {
-    NODES = 1024,
+    CREATES_IN_FLIGHT = 500,
     VALUE = 256,
     SESSION_MS = 12000,
     FAILOVER_WRITES = 500,
@@ -31,7 +31,8 @@ struct slot {
     double sent;
 };
 
-static char value[VALUE], nodes[NODES][PATH];
+static char value[VALUE], (*nodes)[PATH];
+static int node_count;
 static char *hosts[MAX_HOSTS];
 static int nhosts, reading, contended;
 static atomic_int measuring, stopping, in_flight, progress, stalls;
@@ -91,6 +92,24 @@ static void ensure(zhandle_t *zh, const char *path)
     must(rc == ZNODEEXISTS ? ZOK : rc, path);
 }
 
+static void on_created(int rc, const char *path, const void *arg)
+{
+    (void)path;
+    must(rc == ZNODEEXISTS ? ZOK : rc, arg);
+    progress++;
+    in_flight--;
+}
+
+static void create_nodes(zhandle_t *zh)
+{
+    for (int i = 0; i < node_count; i++) {
+        while (in_flight >= CREATES_IN_FLIGHT) usleep(1000);
+        in_flight++;
+        must(zoo_acreate(zh, nodes[i], value, VALUE, &ZOO_OPEN_ACL_UNSAFE, 0, on_created, nodes[i]),
+             "send");
+    }
+}
+
 /* read and write: each slot keeps one request in flight. */
 static void issue(struct slot *s);
 
@@ -115,7 +134,7 @@ static void on_get(int rc, const char *data, int len, const struct Stat *stat, c
 
 static void issue(struct slot *s)
 {
-    const char *path = nodes[s->node++ % NODES];
+    const char *path = nodes[s->node++ % node_count];
     s->sent = now();
     must(reading ? zoo_aget(s->zh, path, 0, on_get, s)
                  : zoo_aset(s->zh, path, value, VALUE, -1, on_set, s),
@@ -200,14 +219,16 @@ static void failover(const char *list, double warmup, double limit)
 
 int main(int argc, char **argv)
 {
-    if (argc != 7)
-        errx(2, "usage: zookeeper_load MODE HOST:PORT,... SESSIONS DEPTH WARMUP SECONDS");
+    if (argc != 8)
+        errx(2, "usage: zookeeper_load MODE HOST:PORT,... SESSIONS DEPTH WARMUP SECONDS NODES");
     const char *mode = argv[1];
     int n = (int)strtol(argv[3], NULL, 10), depth = (int)strtol(argv[4], NULL, 10);
     double warmup = strtod(argv[5], NULL), seconds = strtod(argv[6], NULL);
     zoo_set_debug_level(0);
     for (int i = 0; i < VALUE; i++) value[i] = (char)random();
-    for (int i = 0; i < NODES; i++) snprintf(nodes[i], PATH, "/n%04d", i);
+    node_count = (int)strtol(argv[7], NULL, 10);
+    nodes = calloc(node_count, sizeof *nodes);
+    for (int i = 0; i < node_count; i++) snprintf(nodes[i], PATH, "/n%04d", i);
     for (char *h = strtok(strdup(argv[2]), ","); h && nhosts < MAX_HOSTS; h = strtok(NULL, ","))
         hosts[nhosts++] = h;
     if (strcmp(mode, "hold") != 0 && pthread_create(&(pthread_t){0}, NULL, nudge, NULL))
@@ -222,7 +243,7 @@ int main(int argc, char **argv)
     for (int i = 0; i < n; i++) sessions[i].zh = dial(hosts[i % nhosts]);
 
     if (!strcmp(mode, "create")) {
-        for (int i = 0; i < depth; i++) ensure(sessions[0].zh, nodes[i]);
+        create_nodes(sessions[0].zh);
     } else if (!strcmp(mode, "write") || (reading = !strcmp(mode, "read"))) {
         for (int i = 0; i < n * depth; i++) {
             slots[i] = (struct slot){.zh = sessions[i / depth].zh, .node = i};

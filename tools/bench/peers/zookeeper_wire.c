@@ -13,7 +13,7 @@
         if (!(ok)) errx(1, "failed: %s", #ok);                                                     \
     } while (0)
 enum {
-    NODES = 1024,
+    NODE_STRIDE = 1000003, /* A prime, as in pawl-bench, so that neighbours are not used in turn. */
     VALUE = 256,
     SESSION_MS = 12000,
     MAX = 64,
@@ -71,10 +71,13 @@ static void dial(struct session *s, char *host)
     CHECK(recv(s->fd, s->in, 41, MSG_WAITALL) == 41 && get32(s->in + 8) == SESSION_MS);
 }
 
+static long node_count, next_node;
+
 static void fill(struct session *s, int depth, int reading)
 {
     for (char path[16]; s->sent - s->received < depth; s->sent++) {
-        int n = sprintf(path, "/n%04d", (int)((s - sessions) * depth + s->sent) % NODES);
+        next_node = (next_node + NODE_STRIDE) % node_count;
+        int n = sprintf(path, "/n%04d", (int)next_node);
         put32(12 + n + (reading ? 1 : VALUE + 8)), put32(s->sent + 1),
             put32(reading ? GET_DATA : SET_DATA);
         put32(n), put(path, n);
@@ -102,9 +105,10 @@ static void receive(struct session *s, int reading, int measuring)
 
 int main(int argc, char **argv)
 {
-    if (argc != 7 || (int)strtol(argv[3], NULL, 10) > MAX || (int)strtol(argv[4], NULL, 10) > MAX)
-        errx(2,
-             "usage: zookeeper_wire read|write 127.0.0.1:PORT,... SESSIONS DEPTH WARMUP SECONDS");
+    if (argc != 8 || (int)strtol(argv[3], NULL, 10) > MAX || (int)strtol(argv[4], NULL, 10) > MAX)
+        errx(2, "usage: zookeeper_wire read|write 127.0.0.1:PORT,... SESSIONS DEPTH WARMUP SECONDS "
+                "NODES");
+    node_count = strtol(argv[7], NULL, 10);
     int reading = !strcmp(argv[1], "read"), n = (int)strtol(argv[3], NULL, 10),
         depth = (int)strtol(argv[4], NULL, 10), nhosts = 0;
     char *hosts[16];
