@@ -88,11 +88,27 @@ def test_replicas_are_upgraded_one_by_one_under_held_locks_and_a_watch(release, 
     seen = [json.loads(line)["value"] for line in watcher.wait_for_lines(count)]
     assert seen[:count] == [str(number + 1) for number in range(count)]
 
+    assert_too_new_for(release, cell)
+
+
+def assert_too_new_for(release, cell):
+    """With records that the release cannot read. Its refusal must leave the folder usable."""
+    cell.pawl("create", "/timed", "--ttl", "1h")
+    cell.pawl("backup", cell.folder / "new.backup")
+    check = cell.run(release.pawld, "--check-backup", cell.folder / "new.backup", status=1)
+    assert "a later release" in check.stderr
+    assert cell.pawl_json("cell", "verify")["agree"]
     cell.kill(1, how=signal.SIGTERM)
     start(cell, 1, release.pawld)
     assert cell.replicas[1].finish() == 2
-    assert "version" in cell.log(1)
-    assert "pawl cell replace" not in cell.log(1)
+    assert "written by a later release" in cell.log(1)
+    start(cell, 1, PAWLD)
+    cell.wait_until_whole()
+    assert cell.pawl_json("cell", "verify")["agree"]
+
+
+def test_the_release_calls_a_new_cells_folder_too_new(release, make_cell):
+    assert_too_new_for(release, make_cell(replicas=1))
 
 
 def test_an_unfinished_upgrade_can_be_rolled_back(release, old_cell):

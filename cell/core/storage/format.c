@@ -61,7 +61,7 @@ static void write_folder(const struct format_plan *plan, struct machine *machine
     buffer_free(&state.key);
 
     struct folder_record folder = {
-        .format = STORAGE_FORMAT,
+        .format = founding_version(plan) >= CELL_VERSION_2 ? FOLDER_FORMAT_2 : STORAGE_FORMAT,
         .cell = plan->cell,
         .lineage = plan->lineage != 0 ? plan->lineage : plan->cell,
         .replica = plan->replica,

@@ -9,6 +9,9 @@
 #include "cell/core/storage/record_list.h"
 
 #define STORAGE_FORMAT 1
+/* A folder's format from cell version 2. The first release reads the state before the cell version,
+ * and without this would take the newer records for damage. */
+#define FOLDER_FORMAT_2 2
 #define FIRST_GENERATION 1
 #define DEFAULT_HISTORY_BYTES ((size_t)16 << 20)
 /* A value in the log that has each replica sum its state. No batch of entries can be equal to it,

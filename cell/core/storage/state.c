@@ -16,6 +16,7 @@ void replica_state_free(struct replica_state *state)
     if (state->paxos != NULL) paxos_destroy(state->paxos);
     state_loader_free(&state->loader);
     buffer_free(&state->garbage);
+    buffer_free(&state->raised_folder);
 }
 
 /* Paxos is made on first use, since it needs the folder's own records. Those sort before its. */
@@ -42,7 +43,7 @@ static const char *load_folder(struct replica_state *state, struct decoder *deco
     static const char malformed[] = "the record that names its cell is malformed";
     struct folder_record folder;
     if (!decoder_read(decoder, value, &folder_schema, &folder)) return malformed;
-    if (folder.format != STORAGE_FORMAT)
+    if (folder.format != STORAGE_FORMAT && folder.format != FOLDER_FORMAT_2)
         return "it was written by a later release of Pawl; run that release if you can";
     struct format_plan plan = {.cell = folder.cell,
                                .replica = folder.replica,
@@ -63,6 +64,10 @@ static const char *load_folder(struct replica_state *state, struct decoder *deco
         member->number = founder->number;
         member->voter = founder->number != folder.replica || !folder.joined;
         memcpy(member->address, founder->address.data, founder->address.size);
+    }
+    if (folder.format == STORAGE_FORMAT) {
+        folder.format = FOLDER_FORMAT_2;
+        codec_encode(&state->raised_folder, &folder_schema, &folder);
     }
     return NULL;
 }

@@ -11,6 +11,7 @@ struct replica_state {
     struct paxos_members first_members; /* Whom to dial until the log names the members. */
     uint64_t incarnation;               /* Tells this folder from any other with its number. */
     bool incarnation_stored;
+    struct buffer raised_folder; /* Its record with FOLDER_FORMAT_2; empty once that is saved. */
 
     uint64_t generation;      /* The one whose records are the state machine's. */
     uint64_t last_generation; /* The highest that may have records. */

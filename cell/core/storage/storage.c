@@ -134,7 +134,17 @@ static void write_log(struct storage *storage)
     runtime->effects.write(runtime->effects.context, buffer_bytes(&storage->log_batch));
 }
 
-static void save_pending(struct storage *storage)
+/* It joins the first save at version 2, so no newer record of the state is stored ahead of it. */
+static void raise_folder_format(struct storage *storage)
+{
+    struct replica_state *state = storage->state;
+    if (state->raised_folder.size == 0 || paxos_version(state->paxos) < CELL_VERSION_2) return;
+    struct record_writer writer = record_writer(&storage->pending, (struct bytes){0});
+    writer.sink.put(&writer.sink, KEY_OF(KEY_FOLDER), buffer_bytes(&state->raised_folder));
+    buffer_free(&state->raised_folder);
+}
+
+static void save_pending(struct storage *storage, bool may_spool)
 {
     struct runtime *runtime = storage->runtime;
     struct buffer spare = storage->in_flight;
@@ -142,8 +152,7 @@ static void save_pending(struct storage *storage)
     storage->pending = spare;
     storage->saving = true;
     storage->saving_since_ms = runtime->now_ms;
-    runtime->effects.save(runtime->effects.context, buffer_bytes(&storage->in_flight),
-                          paxos_version(storage->state->paxos) >= CELL_VERSION_2);
+    runtime->effects.save(runtime->effects.context, buffer_bytes(&storage->in_flight), may_spool);
 }
 
 static bool may_write(const struct storage *storage)
@@ -159,11 +168,14 @@ bool storage_is_idle(const struct storage *storage)
 void storage_save(struct storage *storage, bool with_state)
 {
     INVARIANT(storage_is_idle(storage) && storage->stored_slot == storage->saved_slot);
+    /* The first release reads no spool, so an earlier save must have told it to keep out. */
+    bool may_spool = storage->state->raised_folder.size == 0;
+    raise_folder_format(storage);
     if (with_state && save_is_due(storage)) add_state(storage);
     collect_garbage(storage);
     if (storage->pending.size > 0) {
         write_log(storage);
-        save_pending(storage);
+        save_pending(storage, may_spool);
     }
     /* Nothing is pending now, so a view holds all of a generation, and the state as it stands. */
     scans_open(&storage->scans, storage->state->generation);
