@@ -107,8 +107,18 @@ static void start_zoo(struct zoo *zoo, uint64_t length)
     for (size_t i = 0; i < zoo->client_count; i++) start_client(zoo, i);
 }
 
+static const char *extra_watch(const struct zoo *zoo, size_t most)
+{
+    const struct server *master = sim_master(zoo->sim);
+    if (master == NULL) return "there is no master";
+    struct replica_statistics statistics;
+    replica_statistics(master->replica, &statistics);
+    return statistics.served.watches > most ? "the master keeps a watch that no client has" : NULL;
+}
+
 static const char *unsettled(const struct zoo *zoo)
 {
+    size_t watches = 0;
     for (size_t i = 0; i < zoo->client_count; i++) {
         const struct zoo_connection *connection = zoo->clients[i].connection;
         if (connection == NULL || !connection->accepted) return "a client has no connection";
@@ -116,8 +126,10 @@ static const char *unsettled(const struct zoo *zoo)
         if (connection->replies < connection->requests.count || connection->logins.count > 0)
             return "a request has not been answered";
         if (zoo_watcher_is_behind(&connection->watcher)) return "a watch has not had its event";
+        watches += zoo_watcher_most_watches(&connection->watcher);
     }
-    return referee_unsettled(zoo->sim->referee);
+    const char *problem = referee_unsettled(zoo->sim->referee);
+    return problem != NULL ? problem : extra_watch(zoo, watches);
 }
 
 static const char *leftover(const struct zoo *zoo)
@@ -132,14 +144,10 @@ static const char *leftover(const struct zoo *zoo)
             return "a gateway still counts a connection, a session, a watch or a request";
         if (held->memory_bytes > 0) return "a gateway still counts memory";
     }
-    const struct server *master = sim_master(zoo->sim);
-    if (master == NULL) return "there is no master";
-    struct replica_statistics statistics;
-    replica_statistics(master->replica, &statistics);
-    if (statistics.served.watches > 0) return "the master still has a watch";
     /* Each gateway has one of its own. */
-    return statistics.sessions > zoo->gateway_count ? "the cell still has a client's session"
-                                                    : NULL;
+    if (referee_model(zoo->sim->referee)->totals.sessions > zoo->gateway_count)
+        return "the cell still has a client's session";
+    return extra_watch(zoo, 0);
 }
 
 static void wait_out(struct zoo *zoo, const char *(*find_problem)(const struct zoo *zoo))

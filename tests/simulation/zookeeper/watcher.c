@@ -303,3 +303,11 @@ bool zoo_watcher_is_behind(const struct zoo_watcher *watcher)
         if (owed(watcher, &watcher->accounts.items[i], UINT64_MAX) == NULL) return false;
     return true;
 }
+
+size_t zoo_watcher_most_watches(const struct zoo_watcher *watcher)
+{
+    size_t most = 0;
+    for (size_t i = 0; i < watcher->accounts.count; i++)
+        most = MAX(most, zoo_watches_count(&watcher->accounts.items[i].watches));
+    return most;
+}

@@ -42,6 +42,8 @@ void zoo_watcher_on_zxid(struct zoo_watcher *watcher, uint64_t zxid, bool shows_
 void zoo_watcher_on_reply(struct zoo_watcher *watcher, const struct zoo_request *request,
                           const struct zoo_reply *reply);
 bool zoo_watcher_is_behind(const struct zoo_watcher *watcher);
+/* The most watches that the connection can have. */
+size_t zoo_watcher_most_watches(const struct zoo_watcher *watcher);
 
 /* What a reply and an event do to watches, on both sides of a connection. */
 void zoo_watches_on_reply(struct zoo_watches *watches, const struct zoo_request *request,
