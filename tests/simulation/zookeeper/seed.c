@@ -84,6 +84,11 @@ static struct sim *start_cell(uint64_t seed, enum zoo_weather weather, FILE *tra
     if (weather == ZOO_FAILOVERS) options.replicas = MAX(options.replicas, 3);
     /* Limits that are tiny can slow the cell, or end a watch, and so cost a connection. */
     if (weather != ZOO_STORM) options.replica = (struct replica_settings){0};
+    /* On a congested link some of a session's watches fall behind the others. */
+    if (weather >= ZOO_GATEWAYS_FAIL && seed % 3 == 0) {
+        options.replica.frontend.client_backlog = 64;
+        options.network.window_bytes = 64;
+    }
     return sim_start(options);
 }
 
