@@ -30,6 +30,9 @@ void zoo_choose_habits(struct zoo *zoo)
     _Static_assert(COUNT_OF(actions) <= ZOO_MAX_ACTIONS, "a weight for each action");
     for (size_t i = 0; i < COUNT_OF(actions); i++)
         zoo->weights[i] = actions[i].weight * (unsigned)DRAW_FROM(world, i == 0, 1, 1, 1, 3);
+    for (size_t i = 0; i < COUNT_OF(actions) && zoo->root.size == ZOO_LONG_ROOT; i++)
+        if (actions[i].opcode == ZK_ADD_WATCH || actions[i].opcode == ZK_SET_DATA)
+            zoo->weights[i] = 40;
     zoo->acl_percent = (unsigned)DRAW_FROM(world, 0, 0, 10, 40);
     zoo->paths = DRAW_FROM(world, 3, 4, 6, ZOO_PATHS, ZOO_PATHS);
     zoo->bulk = draw_percent(world, 3) ? 200000 : DRAW_FROM(world, 16, 16, 16, 600, 6000);
@@ -143,8 +146,8 @@ struct zoo_request zoo_draw_request(struct zoo_client *client)
 
 struct request zoo_draw_native_write(struct zoo *zoo)
 {
-    char *path = sim_allocate(zoo->sim, 64);
-    (void)snprintf(path, 64, "%.*s%s", TEXT_ARGUMENTS(zoo->root),
+    char *path = sim_allocate(zoo->sim, PAWL_MAX_PATH);
+    (void)snprintf(path, PAWL_MAX_PATH, "%.*s%s", TEXT_ARGUMENTS(zoo->root),
                    draw_path(zoo, 1, ZOO_PLAIN_PATHS).data);
     if (draw_percent(zoo->world, 35)) return (struct request){METHOD_DELETE, .path = text_of(path)};
     return (struct request){METHOD_SET, .path = text_of(path), .flags = PAWL_CREATE,

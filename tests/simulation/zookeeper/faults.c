@@ -149,6 +149,17 @@ static bool pause_gateway(struct zoo_faults *faults)
     return pause_host(faults, gateway, draw_length(faults));
 }
 
+/* Too briefly for its clients to leave, so that they get what has piled up. */
+static bool stall_gateway(struct zoo_faults *faults)
+{
+    struct host *gateway = &draw_gateway(faults)->host;
+    uint64_t length = draw_between(faults->world, SECOND / 4, 3 * SECOND / 2);
+    TRACE(faults->world, "fault", "stall all that the cell sends to %s", gateway->name);
+    for (size_t i = 0; i < gateway->sockets.count; i++)
+        if (gateway->sockets.items[i]->dialled) socket_stall(gateway->sockets.items[i], length);
+    return gateway->running;
+}
+
 /* Its clients can still reach it, so it has someone to mislead. */
 static bool cut_gateway_off(struct zoo_faults *faults)
 {
@@ -203,6 +214,7 @@ static const struct {
     {"zk_stalled_stream", stall_stream},
     {"gateway_crash", crash_gateway, ZOO_GATEWAYS_FAIL},
     {"gateway_paused", pause_gateway, ZOO_GATEWAYS_FAIL},
+    {"gateway_stalled", stall_gateway, ZOO_GATEWAYS_FAIL},
     {"gateway_cut_off", cut_gateway_off, ZOO_GATEWAYS_FAIL},
     {"zk_trapped_client", trap_client, ZOO_GATEWAYS_FAIL},
     {"gateway_unheard", cut_clients_off, ZOO_GATEWAYS_FAIL},
@@ -242,6 +254,8 @@ struct zoo_faults *zoo_faults_start(struct zoo *zoo, uint64_t length)
         tally_fault(zoo->sim->tally, kinds[i].name, 0);
         if (zoo->weather >= kinds[i].least && draw_percent(world, 65))
             faults->weights[i] = (unsigned)draw_scale(world, 8, 64);
+        if (kinds[i].deal == stall_gateway && zoo->root.size == ZOO_LONG_ROOT)
+            faults->weights[i] = 200;
     }
     tally_fault(zoo->sim->tally, "zk_unseen_failover", 0);
     timer_set(world, &faults->timer, world->now + draw_below(world, faults->interval));

@@ -67,6 +67,7 @@ static void start_client(struct zoo *zoo, size_t place)
     client->asked_timeout_ms =
         (int32_t)(client->sheltered ? DRAW_FROM(world, ZK_DEFAULT_MIN_TIMEOUT_MS, 30000)
                                     : DRAW_FROM(world, 1, 1200, 1500, 3000, 6000));
+    if (zoo->root.size == ZOO_LONG_ROOT) client->asked_timeout_ms = ZOO_MAX_TIMEOUT_MS;
     client->timeout_ms = MIN(MAX(client->asked_timeout_ms, ZOO_MIN_TIMEOUT_MS), ZOO_MAX_TIMEOUT_MS);
     client->window = DRAW_FROM(world, 1, 1, 4, 4, 12, 12, 200);
     zoo_client_start(client);
@@ -84,18 +85,23 @@ static struct sim *start_cell(uint64_t seed, enum zoo_weather weather, FILE *tra
     if (weather == ZOO_FAILOVERS) options.replicas = MAX(options.replicas, 3);
     /* Limits that are tiny can slow the cell, or end a watch, and so cost a connection. */
     if (weather != ZOO_STORM) options.replica = (struct replica_settings){0};
-    /* On a congested link some of a session's watches fall behind the others. */
-    if (weather >= ZOO_GATEWAYS_FAIL && seed % 3 == 0) {
-        options.replica.frontend.client_backlog = 64;
-        options.network.window_bytes = 64;
-    }
     return sim_start(options);
+}
+
+/* A long one makes notices large. They then congest a gateway's link at some point between two of
+ * a session's watches, which falls behind on one of them only. */
+static struct text draw_root(struct zoo *zoo)
+{
+    if (zoo->weather < ZOO_GATEWAYS_FAIL || draw_percent(zoo->world, 80)) return TEXT("/zk");
+    char *root = memset(sim_allocate(zoo->sim, ZOO_LONG_ROOT), 'z', ZOO_LONG_ROOT);
+    for (size_t i = 0; i < ZOO_LONG_ROOT; i += ZOO_LONG_ROOT / 4) root[i] = '/';
+    return (struct text){root, ZOO_LONG_ROOT};
 }
 
 static void start_zoo(struct zoo *zoo, uint64_t length)
 {
     struct world *world = zoo->world;
-    zoo->root = draw_percent(world, 75) ? TEXT("/zk") : TEXT("/deep/er");
+    zoo->root = draw_root(zoo);
     zoo->tree.sim = zoo->sim;
     zoo->sim->on_entry = zoo_on_entry;
     zoo->sim->entry_context = zoo;
@@ -109,6 +115,7 @@ static void start_zoo(struct zoo *zoo, uint64_t length)
     }
     zoo->client_count = draw_between(world, 3, ZOO_MAX_CLIENTS);
     zoo->pace = length * zoo->client_count / REQUESTS;
+    if (zoo->root.size == ZOO_LONG_ROOT) zoo->pace /= 3;
     for (size_t i = 0; i < zoo->client_count; i++) start_client(zoo, i);
 }
 
