@@ -22,7 +22,7 @@ struct census {
     uint64_t locked_nodes;
     uint64_t lapsing_nodes;
     uint64_t listed_nodes; /* Those that have an ACL list. */
-    uint64_t handles_on_nodes;
+    uint64_t grouped_handles;
     uint64_t claims_in_locks;
     uint64_t waiters;
 };
@@ -32,11 +32,24 @@ static void charge(struct census *census, const struct account *account, struct 
     account_charge(accounts_get(&census->accounts, account->principal), usage);
 }
 
+static void check_group(struct census *census, const struct handle_group *group,
+                        uint64_t *last_opened)
+{
+    MUST_HOLD(!TAILQ_EMPTY(&group->handles));
+    const struct handle *handle;
+    TAILQ_FOREACH (handle, &group->handles, in_group) {
+        MUST_HOLD(handle->group == group && handle->opened > *last_opened);
+        MUST_HOLD(group->node == NULL || group->node->instance <= handle->opened);
+        *last_opened = handle->opened;
+        census->grouped_handles++;
+    }
+}
+
 static void check_refs(struct census *census, const struct node *node)
 {
     const struct node_refs *refs = node_refs(node);
-    MUST_HOLD(refs->node == node && (refs->owner != 0 || lifetime_lapses(node->now.lifetime) ||
-                                     !TAILQ_EMPTY(&refs->handles)));
+    MUST_HOLD(refs->node == node &&
+              (refs->owner != 0 || lifetime_lapses(node->now.lifetime) || refs->handles != NULL));
     MUST_HOLD((node->now.lifetime == PAWL_WITH_TTL) == (refs->ttl_ms != 0));
     MUST_HOLD(!node->is_lapsing ||
               TREE_FIND(lapse_tree, &census->handles->lapses.by_due, node_refs(node)) == refs);
@@ -48,13 +61,9 @@ static void check_refs(struct census *census, const struct node *node)
               TREE_FIND(owned_tree, &census->handles->tree.owned, node_refs(node)) == refs);
     census->owned_nodes += refs->owner != 0;
     census->locked_nodes += refs->lock != NULL;
-    uint64_t last_opened = 0;
-    const struct handle *handle;
-    TAILQ_FOREACH (handle, &refs->handles, in_node) {
-        MUST_HOLD(handle->node == node && handle->opened > last_opened);
-        last_opened = handle->opened;
-        census->handles_on_nodes++;
-    }
+    if (refs->handles == NULL) return;
+    MUST_HOLD(refs->handles->node == node);
+    check_group(census, refs->handles, &(uint64_t){0});
 }
 
 static void check_node(struct census *census, struct node *node)
@@ -113,21 +122,26 @@ static void check_tree(struct census *census)
 static void check_claims(struct census *census, const struct lock *lock,
                          const struct claim_tree *claims, enum claim_state state, uint64_t *shared)
 {
-    uint64_t count = 0, last_revision = 0;
+    uint64_t count = 0, unwarned = 0, last_revision = 0;
     struct handle *handle;
     TREE_FOREACH (handle, claim_tree, claims) {
         const struct claim *claim = &handle->claim;
-        MUST_HOLD(claim->state == state && handle->node == lock->node);
+        MUST_HOLD(claim->state == state && handle_node(handle) == lock->node);
         MUST_HOLD(claim->revision > last_revision &&
                   claim->revision <= census->handles->tree.revision);
         MUST_HOLD(claim->mode != PAWL_SHARED || claim->limit == lock->limit);
         MUST_HOLD(state != CLAIM_HOLDING || lock->holder_count == 1 ||
                   (claim->mode == PAWL_SHARED &&
                    (claim->limit == 0 || lock->holder_count <= claim->limit)));
+        if (state == CLAIM_HOLDING && (handle->flags & PAWL_CONFLICTS) != 0 && !claim->warned) {
+            MUST_HOLD(TREE_FIND(unwarned_tree, &lock->unwarned, handle) == handle);
+            unwarned++;
+        }
         last_revision = claim->revision;
         *shared += claim->mode == PAWL_SHARED;
         count++;
     }
+    MUST_HOLD(state != CLAIM_HOLDING || unwarned > 0 || RB_EMPTY(&lock->unwarned));
     MUST_HOLD(count == (state == CLAIM_HOLDING ? lock->holder_count : lock->waiter_count));
 }
 
@@ -138,10 +152,9 @@ static void check_lock(struct census *census, const struct lock *lock)
     check_claims(census, lock, &lock->holders, CLAIM_HOLDING, &shared);
     check_claims(census, lock, &lock->waiters, CLAIM_WAITING, &shared);
     MUST_HOLD(shared == lock->shared_count);
-    /* Nobody waits for a lock that it could have. */
-    const struct handle *head = TREE_FIRST(claim_tree, &lock->waiters);
-    MUST_HOLD(head == NULL || !lock_has_room(lock, head->claim.mode, head->claim.limit) ||
-              delays_block(&census->handles->delays, lock->path));
+    /* Nobody waits for a lock that it could have, unless an entry will go on with it. */
+    const struct locks *locks = &census->handles->locks;
+    MUST_HOLD(!lock_has_work(locks, lock) || backlogs_find(&locks->backlogs, lock->path) != NULL);
     census->claims_in_locks += lock->holder_count + lock->waiter_count;
     census->waiters += lock->waiter_count;
 }
@@ -156,6 +169,15 @@ static void check_locks(struct census *census)
         count++;
     }
     MUST_HOLD(count == census->locked_nodes && census->waiters == handles->locks.waiter_count);
+    struct backlog *backlog;
+    TREE_FOREACH (backlog, backlog_tree, &handles->locks.backlogs) {
+        uint64_t last_opened = 0;
+        const struct handle_group *group;
+        TAILQ_FOREACH (group, &backlog->groups, in_backlog) {
+            MUST_HOLD(group->node == NULL && group->backlog == backlog);
+            check_group(census, group, &last_opened);
+        }
+    }
     struct running_delay *running;
     TREE_FOREACH (running, delay_tree, &handles->delays.all) {
         MUST_HOLD(running->delay.token <= handles->tree.revision);
@@ -166,23 +188,24 @@ static void check_locks(struct census *census)
 static void check_handle_table(struct census *census)
 {
     const struct handle_table *table = &census->handles->table;
-    uint64_t all = 0, all_caching = 0, with_node = 0, claims = 0;
+    uint64_t all = 0, all_caching = 0, grouped = 0, claims = 0;
     struct session_resources *owner;
     TREE_FOREACH (owner, resources_tree, &table->sessions) {
         uint64_t count = 0, caching = 0;
         struct handle *handle;
         RB_FOREACH (handle, handle_tree, &owner->handles) {
             MUST_HOLD(handle->owner == owner && handle->number <= owner->last_handle);
-            MUST_HOLD(handle->node == NULL || !handle->node->deleted);
+            MUST_HOLD(handle_node(handle) == NULL || !handle_node(handle)->deleted);
             count++;
             caching += (handle->flags & PAWL_CACHE) != 0;
-            with_node += handle->node != NULL;
+            grouped += handle->group != NULL;
             const struct claim *claim = &handle->claim;
             if (claim->state == CLAIM_NONE) continue;
-            MUST_HOLD(handle->node != NULL);
-            claims++;
+            MUST_HOLD(handle->group != NULL);
+            MUST_HOLD(handle_node(handle) != NULL || claim->state == CLAIM_WAITING);
+            claims += handle_node(handle) != NULL;
             charge(census, owner->account,
-                   claim_cost(node_path(handle->node), claim->state, contents_size(claim->value)));
+                   claim_cost(handle_path(handle), claim->state, contents_size(claim->value)));
         }
         MUST_HOLD(count == owner->handle_count && caching == owner->caching_count);
         MUST_HOLD(owner->barred || !owner->ended);
@@ -194,7 +217,7 @@ static void check_handle_table(struct census *census)
         all_caching += caching;
     }
     MUST_HOLD(all == table->handle_count && all_caching == table->caching_count);
-    MUST_HOLD(with_node == census->handles_on_nodes && claims == census->claims_in_locks);
+    MUST_HOLD(grouped == census->grouped_handles && claims == census->claims_in_locks);
 }
 
 static void check_accounts(struct census *census)

@@ -5,6 +5,8 @@
 #include "handles/operations/limits.h"
 #include "handles/parts.h"
 
+#define DEFAULT_BATCH_STEPS 1024
+
 /* Lifetime and storage. */
 
 struct handles *handles_create(const struct handles_settings *settings)
@@ -26,6 +28,8 @@ struct handles *handles_create(const struct handles_settings *settings)
                                     .delays = &handles->delays,
                                     .outbox = &handles->outbox,
                                     .lapses = &handles->lapses};
+    handles->locks.batch_steps =
+        settings->batch_steps != 0 ? settings->batch_steps : DEFAULT_BATCH_STEPS;
     handles->archive = (struct archive){.history = &handles->history, .save_limit = SIZE_MAX};
     handles->records =
         (struct records){tree, &handles->accounts, &handles->locks, &handles->archive, unsaved};
@@ -43,6 +47,7 @@ void handles_destroy(struct handles *handles)
     delays_free(&handles->delays);
     outbox_free(&handles->outbox);
     handle_table_free(&handles->table);
+    locks_free_backlogs(&handles->locks);
     edit_index_free(&handles->index);
     history_free(&handles->history);
     tree_free(&handles->tree);
@@ -67,6 +72,7 @@ static void forget_last_change(struct handles *handles)
 static struct editor begin_edits(struct handles *handles, uint64_t time_ms)
 {
     forget_last_change(handles);
+    locks_begin_entry(&handles->locks);
     return editor_begin(&handles->history, time_ms);
 }
 
@@ -155,6 +161,11 @@ void handles_restore(struct handles *handles, uint64_t cell, uint64_t revision, 
 
 /* Changes. */
 
+void handles_begin_batch(struct handles *handles)
+{
+    locks_begin_batch(&handles->locks);
+}
+
 enum pawl_status handles_change(struct handles *handles, const struct caller *caller,
                                 const struct request *request, struct result *result,
                                 struct refusal *refusal)
@@ -216,6 +227,13 @@ void handles_end_delay(struct handles *handles, struct text path, uint64_t token
     struct editor editor = begin_edits(handles, time_ms);
     if (locks_end_delay(&handles->locks, &editor, path, token))
         commit_edits(&editor, &handles->locks);
+}
+
+void handles_go_on(struct handles *handles, struct text path, uint64_t time_ms)
+{
+    struct editor editor = begin_edits(handles, time_ms);
+    locks_go_on(&handles->locks, &editor, path);
+    commit_edits(&editor, &handles->locks);
 }
 
 void handles_lapse(struct handles *handles, struct lapse lapse, uint64_t time_ms)
@@ -319,10 +337,11 @@ uint64_t handles_report_session(struct handles *handles, uint64_t session, uint6
                                  handle_table_find_session(&handles->table, session), from);
 }
 
-void handles_report_delays(struct handles *handles)
+void handles_report_unfinished(struct handles *handles)
 {
     forget_last_change(handles);
     delays_report(&handles->delays);
+    locks_report_backlogs(&handles->locks);
 }
 
 /* Watches. */

@@ -15,6 +15,9 @@ struct handles;
 
 struct handles_settings {
     size_t history_bytes; /* Local to a replica: no change's result may depend on it. */
+    /* See handles_begin_batch; zero for the default. All replicas must have the same, so it is only
+     * for tests. */
+    uint32_t batch_steps;
 };
 
 /* Lifetime and storage. A new one is empty: found it, or load it. */
@@ -54,6 +57,9 @@ const char *handles_check(const struct handles *handles);
 
 /* Changes. Each replaces the consequences of the one before. */
 
+/* From cell version 2, the changes between two of these calls serve, warn or notify a bounded
+ * number of handles. They report the paths on which they left work, for handles_go_on. */
+void handles_begin_batch(struct handles *handles);
 /* Any change but close_session and evict. */
 enum pawl_status handles_change(struct handles *handles, const struct caller *caller,
                                 const struct request *request, struct result *result,
@@ -78,6 +84,8 @@ void handles_end_session(struct handles *handles, uint64_t session, bool expired
 bool handles_sweep(struct handles *handles, uint64_t session, uint32_t max_steps, uint64_t time_ms);
 /* Does nothing if that delay has already ended. */
 void handles_end_delay(struct handles *handles, struct text path, uint64_t token, uint64_t time_ms);
+/* Goes on with the work that was left on the path, if any. It may write the node there. */
+void handles_go_on(struct handles *handles, struct text path, uint64_t time_ms);
 /* Deletes the node, unless it has another stamp by now or something keeps it. */
 void handles_lapse(struct handles *handles, struct lapse lapse, uint64_t time_ms);
 struct consequences handles_consequences(const struct handles *handles);
@@ -121,8 +129,8 @@ uint64_t handles_freeze_token(const struct handles *handles);
  * handle. It covers a page of handles, numbered `from` or more, and returns where the next page
  * starts, or zero. */
 uint64_t handles_report_session(struct handles *handles, uint64_t session, uint64_t from);
-/* Makes the consequences a report of every running delay, for a new master. */
-void handles_report_delays(struct handles *handles);
+/* Makes the consequences a report of every running delay and backlog, for a new master. */
+void handles_report_unfinished(struct handles *handles);
 
 /* Watches. A watch is a cursor into the history, which the cell keeps. */
 

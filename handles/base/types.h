@@ -25,6 +25,7 @@ struct delay {
 struct consequences {
     ARRAY_OF(const struct notice) notices; /* About handles, in order. */
     ARRAY_OF(const struct delay) delays;
+    ARRAY_OF(const struct text) backlogs; /* Paths that each need a handles_go_on. */
 };
 
 struct watch_filter {

@@ -14,6 +14,15 @@ static int compare_handles(const struct handle *left, const struct handle *right
 RB_GENERATE(resources_tree, session_resources, by_session, compare_sessions)
 RB_GENERATE(handle_tree, handle, by_number, compare_handles)
 
+void handle_leave_group(struct handle *handle)
+{
+    struct handle_group *group = handle->group;
+    if (group == NULL) return;
+    handle->group = NULL;
+    TAILQ_REMOVE(&group->handles, handle, in_group);
+    if (TAILQ_EMPTY(&group->handles)) group_free(group);
+}
+
 void handle_table_free(struct handle_table *table)
 {
     struct session_resources *resources;
@@ -21,6 +30,7 @@ void handle_table_free(struct handle_table *table)
         struct handle *handle;
         while ((handle = RB_ROOT(&resources->handles)) != NULL) {
             RB_REMOVE(handle_tree, &resources->handles, handle);
+            handle_leave_group(handle);
             contents_drop(handle->claim.value);
             free(handle);
         }
@@ -105,10 +115,7 @@ struct handle *handle_table_add(struct handle_table *table, const struct handle 
     handle->record.kind = RECORD_HANDLE;
     struct session_resources *owner = handle->owner;
     INVARIANT(RB_INSERT(handle_tree, &owner->handles, handle) == NULL);
-    if (handle->node != NULL) {
-        struct node_refs *refs = node_get_refs(handle->node);
-        TAILQ_INSERT_TAIL(&refs->handles, handle, in_node);
-    }
+    if (handle->group != NULL) TAILQ_INSERT_TAIL(&handle->group->handles, handle, in_group);
     account_charge(owner->account, (struct usage){.handles = 1});
     owner->handle_count++;
     table->handle_count++;
@@ -124,10 +131,7 @@ void handle_table_remove(struct handle_table *table, struct handle *handle)
     INVARIANT(handle->claim.state == CLAIM_NONE);
     struct session_resources *owner = handle->owner;
     RB_REMOVE(handle_tree, &owner->handles, handle);
-    if (handle->node != NULL) {
-        TAILQ_REMOVE(&node_refs(handle->node)->handles, handle, in_node);
-        node_drop_idle_refs(handle->node);
-    }
+    handle_leave_group(handle);
     account_refund(owner->account, (struct usage){.handles = 1});
     owner->handle_count--;
     table->handle_count--;
@@ -141,7 +145,7 @@ void handle_table_remove(struct handle_table *table, struct handle *handle)
 
 void handle_table_mark_unsaved(struct handle_table *table, struct handle *handle, bool value_too)
 {
-    size_t path_size = handle->node != NULL ? handle->node->path_size : 0;
+    size_t path_size = handle_path(handle).size;
     unsaved_mark_with_contents(table->unsaved, &handle->record, path_size, handle->claim.value,
                                value_too);
 }
@@ -163,7 +167,7 @@ enum pawl_status handle_table_require(const struct handle_table *table, uint64_t
     if (*handle == NULL)
         return refuse(refusal, PAWL_HANDLE_CLOSED,
                       "the handle is closed, or was never opened: open the node again");
-    if ((*handle)->node == NULL && !stale_too)
+    if (handle_node(*handle) == NULL && !stale_too)
         return refuse(refusal, PAWL_NODE_DELETED,
                       "the handle's node was deleted: close the handle, and open the path again");
     return PAWL_OK;
@@ -200,7 +204,7 @@ enum pawl_status refuse_stale_sequencer(struct refusal *refusal)
 
 static bool is_caching(const struct handle *handle)
 {
-    return handle->node != NULL && (handle->flags & PAWL_CACHE) != 0;
+    return handle_node(handle) != NULL && (handle->flags & PAWL_CACHE) != 0;
 }
 
 struct text handle_table_caching_path(const struct handle_table *table, uint64_t session,
@@ -208,7 +212,7 @@ struct text handle_table_caching_path(const struct handle_table *table, uint64_t
 {
     const struct handle *handle = handle_table_find(table, session, number);
     bool may_cache = handle != NULL && is_caching(handle) && handle->fence.token == 0;
-    return may_cache ? node_path(handle->node) : (struct text){0};
+    return may_cache ? node_path(handle_node(handle)) : (struct text){0};
 }
 
 void handle_table_visit_caching(const struct handle_table *table, uint64_t session,
@@ -218,5 +222,5 @@ void handle_table_visit_caching(const struct handle_table *table, uint64_t sessi
     if (resources == NULL || resources->caching_count == 0) return;
     struct handle *handle;
     RB_FOREACH (handle, handle_tree, &resources->handles)
-        if (is_caching(handle)) visit(context, node_path(handle->node));
+        if (is_caching(handle)) visit(context, node_path(handle_node(handle)));
 }

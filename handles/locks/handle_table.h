@@ -3,7 +3,7 @@
  * locks.c alters that. */
 #pragma once
 
-#include "handles/tree/tree.h"
+#include "handles/locks/backlogs.h"
 
 enum claim_state {
     CLAIM_NONE,
@@ -36,16 +36,31 @@ struct handle {
     RB_ENTRY(handle) by_number;
     uint64_t number; /* The client chooses it. */
     struct session_resources *owner;
-    struct node *node; /* NULL once that is deleted: the handle is then stale. */
+    struct handle_group *group; /* NULL once it has been told that its node is deleted. */
     uint32_t flags;
     uint32_t lock_delay_ms;
     uint64_t opened; /* The revision of the open, which is the key of its record. */
     struct fence fence;
     struct claim claim;
     RB_ENTRY(handle) by_claim; /* Among its lock's holders, or its waiters. */
-    TAILQ_ENTRY(handle) in_node;
+    RB_ENTRY(handle) by_unwarned;
+    TAILQ_ENTRY(handle) in_group;
     struct record_state record;
 };
+
+/* NULL once that is deleted: the handle is then stale. Until a stale handle has been told so, it
+ * keeps its path and any claim to wait, but only for its record and its account. */
+static inline struct node *handle_node(const struct handle *handle)
+{
+    return handle->group != NULL ? handle->group->node : NULL;
+}
+
+static inline struct text handle_path(const struct handle *handle)
+{
+    const struct handle_group *group = handle->group;
+    if (group == NULL) return (struct text){0};
+    return group->node != NULL ? node_path(group->node) : group->backlog->path;
+}
 
 /* One that has opened nothing, has not identified and is not barred has no record, so a restart
  * loses it. It must therefore behave exactly as one that does not exist. */
@@ -90,10 +105,11 @@ struct asker handle_table_asker(const struct handle_table *table, uint64_t sessi
 /* It has no handles left. */
 void handle_table_remove_session(struct handle_table *table, struct session_resources *resources);
 
-/* Adds a copy of `plan`, which has no claim, to its session and its node. */
+/* Adds a copy of `plan`, which has no claim, to its session and its group. */
 struct handle *handle_table_add(struct handle_table *table, const struct handle *plan);
 /* Frees a handle that has no claim. */
 void handle_table_remove(struct handle_table *table, struct handle *handle);
+void handle_leave_group(struct handle *handle);
 void handle_table_mark_unsaved(struct handle_table *table, struct handle *handle, bool value_too);
 
 struct handle *handle_table_find(const struct handle_table *table, uint64_t session,

@@ -2,6 +2,11 @@
 
 #include "common/api/sequencer.h"
 
+/* An entry has at least one step, and this fraction of a batch's. */
+#define ENTRY_STEPS_DIVISOR 256
+/* An acquire looks past this many barred waiters for a live one, and then assumes that there is. */
+#define MOST_BARRED_PASSED 64
+
 static int compare_claims(const struct handle *left, const struct handle *right)
 {
     return ORDER_OF(left->claim.revision, right->claim.revision);
@@ -13,6 +18,7 @@ static int compare_locks(const struct lock *left, const struct lock *right)
 }
 
 RB_GENERATE(claim_tree, handle, by_claim, compare_claims)
+RB_GENERATE(unwarned_tree, handle, by_unwarned, compare_claims)
 RB_GENERATE(lock_tree, lock, by_path, compare_locks)
 
 static struct lock *get_lock(struct locks *locks, struct node *node)
@@ -39,6 +45,55 @@ void locks_free(struct locks *locks)
     while (!RB_EMPTY(&locks->all)) free_lock(locks, RB_ROOT(&locks->all));
 }
 
+void locks_free_backlogs(struct locks *locks)
+{
+    while (!RB_EMPTY(&locks->backlogs))
+        backlogs_remove(&locks->backlogs, RB_ROOT(&locks->backlogs));
+}
+
+void locks_begin_batch(struct locks *locks)
+{
+    locks->steps_left = locks->batch_steps;
+}
+
+void locks_begin_entry(struct locks *locks)
+{
+    locks->steps_left = MAX(locks->steps_left, 1 + locks->batch_steps / ENTRY_STEPS_DIVISOR);
+}
+
+static bool steps_are_bounded(const struct locks *locks)
+{
+    return locks->tree->cell_version >= CELL_VERSION_2;
+}
+
+static void report_backlog(struct locks *locks, struct backlog *backlog)
+{
+    if (!backlog->reported) outbox_add_backlog(locks->outbox, backlog->path);
+    backlog->reported = true;
+}
+
+/* False if none is left, having asked for an entry that goes on with the path. */
+static bool take_step(struct locks *locks, struct text path)
+{
+    if (!steps_are_bounded(locks)) return true;
+    if (locks->steps_left == 0) {
+        report_backlog(locks, backlogs_get(&locks->backlogs, path));
+        return false;
+    }
+    locks->steps_left--;
+    return true;
+}
+
+void locks_report_backlogs(struct locks *locks)
+{
+    if (!steps_are_bounded(locks)) return;
+    struct backlog *backlog;
+    RB_FOREACH (backlog, backlog_tree, &locks->backlogs) {
+        backlog->reported = false;
+        report_backlog(locks, backlog);
+    }
+}
+
 /* A waiter pays twice for its value: once for the claim, and once in advance for the copy that its
  * grant will write to the node. A grant cannot be refused, so this is its only quota check. */
 struct usage claim_cost(struct text path, enum claim_state state, size_t value_size)
@@ -54,6 +109,11 @@ bool lock_has_room(const struct lock *lock, enum pawl_lock_mode mode, uint32_t l
            (limit == 0 || lock->holder_count < limit);
 }
 
+static bool is_unwarned(const struct handle *holder)
+{
+    return (holder->flags & PAWL_CONFLICTS) != 0 && !holder->claim.warned;
+}
+
 /* Puts the handle among the holders or the waiters, as its claim says. */
 static void enter(struct locks *locks, struct lock *lock, struct handle *handle)
 {
@@ -61,6 +121,7 @@ static void enter(struct locks *locks, struct lock *lock, struct handle *handle)
     if (claim->state == CLAIM_HOLDING) {
         INVARIANT(lock_has_room(lock, claim->mode, claim->limit));
         INVARIANT(RB_INSERT(claim_tree, &lock->holders, handle) == NULL);
+        if (is_unwarned(handle)) RB_INSERT(unwarned_tree, &lock->unwarned, handle);
         lock->holder_count++;
     } else {
         INVARIANT(RB_INSERT(claim_tree, &lock->waiters, handle) == NULL);
@@ -80,6 +141,7 @@ static void leave(struct locks *locks, struct lock *lock, struct handle *handle)
     const struct claim *claim = &handle->claim;
     if (claim->state == CLAIM_HOLDING) {
         RB_REMOVE(claim_tree, &lock->holders, handle);
+        if (is_unwarned(handle)) RB_REMOVE(unwarned_tree, &lock->unwarned, handle);
         lock->holder_count--;
     } else {
         INVARIANT(claim->state == CLAIM_WAITING);
@@ -92,12 +154,17 @@ static void leave(struct locks *locks, struct lock *lock, struct handle *handle)
                    claim_cost(lock->path, claim->state, contents_size(claim->value)));
 }
 
-static void cancel(struct locks *locks, struct lock *lock, struct handle *handle)
+static void forget_claim(struct locks *locks, struct handle *handle)
 {
-    leave(locks, lock, handle);
     contents_drop(handle->claim.value);
     handle->claim = (struct claim){0};
     handle_table_mark_unsaved(locks->table, handle, true);
+}
+
+static void cancel(struct locks *locks, struct lock *lock, struct handle *handle)
+{
+    leave(locks, lock, handle);
+    forget_claim(locks, handle);
 }
 
 static void deny(struct locks *locks, struct lock *lock, struct handle *waiter)
@@ -126,12 +193,9 @@ static void grant(struct locks *locks, struct editor *editor, struct lock *lock,
 
 static void warn_holders(struct locks *locks, struct lock *lock)
 {
-    struct handle key;
-    key.claim.revision = lock->warned_token + 1;
-    for (struct handle *holder = RB_NFIND(claim_tree, &lock->holders, &key); holder != NULL;
-         holder = RB_NEXT(claim_tree, , holder)) {
-        lock->warned_token = holder->claim.revision;
-        if ((holder->flags & PAWL_CONFLICTS) == 0) continue;
+    while (!RB_EMPTY(&lock->unwarned) && take_step(locks, lock->path)) {
+        struct handle *holder = RB_MIN(unwarned_tree, &lock->unwarned);
+        RB_REMOVE(unwarned_tree, &lock->unwarned, holder);
         holder->claim.warned = true;
         handle_table_mark_unsaved(locks->table, holder, false);
         outbox_notify(locks->outbox, holder, NOTICE_CONFLICT);
@@ -141,8 +205,20 @@ static void warn_holders(struct locks *locks, struct lock *lock)
 static bool may_still_lock(const struct tree *tree, const struct handle *waiter)
 {
     struct asker asker = {waiter->owner->account->principal, waiter->owner->credentials};
-    return tree_allows(tree, waiter->node, RIGHT_WRITE, asker.principal) &&
-           tree_list_allows(tree, waiter->node, PAWL_MAY_WRITE, &asker);
+    return tree_allows(tree, handle_node(waiter), RIGHT_WRITE, asker.principal) &&
+           tree_list_allows(tree, handle_node(waiter), PAWL_MAY_WRITE, &asker);
+}
+
+static bool must_wait(const struct locks *locks, const struct lock *lock, const struct handle *head)
+{
+    return !lock_has_room(lock, head->claim.mode, head->claim.limit) ||
+           delays_block(locks->delays, lock->path);
+}
+
+bool lock_has_work(const struct locks *locks, const struct lock *lock)
+{
+    const struct handle *head = TREE_FIRST(claim_tree, &lock->waiters);
+    return head != NULL && (!must_wait(locks, lock, head) || !RB_EMPTY(&lock->unwarned));
 }
 
 /* Grants to the waiters that can now have the lock. Frees the lock if nobody wants it. */
@@ -150,12 +226,12 @@ static void serve_queue(struct locks *locks, struct editor *editor, struct lock 
 {
     struct handle *head;
     while ((head = RB_MIN(claim_tree, &lock->waiters)) != NULL) {
+        if (!head->owner->barred && must_wait(locks, lock, head)) break;
+        if (!take_step(locks, lock->path)) return;
         if (head->owner->barred) {
             cancel(locks, lock, head);
             continue;
         }
-        if (!lock_has_room(lock, head->claim.mode, head->claim.limit)) break;
-        if (delays_block(locks->delays, lock->path)) break;
         if (!may_still_lock(locks->tree, head)) {
             deny(locks, lock, head);
             continue;
@@ -171,12 +247,15 @@ static void serve_queue(struct locks *locks, struct editor *editor, struct lock 
         free_lock(locks, lock);
 }
 
-static bool has_live_waiter(struct lock *lock)
+static bool has_live_waiter(const struct locks *locks, struct lock *lock)
 {
     if (lock == NULL) return false;
+    size_t passed = 0;
     struct handle *waiter;
-    RB_FOREACH (waiter, claim_tree, &lock->waiters)
+    RB_FOREACH (waiter, claim_tree, &lock->waiters) {
         if (!waiter->owner->barred) return true;
+        if (++passed > MOST_BARRED_PASSED && steps_are_bounded(locks)) return true;
+    }
     return false;
 }
 
@@ -184,15 +263,15 @@ bool locks_is_available(const struct locks *locks, const struct node *node,
                         enum pawl_lock_mode mode, uint32_t limit)
 {
     return !delays_block(locks->delays, node_path(node)) &&
-           lock_has_room(node_lock(node), mode, limit) && !has_live_waiter(node_lock(node));
+           lock_has_room(node_lock(node), mode, limit) && !has_live_waiter(locks, node_lock(node));
 }
 
 void locks_acquire(struct locks *locks, struct editor *editor, struct handle *handle,
                    const struct claim *claim)
 {
     INVARIANT(handle->claim.state == CLAIM_NONE && claim->state == CLAIM_WAITING);
-    bool at_once = locks_is_available(locks, handle->node, claim->mode, claim->limit);
-    struct lock *lock = get_lock(locks, handle->node);
+    bool at_once = locks_is_available(locks, handle_node(handle), claim->mode, claim->limit);
+    struct lock *lock = get_lock(locks, handle_node(handle));
     handle->claim = *claim;
     handle_table_mark_unsaved(locks->table, handle, true);
     if (at_once)
@@ -204,9 +283,9 @@ void locks_acquire(struct locks *locks, struct editor *editor, struct handle *ha
 
 void locks_release(struct locks *locks, struct editor *editor, struct handle *handle)
 {
-    struct lock *lock = node_lock(handle->node);
+    struct lock *lock = node_lock(handle_node(handle));
     if (handle->claim.state == CLAIM_HOLDING && handle->claim.publishes)
-        editor_note_leader(editor, handle->node, EDIT_VACATED, handle->claim.revision);
+        editor_note_leader(editor, handle_node(handle), EDIT_VACATED, handle->claim.revision);
     cancel(locks, lock, handle);
     serve_queue(locks, editor, lock);
 }
@@ -223,9 +302,9 @@ static void replace_value(struct locks *locks, struct handle *holder, struct con
 
 void locks_publish(struct locks *locks, struct editor *editor, struct handle *holder)
 {
-    replace_value(locks, holder, contents_share(holder->node->now.contents));
+    replace_value(locks, holder, contents_share(handle_node(holder)->now.contents));
     holder->claim.publishes = true;
-    editor_note_leader(editor, holder->node, EDIT_ELECTED, holder->claim.revision);
+    editor_note_leader(editor, handle_node(holder), EDIT_ELECTED, holder->claim.revision);
 }
 
 void locks_withdraw(struct locks *locks, struct editor *editor, struct handle *holder)
@@ -233,7 +312,7 @@ void locks_withdraw(struct locks *locks, struct editor *editor, struct handle *h
     if (!holder->claim.publishes) return;
     replace_value(locks, holder, NULL);
     holder->claim.publishes = false;
-    editor_note_leader(editor, holder->node, EDIT_VACATED, holder->claim.revision);
+    editor_note_leader(editor, handle_node(holder), EDIT_VACATED, holder->claim.revision);
 }
 
 static void begin_delay(struct locks *locks, const struct handle *holder, uint64_t time_ms)
@@ -241,19 +320,29 @@ static void begin_delay(struct locks *locks, const struct handle *holder, uint64
     /* Version 1's record has no field for who pays. */
     bool charged = locks->tree->cell_version >= CELL_VERSION_2;
     struct running_delay plan = {
-        .delay = {node_path(holder->node), holder->claim.revision, holder->lock_delay_ms},
+        .delay = {node_path(handle_node(holder)), holder->claim.revision, holder->lock_delay_ms},
         .session = holder->owner->session,
         .since_ms = time_ms,
         .mode = holder->claim.mode,
-        .acl = acl_share(holder->node->now.acl),
+        .acl = acl_share(handle_node(holder)->now.acl),
         .account = charged ? holder->owner->account : NULL,
     };
     delays_begin(locks->delays, &plan);
 }
 
+/* The lock that a stale handle waited for went with its node. */
+static void drop_stale_claim(struct locks *locks, struct handle *handle)
+{
+    if (handle->claim.state == CLAIM_NONE) return;
+    account_refund(handle->owner->account, claim_cost(handle_path(handle), handle->claim.state,
+                                                      contents_size(handle->claim.value)));
+    forget_claim(locks, handle);
+}
+
 void locks_close_handle(struct locks *locks, struct editor *editor, struct handle *handle)
 {
-    struct node *node = handle->node;
+    struct node *node = handle_node(handle);
+    if (node == NULL) drop_stale_claim(locks, handle);
     if (handle->claim.state == CLAIM_HOLDING && handle->owner->expired && handle->lock_delay_ms > 0)
         begin_delay(locks, handle, editor->time_ms);
     if (handle->claim.state != CLAIM_NONE) locks_release(locks, editor, handle);
@@ -284,28 +373,57 @@ void locks_delete_node(struct editor *editor, struct node *node)
     editor_delete(editor, node);
 }
 
-void locks_on_node_deleted(struct locks *locks, struct node *node)
+static void tell_stale_handles(struct locks *locks, struct backlog *backlog)
 {
-    if (node_refs(node) == NULL) return;
-    struct lock *lock = node_lock(node);
-    if (lock != NULL) {
-        while (lock->holder_count > 0) cancel(locks, lock, RB_ROOT(&lock->holders));
-        while (lock->waiter_count > 0) cancel(locks, lock, RB_ROOT(&lock->waiters));
-        free_lock(locks, lock);
-    }
-    struct handle *handle;
-    TAILQ_FOREACH (handle, &node_refs(node)->handles, in_node) {
-        handle->node = NULL;
+    while (!TAILQ_EMPTY(&backlog->groups) && take_step(locks, backlog->path)) {
+        struct handle *handle = TAILQ_FIRST(&TAILQ_FIRST(&backlog->groups)->handles);
+        drop_stale_claim(locks, handle);
+        handle_leave_group(handle);
         handle_table_mark_unsaved(locks->table, handle, false);
         outbox_notify(locks->outbox, handle, NOTICE_INVALID);
     }
-    TAILQ_INIT(&node_refs(node)->handles);
-    node_drop_idle_refs(node);
+    if (TAILQ_EMPTY(&backlog->groups) && !backlog->reported)
+        backlogs_remove(&locks->backlogs, backlog);
+}
+
+void locks_on_node_deleted(struct locks *locks, struct node *node)
+{
+    if (node_refs(node) == NULL || node_refs(node)->handles == NULL) return;
+    struct lock *lock = node_lock(node);
+    if (lock != NULL) {
+        /* There is one at most: only a sole holder can delete a node that is locked. */
+        while (lock->holder_count > 0) cancel(locks, lock, RB_ROOT(&lock->holders));
+        locks->waiter_count -= lock->waiter_count;
+        free_lock(locks, lock);
+    }
+    struct backlog *backlog = backlogs_get(&locks->backlogs, node_path(node));
+    group_move_to_backlog(node_refs(node)->handles, backlog);
+    tell_stale_handles(locks, backlog);
+}
+
+void locks_go_on(struct locks *locks, struct editor *editor, struct text path)
+{
+    editor->tree->revision++;
+    struct backlog *backlog = backlogs_get(&locks->backlogs, path);
+    backlog->reported = false;
+    const struct node *node = tree_find(locks->tree, path);
+    if (node != NULL && node_lock(node) != NULL) serve_queue(locks, editor, node_lock(node));
+    tell_stale_handles(locks, backlog);
+}
+
+static bool load_stale_claim(struct handle *handle, const struct claim *claim)
+{
+    if (claim->state != CLAIM_WAITING) return false;
+    handle->claim = *claim;
+    account_charge(handle->owner->account,
+                   claim_cost(handle_path(handle), claim->state, contents_size(claim->value)));
+    return true;
 }
 
 bool locks_load_claim(struct locks *locks, struct handle *handle, const struct claim *claim)
 {
-    struct lock *lock = get_lock(locks, handle->node);
+    if (handle_node(handle) == NULL) return load_stale_claim(handle, claim);
+    struct lock *lock = get_lock(locks, handle_node(handle));
     struct handle key = {.claim = *claim};
     bool holding = claim->state == CLAIM_HOLDING;
     if (RB_FIND(claim_tree, holding ? &lock->holders : &lock->waiters, &key) != NULL ||
@@ -314,8 +432,18 @@ bool locks_load_claim(struct locks *locks, struct handle *handle, const struct c
         return false;
     handle->claim = *claim;
     enter(locks, lock, handle);
-    if (claim->warned) lock->warned_token = MAX(lock->warned_token, claim->revision);
     return true;
+}
+
+/* A barred head may have servable waiters behind it, where the steps ran out. */
+void locks_finish_load(struct locks *locks)
+{
+    struct lock *lock;
+    RB_FOREACH (lock, lock_tree, &locks->all) {
+        const struct handle *head = RB_MIN(claim_tree, &lock->waiters);
+        if (lock_has_work(locks, lock) || (head != NULL && head->owner->barred))
+            backlogs_get(&locks->backlogs, lock->path);
+    }
 }
 
 const struct handle *locks_leader(const struct node *node)

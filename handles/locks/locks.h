@@ -1,6 +1,10 @@
 /* handles/locks/locks.h: each lock's holders and its queue. Waiters are served in order of arrival,
  * and each grant takes a revision of its own, which is its token.
  *
+ * From cell version 2, a batch has a bounded number of steps. Serving or passing over a waiter is a
+ * step, and so is warning a holder, or telling a handle that it is stale. What is left over goes to
+ * the path's backlog. Waiters keep their places meanwhile, so only the time of a grant differs.
+ *
  * The editor cannot undo what these functions do to claims and handles. A change may call one that
  * takes a non-const `struct locks` only once nothing can refuse the change any more. */
 #pragma once
@@ -10,6 +14,7 @@
 #include "handles/tree/lapses.h"
 
 RB_HEAD(claim_tree, handle);
+RB_HEAD(unwarned_tree, handle);
 
 /* It exists while it has a holder or a waiter. */
 struct lock {
@@ -18,16 +23,19 @@ struct lock {
     struct node *node;
     struct claim_tree holders; /* Both in the order of their claims' revisions. */
     struct claim_tree waiters;
+    struct unwarned_tree unwarned; /* Holders that asked to hear of a conflict, and have not. */
     uint64_t holder_count;
     uint64_t waiter_count;
     uint64_t shared_count; /* Of holders and waiters whose mode is shared. */
     uint32_t limit;        /* The one that all of those gave. */
-    uint64_t warned_token; /* Holders up to it have been told of a conflict, if they asked. */
 };
 
 struct locks {
     RB_HEAD(lock_tree, lock) all;
     uint64_t waiter_count; /* In all queues. */
+    struct backlog_tree backlogs;
+    uint32_t batch_steps;
+    uint32_t steps_left;
     const struct tree *tree;
     struct handle_table *table;
     struct delays *delays;
@@ -36,9 +44,21 @@ struct locks {
 };
 
 RB_PROTOTYPE(claim_tree, handle, by_claim, )
+RB_PROTOTYPE(unwarned_tree, handle, by_unwarned, )
 RB_PROTOTYPE(lock_tree, lock, by_path, )
 
+/* This goes before handle_table_free, and the next after it. */
 void locks_free(struct locks *locks);
+void locks_free_backlogs(struct locks *locks);
+
+/* The first gives the batch its steps. The second leaves each entry a few, however many those
+ * before it took. */
+void locks_begin_batch(struct locks *locks);
+void locks_begin_entry(struct locks *locks);
+/* Goes on with what was left over on the path, at a new revision. */
+void locks_go_on(struct locks *locks, struct editor *editor, struct text path);
+/* Puts every backlog in the outbox. */
+void locks_report_backlogs(struct locks *locks);
 
 /* Whether a claim of that mode and limit on the node would be granted without waiting. */
 bool locks_is_available(const struct locks *locks, const struct node *node,
@@ -64,6 +84,8 @@ void locks_on_node_deleted(struct locks *locks, struct node *node);
 
 /* Gives a loaded handle its claim. False, taking nothing over, if it clashes with another. */
 bool locks_load_claim(struct locks *locks, struct handle *handle, const struct claim *claim);
+/* Finds the locks that have work left. */
+void locks_finish_load(struct locks *locks);
 
 /* The holder that has published a value, though its session may have ended; or NULL. */
 const struct handle *locks_leader(const struct node *node);
@@ -71,5 +93,7 @@ const struct handle *locks_leader(const struct node *node);
 struct handle *locks_find_grant(const struct tree *tree, struct text sequencer);
 /* Whether its holders leave room for a claim of that mode and limit. NULL is a free lock. */
 bool lock_has_room(const struct lock *lock, enum pawl_lock_mode mode, uint32_t limit);
+/* Whether a waiter could be served, or a holder is owed a warning. */
+bool lock_has_work(const struct locks *locks, const struct lock *lock);
 /* What a claim is charged to its session's account. */
 struct usage claim_cost(struct text path, enum claim_state state, size_t value_size);

@@ -15,6 +15,7 @@ void outbox_free(struct outbox *outbox)
 {
     buffer_free(&outbox->notices);
     buffer_free(&outbox->delays);
+    buffer_free(&outbox->backlogs);
     decoder_free(&outbox->arena);
     buffer_free(&outbox->scratch);
 }
@@ -26,6 +27,7 @@ void outbox_clear(struct outbox *outbox)
         decoder_clear(&outbox->arena);
     }
     outbox->delays.size = 0;
+    outbox->backlogs.size = 0;
 }
 
 struct text sequencer_of_holder(const struct tree *tree, const struct handle *holder,
@@ -34,10 +36,10 @@ struct text sequencer_of_holder(const struct tree *tree, const struct handle *ho
     storage->size = 0;
     sequencer_write(storage, &(struct sequencer){
                                  .cell = tree->cell,
-                                 .instance = holder->node->instance,
+                                 .instance = handle_node(holder)->instance,
                                  .mode = holder->claim.mode,
                                  .token = holder->claim.revision,
-                                 .path = node_path(holder->node),
+                                 .path = node_path(handle_node(holder)),
                              });
     return bytes_text(buffer_bytes(storage));
 }
@@ -65,9 +67,14 @@ void outbox_add_delay(struct outbox *outbox, const struct delay *delay)
     buffer_append(&outbox->delays, delay, sizeof *delay);
 }
 
+void outbox_add_backlog(struct outbox *outbox, struct text path)
+{
+    buffer_append(&outbox->backlogs, &path, sizeof path);
+}
+
 static void report_handle(struct outbox *outbox, const struct handle *handle)
 {
-    if (handle->node == NULL) {
+    if (handle_node(handle) == NULL) {
         outbox_notify(outbox, handle, NOTICE_INVALID);
     } else if (handle->claim.state == CLAIM_HOLDING) {
         outbox_notify(outbox, handle, NOTICE_GRANTED);
@@ -99,5 +106,7 @@ struct consequences outbox_consequences(const struct outbox *outbox)
                     outbox->notices.size / sizeof(struct notice)},
         .delays = {(const struct delay *)outbox->delays.data,
                    outbox->delays.size / sizeof(struct delay)},
+        .backlogs = {(const struct text *)outbox->backlogs.data,
+                     outbox->backlogs.size / sizeof(struct text)},
     };
 }

@@ -73,7 +73,7 @@ enum pawl_status apply_open(struct change *change)
     struct handle plan = {
         .number = request->handle,
         .owner = owner,
-        .node = node,
+        .group = group_of_node(node),
         .flags = request->flags & HANDLE_FLAGS,
         .lock_delay_ms = request->open.lock_delay_ms,
         .opened = change->tree->revision,
@@ -115,7 +115,7 @@ enum pawl_status apply_set_sequencer(struct change *change)
 static enum pawl_status check_acquire(const struct handle *handle, const struct request *request,
                                       struct refusal *refusal)
 {
-    const struct node *node = handle->node;
+    const struct node *node = handle_node(handle);
     const struct lock *lock = node_lock(node);
     if (handle->owner->barred)
         return refuse(refusal, handle->owner->ended ? PAWL_SESSION_EXPIRED : PAWL_SESSION_EVICTED,
@@ -162,7 +162,7 @@ enum pawl_status apply_acquire(struct change *change)
     const struct request *request = change->request;
     struct handle *handle;
     RETURN_IF_FAILED(change_use_handle(change, PAWL_WRITE, &handle));
-    const struct node *node = handle->node;
+    const struct node *node = handle_node(handle);
     RETURN_IF_FAILED(change_require(change, node, RIGHT_WRITE));
     RETURN_IF_FAILED(change_require_listed(change, node, PAWL_MAY_WRITE));
     RETURN_IF_FAILED(check_acquire(handle, request, change->refusal));
@@ -199,7 +199,7 @@ enum pawl_status apply_release(struct change *change)
     if (handle->claim.state == CLAIM_NONE)
         return refuse(change->refusal, PAWL_NOT_HOLDER,
                       "the handle neither holds nor waits for the lock on %.*s",
-                      TEXT_ARGUMENTS(node_path(handle->node)));
+                      TEXT_ARGUMENTS(node_path(handle_node(handle))));
     locks_release(change->locks, &change->editor, handle);
     return PAWL_OK;
 }

@@ -185,12 +185,12 @@ static bool find_next(const struct locks *locks, struct claim_cursor after,
     const struct handle *handle = next_claim(locks, after);
     const struct running_delay *running = delays_from(
         locks->delays, after.path, after.state == PAWL_CLAIM_DELAY ? after.revision + 1 : 0);
-    if (handle != NULL && (running == NULL ||
-                           tree_compare_paths(node_path(handle->node), running->delay.path) <= 0)) {
+    if (handle != NULL && (running == NULL || tree_compare_paths(node_path(handle_node(handle)),
+                                                                 running->delay.path) <= 0)) {
         const struct claim *claim = &handle->claim;
         bool holding = claim->state == CLAIM_HOLDING;
         struct claim_entry entry = {
-            .path = node_path(handle->node),
+            .path = node_path(handle_node(handle)),
             .state = holding ? PAWL_CLAIM_HOLDING : PAWL_CLAIM_WAITING,
             .mode = claim->mode,
             .limit = claim->limit,
@@ -198,7 +198,7 @@ static bool find_next(const struct locks *locks, struct claim_cursor after,
             .session = handle->owner->session,
             .since_ms = claim->since_ms,
         };
-        *found = (struct found_claim){entry, claim->revision, handle->node->now.acl,
+        *found = (struct found_claim){entry, claim->revision, handle_node(handle)->now.acl,
                                       handle->owner->ended};
         return true;
     }

@@ -12,7 +12,7 @@ static enum pawl_status use_handle(const struct change *change, uint32_t mode,
     if (!must_hold || (*handle)->claim.state == CLAIM_HOLDING) return PAWL_OK;
     return refuse(change->refusal, PAWL_NOT_HOLDER,
                   "the handle does not hold the lock on %.*s: acquire it first",
-                  TEXT_ARGUMENTS(node_path((*handle)->node)));
+                  TEXT_ARGUMENTS(node_path(handle_node(*handle))));
 }
 
 enum pawl_status apply_create(struct change *change)
@@ -34,11 +34,12 @@ static enum pawl_status write_and_publish(struct change *change, struct handle *
                                           const struct operation *operation)
 {
     const struct request *request = change->request;
-    if (holder->claim.mode != PAWL_EXCLUSIVE || holder->node->is_acl_file)
+    if (holder->claim.mode != PAWL_EXCLUSIVE || handle_node(holder)->is_acl_file)
         return refuse(change->refusal, PAWL_INVALID,
                       "only an exclusive holder can publish a value, and not in an ACL file");
-    RETURN_IF_FAILED(files_write_published(change, holder->node, operation, request->if_revision));
-    change_report_stat(change, holder->node, request->flags, &change->result->stat);
+    RETURN_IF_FAILED(
+        files_write_published(change, handle_node(holder), operation, request->if_revision));
+    change_report_stat(change, handle_node(holder), request->flags, &change->result->stat);
     /* When the value shrinks this wraps round. So does the sum that it is added to, which therefore
      * comes out right. */
     uint64_t growth = (uint64_t)request->contents.size - contents_size(holder->claim.value);
@@ -60,7 +61,7 @@ enum pawl_status apply_set(struct change *change)
         RETURN_IF_FAILED(use_handle(change, PAWL_WRITE, &handle));
         if ((request->flags & PAWL_PUBLISH) != 0)
             return write_and_publish(change, handle, &operation);
-        node = handle->node;
+        node = handle_node(handle);
         RETURN_IF_FAILED(files_write(change, node, &operation, request->if_revision));
     }
     change_report_stat(change, node, request->flags, &change->result->stat);
@@ -74,7 +75,7 @@ enum pawl_status apply_delete(struct change *change)
     if (request->handle == 0) return files_delete_path(change, &operation, request->if_revision);
     struct handle *handle;
     RETURN_IF_FAILED(use_handle(change, PAWL_WRITE, &handle));
-    return files_delete(change, handle->node, handle, &operation, request->if_revision);
+    return files_delete(change, handle_node(handle), handle, &operation, request->if_revision);
 }
 
 enum pawl_status apply_set_acl(struct change *change)
@@ -82,7 +83,8 @@ enum pawl_status apply_set_acl(struct change *change)
     const struct request *request = change->request;
     struct handle *handle = NULL;
     if (request->handle != 0) RETURN_IF_FAILED(use_handle(change, PAWL_CHANGE_ACL, &handle));
-    struct node *node = handle != NULL ? handle->node : tree_find(change->tree, request->path);
+    struct node *node =
+        handle != NULL ? handle_node(handle) : tree_find(change->tree, request->path);
     if (node == NULL)
         return change_refuse_absent(change, RIGHT_CHANGE_ACL, request->path, request->path);
     RETURN_IF_FAILED(change_require(change, node, RIGHT_CHANGE_ACL));

@@ -16,8 +16,8 @@ static enum pawl_status find_node(const struct read *read, uint32_t mode, struct
     struct handle *handle;
     RETURN_IF_FAILED(handle_table_use(read->locks->table, read->caller->session, request->handle,
                                       mode, &handle, refusal));
-    *node = handle->node;
-    struct text path = node_path(handle->node);
+    *node = handle_node(handle);
+    struct text path = node_path(handle_node(handle));
     if (request->path.size > 0) {
         if (request->path.size == 1 || !text_equal(path_parent(request->path), path))
             return refuse(refusal, PAWL_INVALID,

@@ -86,8 +86,8 @@ static struct target_path target_of(const struct write_set_walk *walk,
     if (request->handle == 0 && request->path.size > 0) return (struct target_path){request->path};
     const struct handle *handle = handle_table_find(walk->table, walk->session, request->handle);
     if (handle == NULL) return (struct target_path){.otherwise = WRITE_SET_UNKNOWN};
-    if (handle->node == NULL) return (struct target_path){.otherwise = WRITE_SET_VISITED};
-    return (struct target_path){node_path(handle->node)};
+    if (handle_node(handle) == NULL) return (struct target_path){.otherwise = WRITE_SET_VISITED};
+    return (struct target_path){node_path(handle_node(handle))};
 }
 
 enum write_set write_set_nothing(const struct write_set_walk *walk, const struct request *request)
@@ -199,7 +199,7 @@ void write_set_of_sweep(const struct write_set_walk *walk, uint32_t max_steps)
     struct session_resources *resources = handle_table_find_session(walk->table, walk->session);
     struct handle *handle = resources != NULL ? RB_MIN(handle_tree, &resources->handles) : NULL;
     for (; handle != NULL && max_steps > 0; handle = RB_NEXT(handle_tree, , handle), max_steps--)
-        if (handle->node != NULL) visit_upwards(walk, handle->node);
+        if (handle_node(handle) != NULL) visit_upwards(walk, handle_node(handle));
     if (handle != NULL) return;
     /* Version 1's rule deletes fewer, but the version may rise before the sweep applies. */
     uint64_t most = (uint64_t)max_steps + SWEPT_NODES_PER_REVISION;

@@ -185,8 +185,11 @@ static bool load_handle(struct records *records, uint64_t opened, struct bytes v
         return false;
     if (stored.path.size > 0) {
         if (path_problem(stored.path, false) != NULL) return false;
-        plan.node = tree_find(records->tree, stored.path);
-        if (plan.node == NULL) return false;
+        struct node *node = tree_find(records->tree, stored.path);
+        bool is_stale = node == NULL || node->instance > opened;
+        plan.group = is_stale
+                         ? group_of_backlog(backlogs_get(&records->locks->backlogs, stored.path))
+                         : group_of_node(node);
     }
     struct handle *handle = handle_table_add(records->locks->table, &plan);
     handle->claim.number = stored.claim.number;
@@ -255,6 +258,7 @@ bool records_finish_load(struct records *records)
     for (struct node *file = node_first_child(directory); file != NULL;
          file = node_next_sibling(file))
         acl_install_file(records->tree->acls, node_name(file), file->now.contents);
+    locks_finish_load(records->locks);
     bool sound =
         archive_finish_load(records->archive, &loading->decoder, buffer_bytes(&loading->edits));
     records_discard_load(records);

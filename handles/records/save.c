@@ -60,13 +60,13 @@ static void save_handle(struct saving *saving, struct handle *handle)
     struct stored_handle stored = {
         .session = handle->owner->session,
         .number = handle->number,
+        .path = handle_path(handle),
         .flags = handle->flags,
         .lock_delay_ms = handle->lock_delay_ms,
         .fence = handle->fence,
         .claim = handle->claim,
         .value = save_contents(saving, &handle->record, handle->claim.value),
     };
-    if (handle->node != NULL) stored.path = node_path(handle->node);
     put(saving, &stored_handle_schema, &stored);
 }
 

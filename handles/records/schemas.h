@@ -88,7 +88,7 @@ struct stored_session {
 struct stored_handle {
     uint64_t session;
     uint64_t number;
-    struct text path; /* Empty if it is stale. */
+    struct text path; /* Empty once it has been told that it is stale. */
     uint32_t flags;
     uint32_t lock_delay_ms;
     struct fence fence;

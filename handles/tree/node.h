@@ -84,7 +84,7 @@ struct node {
 /* What sessions have on a node, and when it lapses. Most nodes have none of it, so it is allocated
  * apart. locks/ fills in the first two fields; the tree asks only whether they are empty. */
 struct node_refs {
-    TAILQ_HEAD(, handle) handles; /* In the order of opening. */
+    struct handle_group *handles; /* NULL unless it has some. */
     struct lock *lock;            /* NULL unless somebody holds it or waits for it. */
     uint64_t owner;               /* The session that the node goes with, or zero. */
     struct node *node;

@@ -293,7 +293,6 @@ struct node_refs *node_get_refs(struct node *node)
     if (refs != NULL) return refs;
     refs = memory_allocate(sizeof *refs);
     *refs = (struct node_refs){.node = node};
-    TAILQ_INIT(&refs->handles);
     set_refs(node, refs);
     return refs;
 }
@@ -302,7 +301,7 @@ void node_drop_idle_refs(struct node *node)
 {
     struct node_refs *refs = node_refs(node);
     if (node->now.lifetime == PAWL_WITH_SESSION || lifetime_lapses(node->now.lifetime) ||
-        !TAILQ_EMPTY(&refs->handles))
+        refs->handles != NULL)
         return;
     INVARIANT(refs->lock == NULL);
     free(refs);

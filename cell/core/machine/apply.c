@@ -22,10 +22,10 @@
         if (told->event != NULL) told->event(told->context, ##__VA_ARGS__);                        \
     } while (0)
 
-/* What is the same for every entry of a batch. */
 /* Entries are read ahead only up to this size, since they take more once decoded. */
 #define GROUP_BYTES ((size_t)16 * 1024)
 
+/* What is the same for every entry of a batch. */
 struct apply_step {
     struct machine *machine;
     const struct machine_observer *observer;
@@ -37,7 +37,7 @@ static void report_consequences(const struct apply_step *step)
 {
     if (step->observer->caused == NULL) return;
     struct consequences consequences = handles_consequences(step->machine->handles);
-    if (consequences.notices.count + consequences.delays.count > 0)
+    if (consequences.notices.count + consequences.delays.count + consequences.backlogs.count > 0)
         TELL(step, caused, consequences);
 }
 
@@ -287,6 +287,11 @@ static bool apply_entry(const struct apply_step *step, const struct entry *entry
                       step->time_ms);
         report_consequences(step);
         break;
+    case ENTRY_GO_ON:
+        if (path_problem(entry->path, false) != NULL) return false;
+        handles_go_on(step->machine->handles, entry->path, step->time_ms);
+        report_consequences(step);
+        break;
     case ENTRY_BUDGET:
         return budget_set(step->machine->handles, entry->voters);
     case ENTRY_CHANGE:
@@ -317,8 +322,8 @@ static bool apply_group(struct apply_step *step, struct bytes *batch)
     return true;
 }
 
-bool machine_apply(struct machine *machine, uint32_t cell_version, struct bytes batch,
-                   const struct machine_observer *observer)
+bool machine_apply_more(struct machine *machine, uint32_t cell_version, struct bytes batch,
+                        const struct machine_observer *observer)
 {
     static const struct machine_observer nobody;
     struct apply_step step = {machine, observer != NULL ? observer : &nobody, cell_version};
@@ -329,4 +334,11 @@ bool machine_apply(struct machine *machine, uint32_t cell_version, struct bytes 
         decoder_clear(&machine->decoder);
     }
     return readable;
+}
+
+bool machine_apply(struct machine *machine, uint32_t cell_version, struct bytes batch,
+                   const struct machine_observer *observer)
+{
+    handles_begin_batch(machine->handles);
+    return machine_apply_more(machine, cell_version, batch, observer);
 }

@@ -32,6 +32,7 @@ static const struct {
         DECISION("resume", CELL_VERSION_2, OF(session), OF(tenancy), OF(terms.secret),
                  STRUCT_FIELD(struct entry, terms.origin, origin_schema), OF(terms.lease_ms)),
     [ENTRY_LAPSE] = DECISION("lapse", CELL_VERSION_2, OF(path), OF(token)),
+    [ENTRY_GO_ON] = DECISION("go_on", CELL_VERSION_2, OF(path)),
 };
 
 void entries_begin(struct buffer *batch)

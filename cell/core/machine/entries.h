@@ -18,6 +18,7 @@ enum entry_type {
     ENTRY_BUDGET,    /* voters: what each can hold. */
     ENTRY_RESUME,    /* session, tenancy, and of terms the secret, origin and lease. */
     ENTRY_LAPSE,     /* path, token */
+    ENTRY_GO_ON,     /* path */
     ENTRY_CHANGE,    /* request */
 };
 

@@ -11,6 +11,7 @@ struct machine_observer; /* See observer.h. */
 
 struct machine_settings {
     size_t history_bytes;
+    uint32_t batch_steps; /* See handles_settings. */
 };
 
 /* A new one is empty: found it, or load it. */
@@ -33,6 +34,9 @@ void machine_restore(struct machine *machine, uint64_t cell, uint64_t revision, 
  * version, after which the replica must stop. */
 bool machine_apply(struct machine *machine, uint32_t cell_version, struct bytes batch,
                    const struct machine_observer *observer);
+/* The same for entries that go on from the last batch as if they were part of it, for checkers. */
+bool machine_apply_more(struct machine *machine, uint32_t cell_version, struct bytes batch,
+                        const struct machine_observer *observer);
 
 /* How many more bytes of unconfirmed results the principal's sessions may have, together. */
 size_t machine_result_room(const struct machine *machine, struct text principal);

@@ -22,7 +22,7 @@ struct machine_observer {
     /* For every resume entry, likewise. `moved` is false for a repeat, which changes nothing. */
     void (*resumed)(void *context, struct session *session, bool moved,
                     const struct failure *failure);
-    /* Notices and lock-delays. Those of a change are told before the change itself. */
+    /* Notices, lock-delays and backlogs. Those of a change are told before the change itself. */
     void (*caused)(void *context, struct consequences consequences);
     void (*changed)(void *context, const struct applied_change *change);
     /* The change that was just told has revoked certificates. */

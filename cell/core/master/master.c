@@ -4,6 +4,7 @@
 
 #include "cell/core/master/audit_trail.h"
 #include "cell/core/master/creations.h"
+#include "cell/core/master/follow_ups.h"
 #include "cell/core/master/lapses.h"
 #include "cell/core/master/master_session.h"
 #include "common/api/secret.h"
@@ -42,6 +43,7 @@ struct master {
     struct delay_timers delays;
     struct cleanup cleanup;
     struct lapses lapses;
+    struct follow_ups follow_ups;
     struct creations creations;
     struct renewals renewals;
     struct changes changes;
@@ -372,6 +374,7 @@ static void on_caused(void *context, struct consequences consequences)
 {
     struct master *master = context;
     delay_timers_start(&master->delays, consequences);
+    follow_ups_add(&master->follow_ups, consequences);
     for (size_t i = 0; i < consequences.notices.count; i++) {
         const struct notice *notice = &consequences.notices.items[i];
         struct session *session = sessions_find(master->context.sessions, notice->session);
@@ -472,7 +475,8 @@ static void try_sweep(struct master *master, struct master_session *own)
 
 static bool may_unblock(const struct master *master)
 {
-    return master->blocked.due || cache_progress(master->cache) != master->cache_progress;
+    return master->blocked.due || master->follow_ups.has_new ||
+           cache_progress(master->cache) != master->cache_progress;
 }
 
 static void retry_blocked(struct master *master)
@@ -491,6 +495,7 @@ static void retry_blocked(struct master *master)
         }
     }
     delay_timers_retry(&master->delays);
+    follow_ups_try(&master->follow_ups);
 }
 
 static void expire_lapsed(struct master *master, uint64_t input_delay_ms)
@@ -689,6 +694,7 @@ struct master *master_create(const struct master_context *context, uint64_t epoc
     delay_timers_init(&master->delays, context, &master->timers, batches, master->cache);
     master->cleanup = (struct cleanup){context, &master->timers, batches, master->cache};
     master->lapses = (struct lapses){context, batches, master->cache};
+    follow_ups_init(&master->follow_ups, batches, master->cache);
     creations_init(&master->creations, batches, &master->clients);
     renewals_init(&master->renewals, context, &master->barrier);
     changes_init(&master->changes, context, batches, master->cache, &master->clients);
@@ -718,8 +724,8 @@ bool master_take_over(struct master *master)
     /* No renewal was heard meanwhile, so the leases that started first get that time back. */
     uint64_t took_ms = now(master) - master->leases.epoch_began_ms;
     if (took_ms > 0) master_on_stall(master, took_ms);
-    handles_report_delays(context->handles);
-    delay_timers_start(&master->delays, handles_consequences(context->handles));
+    handles_report_unfinished(context->handles);
+    on_caused(master, handles_consequences(context->handles));
     return true;
 }
 
@@ -735,6 +741,7 @@ void master_destroy(struct master *master)
     creations_free(&master->creations);
     delay_timers_free(&master->delays);
     lapses_free(&master->lapses);
+    follow_ups_free(&master->follow_ups);
     clients_close_all(&master->clients);
     cache_destroy(master->cache);
     batches_free(&master->batches);

@@ -32,6 +32,7 @@ static const char *const rare_paths[] = {
     "ttl_lapsed",
     "lapse_too_late",
     "nodes_swept_at_once",
+    "backlog_followed_up",
     "child_of_a_file",
     "generation_missed",
     "generation_wrapped",
@@ -76,6 +77,7 @@ static void draw_limits(struct world *world, struct replica_settings *replica)
     paxos->retain_bytes = paxos->keep_bytes == 0 ? 0 : DRAW_FROM(world, 0, 16384, 65536);
     paxos->trim_slots = DRAW_FROM(world, 0, 1, 16);
     replica->machine.history_bytes = DRAW_FROM(world, 0, 1024, 8192, 65536);
+    replica->machine.batch_steps = (uint32_t)DRAW_FROM(world, 0, 1, 1, 2);
     replica->master.batch_bytes = DRAW_FROM(world, 0, 0, 0, 1, 200);
     replica->master.sweep_budget = (uint32_t)DRAW_FROM(world, 0, 1, 3);
     replica->storage.save_log_bytes = DRAW_FROM(world, 0, 4096, 4096, 16384);

@@ -53,10 +53,10 @@ static void weigh_session(const struct model_session *session, struct model_weig
         weight->bytes += 48 + credentials.items[i].id.size;
     for (size_t i = 0; i < session->handles.count; i++) {
         const struct model_handle *handle = session->handles.items[i];
-        if (handle->claim == MODEL_UNCLAIMED) continue;
+        if (handle->claim == MODEL_UNCLAIMED && !handle->pays_for_wait) continue;
         uint64_t value = handle->publishes ? handle->value.size : 0;
         weight->bytes +=
-            weigh_lock(handle->path) + (handle->claim == MODEL_WAITING ? 2 : 1) * value;
+            weigh_lock(handle->path) + (handle->claim == MODEL_HOLDING ? 1 : 2) * value;
     }
 }
 

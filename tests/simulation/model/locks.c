@@ -77,6 +77,7 @@ static void grant(struct model *model, struct model_handle *handle)
     struct model_path *path = handle->path;
     if (path->holders.count == 0) paths_edit(model, path)->stat.lock_generation++;
     handle->claim = MODEL_HOLDING;
+    handle->warned = false;
     handle->token = model->totals.revision;
     VECTOR_PUSH(path->holders, handle);
     if (handle->publishes) {
@@ -106,11 +107,43 @@ static uint64_t forbid_locking(const struct model *model, const struct model_han
            lists_forbid(model, handle->session, now, PAWL_MAY_WRITE);
 }
 
+void model_begin_batch(struct model *model)
+{
+    model->steps_left = model->batch_steps;
+}
+
+void model_begin_entry(struct model *model)
+{
+    uint32_t least = 1 + model->batch_steps / 256;
+    if (model->steps_left < least) model->steps_left = least;
+}
+
+static bool take_step(struct model *model)
+{
+    if (model->cell_version < 2) return true;
+    if (model->steps_left == 0) return false;
+    model->steps_left--;
+    return true;
+}
+
+static void warn_holders(struct model *model, const struct model_path *path)
+{
+    for (size_t i = 0; i < path->holders.count; i++) {
+        struct model_handle *holder = path->holders.items[i];
+        if ((holder->flags & PAWL_CONFLICTS) != 0 && !holder->warned)
+            holder->warned = take_step(model);
+    }
+}
+
 static void serve_queue(struct model *model, struct model_path *path)
 {
     while (path->waiters.count > 0) {
         struct model_handle *first = path->waiters.items[0];
-        if (!is_barred(first) && !fits(path, first->mode, first->limit)) return;
+        if (!is_barred(first) && !fits(path, first->mode, first->limit)) {
+            warn_holders(model, path);
+            return;
+        }
+        if (!take_step(model)) return;
         unclaim(model, first);
         if (is_barred(first)) continue;
         if (forbid_locking(model, first) != 0) {
@@ -131,6 +164,7 @@ uint64_t locks_try_acquire(struct model *model, struct model_handle *handle,
     uint64_t refusals =
         forbid_locking(model, handle) | REFUSAL_IF(handle->claim != MODEL_UNCLAIMED, PAWL_INVALID) |
         REFUSAL_IF(now->stat.owner != 0 && now->stat.owner != handle->session->id, PAWL_DENIED);
+    if (model->cell_version >= 2 && path->waiters.count > 64) at_once = false;
     for (size_t i = 0; i < path->open.count; i++) {
         const struct model_handle *other = path->open.items[i];
         if (other->claim == MODEL_WAITING && !is_barred(other)) at_once = false;
@@ -182,18 +216,43 @@ void locks_close(struct model *model, struct model_handle *handle)
     if (handle->claim != MODEL_UNCLAIMED) locks_let_go(model, handle);
     VECTOR_DROP(handle->session->handles, handle);
     model->totals.handles--;
+    for (size_t i = 0; i < handle->path->untold.count; i++)
+        if (handle->path->untold.items[i] == handle) VECTOR_DROP(handle->path->untold, handle);
     if (handle->stale) return;
     VECTOR_DROP(handle->path->open, handle);
     nodes_remove_if_unused(model, handle->path);
 }
 
+static void tell_stale(struct model *model, struct model_path *path)
+{
+    while (path->untold.count > 0 && take_step(model)) {
+        struct model_handle *first = path->untold.items[0];
+        first->pays_for_wait = false;
+        VECTOR_DROP(path->untold, first);
+    }
+}
+
 void locks_make_stale(struct model *model, struct model_path *path)
 {
+    if (path->open.count == 0) return;
     for (size_t i = 0; i < path->open.count; i++) {
-        unclaim(model, path->open.items[i]);
-        path->open.items[i]->stale = true;
+        struct model_handle *handle = path->open.items[i];
+        handle->pays_for_wait = handle->claim == MODEL_WAITING;
+        unclaim(model, handle);
+        handle->stale = true;
+        VECTOR_PUSH(path->untold, handle);
     }
     path->open.count = 0;
+    tell_stale(model, path);
+}
+
+void model_go_on(struct model *model, struct text text)
+{
+    struct model_path *path = paths_find(model, text);
+    model->totals.revision++;
+    serve_queue(model, path);
+    tell_stale(model, path);
+    paths_commit(model);
 }
 
 struct model_delay *model_delay(const struct model *model, struct text text, uint64_t token)

@@ -49,7 +49,8 @@ void model_destroy(struct model *model)
 {
     for (struct model_path *path = model->paths; path != NULL; path = path->hh.next) {
         void *arrays[] = {path->children.items, path->versions.items, path->open.items,
-                          path->holders.items,  path->waiters.items,  path->delays.items};
+                          path->holders.items,  path->waiters.items,  path->delays.items,
+                          path->untold.items};
         for (size_t i = 0; i < COUNT_OF(arrays); i++) free(arrays[i]);
     }
     HASH_CLEAR(hh, model->paths);

@@ -53,6 +53,7 @@ struct model_path {
     VECTOR_OF(struct model_path *) children; /* By name. */
     VECTOR_OF(struct model_version) versions;
     model_handles open;
+    model_handles untold; /* Stale, and not yet told so. They still pay for their claims. */
     model_handles holders;
     model_handles waiters;
     VECTOR_OF(struct model_delay *) delays;
@@ -77,6 +78,8 @@ struct model_handle {
     uint32_t limit;
     uint64_t token;
     bool was_denied; /* Ever, at its turn in a queue. */
+    bool warned;
+    bool pays_for_wait; /* It was waiting when its node went, and is untold. */
     bool publishes;
     struct bytes value;
     void *owner;
@@ -152,6 +155,8 @@ struct model {
     uint64_t true_time;
     uint32_t cell_version;
     uint64_t cell;
+    uint32_t batch_steps; /* The owner sets this too. */
+    uint32_t steps_left;
     struct model_totals totals;
     struct model_hooks hooks;
     struct model_path *paths;
@@ -199,6 +204,10 @@ uint64_t model_change(struct model *model, struct model_session *session,
 /* As if the session had not been evicted: one that has not heard so still reads from its cache. */
 uint64_t model_read(struct model *model, const struct model_session *session,
                     const struct request *request, struct result *result);
+/* Each gives steps: for waiters served, holders warned and handles told that they are stale. */
+void model_begin_batch(struct model *model);
+void model_begin_entry(struct model *model);
+void model_go_on(struct model *model, struct text text);
 void model_expire(struct model *model, struct model_session *session);
 void model_sweep(struct model *model, struct model_session *session, uint32_t budget);
 void model_end_delay(struct model *model, struct model_delay *delay);

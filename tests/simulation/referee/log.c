@@ -16,6 +16,8 @@ struct referee *referee_create(struct sim *sim)
     referee->model =
         model_create(sim->options.cell_version, SIM_CELL, sim->options.revision,
                      (struct model_hooks){referee, leases_on_grant, leases_on_grant_end});
+    uint32_t steps = sim->options.replica.machine.batch_steps;
+    referee->model->batch_steps = steps != 0 ? steps : 1024;
     decoder_init(&referee->decoder);
     storage_begin(referee);
     votes_begin(referee);
@@ -118,6 +120,12 @@ static void apply_sweep(struct referee *referee, struct model_session *session, 
 static void apply_entry(struct referee *referee, const struct entry *entry)
 {
     struct model *model = referee->model;
+    model_begin_entry(model);
+    if (entry->type == ENTRY_GO_ON) {
+        REQUIRE(referee->world, model->cell_version >= CELL_VERSION_2, "a go_on at cell version 1");
+        tally_path(referee->sim->tally, "backlog_followed_up", 1);
+        model_go_on(model, entry->path);
+    }
     if (entry->type == ENTRY_BUDGET) budgets_on_entry(referee, entry->voters);
     if (entry->type == ENTRY_CREATE) budgets_on_request(referee);
     if (entry->type == ENTRY_CREATE) openings_on_create(referee, entry);
@@ -143,6 +151,7 @@ static void apply_entry(struct referee *referee, const struct entry *entry)
 static void apply_batch(struct referee *referee, struct bytes batch)
 {
     referee->model->true_time = referee->world->now;
+    model_begin_batch(referee->model);
     REQUIRE(referee->world, entries_read_time(&batch, &referee->model->time_ms), "a bad batch");
     while (batch.size > 0) {
         struct entry entry;

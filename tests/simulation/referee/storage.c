@@ -50,14 +50,15 @@ static void save_witness(struct referee *referee)
 
 void storage_begin(struct referee *referee)
 {
-    referee->witness = machine_create(&(struct machine_settings){.history_bytes = 1});
+    referee->witness = machine_create(
+        &(struct machine_settings){.history_bytes = 1, .batch_steps = referee->model->batch_steps});
     machine_found(referee->witness, referee->sim->options.cell_version, SIM_CELL,
                   referee->sim->options.revision);
     referee->writes_everything = true;
     save_witness(referee);
 }
 
-/* Applies the first entry of `rest` as a batch of its own, and takes it off. */
+/* Applies the first entry of `rest` alone, and takes it off. */
 static void apply_one(struct referee *referee, uint64_t time_ms, struct bytes *rest)
 {
     const uint8_t *start = rest->data;
@@ -70,10 +71,10 @@ static void apply_one(struct referee *referee, uint64_t time_ms, struct bytes *r
     entries_begin(batch);
     entries_set_time(batch, time_ms);
     buffer_append(batch, start, size - rest->size);
-    REQUIRE(
-        referee->world,
-        machine_apply(referee->witness, referee->model->cell_version, buffer_bytes(batch), NULL),
-        "an unreadable batch");
+    REQUIRE(referee->world,
+            machine_apply_more(referee->witness, referee->model->cell_version, buffer_bytes(batch),
+                               NULL),
+            "an unreadable batch");
     save_witness(referee);
 }
 
@@ -82,6 +83,7 @@ uint64_t storage_apply(struct referee *referee, struct bytes batch)
     if (batch.size == 0) return referee->witness_sum;
     uint64_t time_ms = 0;
     REQUIRE(referee->world, entries_read_time(&batch, &time_ms), "a bad batch");
+    handles_begin_batch(machine_handles(referee->witness));
     while (batch.size > 0) apply_one(referee, time_ms, &batch);
     decoder_clear(&referee->decoder);
     return referee->witness_sum;

@@ -26,7 +26,8 @@ void write_sets_on_entry(struct referee *referee, const struct entry *entry)
     struct refusal refusal;
     referee->write_set.count = 0;
     referee->writes_everything = entry->type == ENTRY_END_DELAY && entry->path.size == 0;
-    if (entry->type == ENTRY_END_DELAY) add_path(referee, entry->path);
+    if (entry->type == ENTRY_END_DELAY || entry->type == ENTRY_GO_ON)
+        add_path(referee, entry->path);
     if (entry->type == ENTRY_LAPSE) handles_visit_lapse(handles, entry->path, add_path, referee);
     if (entry->type == ENTRY_SWEEP)
         handles_visit_sweep(handles, entry->session, entry->budget, add_path, referee);

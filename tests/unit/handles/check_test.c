@@ -30,7 +30,7 @@ Test(check, a_wrong_count_or_charge_is_found)
     MUST(BOB, METHOD_ACQUIRE, .handle = open_node(BOB, "/a/b", LOCKING));
     struct handles *handles = cell->handles;
     struct node *node = tree_find(&handles->tree, TEXT("/a/b"));
-    struct handle *holder = TAILQ_FIRST(&node_refs(node)->handles);
+    struct handle *holder = TAILQ_FIRST(&node_refs(node)->handles->handles);
     uint64_t *const numbers[] = {
         &node->parent->extra->counts.count,
         &node->parent->extra->descendants,

@@ -148,6 +148,7 @@ enum pawl_status ask(struct fixture *fixture, uint64_t session, struct request r
                             &fixture->refusal);
     request.number = ++fixture->number;
     fixture->time_ms++;
+    handles_begin_batch(fixture->handles);
     return handles_change(fixture->handles, &caller, &request, &fixture->result, &fixture->refusal);
 }
 
@@ -249,6 +250,7 @@ struct pawl_quota use_of(uint64_t session)
 void expire(uint64_t session)
 {
     handles_end_session(cell->handles, session, true);
+    handles_begin_batch(cell->handles);
     cr_assert(handles_sweep(cell->handles, session, UINT32_MAX, cell->time_ms));
 }
 

@@ -162,7 +162,7 @@ Test(locks, a_lock_delay_outlives_the_node_and_a_restart)
     cr_assert_eq(handles_consequences(cell->handles).delays.count, 1);
     EXPECT(PAWL_NOT_FOUND, BOB, METHOD_STAT, .path = TEXT("/lock"));
     fixture_restart(cell);
-    handles_report_delays(cell->handles);
+    handles_report_unfinished(cell->handles);
     struct delay delay = handles_consequences(cell->handles).delays.items[0];
     cr_assert(delay.token == token && delay.length_ms == 500);
 
@@ -218,7 +218,7 @@ Test(locks, a_restored_cell_pauses_and_then_grants_larger_tokens)
     EXPECT(PAWL_HISTORY_GONE, BOB, METHOD_GET, .path = TEXT("/lock"), .at_revision = old);
     want(BOB, PAWL_EXCLUSIVE, 0);
     cr_assert_eq(cell->result.token, 0);
-    handles_report_delays(cell->handles);
+    handles_report_unfinished(cell->handles);
     struct delay pause = handles_consequences(cell->handles).delays.items[0];
     handles_end_delay(cell->handles, pause.path, pause.token, 0);
     cr_assert_str_eq(notices_sent(), "granted:4 ");

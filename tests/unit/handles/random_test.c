@@ -349,7 +349,7 @@ static void end_a_delay(struct run *run)
     for (size_t i = 0; i < REPLICAS; i++) {
         struct buffer out = {0};
         struct handles *handles = run->replicas[i]->handles;
-        handles_report_delays(handles);
+        handles_report_unfinished(handles);
         struct consequences report = handles_consequences(handles);
         if (report.delays.count > 0) {
             add_to_write_set(run, report.delays.items->path);
