@@ -1,6 +1,7 @@
 /* handles_check: what must hold of the whole state between two changes. It walks everything, adds
  * up again each count and charge that the parts keep as they go, and compares. */
 #include "handles/parts.h"
+#include "handles/tree/owned.h"
 
 /* Keeps the first condition that fails, and leaves the function, whose next step may rely on it. */
 #define MUST_HOLD(condition)                                                                       \
@@ -48,8 +49,7 @@ static void check_group(struct census *census, const struct handle_group *group,
 static void check_refs(struct census *census, const struct node *node)
 {
     const struct node_refs *refs = node_refs(node);
-    MUST_HOLD(refs->node == node &&
-              (refs->owner != 0 || lifetime_lapses(node->now.lifetime) || refs->handles != NULL));
+    MUST_HOLD(refs->node == node && (lifetime_lapses(node->now.lifetime) || refs->handles != NULL));
     MUST_HOLD((node->now.lifetime == PAWL_WITH_TTL) == (refs->ttl_ms != 0));
     MUST_HOLD(!node->is_lapsing ||
               TREE_FIND(lapse_tree, &census->handles->lapses.by_due, node_refs(node)) == refs);
@@ -57,9 +57,6 @@ static void check_refs(struct census *census, const struct node *node)
               refs->due_ms == node->now.modified_ms + refs->ttl_ms);
     census->lapsing_nodes += node->is_lapsing;
     MUST_HOLD(refs->lock == NULL || refs->lock->node == node);
-    MUST_HOLD(refs->owner == 0 ||
-              TREE_FIND(owned_tree, &census->handles->tree.owned, node_refs(node)) == refs);
-    census->owned_nodes += refs->owner != 0;
     census->locked_nodes += refs->lock != NULL;
     if (refs->handles == NULL) return;
     MUST_HOLD(refs->handles->node == node);
@@ -72,6 +69,9 @@ static void check_node(struct census *census, struct node *node)
     MUST_HOLD(!node->deleted && tree_find(tree, node_path(node)) == node);
     MUST_HOLD(node->instance <= node->now.revision && node->now.revision <= tree->revision);
     MUST_HOLD((node->now.lifetime == PAWL_WITH_SESSION) == (node_owner(node) != 0));
+    MUST_HOLD(node_owner(node) == 0 ||
+              tree_owned_from(tree, node_owner(node), node_path(node)) == node);
+    census->owned_nodes += node_owner(node) != 0;
     MUST_HOLD(!editor_is_unused(node));
     MUST_HOLD(node->record.stored || record_is_unsaved(&node->record));
     MUST_HOLD(node_refs(node) != NULL || !lifetime_lapses(node->now.lifetime));
@@ -110,10 +110,8 @@ static void check_tree(struct census *census)
         if (census->problem != NULL) return;
     }
     MUST_HOLD(census->nodes == tree->paths.count);
-    uint64_t owned = 0;
+    MUST_HOLD(owned_count(tree->owned) == census->owned_nodes);
     struct node_refs *refs;
-    TREE_FOREACH (refs, owned_tree, &tree->owned) owned++;
-    MUST_HOLD(owned == census->owned_nodes);
     uint64_t lapsing = 0;
     TREE_FOREACH (refs, lapse_tree, &census->handles->lapses.by_due) lapsing++;
     MUST_HOLD(lapsing == census->lapsing_nodes);

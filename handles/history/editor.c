@@ -15,11 +15,7 @@ static struct acl *acl_of_child(struct acls *acls, struct acl *inherited,
 struct node *editor_add(struct editor *editor, struct node *parent, const struct new_node *plan)
 {
     if (parent != NULL && plan->lifetime == PAWL_PERMANENT) editor_make_permanent(editor, parent);
-    struct node *node = node_make(parent, plan->path);
-    node->kind = (uint8_t)plan->kind;
-    node->instance = editor->tree->revision;
-    node->creator = plan->creator->number;
-    node->now = (struct version){
+    struct version version = {
         .contents = contents_make(plan->contents),
         .writer = plan->creator->number,
         .revision = editor->tree->revision,
@@ -29,7 +25,10 @@ struct node *editor_add(struct editor *editor, struct node *parent, const struct
         .lifetime = plan->lifetime,
         .is_null = plan->is_null,
     };
-    if (plan->lifetime == PAWL_WITH_SESSION) node_get_refs(node)->owner = plan->session;
+    struct node *node = node_make(parent, plan->path, &version, plan->session);
+    node->kind = (uint8_t)plan->kind;
+    node->instance = editor->tree->revision;
+    node->creator = plan->creator->number;
     if (lifetime_lapses(plan->lifetime)) node_get_refs(node)->ttl_ms = plan->ttl_ms;
     if (parent != NULL) {
         node->now.acl = acl_of_child(editor->tree->acls, parent->now.acl, plan);

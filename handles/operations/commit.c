@@ -71,7 +71,7 @@ static void delete_owned_together(struct editor *editor, uint64_t session)
     for (size_t count = 0, bytes = 0; node != NULL && count < SWEPT_NODES_PER_REVISION; count++) {
         bytes += node->path_size;
         if (bytes > PAWL_MAX_TRANSACTION_BYTES) return;
-        struct node *next = tree_next_owned(node);
+        struct node *next = tree_next_owned(editor->tree, node);
         locks_delete_node(editor, node);
         node = next;
     }

@@ -34,7 +34,7 @@ static void list_owned(const struct read *read, struct text top, struct node_ent
 {
     const struct node *node = tree_owned_from(read->tree, read->caller->session, top);
     for (; node != NULL && bytes_start_with(text_bytes(node_path(node)), text_bytes(top));
-         node = tree_next_owned(node)) {
+         node = tree_next_owned(read->tree, node)) {
         if (!may_look_further(read)) return;
         if (path_is_within(node_path(node), top)) add_line(read, node_path(node), entry);
     }

@@ -204,7 +204,7 @@ void write_set_of_sweep(const struct write_set_walk *walk, uint32_t max_steps)
     /* Version 1's rule deletes fewer, but the version may rise before the sweep applies. */
     uint64_t most = (uint64_t)max_steps + SWEPT_NODES_PER_REVISION;
     const struct node *node = tree_first_owned(walk->tree, walk->session);
-    for (; node != NULL && most > 0; node = tree_next_owned(node), most--)
+    for (; node != NULL && most > 0; node = tree_next_owned(walk->tree, node), most--)
         visit_deletion(walk, node_path(node));
 }
 

@@ -168,14 +168,12 @@ struct node *stored_make_node(struct tree *tree, struct decoder *decoder, struct
     version.acl = stored_make_acl(tree->acls, decoder, parent != NULL ? parent->now.acl : NULL,
                                   &identity->acl);
     if (version.acl == NULL) return NULL;
-    struct node *node = node_make(parent, path);
+    version.created_ms = identity->created_ms;
+    version.lifetime = identity->lifetime;
+    struct node *node = node_make(parent, path, &version, identity->owner);
     node->kind = (uint8_t)identity->kind;
     node->instance = identity->instance;
-    node->now = version;
     node_set_children(node, stored->children);
-    node->now.created_ms = identity->created_ms;
-    node->now.lifetime = identity->lifetime;
-    if (owned) node_get_refs(node)->owner = identity->owner;
     if (lifetime_lapses(identity->lifetime)) node_get_refs(node)->ttl_ms = identity->ttl_ms;
     return node;
 }

@@ -51,16 +51,27 @@ struct node_extra {
     struct node_refs *refs;
 };
 
+/* See tree/treap.h. */
+struct treap_links {
+    struct node *left;
+    struct node *right;
+};
+
+/* A node that goes with a session has this just before it, in the same block of memory. */
+struct ownership {
+    struct treap_links links; /* In the set of tree/owned.h. */
+    uint64_t session;
+};
+
 /* A deleted node stays under its parent, as a tombstone, until its deletion leaves the history.
  * Replicas keep different amounts of history, so no change may look at a tombstone.
  *
  * A replica may hold millions of these, and NODE_PRICE follows their size. What a search by path
  * reads comes last, beside the path. */
 struct node {
-    struct node *left; /* Among its parent's children, or its parent's tombstones. */
-    struct node *right;
-    struct node *parent; /* NULL for the root. */
-    union {              /* Use node_refs and node_extra. */
+    struct treap_links siblings; /* Among its parent's children, or its parent's tombstones. */
+    struct node *parent;         /* NULL for the root. */
+    union {                      /* Use node_refs and node_extra. */
         struct node_refs *bare_refs;
         struct node_extra *extra;
     };
@@ -86,21 +97,17 @@ struct node {
 struct node_refs {
     struct handle_group *handles; /* NULL unless it has some. */
     struct lock *lock;            /* NULL unless somebody holds it or waits for it. */
-    uint64_t owner;               /* The session that the node goes with, or zero. */
     struct node *node;
     uint64_t ttl_ms;
     uint64_t due_ms; /* See lapses.h. Zero while its children keep it, or it has had none. */
-    union {
-        RB_ENTRY(node_refs) by_owner;
-        RB_ENTRY(node_refs) by_due;
-    };
+    RB_ENTRY(node_refs) by_due;
 };
 
-/* Starts to fetch it into the processor's cache, with the start of its path. */
+/* Starts to fetch it into the processor's cache, with the start of its path and its owner. */
 static ALWAYS_INLINE void node_prefetch(const struct node *node)
 {
     for (size_t i = 0; i <= sizeof *node; i += CACHE_LINE_BYTES)
-        __builtin_prefetch((const char *)node + i);
+        __builtin_prefetch((const char *)node - sizeof(uint64_t) + i);
     __builtin_prefetch(node->path_bytes + CACHE_LINE_BYTES / 2);
 }
 
@@ -145,9 +152,16 @@ static inline struct lock *node_lock(const struct node *node)
     return node_refs(node) != NULL ? node_refs(node)->lock : NULL;
 }
 
+/* Only for a node that goes with a session. */
+static inline struct ownership *node_ownership(const struct node *node)
+{
+    return (struct ownership *)node - 1;
+}
+
+/* The session that the node goes with, or zero. */
 static inline uint64_t node_owner(const struct node *node)
 {
-    return node_refs(node) != NULL ? node_refs(node)->owner : 0;
+    return node->now.lifetime == PAWL_WITH_SESSION ? node_ownership(node)->session : 0;
 }
 
 /* From cell version 2. Before it, only a directory does. */

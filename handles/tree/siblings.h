@@ -1,10 +1,5 @@
 /* handles/tree/siblings.h: an ordered set of one parent's children, or of its tombstones. The order
- * is by name, and among tombstones of one name by the place of their deletion. A set is a pointer
- * to its top node, and is NULL when empty.
- *
- * It is a treap, which takes two pointers in each node where a red-black tree takes four words. The
- * priorities come from the keyed hash of the path, so a client cannot choose names that unbalance
- * it. Its shape differs between replicas, and decides nothing. */
+ * is by name, and among tombstones of one name by the place of their deletion. A set is a treap. */
 #pragma once
 
 #include "handles/tree/node.h"

@@ -1,22 +1,10 @@
 #include "handles/tree/tree.h"
 
+#include "handles/tree/owned.h"
 #include "handles/tree/siblings.h"
 
 _Static_assert(PAWL_MAX_PATH < 1 << 11, "a path's size must fit its field");
 _Static_assert(sizeof(struct node) <= 128, "NODE_PRICE counts on this size");
-
-static int compare_to_owned(uint64_t owner, struct text path, const struct node_refs *refs)
-{
-    if (owner != refs->owner) return ORDER_OF(owner, refs->owner);
-    return bytes_compare(text_bytes(path), text_bytes(node_path(refs->node)));
-}
-
-static int compare_owned(const struct node_refs *left, const struct node_refs *right)
-{
-    return compare_to_owned(left->owner, node_path(left->node), right);
-}
-
-RB_GENERATE(owned_tree, node_refs, by_owner, compare_owned)
 
 void tree_init(struct tree *tree, struct accounts *accounts, struct acls *acls,
                struct unsaved *unsaved)
@@ -26,11 +14,21 @@ void tree_init(struct tree *tree, struct accounts *accounts, struct acls *acls,
     path_index_init(&tree->paths);
 }
 
-struct node *node_make(struct node *parent, struct text path)
+static size_t bytes_before_node(const struct version *version)
 {
-    struct node *node = memory_allocate(sizeof *node + path.size);
+    return version->lifetime == PAWL_WITH_SESSION ? sizeof(struct ownership) : 0;
+}
+
+struct node *node_make(struct node *parent, struct text path, const struct version *version,
+                       uint64_t session)
+{
+    size_t before = bytes_before_node(version);
+    char *block = memory_allocate(before + sizeof(struct node) + path.size);
+    struct node *node = (struct node *)(block + before);
+    if (before > 0) node_ownership(node)->session = session;
     *node = (struct node){
         .parent = parent,
+        .now = *version,
         .path_hash = path_index_hash(path),
         .path_size = (unsigned)path.size,
         .is_acl_file = parent != NULL && text_equal(node_path(parent), TEXT(ACL_DIRECTORY)),
@@ -46,23 +44,23 @@ void tree_free_node(struct tree *tree, struct node *node)
     acl_drop(tree->acls, node->now.acl);
     free(node_refs(node));
     if (node->has_extra) free(node->extra);
-    free(node);
+    free((char *)node - bytes_before_node(&node->now));
 }
 
 void tree_free(struct tree *tree)
 {
     /* Rotations turn it all into one list as it goes, which needs no stack and no search. */
     for (struct node *node = tree->root, *next; node != NULL; node = next) {
-        if (node->left == NULL && node_has_children(node)) {
-            node->left = node->extra->children;
+        if (node->siblings.left == NULL && node_has_children(node)) {
+            node->siblings.left = node->extra->children;
             node->extra->children = NULL;
         }
-        if (node->left != NULL) {
-            next = node->left;
-            node->left = next->right;
-            next->right = node;
+        if (node->siblings.left != NULL) {
+            next = node->siblings.left;
+            node->siblings.left = next->siblings.right;
+            next->siblings.right = node;
         } else {
-            next = node->right;
+            next = node->siblings.right;
             tree_free_node(tree, node);
         }
     }
@@ -99,8 +97,7 @@ void tree_refund_contents(struct tree *tree, const struct node *node)
 static void enter(struct tree *tree, struct node *node)
 {
     if (node->parent == NULL) tree->root = node;
-    if (node->now.lifetime == PAWL_WITH_SESSION)
-        INVARIANT(RB_INSERT(owned_tree, &tree->owned, node_refs(node)) == NULL);
+    if (node->now.lifetime == PAWL_WITH_SESSION) owned_insert(&tree->owned, node);
     for (struct node *above = node->parent; above != NULL; above = above->parent)
         above->extra->descendants++;
     account_charge(tree_creator(tree, node), (struct usage){.nodes = 1, .bytes = node->path_size});
@@ -132,8 +129,7 @@ void tree_remove(struct tree *tree, struct node *node)
 {
     INVARIANT(!node->deleted && node->parent != NULL && !node_has_children(node));
     siblings_remove(&node->parent->extra->children, node);
-    if (node->now.lifetime == PAWL_WITH_SESSION)
-        RB_REMOVE(owned_tree, &tree->owned, node_refs(node));
+    if (node->now.lifetime == PAWL_WITH_SESSION) owned_remove(&tree->owned, node);
     node->deleted = true;
     for (struct node *above = node->parent; above != NULL; above = above->parent)
         above->extra->descendants--;
@@ -157,19 +153,12 @@ struct node *tree_first_owned(const struct tree *tree, uint64_t session)
 
 struct node *tree_owned_from(const struct tree *tree, uint64_t session, struct text path)
 {
-    const struct node_refs *first = NULL;
-    for (const struct node_refs *refs = RB_ROOT(&tree->owned); refs != NULL;) {
-        bool is_before = compare_to_owned(session, path, refs) > 0;
-        if (!is_before) first = refs;
-        refs = is_before ? RB_RIGHT(refs, by_owner) : RB_LEFT(refs, by_owner);
-    }
-    return first != NULL && first->owner == session ? first->node : NULL;
+    return owned_from(tree->owned, session, path);
 }
 
-struct node *tree_next_owned(const struct node *node)
+struct node *tree_next_owned(const struct tree *tree, const struct node *node)
 {
-    const struct node_refs *next = RB_NEXT(owned_tree, , node_refs(node));
-    return next != NULL && next->owner == node_refs(node)->owner ? next->node : NULL;
+    return owned_next(tree->owned, node);
 }
 
 struct node *tree_next_outside(const struct node *top, struct node *node)
@@ -204,8 +193,8 @@ struct node *node_first_child(const struct node *parent)
 
 struct node *node_next_sibling(const struct node *node)
 {
-    return node->right != NULL ? siblings_first(node->right)
-                               : node_child_after(node->parent, node_name(node));
+    return node->siblings.right != NULL ? siblings_first(node->siblings.right)
+                                        : node_child_after(node->parent, node_name(node));
 }
 
 void node_add_tombstone(struct node *node)
@@ -300,9 +289,7 @@ struct node_refs *node_get_refs(struct node *node)
 void node_drop_idle_refs(struct node *node)
 {
     struct node_refs *refs = node_refs(node);
-    if (node->now.lifetime == PAWL_WITH_SESSION || lifetime_lapses(node->now.lifetime) ||
-        refs->handles != NULL)
-        return;
+    if (lifetime_lapses(node->now.lifetime) || refs->handles != NULL) return;
     INVARIANT(refs->lock == NULL);
     free(refs);
     set_refs(node, NULL);

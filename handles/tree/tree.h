@@ -10,21 +10,21 @@ struct tree {
     uint32_t cell_version; /* Whose rules apply. It is not stored. */
     struct node *root;     /* NULL until the cell is founded or loaded. */
     struct path_index paths;
-    RB_HEAD(owned_tree, node_refs) owned; /* The nodes that go with a session, by it and path. */
+    struct node *owned; /* The nodes that go with a session; see owned.h. */
     struct accounts *accounts;
     struct acls *acls;
     struct unsaved *unsaved;
 };
-
-RB_PROTOTYPE(owned_tree, node_refs, by_owner, )
 
 void tree_init(struct tree *tree, struct accounts *accounts, struct acls *acls,
                struct unsaved *unsaved);
 /* Frees every node that is not a tombstone. */
 void tree_free(struct tree *tree);
 
-/* The caller fills in the rest, and then inserts it. */
-struct node *node_make(struct node *parent, struct text path);
+/* `session` counts only if the node goes with one, which no edit may alter. The caller fills in the
+ * rest, and then inserts it. */
+struct node *node_make(struct node *parent, struct text path, const struct version *version,
+                       uint64_t session);
 void tree_free_node(struct tree *tree, struct node *node);
 /* Each also charges or refunds the node, but leaves the parent's stat to the caller. */
 void tree_insert(struct tree *tree, struct node *node);
@@ -50,7 +50,7 @@ struct node *tree_nearest_from(struct node *node, struct text path);
 struct node *tree_first_owned(const struct tree *tree, uint64_t session);
 /* The first of them whose path is `path` or later. */
 struct node *tree_owned_from(const struct tree *tree, uint64_t session, struct text path);
-struct node *tree_next_owned(const struct node *node);
+struct node *tree_next_owned(const struct tree *tree, const struct node *node);
 /* A walk of the subtree at `top`, in which a parent comes before its children; NULL at the end.
  * The second passes over all that is beneath `node`. */
 struct node *tree_next(const struct node *top, struct node *node);
@@ -73,7 +73,7 @@ struct node_extra *node_get_extra(struct node *node);
 void node_set_children(struct node *node, struct child_counts counts);
 /* Makes the node's refs if need be. */
 struct node_refs *node_get_refs(struct node *node);
-/* Frees the node's refs if it has no handle and no owner, and cannot lapse. */
+/* Frees the node's refs if it has no handle and cannot lapse. */
 void node_drop_idle_refs(struct node *node);
 struct pawl_stat node_stat(const struct node *node);
 struct pawl_stat node_stat_as(const struct node *node, const struct version *version,

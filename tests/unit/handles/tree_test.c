@@ -24,7 +24,7 @@ static struct numbered_path path_of(unsigned number)
 static size_t depth_of(const struct node *set)
 {
     if (set == NULL) return 0;
-    size_t left = depth_of(set->left), right = depth_of(set->right);
+    size_t left = depth_of(set->siblings.left), right = depth_of(set->siblings.right);
     return 1 + MAX(left, right);
 }
 
