@@ -76,7 +76,7 @@ def test_the_command_writes_ten_digits_null_contents_and_stats(ada, path):
     made = ada.pawl_json("create", f"{path}/n", "--sequential", "--ten-digits", "--null", "--stat")
     assert made["path"] == f"{path}/n0000000000" and made["stat"]["null"]
     assert ["null", "true"] in map(str.split, ada.pawl("stat", made["path"]).stdout.splitlines())
-    ada.pawl("set", made["path"], "x", "--null", status=2)
+    assert "--null needs an empty" in ada.pawl("set", made["path"], "x", "--null", status=2).stderr
     stat = ada.pawl_json("set", made["path"], "x", "--stat")["stat"]
     assert stat["content_generation"] == 2 and "null" not in stat
     create = {"op": "create", "path": f"{path}/", "sequential": True, "ten_digits": True}
@@ -94,6 +94,13 @@ def test_the_command_writes_ten_digits_null_contents_and_stats(ada, path):
     ada.pawl("create", longest, "--sequential", "--ten-digits")
     transact(ada, create | {"path": longest})
     ada.pawl("create", longest + "n", "--sequential", "--ten-digits", status=2)
+
+
+def test_mkdir_says_why_a_directory_that_exists_will_not_do(ada, path):
+    ada.pawl("mkdir", "-p", f"{path}/d")
+    refused = ada.pawl("mkdir", "-p", "--ttl", "1h", f"{path}/d", status=1)
+    assert "only a new directory takes --ttl" in refused.stderr
+    assert ada.pawl_json("stat", f"{path}/d")["lifetime"] == "permanent"
 
 
 def test_a_stale_generation_stops_a_command_and_a_check_sees_earlier_operations(ada, path):
@@ -196,4 +203,5 @@ def test_several_things_are_read_at_one_revision(ada, s, path):
     assert ada.pawl("read", "--count", path, b).stdout == f"{path} 2\n{b} 0\n"
     nodes = ada.pawl_json("read", a, "/pawl/acl/admin", status=77)["nodes"]
     assert (nodes[0]["value"], nodes[0]["revision"], nodes[1]["error"]) == ("1\n", made, "denied")
+    assert '"pawl stat" on it says why' in ada.pawl("read", "/pawl/acl/admin", status=77).stderr
     assert ada.pawl_json("read", "--children", path)["nodes"][0]["children"] == ["a"]

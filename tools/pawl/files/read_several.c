@@ -74,7 +74,9 @@ static int print_answers(const struct invocation *call, const struct pawl_query 
         else
             print_answer(&queries[i], node);
         if (node->status == PAWL_OK) continue;
-        report_note("%s: %s", queries[i].path, pawl_status_description(node->status));
+        /* The answer does not say whether a grant or a login is missing. */
+        report_note("%s: %s%s", queries[i].path, pawl_status_description(node->status),
+                    node->status == PAWL_DENIED ? "; \"pawl stat\" on it says why" : "");
         if (status == EXIT_DONE) status = exit_status_of(node->status);
     }
     if (call->json) output_json_list_end();

@@ -102,6 +102,8 @@ static int write_file(struct invocation *call, bool must_create, bool prints_pat
     struct pawl_options options = {0};
     int status = read_write_options(call, &list, &options);
     if (status == EXIT_DONE) status = input_value(call->operands[1], &value);
+    if (status == EXIT_DONE && value.size > 0 && option_given(call, "null"))
+        status = report_usage(call, "--null needs an empty VALUE");
     if (status == EXIT_DONE)
         status = session_file != NULL ? session_file_resume(call, session_file, &session)
                                       : connect_session(call, &session);
@@ -197,10 +199,12 @@ static int make_directory(const struct invocation *call, struct pawl_session *se
     /* One that is there would lack the lifetime or the list that was asked for. */
     bool is_plain =
         options->lifetime == PAWL_PERMANENT && options->ttl_ms == 0 && options->acl_list == NULL;
-    if (made == PAWL_EXISTS && is_plain && option_given(call, "parents") &&
-        !guards_require_absence(call))
-        return accept_existing(call, session, path);
-    return report_status(made);
+    if (made != PAWL_EXISTS || !option_given(call, "parents") || guards_require_absence(call))
+        return report_status(made);
+    if (is_plain) return accept_existing(call, session, path);
+    return report(EXIT_NO,
+                  "%s already exists, and only a new directory takes --ttl, --container or --allow",
+                  path);
 }
 
 static int run_mkdir(struct invocation *call)
