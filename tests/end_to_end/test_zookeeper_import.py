@@ -389,6 +389,7 @@ def test_bad_input_is_named_and_no_password_is_shown(cell, ensemble, tmp_path):
     (tmp_path / "logins").write_text("ann:secret\nhunter2\n")
     for arguments, status, words in [
         (["a:2181,b:2181"], 2, "name one server"),
+        (["localhost"], 2, "such as localhost:2181"),
         ([ensemble.address, "--root", "/pawl/zk"], 2, "apart from /pawl"),
         ([ensemble.address, "--logins", tmp_path / "logins"], 2, "line 2"),
         ([ensemble.address, "--data-dir", tmp_path], 2, "no whole, uncompressed snapshot"),

@@ -39,12 +39,20 @@ struct totals {
     uint64_t nodes, bytes, containers, with_ttl;
 };
 
+static const char *read_server(const char *server, struct address *address)
+{
+    if (strpbrk(server, ",/") != NULL)
+        return "name one server, with no chroot, since the whole tree is copied";
+    /* ZooKeeper's clients take a bare host, and the usual complaint suggests a replica's port. */
+    if (strchr(server, ':') == NULL)
+        return "expected a server's host and client port, such as localhost:2181";
+    return address_parse(server, address);
+}
+
 static int read_options(const struct invocation *call, struct import *import)
 {
     const char *server = call->operands[0];
-    const char *wrong = strpbrk(server, ",/") != NULL
-                            ? "name one server, with no chroot, since the whole tree is copied"
-                            : address_parse(server, &import->address);
+    const char *wrong = read_server(server, &import->address);
     if (wrong != NULL) return report_usage(call, "%s: %s", server, wrong);
     import->root = option_given(call, "root") ? option_text(call, "root") : DEFAULT_ROOT;
     if (strcmp(import->root, "/") == 0 || path_is_within(text_of(import->root), TEXT("/pawl")))
