@@ -44,8 +44,8 @@ struct pawl_watch;
 struct pawl_call;
 struct pawl_event;
 
-/* A client's callbacks run one at a time, in order, on a thread that does nothing else. They may
- * block and may call the library. `call` and `event` last until the callback returns. */
+/* A client's callbacks run one at a time, in order, on a thread of their own. They may block and
+ * may call the library. `call` and `event` last until the callback returns. */
 typedef void pawl_done_callback(void *context, struct pawl_call *call);
 typedef void pawl_event_callback(void *context, const struct pawl_event *event);
 

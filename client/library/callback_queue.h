@@ -2,6 +2,8 @@
  * signal that tells whoever runs them. The client's mutex guards it. */
 #pragma once
 
+#include "client/library/shared_input.h"
+
 #include <bsd/sys/queue.h>
 #include <semaphore.h>
 #include <stdbool.h>
@@ -15,18 +17,20 @@ struct queued_callback {
 
 struct callback_queue {
     STAILQ_HEAD(, queued_callback) callbacks;
-    bool announced; /* The signal has been given since callback_queue_take. */
-    int descriptor; /* With manual dispatch the signal is this eventfd. Otherwise it is -1, */
-    sem_t arrived;  /* and this is. A condition variable would cost one more system call. */
+    bool wants_signal; /* Whoever runs them may be waiting, and has not been told. */
+    int descriptor;    /* With manual dispatch the signal is this eventfd. Otherwise it is -1, */
+    struct shared_input input; /* and the signal is this one's bell, */
+    sem_t arrived;             /* or this, if there were no descriptors for that. */
 };
 
 /* Returns 0 or an errno value. Either way, callback_queue_finish follows. */
 int callback_queue_init(struct callback_queue *queue, bool is_manual);
 void callback_queue_finish(struct callback_queue *queue);
 void callback_queue_add(struct callback_queue *queue, struct queued_callback *callback);
-/* Gives the signal if it is needed. True if the caller must post `arrived`, once it has unlocked.
- */
+/* Gives the signal if it is needed, or returns true if callback_queue_wake must give it. */
 bool callback_queue_announce(struct callback_queue *queue);
+/* Wakes the callbacks' thread, which has asked for the signal. Needs no mutex. */
+void callback_queue_wake(struct callback_queue *queue);
 /* Empties the queue and returns its first callback, to which the rest are still linked. */
 struct queued_callback *callback_queue_take(struct callback_queue *queue);
 

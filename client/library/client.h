@@ -2,7 +2,8 @@
  *
  * A public function takes the mutex and calls the core on its caller's thread. If it is about to
  * block it also writes to the socket there, which saves a hop to the I/O thread. That thread reads
- * the answer and ends the call, and the dispatcher runs any callback. */
+ * the answer and ends the call, and the dispatcher runs any callback. While the dispatcher's thread
+ * is idle it reads instead (shared_input.h). */
 #pragma once
 
 #include "client/library/dispatcher.h"

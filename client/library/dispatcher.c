@@ -3,6 +3,7 @@
 #include "client/library/message.h"
 #include "common/base/clock.h"
 #include "common/base/thread.h"
+#include "common/net/crypto.h"
 
 #include <limits.h>
 #include <poll.h>
@@ -101,12 +102,13 @@ static bool is_runner(const struct dispatcher *dispatcher)
     return dispatcher->running && pthread_equal(dispatcher->runner, pthread_self());
 }
 
-/* With the mutex, which it lets go of meanwhile. */
-static void run_batch(struct dispatcher *dispatcher)
+/* Unlocks the mutex, and runs what was queued. */
+static void begin_batch(struct dispatcher *dispatcher)
 {
     struct queued_callback *callback = callback_queue_take(dispatcher->queue);
     dispatcher->running = true;
     dispatcher->runner = pthread_self();
+    shared_input_set_taken(&dispatcher->queue->input, false);
     library_unlock(dispatcher->mutex);
     while (callback != NULL) {
         struct queued_callback *next = STAILQ_NEXT(callback, entry);
@@ -120,24 +122,59 @@ static void run_batch(struct dispatcher *dispatcher)
         }
         callback = next;
     }
+}
+
+static void end_batch(struct dispatcher *dispatcher)
+{
     library_lock(dispatcher->mutex);
     dispatcher->running = false;
     pthread_cond_broadcast(&dispatcher->mutex->changed);
+    /* The flush may be answered before this thread runs again. */
+    shared_input_set_taken(&dispatcher->queue->input, true);
     client_driver_flush(dispatcher->driver);
+}
+
+/* With the mutex, which it lets go of meanwhile, as does the next. */
+static void run_batch(struct dispatcher *dispatcher)
+{
+    begin_batch(dispatcher);
+    end_batch(dispatcher);
+}
+
+static void await_work(struct dispatcher *dispatcher)
+{
+    struct callback_queue *queue = dispatcher->queue;
+    bool reads = shared_input_has_started(&queue->input);
+    struct ready_input ready;
+    shared_input_set_taken(&queue->input, true);
+    queue->wants_signal = true;
+    library_unlock(dispatcher->mutex);
+    if (reads)
+        shared_input_wait(&queue->input, &ready);
+    else
+        sem_wait(&queue->arrived);
+    library_lock(dispatcher->mutex);
+    queue->wants_signal = false;
+    if (reads) shared_input_read(&queue->input, &ready);
 }
 
 static void *run(void *argument)
 {
     struct dispatcher *dispatcher = argument;
     pthread_setname_np(pthread_self(), "pawl-callbacks");
-    /* Each batch is announced once, and so is the stop. */
-    for (bool is_over = false; !is_over;) {
-        sem_wait(&dispatcher->queue->arrived);
-        library_lock(dispatcher->mutex);
-        if (!callback_queue_is_empty(dispatcher->queue)) run_batch(dispatcher);
-        is_over = dispatcher->stopping && callback_queue_is_empty(dispatcher->queue);
-        library_unlock(dispatcher->mutex);
+    library_lock(dispatcher->mutex);
+    while (!dispatcher->stopping || !callback_queue_is_empty(dispatcher->queue)) {
+        if (callback_queue_is_empty(dispatcher->queue)) {
+            await_work(dispatcher);
+            continue;
+        }
+        begin_batch(dispatcher);
+        /* A callback has forked, and this is the child: it must not read its parent's sockets. */
+        if (library_object_is_inherited(dispatcher->client)) return NULL;
+        end_batch(dispatcher);
     }
+    library_unlock(dispatcher->mutex);
+    crypto_end_thread();
     library_object_release(dispatcher->client);
     return NULL;
 }
@@ -151,6 +188,8 @@ enum pawl_status dispatcher_start(struct dispatcher *dispatcher)
                             thread_explain(error));
     library_object_hold(dispatcher->client);
     dispatcher->started = true;
+    if (dispatcher->driver->core != NULL)
+        shared_input_start(&dispatcher->queue->input, dispatcher->driver);
     return PAWL_OK;
 }
 
@@ -168,7 +207,7 @@ void dispatcher_stop(struct dispatcher *dispatcher)
     if (!dispatcher->started && !nested) run_the_rest(dispatcher);
     library_unlock(dispatcher->mutex);
     if (!dispatcher->started) return;
-    sem_post(&dispatcher->queue->arrived);
+    callback_queue_wake(dispatcher->queue);
     if (nested)
         pthread_detach(dispatcher->thread);
     else

@@ -22,9 +22,9 @@ void library_unlock(struct library_mutex *mutex)
 {
     struct pawl_call *to_wake = mutex->to_wake;
     mutex->to_wake = NULL;
-    bool must_post = callback_queue_announce(mutex->callbacks);
+    bool must_wake = callback_queue_announce(mutex->callbacks);
     pthread_mutex_unlock(&mutex->mutex);
-    if (must_post) sem_post(&mutex->callbacks->arrived);
+    if (must_wake) callback_queue_wake(mutex->callbacks);
     library_call_wake_all(to_wake);
 }
 

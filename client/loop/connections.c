@@ -6,19 +6,22 @@
 #include "common/net/lookup.h"
 
 #include <stdlib.h>
+#include <sys/epoll.h>
 
 /* A dial waits this long for the certificate files to be read again, and then uses the old ones. */
 static const double reload_patience_s = 0.1;
 
 struct loop_connection {
     STAILQ_ENTRY(loop_connection) entry;
+    LIST_ENTRY(loop_connection) open_entry;
     struct loop_connections *connections;
     struct client *core;
     void *owner;
     struct client_link *link; /* NULL once the core has closed it. */
     char *address;            /* Until it is dialled. */
     struct dial *dial;        /* While it is being dialled. */
-    struct stream *stream;    /* From then on. */
+    struct stream *stream;    /* From then on, */
+    int descriptor;           /* with its socket. */
 };
 
 static void wake(const struct loop_connections *connections)
@@ -56,11 +59,49 @@ size_t connections_on_send(void *context, void *sending, struct bytes bytes)
     return backlog;
 }
 
+/* If the kernel has no room for it in the set, the loop goes on watching it. */
+static void share(const struct loop_connection *connection)
+{
+    int epoll = connection->connections->epoll;
+    struct epoll_event event = {EPOLLIN, {.fd = connection->descriptor}};
+    if (epoll >= 0 && epoll_ctl(epoll, EPOLL_CTL_ADD, connection->descriptor, &event) == 0)
+        stream_leave_reading(connection->stream);
+}
+
+void connections_share_input(struct loop_connections *connections, int epoll)
+{
+    connections->epoll = epoll;
+    struct loop_connection *connection;
+    LIST_FOREACH (connection, &connections->open, open_entry) share(connection);
+    wake(connections);
+}
+
+void connections_read(struct loop_connections *connections, int descriptor)
+{
+    struct loop_connection *connection;
+    LIST_FOREACH (connection, &connections->open, open_entry)
+        if (connection->descriptor == descriptor) break;
+    if (connection == NULL) return;
+    size_t backlog = stream_backlog(connection->stream);
+    stream_receive(connection->stream);
+    /* TLS may have an answer of its own to send. */
+    if (stream_backlog(connection->stream) > backlog) wake(connections);
+}
+
+static void leave_open_list(struct loop_connection *connection)
+{
+    LIST_REMOVE(connection, open_entry);
+    /* A close would not take it out of the set while a forked child has a copy. */
+    int epoll = connection->connections->epoll;
+    if (epoll >= 0) epoll_ctl(epoll, EPOLL_CTL_DEL, connection->descriptor, NULL);
+}
+
 void connections_on_close(void *context, void *closing)
 {
     (void)context;
     struct loop_connection *connection = closing;
     connection->link = NULL;
+    if (connection->stream != NULL) leave_open_list(connection);
     /* One that has not been dialled is still in a queue. */
     if (connection->address == NULL) enqueue(connection);
 }
@@ -92,7 +133,10 @@ static void report_end(struct loop_connection *connection, enum pawl_status stat
 {
     if (connection->link == NULL) return;
     client_on_closed(core_to_tell(connection), connection->link, status, reason, clock_now_ms());
-    free_connection(connection);
+    if (connection->stream != NULL)
+        connections_on_close(NULL, connection);
+    else
+        free_connection(connection);
 }
 
 static void on_closed(void *owner, const struct net_failure *failure)
@@ -130,6 +174,9 @@ static void on_dialled(void *owner, struct stream *stream, const struct net_fail
         on_closed(connection, failure);
     } else if (connection->link != NULL) {
         stream_start(stream, &callbacks, connection);
+        connection->descriptor = stream_descriptor(stream);
+        LIST_INSERT_HEAD(&connection->connections->open, connection, open_entry);
+        share(connection);
         client_on_connected(core_to_tell(connection), connection->link,
                             stream_identity(stream)->replica, clock_now_ms());
     }
@@ -200,7 +247,7 @@ static void reload_and_dial(struct loop_connection *connection)
 void connections_init(struct loop_connections *connections, struct ev_loop *events, struct tls *tls,
                       struct connections_callbacks callbacks)
 {
-    *connections = (struct loop_connections){events, tls, callbacks};
+    *connections = (struct loop_connections){events, tls, callbacks, .epoll = -1};
     STAILQ_INIT(&connections->queued);
     STAILQ_INIT(&connections->awaiting_reload);
 }

@@ -27,6 +27,8 @@ struct loop_connections {
     STAILQ_HEAD(, loop_connection) queued;          /* To be dialled, or freed if closed. */
     STAILQ_HEAD(, loop_connection) awaiting_reload; /* Of the certificate files, to be dialled. */
     ev_timer reload_patience;
+    LIST_HEAD(, loop_connection) open; /* Those that have a stream and a link. */
+    int epoll;                         /* Of client_loop_share_input, or -1. */
 };
 
 void connections_init(struct loop_connections *connections, struct ev_loop *events, struct tls *tls,
@@ -35,6 +37,9 @@ void connections_init(struct loop_connections *connections, struct ev_loop *even
 void connections_dial_and_close(struct loop_connections *connections);
 /* On the loop's thread, after the cores have closed every connection. */
 void connections_finish(struct loop_connections *connections);
+/* As client_loop_share_input and client_loop_read. */
+void connections_share_input(struct loop_connections *connections, int epoll);
+void connections_read(struct loop_connections *connections, int descriptor);
 
 /* The core's dial effect. `owner` is for on_core_changed. */
 void *connections_add(struct loop_connections *connections, struct client *core,

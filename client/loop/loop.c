@@ -78,7 +78,7 @@ static void flush(struct client_driver *driver)
 
 void client_driver_flush(struct client_driver *driver)
 {
-    if (driver->core != NULL && client_needs_flush(driver->core)) flush(driver);
+    if (driver->core != NULL && (driver->is_due || client_needs_flush(driver->core))) flush(driver);
 }
 
 void client_driver_flush_soon(struct client_driver *driver, bool more_follow)
@@ -169,6 +169,21 @@ void client_loop_close(struct client_loop *loop)
     ev_io_stop(loop->events, &loop->alarm);
     close(loop->alarm.fd);
     free(loop);
+}
+
+struct ev_loop *client_loop_events(const struct client_loop *loop)
+{
+    return loop->events;
+}
+
+void client_loop_share_input(struct client_loop *loop, int epoll)
+{
+    connections_share_input(&loop->connections, epoll);
+}
+
+void client_loop_read(struct client_loop *loop, int descriptor)
+{
+    connections_read(&loop->connections, descriptor);
 }
 
 static void *on_dial(void *context, struct client_link *link, const char *address)

@@ -37,6 +37,13 @@ struct client_loop *client_loop_open(struct ev_loop *events, const struct client
                                      const struct client_loop_hooks *hooks, char **problem);
 /* On the loop's thread, after every driver has stopped and before `events` is destroyed. */
 void client_loop_close(struct client_loop *loop);
+struct ev_loop *client_loop_events(const struct client_loop *loop);
+
+/* From now on the sockets' input is watched by the owner's epoll set, which must outlive the loop.
+ * An event's data is its descriptor. */
+void client_loop_share_input(struct client_loop *loop, int epoll);
+/* On any thread, after such an event, even a stale one. A flush must follow, or the turn's end. */
+void client_loop_read(struct client_loop *loop, int descriptor);
 
 /* The owner embeds it, and may read the first two fields. */
 struct client_driver {

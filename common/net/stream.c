@@ -256,6 +256,21 @@ void stream_resume(struct stream *stream)
     run_later(stream, 0);
 }
 
+int stream_descriptor(const struct stream *stream)
+{
+    return stream->channel->descriptor;
+}
+
+void stream_leave_reading(struct stream *stream)
+{
+    stop_reading(stream);
+}
+
+void stream_receive(struct stream *stream)
+{
+    if (stream->state != STREAM_ENDED) receive(stream);
+}
+
 const struct identity *stream_identity(const struct stream *stream)
 {
     return &stream->channel->identity;

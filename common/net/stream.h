@@ -48,6 +48,12 @@ bool stream_has_failed(const struct stream *stream);
 void stream_pause(struct stream *stream);
 void stream_resume(struct stream *stream);
 
+/* For an owner that watches the socket for input itself, and never pauses: the loop stops watching
+ * it, and the owner calls stream_receive, which runs the callbacks as the loop would. */
+int stream_descriptor(const struct stream *stream);
+void stream_leave_reading(struct stream *stream);
+void stream_receive(struct stream *stream);
+
 /* The other end, from its verified certificate. A guest whose certificate is not a principal's, or
  * who has none, has an empty name. */
 const struct identity *stream_identity(const struct stream *stream);

@@ -107,6 +107,27 @@ static void a_lack_of_descriptors_is_named(const char *path)
     finish(session);
 }
 
+static void post(void *called, struct pawl_call *call)
+{
+    OK(pawl_call_wait(call, 0));
+    sem_post(called);
+}
+
+static void callbacks_run_with_no_descriptor_to_spare(const char *path)
+{
+    session = connect_with(NULL);
+    sem_t called;
+    sem_init(&called, 0, 0);
+    const struct pawl_options *options = PAWL_OPTIONS(.on_done = post, .context = &called);
+    rlim_t before = set_limit(RLIMIT_NOFILE, 3);
+    EXPECT(PAWL_PENDING, pawl_node_create(session, path, "x", 1, options, NULL));
+    sem_wait(&called);
+    EXPECT(PAWL_PENDING, pawl_node_get(session, path, options, NULL));
+    sem_wait(&called);
+    set_limit(RLIMIT_NOFILE, before);
+    finish(session);
+}
+
 static void descriptors_may_have_high_numbers(const char *path)
 {
     set_limit(RLIMIT_NOFILE, 2048);
@@ -180,6 +201,7 @@ int main(int argc, char **argv)
         CHECK(an_exit_handler_can_release_a_lock),
         CHECK(a_child_forked_during_a_dial_can_connect),
         CHECK(a_lack_of_descriptors_is_named),
+        CHECK(callbacks_run_with_no_descriptor_to_spare),
         CHECK(descriptors_may_have_high_numbers),
         CHECK(a_closed_standard_descriptor_stays_the_programs),
         CHECK(with_no_memory_calls_fail_and_the_lease_is_kept),

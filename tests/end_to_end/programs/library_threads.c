@@ -4,6 +4,8 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
 #include <sys/wait.h>
 
 static struct pawl_session *session;
@@ -54,6 +56,68 @@ static void a_callback_may_call_the_library_and_block_for_two_leases(const char 
                      NULL));
     sem_wait(&called);
     OK(pawl_holding(held, NULL));
+    finish(session);
+}
+
+static atomic_bool must_stall;
+
+/* Replaces the C library's, to stop the callbacks' thread when it has just been woken to read. */
+int epoll_wait(int set, struct epoll_event *events, int room, int timeout_ms)
+{
+    int count = epoll_pwait(set, events, room, timeout_ms, NULL);
+    if (timeout_ms != 0 && atomic_exchange(&must_stall, false)) {
+        usleep(2 * SHORT_LEASE_MS * 1000);
+        sem_post(&called);
+    }
+    return count;
+}
+
+static void forbid_jeopardy(void *context, const struct pawl_event *event)
+{
+    (void)context;
+    REQUIRE(event->type != PAWL_EVENT_JEOPARDY);
+}
+
+static void a_reader_that_stalls_for_two_leases_costs_no_lock(const char *path)
+{
+    session =
+        connect_with(PAWL_SESSION_OPTIONS(.lease_ms = SHORT_LEASE_MS, .on_event = forbid_jeopardy));
+    struct pawl_handle *held;
+    OK(pawl_lock(session, path, NULL, &held, NULL));
+    must_stall = true;
+    sem_wait(&called);
+    OK(pawl_holding(held, NULL));
+    finish(session);
+}
+
+static void skip_exit_handlers(void)
+{
+    _exit(0);
+}
+
+static void fork_and_return(void *child, struct pawl_call *call)
+{
+    (void)call;
+    pid_t forked = fork();
+    if (forked == 0) {
+        atexit(skip_exit_handlers);
+        return;
+    }
+    *(pid_t *)child = forked;
+    sem_post(&called);
+}
+
+static void a_child_that_returns_from_a_callback_reads_none_of_its_parents_answers(const char *path)
+{
+    session = connect_with(NULL);
+    pid_t child = 0;
+    EXPECT(PAWL_PENDING,
+           pawl_node_stat(session, path,
+                          PAWL_OPTIONS(.on_done = fork_and_return, .context = &child), NULL));
+    sem_wait(&called);
+    /* It has no other thread, so it ends. */
+    REQUIRE(waitpid(child, NULL, 0) == child);
+    OK(pawl_node_create(session, path, "x", 1, NULL, NULL));
     finish(session);
 }
 
@@ -218,6 +282,8 @@ int main(int argc, char **argv)
     static const struct check checks[] = {
         CHECK(a_forked_child_fails_at_once_and_the_parent_keeps_its_lock),
         CHECK(a_callback_may_call_the_library_and_block_for_two_leases),
+        CHECK(a_reader_that_stalls_for_two_leases_costs_no_lock),
+        CHECK(a_child_that_returns_from_a_callback_reads_none_of_its_parents_answers),
         CHECK(a_callback_may_close_its_own_client),
         CHECK(poison_stops_another_threads_wait),
         CHECK(poisoning_a_session_ends_every_wait_and_keeps_its_locks),
