@@ -9,3 +9,6 @@
  * garbage. */
 bool plain_read(struct decoder *decoder, struct bytes *rest, const struct schema *schema,
                 void *value);
+/* As frame_scan and decoder_unpack together, for the value at the start of `input`. Returns its
+ * size, or zero if it is unusual or has not all come: then it has taken no memory. */
+size_t plain_unpack(struct decoder *decoder, struct bytes input, msgpack_object *object);

@@ -1,5 +1,7 @@
 #include "common/wire/rpc.h"
 
+#include "common/wire/plain.h"
+
 static bool read_id(const msgpack_object *object, uint32_t *id)
 {
     if (object->type != MSGPACK_OBJECT_POSITIVE_INTEGER || object->via.u64 > UINT32_MAX)
@@ -36,14 +38,15 @@ static bool read_envelope(const msgpack_object *object, struct rpc_message *mess
 enum frame_state rpc_read(struct decoder *decoder, struct frame_scanner *scanner,
                           struct bytes input, size_t max_size, struct rpc_message *message)
 {
-    size_t size = 0;
-    enum frame_state state = frame_scan(scanner, input, max_size, &size);
-    if (state != FRAME_COMPLETE) return state;
-    *message = (struct rpc_message){.frame = bytes_of(input.data, size)};
     msgpack_object object;
-    bool valid =
-        decoder_unpack(decoder, message->frame, &object) && read_envelope(&object, message);
-    return valid ? FRAME_COMPLETE : FRAME_MALFORMED;
+    size_t size = scanner->visited == 0 ? plain_unpack(decoder, input, &object) : 0;
+    if (size == 0 || size > max_size) {
+        enum frame_state state = frame_scan(scanner, input, max_size, &size);
+        if (state != FRAME_COMPLETE) return state;
+        if (!decoder_unpack(decoder, bytes_of(input.data, size), &object)) return FRAME_MALFORMED;
+    }
+    *message = (struct rpc_message){.frame = bytes_of(input.data, size)};
+    return read_envelope(&object, message) ? FRAME_COMPLETE : FRAME_MALFORMED;
 }
 
 static void write_call(struct buffer *out, struct text method, const struct schema *schema,

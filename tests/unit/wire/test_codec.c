@@ -70,6 +70,23 @@ Test(codec, a_struct_is_a_plain_array_and_comes_back_unchanged)
     cr_assert(sample.list.count == 2 && sample.list.items[1] == UINT64_MAX);
 }
 
+static bool check_plain_unpacking(struct bytes input)
+{
+    msgpack_object plain, general;
+    size_t room = decoder.zone.chunk_list.free, size = 0;
+    size_t plain_size = plain_unpack(&decoder, input, &plain);
+    if (plain_size == 0) {
+        cr_assert_eq(decoder.zone.chunk_list.free, room);
+        return false;
+    }
+    cr_assert_eq(frame_scan(&(struct frame_scanner){0}, input, input.size, &size), FRAME_COMPLETE);
+    cr_assert(size == plain_size && decoder_unpack(&decoder, bytes_of(input.data, size), &general));
+    if (plain.type == MSGPACK_OBJECT_ARRAY && plain.via.array.size > 0)
+        cr_assert_neq(plain.via.array.ptr, general.via.array.ptr, "its room was not claimed");
+    cr_assert(msgpack_object_equal(plain, general));
+    return true;
+}
+
 /* Returns whether the plain reader took the input. The input has a block of its own, so that a
  * sanitizer sees a read past its end. */
 static bool check_plain_reading(struct bytes given)
@@ -79,6 +96,7 @@ static bool check_plain_reading(struct bytes given)
     struct bytes rest = input;
     struct sample plain;
     bool taken = plain_read(&decoder, &rest, &sample_schema, &plain);
+    cr_assert(check_plain_unpacking(input) || !taken);
     if (taken) {
         size_t size = 0;
         msgpack_object object;
