@@ -40,7 +40,7 @@ struct paxos_settings {
     uint64_t suspect_ms;   /* Silence after which a peer counts as gone [400]. */
     uint64_t heartbeat_ms; /* [suspect_ms / 8] */
     uint64_t stagger_ms;   /* Between one candidate's turn and the next one's [suspect_ms / 20]. */
-    uint64_t hedge_ms;     /* Reads and entries go to a bare majority; after this, to all [3]. */
+    uint64_t hedge_ms;     /* A bare majority has this long to answer; then all are asked [3]. */
     uint64_t stall_ms;     /* A write that takes longer means a stalled disk [3000]. */
     /* The most that is proposed and not applied, and the most that is sent to a peer and not synced
      * by it [8 MiB, 256 slots]. */

@@ -23,6 +23,9 @@ struct progress {
     uint64_t heartbeat_ms; /* When it must next be asked for an answer. */
     bool spare;            /* The last slot was chosen without its vote. */
     uint64_t spare_due_ms; /* When the entries delayed for that reason must go; 0 if none are. */
+    /* They also go if this slot is still not chosen at that time. */
+    uint64_t hedge_slot;
+    uint64_t hedge_due_ms;
 };
 
 /* Forgets all that the peer has said. */

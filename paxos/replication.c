@@ -158,30 +158,38 @@ static void send_accept(struct replication *replication, struct paxos_peer *peer
     links_send(replication->links, peer, &accept);
 }
 
-/* A spare, whose vote was not needed for the last slot, is sent its entries up to hedge_ms late, so
- * that it gets several in one message and syncs once. If a follower that was needed slows down, the
- * spare's vote chooses the slot instead, and the slow one becomes the spare. */
+/* A spare, whose vote was not needed for the last slot, is sent its entries up to half a
+ * heartbeat late, so that it gets many in one message and syncs once. If a slot takes hedge_ms to
+ * be chosen they go at once. The spare's vote may then choose it, and the follower that slowed down
+ * becomes the spare. */
 static bool can_wait(struct replication *replication, struct progress *progress)
 {
     struct paxos_env *env = replication->env;
     const struct acceptor *acceptor = replication->acceptor;
     if (!progress->spare || progress->next == 0 || progress->next > acceptor->match ||
-        !role_may_append(replication->role) || env->now_ms >= progress->heartbeat_ms) {
+        !role_may_append(replication->role)) {
         progress->spare_due_ms = 0;
         return false;
     }
     size_t waiting_bytes = slots_cost(&acceptor->log, progress->next - 1, acceptor->match);
     if (waiting_bytes >= env->settings.message_bytes) return false;
-    if (progress->spare_due_ms == 0) progress->spare_due_ms = env->now_ms + env->settings.hedge_ms;
-    return !env_due(env, progress->spare_due_ms);
+    if (progress->spare_due_ms == 0) {
+        progress->spare_due_ms = env->now_ms + env->settings.heartbeat_ms / 2;
+        progress->hedge_slot = 0;
+    }
+    if (env_due(env, progress->spare_due_ms)) return false;
+    if (acceptor->chosen.slot == acceptor->match) return true;
+    if (progress->hedge_slot <= acceptor->chosen.slot) {
+        progress->hedge_slot = acceptor->match;
+        progress->hedge_due_ms = env->now_ms + env->settings.hedge_ms;
+    }
+    return !env_due(env, progress->hedge_due_ms);
 }
 
-static void replicate(struct replication *replication, struct paxos_peer *peer)
+static void send_entries(struct replication *replication, struct paxos_peer *peer)
 {
     const struct acceptor *acceptor = replication->acceptor;
     struct progress *progress = peer->progress;
-    if (progress->next < acceptor->log.first) progress->next = 0;
-    if (can_wait(replication, progress)) return;
     while (progress->next != 0 && progress->next <= acceptor->match &&
            flight_has_room(replication, progress->durable, progress->next - 1) &&
            links_has_room(replication->links, peer)) {
@@ -190,6 +198,13 @@ static void replicate(struct replication *replication, struct paxos_peer *peer)
         progress->next += page.entries.count;
     }
     if (progress->next > acceptor->match) progress->spare_due_ms = 0;
+}
+
+static void replicate(struct replication *replication, struct paxos_peer *peer)
+{
+    struct progress *progress = peer->progress;
+    if (progress->next < replication->acceptor->log.first) progress->next = 0;
+    if (!can_wait(replication, progress)) send_entries(replication, peer);
     if (replication->env->now_ms >= progress->heartbeat_ms)
         send_accept(replication, peer, (struct paxos_page){.first = progress->next});
     (void)env_due(replication->env, progress->heartbeat_ms);

@@ -66,6 +66,24 @@ Test(replication, a_follower_that_was_not_needed_stands_in_for_one_that_falters)
     cluster_destroy(cell);
 }
 
+Test(replication, a_spare_waits_while_slots_are_chosen_promptly_and_still_gets_them_all)
+{
+    struct cluster *cell = settled_cell((struct cluster_options){
+        .founders = 3, .settings = {.suspect_ms = 4000, .stagger_ms = 20, .hedge_ms = 10}});
+    cell->nodes[3].disk_stalled = true;
+    cluster_write(cell, 1);
+    cell->nodes[3].disk_stalled = false;
+    cluster_run(cell, 300);
+    uint64_t syncs = cell->nodes[3].syncs;
+    for (int i = 0; i < 20; i++) cluster_write(cell, 1);
+    cr_assert_eq(cell->nodes[3].syncs, syncs);
+
+    cluster_run(cell, 250);
+    cr_assert_eq(cell->nodes[3].syncs, syncs + 1);
+    cr_assert_eq(status_of(&cell->nodes[3]).chosen, status_of(&cell->nodes[1]).chosen);
+    cluster_destroy(cell);
+}
+
 Test(replication, nothing_is_chosen_until_a_majority_has_synced_it)
 {
     struct cluster *cell = settled_cell((struct cluster_options){.founders = 3});
