@@ -4,6 +4,7 @@
 #pragma once
 
 #include "cell/core/machine/entries.h"
+#include "cell/core/master/gathering.h"
 
 STAILQ_HEAD(batch_queue, batch);
 
@@ -15,6 +16,7 @@ struct batches {
     struct batch_queue proposed; /* Taken, and not yet applied. */
     struct buffer lent;          /* The bytes of the last one taken. */
     struct buffer spare;         /* The memory of the one before, for the next to be gathered. */
+    struct gathering gathering;
 
     /* Positions. Each of these four is at most the one before it. */
     uint64_t entered;
@@ -27,13 +29,16 @@ struct batches {
     uint64_t settles_at;
 };
 
-void batches_init(struct batches *batches, size_t full_bytes);
+void batches_init(struct batches *batches, size_t full_bytes, uint64_t gather_ms);
 void batches_free(struct batches *batches);
 /* A client's request. A transaction takes one more position for each of its operations. */
-void batches_enter_change(struct batches *batches, struct bytes frame, uint64_t operations);
+void batches_enter_change(struct batches *batches, uint64_t session, struct bytes frame,
+                          uint64_t operations);
 /* One of the master's own decisions. */
 void batches_enter(struct batches *batches, const struct entry *entry);
+/* When the next should be taken; UINT64_MAX if none is gathered. */
+uint64_t batches_due_ms(const struct batches *batches);
 /* There must be one gathered. It lasts until the next is taken. */
-struct bytes batches_take(struct batches *batches, uint64_t time_ms);
+struct bytes batches_take(struct batches *batches, uint64_t now_ms, uint64_t wall_ms);
 /* The oldest one taken has applied. */
-void batches_on_applied(struct batches *batches);
+void batches_on_applied(struct batches *batches, uint64_t now_ms);

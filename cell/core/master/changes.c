@@ -135,8 +135,8 @@ static bool try_to_enter(struct changes *changes, struct session_changes *own,
         version_gate_write_stand_in(&stand_in, request);
     else if (request->method == METHOD_IDENTIFY)
         logins_write_hashed(&stand_in, request);
-    batches_enter_change(changes->batches, stand_in.size > 0 ? buffer_bytes(&stand_in) : frame,
-                         operations);
+    batches_enter_change(changes->batches, request->session,
+                         stand_in.size > 0 ? buffer_bytes(&stand_in) : frame, operations);
     buffer_free(&stand_in);
     clients_note_entry(changes->clients, own->mailbox->client);
     buffer_append(&own->replies, &reply, sizeof reply);

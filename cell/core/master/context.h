@@ -10,6 +10,7 @@
 /* Zero selects the default. */
 struct master_settings {
     size_t batch_bytes;    /* A batch ends once it passes this [256 KiB]. */
+    uint32_t gather_ms;    /* The longest of a small batch's waits for more entries [3]. */
     uint32_t sweep_budget; /* Items in one step of a clean-up, or of a take-over [128]. */
 };
 

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#define DEFAULT_GATHER_MS 3
 #define DEFAULT_BATCH_BYTES ((size_t)256 * 1024)
 #define DEFAULT_SWEEP_BUDGET 128
 #define EXPIRIES_PER_TURN 1024
@@ -455,7 +456,7 @@ bool master_apply(struct master *master, struct bytes batch)
     const struct master_context *context = &master->context;
     if (!machine_apply(context->machine, context->version->cell_version, batch, &master->observer))
         return false;
-    batches_on_applied(&master->batches);
+    batches_on_applied(&master->batches, master->context.runtime->now_ms);
     struct woken_sessions woken;
     watches_wake(&master->watches, &woken);
     struct watch_set *watches = NULL;
@@ -581,17 +582,20 @@ uint64_t master_deadline_ms(const struct master *master)
     uint64_t cache_ms = cache_deadline_ms(master->cache);
     uint64_t renewals_ms = renewals_deadline_ms(&master->renewals);
     uint64_t lapses_ms = lapses_deadline_ms(&master->lapses);
-    return MIN(MIN(timers_ms, lapses_ms), MIN(cache_ms, renewals_ms));
+    /* A batch that is already due waits for Paxos, whose events bring a turn. */
+    uint64_t batch_ms = master_has_batch(master) ? UINT64_MAX : batches_due_ms(&master->batches);
+    return MIN(MIN(MIN(timers_ms, lapses_ms), MIN(cache_ms, renewals_ms)), batch_ms);
 }
 
 bool master_has_batch(const struct master *master)
 {
-    return master->batches.last != NULL;
+    return batches_due_ms(&master->batches) <= master->context.runtime->now_ms;
 }
 
 struct bytes master_take_batch(struct master *master)
 {
-    return batches_take(&master->batches, master->context.runtime->wall_ms);
+    const struct runtime *runtime = master->context.runtime;
+    return batches_take(&master->batches, runtime->now_ms, runtime->wall_ms);
 }
 
 bool master_wants_barrier(const struct master *master)
@@ -668,6 +672,7 @@ struct master *master_create(const struct master_context *context, uint64_t epoc
     context = &master->context;
     struct master_settings *settings = &master->context.settings;
     if (settings->batch_bytes == 0) settings->batch_bytes = DEFAULT_BATCH_BYTES;
+    if (settings->gather_ms == 0) settings->gather_ms = DEFAULT_GATHER_MS;
     if (settings->sweep_budget == 0) settings->sweep_budget = DEFAULT_SWEEP_BUDGET;
     master->epoch = epoch;
     master->observer = (struct machine_observer){
@@ -685,7 +690,7 @@ struct master *master_create(const struct master_context *context, uint64_t epoc
     TAILQ_INIT(&master->sending.places);
 
     struct batches *batches = &master->batches;
-    batches_init(batches, settings->batch_bytes);
+    batches_init(batches, settings->batch_bytes, settings->gather_ms);
     master->cache = cache_create(context->handles, epoch,
                                  (struct cache_callbacks){master, notify_cache, lease_end_ms},
                                  &context->statistics->cache);
