@@ -136,6 +136,16 @@ def test_an_ordinary_principal_needs_a_grant_and_for_ip_entries_the_role(make_ce
     assert Link(gateway.dial("127.0.0.2")).call(get("/a")) == Error.NO_AUTH
 
 
+def test_gateways_with_different_principals_say_why_a_session_cannot_move(make_cell):
+    cell = make_cell(replicas=1)
+    cell.pawl("acl", "grant", "zk", "/zk")
+    link = Link(Gateway(cell).start().address)
+    other = Gateway(cell, *config_of(issue(cell, "zk"))).start()
+    assert not Link(other.address, session=link.session, password=link.password).greeting
+    other.wait_for_log("give all gateways of one root certificates with one name")
+    assert link.call(PING) is None
+
+
 def test_it_waits_for_a_cell_that_is_down_and_tells_systemd(make_cell):
     cell = make_cell(replicas=1, start=False)
     gateway = Gateway(cell)

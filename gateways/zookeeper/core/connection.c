@@ -10,11 +10,6 @@
 #define LENGTH_BYTES 4
 #define TLS_HANDSHAKE_BYTE 0x16
 
-struct zk_address {
-    UT_hash_handle hh;
-    uint32_t connections;
-};
-
 static void destroy(struct zk_connection *connection)
 {
     struct zk_outlet *outlet = &connection->outlet;
@@ -24,10 +19,11 @@ static void destroy(struct zk_connection *connection)
     if (outlet->socket != NULL)
         effects->close(effects->context, outlet->socket, outlet->fate == ZK_PARTS);
     outlet->fate = ZK_DROPPED;
+    bool leaves_session = connection->handshake.session != NULL;
     if (connection->phase == ZK_OPENING) zk_handshake_give_up(&connection->handshake);
     if (connection->phase == ZK_OPEN) {
         if (connection->queue.session != NULL) zk_liveness_settle(&connection->liveness);
-        zk_requests_leave_session(&connection->queue);
+        leaves_session = zk_requests_leave_session(&connection->queue);
         zk_queue_free(&connection->queue);
         context->statistics.sessions--;
     }
@@ -35,12 +31,9 @@ static void destroy(struct zk_connection *connection)
     zk_outlet_refund(outlet, outlet->bytes);
     zk_task_cancel(&outlet->task);
 
-    if (--connection->address->connections == 0) {
-        HASH_DEL(connections->addresses, connection->address);
-        free(connection->address);
-    }
+    zk_admission_end(&connections->admission, connection->address,
+                     leaves_session && connection->handshake.resumed_id == 0);
     TAILQ_REMOVE(&connections->all, connection, link);
-    context->statistics.connections--;
     free(outlet->remote);
     free(connection);
 }
@@ -169,6 +162,11 @@ static size_t take_frame(struct zk_connection *connection, struct bytes input)
         connection->phase = ZK_OPENING;
         zk_handshake_init(&connection->handshake, &connection->outlet, &connection->credentials,
                           frame);
+        if (connection->handshake.resumed_id == 0 &&
+            !zk_address_may_make_session(connection->address))
+            zk_outlet_drop(&connection->outlet,
+                           "its address has left %d sessions unclosed in the last minute",
+                           ZK_MAX_LEFT_SESSIONS);
     } else {
         zk_liveness_on_heard(&connection->liveness);
         zk_requests_start(&connection->queue, &connection->credentials, frame);
@@ -193,6 +191,7 @@ void zk_connections_init(struct zk_connections *connections, struct zk_context *
 {
     *connections = (struct zk_connections){context};
     TAILQ_INIT(&connections->all);
+    zk_admission_init(&connections->admission, context);
 }
 
 void zk_connections_close(struct zk_connections *connections)
@@ -200,38 +199,13 @@ void zk_connections_close(struct zk_connections *connections)
     struct zk_connection *connection = NULL;
     struct zk_connection *next = NULL;
     TAILQ_FOREACH_SAFE (connection, &connections->all, link, next) destroy(connection);
-}
-
-static struct zk_address *admit(struct zk_connections *connections, struct text name)
-{
-    struct zk_context *context = connections->context;
-    struct zk_address *address = NULL;
-    HASH_FIND(hh, connections->addresses, name.data, name.size, address);
-    bool is_full = context->statistics.connections >= context->settings.max_connections;
-    if (is_full || (address != NULL &&
-                    address->connections >= context->settings.max_connections_per_address)) {
-        context->statistics.refused_connections++;
-        zk_log(context, "refused a client at %.*s: %s has its %u connections; see %s",
-               TEXT_ARGUMENTS(name), is_full ? "the gateway" : "that address",
-               is_full ? context->settings.max_connections
-                       : context->settings.max_connections_per_address,
-               is_full ? "--max-connections" : "--max-connections-per-address");
-        return NULL;
-    }
-    if (address == NULL) {
-        address = memory_zeroed(sizeof *address + name.size);
-        memcpy(address + 1, name.data, name.size);
-        HASH_ADD_KEYPTR(hh, connections->addresses, address + 1, name.size, address);
-    }
-    address->connections++;
-    context->statistics.connections++;
-    return address;
+    zk_admission_free(&connections->admission);
 }
 
 struct zk_connection *zk_connections_add(struct zk_connections *connections, void *socket,
                                          const struct zk_peer *peer)
 {
-    struct zk_address *address = admit(connections, peer->address);
+    struct zk_address *address = zk_admission_begin(&connections->admission, peer->address);
     if (address == NULL) return NULL;
     struct zk_connection *connection = memory_zeroed(sizeof *connection);
     bool is_ipv6 = memchr(peer->address.data, ':', peer->address.size) != NULL;

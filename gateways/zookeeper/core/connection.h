@@ -2,6 +2,7 @@
  * cuts the input into frames, and runs the parts in session/ in order. */
 #pragma once
 
+#include "gateways/zookeeper/core/session/admission.h"
 #include "gateways/zookeeper/core/session/handshake.h"
 #include "gateways/zookeeper/core/session/liveness.h"
 #include "gateways/zookeeper/core/session/queue.h"
@@ -17,7 +18,7 @@ enum zk_phase {
 struct zk_connections {
     struct zk_context *context;
     TAILQ_HEAD(, zk_connection) all;
-    struct zk_address *addresses; /* How many each has. */
+    struct zk_admission admission;
 };
 
 struct zk_connection {

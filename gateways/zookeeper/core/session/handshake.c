@@ -36,6 +36,10 @@ static void on_failure(struct zk_handshake *handshake, const struct failure *fai
     if (handshake->resumed_id != 0 &&
         (failure->status == PAWL_SESSION_EXPIRED || failure->status == PAWL_SESSION_EVICTED))
         handshake->outcome = ZK_HANDSHAKE_EXPIRED;
+    else if (handshake->resumed_id != 0 && failure->status == PAWL_DENIED)
+        zk_outlet_drop(handshake->outlet,
+                       "its session was made at a gateway with another principal: give all "
+                       "gateways of one root certificates with one name");
     else
         zk_outlet_drop(handshake->outlet, "it could not have a session: %.*s",
                        TEXT_ARGUMENTS(failure->message));

@@ -71,16 +71,18 @@ static void close_session(struct zk_request *request)
                          queue->outlet->task.context->now_ms);
 }
 
-void zk_requests_leave_session(struct zk_queue *queue)
+bool zk_requests_leave_session(struct zk_queue *queue)
 {
-    if (queue->session == NULL) return;
+    if (queue->session == NULL) return false;
     uint64_t now_ms = queue->outlet->task.context->now_ms;
     const struct zk_request *last = STAILQ_LAST(&queue->requests, zk_request, link);
-    if (last != NULL && last->opcode == ZK_CLOSE_SESSION)
+    bool closes = last != NULL && last->opcode == ZK_CLOSE_SESSION;
+    if (closes)
         client_session_close(queue->session, (struct client_ticket){0}, now_ms);
     else
         client_session_abandon(queue->session, now_ms);
     queue->session = NULL;
+    return !closes;
 }
 
 /* Those that have no body, or whose body is ignored. */

@@ -9,5 +9,5 @@
 void zk_requests_start(struct zk_queue *queue, struct zk_credentials *credentials,
                        struct bytes frame);
 /* The connection has ended. Closes its session if the client had asked for that, and otherwise
- * leaves the session to be resumed. */
-void zk_requests_leave_session(struct zk_queue *queue);
+ * leaves the session to be resumed and returns true. */
+bool zk_requests_leave_session(struct zk_queue *queue);
