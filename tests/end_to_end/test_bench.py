@@ -31,9 +31,14 @@ def test_it_will_not_kill_a_users_replicas(processes):
     assert "cannot be run with --config" in refusal.stderr
 
 
-def test_a_small_crowd_keeps_its_locks_through_a_fail_over(processes):
+@pytest.mark.parametrize(
+    "names", [["once", "heirless", "restart"], pytest.param(["twice"], marks=pytest.mark.long)]
+)
+def test_a_small_crowd_keeps_its_locks_through_each_scenario(processes, names):
     size = ["--sessions", "200", "--connections", "20", "--seconds", "0.1", "--warmup", "0"]
-    line = json.loads(processes.run(BENCH, "crowd", *size).stdout)
+    chosen = [f"--scenario={name}" for name in names]
+    line = json.loads(processes.run(BENCH, "crowd", *size, *chosen).stdout)
+    assert list(line["scenarios"]) == names
     assert (line["sessions"], line["connections"]) == (200, 20)
 
 

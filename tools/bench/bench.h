@@ -18,6 +18,7 @@ struct bench {
     uint64_t nodes;
     uint64_t sessions; /* These two are zero unless they override a load's own. */
     uint64_t connections;
+    unsigned scenarios;           /* The crowd's, as bits; zero for all. */
     uint64_t first_write_ms;      /* From the replicas' launch. */
     struct pawl_session *session; /* For setting up. */
     char *root;                   /* Every node of this run is a child of it. */
@@ -36,6 +37,8 @@ workload_function workload_write, workload_write_serial, workload_read, workload
 /* The whole life of one of the processes that workload_crowd starts with this variable set. */
 #define CROWD_VARIABLE "PAWL_BENCH_CROWD_CONFIG"
 _Noreturn void crowd_take_part(const char *config);
+/* Zero if no scenario has that name. */
+unsigned crowd_scenario_bit(const char *name);
 
 static inline const char *bench_value(const struct bench *bench, size_t node)
 {

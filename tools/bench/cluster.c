@@ -135,14 +135,14 @@ uint64_t cluster_age_ms(const struct cluster *cluster)
     return clock_now_ms() - cluster->launched_ms;
 }
 
-static uint32_t healthy_master(struct pawl_client *client)
+static uint32_t find_master(struct pawl_client *client, bool needs_all)
 {
     struct pawl_call *call = NULL;
     uint32_t master = 0;
     if (pawl_cell_status(client, NULL, &call) == PAWL_OK) {
         const struct pawl_cell *cell = pawl_call_result(call)->cell;
         master = cell->master;
-        for (size_t i = 0; i < cell->count; i++) {
+        for (size_t i = 0; needs_all && i < cell->count; i++) {
             const struct pawl_replica *replica = cell->replicas[i];
             bool serving = replica->role == PAWL_ROLE_MASTER || replica->role == PAWL_ROLE_FOLLOWER;
             if (!serving || !replica->linked || replica->epoch != cell->epoch) master = 0;
@@ -152,17 +152,27 @@ static uint32_t healthy_master(struct pawl_client *client)
     return master;
 }
 
-uint32_t cluster_await_health(struct cluster *cluster)
+static uint32_t await_master(struct cluster *cluster, bool needs_all)
 {
     struct pawl_client *client = bench_open_client(cluster->config);
     uint64_t deadline_ms = clock_now_ms() + HEALTH_TIMEOUT_MS;
     uint32_t master = 0;
-    while ((master = healthy_master(client)) == 0) {
+    while ((master = find_master(client, needs_all)) == 0) {
         if (clock_now_ms() > deadline_ms) bench_fail("the replicas did not all join the cell");
         bench_sleep_ms(50);
     }
     pawl_client_close(client);
     return master;
+}
+
+uint32_t cluster_await_health(struct cluster *cluster)
+{
+    return await_master(cluster, true);
+}
+
+uint32_t cluster_await_master(struct cluster *cluster)
+{
+    return await_master(cluster, false);
 }
 
 void cluster_signal(struct cluster *cluster, uint32_t replica, int signal)

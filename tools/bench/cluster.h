@@ -12,6 +12,8 @@ const char *cluster_config(const struct cluster *cluster);
 uint64_t cluster_age_ms(const struct cluster *cluster);
 /* Waits until every replica is the master or follows it, and returns the master's number. */
 uint32_t cluster_await_health(struct cluster *cluster);
+/* The same, whatever the other replicas do. */
+uint32_t cluster_await_master(struct cluster *cluster);
 void cluster_signal(struct cluster *cluster, uint32_t replica, int signal);
 /* Kills it, if need be, and starts it again. */
 void cluster_restart(struct cluster *cluster, uint32_t replica);

@@ -1,4 +1,4 @@
-/* Very many sessions and connections, at rest and through a fail-over. One process may not have
+/* Very many sessions and connections, at rest and through fail-overs. One process may not have
  * that many descriptors, so copies of this program each hold a share. Each is told over a socket
  * when to go on to its next step, and answers when it has done it. */
 #include "common/base/memory.h"
@@ -16,6 +16,9 @@
 
 #define PROCESSES 5
 #define CROWD_NICENESS 5
+#define JOINING_AT_ONCE 6
+#define POLL_MS 20
+#define BETWEEN_FAULTS_MS 10000
 
 struct crowd_shape {
     size_t connections;
@@ -30,15 +33,17 @@ struct holder {
     uint64_t token;
 };
 
-static void await_turn(int link)
+static uint64_t await_turn(int link)
 {
-    char signal = 0;
-    if (read(link, &signal, 1) != 1) bench_fail("another process of the crowd has stopped");
+    uint64_t since_ms = 0;
+    if (read(link, &since_ms, sizeof since_ms) != sizeof since_ms)
+        bench_fail("another process of the crowd has stopped");
+    return since_ms;
 }
 
-static void pass_turn(int link)
+static void pass_turn(int link, uint64_t since_ms)
 {
-    if (send(link, "", 1, MSG_NOSIGNAL) != 1)
+    if (send(link, &since_ms, sizeof since_ms, MSG_NOSIGNAL) != sizeof since_ms)
         bench_fail("another process of the crowd has stopped");
 }
 
@@ -66,7 +71,7 @@ static uint64_t token_of(const struct holder *holder)
     return token;
 }
 
-static void join(struct holder *holders, const struct crowd_shape *shape)
+static struct swarm_client *start_joining(struct holder *holders, const struct crowd_shape *shape)
 {
     struct swarm_client *client = swarm_add();
     struct session_settings settings = {.lease_ms = shape->lease_ms};
@@ -75,9 +80,28 @@ static void join(struct holder *holders, const struct crowd_shape *shape)
             client_session_open(swarm_core(client), &settings, swarm_ticket(client), pawl_now_ms());
         if (shape->holds_locks) take_lock(client, &holders[i]);
     }
-    swarm_finish(client);
-    for (size_t i = 0; i < shape->sessions_per_connection; i++)
-        holders[i].token = token_of(&holders[i]);
+    return client;
+}
+
+/* A few clients are on their way at a time, and share the cell's syncs. */
+static void join(struct holder *holders, const struct crowd_shape *shape)
+{
+    struct swarm_client *joining[JOINING_AT_ONCE] = {0};
+    size_t clients = shape->connections / PROCESSES, each = shape->sessions_per_connection;
+    for (size_t i = 0; i < clients + JOINING_AT_ONCE; i++) {
+        struct swarm_client **place = &joining[i % JOINING_AT_ONCE];
+        if (*place != NULL) swarm_finish(*place);
+        *place = i < clients ? start_joining(&holders[i * each], shape) : NULL;
+    }
+    for (size_t i = 0; i < clients * each; i++) holders[i].token = token_of(&holders[i]);
+}
+
+/* Waits for a lease that ends after `end_ms`, and has not yet run out. */
+static void await_renewal(const struct holder *holder, uint64_t end_ms)
+{
+    while (client_session_lease_end_ms(holder->session) <= MAX(end_ms, pawl_now_ms() + POLL_MS))
+        swarm_run(POLL_MS);
+    if (token_of(holder) != holder->token) bench_fail("a lock changed its token");
 }
 
 void crowd_take_part(const char *config)
@@ -90,20 +114,15 @@ void crowd_take_part(const char *config)
     swarm_start(config);
     size_t count = shape.connections / PROCESSES * shape.sessions_per_connection;
     struct holder *holders = memory_zeroed(count * sizeof *holders);
-    for (size_t i = 0; i < count; i += shape.sessions_per_connection) join(&holders[i], &shape);
-    pass_turn(STDIN_FILENO);
+    join(holders, &shape);
 
-    swarm_await_input(STDIN_FILENO);
-    await_turn(STDIN_FILENO);
-    /* A lease that ends later than this was granted from now on. */
-    uint64_t time_ms = pawl_now_ms() + shape.lease_ms;
-    for (size_t i = 0; i < count; i++) {
-        while (client_session_lease_end_ms(holders[i].session) <= time_ms) swarm_run(20);
-        if (token_of(&holders[i]) != holders[i].token) bench_fail("a lock changed its token");
+    for (;;) {
+        pass_turn(STDIN_FILENO, 0);
+        swarm_await_input(STDIN_FILENO);
+        uint64_t since_ms = 0;
+        if (read(STDIN_FILENO, &since_ms, sizeof since_ms) != sizeof since_ms) _exit(0);
+        for (size_t i = 0; i < count; i++) await_renewal(&holders[i], since_ms + shape.lease_ms);
     }
-    pass_turn(STDIN_FILENO);
-    swarm_await_input(STDIN_FILENO);
-    _exit(0);
 }
 
 static int start_process(const struct bench *bench, const struct crowd_shape *shape)
@@ -127,8 +146,92 @@ static int start_process(const struct bench *bench, const struct crowd_shape *sh
     return link[0];
 }
 
-/* Measures the crowd at rest. Then every session must get a new lease: from a new master, if it
- * holds a lock. */
+/* Returns how long it takes until every session has a lease that it asked for from now on. */
+static json_t *time_renewals(const int *links)
+{
+    uint64_t since_ms = pawl_now_ms();
+    for (size_t i = 0; i < PROCESSES; i++) pass_turn(links[i], since_ms);
+    for (size_t i = 0; i < PROCESSES; i++) await_turn(links[i]);
+    return json_integer((json_int_t)(pawl_now_ms() - since_ms));
+}
+
+static json_t *kill_master(struct cluster *cluster, const int *links)
+{
+    uint32_t master = cluster_await_health(cluster);
+    cluster_signal(cluster, master, SIGKILL);
+    json_t *renewed_ms = time_renewals(links);
+    cluster_restart(cluster, master);
+    return renewed_ms;
+}
+
+/* The second fault does not wait for the crowd to get over the first. */
+static json_t *kill_two_masters(struct cluster *cluster, const int *links)
+{
+    uint32_t first = cluster_await_health(cluster);
+    cluster_signal(cluster, first, SIGKILL);
+    bench_sleep_ms(BETWEEN_FAULTS_MS);
+    uint32_t second = cluster_await_master(cluster);
+    cluster_signal(cluster, second, SIGKILL);
+    json_t *renewed_ms = time_renewals(links);
+    cluster_restart(cluster, first);
+    cluster_restart(cluster, second);
+    return renewed_ms;
+}
+
+static json_t *kill_master_and_heir(struct cluster *cluster, const int *links)
+{
+    uint32_t master = cluster_await_health(cluster);
+    uint32_t heir = master == 1 ? 2 : 1; /* Replicas stand in order of number. */
+    cluster_signal(cluster, heir, SIGKILL);
+    cluster_signal(cluster, master, SIGKILL);
+    json_t *renewed_ms = time_renewals(links);
+    cluster_restart(cluster, heir);
+    cluster_restart(cluster, master);
+    return renewed_ms;
+}
+
+static json_t *restart_all(struct cluster *cluster, const int *links)
+{
+    cluster_await_health(cluster);
+    for (uint32_t i = 1; i <= CLUSTER_REPLICAS; i++) cluster_signal(cluster, i, SIGKILL);
+    for (uint32_t i = 1; i <= CLUSTER_REPLICAS; i++) cluster_restart(cluster, i);
+    return time_renewals(links);
+}
+
+static const struct scenario {
+    const char *name;
+    json_t *(*run)(struct cluster *cluster, const int *links);
+} scenarios[] = {
+    {"once", kill_master},
+    {"twice", kill_two_masters},
+    {"heirless", kill_master_and_heir},
+    {"restart", restart_all},
+};
+
+unsigned crowd_scenario_bit(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(scenarios); i++)
+        if (strcmp(name, scenarios[i].name) == 0) return 1U << i;
+    return 0;
+}
+
+/* Each meets the crowd as the one before has left it. */
+static json_t *run_scenarios(const struct bench *bench, const int *links)
+{
+    json_t *results = json_object();
+    for (size_t i = 0; i < COUNT_OF(scenarios); i++) {
+        if (bench->scenarios != 0 && (bench->scenarios & 1U << i) == 0) continue;
+        json_t *renewed_ms = scenarios[i].run(bench->cluster, links);
+        cluster_await_health(bench->cluster);
+        json_object_set_new(results, scenarios[i].name,
+                            json_pack("{s:o,s:I}", "all_renewed_ms", renewed_ms, "rss_mib",
+                                      (json_int_t)cluster_resident_mib(bench->cluster)));
+    }
+    return results;
+}
+
+/* Measures the crowd at rest. Then every session must get a new lease: after each scenario's
+ * faults, if it holds a lock. */
 static json_t *run(struct bench *bench, struct crowd_shape shape)
 {
     json_int_t before_mib = (json_int_t)cluster_resident_mib(bench->cluster);
@@ -138,22 +241,17 @@ static json_t *run(struct bench *bench, struct crowd_shape shape)
     struct meter meter = {0};
     meter_run(&meter, bench);
 
-    uint32_t master = cluster_await_health(bench->cluster);
-    uint64_t since_ms = pawl_now_ms();
-    if (shape.holds_locks) cluster_signal(bench->cluster, master, SIGKILL);
-    for (size_t i = 0; i < PROCESSES; i++) pass_turn(links[i]);
-    for (size_t i = 0; i < PROCESSES; i++) await_turn(links[i]);
-    json_int_t renewed_ms = (json_int_t)(pawl_now_ms() - since_ms);
-    for (size_t i = 0; i < PROCESSES; i++) close(links[i]);
-    if (shape.holds_locks) cluster_restart(bench->cluster, master);
-
     json_t *line = meter_report(&meter, bench, NULL);
     json_object_del(line, "generator_cores");
     size_t sessions = shape.connections * shape.sessions_per_connection;
-    json_object_update_new(line,
-                           json_pack("{s:I,s:I,s:I,s:I}", "sessions", (json_int_t)sessions,
-                                     "connections", (json_int_t)shape.connections, "rss_before_mib",
-                                     before_mib, "all_renewed_ms", renewed_ms));
+    json_object_update_new(line, json_pack("{s:I,s:I,s:I}", "sessions", (json_int_t)sessions,
+                                           "connections", (json_int_t)shape.connections,
+                                           "rss_before_mib", before_mib));
+    if (shape.holds_locks)
+        json_object_set_new(line, "scenarios", run_scenarios(bench, links));
+    else
+        json_object_set_new(line, "all_renewed_ms", time_renewals(links));
+    for (size_t i = 0; i < PROCESSES; i++) close(links[i]);
     return line;
 }
 

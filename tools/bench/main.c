@@ -49,7 +49,7 @@ static const struct workload {
     {"sessions", workload_sessions, "rss_mib", "trials_rss_mib", true,
      "5,000 idle sessions, each on a connection of its own"},
     {"crowd", workload_crowd, "rss_mib", "trials_rss_mib", true,
-     "100,000 sessions hold a lock each, ten to a connection, through a fail-over"},
+     "100,000 sessions hold a lock each, ten to a connection, through fail-overs"},
     {"recovery", workload_recovery, "restart_ms", "trials_restart_ms", true,
      "the time of a backup, a restart and a catch-up by snapshot"},
 };
@@ -67,6 +67,8 @@ static void print_help(void)
         "  --nodes N      how many nodes the reads and writes range over (1024)\n"
         "  --sessions N, --connections N\n"
         "                 override those of write, read, lock, handoff, sessions and crowd\n"
+        "  --scenario S   only this one of crowd's, and may be repeated: once (kill the master),\n"
+        "                 twice (10 s apart), heirless (its heir too) or restart (all five)\n"
         "  --help, --version\n\n"
         "Workloads (\"all\" is every one but the last three; * needs the benchmark's own cell):");
     for (size_t i = 0; i < COUNT_OF(workloads); i++)
@@ -91,11 +93,17 @@ static uint64_t read_count(const char *text, uint64_t least, uint64_t most, cons
 static void read_options(int count, char **arguments, struct bench *bench, uint64_t *trials)
 {
     static const struct option options[] = {
-        {"seconds", required_argument, NULL, 's'},     {"warmup", required_argument, NULL, 'w'},
-        {"trials", required_argument, NULL, 't'},      {"config", required_argument, NULL, 'c'},
-        {"nodes", required_argument, NULL, 'n'},       {"sessions", required_argument, NULL, 'S'},
-        {"connections", required_argument, NULL, 'C'}, {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'v'},           {0},
+        {"seconds", required_argument, NULL, 's'},
+        {"warmup", required_argument, NULL, 'w'},
+        {"trials", required_argument, NULL, 't'},
+        {"config", required_argument, NULL, 'c'},
+        {"nodes", required_argument, NULL, 'n'},
+        {"sessions", required_argument, NULL, 'S'},
+        {"connections", required_argument, NULL, 'C'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},
+        {"scenario", required_argument, NULL, 'f'},
+        {0},
     };
     for (int option = 0; (option = getopt_long(count, arguments, "h", options, NULL)) != -1;) {
         if (option == '?') refuse_usage("wrong usage");
@@ -113,6 +121,9 @@ static void read_options(int count, char **arguments, struct bench *bench, uint6
         if (option == 'C')
             bench->connections =
                 read_count(optarg, 1, MAX_SESSIONS, "--connections takes 1 to 100000");
+        if (option == 'f' && crowd_scenario_bit(optarg) == 0)
+            refuse_usage("--scenario takes once, twice, heirless or restart");
+        if (option == 'f') bench->scenarios |= crowd_scenario_bit(optarg);
         if (option == 'c') bench->config = optarg;
         if (option == 'h') print_help();
         if (option == 'v') printf("pawl-bench %s\n", pawl_version());

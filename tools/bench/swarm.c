@@ -73,12 +73,12 @@ struct client *swarm_core(struct swarm_client *client)
 struct client_ticket swarm_ticket(struct swarm_client *client)
 {
     client->calls++;
+    client_driver_flush_after_turn(&client->driver);
     return (struct client_ticket){.context = client};
 }
 
 void swarm_finish(struct swarm_client *client)
 {
-    client_driver_flush_after_turn(&client->driver);
     while (client->calls > 0) ev_run(swarm.events, 0);
 }
 
