@@ -7,6 +7,8 @@
 /* Long enough to read every socket that became ready during a stall. */
 #define DRAIN_MS 100
 #define WAIT_FOR_ARRIVAL_MS 1000
+/* Less than a default lease, so a dead gateway's sessions do not by themselves delay an expiry. */
+#define MOST_ABSENT_COUNTED 10000
 
 static void start(struct leases *leases, struct lease *lease, uint64_t length_ms, uint64_t now_ms)
 {
@@ -77,14 +79,18 @@ void leases_on_stall(struct leases *leases, uint64_t stalled_ms, uint64_t now_ms
 
 /* Thousands of clients can take longer than a lease to connect to a new master, so it expires no
  * session while others keep arriving. A large crowd comes in bursts, so each connected client
- * allows a millisecond more between two arrivals. The wait ends once the arriving session would
- * have used up its lease and the default grace, or late-comers could keep a dead holder's lock. */
+ * allows a millisecond more between two arrivals. So does each absent session, if those are more:
+ * the gaps are longest while most of the crowd is still outside. The wait ends once the arriving
+ * session would have used up its lease and the default grace, or late-comers could keep a dead
+ * holder's lock. */
 void leases_on_arrival(struct leases *leases, const struct lease *lease, size_t clients,
                        uint64_t now_ms)
 {
     uint64_t latest_ms = leases->epoch_began_ms + lease->session->lease_ms + PAWL_DEFAULT_GRACE_MS;
+    if (leases->absent > 0) leases->absent--;
+    size_t crowd = MAX(clients, MIN(leases->absent, MOST_ABSENT_COUNTED));
     timers_defer_until(leases->timers, TIMER_LEASE,
-                       MIN(now_ms + WAIT_FOR_ARRIVAL_MS + clients, latest_ms));
+                       MIN(now_ms + WAIT_FOR_ARRIVAL_MS + crowd, latest_ms));
 }
 
 struct lease *leases_take_lapsed(struct leases *leases, uint64_t input_delay_ms, uint64_t now_ms)

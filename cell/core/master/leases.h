@@ -16,6 +16,7 @@ struct lease {
 struct leases {
     struct timers *timers;
     uint64_t epoch_began_ms;
+    size_t absent; /* The sessions that were taken over, less the arrivals since. */
 };
 
 /* What may have kept a client from renewing in time. */

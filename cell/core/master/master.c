@@ -726,6 +726,7 @@ bool master_take_over(struct master *master)
         else
             cache_inherit(master->cache, &own->copies, session->id);
     }
+    master->leases.absent = master->session_count;
     /* No renewal was heard meanwhile, so the leases that started first get that time back. */
     uint64_t took_ms = now(master) - master->leases.epoch_began_ms;
     if (took_ms > 0) master_on_stall(master, took_ms);

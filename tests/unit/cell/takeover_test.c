@@ -45,6 +45,32 @@ Test(takeover, nobody_expires_until_sessions_stop_arriving)
     rig_destroy(rig);
 }
 
+Test(takeover, a_crowd_that_is_still_outside_may_leave_longer_gaps_between_arrivals)
+{
+    enum {
+        CROWD = 1500
+    };
+    struct rig *rig = rig_start(3);
+    struct client client = client_greet(rig_master(rig), "admin");
+    for (uint64_t i = 1; i <= CROWD; i++) {
+        uint64_t nonce[] = {0, i};
+        struct request create = {METHOD_CREATE_SESSION,
+                                 .create_session.nonce = bytes_of(nonce, sizeof nonce),
+                                 .create_session.lease_ms = PAWL_DEFAULT_LEASE_MS};
+        cr_assert_eq(client_call(&client, create), PAWL_OK);
+    }
+    uint64_t session = client.result.session;
+    node_crash(rig_master(rig));
+    rig_master(rig);
+    rig_run(rig, PAWL_DEFAULT_LEASE_MS - 500);
+    come_back(rig, session);
+    rig_run(rig, 2000);
+    cr_assert_eq(node_statistics(rig_master(rig)).sessions, CROWD);
+    rig_run(rig, 2000);
+    cr_assert_eq(node_statistics(rig_master(rig)).sessions, 1);
+    rig_destroy(rig);
+}
+
 Test(takeover, a_session_that_keeps_attaching_delays_no_expiry)
 {
     uint64_t sessions[2];
