@@ -1,5 +1,6 @@
 #include "common/net/dial.h"
 
+#include "common/base/clock.h"
 #include "common/base/descriptor.h"
 #include "common/base/duration.h"
 #include "common/base/memory.h"
@@ -16,6 +17,10 @@
  * load. */
 static const double connect_head_start_s = 0.25;
 static const double handshake_head_start_s = 0.5;
+
+enum {
+    BUDGET_PER_TURN_US = 5000
+};
 
 struct attempt {
     struct dial *dial;
@@ -159,11 +164,29 @@ static enum handshake_state advance(struct attempt *attempt, struct net_failure 
     return channel_handshake(attempt->channel, failure);
 }
 
+/* A loop with thousands of clients would spend seconds of one turn on their handshakes, while
+ * answers lay unread and timeouts passed. The first handshake of a turn always goes ahead. */
+static bool turn_has_room(struct ev_loop *loop)
+{
+    static _Thread_local struct {
+        const struct ev_loop *loop;
+        unsigned number;
+        uint64_t end_us;
+    } turn;
+    if (turn.loop == loop && turn.number == ev_iteration(loop)) return clock_now_us() < turn.end_us;
+    turn.loop = loop;
+    turn.number = ev_iteration(loop);
+    turn.end_us = clock_now_us() + BUDGET_PER_TURN_US;
+    return true;
+}
+
 static void on_ready(struct ev_loop *loop, ev_io *watcher, int events)
 {
     (void)events;
     struct attempt *attempt = CONTAINER_OF(watcher, struct attempt, ready);
     struct dial *dial = attempt->dial;
+    /* The socket stays ready, and a patient dial has no deadline to miss. */
+    if (dial->is_patient && attempt->channel != NULL && !turn_has_room(loop)) return;
     struct net_failure failure;
     enum handshake_state state = advance(attempt, &failure);
     struct channel *channel = attempt->channel;

@@ -13,13 +13,13 @@ static uint64_t now_ms(const struct contacts *contacts)
 }
 
 static uint64_t dial_deadline_ms(const struct contacts *contacts,
-                                 const struct replica_address *address)
+                                 const struct replica_address *address, bool idle)
 {
     return now_ms(contacts) +
-           locator_timeout_ms(contacts->timeouts, TIMEOUT_DIAL, false, address->timeouts);
+           locator_timeout_ms(contacts->timeouts, TIMEOUT_DIAL, idle, address->timeouts);
 }
 
-void contacts_dial(struct contacts *contacts, struct replica_address *address)
+void contacts_dial(struct contacts *contacts, struct replica_address *address, bool idle)
 {
     INVARIANT(address->contact == NULL);
     struct contact *contact = address->contact = memory_allocate(sizeof *contact);
@@ -27,7 +27,8 @@ void contacts_dial(struct contacts *contacts, struct replica_address *address)
         .contacts = contacts,
         .link = client_link_dial(contacts->transport, address->text, contacts->listener, contact),
         .address = address,
-        .deadline_ms = dial_deadline_ms(contacts, address),
+        .dialled_idle = idle,
+        .deadline_ms = dial_deadline_ms(contacts, address, idle),
     };
     TAILQ_INSERT_TAIL(&contacts->all, contact, entry);
 }
@@ -54,8 +55,10 @@ void contacts_hurry(struct contacts *contacts, struct replica_address *address)
 {
     address->retry_ms = address->timeouts = 0;
     struct contact *contact = address->contact;
-    if (contact != NULL && contact->state == CONTACT_DIALING)
-        contact->deadline_ms = MIN(contact->deadline_ms, dial_deadline_ms(contacts, address));
+    if (contact == NULL || contact->state != CONTACT_DIALING) return;
+    /* An idle client's dial has a place in the new master's queue, which is worth keeping. */
+    uint64_t afresh_ms = dial_deadline_ms(contacts, address, contact->dialled_idle);
+    contact->deadline_ms = contact->dialled_idle ? afresh_ms : MIN(contact->deadline_ms, afresh_ms);
 }
 
 bool contact_is_spare(const struct contact *contact)

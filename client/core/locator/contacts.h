@@ -22,6 +22,7 @@ struct contact {
     uint64_t deadline_ms; /* When a spare that owes a view is given up. */
     uint64_t located_ms;  /* When it was last asked for a view, or gave one. */
     uint64_t told_epoch;  /* Of the latest master that it has named. */
+    bool dialled_idle;    /* As contacts_dial was told. */
     bool follows;         /* By its last view, it is a follower that hears that master. */
 };
 
@@ -33,7 +34,8 @@ struct contacts {
     struct contact *master; /* NULL while there is none. */
 };
 
-void contacts_dial(struct contacts *contacts, struct replica_address *address);
+/* `idle` gives the dial longer. */
+void contacts_dial(struct contacts *contacts, struct replica_address *address, bool idle);
 /* Fails the spares whose deadlines have passed. */
 void contacts_expire(struct contacts *contacts);
 uint64_t contacts_next_deadline_ms(const struct contacts *contacts);

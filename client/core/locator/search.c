@@ -14,6 +14,7 @@ static uint64_t timeout_ms(const struct master_search *search, enum locator_time
 void master_search_begin(struct master_search *search)
 {
     search->width = 1;
+    search->first_epoch = search->cell->epoch;
     search->widened_ms = now_ms(search);
 }
 
@@ -82,7 +83,10 @@ static bool try_address(struct master_search *search, struct replica_address *ad
         *wake_ms = MIN(*wake_ms, retry_ms);
         return false;
     }
-    contacts_dial(search->contacts, address);
+    /* The master that we had is counting down our lease. A new one starts it afresh. */
+    bool had_it = search->cell->epoch == search->first_epoch &&
+                  address == address_book_master(search->book, search->cell);
+    contacts_dial(search->contacts, address, idle && !had_it);
     return true;
 }
 

@@ -10,8 +10,9 @@ struct master_search {
     const struct known_cell *cell;
     struct address_book *book;
     struct contacts *contacts;
-    size_t width;        /* How many replicas are asked at once, besides the named master. */
-    uint64_t widened_ms; /* When that last grew. */
+    size_t width;         /* How many replicas are asked at once, besides the named master. */
+    uint64_t widened_ms;  /* When that last grew. */
+    uint64_t first_epoch; /* The newest that was known when the search began. */
 };
 
 void master_search_begin(struct master_search *search);

@@ -30,7 +30,7 @@ uint64_t heir_standby_step(struct heir_standby *standby, struct replica_address 
     }
     if (heir->contact == NULL) {
         if (runtime->now_ms < standby->dial_ms) return standby->dial_ms;
-        contacts_dial(standby->contacts, heir);
+        contacts_dial(standby->contacts, heir, false);
     }
     standby->in_crowd = true;
     keep_listening(standby, heir->contact);

@@ -25,7 +25,7 @@ uint64_t locator_timeout_ms(const struct locator_timeouts *timeouts, enum locato
     case TIMEOUT_DIAL:
         /* Dialling again joins the back of a busy replica's queue. If every client gave up before
          * it reached the front, the replica would finish no handshake at all. */
-        return MAX(2000, lease_ms / 2) << MIN(tries, 2);
+        return MAX(MAX(2000, lease_ms / 2), spare_ms * 3 / 4) << MIN(tries, 2);
     case TIMEOUT_WIDEN:
         /* Without the growth, a waiting crowd would multiply the handshakes that delay it. */
         return grow(MAX(100, spare_ms / 4), 3, tries, MAX(100, lease_ms / 3));

@@ -102,6 +102,39 @@ Test(search, a_master_that_is_slow_to_greet_is_given_ever_longer_and_others_are_
     cr_assert_eq(rig.replicas[3].dials, others);
 }
 
+/* Replica 2 is slow to greet when the master dies. Returns the client's dial to it. */
+static struct wire *dial_swamped_heir(void)
+{
+    rig.replicas[1].state = DOWN;
+    rig.replicas[2].state = SILENT;
+    rig.master = 0;
+    rig_reset(1);
+    rig_run();
+    for (size_t i = 0; i < rig.wire_count; i++)
+        if (rig.wires[i]->link != NULL && rig.wires[i]->replica == 2) return rig.wires[i];
+    cr_assert_fail("the heir was not dialled");
+    return NULL;
+}
+
+Test(search, an_idle_client_keeps_its_place_at_a_swamped_replica_for_most_of_a_lease)
+{
+    struct wire *dial = dial_swamped_heir();
+    rig_wait(LEASE_MS * 3 / 4 - 100);
+    cr_assert_not_null(dial->link);
+    assert_within(200, dial->link == NULL);
+}
+
+Test(search, an_idle_clients_dial_gets_its_time_afresh_when_that_replica_becomes_master)
+{
+    struct wire *dial = dial_swamped_heir();
+    rig_wait(LEASE_MS / 2);
+    rig.master = 2;
+    rig.epoch++;
+    rig_wait(LEASE_MS * 3 / 4 - 100);
+    cr_assert_not_null(dial->link);
+    assert_within(200, dial->link == NULL);
+}
+
 Test(search, a_dial_is_dropped_once_another_replica_has_named_the_master)
 {
     rig.replicas[1].state = rig.replicas[2].state = SILENT;
