@@ -18,7 +18,7 @@ struct bench {
     uint64_t nodes;
     uint64_t sessions; /* These two are zero unless they override a load's own. */
     uint64_t connections;
-    unsigned scenarios;           /* The crowd's, as bits; zero for all. */
+    unsigned scenarios;           /* The crowd's, as bits; zero for the default. */
     uint64_t first_write_ms;      /* From the replicas' launch. */
     struct pawl_session *session; /* For setting up. */
     char *root;                   /* Every node of this run is a child of it. */

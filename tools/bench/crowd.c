@@ -219,8 +219,9 @@ unsigned crowd_scenario_bit(const char *name)
 static json_t *run_scenarios(const struct bench *bench, const int *links)
 {
     json_t *results = json_object();
+    unsigned chosen = bench->scenarios != 0 ? bench->scenarios : crowd_scenario_bit("once");
     for (size_t i = 0; i < COUNT_OF(scenarios); i++) {
-        if (bench->scenarios != 0 && (bench->scenarios & 1U << i) == 0) continue;
+        if ((chosen & 1U << i) == 0) continue;
         json_t *renewed_ms = scenarios[i].run(bench->cluster, links);
         cluster_await_health(bench->cluster);
         json_object_set_new(results, scenarios[i].name,

@@ -67,7 +67,7 @@ static void print_help(void)
         "  --nodes N      how many nodes the reads and writes range over (1024)\n"
         "  --sessions N, --connections N\n"
         "                 override those of write, read, lock, handoff, sessions and crowd\n"
-        "  --scenario S   only this one of crowd's, and may be repeated: once (kill the master),\n"
+        "  --scenario S   crowd's faults; may be repeated: once (kill the master; the default),\n"
         "                 twice (10 s apart), heirless (its heir too) or restart (all five)\n"
         "  --help, --version\n\n"
         "Workloads (\"all\" is every one but the last three; * needs the benchmark's own cell):");
