@@ -83,9 +83,9 @@ struct client_watch *client_watch_open_in_order(struct client_session *session,
                                                 const struct request *request, void *context,
                                                 struct client_ticket ticket, uint64_t now_ms);
 /* Each of the session's open PAWL_IN_ORDER watches has reported all changes up to this revision,
- * and no call that has yet to complete will be answered at an earlier one. It soon reaches the
- * revision of each answer and each change that has come. UINT64_MAX while there is no such watch.
- */
+ * and no call that has yet to complete will be answered at an earlier one, but for an acquire whose
+ * grant is held back while the session is in doubt. It soon reaches the revision of each answer and
+ * each change that has come. UINT64_MAX while there is no such watch. */
 uint64_t client_session_watched_revision(const struct client_session *session);
 /* Unless `wait`, it ends at once. */
 void client_watch_next(struct client_watch *watch, bool wait, struct client_ticket ticket,

@@ -219,7 +219,9 @@ void watches_on_answer(struct referee *referee, const struct sim_call *call, uin
 {
     struct sim_session *session = call->session;
     if (revision == 0) return;
-    REQUIRE(referee->world, revision >= session->watched,
+    /* A grant is kept from the caller for as long as the session is in doubt. */
+    bool is_grant = call->request.method == METHOD_ACQUIRE && call->status == PAWL_OK;
+    REQUIRE(referee->world, is_grant || revision >= session->watched,
             "call %" PRIu64 " was answered at revision %" PRIu64 ", after %" PRIu64 " was watched",
             call->serial, revision, session->watched);
     if (watches_in_order(session)) session->watched_owed = MAX(session->watched_owed, revision);
