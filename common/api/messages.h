@@ -15,6 +15,8 @@
 /* A session's unanswered requests, and their encoded size (one request may exceed it alone). */
 #define WINDOW_REQUESTS 1024
 #define WINDOW_BYTES ((size_t)8 * 1024 * 1024)
+/* However full its log is, a master reads this much of a connection's changes, or one larger. */
+#define LEAST_WINDOW_BYTES ((size_t)1024 * 1024)
 /* Results that a session has not confirmed. A transaction that would exceed it is refused. */
 #define WINDOW_RESULT_BYTES ((size_t)16 * 1024 * 1024)
 /* A page of any listing ends after this many entries, or once it has passed this many bytes. */

@@ -130,6 +130,33 @@ const char *cluster_config(const struct cluster *cluster)
     return cluster->config;
 }
 
+static void run_pawl(char **arguments)
+{
+    int status = -1;
+    pthread_mutex_lock(&lock);
+    pid_t child = spawn(arguments, NULL);
+    if (child > 0) waitpid(child, &status, 0);
+    pthread_mutex_unlock(&lock);
+    if (status != 0) bench_fail("\"pawl %s %s\" failed", arguments[1], arguments[2]);
+}
+
+char *cluster_add_principal(const struct cluster *cluster, char *name)
+{
+    char *authority = memory_format("%s/cell/ca", cluster->folder);
+    char *folder = memory_format("%s/%s", cluster->folder, name);
+    char *config = memory_format("%s/client.conf", folder);
+    char *path = memory_format("/%s", name);
+    if (access(config, F_OK) != 0) {
+        run_pawl(
+            (char *[]){"pawl", "cert", "issue", name, "--ca", authority, "--out", folder, NULL});
+        run_pawl((char *[]){"pawl", "acl", "grant", name, path, "--config", cluster->config, NULL});
+    }
+    free(authority);
+    free(folder);
+    free(path);
+    return config;
+}
+
 uint64_t cluster_age_ms(const struct cluster *cluster)
 {
     return clock_now_ms() - cluster->launched_ms;

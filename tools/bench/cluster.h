@@ -9,6 +9,8 @@
 /* In a new folder under $TMPDIR, by the pawl and pawld that are beside this program. */
 struct cluster *cluster_start(void);
 const char *cluster_config(const struct cluster *cluster);
+/* Lets the principal use /NAME. Returns the path of its client.conf, for the caller to free. */
+char *cluster_add_principal(const struct cluster *cluster, char *name);
 uint64_t cluster_age_ms(const struct cluster *cluster);
 /* Waits until every replica is the master or follows it, and returns the master's number. */
 uint32_t cluster_await_health(struct cluster *cluster);

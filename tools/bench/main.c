@@ -14,7 +14,7 @@
 #define MAX_TRIALS 99
 #define MAX_NODES 10000000
 #define MAX_SESSIONS 100000
-#define SLOW_WORKLOADS 3
+#define SLOW_WORKLOADS 4
 #define EXIT_USAGE 2
 
 static const struct workload {
@@ -46,6 +46,8 @@ static const struct workload {
     {"failover-kill", workload_failover_kill, "gap_ms", "gaps_ms", true,
      "the longest wait for a write when the master gets SIGKILL"},
     {"failover-stop", workload_failover_stop, "gap_ms", "gaps_ms", true, "the same with SIGSTOP"},
+    {"bulk", workload_bulk, "longest_ms", "trials_longest_ms", true,
+     "small writes, beside 64 clients with eight of 1 MiB in flight each"},
     {"sessions", workload_sessions, "rss_mib", "trials_rss_mib", true,
      "5,000 idle sessions, each on a connection of its own"},
     {"crowd", workload_crowd, "rss_mib", "trials_rss_mib", true,
@@ -66,11 +68,11 @@ static void print_help(void)
         "  --config FILE  load the cell of this client.conf instead; it leaves no node behind\n"
         "  --nodes N      how many nodes the reads and writes range over (1024)\n"
         "  --sessions N, --connections N\n"
-        "                 override those of write, read, lock, handoff, sessions and crowd\n"
+        "                 override those of write, read, lock, handoff, bulk, sessions and crowd\n"
         "  --scenario S   crowd's faults; may be repeated: once (kill the master; the default),\n"
         "                 twice (10 s apart), heirless (its heir too) or restart (all five)\n"
         "  --help, --version\n\n"
-        "Workloads (\"all\" is every one but the last three; * needs the benchmark's own cell):");
+        "Workloads (\"all\" is every one but the last four; * needs the benchmark's own cell):");
     for (size_t i = 0; i < COUNT_OF(workloads); i++)
         printf("  %-14s%c %s\n", workloads[i].name, workloads[i].needs_own_cell ? '*' : ' ',
                workloads[i].help);

@@ -21,7 +21,7 @@ static bool is_crowded(const struct buffers *buffers, const struct principal_usa
 
 static size_t principal_waiting_limit(const struct buffers *buffers)
 {
-    return MAX(buffers->principal_limit / 2, MIN_PRINCIPAL_WAITING_BYTES);
+    return MAX(buffers->principal_limit / 3 * 2, MIN_PRINCIPAL_WAITING_BYTES);
 }
 
 static void set_buffered(struct buffers *buffers, struct client_connection *client, size_t size)

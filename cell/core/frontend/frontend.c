@@ -196,7 +196,14 @@ size_t frontend_on_input(struct frontend *frontend, struct connection *connectio
         consumed += size;
     }
     connection->unconsumed = input.size - consumed;
-    if (is_admitted(client)) buffers_weigh(&frontend->buffers, client);
+    if (!is_admitted(client)) return consumed;
+    buffers_weigh(&frontend->buffers, client);
+    /* A large request that is not wanted yet is better left unread than held. */
+    if (connection->unconsumed > 0 && !connection->closing && client->state != CLIENT_PAUSED &&
+        !frontend->events.wants_input(frontend->events.context, client)) {
+        frontend->runtime->counters[REPLICA_COUNT_INPUT_PAUSED]++;
+        set_paused(frontend, client, true);
+    }
     return consumed;
 }
 

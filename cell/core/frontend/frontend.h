@@ -22,7 +22,8 @@ struct frontend_events {
     /* A request that has been decoded but not validated. An accepted hello is one too. */
     void (*on_request)(void *context, struct client_connection *client,
                        const struct rpc_message *message, const struct request *request);
-    /* Whether to go on reading from it. Asked after each request, and each turn while paused. */
+    /* Whether to go on reading from it. Asked after each request or part of one, and each turn
+     * while paused. */
     bool (*wants_input)(void *context, const struct client_connection *client);
     /* Some client that was congested may now have room. */
     void (*on_room)(void *context);

@@ -12,7 +12,6 @@
 #define RESULT_BYTES 1024
 /* An idle session's results are worth a log entry to forget once they are this large. */
 #define IDLE_RESULT_BYTES 4096
-#define LARGE_CHANGE_BYTES ((size_t)16 * 1024)
 
 struct blocked_change {
     TAILQ_ENTRY(blocked_change) in_session;
@@ -21,7 +20,7 @@ struct blocked_change {
 };
 
 void changes_init(struct changes *changes, const struct master_context *context,
-                  struct batches *batches, struct cache *cache, const struct clients *clients)
+                  struct batches *batches, struct cache *cache, struct clients *clients)
 {
     *changes = (struct changes){context, batches, cache, clients};
     decoder_init(&changes->decoder);
@@ -29,7 +28,7 @@ void changes_init(struct changes *changes, const struct master_context *context,
 
 void changes_free(struct changes *changes)
 {
-    INVARIANT(changes->in_flight == 0);
+    INVARIANT(changes->in_flight == 0 && changes->in_flight_bytes == 0);
     decoder_free(&changes->decoder);
 }
 
@@ -56,7 +55,7 @@ void session_changes_init(struct session_changes *own, struct mailbox *mailbox)
 
 void session_changes_free(struct changes *changes, struct session_changes *own)
 {
-    changes->in_flight -= in_flight(own);
+    changes_on_moved(changes, own);
     buffer_free(&own->replies);
 }
 
@@ -107,12 +106,31 @@ static bool lacks_room_for_result(const struct changes *changes, const struct se
            RESULT_BYTES * changes->in_flight;
 }
 
-/* However full the log is, one change is read from each connection. Large ones are blocked instead,
- * where they count against their principal's memory. */
-static bool lacks_room_in_batches(const struct changes *changes, size_t change_bytes)
+static bool log_has_room(const struct changes *changes)
 {
-    return change_bytes > LARGE_CHANGE_BYTES &&
-           changes->batches->gathered_bytes > changes->context->frontend->settings.buffer_bytes / 4;
+    return changes->in_flight_bytes < changes->context->settings.pipeline_bytes;
+}
+
+/* Whatever is in the log delays every later change. So little is let in, and the rest waits where
+ * others can pass it. If this is false, the session is in the queue for room. */
+static bool may_use_log(struct changes *changes, struct session_changes *own, size_t change_bytes)
+{
+    bool had_turn = own->has_turn;
+    own->has_turn = false;
+    if (had_turn || (log_has_room(changes) && changes->clients->principals.count == 0)) return true;
+    if (!fair_place_is_queued(&own->place))
+        clients_queue(changes->clients, own->mailbox->client, &own->place, change_bytes);
+    return false;
+}
+
+struct session_changes *changes_take_turn(struct changes *changes)
+{
+    if (!log_has_room(changes) || changes->clients->principals.count == 0) return NULL;
+    struct session_changes *own =
+        CONTAINER_OF(clients_take_turn(changes->clients), struct session_changes, place);
+    clients_note_turn(own->mailbox->client);
+    own->has_turn = true;
+    return own;
 }
 
 static bool try_to_enter(struct changes *changes, struct session_changes *own,
@@ -120,7 +138,7 @@ static bool try_to_enter(struct changes *changes, struct session_changes *own,
                          struct change_reply reply)
 {
     if (has_used_its_share(changes, own, frame.size) ||
-        lacks_room_in_batches(changes, frame.size) || lacks_room_for_result(changes, own, request))
+        lacks_room_for_result(changes, own, request))
         return false;
     if (lease_protects_former_tenant(own->mailbox->session->lease, request)) return false;
     if (!cache_let_pass(changes->cache, &own->hold, changes->batches->entered + 1, find_write_set,
@@ -138,9 +156,9 @@ static bool try_to_enter(struct changes *changes, struct session_changes *own,
     batches_enter_change(changes->batches, request->session,
                          stand_in.size > 0 ? buffer_bytes(&stand_in) : frame, operations);
     buffer_free(&stand_in);
-    clients_note_entry(changes->clients, own->mailbox->client);
     buffer_append(&own->replies, &reply, sizeof reply);
     changes->in_flight++;
+    changes->in_flight_bytes += reply.size;
     return true;
 }
 
@@ -187,6 +205,7 @@ static bool take_in(struct changes *changes, struct session_changes *own,
                                  (uint32_t)message->frame.size, .wanted = true};
     own->bytes += reply.size;
     if (own->blocked_count == 0 && request->number <= last_allowed &&
+        may_use_log(changes, own, reply.size) &&
         try_to_enter(changes, own, request, message->frame, reply))
         return true;
     block(own, message->frame, reply);
@@ -275,21 +294,27 @@ void changes_retry(struct changes *changes, struct session_changes *own, uint64_
         /* The cheap tests go first: this runs after every batch, and a large transaction takes
          * milliseconds to decode. */
         uint64_t number = results_of(own)->applied + in_flight(own) + 1;
-        if (number > last_allowed || cache_still_blocks(changes->cache, own->hold)) return;
+        if (number > last_allowed || cache_still_blocks(changes->cache, own->hold) ||
+            has_used_its_share(changes, own, blocked->reply.size) ||
+            !may_use_log(changes, own, blocked->reply.size))
+            break;
         struct bytes frame = bytes_of(blocked->frame, blocked->reply.size);
         struct bytes rest = frame;
         struct entry entry;
         decoder_clear(&changes->decoder);
         INVARIANT(entries_read(&changes->decoder, &rest, &entry));
-        if (!try_to_enter(changes, own, &entry.request, frame, blocked->reply)) return;
+        if (!try_to_enter(changes, own, &entry.request, frame, blocked->reply)) break;
         remove_blocked(own, blocked);
     }
+    own->has_turn = false;
 }
 
-static struct change_reply take_first_reply(struct session_changes *own)
+static struct change_reply take_first_reply(struct changes *changes, struct session_changes *own)
 {
     INVARIANT(in_flight(own) > 0);
     struct change_reply reply = *reply_at(own, 0);
+    changes->in_flight--;
+    changes->in_flight_bytes -= reply.size;
     own->bytes -= reply.size;
     own->replies_start += sizeof reply;
     if (own->replies_start >= own->replies.size / 2) {
@@ -303,8 +328,7 @@ static struct change_reply take_first_reply(struct session_changes *own)
 bool changes_on_applied(struct changes *changes, struct session_changes *own, uint32_t *id)
 {
     const struct master_context *context = changes->context;
-    struct change_reply reply = take_first_reply(own);
-    changes->in_flight--;
+    struct change_reply reply = take_first_reply(changes, own);
     if (!reply.wanted) return false;
     statistics_note_latency(context->statistics, context->runtime->now_ms - reply.arrived_ms);
     if (reply.too_new) refuse_too_new(changes, own, reply.id);
@@ -314,8 +338,7 @@ bool changes_on_applied(struct changes *changes, struct session_changes *own, ui
 
 void changes_on_moved(struct changes *changes, struct session_changes *own)
 {
-    changes->in_flight -= in_flight(own);
-    while (in_flight(own) > 0) take_first_reply(own);
+    while (in_flight(own) > 0) take_first_reply(changes, own);
 }
 
 void changes_on_confirmed(struct changes *changes, struct session_changes *own, uint64_t number)
@@ -347,4 +370,5 @@ void changes_drop(struct changes *changes, struct session_changes *own, enum paw
         remove_blocked(own, blocked);
     }
     cache_release(changes->cache, &own->hold);
+    clients_dequeue(changes->clients, own->mailbox->client, &own->place);
 }

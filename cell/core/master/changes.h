@@ -17,10 +17,11 @@ struct changes {
     const struct master_context *context;
     struct batches *batches;
     struct cache *cache;
-    const struct clients *clients;
+    struct clients *clients;
     struct decoder decoder; /* For blocked changes, which are kept encoded. */
     size_t in_flight;       /* Of all sessions. */
-    bool paced;             /* Set while the log is slowed down for a follower. */
+    size_t in_flight_bytes;
+    bool paced; /* Set while the log is slowed down for a follower. */
 };
 
 struct session_changes {
@@ -31,6 +32,8 @@ struct session_changes {
     uint32_t blocked_count;
     struct cache_hold *hold; /* For the first blocked change. */
     size_t bytes;            /* Of the changes that are in flight or blocked. */
+    struct fair_place place; /* Queued while that change waits for room in the log. */
+    bool has_turn;           /* It has just been taken from that queue. */
     uint64_t confirming;     /* The highest number that an ENTRY_CONFIRM has carried. */
 };
 
@@ -44,7 +47,7 @@ struct change_reply {
 };
 
 void changes_init(struct changes *changes, const struct master_context *context,
-                  struct batches *batches, struct cache *cache, const struct clients *clients);
+                  struct batches *batches, struct cache *cache, struct clients *clients);
 void changes_free(struct changes *changes);
 void session_changes_init(struct session_changes *own, struct mailbox *mailbox);
 /* Once the session is detached. */
@@ -59,6 +62,9 @@ bool changes_on_request(struct changes *changes, struct session_changes *own,
                         uint64_t last_allowed);
 /* Enters as many of the blocked ones as may now go. */
 void changes_retry(struct changes *changes, struct session_changes *own, uint64_t last_allowed);
+/* The session that is next to use the room in the log, for changes_retry. NULL if there is no room,
+ * or nobody waits for it. */
+struct session_changes *changes_take_turn(struct changes *changes);
 /* The first in flight has applied. True if the caller must send its result to request `*id`. */
 bool changes_on_applied(struct changes *changes, struct session_changes *own, uint32_t *id);
 /* A resume has applied, and the session is detached. Those in flight will never apply. */

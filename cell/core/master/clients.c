@@ -1,9 +1,12 @@
 #include "cell/core/master/clients.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* With this many batches waiting to be proposed, the log is full. */
 #define FULL_LOG_BATCHES 8
+/* For renewals, and for what the master adds to each request that it keeps. */
+#define WINDOW_SLACK_BYTES ((size_t)128 * 1024)
 
 struct master_client *master_client_of(struct client_connection *connection)
 {
@@ -38,8 +41,64 @@ void clients_close_all(const struct clients *clients)
     }
 }
 
-bool clients_must_wait_for_log(const struct clients *clients,
-                               const struct client_connection *connection)
+/* A principal's item is that of its first session. */
+static void requeue_principal(struct clients *clients, struct master_principal *principal)
+{
+    const struct fair_place *first = fair_queue_first(&principal->sessions);
+    if (first != NULL)
+        fair_queue_join(&clients->principals, &principal->place, first->bytes);
+    else if (fair_place_is_queued(&principal->place))
+        fair_queue_leave(&clients->principals, &principal->place);
+}
+
+void clients_queue(struct clients *clients, struct master_client *client,
+                   struct fair_place *session, size_t bytes)
+{
+    fair_queue_join(&client->principal->sessions, session, bytes);
+    requeue_principal(clients, client->principal);
+    client->queued_sessions++;
+    client->largest_queued = MAX(client->largest_queued, bytes);
+    /* The frontend stops reading it, without asking, if its principal has too much waiting. */
+    client->paused_ms = clients->context->runtime->now_ms;
+}
+
+void clients_note_turn(struct master_client *client)
+{
+    if (--client->queued_sessions == 0) client->largest_queued = 0;
+}
+
+void clients_dequeue(struct clients *clients, struct master_client *client,
+                     struct fair_place *session)
+{
+    if (fair_place_is_queued(session)) {
+        fair_queue_leave(&client->principal->sessions, session);
+        requeue_principal(clients, client->principal);
+        clients_note_turn(client);
+    }
+    /* Its next queue may have another clock. */
+    *session = (struct fair_place){0};
+}
+
+struct fair_place *clients_take_turn(struct clients *clients)
+{
+    struct master_principal *principal =
+        CONTAINER_OF(fair_queue_serve(&clients->principals), struct master_principal, place);
+    struct fair_place *session = fair_queue_serve(&principal->sessions);
+    requeue_principal(clients, principal);
+    return session;
+}
+
+/* A session that keeps to the least window is always read, and so are its renewals. */
+static bool has_sent_too_much(const struct master_client *client)
+{
+    const struct client_connection *connection = client->connection;
+    return client->queued_sessions > 0 &&
+           connection->waiting_bytes + connection->connection.unconsumed >
+               MAX(client->largest_queued, LEAST_WINDOW_BYTES) + WINDOW_SLACK_BYTES;
+}
+
+static bool asks_for_too_many_sessions(const struct clients *clients,
+                                       const struct client_connection *connection)
 {
     const struct batches *batches = clients->batches;
     const struct master_client *client = connection->master;
@@ -53,9 +112,17 @@ bool clients_must_wait_for_log(const struct clients *clients,
            principal != NULL && principal->last_position > batches->taken;
 }
 
+bool clients_must_wait_for_log(const struct clients *clients,
+                               const struct client_connection *connection)
+{
+    struct master_client *client = connection->master;
+    bool waits = asks_for_too_many_sessions(clients, connection) ||
+                 (client != NULL && has_sent_too_much(client));
+    if (waits && client != NULL) client->paused_ms = clients->context->runtime->now_ms;
+    return waits;
+}
+
 void clients_note_entry(const struct clients *clients, struct master_client *client)
 {
     client->last_position = client->principal->last_position = clients->batches->entered;
-    if (clients_must_wait_for_log(clients, client->connection))
-        client->paused_ms = clients->context->runtime->now_ms;
 }

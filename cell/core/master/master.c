@@ -15,6 +15,7 @@
 
 #define DEFAULT_GATHER_MS 3
 #define DEFAULT_BATCH_BYTES ((size_t)256 * 1024)
+#define DEFAULT_PIPELINE_BYTES ((size_t)2 * 1024 * 1024)
 #define DEFAULT_SWEEP_BUDGET 128
 #define EXPIRIES_PER_TURN 1024
 /* In the units of watches.h. It takes a few milliseconds. */
@@ -495,6 +496,12 @@ static void retry_blocked(struct master *master)
             requeue(master, own);
         }
     }
+    struct session_changes *changes = NULL;
+    while ((changes = changes_take_turn(&master->changes)) != NULL) {
+        struct master_session *own = OWNER(changes, order.changes);
+        order_retry_changes(&master->order, &own->order);
+        requeue(master, own);
+    }
     delay_timers_retry(&master->delays);
     follow_ups_try(&master->follow_ups);
 }
@@ -642,6 +649,7 @@ void master_check(struct master *master)
     INVARIANT(!log_is_idle ||
               (batches->settled == batches->applied && master->cleanup.in_flight == 0 &&
                STAILQ_EMPTY(&master->creations.in_flight)));
+    INVARIANT(!log_is_idle || master->clients.principals.count == 0 || master->blocked.due);
     INVARIANT(master->barrier.started - master->barrier.confirmed <= UNCONFIRMED_BARRIERS);
     INVARIANT(master->watches.revision == handles_revision(context->handles));
     INVARIANT(master->session_count == sessions_count(context->sessions));
@@ -673,6 +681,9 @@ struct master *master_create(const struct master_context *context, uint64_t epoc
     struct master_settings *settings = &master->context.settings;
     if (settings->batch_bytes == 0) settings->batch_bytes = DEFAULT_BATCH_BYTES;
     if (settings->gather_ms == 0) settings->gather_ms = DEFAULT_GATHER_MS;
+    if (settings->pipeline_bytes == 0)
+        settings->pipeline_bytes =
+            MIN(DEFAULT_PIPELINE_BYTES, context->frontend->settings.buffer_bytes / 4 + 1);
     if (settings->sweep_budget == 0) settings->sweep_budget = DEFAULT_SWEEP_BUDGET;
     master->epoch = epoch;
     master->observer = (struct machine_observer){

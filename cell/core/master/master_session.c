@@ -23,6 +23,7 @@ void master_session_check(const struct master_session *own, bool log_is_idle)
     bool has_output = order_has_output(&own->order);
     bool awaits_sweep = timer_is_running(&own->cleanup.turn);
     INVARIANT(own->sending.queued == has_output);
+    INVARIANT(changes->blocked_count > 0 || !fair_place_is_queued(&changes->place));
     INVARIANT(!log_is_idle || !own->cleanup.in_flight);
     if (ended) {
         INVARIANT(awaits_sweep + own->blocked.queued + own->cleanup.in_flight == 1);

@@ -12,6 +12,8 @@
 /* The cell keeps every other transaction's result too. An operation's share of that result can be
  * this much larger than its share of the request. */
 #define OPERATION_RESULT_BYTES ((size_t)160)
+/* An answer that takes longer shows that calls are waiting for room in the log. */
+#define PROMPT_MS 250
 
 static bool is_change(const struct queued_call *call)
 {
@@ -124,7 +126,7 @@ static bool may_send(const struct call_queue *queue, const struct queued_call *c
     if (call->call.method == METHOD_CLOSE_SESSION) return false;
     if (call->large_result && queue->window.large_results == MOST_LARGE_RESULTS) return false;
     return queue->window.calls < WINDOW_REQUESTS &&
-           queue->window.bytes + call->window_bytes <= WINDOW_BYTES;
+           queue->window.bytes + call->window_bytes <= LEAST_WINDOW_BYTES + queue->earned_bytes;
 }
 
 static void send_call(struct call_queue *queue, struct queued_call *call, uint64_t session)
@@ -167,6 +169,7 @@ static void remove_call(struct call_queue *queue, struct queued_call *call)
         queue->window.bytes -= call->window_bytes;
     }
     INVARIANT(!client_queue_is_empty(queue) || queue->window.bytes == 0);
+    if (client_queue_is_empty(queue)) queue->earned_bytes = 0;
     drop_early_answer(call);
     call->call.queued = false;
     client_queue_wake(queue);
@@ -234,6 +237,16 @@ static void send_stand_in(struct call_queue *queue, struct queued_call *call, ui
     client_link_send_call(locator_master(locator), &call->call, &header);
 }
 
+/* What a busy master leaves unread stands in front of the next renewal. So a session sends more
+ * than the master always reads only while its answers are prompt. */
+static void fit_window(struct call_queue *queue, const struct queued_call *call, uint64_t sent_ms)
+{
+    bool is_prompt = call->call.runtime->now_ms < sent_ms + PROMPT_MS;
+    size_t earned =
+        MIN(queue->earned_bytes + call->window_bytes, WINDOW_BYTES - LEAST_WINDOW_BYTES);
+    queue->earned_bytes = is_prompt ? earned : 0;
+}
+
 void client_queue_on_answer(struct queued_call *call, const struct link_answer *answer,
                             uint64_t session)
 {
@@ -242,6 +255,7 @@ void client_queue_on_answer(struct queued_call *call, const struct link_answer *
         send_stand_in(queue, call, session);
         return;
     }
+    fit_window(queue, call, answer->exchange.sent_ms);
     if (call != TAILQ_FIRST(&queue->calls)) {
         call->early = bytes_of(text_copy(bytes_text(answer->frame)), answer->frame.size);
         return;

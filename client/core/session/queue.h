@@ -57,7 +57,8 @@ struct call_queue {
         uint32_t reads;
         uint32_t large_results;
         size_t bytes;
-    } window; /* What is sent and not yet settled. */
+    } window;            /* What is sent and not yet settled. */
+    size_t earned_bytes; /* What prompt answers have added to the least window. */
 };
 
 enum queue_place {

@@ -80,6 +80,7 @@ static void draw_limits(struct world *world, struct replica_settings *replica)
     replica->machine.batch_steps = (uint32_t)DRAW_FROM(world, 0, 1, 1, 2);
     replica->master.batch_bytes = DRAW_FROM(world, 0, 0, 0, 1, 200);
     replica->master.gather_ms = DRAW_FROM(world, 0, 0, 1, 10);
+    replica->master.pipeline_bytes = DRAW_FROM(world, 0, 0, 0, 200, 2048);
     replica->master.sweep_budget = (uint32_t)DRAW_FROM(world, 0, 1, 3);
     replica->storage.save_log_bytes = DRAW_FROM(world, 0, 4096, 4096, 16384);
     replica->storage.save_bytes = DRAW_FROM(world, 0, 0, 4096);

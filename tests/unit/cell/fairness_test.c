@@ -203,7 +203,7 @@ Test(fairness, a_principals_unread_replies_are_bounded_and_its_readers_still_ser
     rig_destroy(rig);
 }
 
-Test(fairness, a_principal_that_outruns_the_log_is_paused_on_all_its_connections)
+Test(fairness, a_principal_whose_new_sessions_outrun_the_log_is_paused_on_all_its_connections)
 {
     struct rig *rig = rig_create(3);
     for (size_t number = 1; number <= 3; number++) {
@@ -217,12 +217,14 @@ Test(fairness, a_principal_that_outruns_the_log_is_paused_on_all_its_connections
     struct client bystander = client_greet(master, "bob");
     for (size_t number = 1; number <= 3; number++)
         if (number != master->number) node_crash(&rig->nodes[number]);
-    static const uint8_t contents[8192];
-    struct request set = {METHOD_SET, .path = TEXT("/"), .contents = {contents, sizeof contents}};
-    for (int i = 0; i < 2; i++) {
-        pipeline(&writers[0], set);
-        rig_run(rig, 10);
+    for (uint64_t i = 0; i < 200; i++) {
+        uint64_t nonce[] = {i, 1};
+        client_send(&writers[0],
+                    (struct request){METHOD_CREATE_SESSION, .epoch = writers[0].header.epoch,
+                                     .create_session.nonce = bytes_of(nonce, sizeof nonce)});
+        if (i % 100 == 0) rig_run(rig, 10);
     }
+    rig_run(rig, 10);
     cr_assert_eq(client_call(&writers[1], (struct request){METHOD_STATUS}), PAWL_OK);
     cr_assert_eq(client_call(&bystander, (struct request){METHOD_STATUS}), PAWL_OK);
     cr_assert(writers[1].end->other->paused);

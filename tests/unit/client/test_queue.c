@@ -64,7 +64,8 @@ Test(queue, the_window_holds_bytes_back)
     static const uint8_t large[PAWL_MAX_CONTENTS];
     struct request set = SET;
     set.contents = bytes_of(large, sizeof large);
-    for (size_t i = 0; i < 10; i++) submit(NULL, set, (struct client_ticket){0});
+    for (size_t i = 0; i < 20; i++) submit(NULL, set, (struct client_ticket){0});
+    for (size_t i = 0; i < 10; i++) answer(take(METHOD_SET), DONE);
     cr_assert_eq(untaken(), 7);
 }
 
@@ -76,6 +77,7 @@ Test(queue, the_window_holds_back_small_transactions_with_large_results)
     struct request request = {.method = METHOD_TRANSACT,
                               .transact.then = {creates, COUNT_OF(creates)}};
     for (size_t i = 0; i < 50; i++) submit(NULL, request, (struct client_ticket){0});
+    for (size_t i = 0; i < 10; i++) answer(take(METHOD_TRANSACT), DONE);
     /* As the cell counts it: each entry has its path and 24 bytes more. */
     size_t result_bytes = COUNT_OF(creates) * (strlen("/a/00000000000000000000") + 24);
     cr_assert(untaken() > 1 && untaken() * result_bytes <= WINDOW_RESULT_BYTES);
@@ -131,5 +133,24 @@ Test(queue, a_bad_request_is_refused_before_it_leaves)
 {
     submit(NULL, (struct request){.method = METHOD_SET, .path = TEXT("a//b")}, ticket(&told[0]));
     assert_ended(told[0], PAWL_INVALID);
+    cr_assert_eq(untaken(), 0);
+}
+
+static void submit_large_writes(size_t count)
+{
+    static const uint8_t contents[PAWL_MAX_CONTENTS];
+    struct request set = {METHOD_SET, .path = TEXT("/a"), .contents = {contents, sizeof contents}};
+    for (size_t i = 0; i < count; i++) submit(NULL, set, (struct client_ticket){0});
+}
+
+Test(queue, more_than_a_mebibyte_is_sent_ahead_only_while_answers_are_prompt)
+{
+    submit_large_writes(12);
+    for (size_t i = 0; i < 3; i++) answer(take(METHOD_SET), DONE);
+    struct asked *sent[] = {take(METHOD_SET), take(METHOD_SET), take(METHOD_SET)};
+    cr_assert_eq(untaken(), 0);
+    rig_wait(300);
+    for (size_t i = 0; i < COUNT_OF(sent); i++) answer(sent[i], DONE);
+    take(METHOD_SET);
     cr_assert_eq(untaken(), 0);
 }

@@ -1,0 +1,94 @@
+/* A full log is shared fairly, and keeps no renewal waiting. */
+#include "tests/unit/cell/rig.h"
+
+TestSuite(bulk, .timeout = 120);
+
+enum {
+    WRITERS = 12,
+    LARGE = 32 * 1024
+};
+
+/* Its log has room for one change at a time. */
+static struct rig *start(void)
+{
+    struct rig *rig = rig_create(1);
+    rig->nodes[1].settings = (struct replica_settings){.master.pipeline_bytes = 1};
+    cr_assert_null(node_start(&rig->nodes[1]));
+    RIG_UNTIL(rig, node_statistics(&rig->nodes[1]).serving);
+    return rig;
+}
+
+static struct client connect_as(struct rig *rig, const char *principal)
+{
+    struct client client = client_greet(rig_master(rig), principal);
+    uint64_t nonce[] = {rig->now_ms, 0};
+    struct request create = {METHOD_CREATE_SESSION,
+                             .create_session.nonce = bytes_of(nonce, sizeof nonce)};
+    cr_assert_eq(client_call(&client, create), PAWL_OK);
+    client.header.session = client.result.session;
+    return client;
+}
+
+/* Each is refused as it applies, and so only takes its turn in the log. */
+static void send_writes(struct client *client, size_t count, size_t size)
+{
+    static const uint8_t contents[PAWL_MAX_CONTENTS];
+    for (size_t i = 0; i < count; i++)
+        client_send(client, (struct request){
+                                METHOD_SET, .session = client->header.session,
+                                .epoch = client->header.epoch, .number = ++client->header.number,
+                                .path = TEXT("/absent"), .contents = {contents, size}});
+}
+
+static uint64_t applied(struct rig *rig)
+{
+    return node_statistics(rig_master(rig)).served.changes;
+}
+
+/* How many changes apply until the client has an answer, beside a flood from admin's sessions. */
+static uint64_t wait_beside_flood(const char *principal, size_t size)
+{
+    struct rig *rig = start();
+    struct client writers[WRITERS];
+    for (size_t i = 0; i < WRITERS; i++) writers[i] = connect_as(rig, "admin");
+    struct client other = connect_as(rig, principal);
+    for (size_t i = 0; i < WRITERS; i++) send_writes(&writers[i], 4, LARGE);
+    RIG_UNTIL(rig, applied(rig) >= WRITERS + 2);
+    uint64_t before = applied(rig);
+    send_writes(&other, 1, size);
+    RIG_UNTIL(rig, other.end->input.size > 0);
+    uint64_t waited = applied(rig) - before;
+    /* No session has had a second turn before all had a first. */
+    for (size_t i = 0; i < WRITERS; i++) cr_assert_gt(writers[i].end->input.size, 0);
+    RIG_UNTIL(rig, applied(rig) == 4 * WRITERS + 1);
+    rig_destroy(rig);
+    return waited;
+}
+
+Test(bulk, a_small_change_passes_the_large_ones_of_its_own_principal)
+{
+    cr_assert_leq(wait_beside_flood("admin", 10), 3);
+}
+
+Test(bulk, a_principal_with_one_session_has_as_much_of_the_log_as_one_with_many)
+{
+    cr_assert_leq(wait_beside_flood("bob", LARGE), 3);
+    cr_assert_geq(wait_beside_flood("admin", LARGE), WRITERS / 2);
+}
+
+Test(bulk, a_renewal_passes_its_sessions_waiting_change_but_a_hasty_writer_is_left_unread)
+{
+    struct rig *rig = start();
+    struct client busy = connect_as(rig, "admin");
+    struct client patient = connect_as(rig, "admin");
+    struct client hasty = connect_as(rig, "admin");
+    send_writes(&busy, 500, 10);
+    RIG_UNTIL(rig, applied(rig) > 0);
+    send_writes(&patient, 1, PAWL_MAX_CONTENTS);
+    send_writes(&hasty, 3, PAWL_MAX_CONTENTS);
+    cr_assert_eq(client_call(&patient, (struct request){METHOD_KEEPALIVE}), PAWL_OK);
+    cr_assert_lt(applied(rig), 500);
+    cr_assert(hasty.end->other->paused && !patient.end->other->paused);
+    RIG_UNTIL(rig, applied(rig) == 504);
+    rig_destroy(rig);
+}
