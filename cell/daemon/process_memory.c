@@ -13,7 +13,10 @@
 /* A resource limit counts a stack whole, used or not, and the default is 8 MiB. */
 #define STACK_BYTES MEBIBYTE
 #define SMALL_HOST_BYTES (1024 * MEBIBYTE)
-#define MAPPED_FROM_BYTES (512 * 1024)
+#define MAPPED_FROM_BYTES (3 << 20) /* Above what the largest file needs, and below a full save.   \
+                                     */
+#define TRIMMED_FROM_BYTES (4 << 20)
+#define SMALL_HOST_MAPPED_FROM_BYTES (512 << 10)
 /* LevelDB maps the tables that it has open. */
 #define TABLE_BYTES (512 * MEBIBYTE)
 
@@ -45,11 +48,16 @@ void process_memory_prepare(void)
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     pthread_setattr_default_np(&attributes);
     pthread_attr_destroy(&attributes);
-    if (find_least(UINT64_MAX).bytes >= SMALL_HOST_BYTES) return;
+    /* By itself malloc raises these two to fit the largest buffer yet, and then keeps that much. */
+    if (find_least(UINT64_MAX).bytes >= SMALL_HOST_BYTES) {
+        mallopt(M_MMAP_THRESHOLD, MAPPED_FROM_BYTES);
+        mallopt(M_TRIM_THRESHOLD, TRIMMED_FROM_BYTES);
+        return;
+    }
     /* Each further arena reserves 64 MiB, and keeps what its thread has freed from the others. A
-     * fixed threshold gives large buffers back at once. Both cost some speed. */
+     * low threshold gives more buffers back at once. Both cost some speed. */
     mallopt(M_ARENA_MAX, 1);
-    mallopt(M_MMAP_THRESHOLD, MAPPED_FROM_BYTES);
+    mallopt(M_MMAP_THRESHOLD, SMALL_HOST_MAPPED_FROM_BYTES);
 }
 
 uint64_t process_memory_find(uint64_t configured_bytes)

@@ -42,6 +42,7 @@
 #define BLOCK_BYTES ((size_t)32 << 10)
 #define LOAD_PAGE_BYTES ((size_t)1 << 20)
 #define KEEP_BATCH_BYTES ((size_t)256 << 10)
+#define WORTH_UNMAPPING_BYTES ((uint64_t)4 << 20)
 #define LARGE_SAVE_BYTES ((size_t)256 << 10)
 /* The spool is full when it is as large as the state, or else this. */
 #define LEAST_SPOOL_BYTES ((uint64_t)16 << 20)
@@ -446,12 +447,23 @@ char *folder_read_copy(const char *copy, const char *original, record_loader *lo
     return problem;
 }
 
+/* LevelDB keeps the tables that it has read mapped, where they count as this process's memory. */
+static char *unmap_tables(struct folder *folder)
+{
+    if (folder->loaded_bytes < WORTH_UNMAPPING_BYTES) return NULL;
+    close_database(folder);
+    char *problem = database_problem(folder, "open", open_database(folder, false, true));
+    if (problem != NULL) return problem;
+    return fsync(folder->database_descriptor) == 0 ? NULL : failed_call(folder, "sync");
+}
+
 char *folder_open(const char *path, record_loader *load, void *context, struct folder **opened,
                   bool *may_pass)
 {
     struct folder *folder = allocate(path);
     char *problem = lock(folder);
     if (problem == NULL) problem = load_locked(folder, load, context);
+    if (problem == NULL) problem = unmap_tables(folder);
     if (problem == NULL) {
         folder->mark.frame = htobe64(journal_last(folder->journal));
         problem = write_mark(folder, &folder->mark.batch, last_save(folder));

@@ -61,6 +61,31 @@ def test_a_file_that_cannot_be_read_just_now_is_not_called_damaged(lone, blocked
     assert lone.pawl("get", "/a").stdout == "kept"
 
 
+def test_large_saves_survive_a_kill_and_reach_leveldb_once_writes_pause(lone):
+    def spooled():
+        return any(data_of(lone).glob("spool-*"))
+
+    written = []
+
+    def write_until_spooled():
+        written.append(os.urandom(MIB // 2).hex())
+        lone.pawl("set", f"/large-{len(written)}", "-", input=written[-1].encode())
+        os.kill(lone.replicas[1].pid, signal.SIGSTOP)
+        if spooled():
+            return True
+        os.kill(lone.replicas[1].pid, signal.SIGCONT)
+        return False
+
+    wait_until(write_until_spooled)
+    lone.kill(1)
+    for _ in range(2):
+        lone.start_all()
+        wait_until(lambda: not spooled(), "the spool to be merged")
+        for number, contents in enumerate(written, 1):
+            assert lone.pawl("get", f"/large-{number}").stdout == contents
+        lone.kill(1)
+
+
 def test_the_disk_of_deleted_files_is_given_back(make_cell):
     cell = make_cell(replicas=3, settings={"history_size": "1MiB"})
 

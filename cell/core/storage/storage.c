@@ -176,6 +176,10 @@ void storage_save(struct storage *storage, bool with_state)
     if (storage->pending.size > 0) {
         write_log(storage);
         save_pending(storage, may_spool);
+    } else if (storage->pending.capacity > BATCH_KEEP_BYTES &&
+               runtime_overdue(storage->runtime,
+                               storage->applied_ms + storage->settings.save_idle_ms)) {
+        buffer_free(&storage->pending);
     }
     /* Nothing is pending now, so a view holds all of a generation, and the state as it stands. */
     scans_open(&storage->scans, storage->state->generation);
@@ -215,11 +219,27 @@ void storage_on_written(struct storage *storage)
     if (!storage->held) end_write(storage);
 }
 
+/* A full save is likely to be followed by another, and a fresh buffer costs a fault for each page.
+ */
+static void recycle_save(struct storage *storage)
+{
+    bool is_reused = storage->in_flight.size >= storage->settings.save_bytes / 4 &&
+                     storage->in_flight.size <= 2 * storage->settings.save_bytes &&
+                     storage->pending.size == 0;
+    if (is_reused) {
+        buffer_free(&storage->pending);
+        storage->pending = storage->in_flight;
+        storage->pending.size = 0;
+        storage->in_flight = (struct buffer){0};
+    }
+    buffer_clear(&storage->in_flight, BATCH_KEEP_BYTES);
+}
+
 void storage_on_saved(struct storage *storage)
 {
     INVARIANT(storage->saving);
     storage->saving = false;
-    buffer_clear(&storage->in_flight, BATCH_KEEP_BYTES);
+    recycle_save(storage);
     storage->history_lacking = storage->history_deferred;
     if (storage->held) end_write(storage);
     if (storage->stored_slot < storage->saved_slot) {
