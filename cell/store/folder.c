@@ -36,7 +36,7 @@
 #define MAX_DIARY_BYTES (1 << 20)
 #define KEY_BATCH '#'
 /* Two of these can be in memory at once. */
-#define WRITE_BUFFER_BYTES ((size_t)1 << 20)
+#define WRITE_BUFFER_BYTES ((size_t)2 << 20)
 #define LEVELS 7
 #define OPEN_FILES 74 /* The fewest that LevelDB allows. It keeps that many tables mapped. */
 #define BLOCK_BYTES ((size_t)32 << 10)
@@ -46,7 +46,7 @@
 #define LARGE_SAVE_BYTES ((size_t)256 << 10)
 /* The spool is full when it is as large as the state, or else this. */
 #define LEAST_SPOOL_BYTES ((uint64_t)16 << 20)
-#define MERGE_STEP_BYTES ((uint64_t)512 << 10)
+#define MERGE_STEP_BYTES ((uint64_t)1 << 20)
 
 struct mark {
     uint64_t batch; /* All big-endian. */

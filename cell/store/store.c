@@ -163,10 +163,9 @@ static void inspect(struct store *store, struct store_job *job)
 {
     uint64_t until_us = clock_now_us() + IDLE_MERGE_US;
     job->problem = folder_check_presence(store->folder);
-    for (bool more = true; more && job->problem == NULL;) {
-        job->problem = folder_merge(store->folder, 1, job->is_idle);
-        more = job->is_idle && folder_has_spool(store->folder) && clock_now_us() < until_us;
-    }
+    while (job->is_idle && job->problem == NULL && folder_has_spool(store->folder) &&
+           clock_now_us() < until_us)
+        job->problem = folder_merge(store->folder, 1, true);
     if (job->problem == NULL) job->level0_files = folder_tidy(store->folder);
 }
 

@@ -6,8 +6,8 @@
 #include <glob.h>
 #include <sys/stat.h>
 
-#define KEYS 1000
-#define LARGE_SAVE 600 /* Changes enough to be spooled. */
+#define KEYS 2000
+#define LARGE_SAVE 1000 /* Changes enough to be spooled. */
 
 /* Each key's value follows from its stamp. Zero means that it is absent. */
 struct contents {
@@ -178,7 +178,7 @@ Test(spool, it_is_merged_under_load_only_once_it_is_full)
         save(LARGE_SAVE, true);
         cr_assert_null(folder_merge(folder, 1, false));
     }
-    cr_assert_gt(saves, 20);
+    cr_assert_gt(saves, 15);
     cr_assert_null(folder_merge(folder, UINT32_MAX, false));
     cr_assert_neq(access("data/spool-0", F_OK), 0);
     expect_loaded(&saved);
@@ -241,8 +241,7 @@ Test(spool, a_whole_run_that_the_mark_lags_behind_is_kept)
 
 Test(spool, the_loss_of_either_file_is_noticed_while_running_and_at_a_start)
 {
-    save(LARGE_SAVE, true);
-    save(LARGE_SAVE, true);
+    for (int i = 0; i < 5; i++) save(LARGE_SAVE, true);
     cr_assert_null(folder_merge(folder, 1, true));
     save(10, true);
     const char *names[] = {"data/spool-0", "data/spool-1"};
