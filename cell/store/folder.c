@@ -668,12 +668,12 @@ static char *merge_step(struct folder *folder)
     return problem == NULL && record.key.size == 0 ? end_merge(folder) : problem;
 }
 
-char *folder_merge(struct folder *folder, uint64_t bytes, bool even_if_room)
+char *folder_merge(struct folder *folder, uint64_t bytes, enum merge_when when)
 {
     struct merge *merge = &folder->merge;
-    bool is_due = even_if_room
-                      ? folder_has_spool(folder)
-                      : spool_is_full(folder->spool, MAX(folder->state_bytes, LEAST_SPOOL_BYTES));
+    bool is_due = spool_is_full(folder->spool, MAX(folder->state_bytes, LEAST_SPOOL_BYTES)) ||
+                  (when == MERGE_IF_BEGUN && spool_is_merging(folder->spool)) ||
+                  (when == MERGE_IF_ANY && folder_has_spool(folder));
     if (!is_due) return NULL;
     if (merge->reader == NULL) {
         merge->reader = spool_read_oldest(folder->spool, &merge->last_batch);

@@ -35,9 +35,15 @@ void folder_discard(struct folder *folder);
  * failure, only close the folder. `state_bytes` is about how large the state then is. */
 char *folder_write(struct folder *folder, struct bytes batch);
 char *folder_save(struct folder *folder, struct bytes batch, bool may_spool, uint64_t state_bytes);
-/* If the spool is full, or holds anything and `even_if_room`, merges about `bytes` of it into
- * LevelDB. */
-char *folder_merge(struct folder *folder, uint64_t bytes, bool even_if_room);
+
+enum merge_when {
+    MERGE_IF_FULL,  /* The spool has no room for new runs. */
+    MERGE_IF_BEGUN, /* That, or a merge is unfinished. */
+    MERGE_IF_ANY,
+};
+
+/* Merges about `bytes` of the spool into LevelDB. */
+char *folder_merge(struct folder *folder, uint64_t bytes, enum merge_when when);
 bool folder_has_spool(const struct folder *folder);
 /* Fails if files have been deleted under us: writes to them would still succeed, and be lost. */
 char *folder_check_presence(struct folder *folder);

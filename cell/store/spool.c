@@ -486,8 +486,12 @@ uint64_t spool_last(const struct spool *spool)
 bool spool_is_full(const struct spool *spool, uint64_t bytes)
 {
     const struct spool_file *file = spool->growing;
-    return spool->sealed != NULL ||
-           (file != NULL && (file->count >= MAX_RUNS || file_end(file) >= bytes));
+    return file != NULL && (file->count >= MAX_RUNS || file_end(file) >= bytes);
+}
+
+bool spool_is_merging(const struct spool *spool)
+{
+    return spool->sealed != NULL;
 }
 
 int spool_drop_oldest(struct spool *spool)

@@ -29,8 +29,11 @@ bool spool_has_gone(const struct spool *spool);
 int spool_add(struct spool *spool, uint64_t number, struct bytes records);
 /* The number of its newest run; zero if it is empty. */
 uint64_t spool_last(const struct spool *spool);
-/* Whether it holds that many bytes, or as many runs as a reader should have to merge. */
+/* Whether the file that takes new runs has that many bytes, or as many runs as a reader should have
+ * to merge. */
 bool spool_is_full(const struct spool *spool, uint64_t bytes);
+/* Whether it has an older file, which takes no more runs. */
+bool spool_is_merging(const struct spool *spool);
 
 /* A fixed view of all its runs. Close it before the spool. */
 struct spool_reader *spool_read(const struct spool *spool);

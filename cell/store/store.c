@@ -13,8 +13,11 @@
 #include <stdlib.h>
 
 #define INSPECTION_INTERVAL_S 0.5
-/* While the spool is full, each byte that is saved pays for merging this many. */
+/* During a merge, each byte that is saved pays for merging this many. */
 #define MERGE_PACE 2
+/* With less log than this since the inspection before last, latency counts for more than the rate,
+ * and a merge waits for as long as the spool has room. */
+#define HEAVY_LOG_BYTES ((uint64_t)4 << 20)
 /* An inspection that finds no write since the last one merges for this long. */
 #define IDLE_MERGE_US 50000
 
@@ -32,7 +35,7 @@ struct store_job {
     enum job_type type;
     struct bytes batch;
     bool may_spool;
-    bool is_idle; /* Nothing was written since the inspection before. */
+    enum merge_when merge;
     uint64_t scan;
     size_t page_bytes;
     struct buffer bytes; /* A prefix on the way in, a page on the way out. */
@@ -65,8 +68,8 @@ struct store {
     /* The loop's. */
     struct ev_loop *loop;
     ev_async finished_signal;
-    ev_timer inspection; /* Stopped while one is under way. */
-    uint64_t inspected_writes;
+    ev_timer inspection;   /* Stopped while one is under way. */
+    uint64_t log_bytes[2]; /* Since the last inspection, and between the two before. */
     uint64_t asked_writes;
     struct store_events events;
     struct store_statistics statistics;
@@ -150,9 +153,10 @@ static bool await_writes(struct store *store, uint64_t count)
 static void save_batch(struct store *store, struct store_job *job)
 {
     uint64_t merge_bytes = MERGE_PACE * job->batch.size;
+    enum merge_when when = job->merge;
     job->problem = folder_save(store->folder, job->batch, job->may_spool, job->state_bytes);
     report(store, job);
-    char *problem = store->failed ? NULL : folder_merge(store->folder, merge_bytes, false);
+    char *problem = store->failed ? NULL : folder_merge(store->folder, merge_bytes, when);
     if (problem == NULL) return;
     struct store_job *failure = memory_allocate(sizeof *failure);
     *failure = (struct store_job){.type = JOB_INSPECT, .problem = problem};
@@ -163,9 +167,9 @@ static void inspect(struct store *store, struct store_job *job)
 {
     uint64_t until_us = clock_now_us() + IDLE_MERGE_US;
     job->problem = folder_check_presence(store->folder);
-    while (job->is_idle && job->problem == NULL && folder_has_spool(store->folder) &&
+    while (job->merge == MERGE_IF_ANY && job->problem == NULL && folder_has_spool(store->folder) &&
            clock_now_us() < until_us)
-        job->problem = folder_merge(store->folder, 1, true);
+        job->problem = folder_merge(store->folder, 1, MERGE_IF_ANY);
     if (job->problem == NULL) job->level0_files = folder_tidy(store->folder);
 }
 
@@ -283,9 +287,10 @@ static void on_inspection_due(struct ev_loop *loop, ev_timer *timer, int events)
     (void)events;
     struct store *store = CONTAINER_OF(timer, struct store, inspection);
     ev_timer_stop(loop, timer);
-    bool is_idle = store->inspected_writes == store->asked_writes;
-    store->inspected_writes = store->asked_writes;
-    submit(&store->state, (struct store_job){.type = JOB_INSPECT, .is_idle = is_idle});
+    enum merge_when merge = store->log_bytes[0] == 0 ? MERGE_IF_ANY : MERGE_IF_FULL;
+    store->log_bytes[1] = store->log_bytes[0];
+    store->log_bytes[0] = 0;
+    submit(&store->state, (struct store_job){.type = JOB_INSPECT, .merge = merge});
 }
 
 static const char *load_into_replica(void *context, struct bytes key, struct bytes value)
@@ -369,15 +374,18 @@ char *store_refusal(const char *folder, const char *cause)
 void store_write(struct store *store, struct bytes batch)
 {
     store->asked_writes++;
+    store->log_bytes[0] += batch.size;
     submit(&store->log, (struct store_job){.type = JOB_WRITE, .batch = batch});
 }
 
 void store_save(struct store *store, struct bytes batch, bool may_spool)
 {
+    bool is_heavy = store->log_bytes[0] + store->log_bytes[1] >= HEAVY_LOG_BYTES;
     submit(&store->state,
            (struct store_job){.type = JOB_SAVE,
                               .batch = batch,
                               .may_spool = may_spool,
+                              .merge = is_heavy ? MERGE_IF_BEGUN : MERGE_IF_FULL,
                               .state_bytes = store->events.state_bytes(store->events.context),
                               .after_writes = store->asked_writes});
 }

@@ -94,7 +94,7 @@ static void save(unsigned changes, bool may_spool)
 
 static void merge_all(void)
 {
-    while (folder_has_spool(folder)) cr_assert_null(folder_merge(folder, 1, true));
+    while (folder_has_spool(folder)) cr_assert_null(folder_merge(folder, 1, MERGE_IF_ANY));
 }
 
 static void expect_read(struct folder_cursor *cursor, const struct contents *expected)
@@ -151,7 +151,7 @@ Test(spool, starts_and_cursors_see_every_save_at_any_point_of_a_merge)
             if (roll(2) == 0)
                 save(roll(2) == 0 ? LARGE_SAVE : 1 + roll(20), true);
             else
-                cr_assert_null(folder_merge(folder, 1, true));
+                cr_assert_null(folder_merge(folder, 1, MERGE_IF_ANY));
         }
         expect_read(cursor, &fixed);
         if (roll(2) == 0) expect_loaded(&saved);
@@ -176,10 +176,12 @@ Test(spool, it_is_merged_under_load_only_once_it_is_full)
     for (; access("data/spool-1", F_OK) != 0; saves++) {
         cr_assert_lt(saves, 100);
         save(LARGE_SAVE, true);
-        cr_assert_null(folder_merge(folder, 1, false));
+        cr_assert_null(folder_merge(folder, 1, MERGE_IF_FULL));
     }
     cr_assert_gt(saves, 15);
-    cr_assert_null(folder_merge(folder, UINT32_MAX, false));
+    cr_assert_null(folder_merge(folder, UINT32_MAX, MERGE_IF_FULL));
+    cr_assert_eq(access("data/spool-0", F_OK), 0);
+    cr_assert_null(folder_merge(folder, UINT32_MAX, MERGE_IF_BEGUN));
     cr_assert_neq(access("data/spool-0", F_OK), 0);
     expect_loaded(&saved);
 }
@@ -242,7 +244,7 @@ Test(spool, a_whole_run_that_the_mark_lags_behind_is_kept)
 Test(spool, the_loss_of_either_file_is_noticed_while_running_and_at_a_start)
 {
     for (int i = 0; i < 5; i++) save(LARGE_SAVE, true);
-    cr_assert_null(folder_merge(folder, 1, true));
+    cr_assert_null(folder_merge(folder, 1, MERGE_IF_ANY));
     save(10, true);
     const char *names[] = {"data/spool-0", "data/spool-1"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
