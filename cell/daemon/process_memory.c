@@ -13,8 +13,8 @@
 /* A resource limit counts a stack whole, used or not, and the default is 8 MiB. */
 #define STACK_BYTES MEBIBYTE
 #define SMALL_HOST_BYTES (1024 * MEBIBYTE)
-#define MAPPED_FROM_BYTES (3 << 20) /* Above what the largest file needs, and below a full save.   \
-                                     */
+/* Above what the largest file needs, and below a full save. */
+#define MAPPED_FROM_BYTES (3 << 20)
 #define TRIMMED_FROM_BYTES (4 << 20)
 #define SMALL_HOST_MAPPED_FROM_BYTES (512 << 10)
 /* LevelDB maps the tables that it has open. */
