@@ -59,7 +59,9 @@ static inline const char *under(const char *path, const char *name)
     static char paths[64][128];
     static size_t used;
     REQUIRE(used < sizeof paths / sizeof paths[0]);
-    snprintf(paths[used], sizeof paths[used], "%.60s/%.60s", path, name);
+    char joined[sizeof paths[used]]; /* `path` may be an earlier result. */
+    snprintf(joined, sizeof joined, "%.60s/%.60s", path, name);
+    memcpy(paths[used], joined, sizeof joined);
     return paths[used++];
 }
 
