@@ -396,6 +396,11 @@ static uint64_t try_change(struct model *model, struct model_session *session,
                            const struct request *request, struct result *result)
 {
     enum method method = request->method;
+    /* Version 1 refuses an operation that it does not know before it looks at the session. */
+    if (method == METHOD_TRANSACT && model->cell_version < 2)
+        for (size_t i = 0; i < request->transact.then.count; i++)
+            if (request->transact.then.items[i].type == PAWL_DO_RESTRICT)
+                return REFUSAL(PAWL_UNSUPPORTED);
     if (session->evicted && method != METHOD_RELEASE && method != METHOD_CLOSE)
         return REFUSAL(PAWL_SESSION_EVICTED);
     if ((request->flags & PAWL_CACHE) != 0 && session->secret.size > 0)

@@ -75,9 +75,6 @@ static uint64_t try_operation(struct model *model, struct model_session *session
 uint64_t transactions_try(struct model *model, struct model_session *session,
                           const struct request *request, struct result *result)
 {
-    operation_array then = request->transact.then;
-    for (size_t i = 0; i < then.count && model->cell_version < 2; i++)
-        if (then.items[i].type == PAWL_DO_RESTRICT) return REFUSAL(PAWL_UNSUPPORTED);
     result->succeeded = true;
     for (size_t i = 0; i < request->transact.conditions.count && result->succeeded; i++) {
         uint64_t refusals = try_condition(model, session, &request->transact.conditions.items[i],

@@ -184,7 +184,9 @@ Test(failover, thousands_of_dead_sessions_cost_neither_a_live_one_nor_an_electio
     sim_client_kill(dead, true);
     story_kill_master(cell);
     uint64_t epoch = sim_master(cell)->mastership;
-    SIM_RUN_UNTIL(cell, 5 * SECOND, model->totals.sessions == 100);
+    /* After the last arrival, a new master waits a second, and a millisecond for each absent one.
+     */
+    SIM_RUN_UNTIL(cell, (1 + 5 + 1) * SECOND, model->totals.sessions == 100);
 
     cr_assert_eq(sim_master(cell)->mastership, epoch);
     for (size_t i = 0; i < live->sessions.count; i++)
@@ -279,8 +281,15 @@ Test(failover, a_renewal_that_the_master_leaves_unread_behind_a_full_log_costs_n
     struct sim_session *session = story_connect(cell, 1000);
     struct sim_handle *holder = story_lock(session, "/lock");
 
+    /* The master reads on through one session's window, so several must share the connection. */
+    static char value[10000];
+    memset(value, 'x', sizeof value - 1);
     struct sim_call *last = NULL;
-    for (int i = 0; i < 300; i++) last = story_ask(session, METHOD_SET, "/value", PAWL_CREATE, "x");
+    for (int i = 0; i < 6; i++) {
+        struct sim_session *writer = sim_session_open(session->client, 0, 0);
+        for (int j = 0; j < 100; j++)
+            last = story_ask(writer, METHOD_SET, "/value", PAWL_CREATE, value);
+    }
 
     cr_assert_eq(story_wait(last), PAWL_OK);
     cr_assert_neq(session->events & PAWL_EVENT_JEOPARDY, 0, "the renewal should have been held up");
