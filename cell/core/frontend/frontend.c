@@ -154,9 +154,10 @@ static void on_request(struct frontend *frontend, struct client_connection *clie
 static bool wants_input(const struct frontend *frontend, const struct client_connection *client,
                         size_t backlog)
 {
-    return connection_unsent(&client->connection) < backlog &&
-           buffers_have_room(&frontend->buffers, client) &&
-           frontend->events.wants_input(frontend->events.context, client);
+    /* The owner is always asked, so that it can excuse the renewals that are left unread. */
+    return frontend->events.wants_input(frontend->events.context, client) &&
+           connection_unsent(&client->connection) < backlog &&
+           buffers_have_room(&frontend->buffers, client);
 }
 
 static void set_paused(struct frontend *frontend, struct client_connection *client, bool paused)

@@ -58,8 +58,6 @@ void clients_queue(struct clients *clients, struct master_client *client,
     requeue_principal(clients, client->principal);
     client->queued_sessions++;
     client->largest_queued = MAX(client->largest_queued, bytes);
-    /* The frontend stops reading it, without asking, if its principal has too much waiting. */
-    client->paused_ms = clients->context->runtime->now_ms;
 }
 
 void clients_note_turn(struct master_client *client)
@@ -118,7 +116,11 @@ bool clients_must_wait_for_log(const struct clients *clients,
     struct master_client *client = connection->master;
     bool waits = asks_for_too_many_sessions(clients, connection) ||
                  (client != NULL && has_sent_too_much(client));
-    if (waits && client != NULL) client->paused_ms = clients->context->runtime->now_ms;
+    if (client == NULL) return waits;
+    /* The frontend also stops reading it if its principal has too much waiting. */
+    const struct buffers *buffers = &clients->context->frontend->buffers;
+    if (waits || (client->queued_sessions > 0 && !buffers_have_room(buffers, connection)))
+        client->paused_ms = clients->context->runtime->now_ms;
     return waits;
 }
 

@@ -12,7 +12,9 @@ enum {
 static struct rig *start(void)
 {
     struct rig *rig = rig_create(1);
-    rig->nodes[1].settings = (struct replica_settings){.master.pipeline_bytes = 1};
+    rig->nodes[1].settings = (struct replica_settings){.master.pipeline_bytes = 1,
+                                                       .frontend.buffer_bytes = 12 << 20,
+                                                       .peers.budget_bytes = 16 << 20};
     cr_assert_null(node_start(&rig->nodes[1]));
     RIG_UNTIL(rig, node_statistics(&rig->nodes[1]).serving);
     return rig;
@@ -90,5 +92,57 @@ Test(bulk, a_renewal_passes_its_sessions_waiting_change_but_a_hasty_writer_is_le
     cr_assert_lt(applied(rig), 500);
     cr_assert(hasty.end->other->paused && !patient.end->other->paused);
     RIG_UNTIL(rig, applied(rig) == 504);
+    rig_destroy(rig);
+}
+
+/* Keeps the log full for that long, with so little that the connection is always read. */
+static void keep_log_full(struct client *client, uint64_t duration_ms)
+{
+    struct rig *rig = client->rig;
+    for (uint64_t end_ms = rig->now_ms + duration_ms; rig->now_ms < end_ms; rig_run(rig, 200)) {
+        client_send(client,
+                    (struct request){METHOD_KEEPALIVE, client->header.session, client->header.epoch,
+                                     client->header.number, client->header.number});
+        send_writes(client, 3, 10);
+        rig_step(rig);
+        cr_assert_not(client->end->other->paused);
+    }
+}
+
+Test(bulk, a_silent_session_expires_though_others_on_its_connection_wait_for_the_log)
+{
+    struct rig *rig = start();
+    struct client client = connect_as(rig, "admin");
+    uint64_t nonce[] = {0, 1};
+    struct request create = {METHOD_CREATE_SESSION,
+                             .create_session.nonce = bytes_of(nonce, sizeof nonce)};
+    cr_assert_eq(client_call(&client, create), PAWL_OK);
+    cr_assert_eq(node_statistics(rig_master(rig)).sessions, 2);
+    keep_log_full(&client, PAWL_DEFAULT_LEASE_MS + 1000);
+    cr_assert_eq(node_statistics(rig_master(rig)).sessions, 1);
+    rig_destroy(rig);
+}
+
+Test(bulk, a_session_that_is_left_unread_for_its_principals_waiting_changes_does_not_expire)
+{
+    enum {
+        LEASE_MS = 1000
+    };
+    struct rig *rig = start();
+    struct client writers[WRITERS];
+    for (size_t i = 0; i < WRITERS; i++) writers[i] = connect_as(rig, "admin");
+    struct client unread = client_greet(rig_master(rig), "admin");
+    uint64_t nonce[] = {0, 1};
+    struct request create = {METHOD_CREATE_SESSION,
+                             .create_session = {bytes_of(nonce, sizeof nonce), LEASE_MS}};
+    cr_assert_eq(client_call(&unread, create), PAWL_OK);
+    unread.header.session = unread.result.session;
+    for (size_t i = 0; i < 2; i++) send_writes(&writers[i], 1000, 10);
+    RIG_UNTIL(rig, applied(rig) > 0);
+    for (size_t i = 2; i < WRITERS; i++) send_writes(&writers[i], 1, PAWL_MAX_CONTENTS);
+    send_writes(&unread, 1, PAWL_MAX_CONTENTS);
+    rig_run(rig, LEASE_MS + 500);
+    cr_assert(unread.end->other->paused);
+    cr_assert_eq(node_statistics(rig_master(rig)).sessions, WRITERS + 1);
     rig_destroy(rig);
 }
