@@ -16,6 +16,8 @@
 struct blocked_change {
     TAILQ_ENTRY(blocked_change) in_session;
     struct change_reply reply;
+    uint64_t confirmed; /* These two are the request's. */
+    enum method method;
     uint8_t frame[];
 };
 
@@ -95,13 +97,12 @@ static bool has_used_its_share(const struct changes *changes, const struct sessi
  * since a refusal is a result too, so the limit is here. Once a principal is out of room, each of
  * its sessions goes on one change at a time, and only as long as it confirms its results. */
 static bool lacks_room_for_result(const struct changes *changes, const struct session_changes *own,
-                                  const struct request *request)
+                                  enum method method, uint64_t confirmed)
 {
     const struct session *session = own->mailbox->session;
-    bool has_little = request->confirmed >= session->results.applied ||
+    bool has_little = confirmed >= session->results.applied ||
                       result_cache_kept(&session->results).size < RESULT_BYTES / 4;
-    if ((has_little && in_flight(own) == 0) || request->method == METHOD_CLOSE_SESSION)
-        return false;
+    if ((has_little && in_flight(own) == 0) || method == METHOD_CLOSE_SESSION) return false;
     return machine_result_room(changes->context->machine, session->origin.principal) <=
            RESULT_BYTES * changes->in_flight;
 }
@@ -138,7 +139,7 @@ static bool try_to_enter(struct changes *changes, struct session_changes *own,
                          struct change_reply reply)
 {
     if (has_used_its_share(changes, own, frame.size) ||
-        lacks_room_for_result(changes, own, request))
+        lacks_room_for_result(changes, own, request->method, request->confirmed))
         return false;
     if (lease_protects_former_tenant(own->mailbox->session->lease, request)) return false;
     if (!cache_let_pass(changes->cache, &own->hold, changes->batches->entered + 1, find_write_set,
@@ -162,10 +163,13 @@ static bool try_to_enter(struct changes *changes, struct session_changes *own,
     return true;
 }
 
-static void block(struct session_changes *own, struct bytes frame, struct change_reply reply)
+static void block(struct session_changes *own, const struct request *request, struct bytes frame,
+                  struct change_reply reply)
 {
     struct blocked_change *blocked = memory_allocate(sizeof *blocked + frame.size);
     blocked->reply = reply;
+    blocked->confirmed = request->confirmed;
+    blocked->method = request->method;
     memcpy(blocked->frame, frame.data, frame.size);
     TAILQ_INSERT_TAIL(&own->blocked, blocked, in_session);
     own->blocked_count++;
@@ -208,7 +212,7 @@ static bool take_in(struct changes *changes, struct session_changes *own,
         may_use_log(changes, own, reply.size) &&
         try_to_enter(changes, own, request, message->frame, reply))
         return true;
-    block(own, message->frame, reply);
+    block(own, request, message->frame, reply);
     return false;
 }
 
@@ -292,10 +296,12 @@ void changes_retry(struct changes *changes, struct session_changes *own, uint64_
     struct blocked_change *next = NULL;
     TAILQ_FOREACH_SAFE (blocked, &own->blocked, in_session, next) {
         /* The cheap tests go first: this runs after every batch, and a large transaction takes
-         * milliseconds to decode. */
+         * milliseconds to decode. A change that lacks room for its result must not queue for the
+         * log, where it could excuse a dead session for ever. */
         uint64_t number = results_of(own)->applied + in_flight(own) + 1;
         if (number > last_allowed || cache_still_blocks(changes->cache, own->hold) ||
             has_used_its_share(changes, own, blocked->reply.size) ||
+            lacks_room_for_result(changes, own, blocked->method, blocked->confirmed) ||
             !may_use_log(changes, own, blocked->reply.size))
             break;
         struct bytes frame = bytes_of(blocked->frame, blocked->reply.size);

@@ -146,3 +146,36 @@ Test(bulk, a_session_that_is_left_unread_for_its_principals_waiting_changes_does
     cr_assert_eq(node_statistics(rig_master(rig)).sessions, WRITERS + 1);
     rig_destroy(rig);
 }
+
+/* Their results are never confirmed. */
+static void send_reads(struct client *client, size_t count, const char *path)
+{
+    struct operation get = {PAWL_DO_GET, text_of(path)};
+    for (size_t i = 0; i < count; i++)
+        client_send(client,
+                    (struct request){METHOD_TRANSACT, client->header.session, client->header.epoch,
+                                     ++client->header.number, .transact.then = {&get, 1}});
+}
+
+Test(bulk, silent_sessions_expire_though_their_unread_changes_lack_room_for_results)
+{
+    static const uint8_t contents[LARGE];
+    struct rig *rig = start();
+    struct client silent[] = {connect_as(rig, "admin"), connect_as(rig, "admin")};
+    struct client busy = connect_as(rig, "bob");
+    struct request set = {METHOD_SET, .path = TEXT("/large"), .flags = PAWL_CREATE,
+                          .contents = {contents, LARGE}};
+    cr_assert_eq(client_call(&silent[0], set), PAWL_OK);
+    for (size_t i = 0; i < COUNT_OF(silent); i++) send_reads(&silent[i], 500, "/large");
+    rig_run(rig, 4000);
+    cr_assert_lt(applied(rig), 1000);
+    for (size_t i = 0; i < COUNT_OF(silent); i++) send_writes(&silent[i], 5, PAWL_MAX_CONTENTS);
+    rig_run(rig, 100);
+    send_writes(&silent[0], 1, 10);
+    rig_run(rig, 100);
+    cr_assert(silent[0].end->other->paused && silent[1].end->other->paused);
+    /* One's expiry may make room for the other's changes, which then do wait for the log. */
+    keep_log_full(&busy, 2 * PAWL_DEFAULT_LEASE_MS + 1000);
+    cr_assert_eq(node_statistics(rig_master(rig)).sessions, 1);
+    rig_destroy(rig);
+}
