@@ -180,10 +180,12 @@ static void run_faults(struct zoo *zoo, uint64_t length)
     struct faults *cell = storm ? faults_start(sim, length, CELL_FAULTS) : NULL;
     sim_run(sim, length);
     zoo_faults_stop(own);
-    if (!storm) return;
-    faults_stop(cell);
-    steward_pause(steward);
-    SIM_RUN_UNTIL(sim, 2 * RECOVERY, steward_is_idle(steward));
+    if (storm) faults_stop(cell);
+    if (storm) steward_pause(steward);
+    sim_run(sim, 10 * GLANCE);
+    /* The writes stop first: where a seed retains almost no log, no newcomer can outrun them. */
+    zoo->phase = ZOO_RESTING;
+    if (storm) SIM_RUN_UNTIL(sim, 2 * RECOVERY, steward_is_idle(steward));
 }
 
 static void stop_zoo(struct zoo *zoo)
@@ -225,8 +227,6 @@ uint64_t zoo_run(uint64_t seed, FILE *trace, struct tally *tally)
     start_native(&native, &zoo);
 
     run_faults(&zoo, length);
-    sim_run(sim, 10 * GLANCE);
-    zoo.phase = ZOO_RESTING;
     wait_out(&zoo, unsettled);
     zoo.phase = ZOO_LEAVING;
     for (size_t i = 0; i < zoo.client_count; i++) host_wake(&zoo.clients[i].host);
