@@ -3,6 +3,7 @@ project(pawl VERSION 1.0.0 DESCRIPTION "A replicated lock service" LANGUAGES C)
 
 option(BUILD_TESTING "Build the tests" ON)
 option(PAWL_WERROR "Treat warnings as errors" OFF)
+option(PAWL_STATIC "Build only the programs, with every library inside them" OFF)
 set(PAWL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -24,6 +25,13 @@ if(PAWL_SANITIZE)
   add_link_options(-fsanitize=${PAWL_SANITIZE})
 endif()
 
+if(PAWL_STATIC)
+  if(BUILD_TESTING OR PAWL_SANITIZE)
+    message(FATAL_ERROR "PAWL_STATIC needs -DBUILD_TESTING=OFF, and goes with no sanitizer")
+  endif()
+  set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
+endif()
+
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
@@ -38,6 +46,10 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 # would replace libevent in a program that links libpawl; the static one stays hidden in libpawl.
 find_library(EV_ARCHIVE libev.a REQUIRED)
 find_library(LEVELDB_LIBRARY leveldb REQUIRED)
+if(PAWL_STATIC)
+  find_library(SNAPPY_ARCHIVE snappy REQUIRED)
+  list(APPEND LEVELDB_LIBRARY ${SNAPPY_ARCHIVE} stdc++ m)
+endif()
 
 # pawl_part(TARGET FOLDER [LIBRARY...]): a static library of the C files in and below FOLDER.
 function(pawl_part target folder)
