@@ -6,6 +6,7 @@
  *   pawl_nodes.h      files by path, transactions and watches
  *   pawl_operations.h reports, access, quotas and the cell's members
  *   pawl_recipes.h    versioned configuration, groups, queues and barriers
+ *   pawl_once.h       jobs that many hosts start and one runs
  *   pawl_types.h      statuses, flags and limits
  *
  * Every function is thread-safe, but nothing may use an object once its closing has begun.
@@ -18,6 +19,7 @@
 #include "pawl_calls.h"
 #include "pawl_handles.h"
 #include "pawl_nodes.h"
+#include "pawl_once.h"
 #include "pawl_operations.h"
 #include "pawl_recipes.h"
 #include "pawl_sessions.h"
