@@ -1,7 +1,11 @@
 #include "cell/daemon/config.h"
 
 #include "common/base/ini.h"
+#include "common/base/log.h"
 #include "common/net/address.h"
+
+#include <stdlib.h>
+#include <unistd.h>
 
 #define AT(field) offsetof(struct config, field)
 #define KIB UINT64_C(1024)
@@ -33,7 +37,21 @@ static const struct ini_key keys[] = {
 char *config_read(const char *path, struct config *config)
 {
     *config = (struct config){.memory_bytes = UINT64_MAX};
-    return ini_read(path, keys, COUNT_OF(keys), config);
+    return ini_read_with_environment(path, CONFIG_PREFIX, keys, COUNT_OF(keys), config);
+}
+
+void config_warn_of_strays(void)
+{
+    for (char **entry = environ; *entry != NULL; entry++) {
+        struct text name = {*entry, strcspn(*entry, "=")};
+        bool is_stray = bytes_start_with(text_bytes(name), text_bytes(TEXT(CONFIG_PREFIX)));
+        for (size_t i = 0; i < COUNT_OF(keys) && is_stray; i++) {
+            char *known = ini_variable(CONFIG_PREFIX, &keys[i]);
+            is_stray = !text_equal(name, text_of(known));
+            free(known);
+        }
+        if (is_stray) log_warning("$%.*s is not a setting, and is ignored", TEXT_ARGUMENTS(name));
+    }
 }
 
 void config_free(struct config *config)

@@ -3,6 +3,8 @@
 
 #include "cell/core/replica.h"
 
+#define CONFIG_PREFIX "PAWLD_"
+
 struct config {
     char *data;
     char *ca;
@@ -24,7 +26,11 @@ struct config {
     uint64_t log_replay_bytes;
 };
 
-/* Returns NULL, or a message to free. Either way the caller ends with config_free. */
+/* The environment overrides the file, and `path` may be NULL. Returns NULL, or a message to free.
+ * Either way the caller ends with config_free. */
 char *config_read(const char *path, struct config *config);
+/* Logs each variable that has the prefix and is no setting. It is no error, since Kubernetes makes
+ * up variables from the names of services. */
+void config_warn_of_strays(void);
 void config_free(struct config *config);
 struct replica_settings config_settings(const struct config *config);

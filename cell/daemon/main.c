@@ -1,4 +1,5 @@
 /* pawld: runs one replica, or works on a data folder or a backup while none runs. */
+#include "cell/daemon/config.h"
 #include "cell/daemon/offline.h"
 #include "cell/daemon/server.h"
 #include "common/api/cell_version.h"
@@ -11,10 +12,11 @@
 #include <sys/stat.h>
 
 static const char help[] =
-    "Usage: pawld --config FILE\n"
+    "Usage: pawld [--config FILE]\n"
     "\n"
     "Runs one replica of a Pawl cell in the foreground, and logs to standard error.\n"
     "SIGHUP reloads its certificates. SIGTERM hands mastership over and stops it.\n"
+    "A variable such as PAWLD_DATA sets that key, over the file or in its place.\n"
     "\n"
     "Example:\n"
     "  pawl init cell --replicas a:7400,b:7400,c:7400,d:7400,e:7400\n"
@@ -121,7 +123,8 @@ static char *check(const char *const values[FLAG_COUNT])
         if (mode != NULL) return memory_format("--%s and --%s do not go together", mode, name);
         mode = name;
     }
-    return mode != NULL ? NULL : memory_format("say which replica to run, with --config FILE");
+    if (mode != NULL || getenv(CONFIG_PREFIX "DATA") != NULL) return NULL;
+    return memory_format("say which replica to run, with --config FILE or $" CONFIG_PREFIX "DATA");
 }
 
 static int run(const char *const values[FLAG_COUNT], const char *const *sources)
@@ -129,10 +132,10 @@ static int run(const char *const values[FLAG_COUNT], const char *const *sources)
     if (values[HELP] != NULL) return fputs(help, stdout) < 0;
     if (values[VERSION] != NULL)
         return printf("pawld %s (cell version %d)\n", PAWL_RELEASE, CELL_VERSION_LATEST) < 0;
-    if (values[CONFIG] != NULL) return (int)server_run(values[CONFIG]);
     if (values[CHECK_BACKUP] != NULL) return offline_check_backup(values[CHECK_BACKUP]);
     if (values[LINEAGE_OF] != NULL) return offline_print_lineage(values[LINEAGE_OF]);
     if (values[MERGE] != NULL) return offline_merge(values[MERGE], sources);
+    if (values[FORMAT] == NULL) return (int)server_run(values[CONFIG]);
     return offline_format(&(struct offline_format_flags){
         .folder = values[FORMAT],
         .cell = values[CELL],

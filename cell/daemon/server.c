@@ -367,6 +367,7 @@ static char *start(struct server *server, const char *config_path)
     errno = 0;
     char *error = config_read(config_path, &server->config);
     server->error_may_pass = error != NULL && may_pass(errno);
+    config_warn_of_strays();
     if (error == NULL) error = succession_refusal(config->data);
     if (error == NULL) error = load_certificates(server);
     if (error != NULL || server->is_over) return error;

@@ -60,16 +60,20 @@ static void anchor(char **path)
     free(folder);
 }
 
-static char *read_file(const char *path, struct client_config *config)
+/* From a file, or with a NULL path from the environment. The two are never mixed: a command that
+ * was given one cell's file must not reach another because of a variable that it inherited. */
+static char *read_settings(const char *path, struct client_config *config)
 {
-    config->path = text_copy(text_of(path));
-    char *error = ini_read(path, keys, COUNT_OF(keys), config);
+    config->path = path != NULL ? text_copy(text_of(path)) : NULL;
+    char *error = ini_read_with_environment(path, path == NULL ? "PAWL_" : NULL, keys,
+                                            COUNT_OF(keys), config);
     if (error != NULL) return error;
     /* The cell spells addresses one way, and the client matches them as text. */
     address_lists_expand(&config->replicas);
     if (config->replicas.count > MOST_REPLICAS)
         return memory_format("%s: %zu replicas are over the limit of %d: keep the present members",
-                             path, config->replicas.count, MOST_REPLICAS);
+                             path != NULL ? path : "$PAWL_REPLICA", config->replicas.count,
+                             MOST_REPLICAS);
     anchor(&config->ca);
     anchor(&config->certificate);
     anchor(&config->key);
@@ -80,12 +84,14 @@ static char *read_file(const char *path, struct client_config *config)
 char *client_config_read(const char *path, struct client_config *config)
 {
     *config = (struct client_config){0};
-    if (path != NULL) return read_file(path, config);
+    if (path != NULL) return read_settings(path, config);
+    if (variable("PAWL_CONFIG") == NULL && variable("PAWL_REPLICA") != NULL)
+        return read_settings(NULL, config);
     char *found = find();
     if (found == NULL)
         return memory_format("there is no client.conf: set PAWL_CONFIG to its path, or put it in "
                              "~/.config/pawl or /etc/pawl (\"pawl dev DIR\" makes a cell to try)");
-    char *error = read_file(found, config);
+    char *error = read_settings(found, config);
     free(found);
     return error;
 }

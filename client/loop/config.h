@@ -4,7 +4,7 @@
 #include "common/base/ini.h"
 
 struct client_config {
-    char *path; /* Of the file; NULL if none was found. */
+    char *path; /* Of the file; NULL if none was read. */
     char *cell; /* As written; and as a number, zero if it was left out. */
     uint64_t lineage;
     struct ini_list replicas;
@@ -13,7 +13,7 @@ struct client_config {
     char *key;
 };
 
-/* With a NULL path it looks in the usual places. Returns NULL, or a message for the caller to free.
- * Either way the caller ends with client_config_release. */
+/* With a NULL path it looks in the usual places, the environment among them. Returns NULL, or a
+ * message for the caller to free. Either way the caller ends with client_config_release. */
 char *client_config_read(const char *path, struct client_config *config);
 void client_config_release(struct client_config *config);

@@ -14,7 +14,8 @@
 #include <stdlib.h>
 
 enum {
-    MAX_FILE_BYTES = 1 << 20
+    MAX_FILE_BYTES = 1 << 20,
+    IN_ENVIRONMENT = -1,
 };
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -22,11 +23,12 @@ enum {
 static const char spaces[] = " \t";
 
 struct reader {
-    const char *path;
+    const char *path;   /* NULL for no file. */
+    const char *prefix; /* NULL for no environment. */
     const struct ini_key *keys;
     size_t key_count;
     char *settings;
-    int *first_lines; /* Where each key was set, or zero. */
+    int *first_lines; /* Where each key was set: a line, IN_ENVIRONMENT, or zero. */
     int line_number;
 };
 
@@ -103,7 +105,7 @@ static char *store(const struct reader *reader, const struct ini_key *key, const
     const char *flaw = key->check != NULL ? key->check(value) : NULL;
     if (flaw != NULL) return memory_format("%s is '%.200s': %s", key->name, value, flaw);
 
-    if (key->kind == INI_TEXT) {
+    if (key->kind == INI_TEXT || (key->kind == INI_PATH && reader->line_number == 0)) {
         *(char **)field = text_copy(text_of(value));
     } else if (key->kind == INI_PATH) {
         *(char **)field = file_path_beside(reader->path, value);
@@ -122,6 +124,7 @@ static char *take_setting(struct reader *reader, const char *name, const char *v
     for (size_t i = 0; i < reader->key_count; i++) {
         const struct ini_key *key = &reader->keys[i];
         if (!is_same_name(key->name, name)) continue;
+        if (reader->first_lines[i] == IN_ENVIRONMENT) return NULL;
         if (reader->first_lines[i] != 0 && key->kind != INI_LIST)
             return memory_format("%s is already set on line %d; remove one of the two", key->name,
                                  reader->first_lines[i]);
@@ -175,17 +178,12 @@ static char *parse(struct reader *reader, struct buffer *contents)
         free(problem);
         return message;
     }
-    for (size_t i = 0; i < reader->key_count; i++)
-        if (reader->keys[i].required && reader->first_lines[i] == 0)
-            return memory_format("%s: %s is missing; add a line '%s = ...'", reader->path,
-                                 reader->keys[i].name, reader->keys[i].name);
     return NULL;
 }
 
-char *ini_read(const char *path, const struct ini_key *keys, size_t key_count, void *settings)
+static char *read_file(struct reader *reader)
 {
-    struct reader reader = {path, keys, key_count, settings,
-                            memory_zeroed(key_count * sizeof(int))};
+    const char *path = reader->path;
     struct buffer contents = {0};
     int error = file_read(path, MAX_FILE_BYTES, &contents);
     char *message = NULL;
@@ -194,13 +192,73 @@ char *ini_read(const char *path, const struct ini_key *keys, size_t key_count, v
     else if (error != 0)
         message = memory_format("cannot read the config file %s: %s", path, strerror(error));
     else
-        message = parse(&reader, &contents);
+        message = parse(reader, &contents);
+    buffer_free(&contents);
+    return message;
+}
+
+char *ini_variable(const char *prefix, const struct ini_key *key)
+{
+    char *name = memory_format("%s%s", prefix, key->name);
+    /* Not toupper, which in a Turkish locale leaves 'i' as it is. */
+    for (char *letter = name; *letter != '\0'; letter++)
+        if (*letter >= 'a' && *letter <= 'z') *letter += 'A' - 'a';
+    return name;
+}
+
+static char *take_variable(struct reader *reader, size_t index)
+{
+    char *name = ini_variable(reader->prefix, &reader->keys[index]);
+    /* A set-user-id program does not let its user choose whom it trusts. */
+    const char *given = secure_getenv(name);
+    char *copy = memory_format(" %s", given != NULL ? given : "");
+    for (char *end = copy; (end = strpbrk(end, "\r\n")) != NULL;) *end = ' ';
+    const char *value = cut_value(copy);
+    char *problem = NULL;
+    if (*value != '\0') {
+        reader->first_lines[index] = IN_ENVIRONMENT;
+        problem = store(reader, &reader->keys[index], value);
+    }
+    char *message = problem != NULL ? memory_format("$%s: %s", name, problem) : NULL;
+    free(problem);
+    free(copy);
+    free(name);
+    return message;
+}
+
+static char *describe_missing(const struct reader *reader, const struct ini_key *key)
+{
+    if (reader->path != NULL)
+        return memory_format("%s: %s is missing; add a line '%s = ...'", reader->path, key->name,
+                             key->name);
+    char *name = ini_variable(reader->prefix, key);
+    char *message = memory_format("$%s is not set; set it, or name a config file", name);
+    free(name);
+    return message;
+}
+
+char *ini_read_with_environment(const char *path, const char *prefix, const struct ini_key *keys,
+                                size_t key_count, void *settings)
+{
+    struct reader reader = {path,      prefix,   keys,
+                            key_count, settings, memory_zeroed(key_count * sizeof(int))};
+    char *message = NULL;
+    for (size_t i = 0; i < key_count && prefix != NULL && message == NULL; i++)
+        message = take_variable(&reader, i);
+    if (message == NULL && path != NULL) message = read_file(&reader);
+    for (size_t i = 0; i < key_count && message == NULL; i++)
+        if (keys[i].required && reader.first_lines[i] == 0)
+            message = describe_missing(&reader, &keys[i]);
 
     char *safe = message != NULL ? escape_copy(text_of(message)) : NULL;
     free(message);
     free(reader.first_lines);
-    buffer_free(&contents);
     return safe;
+}
+
+char *ini_read(const char *path, const struct ini_key *keys, size_t key_count, void *settings)
+{
+    return ini_read_with_environment(path, NULL, keys, key_count, settings);
 }
 
 void ini_release(const struct ini_key *keys, size_t key_count, void *settings)

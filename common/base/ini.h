@@ -39,4 +39,10 @@ struct ini_key {
  * that names the file and line, is safe to print, and is the caller's to free. Either way the
  * caller ends with ini_release. */
 char *ini_read(const char *path, const struct ini_key *keys, size_t key_count, void *settings);
+/* The same, but a key's variable overrides the file, unless it is empty. `path` may be NULL. A
+ * relative path in a variable is taken from the working folder. */
+char *ini_read_with_environment(const char *path, const char *prefix, const struct ini_key *keys,
+                                size_t key_count, void *settings);
+/* The name of a key's variable, for the caller to free: the prefix, and the key in capitals. */
+char *ini_variable(const char *prefix, const struct ini_key *key);
 void ini_release(const struct ini_key *keys, size_t key_count, void *settings);

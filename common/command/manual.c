@@ -78,6 +78,7 @@ static int run_manual(struct invocation *call)
     }
     fputs(".SH FILES\n"
           "The configuration is the first of\n.BR \\-\\-config ,\n.BR $PAWL_CONFIG ,\n"
+          ".B $PAWL_REPLICA\nwith a variable for each other key,\n"
           ".I $XDG_CONFIG_HOME/pawl/client.conf\nand\n.IR /etc/pawl/client.conf .\n",
           stdout);
     fputs(tool->manual_closing, stdout);

@@ -134,11 +134,13 @@ const char *address_parse_member(const char *string, struct address *address)
 const char *address_parse_local(const char *string, struct address *address)
 {
     const char *rest = string + (string[0] == '*');
-    if (rest[0] != ':' || rest[1] == ':') return address_parse(string, address);
-    char *whole = memory_format("[::]%s", rest);
+    bool is_everywhere = rest[0] == ':' && rest[1] != ':';
+    char *whole = memory_format("%s%s", is_everywhere ? "[::]" : "", is_everywhere ? rest : string);
     const char *flaw = address_parse(whole, address);
     free(whole);
-    return flaw;
+    /* The example of a replica's address would mislead: this may be any kind of port. */
+    return flaw == no_port ? "the port is missing; expected HOST:PORT, or :PORT for every address"
+                           : flaw;
 }
 
 const char *address_check_local(const char *string)

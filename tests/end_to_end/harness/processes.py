@@ -106,7 +106,8 @@ class Processes:
     def __init__(self, folder, environment=None):
         self.folder = folder
         self.started = []
-        inherited = {key: value for key, value in os.environ.items() if key != "PAWL_CONFIG"}
+        settings = "PAWL_CONFIG", "PAWL_REPLICA", "PAWLD_"
+        inherited = {key: os.environ[key] for key in os.environ if not key.startswith(settings)}
         search_path = f"{PAWL.parent}:{os.environ['PATH']}"
         self.environment = {**inherited, "PATH": search_path, **(environment or {})}
 

@@ -84,6 +84,14 @@ Test(address, a_list_has_any_mix_of_separators)
     cr_expect_not_null(address_list_check(", ,"));
 }
 
+Test(address, an_address_to_listen_on_that_lacks_its_port_gets_no_replica_for_an_example)
+{
+    const char *examples[] = {"127.0.0.1", "localhost:", ":", "[::1]"};
+    for (size_t i = 0; i < sizeof examples / sizeof *examples; i++)
+        cr_expect_str_eq(address_check_local(examples[i]),
+                         "the port is missing; expected HOST:PORT, or :PORT for every address");
+}
+
 Test(address, a_port_with_no_host_is_listened_on_everywhere)
 {
     const char *examples[][2] = {{":80", "[::]:80"}, {"*:80", "[::]:80"}, {"a:80", "a:80"}};

@@ -27,6 +27,15 @@ static char *find_program(const char *name)
     return text_copy(text_of(name));
 }
 
+/* They would override the config file, and could point a trial replica at a real one's data. */
+static void drop_replica_settings(void)
+{
+    char **kept = environ;
+    for (char **entry = environ; *entry != NULL; entry++)
+        if (strncmp(*entry, "PAWLD_", strlen("PAWLD_")) != 0) *kept++ = *entry;
+    *kept = NULL;
+}
+
 static _Noreturn void become(char **words, pid_t parent, int output, int errors, int failure)
 {
     /* A parent that died before the prctl sends no signal. */
@@ -37,6 +46,7 @@ static _Noreturn void become(char **words, pid_t parent, int output, int errors,
         sigset_t none;
         sigemptyset(&none);
         sigprocmask(SIG_SETMASK, &none, NULL);
+        drop_replica_settings();
         execvp(words[0], words);
     }
     int error = errno;
