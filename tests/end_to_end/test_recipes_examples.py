@@ -1,4 +1,4 @@
-"""The programs in client/examples, and the shell examples of docs/use/recipes.md."""
+"""The programs in client/examples, and the shell examples of the recipes' pages."""
 
 import re
 import subprocess
@@ -9,7 +9,7 @@ from harness import BUILD, ROOT, wait_until
 from harness.recipes import names, watch_count, write_folder
 
 EXAMPLES = BUILD / "examples"
-MANUAL = (ROOT / "docs" / "use" / "recipes.md").read_text()
+PAGES = ["recipes", "rollouts", "discovery", "barriers"]
 
 
 @pytest.fixture
@@ -50,9 +50,10 @@ def test_the_event_loop_serves_its_input_and_the_cell(cell):
     assert loop.finish() == 0
 
 
-def test_the_manuals_examples_print_what_it_says(cell, tmp_path):
-    examples = re.findall(r"(?s)```sh\n(.*?)```", MANUAL)
-    assert len(examples) == 6
+@pytest.mark.parametrize("page", PAGES)
+def test_the_manuals_examples_print_what_it_says(cell, tmp_path, page):
+    examples = re.findall(r"(?s)```sh\n(.*?)```", (ROOT / f"docs/use/{page}.md").read_text())
+    assert examples
     for example in examples:
         promised = re.findall(r"# prints (.*)", example)
         printed = cell.run("bash", "-ec", example, cwd=tmp_path).stdout
