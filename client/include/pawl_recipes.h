@@ -1,5 +1,5 @@
 /* pawl_recipes.h: versioned sets of files, groups, queues and barriers, made of the calls in the
- * other headers. docs/use/recipes.md gives the nodes that each one keeps. Include pawl.h.
+ * other headers. docs/use/recipes.md leads to the nodes that each keeps. Include pawl.h.
  *
  * These calls always block. `options` may be NULL, and each call names those it takes besides
  * `timeout_ms`, which bounds the whole call. Without one, a call that "waits" goes on through an
@@ -82,7 +82,8 @@ enum pawl_recipe_limit {
  * sequencer; if_revision, the current version's; the flag PAWL_MUST_CREATE, if there must be none;
  * the flag PAWL_ALLOW_EMPTY, without which a version that has no file is PAWL_INVALID; limit, to
  * keep fewer than PAWL_KEPT_VERSIONS, counting this one: PAWL_NOT_EMPTY then means that it was
- * published but more remain. Files get the mode 0600 and folders 0700. */
+ * published but more remain. Files get the mode 0600 and folders 0700. If the current version has
+ * the same names, contents and modes, no new one is made, and `revision` is that version's. */
 PAWL_API enum pawl_status pawl_publish(struct pawl_agent *agent, const char *directory,
                                        const struct pawl_entry *files, size_t count,
                                        const struct pawl_options *options, uint64_t *revision);
@@ -98,10 +99,66 @@ PAWL_API enum pawl_status pawl_publish_with_modes(struct pawl_agent *agent, cons
  * current then, or PAWL_HISTORY_GONE. */
 PAWL_API enum pawl_status pawl_fetch(struct pawl_agent *agent, const char *directory,
                                      const struct pawl_options *options, struct pawl_set **version);
-/* Waits until a version is current whose revision is not `known`, which is zero at first. */
+/* Waits until a version is current whose revision is not `known`, which is zero at first. Flags:
+ * PAWL_TRY, for PAWL_TIMED_OUT instead of a wait. */
 PAWL_API enum pawl_status pawl_fetch_next(struct pawl_agent *agent, const char *directory,
                                           uint64_t known, const struct pawl_options *options,
                                           struct pawl_set **version);
+
+enum pawl_verdict {
+    PAWL_VERDICT_TOOK = 0,
+    PAWL_VERDICT_REFUSED = 1, /* The host keeps the version that it had. */
+    PAWL_VERDICT_FAILED = 2   /* The version is in place, but could not be put to use. */
+};
+
+/* Tells publishers what a host did with a version. `host` is NULL for this host's name. `place`
+ * tells one host's copies apart, as a local path does. `place` and `reason` may be NULL. Control
+ * characters are escaped, and a reason is cut to 1 KiB. This needs the right to write
+ * DIRECTORY/hosts, which fetching does not, so be ready for PAWL_DENIED. */
+PAWL_API enum pawl_status pawl_report_version(struct pawl_agent *agent, const char *directory,
+                                              uint64_t revision, const char *host,
+                                              const char *place, enum pawl_verdict verdict,
+                                              const char *reason,
+                                              const struct pawl_options *options);
+/* Waits until `count` hosts have taken that version, where each place counts as a host. PAWL_UNSAFE
+ * as soon as one has refused it or failed, and PAWL_WRONG_REVISION if one has skipped it for a
+ * newer version; the message names the host. Flags: PAWL_TRY, for PAWL_TIMED_OUT instead of a wait.
+ */
+PAWL_API enum pawl_status pawl_wait_for_hosts(struct pawl_agent *agent, const char *directory,
+                                              uint64_t revision, uint64_t count,
+                                              const struct pawl_options *options);
+
+/* The library makes the next three structs, and may append to them. No string is NULL. */
+struct pawl_host_report {
+    const char *host;
+    const char *place;
+    const char *reason;
+    uint32_t verdict;     /* enum pawl_verdict */
+    uint32_t is_in_place; /* This is the version that the host had when it last reported. */
+};
+
+struct pawl_version_entry {
+    uint64_t revision;
+    /* Zero for a version that has been cleared away but that a host still has. The next two are
+     * then zero as well. */
+    uint64_t is_kept;
+    uint64_t published_ms; /* Since 1970, by the master's clock. */
+    uint64_t file_count;   /* With its empty folders. */
+    size_t report_count;
+    const struct pawl_host_report *const *reports; /* In byte order of host, and then of place. */
+};
+
+struct pawl_version_list {
+    size_t count;
+    const struct pawl_version_entry *const *versions; /* The newest first. */
+};
+
+/* The versions, and what hosts have reported of each; PAWL_NOT_FOUND if there is none. */
+PAWL_API enum pawl_status pawl_versions(struct pawl_agent *agent, const char *directory,
+                                        const struct pawl_options *options,
+                                        struct pawl_version_list **list);
+/* Accepts NULL. */
+PAWL_API void pawl_version_list_free(struct pawl_version_list *list);
 
 /* Keeps a value listed in a group, from a thread of its own, through any number of sessions. Close
  * it before its client. */
@@ -116,6 +173,10 @@ PAWL_API enum pawl_status pawl_register(struct pawl_client *client, const char *
  * zero; or the cell's refusal, which is final. */
 PAWL_API enum pawl_status pawl_registration_wait(struct pawl_registration *registration,
                                                  uint64_t timeout_ms);
+/* Takes the value off the list, as while a health check fails, or puts it back. Both return at
+ * once, and the change is made as soon as the cell can be reached. They may be repeated. */
+PAWL_API void pawl_registration_pause(struct pawl_registration *registration);
+PAWL_API void pawl_registration_resume(struct pawl_registration *registration);
 /* Leaves the group and frees it. Accepts NULL. */
 PAWL_API void pawl_registration_close(struct pawl_registration *registration);
 /* The group at one revision, in byte order of value; PAWL_NOT_FOUND if there is no directory. */
@@ -123,7 +184,7 @@ PAWL_API enum pawl_status pawl_members(struct pawl_agent *agent, const char *dir
                                        const struct pawl_options *options,
                                        struct pawl_set **members);
 /* Waits until the group differs from `known`, which is NULL at first. A missing directory counts as
- * no members, at revision zero. */
+ * no members, at revision zero. Flags: PAWL_TRY, for PAWL_TIMED_OUT instead of a wait. */
 PAWL_API enum pawl_status pawl_members_next(struct pawl_agent *agent, const char *directory,
                                             const struct pawl_set *known,
                                             const struct pawl_options *options,

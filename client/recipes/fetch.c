@@ -1,8 +1,5 @@
 /* Fetching one whole version. */
-#include "client/recipes/modes.h"
-#include "client/recipes/set.h"
 #include "client/recipes/versions.h"
-#include "common/api/path.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,54 +7,15 @@
 struct fetch {
     uint64_t known;
     uint64_t broken; /* The revision of a version that did not match its seal. */
-    size_t prefix_size;
-    size_t bytes;
     struct pawl_set *version;
 };
-
-/* Callers make local paths of the names, so this does not take the cell's word for them. Whatever
- * it stops at or leaves out fails the seal. */
-static bool add_file(void *context, const struct pawl_node *node)
-{
-    struct fetch *fetch = context;
-    fetch->bytes += node->contents_size;
-    if (path_problem(text_of(node->path), false) != NULL ||
-        strlen(node->path) <= fetch->prefix_size || node->path[fetch->prefix_size - 1] != '/' ||
-        fetch->bytes > PAWL_MAX_VERSION_BYTES || fetch->version->count > PAWL_MAX_VERSION_FILES)
-        return false;
-    const char *name = node->path + fetch->prefix_size;
-    if (node->stat.kind == PAWL_KIND_FILE) {
-        if (node->stat.child_count > 0) return false;
-        set_add(fetch->version, name, bytes_of(node->contents, node->contents_size));
-    } else if (node->stat.child_count == 0) {
-        char *folder = memory_format("%s/", name);
-        set_add(fetch->version, folder, (struct bytes){0});
-        free(folder);
-    }
-    return true;
-}
 
 /* A version that is not whole is usually being cleared away, so the list is worth reading again. */
 static enum pawl_status read_version(struct recipe_call *recipe, struct fetch *fetch,
                                      const struct version_entry *entry)
 {
-    pawl_set_free(fetch->version);
-    fetch->version = set_create();
-    fetch->version->revision = entry->revision;
-    fetch->prefix_size = strlen(entry->path) + 1;
-    fetch->bytes = 0;
-    enum pawl_status status =
-        recipe_call_walk(recipe, &(struct recipe_walk){.path = entry->path,
-                                                       .flags = PAWL_RECURSIVE | PAWL_WITH_CONTENTS,
-                                                       .is_live = true,
-                                                       .visit = add_file,
-                                                       .context = fetch});
-    if (status != PAWL_OK && status != PAWL_NOT_FOUND) return status;
-    struct seal seal = versions_seal(fetch->version->entries, fetch->version->count);
-    if (status == PAWL_OK && strcmp(seal.text, entry->seal.text) == 0) {
-        modes_read(entry->modes, fetch->version);
-        return PAWL_OK;
-    }
+    RETURN_IF_FAILED(versions_read(recipe, entry, &fetch->version));
+    if (fetch->version != NULL) return PAWL_OK;
     fetch->broken = entry->revision;
     return RECIPE_AGAIN;
 }
@@ -65,9 +23,7 @@ static enum pawl_status read_version(struct recipe_call *recipe, struct fetch *f
 static enum pawl_status choose_version(struct recipe_call *recipe, const struct version_list *list,
                                        const struct version_entry **chosen)
 {
-    size_t kept = 0;
-    while (kept < list->count && kept < PAWL_KEPT_VERSIONS && list->entries[kept].revision != 0)
-        kept++;
+    size_t kept = versions_kept(list);
     if (kept == 0)
         return library_fail(PAWL_NOT_FOUND, "nothing has been published in %s", recipe->path);
     uint64_t wanted = recipe->options.revision != 0 ? recipe->options.revision : list->revision;
@@ -167,7 +123,7 @@ enum pawl_status pawl_fetch_next(struct pawl_agent *agent, const char *directory
 {
     *version = NULL;
     struct recipe_call recipe;
-    RETURN_IF_FAILED(recipe_call_begin(&recipe, agent, directory, options, 0));
+    RETURN_IF_FAILED(recipe_call_begin(&recipe, agent, directory, options, TAKES_TRY));
     recipe.awaited = "a new version in";
     return run_fetch(&recipe, await_version, known, version);
 }

@@ -20,17 +20,19 @@ struct pawl_registration {
     pthread_cond_t changed;
     enum pawl_status status;
     char *message;
+    bool is_paused;
+    bool has_order;           /* A pause, a resume or a close that the thread has yet to see. */
+    struct pawl_watch *watch; /* That the thread is waiting on, or NULL. */
 };
 
-static void announce(struct pawl_registration *registration, enum pawl_status status,
-                     const char *message)
+/* The caller holds the mutex. */
+static void set_status(struct pawl_registration *registration, enum pawl_status status,
+                       const char *message)
 {
-    pthread_mutex_lock(&registration->mutex);
     registration->status = status;
     free(registration->message);
     registration->message = text_copy(text_of(message));
     pthread_cond_broadcast(&registration->changed);
-    pthread_mutex_unlock(&registration->mutex);
 }
 
 /* After an outage the cell may still have the file of the session that we gave up. Replacing it
@@ -52,22 +54,72 @@ static enum pawl_status enter(struct recipe_call *recipe, struct text value, uin
     return status;
 }
 
-static enum pawl_status stay_listed(struct recipe_call *recipe, void *context)
+/* Waits until the node changes or an order comes. */
+static enum pawl_status await_news(struct recipe_call *recipe,
+                                   struct pawl_registration *registration, struct pawl_watch *watch)
 {
-    struct pawl_registration *registration = context;
+    pthread_mutex_lock(&registration->mutex);
+    bool has_order = registration->has_order;
+    if (!has_order) {
+        registration->watch = watch;
+        set_status(registration, PAWL_OK, "");
+    }
+    pthread_mutex_unlock(&registration->mutex);
+    if (has_order) return PAWL_OK;
+
+    struct pawl_call *changes;
+    enum pawl_status status = recipe_call_next_changes(recipe, watch, &changes);
+    pawl_call_free(changes);
+    pthread_mutex_lock(&registration->mutex);
+    registration->watch = NULL;
+    if (registration->has_order)
+        status = PAWL_OK;
+    else
+        set_status(registration, PAWL_PENDING, "the value is about to be listed again");
+    pthread_mutex_unlock(&registration->mutex);
+    return status;
+}
+
+static enum pawl_status stay_listed(struct recipe_call *recipe,
+                                    struct pawl_registration *registration)
+{
     uint64_t revision;
     RETURN_IF_FAILED(enter(recipe, registration->value, &revision));
-    announce(registration, PAWL_OK, "");
     struct pawl_watch *watch;
-    struct pawl_call *changes = NULL;
     enum pawl_status status =
         pawl_watch_open(recipe->session, recipe->path,
                         RECIPE_OPTIONS(recipe, .revision = revision + 1), &watch, NULL);
-    if (status == PAWL_OK) status = recipe_call_next_changes(recipe, watch, &changes);
-    pawl_call_free(changes);
+    if (status == PAWL_OK) status = await_news(recipe, registration, watch);
     pawl_watch_close(watch);
-    announce(registration, PAWL_PENDING, "the value is about to be listed again");
     return status == PAWL_OK || status == PAWL_HISTORY_GONE ? RECIPE_AGAIN : status;
+}
+
+static enum pawl_status stay_unlisted(struct recipe_call *recipe,
+                                      struct pawl_registration *registration)
+{
+    struct pawl_transaction *transaction = pawl_transaction_create();
+    pawl_transaction_if(transaction, PAWL_IF_EXISTS, recipe->path, 0, NULL, 0);
+    pawl_transaction_then(transaction, PAWL_DO_DELETE, recipe->path, NULL, 0, 0, 0);
+    struct pawl_call *call;
+    enum pawl_status status = recipe_call_transact(recipe, transaction, &call);
+    status = recipe_call_harmless(status, call);
+    pawl_call_free(call);
+    RETURN_IF_FAILED(status);
+    pthread_mutex_lock(&registration->mutex);
+    while (!registration->has_order)
+        pthread_cond_wait(&registration->changed, &registration->mutex);
+    pthread_mutex_unlock(&registration->mutex);
+    return RECIPE_AGAIN;
+}
+
+static enum pawl_status follow_orders(struct recipe_call *recipe, void *context)
+{
+    struct pawl_registration *registration = context;
+    pthread_mutex_lock(&registration->mutex);
+    bool is_paused = registration->is_paused;
+    registration->has_order = false;
+    pthread_mutex_unlock(&registration->mutex);
+    return is_paused ? stay_unlisted(recipe, registration) : stay_listed(recipe, registration);
 }
 
 static void *keep_registered(void *context)
@@ -79,8 +131,10 @@ static void *keep_registered(void *context)
     recipe.awaited = "the removal of";
     recipe.directory = path_parent(text_of(registration->path));
     recipe.only_reads = false;
-    if (status == PAWL_OK) status = recipe_call_run(&recipe, stay_listed, registration);
-    announce(registration, status, pawl_message());
+    if (status == PAWL_OK) status = recipe_call_run(&recipe, follow_orders, registration);
+    pthread_mutex_lock(&registration->mutex);
+    set_status(registration, status, pawl_message());
+    pthread_mutex_unlock(&registration->mutex);
     return NULL;
 }
 
@@ -152,10 +206,46 @@ enum pawl_status pawl_registration_wait(struct pawl_registration *registration, 
     return status;
 }
 
+/* The caller holds the mutex. */
+static void give_order(struct pawl_registration *registration)
+{
+    registration->has_order = true;
+    if (registration->watch != NULL) pawl_watch_poison(registration->watch);
+    pthread_cond_broadcast(&registration->changed);
+}
+
+static void set_paused(struct pawl_registration *registration, bool is_paused)
+{
+    if (registration == NULL || library_client_is_inherited(registration->agent->client)) return;
+    pthread_mutex_lock(&registration->mutex);
+    bool has_ended = registration->status != PAWL_OK && registration->status != PAWL_PENDING;
+    if (!has_ended && registration->is_paused != is_paused) {
+        registration->is_paused = is_paused;
+        set_status(registration, PAWL_PENDING,
+                   is_paused ? "the registration is paused"
+                             : "the value is about to be listed again");
+        give_order(registration);
+    }
+    pthread_mutex_unlock(&registration->mutex);
+}
+
+void pawl_registration_pause(struct pawl_registration *registration)
+{
+    set_paused(registration, true);
+}
+
+void pawl_registration_resume(struct pawl_registration *registration)
+{
+    set_paused(registration, false);
+}
+
 void pawl_registration_close(struct pawl_registration *registration)
 {
     if (registration == NULL || library_client_is_inherited(registration->agent->client)) return;
     pawl_agent_poison(registration->agent);
+    pthread_mutex_lock(&registration->mutex);
+    give_order(registration);
+    pthread_mutex_unlock(&registration->mutex);
     pthread_join(registration->thread, NULL);
     free_registration(registration);
 }
@@ -227,7 +317,7 @@ enum pawl_status pawl_members_next(struct pawl_agent *agent, const char *directo
 {
     *members = NULL;
     struct recipe_call recipe;
-    RETURN_IF_FAILED(recipe_call_begin(&recipe, agent, directory, options, 0));
+    RETURN_IF_FAILED(recipe_call_begin(&recipe, agent, directory, options, TAKES_TRY));
     recipe.awaited = "a change of members in";
     return call_roll(&recipe, await_difference, known, members);
 }

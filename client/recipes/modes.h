@@ -1,5 +1,5 @@
 /* client/recipes/modes.h: the modes of a version's files and folders, which travel as the second
- * line of its seal; docs/use/recipes.md has the format. */
+ * line of its seal; docs/use/rollouts.md has the format. */
 #pragma once
 
 #include "client/include/pawl.h"

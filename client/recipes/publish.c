@@ -247,18 +247,63 @@ static enum pawl_status keep_fewer(struct recipe_call *recipe,
                         publication->revision, recipe->path);
 }
 
-static enum pawl_status attempt_publication(struct recipe_call *recipe, void *context)
+/* The files are read as well as the seal, since publishing again must mend a damaged version. */
+static enum pawl_status compare_with_current(struct recipe_call *recipe,
+                                             const struct publication *publication,
+                                             uint64_t revision, bool *is_same)
 {
-    struct publication *publication = context;
-    struct pawl_stat current;
-    RETURN_IF_FAILED(recipe_call_stat(recipe, publication->current, 0, &current));
-    RETURN_IF_FAILED(recipe_call_check_guards(recipe, "the current version of", current.revision));
+    struct version_list list;
+    struct pawl_set *version = NULL;
+    enum pawl_status status = versions_list(recipe, &list);
+    if (status == PAWL_OK && list.count > 0 && list.entries[0].revision == revision) {
+        char *seal = memory_format("%s\n%s", list.entries[0].seal.text, list.entries[0].modes);
+        if (text_equal(text_of(seal), bytes_text(buffer_bytes(&publication->seal))))
+            status = versions_read(recipe, &list.entries[0], &version);
+        free(seal);
+    }
+    *is_same = version != NULL;
+    pawl_set_free(version);
+    versions_free(&list);
+    return status == PAWL_DENIED ? PAWL_OK : status;
+}
+
+/* Writes nothing, but fails as a write would for a stale sequencer or an owner that has ended. */
+static enum pawl_status keep_current(struct recipe_call *recipe, struct publication *publication,
+                                     uint64_t revision)
+{
+    struct pawl_transaction *test = pawl_transaction_create();
+    pawl_transaction_if(test, PAWL_IF_REVISION, publication->current, revision, NULL, 0);
+    struct pawl_call *call;
+    enum pawl_status status = recipe_call_transact(recipe, test, &call);
+    status = recipe_call_harmless(status, call);
+    if (status == PAWL_OK && !pawl_call_result(call)->succeeded) status = RECIPE_AGAIN;
+    pawl_call_free(call);
+    publication->revision = revision;
+    return status;
+}
+
+static enum pawl_status add_version(struct recipe_call *recipe, struct publication *publication)
+{
     /* What an earlier publisher left behind may be using up the quota. */
     versions_clear(recipe, PAWL_KEPT_VERSIONS);
     choose_name(recipe, publication);
     enum pawl_status status = write_draft(recipe, publication);
     if (status == PAWL_OK) status = make_current(recipe, publication);
     if (status != PAWL_OK) abandon_draft(recipe, publication);
+    return status;
+}
+
+static enum pawl_status attempt_publication(struct recipe_call *recipe, void *context)
+{
+    struct publication *publication = context;
+    struct pawl_stat current;
+    RETURN_IF_FAILED(recipe_call_stat(recipe, publication->current, 0, &current));
+    RETURN_IF_FAILED(recipe_call_check_guards(recipe, "the current version of", current.revision));
+    bool is_same = false;
+    if (current.revision != 0)
+        RETURN_IF_FAILED(compare_with_current(recipe, publication, current.revision, &is_same));
+    enum pawl_status status = is_same ? keep_current(recipe, publication, current.revision)
+                                      : add_version(recipe, publication);
     if (status == PAWL_OK && recipe->options.limit != 0) return keep_fewer(recipe, publication);
     if (status != PAWL_NOT_SENT && status != PAWL_OUTCOME_UNKNOWN)
         versions_clear(recipe, PAWL_KEPT_VERSIONS);

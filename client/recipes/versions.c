@@ -1,6 +1,9 @@
 #include "client/recipes/versions.h"
 
+#include "client/recipes/hosts.h"
+#include "client/recipes/modes.h"
 #include "client/recipes/set.h"
+#include "common/api/path.h"
 #include "common/base/hash.h"
 
 #include <inttypes.h>
@@ -39,7 +42,8 @@ static bool add_version(void *entries, const struct pawl_node *node)
         !recipe_may_read(node))
         return true;
     struct version_entry entry = {.path = text_copy(text_of(node->path)),
-                                  .revision = node->contents_size > 0 ? node->stat.revision : 0};
+                                  .revision = node->contents_size > 0 ? node->stat.revision : 0,
+                                  .published_ms = node->stat.modified_ms};
     /* Later releases may add lines. */
     size_t seal_size = strcspn(node->contents, "\n");
     snprintf(entry.seal.text, sizeof entry.seal.text, "%.*s", (int)seal_size, node->contents);
@@ -76,6 +80,63 @@ void versions_free(struct version_list *list)
         free(list->entries[i].modes);
     }
     free(list->entries);
+}
+
+size_t versions_kept(const struct version_list *list)
+{
+    size_t kept = 0;
+    while (kept < list->count && kept < PAWL_KEPT_VERSIONS && list->entries[kept].revision != 0)
+        kept++;
+    return kept;
+}
+
+struct reading {
+    size_t prefix_size;
+    size_t bytes;
+    struct pawl_set *version;
+};
+
+/* Callers make local paths of the names, so this does not take the cell's word for them. Whatever
+ * it stops at or leaves out fails the seal. */
+static bool add_file(void *context, const struct pawl_node *node)
+{
+    struct reading *reading = context;
+    reading->bytes += node->contents_size;
+    if (path_problem(text_of(node->path), false) != NULL ||
+        strlen(node->path) <= reading->prefix_size || node->path[reading->prefix_size - 1] != '/' ||
+        reading->bytes > PAWL_MAX_VERSION_BYTES || reading->version->count > PAWL_MAX_VERSION_FILES)
+        return false;
+    const char *name = node->path + reading->prefix_size;
+    if (node->stat.kind == PAWL_KIND_FILE) {
+        if (node->stat.child_count > 0) return false;
+        set_add(reading->version, name, bytes_of(node->contents, node->contents_size));
+    } else if (node->stat.child_count == 0) {
+        char *folder = memory_format("%s/", name);
+        set_add(reading->version, folder, (struct bytes){0});
+        free(folder);
+    }
+    return true;
+}
+
+enum pawl_status versions_read(struct recipe_call *recipe, const struct version_entry *entry,
+                               struct pawl_set **version)
+{
+    struct reading reading = {.prefix_size = strlen(entry->path) + 1, .version = set_create()};
+    reading.version->revision = entry->revision;
+    enum pawl_status status =
+        recipe_call_walk(recipe, &(struct recipe_walk){.path = entry->path,
+                                                       .flags = PAWL_RECURSIVE | PAWL_WITH_CONTENTS,
+                                                       .is_live = true,
+                                                       .visit = add_file,
+                                                       .context = &reading});
+    struct seal seal = versions_seal(reading.version->entries, reading.version->count);
+    bool is_whole = status == PAWL_OK && strcmp(seal.text, entry->seal.text) == 0;
+    if (is_whole)
+        modes_read(entry->modes, reading.version);
+    else
+        pawl_set_free(reading.version);
+    *version = is_whole ? reading.version : NULL;
+    return status == PAWL_NOT_FOUND ? PAWL_OK : status;
 }
 
 static bool add_path(void *paths, const struct pawl_node *node)
@@ -136,6 +197,8 @@ bool versions_clear(struct recipe_call *recipe, size_t kept)
             status = delete_tree(recipe, entry->path);
         is_clear &= status == PAWL_OK || status == PAWL_NOT_FOUND;
     }
+    if (is_clear && kept < list.count && list.entries[kept].revision != 0)
+        hosts_forget(recipe, list.entries[kept].revision);
     versions_free(&list);
     library_fail_with(PAWL_OK, message);
     free(message);

@@ -1,4 +1,4 @@
-/* client/recipes/versions.h: the nodes that publishers and fetchers share; docs/use/recipes.md has
+/* client/recipes/versions.h: the nodes that publishers and fetchers share; docs/use/rollouts.md has
  * the layout. A version's files are written once and later only deleted, so a reader that finds
  * them matching the version's seal has them all, whichever revisions it read them at. */
 #pragma once
@@ -16,6 +16,7 @@ struct seal {
 struct version_entry {
     char *path;
     uint64_t revision; /* Of its publication. Zero for a draft, which has no seal. */
+    uint64_t published_ms;
     struct seal seal;
     char *modes; /* The seal's second line; empty if it has none. */
 };
@@ -29,8 +30,14 @@ struct version_list {
 struct seal versions_seal(const struct pawl_entry *files, size_t count);
 /* Empty if nothing has been published. The caller frees it whatever the outcome. */
 enum pawl_status versions_list(struct recipe_call *recipe, struct version_list *list);
+/* How many of the first entries are versions that can be fetched. */
+size_t versions_kept(const struct version_list *list);
+/* Leaves `*version` NULL, even with PAWL_OK, if the files do not match the seal. */
+enum pawl_status versions_read(struct recipe_call *recipe, const struct version_entry *entry,
+                               struct pawl_set **version);
 bool versions_is_name(const char *name);
 void versions_free(struct version_list *list);
-/* Deletes all but the newest `kept` versions, and drafts whose publisher has gone. False if it left
- * some for the next publisher. This thread's message is left as it was. */
+/* Deletes all but the newest `kept` versions, drafts whose publisher has gone, and the records of
+ * hosts that have been silent since before the versions that it deletes. False if it left
+ * a version or a draft for the next publisher. This thread's message is left as it was. */
 bool versions_clear(struct recipe_call *recipe, size_t kept);

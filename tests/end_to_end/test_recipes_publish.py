@@ -77,6 +77,29 @@ def test_a_guarded_publish_that_is_refused_leaves_nothing(shared_cell, path, pub
     assert len(names(shared_cell, f"{path}/versions")) == 2
 
 
+def test_the_same_files_make_no_new_version(shared_cell, path, publish):
+    files = {"a": b"1", "d/b": b"2"}
+    publish({"a": b"0"})
+    first = publish(files)
+    assert publish(files) == publish(files, "--if-revision", first) == first
+    assert len(names(shared_cell, f"{path}/versions")) == 2
+    ended = shared_cell.pawl("lock", f"{path}-lock", "--", "printenv", "PAWL_SEQUENCER")
+    publish(files, "--sequencer", ended.stdout.strip(), status=1)
+    publish(files, "--if-revision", 0, status=1)
+    assert publish(files, "--keep", 1) == first
+    assert len(names(shared_cell, f"{path}/versions")) == 1
+    assert publish(files, "--top-mode", 711) > first
+
+
+def test_the_same_files_mend_a_damaged_version(shared_cell, path, publish, tmp_path):
+    first = publish({"a": b"1"})
+    name = shared_cell.pawl("get", f"{path}/current").stdout
+    shared_cell.pawl("set", f"{path}/versions/{name}/a", "2")
+    assert publish({"a": b"1"}) > first
+    shared_cell.pawl("fetch", path, tmp_path / "live")
+    assert read_folder(tmp_path / "live") == {"a": b"1"}
+
+
 def test_a_draft_is_cleared_only_once_its_marker_has_gone(shared_cell, path, publish, tmp_path):
     draft = "0123456789abcdef"
     shared_cell.pawl("create", "-p", f"{path}/drafts/{draft}")
@@ -104,7 +127,7 @@ def test_a_killed_publisher_leaves_no_half_behind(shared_cell, path, publish, tm
     wait_until(lambda: not names(shared_cell, f"{path}/drafts"))
     shared_cell.pawl("fetch", path, tmp_path / "live")
     had_finished = [old, new].index(read_folder(tmp_path / "live"))
-    publish(old)
+    publish({"a": b"2"})
     assert len(names(shared_cell, f"{path}/versions")) == 2 + had_finished
 
 
@@ -114,8 +137,8 @@ def test_racing_publishers_never_give_a_reader_a_mixture(shared_cell, path, tmp_
     shared_cell.pawl("publish", path, folders[0])
 
     def keep_publishing(folder):
-        for _ in range(5):
-            shared_cell.pawl("publish", path, folder)
+        for mode in 711, 750, 751, 755, 775:
+            shared_cell.pawl("publish", path, folder, "--top-mode", mode)
 
     def keep_fetching(target):
         while True:
