@@ -1,6 +1,7 @@
 /* handles_check: what must hold of the whole state between two changes. It walks everything, adds
  * up again each count and charge that the parts keep as they go, and compares. */
 #include "handles/parts.h"
+#include "handles/tree/items.h"
 #include "handles/tree/owned.h"
 
 /* Keeps the first condition that fails, and leaves the function, whose next step may rely on it. */
@@ -77,16 +78,18 @@ static void check_node(struct census *census, struct node *node)
     MUST_HOLD(node_refs(node) != NULL || !lifetime_lapses(node->now.lifetime));
     MUST_HOLD(node->is_lapsing == lapse_is_possible(node));
     MUST_HOLD(!node->now.is_null || node->now.contents == NULL);
-    uint64_t children = 0, descendants = 0;
+    uint64_t children = 0, descendants = 0, free_items = 0;
     for (struct node *child = node_first_child(node); child != NULL;
          child = node_next_sibling(child)) {
         MUST_HOLD(node_child(node, node_name(child)) == child);
         MUST_HOLD(child->parent == node &&
                   text_equal(path_parent(node_path(child)), node_path(node)));
+        if (node_is_free_item(child) && free_items++ == 0)
+            MUST_HOLD(items_first_free(node) == child);
         children++;
         descendants += 1 + node_extra(child)->descendants;
     }
-    MUST_HOLD(children == node_children(node).count);
+    MUST_HOLD(children == node_children(node).count && free_items == items_count_free(node));
     MUST_HOLD(children <= node_children(node).created &&
               descendants == node_extra(node)->descendants);
     MUST_HOLD(children == 0 || node_takes_children(node));

@@ -7,6 +7,7 @@
  *   pawl_operations.h reports, access, quotas and the cell's members
  *   pawl_recipes.h    versioned configuration, groups, queues and barriers
  *   pawl_once.h       jobs that many hosts start and one runs
+ *   pawl_queues.h     listing a queue, and working it without blocking
  *   pawl_types.h      statuses, flags and limits
  *
  * Every function is thread-safe, but nothing may use an object once its closing has begun.
@@ -21,6 +22,7 @@
 #include "pawl_nodes.h"
 #include "pawl_once.h"
 #include "pawl_operations.h"
+#include "pawl_queues.h"
 #include "pawl_recipes.h"
 #include "pawl_sessions.h"
 #include "pawl_types.h"

@@ -17,6 +17,8 @@ void library_session_release(struct pawl_session *session);
 /* Waits for a pipelined call as for a blocking one: its timeout or pawl_call_cancel ends the wait.
  */
 enum pawl_status library_block_on(struct pawl_call *call);
+/* Frees a call that had no `on_done`, and has that run at its end; or now, if it has ended. */
+void library_leave_call(struct pawl_call *call, pawl_done_callback *on_done, void *context);
 
 /* The same transaction with PAWL_DO_RESTRICT first among its `then` operations. The result borrows
  * from `transaction`, so free the result first. */

@@ -125,6 +125,20 @@ enum pawl_status library_block_on(struct pawl_call *call)
     return library_call_outcome(call);
 }
 
+void library_leave_call(struct pawl_call *call, pawl_done_callback *on_done, void *context)
+{
+    struct pawl_client *client = call->owner->client;
+    library_lock(&client->mutex);
+    bool has_ended = library_call_is_done(call);
+    if (!has_ended && dispatcher_start(&client->dispatcher) == PAWL_OK) {
+        call->on_done = on_done;
+        call->context = context;
+    }
+    library_unlock(&client->mutex);
+    if (has_ended) on_done(context, call);
+    pawl_call_free(call);
+}
+
 enum pawl_status pawl_call_wait(struct pawl_call *call, uint64_t timeout_ms)
 {
     enum pawl_status status = check_usable(call);

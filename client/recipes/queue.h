@@ -1,10 +1,8 @@
 /* client/recipes/queue.h: what the pawl command needs of a queue beyond pawl_recipes.h. */
 #pragma once
 
-#include <pawl.h>
+#include "client/recipes/queue_steps.h"
 
-/* PAWL_INVALID, with a message, unless the paths of that queue's items and claims would fit. */
-enum pawl_status queue_check_path(const char *directory);
 /* The session that the agent's claims go with, or NULL. It is valid until the agent's next call
  * that asks the cell. */
 struct pawl_session *queue_claims_session(struct pawl_agent *agent);

@@ -21,7 +21,8 @@ const struct method_info methods[METHOD_COUNT] = {
 
     [METHOD_CLOSE_SESSION] = {WIRE_NAME("close_session"), CLASS_CHANGE, .lets_go = true},
     [METHOD_OPEN] = {WIRE_NAME("open"), CLASS_CHANGE, validate_open,
-                     HANDLE_USE_FLAGS | NEW_NODE_FLAGS | PAWL_TEN_DIGITS, PAWL_TEN_DIGITS},
+                     HANDLE_USE_FLAGS | NEW_NODE_FLAGS | VERSION_2_OPEN_FLAGS,
+                     VERSION_2_OPEN_FLAGS},
     [METHOD_CLOSE] = {WIRE_NAME("close"), CLASS_CHANGE, .lets_go = true},
     [METHOD_CREATE] = {WIRE_NAME("create"), CLASS_CHANGE, validate_create,
                        NEW_NODE_FLAGS | VERSION_2_CREATE_FLAGS, VERSION_2_CREATE_FLAGS},
@@ -74,8 +75,9 @@ static bool branch_needs_version_2(operation_array branch)
     for (size_t i = 0; i < branch.count; i++) {
         const struct operation *operation = &branch.items[i];
         if ((operation->type >= PAWL_DO_CHECK && operation->type <= PAWL_DO_LIST_OWNED) ||
-            (operation->flags & VERSION_2_FLAGS) != 0 || lifetime_lapses(operation->lifetime) ||
-            operation->generation != 0 || operation->ttl_ms != 0 || operation->acl_list.count > 0)
+            operation->type == PAWL_DO_TAKE || (operation->flags & VERSION_2_FLAGS) != 0 ||
+            lifetime_lapses(operation->lifetime) || operation->generation != 0 ||
+            operation->ttl_ms != 0 || operation->acl_list.count > 0)
             return true;
     }
     return false;

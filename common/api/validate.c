@@ -2,6 +2,7 @@
 
 #include "common/api/cell_version.h"
 #include "common/api/path.h"
+#include "common/api/queue_paths.h"
 #include "common/api/sequencer.h"
 
 bool name_is_valid(struct text name)
@@ -153,9 +154,20 @@ static enum pawl_status check_operation_fields(const struct operation *operation
     return check_contents(operation->contents, refusal);
 }
 
+static enum pawl_status check_take(const struct operation *operation, struct refusal *refusal)
+{
+    RETURN_IF_FAILED(check_operation_fields(operation, true, refusal));
+    if (path_is_items(operation->path) && operation->path.size <= MAX_ITEMS_PATH) return PAWL_OK;
+    return refuse(refusal, PAWL_INVALID,
+                  "the path of a take ends in \"/" QUEUE_ITEMS "\", and is at most %zu bytes",
+                  MAX_ITEMS_PATH);
+}
+
 static enum pawl_status check_operation(const struct operation *operation, uint32_t cell_version,
                                         struct refusal *refusal)
 {
+    if (operation->type == PAWL_DO_TAKE && cell_version >= CELL_VERSION_2)
+        return check_take(operation, refusal);
     if (operation->type > (cell_version >= CELL_VERSION_2 ? PAWL_DO_SET_ACL_LIST : PAWL_DO_GET))
         return refuse(refusal, PAWL_INVALID, "unknown operation %u", operation->type);
     return check_operation_fields(operation, cell_version >= CELL_VERSION_2, refusal);
@@ -298,7 +310,12 @@ enum pawl_status validate_open(const struct request *request, uint32_t cell_vers
     if (request->handle == 0) return refuse(refusal, PAWL_INVALID, "handle numbers start at 1");
     if (request->open.lock_delay_ms > PAWL_MAX_LOCK_DELAY_MS)
         return refuse(refusal, PAWL_INVALID, "a lock-delay is at most 60s");
-    return check_path(request->path, request->flags, refusal);
+    RETURN_IF_FAILED(check_path(request->path, request->flags, refusal));
+    if ((request->flags & PAWL_FOR_ITEMS) == 0 ||
+        ((request->flags & PAWL_SEQUENTIAL) == 0 &&
+         text_equal(path_name(request->path), TEXT(QUEUE_TAKERS))))
+        return PAWL_OK;
+    return refuse(refusal, PAWL_INVALID, "PAWL_FOR_ITEMS is for a node named " QUEUE_TAKERS);
 }
 
 enum pawl_status validate_acquire(const struct request *request, uint32_t cell_version,

@@ -7,10 +7,12 @@
 
 #define NEW_NODE_FLAGS                                                                             \
     (PAWL_CREATE | PAWL_MUST_CREATE | PAWL_DIRECTORY | PAWL_PARENTS | PAWL_SEQUENTIAL)
-/* Flags that cell version 2 brought: for creating a node, for writing one, and all of them. */
+/* Flags that cell version 2 brought: for opening a node, creating one, writing one, and all. */
+#define VERSION_2_OPEN_FLAGS (PAWL_TEN_DIGITS | PAWL_FOR_ITEMS)
 #define VERSION_2_CREATE_FLAGS (PAWL_TEN_DIGITS | PAWL_WITH_STAT | PAWL_NULL_CONTENTS)
 #define VERSION_2_SET_FLAGS (PAWL_WITH_STAT | PAWL_NULL_CONTENTS | PAWL_IF_GENERATION)
-#define VERSION_2_FLAGS (VERSION_2_CREATE_FLAGS | VERSION_2_SET_FLAGS | PAWL_IN_ORDER)
+#define VERSION_2_FLAGS                                                                            \
+    (VERSION_2_OPEN_FLAGS | VERSION_2_CREATE_FLAGS | VERSION_2_SET_FLAGS | PAWL_IN_ORDER)
 
 /* A node keeps its generations and times in this many bits. An import may use half their range. */
 #define NODE_COUNTER_BITS 48

@@ -1,5 +1,7 @@
 #include "handles/locks/handle_table.h"
 
+#include "common/api/queue_paths.h"
+
 static int compare_sessions(const struct session_resources *left,
                             const struct session_resources *right)
 {
@@ -212,6 +214,8 @@ struct text handle_table_caching_path(const struct handle_table *table, uint64_t
 {
     const struct handle *handle = handle_table_find(table, session, number);
     bool may_cache = handle != NULL && is_caching(handle) && handle->fence.token == 0;
+    /* A take's write set cannot say which item it will claim, so no item may be cached. */
+    may_cache = may_cache && !path_is_item(handle_path(handle));
     return may_cache ? node_path(handle_node(handle)) : (struct text){0};
 }
 
@@ -221,6 +225,11 @@ void handle_table_visit_caching(const struct handle_table *table, uint64_t sessi
     struct session_resources *resources = handle_table_find_session(table, session);
     if (resources == NULL || resources->caching_count == 0) return;
     struct handle *handle;
-    RB_FOREACH (handle, handle_tree, &resources->handles)
-        if (is_caching(handle)) visit(context, node_path(handle_node(handle)));
+    RB_FOREACH (handle, handle_tree, &resources->handles) {
+        if (!is_caching(handle)) continue;
+        struct text path = node_path(handle_node(handle));
+        visit(context, path);
+        /* A master of the first release let items be cached. This makes takes wait for those. */
+        if (path_is_item(path)) visit(context, path_parent(path));
+    }
 }

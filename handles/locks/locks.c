@@ -1,6 +1,7 @@
 #include "handles/locks/locks.h"
 
 #include "common/api/sequencer.h"
+#include "handles/tree/items.h"
 
 /* An entry has at least one step, and this fraction of a batch's. */
 #define ENTRY_STEPS_DIVISOR 256
@@ -209,9 +210,19 @@ static bool may_still_lock(const struct tree *tree, const struct handle *waiter)
            tree_list_allows(tree, handle_node(waiter), PAWL_MAY_WRITE, &asker);
 }
 
+/* Each holder of a queue's line has been woken for one of the free items. */
+static bool lacks_item(const struct handle *handle)
+{
+    if ((handle->flags & PAWL_FOR_ITEMS) == 0) return false;
+    const struct node *takers = handle_node(handle);
+    uint64_t woken = node_lock(takers) != NULL ? node_lock(takers)->holder_count : 0;
+    return takers->parent == NULL ||
+           items_count_free(node_child(takers->parent, TEXT(QUEUE_ITEMS))) <= woken;
+}
+
 static bool must_wait(const struct locks *locks, const struct lock *lock, const struct handle *head)
 {
-    return !lock_has_room(lock, head->claim.mode, head->claim.limit) ||
+    return !lock_has_room(lock, head->claim.mode, head->claim.limit) || lacks_item(head) ||
            delays_block(locks->delays, lock->path);
 }
 
@@ -259,10 +270,11 @@ static bool has_live_waiter(const struct locks *locks, struct lock *lock)
     return false;
 }
 
-bool locks_is_available(const struct locks *locks, const struct node *node,
+bool locks_is_available(const struct locks *locks, const struct handle *handle,
                         enum pawl_lock_mode mode, uint32_t limit)
 {
-    return !delays_block(locks->delays, node_path(node)) &&
+    const struct node *node = handle_node(handle);
+    return !delays_block(locks->delays, node_path(node)) && !lacks_item(handle) &&
            lock_has_room(node_lock(node), mode, limit) && !has_live_waiter(locks, node_lock(node));
 }
 
@@ -270,7 +282,7 @@ void locks_acquire(struct locks *locks, struct editor *editor, struct handle *ha
                    const struct claim *claim)
 {
     INVARIANT(handle->claim.state == CLAIM_NONE && claim->state == CLAIM_WAITING);
-    bool at_once = locks_is_available(locks, handle_node(handle), claim->mode, claim->limit);
+    bool at_once = locks_is_available(locks, handle, claim->mode, claim->limit);
     struct lock *lock = get_lock(locks, handle_node(handle));
     handle->claim = *claim;
     handle_table_mark_unsaved(locks->table, handle, true);
@@ -399,6 +411,16 @@ void locks_on_node_deleted(struct locks *locks, struct node *node)
     struct backlog *backlog = backlogs_get(&locks->backlogs, node_path(node));
     group_move_to_backlog(node_refs(node)->handles, backlog);
     tell_stale_handles(locks, backlog);
+}
+
+/* A grant alters the line's node, which is not in the write set of whatever freed the item. So the
+ * line is served by an entry of its own. */
+void locks_on_item_freed(struct locks *locks, const struct node *item)
+{
+    const struct node *takers = node_child(item->parent->parent, TEXT(QUEUE_TAKERS));
+    if (takers != NULL && node_lock(takers) != NULL && steps_are_bounded(locks) &&
+        lock_has_work(locks, node_lock(takers)))
+        report_backlog(locks, backlogs_get(&locks->backlogs, node_path(takers)));
 }
 
 void locks_go_on(struct locks *locks, struct editor *editor, struct text path)

@@ -5,6 +5,9 @@
  * step, and so is warning a holder, or telling a handle that it is stale. What is left over goes to
  * the path's backlog. Waiters keep their places meanwhile, so only the time of a grant differs.
  *
+ * A handle with PAWL_FOR_ITEMS is a taker of a queue. It also waits until the queue has more free
+ * items than the lock has holders.
+ *
  * The editor cannot undo what these functions do to claims and handles. A change may call one that
  * takes a non-const `struct locks` only once nothing can refuse the change any more. */
 #pragma once
@@ -60,8 +63,8 @@ void locks_go_on(struct locks *locks, struct editor *editor, struct text path);
 /* Puts every backlog in the outbox. */
 void locks_report_backlogs(struct locks *locks);
 
-/* Whether a claim of that mode and limit on the node would be granted without waiting. */
-bool locks_is_available(const struct locks *locks, const struct node *node,
+/* Whether a claim of that mode and limit by the handle would be granted without waiting. */
+bool locks_is_available(const struct locks *locks, const struct handle *handle,
                         enum pawl_lock_mode mode, uint32_t limit);
 /* Gives the handle a claim, taking over its value, and grants it the lock or queues it. */
 void locks_acquire(struct locks *locks, struct editor *editor, struct handle *handle,
@@ -81,6 +84,8 @@ bool locks_end_delay(struct locks *locks, struct editor *editor, struct text pat
 void locks_delete_node(struct editor *editor, struct node *node);
 /* A node's deletion is final: ends every claim on it, and makes its handles stale. */
 void locks_on_node_deleted(struct locks *locks, struct node *node);
+/* It is final that a queue's item has become free: has a taker woken, if one waits. */
+void locks_on_item_freed(struct locks *locks, const struct node *item);
 
 /* Gives a loaded handle its claim. False, taking nothing over, if it clashes with another. */
 bool locks_load_claim(struct locks *locks, struct handle *handle, const struct claim *claim);

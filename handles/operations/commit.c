@@ -1,11 +1,13 @@
 #include "handles/operations/commit.h"
 
+#include "handles/tree/items.h"
+
 /* A watch gets all of one revision in one notice. So when a transaction frees more ephemeral
  * parents than a notice can hold, their deletions go on at the next revision. */
 #define FREED_BYTES_PER_REVISION ((size_t)512 * 1024)
 #define FREED_NODE_BYTES 64
 
-/* Returns the node that the edit may have left unused, if any. */
+/* Returns the node that the edit may have left unused or childless, if any. */
 static struct node *settle_edit(struct editor *editor, struct locks *locks, const struct edit *edit)
 {
     struct tree *tree = editor->tree;
@@ -35,6 +37,7 @@ static void settle(struct editor *editor, struct locks *locks)
     while (editor->unsettled < editor->history->end) {
         const struct edit *edit = history_at(editor->history, editor->unsettled++);
         struct node *node = settle_edit(editor, locks, edit);
+        if (node != NULL && node_is_free_item(node)) locks_on_item_freed(locks, node);
         if (node == NULL || !editor_is_unused(node)) continue;
         freed_bytes += FREED_NODE_BYTES + node->path_size;
         if (freed_bytes > FREED_BYTES_PER_REVISION) {

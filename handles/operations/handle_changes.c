@@ -1,9 +1,12 @@
 /* The changes that make and alter handles and their claims on locks. */
+#include "common/api/queue_paths.h"
 #include "handles/operations/files.h"
 #include "handles/operations/handlers.h"
 #include "handles/operations/limits.h"
+#include "handles/tree/denial.h"
 
-#define HANDLE_FLAGS (PAWL_READ | PAWL_WRITE | PAWL_CHANGE_ACL | PAWL_CACHE | PAWL_CONFLICTS)
+#define HANDLE_FLAGS                                                                               \
+    (PAWL_READ | PAWL_WRITE | PAWL_CHANGE_ACL | PAWL_CACHE | PAWL_CONFLICTS | PAWL_FOR_ITEMS)
 
 static enum pawl_status check_modes(const struct change *change, const struct node *node,
                                     uint32_t flags)
@@ -141,11 +144,12 @@ static enum pawl_status check_acquire(const struct handle *handle, const struct 
 }
 
 /* Refuses an acquire with PAWL_TRY that would have to wait. */
-static enum pawl_status check_try(const struct change *change, const struct node *node)
+static enum pawl_status check_try(const struct change *change, const struct handle *handle)
 {
+    const struct node *node = handle_node(handle);
     const struct request *request = change->request;
     const struct delays *delays = change->locks->delays;
-    if (locks_is_available(change->locks, node, request->acquire.mode, request->acquire.limit))
+    if (locks_is_available(change->locks, handle, request->acquire.mode, request->acquire.limit))
         return PAWL_OK;
     if (delays_freeze(delays) != NULL && change->tree->cell_version >= CELL_VERSION_2)
         return refuse(change->refusal, PAWL_LOCK_HELD,
@@ -157,6 +161,17 @@ static enum pawl_status check_try(const struct change *change, const struct node
                   delays_block(delays, node_path(node)) ? "in a lock-delay" : "held");
 }
 
+/* A grant in a queue's line says that an item is free, which is only for those who may read them.
+ */
+static enum pawl_status check_may_await_items(const struct change *change,
+                                              const struct node *takers)
+{
+    const struct node *items = node_child(takers->parent, TEXT(QUEUE_ITEMS));
+    if (items == NULL) return change_require(change, takers->parent, RIGHT_READ);
+    return denial_require_read(change->tree, items, &change->asker, node_path(items),
+                               change->refusal);
+}
+
 enum pawl_status apply_acquire(struct change *change)
 {
     const struct request *request = change->request;
@@ -165,8 +180,10 @@ enum pawl_status apply_acquire(struct change *change)
     const struct node *node = handle_node(handle);
     RETURN_IF_FAILED(change_require(change, node, RIGHT_WRITE));
     RETURN_IF_FAILED(change_require_listed(change, node, PAWL_MAY_WRITE));
+    if ((handle->flags & PAWL_FOR_ITEMS) != 0)
+        RETURN_IF_FAILED(check_may_await_items(change, node));
     RETURN_IF_FAILED(check_acquire(handle, request, change->refusal));
-    if ((request->flags & PAWL_TRY) != 0) RETURN_IF_FAILED(check_try(change, node));
+    if ((request->flags & PAWL_TRY) != 0) RETURN_IF_FAILED(check_try(change, handle));
     bool publishes = (request->flags & PAWL_PUBLISH) != 0;
     struct bytes value = publishes ? request->contents : (struct bytes){0};
     RETURN_IF_FAILED(limits_check(change, claim_cost(node_path(node), CLAIM_WAITING, value.size)));

@@ -4,6 +4,9 @@
 #include "handles/operations/limits.h"
 #include "handles/operations/lists.h"
 #include "handles/tree/denial.h"
+#include "handles/tree/items.h"
+
+#include <stdio.h>
 
 /* The most that an entry of the result takes on the wire beyond its path and contents. */
 #define EMPTY_ENTRY_BYTES 24
@@ -39,6 +42,31 @@ static enum pawl_status test(const struct change *change, const struct condition
     return PAWL_OK;
 }
 
+/* It looks at no item but the first that is free, so its time does not grow with the queue. */
+static enum pawl_status take(struct change *change, struct text path, struct node_entry *entry)
+{
+    struct node *items;
+    RETURN_IF_FAILED(look_up(change, path, &items));
+    struct node *item = items_first_free(items);
+    if (item == NULL) return PAWL_OK;
+    if (!change_allows(change, item, RIGHT_READ) ||
+        !tree_list_allows(change->tree, item, PAWL_MAY_READ, &change->asker))
+        return refuse(change->refusal, PAWL_DENIED,
+                      "%.*s may not read the first free item of %.*s: list the others, and claim "
+                      "one by its name",
+                      TEXT_ARGUMENTS(change->caller->principal), TEXT_ARGUMENTS(path));
+    char claim_path[PAWL_MAX_PATH + 1], owner[MAX_CLAIM_BYTES + 1];
+    snprintf(claim_path, sizeof claim_path, "%.*s/" QUEUE_CLAIM, TEXT_ARGUMENTS(node_path(item)));
+    snprintf(owner, sizeof owner, "%" PRIu64, change->caller->session);
+    struct operation creation = {PAWL_DO_CREATE, text_of(claim_path), .lifetime = PAWL_WITH_SESSION,
+                                 .contents = text_bytes(text_of(owner))};
+    struct node *claim;
+    RETURN_IF_FAILED(files_create(change, &creation, 0, &claim));
+    *entry =
+        (struct node_entry){node_path(item), node_stat(item), contents_bytes(item->now.contents)};
+    return PAWL_OK;
+}
+
 static enum pawl_status perform(struct change *change, const struct operation *operation,
                                 struct node_entry *entry)
 {
@@ -61,6 +89,8 @@ static enum pawl_status perform(struct change *change, const struct operation *o
         return change_check_generation(change, node, operation, node->now.content_generation);
     case PAWL_DO_DELETE:
         return files_delete_path(change, operation, 0);
+    case PAWL_DO_TAKE:
+        return take(change, operation->path, entry);
     case PAWL_DO_RESTRICT:
         if (change->source != NULL)
             return refuse(change->refusal, PAWL_INVALID, "a branch can be restricted only once");
@@ -97,14 +127,16 @@ static enum pawl_status check_result_size(const struct change *change, size_t pa
     return PAWL_OK;
 }
 
-/* Whether the branch is what the queue recipe sends to take an item: a claim node, and a read. */
+/* Whether the branch is what the queue recipe sends to take an item: a take alone, or a claim node
+ * and a read. */
 static bool is_queue_claim(operation_array branch)
 {
+    if (branch.count == 1) return branch.items[0].type == PAWL_DO_TAKE;
     if (branch.count != 2 || branch.items[1].type != PAWL_DO_GET) return false;
     const struct operation *claim = &branch.items[0];
     return claim->type == PAWL_DO_CREATE && claim->flags == 0 && claim->acl_list.count == 0 &&
            claim->lifetime == PAWL_WITH_SESSION && claim->contents.size <= MAX_CLAIM_BYTES &&
-           text_equal(path_name(claim->path), TEXT("claim"));
+           text_equal(path_name(claim->path), TEXT(QUEUE_CLAIM));
 }
 
 enum pawl_status apply_transact(struct change *change)

@@ -65,7 +65,10 @@ static enum write_set visit_operation(const struct write_set_walk *walk,
     if (type == PAWL_DO_GET || type == PAWL_DO_RESTRICT || type == PAWL_DO_CHECK)
         return WRITE_SET_VISITED;
     if (path_is_within(path, TEXT(ACL_DIRECTORY))) return WRITE_SET_EVERYTHING;
-    if (type == PAWL_DO_DELETE)
+    /* No item is cached, so it does not matter which one a take claims. */
+    if (type == PAWL_DO_TAKE)
+        visit(walk, path);
+    else if (type == PAWL_DO_DELETE)
         visit_deletion(walk, path);
     else if (type == PAWL_DO_CREATE || (flags & PAWL_CREATE) != 0)
         visit_creation(walk, path, flags);

@@ -1,5 +1,6 @@
 #include "handles/tree/tree.h"
 
+#include "handles/tree/items.h"
 #include "handles/tree/owned.h"
 #include "handles/tree/siblings.h"
 
@@ -14,18 +15,20 @@ void tree_init(struct tree *tree, struct accounts *accounts, struct acls *acls,
     path_index_init(&tree->paths);
 }
 
-static size_t bytes_before_node(const struct version *version)
+static size_t bytes_before_node(struct text path, const struct version *version)
 {
-    return version->lifetime == PAWL_WITH_SESSION ? sizeof(struct ownership) : 0;
+    if (version->lifetime == PAWL_WITH_SESSION) return sizeof(struct ownership);
+    return path_needs_item_place(path) ? sizeof(union item_place) : 0;
 }
 
 struct node *node_make(struct node *parent, struct text path, const struct version *version,
                        uint64_t session)
 {
-    size_t before = bytes_before_node(version);
+    size_t before = bytes_before_node(path, version);
     char *block = memory_allocate(before + sizeof(struct node) + path.size);
     struct node *node = (struct node *)(block + before);
-    if (before > 0) node_ownership(node)->session = session;
+    memset(block, 0, before);
+    if (version->lifetime == PAWL_WITH_SESSION) node_ownership(node)->session = session;
     *node = (struct node){
         .parent = parent,
         .now = *version,
@@ -44,7 +47,7 @@ void tree_free_node(struct tree *tree, struct node *node)
     acl_drop(tree->acls, node->now.acl);
     free(node_refs(node));
     if (node->has_extra) free(node->extra);
-    free((char *)node - bytes_before_node(&node->now));
+    free((char *)node - bytes_before_node(node_path(node), &node->now));
 }
 
 void tree_free(struct tree *tree)
@@ -98,6 +101,7 @@ static void enter(struct tree *tree, struct node *node)
 {
     if (node->parent == NULL) tree->root = node;
     if (node->now.lifetime == PAWL_WITH_SESSION) owned_insert(&tree->owned, node);
+    items_on_insert(node);
     for (struct node *above = node->parent; above != NULL; above = above->parent)
         above->extra->descendants++;
     account_charge(tree_creator(tree, node), (struct usage){.nodes = 1, .bytes = node->path_size});
@@ -133,6 +137,7 @@ void tree_remove(struct tree *tree, struct node *node)
     node->deleted = true;
     for (struct node *above = node->parent; above != NULL; above = above->parent)
         above->extra->descendants--;
+    items_on_remove(node);
     path_index_remove(&tree->paths, node);
     account_refund(tree_creator(tree, node), (struct usage){.nodes = 1, .bytes = node->path_size});
     tree_refund_acl(tree, node, node->now.acl);

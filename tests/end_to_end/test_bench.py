@@ -9,6 +9,7 @@ from harness.processes import PAWL, ROOT
 
 BENCH = PAWL.with_name("pawl-bench")
 LOADS = ["write", "write-serial", "read", "read-cached", "lock", "lock-serial", "handoff"]
+LOADS += ["queue"]
 
 
 def test_each_load_reports_a_line_and_leaves_a_users_cell_as_it_was(make_cell):

@@ -176,10 +176,11 @@ def test_a_former_holder_neither_claims_nor_removes_an_item(shared_cell, path, t
     assert (item["value"], item["attempt"]) == ("b", 2)
 
 
-def test_idle_takers_line_up_and_only_the_first_watches(make_cell):
+def test_idle_takers_line_up_and_none_watches(make_cell):
     cell = make_cell(replicas=1)
     takers = [start_in_line(cell, "/q/takers", "take", "/q") for _ in range(4)]
-    assert wait_until(lambda: watch_count(cell)) == 1
+    assert [claim["state"] for claim in claims(cell, "/q/takers")] == ["waiting"] * 4
+    assert watch_count(cell) == 0
     takers[0].send_signal(signal.SIGTERM)
     assert takers[0].finish() == -signal.SIGTERM
     assert not session_of(cell, takers[0])

@@ -33,7 +33,7 @@ typedef json_t *workload_function(struct bench *bench);
 workload_function workload_write, workload_write_serial, workload_read, workload_read_cached,
     workload_lock, workload_lock_serial, workload_handoff, workload_watch, workload_failover_kill,
     workload_failover_stop, workload_idle, workload_sessions, workload_recovery, workload_crowd,
-    workload_bulk;
+    workload_bulk, workload_queue, workload_queue_serial, workload_queue_idle;
 
 /* The whole life of one of the processes that workload_crowd starts with this variable set. */
 #define CROWD_VARIABLE "PAWL_BENCH_CROWD_CONFIG"

@@ -217,17 +217,21 @@ void cluster_restart(struct cluster *cluster, uint32_t replica)
     start_replica(cluster, replica);
 }
 
+double cluster_replica_cpu_seconds(const struct cluster *cluster, uint32_t replica)
+{
+    clockid_t clock = 0;
+    struct timespec used;
+    if (clock_getcpuclockid(cluster->replicas[replica - 1], &clock) != 0 ||
+        clock_gettime(clock, &used) != 0)
+        bench_fail("replica %u has stopped", replica);
+    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
 double cluster_cpu_seconds(const struct cluster *cluster)
 {
     double seconds = 0;
-    for (size_t i = 0; i < CLUSTER_REPLICAS; i++) {
-        clockid_t clock = 0;
-        struct timespec used;
-        if (clock_getcpuclockid(cluster->replicas[i], &clock) != 0 ||
-            clock_gettime(clock, &used) != 0)
-            bench_fail("replica %zu has stopped", i + 1);
-        seconds += (double)used.tv_sec + (double)used.tv_nsec / 1e9;
-    }
+    for (uint32_t replica = 1; replica <= CLUSTER_REPLICAS; replica++)
+        seconds += cluster_replica_cpu_seconds(cluster, replica);
     return seconds;
 }
 

@@ -19,6 +19,7 @@ uint32_t cluster_await_master(struct cluster *cluster);
 void cluster_signal(struct cluster *cluster, uint32_t replica, int signal);
 /* Kills it, if need be, and starts it again. */
 void cluster_restart(struct cluster *cluster, uint32_t replica);
+double cluster_replica_cpu_seconds(const struct cluster *cluster, uint32_t replica);
 /* Of all the replicas together. */
 double cluster_cpu_seconds(const struct cluster *cluster);
 uint64_t cluster_resident_mib(const struct cluster *cluster);

@@ -41,6 +41,12 @@ static const struct workload {
      "one such session"},
     {"handoff", workload_handoff, "ops_per_s", "trials_ops_per_s", false,
      "64 sessions contend for one lock"},
+    {"queue", workload_queue, "ops_per_s", "trials_ops_per_s", false,
+     "64 workers take and finish the items of a long queue"},
+    {"queue-serial", workload_queue_serial, "ops_per_s", "trials_ops_per_s", false,
+     "one such worker"},
+    {"queue-idle", workload_queue_idle, "ops_per_s", "trials_ops_per_s", false,
+     "500 workers wait for eight items at a time"},
     {"watch", workload_watch, "p50_ms", "trials_p50_ms", false,
      "from a write until the last of 1,000 watchers has it"},
     {"failover-kill", workload_failover_kill, "gap_ms", "gaps_ms", true,
@@ -68,7 +74,8 @@ static void print_help(void)
         "  --config FILE  load the cell of this client.conf instead; it leaves no node behind\n"
         "  --nodes N      how many nodes the reads and writes range over (1024)\n"
         "  --sessions N, --connections N\n"
-        "                 override those of write, read, lock, handoff, bulk, sessions and crowd\n"
+        "                 override those of write, read, lock, handoff, queue, queue-idle, bulk,\n"
+        "                 sessions and crowd\n"
         "  --scenario S   crowd's faults; may be repeated: once (kill the master; the default),\n"
         "                 twice (10 s apart), heirless (its heir too) or restart (all five)\n"
         "  --help, --version\n\n"

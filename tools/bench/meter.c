@@ -18,20 +18,28 @@ static double server_cpu_seconds(const struct bench *bench)
     return bench->cluster != NULL ? cluster_cpu_seconds(bench->cluster) : 0;
 }
 
-static uint64_t epoch_of(const struct bench *bench)
+static double master_cpu_seconds(const struct bench *bench, uint32_t master)
+{
+    if (bench->cluster == NULL || master == 0) return 0;
+    return cluster_replica_cpu_seconds(bench->cluster, master);
+}
+
+/* Only its numbers. */
+static struct pawl_cell status_of(const struct bench *bench)
 {
     struct pawl_call *call = NULL;
     bench_expect(pawl_cell_status(pawl_session_client(bench->session), NULL, &call), PAWL_OK,
                  "asking for the cell's status");
-    uint64_t epoch = pawl_call_result(call)->cell->epoch;
+    struct pawl_cell cell = *pawl_call_result(call)->cell;
     pawl_call_free(call);
-    return epoch;
+    return cell;
 }
 
 void meter_run(struct meter *meter, const struct bench *bench)
 {
-    uint64_t epoch = epoch_of(bench);
+    struct pawl_cell cell = status_of(bench);
     bench_sleep_ms(bench->warmup_ms);
+    double master_before = master_cpu_seconds(bench, cell.master);
     double server_before = server_cpu_seconds(bench);
     double own_before = own_cpu_seconds();
     uint64_t began_ns = bench_now_ns();
@@ -40,9 +48,10 @@ void meter_run(struct meter *meter, const struct bench *bench)
     meter->phase = PHASE_OVER;
     meter->seconds = (double)(bench_now_ns() - began_ns) / 1e9;
     meter->server_cores = (server_cpu_seconds(bench) - server_before) / meter->seconds;
+    meter->master_cores = (master_cpu_seconds(bench, cell.master) - master_before) / meter->seconds;
     meter->generator_cores = (own_cpu_seconds() - own_before) / meter->seconds;
     if (bench->cluster != NULL) meter->resident_mib = cluster_resident_mib(bench->cluster);
-    meter->elections = epoch_of(bench) - epoch;
+    meter->elections = status_of(bench).epoch - cell.epoch;
 }
 
 static size_t bucket_of(uint64_t duration_ns)
@@ -93,6 +102,8 @@ static void report_rate(json_t *line, const struct meter *meter, const struct sa
     json_object_set_new(line, "p99_ms", json_real(duration_at_ms(samples, count * 99 / 100)));
     if (meter->server_cores > 0)
         json_object_set_new(line, "server_us_per_op", json_real(meter->server_cores * 1e6 / rate));
+    if (meter->master_cores > 0)
+        json_object_set_new(line, "master_us_per_op", json_real(meter->master_cores * 1e6 / rate));
 }
 
 json_t *meter_report(const struct meter *meter, const struct bench *bench,

@@ -24,6 +24,7 @@ struct meter {
     _Atomic enum phase phase;
     double seconds;
     double server_cores;
+    double master_cores;
     double generator_cores;
     uint64_t resident_mib;
     uint64_t elections;

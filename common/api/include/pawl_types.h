@@ -110,7 +110,8 @@ enum pawl_flag {
     PAWL_NULL_CONTENTS =
         1 << 20, /* The contents are empty, and the stat says that they are null. */
     PAWL_IF_GENERATION = 1 << 21, /* Only at that generation, of which the low 32 bits count. */
-    PAWL_IN_ORDER = 1 << 22 /* On the wire, a watch that is ordered with the session's others. */
+    PAWL_IN_ORDER = 1 << 22, /* On the wire, a watch that is ordered with the session's others. */
+    PAWL_FOR_ITEMS = 1 << 23 /* A handle that waits in a queue's line; see pawl_queue_line_up. */
 };
 
 /* What an entry of an ACL list allows. */
@@ -183,8 +184,10 @@ enum pawl_operation_type {
     PAWL_DO_STAT = 7,
     PAWL_DO_LIST_NAMES = 8, /* The contents are the children's names, each ending in a newline. */
     PAWL_DO_GET_ACL_LIST = 9,
-    PAWL_DO_COUNT = 10,     /* The nodes beneath it. */
-    PAWL_DO_LIST_OWNED = 11 /* As names: the paths, at or beneath it, that go with this session. */
+    PAWL_DO_COUNT = 10,      /* The nodes beneath it. */
+    PAWL_DO_LIST_OWNED = 11, /* As names: the paths, at or beneath it, that go with this session. */
+
+    PAWL_DO_TAKE = 12 /* In a transaction, claims a queue's item; see pawl_queue_claim. */
 };
 
 enum pawl_role {

@@ -110,7 +110,7 @@ static void mend_operations(struct bytes *input, operation_array operations)
 {
     for (size_t i = 0; i < operations.count; i++) {
         struct operation *operation = &operations.items[i];
-        operation->type = take_byte(input) % (PAWL_DO_LIST_OWNED + 2);
+        operation->type = take_byte(input) % (PAWL_DO_TAKE + 2);
         if (take_byte(input) % 2 == 1) operation->flags = take_flags(input);
         mend_list(input, operation->acl_list);
     }

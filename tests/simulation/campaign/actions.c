@@ -215,7 +215,7 @@ static void close_handle(struct actor *actor)
     submit(actor, handle, (struct request){METHOD_CLOSE});
 }
 
-static struct sim_handle *open_handle(struct actor *actor, struct text path, uint32_t flags)
+struct sim_handle *actions_open(struct actor *actor, struct text path, uint32_t flags)
 {
     if (actor->session->handles.count >= MAX_HANDLES) close_handle(actor);
     struct request request = {.path = path, .flags = flags};
@@ -241,9 +241,9 @@ static void open_any(struct actor *actor)
                                          PAWL_READ | PAWL_WRITE, PAWL_READ | PAWL_WRITE);
     flags |= perhaps(actor, 60, PAWL_CREATE | PAWL_PARENTS);
     if (chance(actor, 10))
-        open_handle(actor, TEXT("/q/e"), flags | PAWL_CREATE | PAWL_PARENTS | PAWL_SEQUENTIAL);
+        actions_open(actor, TEXT("/q/e"), flags | PAWL_CREATE | PAWL_PARENTS | PAWL_SEQUENTIAL);
     else
-        open_handle(actor, any_path(actor), flags | perhaps(actor, 5, PAWL_MUST_CREATE));
+        actions_open(actor, any_path(actor), flags | perhaps(actor, 5, PAWL_MUST_CREATE));
 }
 
 static void then_share_sequencer(struct sim_call *call)
@@ -274,8 +274,8 @@ static void acquire(struct actor *actor, struct sim_handle *handle)
 
 static void lock(struct actor *actor)
 {
-    acquire(actor, open_handle(actor, any_lock(actor),
-                               PAWL_READ | PAWL_WRITE | PAWL_CREATE | PAWL_PARENTS));
+    acquire(actor, actions_open(actor, any_lock(actor),
+                                PAWL_READ | PAWL_WRITE | PAWL_CREATE | PAWL_PARENTS));
 }
 
 static void turn_lock(struct actor *actor)
@@ -516,6 +516,9 @@ static const struct {
     {ported_identify, 6, 50, true},
     {ported_set_counters, 6, 35, true},
     {tenancy_move, 4, 50, true},
+    {queues_put, 12, 45},
+    {queues_take, 8, 70, true},
+    {queues_line_up, 15, 50, true},
 };
 
 void actions_choose_habits(struct world *world, struct habits *habits)
@@ -545,7 +548,7 @@ static void only_read(struct actor *actor)
     if (actor->habits->cache_percent == 0) {
         (chance(actor, 75) ? get : ask_about_lock)(actor);
     } else if (session->handles.count == 0) {
-        open_handle(actor, any_path(actor), PAWL_READ | PAWL_CACHE | PAWL_CREATE | PAWL_PARENTS);
+        actions_open(actor, any_path(actor), PAWL_READ | PAWL_CACHE | PAWL_CREATE | PAWL_PARENTS);
     } else if (handle->opening->status != PAWL_OK || (handle->events & PAWL_EVENT_INVALID) != 0 ||
                chance(actor, 1)) {
         submit(actor, handle, (struct request){METHOD_CLOSE});

@@ -4,7 +4,7 @@
 
 #include "tests/simulation/cell/sim.h"
 
-#define MAX_ACTIONS 40
+#define MAX_ACTIONS 48
 
 /* What it takes to resume a session. */
 struct session_key {
@@ -82,7 +82,14 @@ void tenancy_move(struct actor *actor);
 /* Renews a session that needs asking, and returns when it next will. */
 uint64_t tenancy_renew(struct actor *actor);
 
+/* queues.c */
+void queues_put(struct actor *actor);
+void queues_take(struct actor *actor);
+void queues_line_up(struct actor *actor);
+
 /* actions.c */
+/* Draws whatever the flags leave open. */
+struct sim_handle *actions_open(struct actor *actor, struct text path, uint32_t flags);
 void actions_choose_habits(struct world *world, struct habits *habits);
 /* Starts one drawn thing, if it can. */
 void actions_take(struct actor *actor);

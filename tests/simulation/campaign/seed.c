@@ -33,6 +33,8 @@ static const char *const rare_paths[] = {
     "lapse_too_late",
     "nodes_swept_at_once",
     "backlog_followed_up",
+    "item_taken",
+    "taker_woken",
     "child_of_a_file",
     "generation_missed",
     "generation_wrapped",
@@ -190,6 +192,7 @@ uint64_t seed_run(uint64_t seed, FILE *trace, struct tally *tally)
     workload_pause(workload);
     SIM_RUN_UNTIL(sim, 2 * RECOVERY, steward_is_idle(steward));
     settle(sim);
+    SIM_RUN_UNTIL(sim, RECOVERY, !model_keeps_waiter(referee_model(sim->referee)));
     workload_close_sessions(workload);
     seed_check_end(sim);
 

@@ -181,6 +181,8 @@ uint64_t weights_check(struct model *model, const struct model_session *session,
                      path_is_within(request->path, TEXT("/pawl/acl")) &&
                      model_weigh(model, NULL).bytes <= model->reserve_end;
     bool identifies = request->method == METHOD_IDENTIFY;
+    bool takes_item = queues_is_lone_take(request) &&
+                      own.bytes <= model->budget - model->budget / 4 + model->budget / 16;
     return judge(model, session->account, more,
-                 takes_lock || edits_acl || identifies ? MAX(own.handles, 1) : 0);
+                 takes_lock || takes_item || edits_acl || identifies ? MAX(own.handles, 1) : 0);
 }

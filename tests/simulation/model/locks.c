@@ -135,11 +135,25 @@ static void warn_holders(struct model *model, const struct model_path *path)
     }
 }
 
+static bool must_wait(const struct model_handle *first)
+{
+    return !fits(first->path, first->mode, first->limit) || queues_lack_item(first);
+}
+
+bool model_keeps_waiter(const struct model *model)
+{
+    for (const struct model_path *path = model->paths; path != NULL; path = path->hh.next)
+        if (path->waiters.count > 0 && !is_barred(path->waiters.items[0]) &&
+            !must_wait(path->waiters.items[0]))
+            return true;
+    return false;
+}
+
 static void serve_queue(struct model *model, struct model_path *path)
 {
     while (path->waiters.count > 0) {
         struct model_handle *first = path->waiters.items[0];
-        if (!is_barred(first) && !fits(path, first->mode, first->limit)) {
+        if (!is_barred(first) && must_wait(first)) {
             warn_holders(model, path);
             return;
         }
@@ -160,9 +174,11 @@ uint64_t locks_try_acquire(struct model *model, struct model_handle *handle,
 {
     struct model_path *path = handle->path;
     const struct model_version *now = paths_now(path);
-    bool at_once = fits(path, request->acquire.mode, request->acquire.limit);
+    bool at_once =
+        fits(path, request->acquire.mode, request->acquire.limit) && !queues_lack_item(handle);
     uint64_t refusals =
-        forbid_locking(model, handle) | REFUSAL_IF(handle->claim != MODEL_UNCLAIMED, PAWL_INVALID) |
+        forbid_locking(model, handle) | queues_forbid_waiting(model, handle) |
+        REFUSAL_IF(handle->claim != MODEL_UNCLAIMED, PAWL_INVALID) |
         REFUSAL_IF(now->stat.owner != 0 && now->stat.owner != handle->session->id, PAWL_DENIED);
     if (model->cell_version >= 2 && path->waiters.count > 64) at_once = false;
     for (size_t i = 0; i < path->open.count; i++) {

@@ -178,7 +178,8 @@ void model_sweep(struct model *model, struct model_session *session, uint32_t bu
     model->totals.sessions--;
 }
 
-static uint64_t check_node_quota(const struct model *model, const struct model_account *account)
+static uint64_t check_node_quota(const struct model *model, const struct model_account *account,
+                                 uint64_t margin)
 {
     size_t made = 0;
     size_t removed = 0;
@@ -188,7 +189,8 @@ static uint64_t check_node_quota(const struct model *model, const struct model_a
         made += change->entry.type == PAWL_CREATED;
         removed += change->entry.type == PAWL_DELETED && change->creator == account;
     }
-    return made > removed ? exceeds(count_use(model, account).nodes, account->limit.nodes) : 0;
+    return made > removed ? exceeds(count_use(model, account).nodes, account->limit.nodes + margin)
+                          : 0;
 }
 
 static struct operation operation_of(const struct request *request)
@@ -233,7 +235,7 @@ static uint64_t try_open(struct model *model, struct model_session *session,
                        request->if_revision != now->stat.revision,
                    PAWL_WRONG_REVISION) |
         exceeds(count_use(model, session->account).handles + 1, session->account->limit.handles) |
-        check_node_quota(model, session->account);
+        check_node_quota(model, session->account, 0);
     if (refusals == 0) refusals = weights_check(model, session, request);
     if (refusals != 0) return refusals;
 
@@ -414,7 +416,8 @@ static uint64_t try_change(struct model *model, struct model_session *session,
     if (request->handle != 0 || method == METHOD_CLOSE)
         return try_through_handle(model, session, request, result);
     uint64_t refusals = try_by_path(model, session, request, result);
-    if (refusals == 0) refusals = check_node_quota(model, session->account);
+    if (refusals == 0)
+        refusals = check_node_quota(model, session->account, queues_is_lone_take(request) ? 64 : 0);
     /* Only administrators edit ACLs here, and the budget does not stop them. */
     bool edits_acls = method == METHOD_SET_ACL || method == METHOD_EDIT_ACLS;
     return refusals != 0 || edits_acls ? refusals : weights_check(model, session, request);

@@ -224,6 +224,8 @@ struct text model_sequencer(struct model *model, const struct model_handle *hold
 struct bytes model_keep(struct model *model, struct bytes bytes);
 /* Nodes that should go with a handle or a session or be gone by that time, and lock-delays. */
 size_t model_count_transients(const struct model *model, uint64_t by_ms);
+/* Whether the first waiter of some lock could have it. */
+bool model_keeps_waiter(const struct model *model);
 /* Whether a watcher is shown the change; `as_a_name`, to one that watches the parent's children. */
 enum model_sight model_sight(const struct model *model, const struct model_session *session,
                              const struct model_change *change, bool as_a_name);

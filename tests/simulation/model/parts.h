@@ -56,6 +56,15 @@ struct pawl_stat nodes_stat_after(const struct model *model, const struct model_
 uint64_t transactions_try(struct model *model, struct model_session *session,
                           const struct request *request, struct result *result);
 
+/* queues.c */
+uint64_t queues_try_take(struct model *model, struct model_session *session, struct text text,
+                         struct node_entry *entry);
+/* Such a change may pass the limits a little. */
+bool queues_is_lone_take(const struct request *request);
+/* These two are false and zero for a handle that is no taker. */
+bool queues_lack_item(const struct model_handle *handle);
+uint64_t queues_forbid_waiting(const struct model *model, const struct model_handle *handle);
+
 /* access.c: ACL names and their grants */
 bool access_lists(const struct model *model, struct text name, struct text principal);
 /* The same, whatever the ACL files other than admin's hold. */

@@ -49,6 +49,8 @@ static uint64_t try_operation(struct model *model, struct model_session *session
         return try_look(model, session, operation->path, entry);
     case PAWL_DO_CHECK:
         return try_check(model, session, operation);
+    case PAWL_DO_TAKE:
+        return queues_try_take(model, session, operation->path, entry);
     case PAWL_DO_RESTRICT:
         path = paths_nearest(model, operation->path, UINT64_MAX);
         model->source = paths_now(path)->acl;

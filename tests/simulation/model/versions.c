@@ -2,7 +2,8 @@
 #include "tests/simulation/model/parts.h"
 
 #define NEW_FLAGS                                                                                  \
-    (PAWL_TEN_DIGITS | PAWL_WITH_STAT | PAWL_NULL_CONTENTS | PAWL_IF_GENERATION | PAWL_IN_ORDER)
+    (PAWL_TEN_DIGITS | PAWL_WITH_STAT | PAWL_NULL_CONTENTS | PAWL_IF_GENERATION | PAWL_IN_ORDER |  \
+     PAWL_FOR_ITEMS)
 
 static bool any_is_new(operation_array operations)
 {

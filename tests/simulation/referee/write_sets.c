@@ -1,7 +1,7 @@
 /* Each node that an entry alters must be in the entry's write set, whether or not any client caches
  * it in this seed. The witness's records say what was altered. */
 #include "cell/core/machine/entries.h"
-#include "common/api/path.h"
+#include "common/api/queue_paths.h"
 #include "common/base/hash.h"
 #include "tests/simulation/referee/parts.h"
 
@@ -44,6 +44,13 @@ static bool is_sequential(struct text path)
     return digits >= 10;
 }
 
+/* A take names neither its item, which is never cached, nor the claim that it makes there. */
+static bool may_be_taken(const struct referee *referee, struct text path, bool is_new)
+{
+    if (is_new && text_equal(path_name(path), TEXT(QUEUE_CLAIM))) path = path_parent(path);
+    return path_is_item(path) && has_path(referee, path_parent(path));
+}
+
 void write_sets_on_record(struct referee *referee, struct bytes key, bool is_new)
 {
     /* Contents that are stored apart have a key that ends in zero, and come with their node. */
@@ -51,7 +58,7 @@ void write_sets_on_record(struct referee *referee, struct bytes key, bool is_new
     struct text path = bytes_text(bytes_after(key, 2));
     /* A sequential name cannot be foreseen, so its parent stands for it. */
     REQUIRE(referee->world,
-            has_path(referee, path) ||
+            has_path(referee, path) || may_be_taken(referee, path, is_new) ||
                 (is_new && is_sequential(path) && has_path(referee, path_parent(path))),
             "an entry altered %.*s, which is not in its write set", TEXT_ARGUMENTS(path));
 }

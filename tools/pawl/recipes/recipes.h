@@ -7,7 +7,7 @@
 #include <pawl.h>
 
 extern const struct command publish_command, fetch_command, register_command, members_command,
-    queue_put_command, queue_take_command, wait_command;
+    queue_put_command, queue_take_command, queue_ls_command, wait_command;
 
 // clang-format off
 #define LEASE_OPTION                                                                               \
