@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import signal
 import subprocess
 import types
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, PAWLD, ROOT, Cell, wait_until
+from harness import BUILD, PAWL, PAWLD, ROOT, Cell, wait_until
 from harness.load import Load
 from harness.locks import HOLD, await_grant, claims, start_holder
 from harness.python import load_pawl
@@ -146,6 +147,30 @@ def test_todays_commands_do_the_releases_jobs_on_its_cell(old_cell, tmp_path):
     cell.pawl("ls", "/", "--config", tmp_path / "someone" / "client.conf")
     cell.pawl("cert", "revoke", "someone")
     cell.pawl("ls", "/", "--config", tmp_path / "someone" / "client.conf", status=77)
+
+
+def test_the_releases_takers_and_todays_share_a_queue_through_an_upgrade(release, make_cell):
+    cell = make_cell(replicas=1, start=False)
+    shutil.rmtree(cell.folder)
+    cell.servers.run(release.pawl, "init", cell.folder, "--replicas", cell.addresses[1])
+    start(cell, 1, release.pawld)
+    cell.wait_until_whole()
+    cell.run(release.pawl, "queue", "put", "/kept", "from the release")
+    takers = []
+
+    def line_up(pawl):
+        takers.append(cell.spawn(pawl, "queue", "take", "/q"))
+        wait_until(lambda: len(claims(cell, "/q/takers")) == len(takers))
+
+    line_up(PAWL)
+    line_up(release.pawl)
+    upgrade(cell)
+    for pawl in PAWL, release.pawl, PAWL:
+        line_up(pawl)
+    for number, taker in enumerate(takers):
+        cell.run([PAWL, release.pawl][number % 2], "queue", "put", "/q", number)
+        assert (taker.finish(), taker.output()) == (0, str(number))
+    assert cell.pawl("queue", "take", "/kept", "--try").stdout == "from the release"
 
 
 @pytest.mark.parametrize("master", ["release", "upgraded"])

@@ -26,6 +26,7 @@ GRANT = 1
 IF_EXISTS, IF_ABSENT, IF_REVISION, IF_CONTENTS, IF_SEQUENCER = range(5)
 DO_CREATE, DO_SET, DO_DELETE, DO_GET, DO_RESTRICT, DO_CHECK, DO_SET_ACL_LIST = range(7)
 DO_STAT, DO_LIST_NAMES, DO_GET_ACL_LIST, DO_COUNT, DO_LIST_OWNED = range(7, 12)
+DO_TAKE, FOR_ITEMS = 12, 1 << 23
 NOT_FOUND, EXISTS, NOT_EMPTY, NOT_DIRECTORY, WRONG_REVISION, STALE_SEQUENCER = range(1, 7)
 LOCK_HELD, NOT_HOLDER, LOCK_MISMATCH, NODE_DELETED = 7, 8, 9, 11
 WRONG_MODE, DENIED, INVALID, HISTORY_GONE, UNSAFE, UNSUPPORTED = 15, 16, 18, 19, 20, 21
@@ -126,6 +127,16 @@ def survey_lists(reader):
     reader("list", 0, "/zk", WITH_STAT)
 
 
+def queue(taker):
+    """It leaves one item claimed, one free, and the taker woken for that."""
+    taker("open", 1, "/queue/takers", WRITE | CREATE | PARENTS | FOR_ITEMS, EPHEMERAL)
+    taker("acquire", 1, 0, SHARED)
+    put = DO_CREATE, "/queue/items/", SEQUENTIAL | DIRECTORY | PARENTS, PERMANENT, b"work"
+    taker("transact", [], [put, put])
+    taker.notice("granted")
+    taker("transact", [], [(DO_TAKE, "/queue/items")])
+
+
 def lapse(admin):
     admin("watch", 9, "/brief", IN_ORDER)
     admin.notice("watched")
@@ -214,6 +225,7 @@ def the_wire(recorder):
     lists_and_lifetimes(admin, tenant)
     survey_lists(tenant)
     lapse(admin)
+    queue(Session.create(recorder, "admin", "taker"))
     tenant.resume(1, bytes(16), status=SESSION_EXPIRED)
     tenant.resume(1, SECRET)
     tenant.notice("ended")

@@ -3,10 +3,14 @@
  *   conveyor put PREFIX COUNT BOUND   puts PREFIX0, PREFIX1 and so on.
  *   conveyor work                     for ever; each completion makes /done/VALUE-NUMBER.
  *   conveyor give-up                  checks that a deadline, and another thread, end each wait.
+ *   conveyor late                     at a line of input, takes with a deadline; stays until the
+ * end. conveyor steps                    has a hundred takers wait and work on one session.
  */
 #include "tests/end_to_end/programs/ordered.h"
 
 #include <pthread.h>
+
+#define STEPPING_TAKERS 100
 
 static void put_all(struct pawl_agent *agent, const char *prefix, uint64_t count, uint32_t bound)
 {
@@ -55,6 +59,84 @@ static void give_up(struct pawl_agent *agent)
     pthread_join(thread, NULL);
 }
 
+static void take_late(struct pawl_agent *agent)
+{
+    struct pawl_item *item;
+    SAY("%s\n",
+        pawl_status_name(pawl_queue_take(agent, "/queue", PAWL_OPTIONS(.flags = PAWL_TRY), &item)));
+    REQUIRE(getchar() == '\n');
+    SAY("%s\n",
+        pawl_status_name(pawl_queue_take(agent, "/queue", PAWL_OPTIONS(.timeout_ms = 300), &item)));
+    while (getchar() != EOF) continue;
+}
+
+/* Each page ends between an item and its claim, or has the claim alone. */
+static size_t count_claims_by(struct pawl_agent *agent, uint64_t session)
+{
+    size_t count = 0;
+    struct pawl_queue_page *page = NULL;
+    do {
+        struct pawl_queue_page *former = page;
+        MUST(pawl_queue_list(
+            agent, "/queue",
+            PAWL_OPTIONS(.limit = 1, .after = former != NULL ? former->next : NULL), &page));
+        pawl_queue_page_free(former);
+        count += page->count == 1 && page->entries[0]->session == session;
+    } while (page->next != NULL);
+    pawl_queue_page_free(page);
+    return count;
+}
+
+static bool settles(struct pawl_session *session, const struct pawl_item *item,
+                    enum pawl_settlement how)
+{
+    struct pawl_transaction *transaction = pawl_transaction_create();
+    MUST(
+        pawl_transaction_settle(transaction, item, how, how == PAWL_SETTLE_MOVE ? "/moved" : NULL));
+    struct pawl_call *call;
+    MUST(pawl_transact(session, transaction, NULL, &call));
+    bool succeeded = pawl_call_result(call)->succeeded;
+    pawl_call_free(call);
+    pawl_transaction_free(transaction);
+    return succeeded;
+}
+
+static void take_by_steps(struct pawl_agent *agent)
+{
+    struct pawl_session *session = connected();
+    struct {
+        struct pawl_handle *place;
+        struct pawl_call *call;
+        struct pawl_item *item;
+    } takers[STEPPING_TAKERS];
+    for (size_t i = 0; i < STEPPING_TAKERS; i++)
+        REQUIRE(pawl_queue_line_up(session, "/queue", PAWL_OPTIONS(.pipelined = 1),
+                                   &takers[i].place, &takers[i].call) == PAWL_PENDING);
+    for (size_t i = 0; i < STEPPING_TAKERS; i++) {
+        struct name value = numbered("", i);
+        struct pawl_transaction *put = pawl_transaction_create();
+        MUST(pawl_transaction_put(put, "/queue", value.text, strlen(value.text)));
+        MUST(pawl_transact(session, put, NULL, NULL));
+        pawl_transaction_free(put);
+        MUST(pawl_call_wait(takers[i].call, PAWL_FOREVER));
+        pawl_call_free(takers[i].call);
+        MUST(pawl_queue_claim(session, "/queue", NULL, &takers[i].call));
+        MUST(pawl_close(takers[i].place, NULL, NULL));
+        takers[i].item = pawl_queue_claimed(takers[i].call);
+        pawl_call_free(takers[i].call);
+        REQUIRE(takers[i].item != NULL && number_in(takers[i].item->contents) == i);
+        REQUIRE(i + 1 == STEPPING_TAKERS || pawl_call_wait(takers[i + 1].call, 0) == PAWL_PENDING);
+    }
+    REQUIRE(count_claims_by(agent, pawl_session_id(session)) == STEPPING_TAKERS);
+    for (size_t i = 0; i < STEPPING_TAKERS; i++) {
+        enum pawl_settlement how = i <= PAWL_SETTLE_UNTRIED ? i : PAWL_SETTLE_FINISH;
+        REQUIRE(settles(session, takers[i].item, how));
+        REQUIRE(i > PAWL_SETTLE_UNTRIED || !settles(session, takers[i].item, how));
+        pawl_item_free(takers[i].item);
+    }
+    MUST(pawl_session_close(session, NULL, NULL));
+}
+
 int main(int argc, char **argv)
 {
     REQUIRE(argc >= 2);
@@ -66,6 +148,10 @@ int main(int argc, char **argv)
     if (works) work(agent);
     if (argc == 5)
         put_all(agent, argv[2], number_in(argv[3]), (uint32_t)number_in(argv[4]));
+    else if (strcmp(argv[1], "late") == 0)
+        take_late(agent);
+    else if (strcmp(argv[1], "steps") == 0)
+        take_by_steps(agent);
     else
         give_up(agent);
     pawl_agent_close(agent);
