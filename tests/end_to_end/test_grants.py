@@ -150,6 +150,7 @@ def test_publish_fails_if_it_cannot_drop_an_older_version(shared_cell, alice, pa
     alice.pawl("publish", path, folder)
     version = f"{path}/versions/{alice.pawl('get', f'{path}/current').stdout}"
     shared_cell.pawl("acl", "set", version, "--write", "admin")
+    (folder / "a").write_text("2")
     assert "not all older" in alice.pawl("publish", path, folder, "--keep", 1, status=1).stderr
     with pawl.connect(shared_cell.config) as session:
         session.publish(path, {"a": "1"}, keep=1)
