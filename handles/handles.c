@@ -107,6 +107,22 @@ void handles_found(struct handles *handles, uint64_t cell, uint64_t revision)
     commit_edits(&editor, &handles->locks);
 }
 
+void handles_appoint(struct handles *handles, const char *principal)
+{
+    handles->tree.revision++;
+    struct editor editor = begin_edits(handles, 0);
+    struct account *admin = accounts_get(&handles->accounts, TEXT(ADMINISTRATOR));
+    char *line = memory_format("%s\n", principal);
+    const char *path = ACL_DIRECTORY "/" ADMINISTRATOR;
+    struct node *node = tree_find(&handles->tree, text_of(path));
+    if (node != NULL)
+        editor_write(&editor, node, contents_make(text_bytes(text_of(line))), admin, false);
+    else
+        found_node(&editor, admin, tree_find(&handles->tree, TEXT(ACL_DIRECTORY)), path, line);
+    commit_edits(&editor, &handles->locks);
+    free(line);
+}
+
 bool handles_load(struct handles *handles, struct bytes key, struct bytes value)
 {
     return records_load(&handles->records, key, value);
@@ -410,6 +426,22 @@ bool handles_is_administrator(const struct handles *handles, struct text princip
 uint32_t handles_root_openness(const struct handles *handles)
 {
     return acl_openness(&handles->acls, handles->tree.root->now.acl);
+}
+
+bool handles_know(const struct handles *handles, struct text principal)
+{
+    return acls_know(&handles->acls, principal);
+}
+
+void handles_visit_mentions(const struct handles *handles,
+                            void (*visit)(void *context, struct text principal), void *context)
+{
+    acls_visit_mentions(&handles->acls, visit, context);
+}
+
+uint64_t handles_mention_losses(const struct handles *handles)
+{
+    return handles->acls.losses;
 }
 
 void handles_revoke(struct handles *handles, struct text principal, uint64_t before_us)

@@ -175,6 +175,13 @@ void handles_visit_lapse(const struct handles *handles, struct text path, path_v
 
 /* The principal "admin" always is one; so is any that /pawl/acl/admin lists. */
 bool handles_is_administrator(const struct handles *handles, struct text principal);
+/* For a cell that is being founded or restored: makes it the only one that the file lists. */
+void handles_appoint(struct handles *handles, const char *principal);
+/* For a cell with an external CA: see acls_know, acls_visit_mentions and `losses` in acl.h. */
+bool handles_know(const struct handles *handles, struct text principal);
+void handles_visit_mentions(const struct handles *handles,
+                            void (*visit)(void *context, struct text principal), void *context);
+uint64_t handles_mention_losses(const struct handles *handles);
 /* PAWL_READ and PAWL_WRITE, for what every principal may do with the root. */
 uint32_t handles_root_openness(const struct handles *handles);
 /* Refuses the principal's keys from before that time. It never takes a revocation back. */

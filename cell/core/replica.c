@@ -126,6 +126,7 @@ const char *replica_start(struct replica *replica, uint64_t now_ms)
     frontend_init(&replica->frontend, &replica->connections, &settings->frontend, &events,
                   state->lineage);
     frontend_set_handles(&replica->frontend, replica_state_handles(state));
+    replica->frontend.admission.is_blank = state->joined && paxos_applied(state->paxos) == 0;
     admin_init(&replica->admin, &replica->peers, &replica->storage.scans, &settings->paxos);
     return NULL;
 }

@@ -87,7 +87,8 @@ const char *replica_address(const struct replica *replica);
 void replica_on_dial_refused(struct replica *replica, uint32_t peer, uint64_t now_ms);
 
 /* A dial reached a replica other than the one it was meant for. If that one's certificate proves
- * that a restore has replaced this cell, this replica stops, as it does in replica_on_opened. */
+ * that a restore has replaced this cell, this replica stops, as it does in replica_on_opened.
+ * Under an external CA, call it only if the certificate names a member's host. */
 void replica_on_stranger(struct replica *replica, const struct identity *identity);
 /* Whether that is why it stopped. The shell must then never start it again. */
 bool replica_is_replaced(const struct replica *replica);
@@ -112,7 +113,7 @@ void replica_shut_down(struct replica *replica, uint64_t now_ms);
 bool replica_is_shut_down(const struct replica *replica);
 
 /* For `status`; seconds since 1970. Call it again after a reload. */
-void replica_set_expiry(struct replica *replica, uint64_t certificate_s, uint64_t authority_s);
+void replica_set_expiry(struct replica *replica, const struct identity *own, uint64_t authority_s);
 
 /* ---- Looking in, after replica_start ---- */
 
@@ -136,6 +137,7 @@ struct replica_statistics {
     struct budget_report budget;
     uint64_t connections; /* Peers' too. */
     uint64_t certificate_expires_s;
+    uint64_t certificate_due_s; /* See identity_due_s. */
     uint64_t authority_expires_s;
     struct paxos_status paxos; /* The role, the applied slot, and each member's lag. */
     uint64_t refusals;         /* Of clients, for want of permission or for passing a limit. */

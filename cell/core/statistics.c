@@ -25,6 +25,7 @@ void replica_statistics(const struct replica *replica, struct replica_statistics
         .budget = budget_report(handles),
         .connections = replica->connections.count,
         .certificate_expires_s = replica->admin.report.certificate_expires_s,
+        .certificate_due_s = replica->admin.report.certificate_due_s,
         .authority_expires_s = replica->admin.report.authority_expires_s,
         .refusals = replica->runtime.refusals,
         .admission = replica->frontend.admission.statistics,
@@ -52,8 +53,9 @@ struct machine *replica_machine(const struct replica *replica)
     return replica->state.machine;
 }
 
-void replica_set_expiry(struct replica *replica, uint64_t certificate_s, uint64_t authority_s)
+void replica_set_expiry(struct replica *replica, const struct identity *own, uint64_t authority_s)
 {
-    replica->admin.report.certificate_expires_s = certificate_s;
+    replica->admin.report.certificate_expires_s = own->expires_s;
+    replica->admin.report.certificate_due_s = identity_due_s(own);
     replica->admin.report.authority_expires_s = authority_s;
 }

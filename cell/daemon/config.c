@@ -1,5 +1,6 @@
 #include "cell/daemon/config.h"
 
+#include "common/api/validate.h"
 #include "common/base/ini.h"
 #include "common/base/log.h"
 #include "common/net/address.h"
@@ -15,11 +16,20 @@ enum {
     HOUR_MS = 3600000
 };
 
+static const char *check_principal(const char *value)
+{
+    return name_is_valid(text_of(value)) ? NULL : "expected a principal's name";
+}
+
 static const struct ini_key keys[] = {
     {"data", INI_PATH, AT(data), .required = true},
     {"ca", INI_PATH, AT(ca), .required = true},
     {"certificate", INI_PATH, AT(certificate), .required = true},
     {"key", INI_PATH, AT(key), .required = true},
+    {"authority", INI_TEXT, AT(authority), .check = naming_check_authority},
+    {"principal_uri", INI_TEXT, AT(principal_uri), .check = naming_check_prefix},
+    {"rescue_admin", INI_TEXT, AT(rescue_admin), .check = check_principal},
+    {"peer", INI_LIST, AT(peers), .check = address_check},
     {"listen", INI_TEXT, AT(listen), .check = address_check_local},
     {"metrics", INI_TEXT, AT(metrics), .check = address_check_local},
     {"max_connections", INI_NUMBER, AT(max_connections), .minimum = 1, .maximum = 1000000},
@@ -69,6 +79,15 @@ struct replica_settings config_settings(const struct config *config)
         .machine.history_bytes = config->history_bytes,
         .storage.save_log_bytes = config->log_replay_bytes,
         .peers.link_silence_ms = config->link_silence_ms,
+        .peers.other_addresses = (const char *const *)config->peers.items,
+        .peers.other_address_count = config->peers.count,
+        .frontend.rescue_admin = config->rescue_admin,
         .shutdown_ms = config->shutdown_timeout_ms,
     };
+}
+
+struct tls_options config_tls(const struct config *config)
+{
+    return (struct tls_options){config->ca, config->certificate, config->key, .is_replica = true,
+                                .naming = naming_of(config->authority, config->principal_uri)};
 }

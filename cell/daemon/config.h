@@ -2,6 +2,8 @@
 #pragma once
 
 #include "cell/core/replica.h"
+#include "common/base/ini.h"
+#include "common/net/tls.h"
 
 #define CONFIG_PREFIX "PAWLD_"
 
@@ -10,6 +12,10 @@ struct config {
     char *ca;
     char *certificate;
     char *key;
+    char *authority;
+    char *principal_uri;
+    char *rescue_admin;
+    struct ini_list peers;
     char *listen;             /* NULL for the address that the other members know. */
     char *metrics;            /* NULL for no HTTP server. */
     uint64_t max_connections; /* Zero for as many as fit. */
@@ -33,4 +39,6 @@ char *config_read(const char *path, struct config *config);
  * up variables from the names of services. */
 void config_warn_of_strays(void);
 void config_free(struct config *config);
+/* These two borrow from the config. */
 struct replica_settings config_settings(const struct config *config);
+struct tls_options config_tls(const struct config *config);

@@ -26,7 +26,7 @@ static const char help[] =
     "  pawld --format DATA_DIR --cell HEX --replica N --members 1=HOST:PORT,2=...\n"
     "        [--lineage HEX] [--join | --new-key] [--first-revision N] [--cell-version N]\n"
     "        [--restore FILE_OR_DATA_DIR... --revision-floor N [--no-wait]\n"
-    "         [--revoked FILE]]\n"
+    "         [--revoked FILE]] [--admin NAME]\n"
     "  pawld --merge NEW_FILE --restore FILE_OR_DATA_DIR...\n"
     "  pawld --check-backup FILE\n"
     "  pawld --lineage-of FILE_OR_DATA_DIR\n"
@@ -59,6 +59,7 @@ enum flag {
     CELL_VERSION,
     NEW_KEY,
     REVOKED,
+    ADMIN,
     FLAG_COUNT,
 };
 
@@ -82,6 +83,7 @@ static const struct option options[FLAG_COUNT + 1] = {
     [CELL_VERSION] = {"cell-version", required_argument, NULL, CELL_VERSION},
     [NEW_KEY] = {"new-key", no_argument, NULL, NEW_KEY},
     [REVOKED] = {"revoked", required_argument, NULL, REVOKED},
+    [ADMIN] = {"admin", required_argument, NULL, ADMIN},
 };
 
 /* A flag that takes no value gets its own name. Only --restore may repeat, and `sources` gets each.
@@ -150,6 +152,7 @@ static int run(const char *const values[FLAG_COUNT], const char *const *sources)
         .cell_version = values[CELL_VERSION],
         .new_key = values[NEW_KEY] != NULL,
         .revoked = values[REVOKED],
+        .admin = values[ADMIN],
     });
 }
 

@@ -138,6 +138,7 @@ static char *parse_plan(const struct offline_format_flags *flags, struct plan *p
     format->cell_version = (uint32_t)version;
     format->replica = (uint32_t)replica;
     format->join = flags->join;
+    format->admin = flags->admin;
 
     char *bad_members = parse_members(flags->members, plan);
     if (bad_members != NULL) return bad_members;

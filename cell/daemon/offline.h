@@ -21,6 +21,7 @@ struct offline_format_flags {
     bool no_wait;               /* --no-wait */
     bool new_key;               /* --new-key: the replica's key was made for this folder */
     const char *revoked;        /* --revoked FILE: a CA's record, for a restore to apply */
+    const char *admin;          /* --admin NAME: the first administrator, under an external CA */
 };
 
 /* 0, having made the whole folder; or 2, having made nothing. */

@@ -239,6 +239,7 @@ static char *load_replica(struct server *server)
                     .send = streams_send,
                     .close = streams_close,
                     .pause = streams_pause,
+                    .names_address = streams_names_address,
                     .log = effect_log,
                     .stop = effect_stop,
                     .write = effect_write,
@@ -265,6 +266,8 @@ static char *check_identity(const struct server *server)
     const struct identity *own = tls_identity(server->tls);
     struct replica_statistics data;
     replica_statistics(server->replica, &data);
+    char *error = credentials_claim(server->tls, server->replica, &server->config);
+    if (error != NULL) return error;
     if (own->replica != data.number || own->cell != data.cell)
         return memory_format("%s is the certificate of replica %" PRIu32 " of cell %016" PRIx64
                              ", but %s holds replica %" PRIu32 " of cell %016" PRIx64
@@ -287,8 +290,7 @@ static bool may_pass(int error)
  */
 static char *load_certificates(struct server *server)
 {
-    const struct config *config = &server->config;
-    struct tls_options files = {config->ca, config->certificate, config->key, .is_replica = true};
+    struct tls_options files = config_tls(&server->config);
     for (bool is_first = true; !server->is_over; is_first = false) {
         char *error = NULL;
         errno = 0;

@@ -173,6 +173,13 @@ size_t streams_send(void *context, void *name, struct bytes bytes)
     return stream_send(open->stream, bytes);
 }
 
+bool streams_names_address(void *context, void *name, const char *address)
+{
+    (void)context;
+    const struct open_stream *open = name;
+    return stream_names_address(open->stream, address);
+}
+
 void streams_close(void *context, void *name)
 {
     (void)context;

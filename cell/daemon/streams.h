@@ -30,5 +30,6 @@ struct streams_statistics streams_statistics(const struct streams *streams);
 
 /* The replica's effects of the same names. They need no context. */
 size_t streams_send(void *context, void *name, struct bytes bytes);
+bool streams_names_address(void *context, void *name, const char *address);
 void streams_close(void *context, void *name);
 void streams_pause(void *context, void *name, bool paused);

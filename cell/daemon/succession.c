@@ -106,6 +106,17 @@ static uint64_t pause_after(const struct net_failure *failure)
     return is_stranger ? STRANGER_PAUSE_MS : UNREACHABLE_PAUSE_MS;
 }
 
+/* Under an external CA, whoever has a former address's host by now can claim to be any cell. */
+static bool is_believed(const struct succession *succession, const struct stream *stream)
+{
+    if (!tls_is_external(succession->own)) return true;
+    struct replica_peer peers[PAXOS_MAX_MEMBERS];
+    size_t count = replica_peers(succession->replica, peers);
+    for (size_t i = 0; i < count; i++)
+        if (stream_names_address(stream, peers[i].address)) return true;
+    return stream_names_address(stream, replica_address(succession->replica));
+}
+
 static void start_dial(struct lookout *lookout);
 
 static void on_dialed(void *owner, struct stream *stream, const struct net_failure *failure)
@@ -122,7 +133,7 @@ static void on_dialed(void *owner, struct stream *stream, const struct net_failu
         return;
     }
     const struct identity *found = stream_identity(stream);
-    replica_on_stranger(succession->replica, found);
+    if (is_believed(succession, stream)) replica_on_stranger(succession->replica, found);
     const struct tls *needed = certificate_for(succession, found->cell);
     if (needed == presented) {
         dismiss(lookout, stream);
@@ -184,7 +195,10 @@ static char *open_certificate(struct succession *succession, const char *ca, con
     char *certificate = memory_format("%s/%s.crt", folder, cell);
     char *key = memory_format("%s/%s.key", folder, cell);
     char *error = NULL;
-    struct tls *tls = tls_open(&(struct tls_options){ca, certificate, key}, &error);
+    struct tls *tls =
+        tls_is_external(succession->own)
+            ? tls_open_alias(succession->own, strtoull(cell, NULL, 16), LINEAGE_SUCCESSOR_NUMBER)
+            : tls_open(&(struct tls_options){ca, certificate, key}, &error);
     if (tls != NULL && tls_identity(tls)->cell == tls_identity(succession->own)->cell) {
         error = memory_format("%s names this replica's own cell, so it is a later cell's", folder);
         tls_close(tls);

@@ -4,7 +4,8 @@
  * A restored cell's replica has a folder former/ beside its certificate. That lists the cells that
  * the restore replaced and their addresses, and holds a successor's certificate for each cell (see
  * common/api/lineage.h). The replica keeps dialing those addresses, since an old replica that
- * boots may know none of the new ones.
+ * boots may know none of the new ones. Under an external CA it has no such certificates, and makes
+ * the same statement as a claim.
  *
  * An old replica notes in its data folder that it was replaced, and then refuses to start. */
 #pragma once

@@ -65,9 +65,10 @@ struct pawl_replica {
     const char *release;
     uint64_t certificate_expires_s; /* Since 1970. */
     uint64_t authority_expires_s;
-    uint64_t checksum; /* Only from pawl_cell_verify. */
-    uint32_t master;   /* The master that it is or hears; zero for none. */
-    uint32_t behind;   /* It has not caught up, as either it or the master reports. */
+    uint64_t checksum;          /* Only from pawl_cell_verify. */
+    uint32_t master;            /* The master that it is or hears; zero for none. */
+    uint32_t behind;            /* It has not caught up, as either it or the master reports. */
+    uint64_t certificate_due_s; /* When its renewal is overdue; zero if it does not say. */
 };
 
 struct pawl_cell {

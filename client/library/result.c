@@ -163,7 +163,8 @@ static const void *copy_replica(struct library_result *store, const void *entry)
         .supported_version = report->supported_version, .release = string(store, report->release),
         .certificate_expires_s = report->certificate_expires_s,
         .authority_expires_s = report->authority_expires_s, .checksum = answer->result.checksum,
-        .master = answer->result.view.master, .behind = is_behind(answer));
+        .master = answer->result.view.master, .behind = is_behind(answer),
+        .certificate_due_s = report->certificate_due_s);
 }
 
 static const void *copy_member(struct library_result *store, const void *entry)

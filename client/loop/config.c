@@ -23,6 +23,8 @@ static const char *check_cell(const char *value)
 static const struct ini_key keys[] = {
     {"cell", INI_TEXT, AT(cell), .check = check_cell},
     {"replica", INI_LIST, AT(replicas), .required = true, .check = address_list_check},
+    {"authority", INI_TEXT, AT(authority), .check = naming_check_authority},
+    {"principal_uri", INI_TEXT, AT(principal_uri), .check = naming_check_prefix},
     {"ca", INI_PATH, AT(ca), .required = true},
     {"certificate", INI_PATH, AT(certificate), .required = true},
     {"key", INI_PATH, AT(key), .required = true},
@@ -101,4 +103,10 @@ void client_config_release(struct client_config *config)
     ini_release(keys, COUNT_OF(keys), config);
     free(config->path);
     config->path = NULL;
+}
+
+struct tls_options client_config_tls(const struct client_config *config)
+{
+    return (struct tls_options){config->ca, config->certificate, config->key,
+                                .naming = naming_of(config->authority, config->principal_uri)};
 }

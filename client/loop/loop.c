@@ -134,8 +134,8 @@ struct client_loop *client_loop_open(struct ev_loop *events, const struct client
                                      const struct client_loop_hooks *hooks, char **problem)
 {
     errno = 0;
-    struct tls *tls =
-        tls_open(&(struct tls_options){config->ca, config->certificate, config->key}, problem);
+    struct tls_options files = client_config_tls(config);
+    struct tls *tls = tls_open(&files, problem);
     if (tls == NULL) return NULL;
     int alarm =
         descriptor_avoid_standard(timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC | TFD_NONBLOCK));

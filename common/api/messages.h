@@ -313,7 +313,8 @@ struct replica_report {
     uint32_t root_openness;  /* PAWL_READ and PAWL_WRITE, for what all may do with the root. */
     uint64_t budget_bytes;   /* Zero if the cell has no memory budget. */
     uint64_t budget_used_bytes;
-    uint32_t budget_replica; /* The voter with the least memory, which sets the budget. */
+    uint32_t budget_replica;    /* The voter with the least memory, which sets the budget. */
+    uint64_t certificate_due_s; /* See identity_due_s. */
 };
 
 struct node_entry {

@@ -5,6 +5,7 @@
 #include "common/base/invariant.h"
 #include "common/base/memory.h"
 #include "common/base/random.h"
+#include "common/net/external.h"
 #include "common/net/x509.h"
 
 #include <inttypes.h>
@@ -185,6 +186,8 @@ static GENERAL_NAMES *name_hosts(const char *const *hosts)
     GENERAL_NAMES *names = GENERAL_NAMES_new();
     for (; *hosts != NULL; hosts++) {
         char *host = text_copy((struct text){*hosts, strcspn(*hosts, "%")});
+        size_t size = strlen(host);
+        if (size > 1 && host[size - 1] == '.') host[size - 1] = '\0';
         GENERAL_NAME *name = a2i_GENERAL_NAME(NULL, NULL, NULL, GEN_IPADD, host, 0);
         if (name == NULL) name = a2i_GENERAL_NAME(NULL, NULL, NULL, GEN_DNS, host, 0);
         require(name != NULL && sk_GENERAL_NAME_push(names, name) > 0);
@@ -374,6 +377,41 @@ char *certificate_read_identity(const char *certificate, struct identity *identi
     char *error = load_certificates(certificate, "certificate", &found);
     if (error == NULL)
         error = x509_require_identity(sk_X509_value(found, 0), certificate, identity);
+    x509_free_all(found);
+    return error;
+}
+
+char *certificate_read_client(const char *certificate, struct naming naming,
+                              struct identity *identity)
+{
+    if (!naming.is_external) return certificate_read_identity(certificate, identity);
+    STACK_OF(X509) *found = NULL;
+    char *error = load_certificates(certificate, "certificate", &found);
+    if (error == NULL)
+        *identity =
+            external_identity(sk_X509_value(found, 0), naming.uri_prefix, (struct claim){0});
+    x509_free_all(found);
+    return error;
+}
+
+char *certificate_read_authorities(const char *bundle, struct buffer *out)
+{
+    STACK_OF(X509) *found = NULL;
+    char *error = load_certificates(bundle, "CA file", &found);
+    BIO *pem = BIO_new(BIO_s_mem());
+    require(pem != NULL);
+    for (int i = 0; i < sk_X509_num(found); i++) {
+        X509 *candidate = sk_X509_value(found, i);
+        if (X509_check_ca(candidate) != 0) require(PEM_write_bio_X509(pem, candidate));
+    }
+    char *text = NULL;
+    long size = BIO_get_mem_data(pem, &text);
+    if (size > 0)
+        buffer_append(out, text, (size_t)size);
+    else if (error == NULL)
+        error = memory_format("%s holds no CA's certificate; give the root's, or the issuing CA's",
+                              bundle);
+    BIO_free(pem);
     x509_free_all(found);
     return error;
 }

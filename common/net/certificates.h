@@ -2,7 +2,8 @@
  *
  *   client:  CN=principal, OU=client; usable only by the end that dials, unless it names hosts,
  *            for a gateway to serve under
- *   replica: CN=replica-N, OU=replica, O=the cell id in 16 hex digits; usable by both ends
+ *   replica: CN=replica-N, OU=replica, O=the cell id in 16 hex digits; usable by both ends, and
+ * names its host, for TLS clients other than Pawl's
  *
  * A serial number is the time of first issue in microseconds, followed by 64 random bits. A
  * certificate from an intermediate CA is followed in its file by that CA's chain. Each file is
@@ -10,7 +11,8 @@
  * the caller to escape and free. */
 #pragma once
 
-#include "common/api/identity.h"
+#include "common/base/buffer.h"
+#include "common/net/naming.h"
 
 #define SECONDS_PER_DAY UINT64_C(86400)
 
@@ -27,7 +29,7 @@ char *certificate_make_authority(const struct certificate_files *authority, uint
  * certificate file may hold other CAs too. */
 char *certificate_issue(const struct certificate_files *authority, const struct identity *subject,
                         const struct certificate_files *files);
-/* The same for a client that also serves, as each of `hosts`: names or numeric addresses that
+/* The same for a holder that serves as each of `hosts`: names or numeric addresses that
  * address_parse would give. The list ends with NULL, and may be empty or NULL. */
 char *certificate_issue_for_hosts(const struct certificate_files *authority,
                                   const struct identity *subject, const char *const *hosts,
@@ -44,6 +46,11 @@ char *certificate_check_known(const struct certificate_files *authority, const c
 bool certificate_was_issued_by(const char *ca, const char *certificate);
 /* Reads without verifying. */
 char *certificate_read_identity(const char *certificate, struct identity *identity);
+/* The same for a client's from either kind of CA. */
+char *certificate_read_client(const char *certificate, struct naming naming,
+                              struct identity *identity);
+/* Appends the CAs that a file holds, and nothing else of it, as PEM. There must be one. */
+char *certificate_read_authorities(const char *bundle, struct buffer *out);
 /* When the first certificate in a file expires; it may be a CA's. */
 char *certificate_read_expiry(const char *certificate, uint64_t *expires_s);
 /* Whether it is in date and was signed by one of the CAs in the file `ca`. */

@@ -86,6 +86,8 @@ static SSL *make_ssl(struct channel *channel, const struct tls *tls, bool is_ser
     BIO_set_data(bio, channel);
     BIO_set_init(bio, 1);
     SSL_set_bio(ssl, bio, bio);
+    channel->handshake.tls = tls;
+    SSL_set_app_data(ssl, &channel->handshake);
     if (is_server)
         SSL_set_accept_state(ssl);
     else
@@ -122,6 +124,7 @@ struct channel *channel_open(int descriptor, const struct sockaddr *remote, sock
     channel->descriptor = descriptor;
     channel->is_plain = tls == NULL;
     channel->is_guest = tls == NULL || tls_is_for_guests(tls);
+    channel->is_external = tls != NULL && tls_is_external(tls);
     char host[63] = "";
     char port[6] = "";
     getnameinfo(remote, remote_size, host, sizeof host, port, sizeof port,
@@ -184,14 +187,14 @@ static bool enter(const struct channel *channel, struct net_failure *failure)
 }
 
 /* What an alert says of our certificate, or NULL if it is about something else. */
-static const char *explain_alert(int reason)
+static const char *explain_alert(const struct channel *channel, int reason)
 {
     switch (reason) {
     case SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED:
-        return x509_explain(X509_V_ERR_CERT_HAS_EXPIRED);
+        return channel_explain(channel, X509_V_ERR_CERT_HAS_EXPIRED);
     case SSL_R_TLSV1_ALERT_UNKNOWN_CA:
     case SSL_R_TLSV1_ALERT_DECRYPT_ERROR:
-        return x509_explain(X509_V_ERR_CERT_SIGNATURE_FAILURE);
+        return channel_explain(channel, X509_V_ERR_CERT_SIGNATURE_FAILURE);
     case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE:
     case SSL_R_SSLV3_ALERT_UNSUPPORTED_CERTIFICATE:
     case SSL_R_SSLV3_ALERT_CERTIFICATE_UNKNOWN:
@@ -244,7 +247,8 @@ static bool explain_own_error(const struct channel *channel, struct net_failure 
 
 const char *channel_explain(const struct channel *channel, long verdict)
 {
-    return channel->is_guest ? x509_explain_guest(verdict) : x509_explain(verdict);
+    if (channel->is_guest) return x509_explain_guest(verdict);
+    return channel->is_external ? x509_explain_external(verdict) : x509_explain(verdict);
 }
 
 static void explain_tls_error(const struct channel *channel, struct net_failure *failure)
@@ -258,14 +262,14 @@ static void explain_tls_error(const struct channel *channel, struct net_failure 
         net_fail(failure, NET_UNTRUSTED, "its certificate %s", channel_explain(channel, verdict));
     else if (reason == SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE)
         net_fail(failure, NET_UNTRUSTED, "it showed no certificate");
-    else if (explain_alert(reason) != NULL && channel->is_guest)
+    else if (explain_alert(channel, reason) != NULL && channel->is_guest)
         net_fail(failure, NET_REJECTED,
                  "it refused our certificate (%s); it must trust our CA, and dial a name that the "
                  "certificate has",
                  detail);
-    else if (explain_alert(reason) != NULL)
+    else if (explain_alert(channel, reason) != NULL)
         net_fail(failure, NET_REJECTED, "it refused our certificate, which %s",
-                 explain_alert(reason));
+                 explain_alert(channel, reason));
     else if (channel->is_guest)
         net_fail(failure, NET_UNTRUSTED, "its TLS 1.2 or 1.3 failed (%s)", detail);
     else
@@ -306,7 +310,7 @@ static enum handshake_state shake_hands(struct channel *channel, struct net_fail
     if (result != 1) return HANDSHAKE_WAITING;
 
     X509 *certificate = SSL_get0_peer_certificate(channel->ssl);
-    if (certificate != NULL && x509_identity(certificate, &channel->identity))
+    if (certificate != NULL && tls_identify(&channel->handshake, certificate, &channel->identity))
         return HANDSHAKE_DONE;
     if (certificate != NULL && channel->is_guest) {
         channel->identity = (struct identity){.expires_s = x509_expires_s(certificate)};

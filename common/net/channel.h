@@ -17,18 +17,20 @@ struct ev_loop;
 
 struct channel {
     int descriptor;
-    struct ssl_st *ssl;       /* NULL if it could not be made, which the handshake reports. */
-    struct identity identity; /* Set when the handshake is done. */
-    uint64_t trust_checksum;  /* Of the CA file that last vouched for the other end. */
+    struct ssl_st *ssl;             /* NULL if it could not be made, which the handshake reports. */
+    struct identity identity;       /* Set when the handshake is done. */
+    uint64_t trust_checksum;        /* Of the CA file that last vouched for the other end. */
+    struct tls_handshake handshake; /* The end that dials sets its `host`. */
     char remote[72];
     struct buffer output;
     size_t output_sent;
     size_t read_allowance;
-    int error;       /* The errno of the first socket call that failed. */
-    bool is_at_end;  /* The other end has closed. */
-    bool is_spoiled; /* OpenSSL has reported a fatal error. */
-    bool is_guest;   /* The other end is another system's client. */
-    bool is_plain;   /* There is no TLS. Only for a guest. */
+    int error;        /* The errno of the first socket call that failed. */
+    bool is_at_end;   /* The other end has closed. */
+    bool is_spoiled;  /* OpenSSL has reported a fatal error. */
+    bool is_guest;    /* The other end is another system's client. */
+    bool is_external; /* Its certificates are from an external CA. */
+    bool is_plain;    /* There is no TLS. Only for a guest. */
 };
 
 enum handshake_state {

@@ -157,6 +157,7 @@ static enum handshake_state advance(struct attempt *attempt, struct net_failure 
         }
         attempt->channel = channel_open(attempt->connecting, &attempt->target.any,
                                         attempt->target.size, dial->tls, false);
+        attempt->channel->handshake.host = dial->address.host;
         attempt->connecting = -1;
         if (dial->is_patient) ev_timer_stop(dial->loop, &attempt->deadline);
         give_head_start(dial, handshake_head_start_s);

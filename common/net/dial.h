@@ -1,7 +1,7 @@
 /* common/net/dial.h: connects to a replica. A name is looked up anew at each dial, as lookup.h
  * describes. Its addresses are tried in order, each with a short head start on the next, and the
- * first to finish its handshake wins. The CA is private to the cell, so the other end is checked to
- * be a replica, not to have some host name; the caller checks which replica. */
+ * first to finish its handshake wins. The other end is checked to be a replica, and under an
+ * external CA to have the host's name; the caller checks which replica. */
 #pragma once
 
 #include "common/net/address.h"

@@ -2,7 +2,9 @@
 
 #include "common/base/clock.h"
 #include "common/base/memory.h"
+#include "common/net/address.h"
 #include "common/net/channel.h"
+#include "common/net/external.h"
 #include "common/net/read_budget.h"
 #include "common/net/subject.h"
 #include "common/net/x509.h"
@@ -274,6 +276,13 @@ void stream_receive(struct stream *stream)
 const struct identity *stream_identity(const struct stream *stream)
 {
     return &stream->channel->identity;
+}
+
+bool stream_names_address(const struct stream *stream, const char *address)
+{
+    struct address parsed;
+    return !stream->channel->is_plain && address_parse(address, &parsed) == NULL &&
+           external_names_host(SSL_get0_peer_certificate(stream->channel->ssl), parsed.host);
 }
 
 void stream_write_subject(const struct stream *stream, struct buffer *out)

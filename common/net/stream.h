@@ -57,6 +57,8 @@ void stream_receive(struct stream *stream);
 /* The other end, from its verified certificate. A guest whose certificate is not a principal's, or
  * who has none, has an empty name. */
 const struct identity *stream_identity(const struct stream *stream);
+/* Whether that certificate may serve as exactly the host of `address`, which is HOST:PORT. */
+bool stream_names_address(const struct stream *stream, const char *address);
 /* That certificate's subject, as Java writes it by RFC 2253. Appends nothing for plain text. */
 void stream_write_subject(const struct stream *stream, struct buffer *out);
 /* The other end's numeric address, for logs. */

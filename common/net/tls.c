@@ -3,6 +3,7 @@
 #include "common/base/hash.h"
 #include "common/base/memory.h"
 #include "common/net/crypto.h"
+#include "common/net/external.h"
 #include "common/net/job.h"
 #include "common/net/x509.h"
 
@@ -44,6 +45,12 @@ struct tls {
     char *paths[FILE_COUNT];
     bool is_replica;
     bool is_for_guests;
+    bool is_external;
+    char *uri_prefix;
+    char *host; /* Set with the claim. */
+    struct claim claim;
+    uint8_t claim_bytes[CLAIM_BYTES];
+    const struct tls *base; /* If this is an alias, which has no files or context of its own. */
     struct tls_credentials current;
     struct job *reloading;
     int date_error; /* For tls_open to report. */
@@ -70,6 +77,55 @@ static int check_role(int is_verified, X509_STORE_CTX *check)
         return 1;
     X509_STORE_CTX_set_error(check, X509_V_ERR_CERT_REJECTED);
     return 0;
+}
+
+/* The core judges one that dials us, since only it knows the members. */
+static int check_external(int is_verified, X509_STORE_CTX *check)
+{
+    if (!is_verified || X509_STORE_CTX_get_error_depth(check) > 0) return is_verified;
+    const SSL *ssl = X509_STORE_CTX_get_ex_data(check, SSL_get_ex_data_X509_STORE_CTX_idx());
+    if (SSL_is_server(ssl)) return 1;
+    const struct tls_handshake *handshake = SSL_get_app_data(ssl);
+    bool is_named = external_names_host(X509_STORE_CTX_get0_cert(check), handshake->host);
+    if (is_named && handshake->replica != 0) return 1;
+    X509_STORE_CTX_set_error(check, is_named ? X509_V_ERR_APPLICATION_VERIFICATION
+                                             : X509_V_ERR_HOSTNAME_MISMATCH);
+    return 0;
+}
+
+/* NOLINTBEGIN(readability-non-const-parameter): OpenSSL sets the types of these two. */
+static int send_claim(SSL *ssl, unsigned type, unsigned message, const unsigned char **bytes,
+                      size_t *size, X509 *certificate, size_t index, int *alert, void *unused)
+{
+    (void)type, (void)message, (void)certificate, (void)index, (void)alert, (void)unused;
+    const struct tls *tls = ((const struct tls_handshake *)SSL_get_app_data(ssl))->tls;
+    *bytes = tls->claim_bytes;
+    *size = tls->claim.replica != 0 ? CLAIM_BYTES : 0;
+    return 1;
+}
+
+static int receive_claim(SSL *ssl, unsigned type, unsigned message, const unsigned char *bytes,
+                         size_t size, X509 *certificate, size_t index, int *alert, void *unused)
+{
+    (void)type, (void)message, (void)certificate, (void)index, (void)unused;
+    struct claim claim;
+    if (!claim_read(bytes_of(bytes, size), &claim)) {
+        *alert = SSL_AD_DECODE_ERROR;
+        return 0;
+    }
+    struct tls_handshake *handshake = SSL_get_app_data(ssl);
+    handshake->cell = claim.cell;
+    handshake->replica = claim.replica;
+    return 1;
+}
+/* NOLINTEND(readability-non-const-parameter) */
+
+static bool exchange_claims(SSL_CTX *context)
+{
+    SSL_CTX_set_verify(context, SSL_CTX_get_verify_mode(context), check_external);
+    unsigned messages = SSL_EXT_CLIENT_HELLO | SSL_EXT_TLS1_3_ENCRYPTED_EXTENSIONS;
+    return SSL_CTX_add_custom_ext(context, CLAIM_EXTENSION, messages, send_claim, NULL, NULL,
+                                  receive_claim, NULL) == 1;
 }
 
 /* A replica's key cannot be revoked, and stays valid after the replica has left. */
@@ -144,12 +200,20 @@ static void welcome_guests(SSL_CTX *context, STACK_OF(X509) *authorities)
         SSL_CTX_add_client_CA(context, sk_X509_value(authorities, i));
 }
 
+static char *check_host(const struct tls *tls, X509 *certificate)
+{
+    if (tls->host == NULL || external_names_host(certificate, tls->host)) return NULL;
+    return memory_format("%s does not have this replica's host, %s, as a subject alternative name; "
+                         "a wildcard or a common name does not count",
+                         tls->paths[CERTIFICATE], tls->host);
+}
+
 static char *check_replica(struct tls *tls, struct tls_credentials *next, X509 *certificate,
                            STACK_OF(X509) *intermediates)
 {
     const char *path = tls->paths[CERTIFICATE];
     const struct identity *before = &tls->current.identity;
-    if (!next->identity.is_replica)
+    if (!next->identity.is_replica && !tls->is_external)
         return memory_format("%s is a client's certificate; use the one from this replica's folder",
                              path);
     if (before->is_replica &&
@@ -162,10 +226,11 @@ static char *check_replica(struct tls *tls, struct tls_credentials *next, X509 *
     if (code == X509_V_OK)
         code = x509_verify(store, &(struct x509_claim){certificate, intermediates, true},
                            &next->authority_expires_s);
-    if (code == X509_V_OK) return NULL;
+    if (code == X509_V_OK) return check_host(tls, certificate);
     if (code == X509_V_ERR_CERT_NOT_YET_VALID) tls->date_error = TLS_NOT_YET_VALID;
     if (code == X509_V_ERR_CERT_HAS_EXPIRED) tls->date_error = TLS_EXPIRED;
-    return memory_format("the certificate %s %s", path, x509_explain(code));
+    return memory_format("the certificate %s %s", path,
+                         tls->is_external ? x509_explain_external(code) : x509_explain(code));
 }
 
 static char *explain_no_context(void)
@@ -186,6 +251,24 @@ static char *explain_weakness(const SSL_CTX *context, const char *path)
                          level, path);
 }
 
+/* Says whom the context accepts, and finds our own identity. */
+static char *take_role(const struct tls *tls, struct tls_credentials *next, X509 *certificate,
+                       STACK_OF(X509) *authorities)
+{
+    if (tls->is_for_guests)
+        welcome_guests(next->context, authorities);
+    else if (tls->is_external && !exchange_claims(next->context))
+        return memory_format("%s", strerror(ENOMEM));
+    if (certificate == NULL) return NULL;
+    if (tls->is_external)
+        next->identity = external_identity(certificate, tls->uri_prefix, tls->claim);
+    else if (tls->is_for_guests)
+        x509_identity(certificate, &next->identity);
+    else
+        return x509_require_identity(certificate, tls->paths[CERTIFICATE], &next->identity);
+    return NULL;
+}
+
 static char *build(struct tls *tls, const struct pem_file *files, struct tls_credentials *next)
 {
     /* First, since an OpenSSL that lacks the algorithms would take good files for damaged ones. */
@@ -197,20 +280,15 @@ static char *build(struct tls *tls, const struct pem_file *files, struct tls_cre
     X509 *certificate = NULL;
     EVP_PKEY *key = NULL;
     char *error = pem_parse_certificates(&files[CA], &authorities);
-    if (error == NULL) error = pem_parse_certificates(&files[CERTIFICATE], &own);
-    if (error == NULL) error = pem_parse_key(&files[KEY], &key);
+    bool has_own = tls->paths[CERTIFICATE] != NULL;
+    if (error == NULL && has_own) error = pem_parse_certificates(&files[CERTIFICATE], &own);
+    if (error == NULL && has_own) error = pem_parse_key(&files[KEY], &key);
     if (error != NULL) goto done;
 
     /* The rest of the file is its chain. */
     certificate = sk_X509_shift(own);
-    if (tls->is_for_guests) {
-        welcome_guests(next->context, authorities);
-        x509_identity(certificate, &next->identity);
-    } else {
-        error = x509_require_identity(certificate, tls->paths[CERTIFICATE], &next->identity);
-    }
+    error = take_role(tls, next, certificate, authorities);
     if (error != NULL) goto done;
-    next->may_serve = X509_check_purpose(certificate, X509_PURPOSE_SSL_SERVER, 0) == 1;
 
     X509_STORE *store = x509_make_store(authorities);
     if (store == NULL) {
@@ -218,6 +296,8 @@ static char *build(struct tls *tls, const struct pem_file *files, struct tls_cre
         goto done;
     }
     SSL_CTX_set_cert_store(next->context, store);
+    if (!has_own) goto done;
+    next->may_serve = X509_check_purpose(certificate, X509_PURPOSE_SSL_SERVER, 0) == 1;
     if (X509_check_private_key(certificate, key) != 1)
         error = memory_format("the key %s does not go with the certificate %s; use the pair that "
                               "was issued together",
@@ -234,11 +314,16 @@ done:
     return error;
 }
 
+static char *copy_if_given(const char *string)
+{
+    return string != NULL ? text_copy(text_of(string)) : NULL;
+}
+
 static struct reading *prepare_reading(struct tls *tls)
 {
     struct reading *reading = memory_zeroed(sizeof *reading);
     reading->tls = tls;
-    for (int i = 0; i < FILE_COUNT; i++) reading->paths[i] = text_copy(text_of(tls->paths[i]));
+    for (int i = 0; i < FILE_COUNT; i++) reading->paths[i] = copy_if_given(tls->paths[i]);
     return reading;
 }
 
@@ -246,7 +331,7 @@ static void read_files(void *data)
 {
     static const char *const kinds[FILE_COUNT] = {"CA file", "certificate", "key"};
     struct reading *reading = data;
-    for (int i = 0; i < FILE_COUNT && reading->error == NULL; i++)
+    for (int i = 0; i < FILE_COUNT && reading->paths[i] != NULL && reading->error == NULL; i++)
         reading->error = pem_read(&reading->files[i], reading->paths[i], kinds[i]);
 }
 
@@ -318,18 +403,56 @@ bool tls_is_reloading(const struct tls *tls)
 
 struct tls *tls_open(const struct tls_options *options, char **error)
 {
+    if (options->naming.uri_prefix != NULL && !options->naming.is_external) {
+        *error = memory_format("'principal_uri' goes only with 'authority = external'");
+        errno = EINVAL;
+        return NULL;
+    }
     struct tls *tls = memory_zeroed(sizeof *tls);
     tls->paths[CA] = text_copy(text_of(options->ca));
-    tls->paths[CERTIFICATE] = text_copy(text_of(options->certificate));
-    tls->paths[KEY] = text_copy(text_of(options->key));
+    tls->paths[CERTIFICATE] = copy_if_given(options->certificate);
+    tls->paths[KEY] = copy_if_given(options->key);
     tls->is_replica = options->is_replica;
     tls->is_for_guests = options->is_for_guests;
+    tls->is_external = options->naming.is_external;
+    tls->uri_prefix = copy_if_given(options->naming.uri_prefix);
     *error = tls_reload(tls);
+    /* An agent may have swapped all the files between the reading of one and of the next. */
+    if (*error != NULL && tls->is_external) {
+        free(*error);
+        tls->date_error = 0;
+        *error = tls_reload(tls);
+    }
     if (*error == NULL) return tls;
     int cause = tls->date_error != 0 ? tls->date_error : errno;
     tls_close(tls);
     errno = cause;
     return NULL;
+}
+
+static void set_claim(struct tls *tls, struct claim claim)
+{
+    tls->claim = claim;
+    claim_write(claim, tls->claim_bytes);
+    tls->current.identity.is_replica = true;
+    tls->current.identity.cell = claim.cell;
+    tls->current.identity.replica = claim.replica;
+}
+
+char *tls_claim(struct tls *tls, uint64_t cell, uint32_t replica, const char *host)
+{
+    set_claim(tls, (struct claim){cell, replica});
+    free(tls->host);
+    tls->host = text_copy(text_of(host));
+    return check_host(tls, SSL_CTX_get0_certificate(tls->current.context));
+}
+
+struct tls *tls_open_alias(const struct tls *base, uint64_t cell, uint32_t replica)
+{
+    struct tls *tls = memory_allocate(sizeof *tls);
+    *tls = (struct tls){.is_external = true, .base = base};
+    set_claim(tls, (struct claim){cell, replica});
+    return tls;
 }
 
 void tls_close(struct tls *tls)
@@ -341,6 +464,8 @@ void tls_close(struct tls *tls)
         crypto_leave();
     }
     for (int i = 0; i < FILE_COUNT; i++) free(tls->paths[i]);
+    free(tls->uri_prefix);
+    free(tls->host);
     free(tls);
 }
 
@@ -369,6 +494,11 @@ bool tls_is_for_guests(const struct tls *tls)
     return tls->is_for_guests;
 }
 
+bool tls_is_external(const struct tls *tls)
+{
+    return tls->is_external;
+}
+
 bool tls_may_serve(const struct tls *tls)
 {
     return tls->current.may_serve;
@@ -376,5 +506,15 @@ bool tls_may_serve(const struct tls *tls)
 
 SSL_CTX *tls_context(const struct tls *tls)
 {
-    return tls->current.context;
+    return (tls->base != NULL ? tls->base : tls)->current.context;
+}
+
+bool tls_identify(const struct tls_handshake *handshake, X509 *certificate,
+                  struct identity *identity)
+{
+    const struct tls *tls = handshake->tls;
+    if (!tls->is_external) return x509_identity(certificate, identity);
+    *identity = external_identity(certificate, tls->uri_prefix,
+                                  (struct claim){handshake->cell, handshake->replica});
+    return true;
 }

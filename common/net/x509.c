@@ -107,8 +107,7 @@ X509_STORE *x509_make_store(STACK_OF(X509) *authorities)
     return store;
 }
 
-/* The field must occur exactly once, be printable and fit. */
-static bool read_field(const X509 *certificate, int field, char *value, size_t room)
+bool x509_read_field(const X509 *certificate, int field, char *value, size_t room)
 {
     const X509_NAME *subject = X509_get_subject_name(certificate);
     int index = X509_NAME_get_index_by_NID(subject, field, -1);
@@ -130,6 +129,11 @@ static uint64_t to_seconds(const ASN1_TIME *time)
     return seconds > 0 ? (uint64_t)seconds : 0;
 }
 
+uint64_t x509_starts_s(const X509 *certificate)
+{
+    return to_seconds(X509_get0_notBefore(certificate));
+}
+
 uint64_t x509_expires_s(const X509 *certificate)
 {
     return to_seconds(X509_get0_notAfter(certificate));
@@ -143,7 +147,7 @@ static uint64_t read_issued_us(const X509 *certificate)
     uint64_t issued_us = 0;
     for (int i = 0; i < time_size && time_size <= 8; i++)
         issued_us = issued_us << 8 | ASN1_STRING_get0_data(serial)[i];
-    uint64_t start_us = to_seconds(X509_get0_notBefore(certificate)) * 1000000;
+    uint64_t start_us = x509_starts_s(certificate) * 1000000;
     bool is_time = issued_us >= start_us && issued_us / 1000000 <= x509_expires_s(certificate);
     return is_time ? issued_us : start_us;
 }
@@ -155,7 +159,8 @@ static bool read_replica(X509 *certificate, struct identity *identity)
     uint64_t number = 0;
     if (strncmp(identity->name, prefix, strlen(prefix)) != 0 ||
         !number_parse(identity->name + strlen(prefix), &number) || number == 0 ||
-        number > UINT32_MAX || !read_field(certificate, NID_organizationName, cell, sizeof cell) ||
+        number > UINT32_MAX ||
+        !x509_read_field(certificate, NID_organizationName, cell, sizeof cell) ||
         strspn(cell, "0123456789abcdefABCDEF") != 16 ||
         (X509_get_extended_key_usage(certificate) & XKU_SSL_SERVER) == 0)
         return false;
@@ -170,8 +175,8 @@ bool x509_identity(X509 *certificate, struct identity *identity)
     *identity = (struct identity){.issued_us = read_issued_us(certificate),
                                   .expires_s = x509_expires_s(certificate)};
     char unit[16];
-    if (!read_field(certificate, NID_commonName, identity->name, sizeof identity->name) ||
-        !read_field(certificate, NID_organizationalUnitName, unit, sizeof unit))
+    if (!x509_read_field(certificate, NID_commonName, identity->name, sizeof identity->name) ||
+        !x509_read_field(certificate, NID_organizationalUnitName, unit, sizeof unit))
         return false;
     return strcmp(unit, X509_UNIT_CLIENT) == 0 ||
            (strcmp(unit, X509_UNIT_REPLICA) == 0 && read_replica(certificate, identity));
@@ -181,7 +186,8 @@ char *x509_require_identity(X509 *certificate, const char *path, struct identity
 {
     if (x509_identity(certificate, identity)) return NULL;
     return memory_format("%s is neither a Pawl client's certificate nor a replica's; use one from "
-                         "'pawl init' or 'pawl cert issue'",
+                         "'pawl init' or 'pawl cert issue', or if the cell has an external CA, add "
+                         "'authority = external' to the config",
                          path);
 }
 
@@ -236,6 +242,23 @@ const char *x509_explain_guest(long code)
     if (code == X509_V_ERR_INVALID_PURPOSE || code == X509_V_ERR_CERT_REJECTED)
         return "was not issued for a client, or a CA in its chain does not allow that";
     return x509_explain(code);
+}
+
+const char *x509_explain_external(long code)
+{
+    switch (code) {
+    case X509_V_ERR_HOSTNAME_MISMATCH:
+        return "does not have the host that was dialed as a subject alternative name; a wildcard "
+               "or a common name does not count";
+    case X509_V_ERR_APPLICATION_VERIFICATION:
+        return "was shown by something other than a replica with 'authority = external'";
+    case X509_V_ERR_INVALID_PURPOSE:
+    case X509_V_ERR_CERT_REJECTED:
+        return "was not issued for this role; a client's needs the usage clientAuth, and a "
+               "replica's both that and serverAuth";
+    default:
+        return x509_explain_guest(code);
+    }
 }
 
 const char *x509_explain(long code)

@@ -33,6 +33,9 @@ X509_STORE *x509_make_store(STACK_OF(X509) *authorities);
 bool x509_identity(X509 *certificate, struct identity *identity);
 /* The same, with a message that names the file. */
 char *x509_require_identity(X509 *certificate, const char *path, struct identity *identity);
+/* Of the subject. False unless the field occurs exactly once, is printable and fits. */
+bool x509_read_field(const X509 *certificate, int field, char *value, size_t room);
+uint64_t x509_starts_s(const X509 *certificate);
 uint64_t x509_expires_s(const X509 *certificate);
 
 /* What one end of a connection presents. */
@@ -49,3 +52,5 @@ int x509_verify(X509_STORE *store, const struct x509_claim *claim, uint64_t *aut
 const char *x509_explain(long code);
 /* The same for a guest's, which need not come from a cell's CA. */
 const char *x509_explain_guest(long code);
+/* The same in a cell with an external CA. */
+const char *x509_explain_external(long code);

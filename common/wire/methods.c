@@ -71,7 +71,8 @@ static const struct schema report_schema = SCHEMA(
     FIELD(struct replica_report, authority_expires_s), FIELD(struct replica_report, changing),
     FIELD(struct replica_report, freeze_left_ms), FIELD(struct replica_report, root_openness),
     FIELD(struct replica_report, budget_bytes), FIELD(struct replica_report, budget_used_bytes),
-    FIELD(struct replica_report, budget_replica));
+    FIELD(struct replica_report, budget_replica),
+    OPTIONAL_FIELD(struct replica_report, certificate_due_s));
 
 static const struct schema node_schema =
     SCHEMA(SCHEMA_OPEN, struct node_entry, FIELD(struct node_entry, path),

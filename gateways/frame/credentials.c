@@ -18,8 +18,10 @@ static void review(struct credentials *credentials)
 {
     credentials->checksum = tls_checksum(credentials->tls);
     credentials->reviewed_s = clock_wall_ms() / 1000;
-    expiry_warn("the gateway's TLS certificate", tls_identity(credentials->tls)->expires_s,
-                "renew it, and the gateway will read the new one");
+    const struct identity *own = tls_identity(credentials->tls);
+    if (credentials->reviewed_s >= identity_due_s(own))
+        expiry_warn("the gateway's TLS certificate", own->expires_s,
+                    "renew it, and the gateway will read the new one");
     if (!tls_may_serve(credentials->tls))
         log_warning("%s was not issued for a server, so clients that verify it will refuse it; "
                     "use one from \"pawl cert issue NAME --host HOST\", or give --tls-cert",

@@ -177,6 +177,8 @@ void guests_add(struct guests *guests, struct stream *stream)
     const struct identity *identity = stream_identity(stream);
     if (flaw != NULL)
         turn_away(guest, "its certificate ", flaw);
+    else if (identity->is_external && identity->name[0] == '\0')
+        turn_away(guest, "its certificate ", "names no principal");
     else if (!name_is_valid(text_of(identity->name)))
         serve(guest);
     else if (guests->stages[GUEST_WAITING].count > guests->settings.max_waiting)

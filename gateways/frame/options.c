@@ -46,6 +46,7 @@ int gateway_options_read(const struct invocation *call, struct gateway_options *
         .certificate = file_or(call, "tls-cert", config->certificate),
         .key = file_or(call, "tls-key", config->key),
         .is_for_guests = true,
+        .naming = client_config_tls(config).naming,
     };
     return report_problem(EXIT_USAGE, problem);
 }

@@ -43,6 +43,7 @@ struct revocations {
 };
 
 static const char revoked[] = "its certificate was revoked; ask for a new one";
+static const char unknown[] = "the cell does not know its principal; give that a grant";
 
 static void ask(struct checked_principal *principal)
 {
@@ -101,7 +102,8 @@ static void judge_waiting(struct checked_principal *principal)
     while ((check = TAILQ_FIRST(&principal->waiting)) != NULL &&
            check->first_question <= principal->questions) {
         if (check->issued_us < principal->revoked_before_us) {
-            refuse_check(check, revoked);
+            refuse_check(check,
+                         principal->revoked_before_us == REVOKED_STRANGER ? unknown : revoked);
         } else if (principal->failure != NULL) {
             refuse_check(check, principal->failure);
         } else {
@@ -122,6 +124,9 @@ static void on_work(struct ev_loop *events, ev_timer *watcher, int revents)
     while ((principal = STAILQ_FIRST(&revocations->answered)) != NULL) {
         STAILQ_REMOVE_HEAD(&revocations->answered, answered);
         if (principal->answer_us > principal->revoked_before_us) reopen_revoked(principal);
+        /* A stranger may have become known. */
+        if (principal->revoked_before_us == REVOKED_STRANGER)
+            principal->revoked_before_us = principal->answer_us;
         judge_waiting(principal);
         free(principal->failure);
         principal->failure = NULL;

@@ -97,11 +97,16 @@ static const struct acl_members *members_of_file(const struct acl_members *membe
     return members->base != NULL ? members->base : members;
 }
 
-static bool members_name(const struct acl_members *members, struct text principal)
+static bool members_list(const struct acl_members *members, struct text principal)
 {
     size_t count = members->principals.size / sizeof principal;
-    return members->everyone || (count > 0 && bsearch(&principal, members->principals.data, count,
-                                                      sizeof principal, compare_names) != NULL);
+    return count > 0 && bsearch(&principal, members->principals.data, count, sizeof principal,
+                                compare_names) != NULL;
+}
+
+static bool members_name(const struct acl_members *members, struct text principal)
+{
+    return members->everyone || members_list(members, principal);
 }
 
 static bool members_include(const struct acl_members *members, struct text principal)
@@ -184,8 +189,10 @@ void acl_charge(struct acls *acls, const struct acl *acl)
 void acl_refund(struct acls *acls, const struct acl *acl)
 {
     for (size_t right = 0; right < RIGHT_COUNT; right++)
-        if (--acl->members[right]->uses == 0)
+        if (--acl->members[right]->uses == 0) {
             acls->budget->used_bytes -= members_weight(acl->members[right]);
+            acls->losses++;
+        }
     if (acl->list != NULL && --acl->list->uses == 0)
         acls->budget->used_bytes -= acl_list_weight(acl->list);
 }
@@ -395,6 +402,7 @@ void acl_install_file(struct acls *acls, struct text name, struct contents *cont
     contents_share(contents);
     contents_drop(members->file);
     members->file = contents;
+    acls->losses++;
     members->everyone = false;
     buffer_free(&members->principals);
 
@@ -409,4 +417,35 @@ void acl_install_file(struct acls *acls, struct text name, struct contents *cont
         qsort(members->principals.data, members->principals.size / sizeof(struct text),
               sizeof(struct text), compare_names);
     members_drop(acls, members);
+}
+
+/* The history may still hold a name with grants that no node has. */
+static bool members_are_in_force(const struct acl_members *members)
+{
+    return members->base == NULL || members->uses > 0;
+}
+
+bool acls_know(const struct acls *acls, struct text principal)
+{
+    if (text_equal(principal, TEXT(ADMINISTRATOR)))
+        return members_list(acls->administrators, principal);
+    struct acl_members key = {.name = TEXT(ADMITTED_FILE)};
+    struct acl_members *members =
+        RB_FIND(acl_members_tree, (struct acl_members_tree *)&acls->names, &key);
+    if (members != NULL && members_name(members, principal)) return true;
+    TREE_FOREACH (members, acl_members_tree, &acls->names)
+        if (members_are_in_force(members) && members_list(members, principal)) return true;
+    return false;
+}
+
+void acls_visit_mentions(const struct acls *acls,
+                         void (*visit)(void *context, struct text principal), void *context)
+{
+    struct acl_members *members;
+    TREE_FOREACH (members, acl_members_tree, &acls->names) {
+        if (!members_are_in_force(members)) continue;
+        const struct text *principals = (const struct text *)members->principals.data;
+        for (size_t i = 0; i < members->principals.size / sizeof *principals; i++)
+            visit(context, principals[i]);
+    }
 }

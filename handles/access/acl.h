@@ -11,6 +11,7 @@
 #define RESERVED_DIRECTORY "/pawl"
 #define ACL_DIRECTORY RESERVED_DIRECTORY "/acl"
 #define ADMINISTRATOR "admin"
+#define ADMITTED_FILE "admitted"
 #define GATEWAY_ROLE "role.gateway"
 
 enum right {
@@ -27,6 +28,8 @@ struct acls {
     struct acl_members *gateways;
     struct acl_list_tree lists;
     struct budget *budget;
+    uint64_t
+        losses; /* Rises whenever a principal may have lost a mention. Replicas differ in it. */
 };
 
 void acls_init(struct acls *acls, struct budget *budget);
@@ -84,3 +87,11 @@ uint32_t acl_openness(const struct acls *acls, const struct acl *acl);
 enum pawl_status acl_check_file(struct text path, struct bytes contents, struct refusal *refusal);
 /* Puts a file's contents in force; NULL for a file that is empty or gone. */
 void acl_install_file(struct acls *acls, struct text name, struct contents *contents);
+
+/* A principal is mentioned by an ACL file that lists its name, and by its grant on a node in the
+ * tree. Under an external CA, the cell knows only those, or all if ADMITTED_FILE has "*". It knows
+ * ADMINISTRATOR only if the file of that name lists it. */
+bool acls_know(const struct acls *acls, struct text principal);
+/* Visits every mention. */
+void acls_visit_mentions(const struct acls *acls,
+                         void (*visit)(void *context, struct text principal), void *context);

@@ -129,6 +129,8 @@ static void tell_revocation(const struct admin *admin, struct client_connection 
     } else {
         const struct handles *handles = replica_state_handles(admin->view.state);
         struct result result = {.position = handles_revoked_before_us(handles, request->principal)};
+        if (client->connection.identity.is_external && !handles_know(handles, request->principal))
+            result.position = REVOKED_STRANGER;
         reply_result(client, id, request->method, &result);
     }
 }

@@ -1,6 +1,7 @@
 /* cell/core/frontend/admission.h: who may be connected. A client passes two tests. As it connects,
  * the replica must have room for it. At its hello, its certificate must be good, and its principal
- * within its quota. */
+ * within its quota. Under an external CA a third comes first: it must be no stranger, as
+ * docs/internals/trust.md explains. */
 #pragma once
 
 #include "cell/core/frontend/client_connection.h"
@@ -25,6 +26,12 @@ struct admission {
     struct refusal full;       /* For a client past `max_clients`. */
     struct refusal past_share; /* For one past `max_per_principal`. */
     struct admission_statistics statistics;
+
+    /* For an external CA. */
+    const char *rescue_admin; /* The principal that is taken for `admin`, or NULL. */
+    bool is_blank;            /* `handles` only stands in for the cell's state. */
+    bool has_external;        /* Such a client has been admitted. */
+    uint64_t checked_losses;  /* handles_mention_losses, at the last look for strangers. */
 };
 
 void admission_init(struct admission *admission);
@@ -32,6 +39,13 @@ void admission_init(struct admission *admission);
 void admission_limit(struct admission *admission, uint64_t max_clients, const char *setting);
 /* NULL if that principal has no connection. */
 struct principal_usage *admission_usage(const struct admission *admission, struct text principal);
+
+/* Whom the holder of a certificate counts as. */
+struct identity admission_identify(const struct admission *admission, struct identity identity);
+/* Of an identity that admission_identify gave. */
+bool admission_is_stranger(const struct admission *admission, const struct identity *identity);
+void admission_refuse_stranger(const struct admission *admission, const struct identity *identity,
+                               struct refusal *refusal);
 
 /* The first test. NULL if there is room for one more connection of that principal. */
 const struct refusal *admission_check_room(const struct admission *admission,
@@ -46,3 +60,6 @@ void admission_close(struct admission *admission, struct client_connection *clie
 
 /* Closes the connections of certificates that the state now says are revoked. */
 void admission_close_revoked(struct admission *admission);
+/* Whether some admitted client may have become a stranger, and the closing of those that have. */
+bool admission_may_have_strangers(const struct admission *admission);
+void admission_close_strangers(struct admission *admission);

@@ -14,6 +14,7 @@ struct principal_usage {
     char principal[PAWL_MAX_NAME + 1];
     uint64_t open;        /* Connections, whether or not they have said hello. */
     uint64_t connections; /* Those that were admitted, which is what the quota counts. */
+    bool is_known;        /* Only within admission_close_strangers. */
 
     size_t waiting_bytes;                    /* The sum over its connections. */
     size_t buffered_bytes;                   /* Likewise. */
@@ -24,7 +25,8 @@ struct principal_usage {
 };
 
 enum client_connection_state {
-    CLIENT_TURNED_AWAY, /* There is no room. It is kept only until its hello can be refused. */
+    CLIENT_TURNED_AWAY, /* It has no place, and is kept only until its hello can be refused. */
+    CLIENT_DOUBTED,     /* A stranger that has said hello, and is about to be refused. */
     CLIENT_OWES_HELLO,
     CLIENT_READING, /* From here on it has been admitted. */
     CLIENT_PAUSED,  /* The shell reads nothing from it. */
@@ -35,8 +37,10 @@ struct client_connection {
     enum client_connection_state state;
     TAILQ_ENTRY(client_connection) state_entry; /* In the frontend's list for that state. */
     struct principal_usage *usage;              /* NULL if it was turned away, and then: */
-    const struct refusal *no_room;              /* the answer to its hello. */
-    uint64_t serial;                            /* Those admitted later have higher ones. */
+    const struct refusal *no_room;              /* the answer to its hello; NULL for a stranger. */
+    uint32_t hello_id;                          /* While it is doubted, like the next. */
+    uint64_t hello_ms;
+    uint64_t serial; /* Those admitted later have higher ones. */
     TAILQ_ENTRY(client_connection) admitted_entry;
 
     size_t waiting_bytes;  /* Memory that is held for its requests until they are answered. */

@@ -9,6 +9,9 @@
 /* Until a client has been admitted, it cannot make the shell hold more than this. */
 #define HELLO_MAX_FRAME 4096
 #define TURNED_AWAY_HELLO_MS 2000
+/* Time enough for a follower to apply a grant that the master has just acknowledged. */
+#define DOUBT_MS 200
+#define STRANGERS_INTERVAL_MS 1000
 
 void frontend_init(struct frontend *frontend, struct connections *connections,
                    const struct frontend_settings *settings, const struct frontend_events *events,
@@ -16,6 +19,7 @@ void frontend_init(struct frontend *frontend, struct connections *connections,
 {
     *frontend = (struct frontend){connections->runtime, connections, *settings, *events, lineage};
     admission_init(&frontend->admission);
+    frontend->admission.rescue_admin = settings->rescue_admin;
     frontend->buffers = (struct buffers){.runtime = frontend->runtime,
                                          .principals = &frontend->admission.principals,
                                          .principal_limit = settings->buffer_bytes,
@@ -28,7 +32,9 @@ void frontend_init(struct frontend *frontend, struct connections *connections,
 void frontend_set_handles(struct frontend *frontend, const struct handles *handles)
 {
     frontend->admission.handles = handles;
+    frontend->admission.is_blank = false;
     admission_close_revoked(&frontend->admission);
+    if (frontend->admission.has_external) admission_close_strangers(&frontend->admission);
 }
 
 static struct client_connection *client_of(struct connection *connection)
@@ -52,19 +58,23 @@ static void set_state(struct frontend *frontend, struct client_connection *clien
 struct connection *frontend_on_opened(struct frontend *frontend, void *stream,
                                       const struct identity *identity)
 {
+    struct admission *admission = &frontend->admission;
+    struct identity holder = admission_identify(admission, *identity);
+    bool is_stranger = admission_is_stranger(admission, &holder);
     const struct refusal *no_room =
-        admission_check_room(&frontend->admission, text_of(identity->name));
-    if (no_room != NULL) {
-        frontend->admission.statistics.turned_away++;
+        is_stranger ? NULL : admission_check_room(admission, text_of(holder.name));
+    bool has_place = !is_stranger && no_room == NULL;
+    if (!has_place) {
+        admission->statistics.turned_away += no_room != NULL;
         if (frontend->turned_away_count == FRONTEND_MAX_TURNED_AWAY) return NULL;
         frontend->turned_away_count++;
     }
     struct client_connection *client = memory_zeroed(sizeof *client);
-    connection_init(&client->connection, frontend->connections, stream, identity, false);
+    connection_init(&client->connection, frontend->connections, stream, &holder, false);
     client->no_room = no_room;
-    client->state = no_room != NULL ? CLIENT_TURNED_AWAY : CLIENT_OWES_HELLO;
+    client->state = has_place ? CLIENT_OWES_HELLO : CLIENT_TURNED_AWAY;
     TAILQ_INSERT_TAIL(&frontend->in_state[client->state], client, state_entry);
-    if (no_room == NULL) admission_open(&frontend->admission, client);
+    if (has_place) admission_open(admission, client);
     return &client->connection;
 }
 
@@ -78,7 +88,7 @@ void frontend_on_closed(struct frontend *frontend, struct connection *connection
         frontend->events.on_closed(frontend->events.context, client);
         buffers_forget(&frontend->buffers, client);
     }
-    if (client->state == CLIENT_TURNED_AWAY)
+    if (client->usage == NULL)
         frontend->turned_away_count--;
     else
         admission_close(&frontend->admission, client);
@@ -127,12 +137,24 @@ static void refuse_connection(struct frontend *frontend, struct client_connectio
     close_refused(frontend, client);
 }
 
+static void doubt(struct frontend *frontend, struct client_connection *client, uint32_t hello_id)
+{
+    client->hello_id = hello_id;
+    client->hello_ms = frontend->runtime->now_ms;
+    set_state(frontend, client, CLIENT_DOUBTED);
+}
+
 static void on_request(struct frontend *frontend, struct client_connection *client,
                        const struct rpc_message *message)
 {
     struct request request;
     enum pawl_status status = request_read(&frontend->runtime->decoder, message, &request);
     bool is_hello = status == PAWL_OK && request.method == METHOD_HELLO;
+    if (client->state == CLIENT_DOUBTED) return;
+    if (is_hello && client->usage == NULL && client->no_room == NULL) {
+        doubt(frontend, client, message->id);
+        return;
+    }
     struct refusal room;
     const struct refusal *refusal =
         is_hello ? judge_hello(frontend, client, &request, &room) : NULL;
@@ -226,8 +248,31 @@ static void close_overdue(struct frontend *frontend, enum client_connection_stat
     }
 }
 
+/* One that has become known meanwhile is told nothing, so it dials again and gets a place. */
+static void refuse_doubted(struct frontend *frontend)
+{
+    struct client_connection *client = NULL;
+    TAILQ_FOREACH (client, &frontend->in_state[CLIENT_DOUBTED], state_entry) {
+        const struct identity *identity = &client->connection.identity;
+        if (client->connection.closing) continue;
+        if (!runtime_overdue(frontend->runtime, client->hello_ms + DOUBT_MS)) break;
+        if (admission_is_stranger(&frontend->admission, identity)) {
+            struct refusal refusal;
+            admission_refuse_stranger(&frontend->admission, identity, &refusal);
+            reply_refusal(client, client->hello_id, &refusal.failure);
+        }
+        close_refused(frontend, client);
+    }
+}
+
 void frontend_close_silent(struct frontend *frontend)
 {
+    refuse_doubted(frontend);
+    if (admission_may_have_strangers(&frontend->admission) &&
+        runtime_overdue(frontend->runtime, frontend->strangers_closed_ms + STRANGERS_INTERVAL_MS)) {
+        frontend->strangers_closed_ms = frontend->runtime->now_ms;
+        admission_close_strangers(&frontend->admission);
+    }
     close_overdue(frontend, CLIENT_TURNED_AWAY, TURNED_AWAY_HELLO_MS);
     close_overdue(frontend, CLIENT_OWES_HELLO, frontend->settings.hello_ms);
 }

@@ -14,6 +14,7 @@ struct frontend_settings {
     size_t total_buffer_bytes; /* The same for all principals [no limit]. */
     size_t client_backlog;     /* With this much unsent, a client's input is paused [4 MiB]. */
     uint64_t hello_ms;         /* For a client to say hello [10,000]. */
+    const char *rescue_admin;  /* See struct admission. It is not copied. */
 };
 
 /* Only admitted clients are reported. */
@@ -41,6 +42,7 @@ struct frontend {
     struct buffers buffers;
     struct client_connection_list in_state[CLIENT_PAUSED + 1]; /* Each has the oldest first. */
     size_t turned_away_count;
+    uint64_t strangers_closed_ms;
 };
 
 void frontend_init(struct frontend *frontend, struct connections *connections,
@@ -58,8 +60,8 @@ size_t frontend_on_input(struct frontend *frontend, struct connection *connectio
 void frontend_on_drained(struct frontend *frontend, struct connection *connection);
 void frontend_on_closed(struct frontend *frontend, struct connection *connection);
 
-/* A turn ends with these: close clients whose hello is overdue, send to each dirty one, and read
- * again from those that were paused and now have room. */
+/* A turn ends with these: close strangers and clients whose hello is overdue, send to each dirty
+ * one, and read again from those that were paused and now have room. */
 void frontend_close_silent(struct frontend *frontend);
 void frontend_send(struct frontend *frontend, struct connection *connection);
 void frontend_resume(struct frontend *frontend);

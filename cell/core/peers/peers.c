@@ -95,6 +95,29 @@ void peers_on_stranger(struct peers *peers, const struct identity *identity)
     runtime_stop(peers->runtime, REPLICA_REPLACED_TEXT);
 }
 
+static bool names_known_host(const struct peers *peers, const struct connection *connection)
+{
+    const struct paxos_members *members = replica_state_members(peers->state);
+    for (size_t i = 0; i < members->count; i++)
+        if (connection_names(connection, members->items[i].address)) return true;
+    for (size_t i = 0; i < peers->settings.other_address_count; i++)
+        if (connection_names(connection, peers->settings.other_addresses[i])) return true;
+    return false;
+}
+
+/* Whoever holds any certificate of an external CA can claim any cell and number. */
+static bool is_believed(const struct peers *peers, const struct connection *connection)
+{
+    const struct identity *identity = &connection->identity;
+    if (!identity->is_external) return true;
+    const struct paxos_members *members = replica_state_members(peers->state);
+    for (size_t i = 0; i < members->count && identity->cell == peers->state->cell; i++) {
+        if (members->items[i].number == identity->replica)
+            return connection_names(connection, members->items[i].address);
+    }
+    return names_known_host(peers, connection);
+}
+
 static const char *identity_problem(const struct replica_state *state,
                                     const struct identity *identity)
 {
@@ -116,6 +139,12 @@ static bool loses_to(const struct peers *peers, const struct peer_connection *pe
            peers->runtime->now_ms < old->connection.opened_ms + crossing_ms;
 }
 
+static void note_refused(struct peers *peers, const struct identity *identity, const char *problem)
+{
+    peers->runtime->counters[REPLICA_COUNT_CONNECTION_REFUSED]++;
+    runtime_log_sparingly(peers->runtime, "refused %s as a peer: %s", identity->name, problem);
+}
+
 static bool may_link(struct peers *peers, const struct peer_connection *peer)
 {
     struct runtime *runtime = peers->runtime;
@@ -124,8 +153,7 @@ static bool may_link(struct peers *peers, const struct peer_connection *peer)
     if (runtime->stopped || identity->replica == LINEAGE_SUCCESSOR_NUMBER) return false;
     const char *problem = identity_problem(peers->state, identity);
     if (problem != NULL) {
-        runtime->counters[REPLICA_COUNT_CONNECTION_REFUSED]++;
-        runtime_log_sparingly(runtime, "refused %s as a peer: %s", identity->name, problem);
+        note_refused(peers, identity, problem);
         return false;
     }
     /* No peer may learn an incarnation that a crash could make this replica forget. */
@@ -142,8 +170,12 @@ struct connection *peers_on_opened(struct peers *peers, void *stream,
     struct peer_connection *peer = memory_allocate(sizeof *peer);
     *peer = (struct peer_connection){.dialed = dialed, .heard_ms = peers->runtime->now_ms};
     connection_init(&peer->connection, peers->connections, stream, identity, true);
-    peers_on_stranger(peers, identity);
-    if (!may_link(peers, peer)) {
+    bool believed = is_believed(peers, &peer->connection);
+    if (believed)
+        peers_on_stranger(peers, identity);
+    else
+        note_refused(peers, identity, "its certificate does not name the host of such a member");
+    if (!believed || !may_link(peers, peer)) {
         connection_close(&peer->connection);
         return &peer->connection;
     }

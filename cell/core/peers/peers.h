@@ -15,6 +15,9 @@ struct peers_settings {
     uint32_t snapshot_window; /* Parts sent and not yet stored [8]. */
     uint64_t transfer_ms;     /* A snapshot or a backup that stands still is given up [30,000]. */
     uint64_t link_silence_ms; /* A link this quiet is closed; pings keep it busy [4,000]. */
+    /* Under an external CA, the hosts of these count as members' hosts. They are not copied. */
+    const char *const *other_addresses;
+    size_t other_address_count;
 };
 
 struct peers {

@@ -45,6 +45,13 @@ void connection_init(struct connection *connection, struct connections *owner, v
     owner->count++;
 }
 
+bool connection_names(const struct connection *connection, const char *address)
+{
+    const struct replica_effects *effects = &connection->owner->runtime->effects;
+    return connection->identity.is_external &&
+           effects->names_address(effects->context, connection->stream, address);
+}
+
 void connection_free(struct connection *connection)
 {
     struct connections *owner = connection->owner;

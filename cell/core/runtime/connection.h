@@ -47,6 +47,8 @@ void connections_flush(struct connections *connections,
 
 void connection_init(struct connection *connection, struct connections *owner, void *stream,
                      const struct identity *identity, bool is_peer);
+/* Whether its certificate is from an external CA, and names the host of that member's address. */
+bool connection_names(const struct connection *connection, const char *address);
 void connection_free(struct connection *connection);
 
 /* Handles one message. False if it is malformed. */

@@ -51,4 +51,7 @@ struct replica_effects {
     /* Optional, for checkers. After each slot has applied, replays included; `batch` is what the
      * machine was given, or empty. It may use the functions that take a const replica. */
     void (*applied)(void *context, const struct paxos_chosen *chosen, struct bytes batch);
+
+    /* Only under an external CA: whether the stream's certificate names the host of `address`. */
+    bool (*names_address)(void *context, void *stream, const char *address);
 };

@@ -3,6 +3,7 @@
 #include "cell/core/storage/layout.h"
 #include "common/api/cell_version.h"
 #include "common/api/lineage.h"
+#include "common/api/validate.h"
 #include "common/base/invariant.h"
 
 #include <stdlib.h>
@@ -84,6 +85,9 @@ const char *format_plan_problem(const struct format_plan *plan)
     if (plan->member_count > (plan->join ? PAXOS_MAX_MEMBERS : PAXOS_MAX_VOTERS))
         return "a cell has at most 7 replicas";
     if (plan->revision > INT64_MAX) return "the revision is above 2^63";
+    if (plan->admin != NULL && plan->join) return "a joiner's administrators are its cell's";
+    if (plan->admin != NULL && !name_is_valid(text_of(plan->admin)))
+        return "the administrator's name is not 1 to 64 letters, digits and \"._@-\"";
     bool listed = plan->join;
     for (size_t i = 0; i < plan->member_count; i++) {
         const struct paxos_founder *member = &plan->members[i];
@@ -107,6 +111,7 @@ void format_new(const struct format_plan *plan, struct record_sink *sink)
 {
     struct machine *machine = machine_create(&machine_settings);
     machine_found(machine, founding_version(plan), plan->cell, plan->revision);
+    if (plan->admin != NULL) handles_appoint(machine_handles(machine), plan->admin);
     write_folder(plan, machine, sink);
     machine_destroy(machine);
 }
@@ -202,6 +207,7 @@ const char *restore_finish(struct restore *restore, const struct format_plan *pl
                               handles_revision(machine_handles(restore->machine)), plan->revision);
     if (revision == 0) return "the restored cell's revisions would come too near 2^63";
     handles_set_cell_version(machine_handles(restore->machine), restored.cell_version);
+    if (plan->admin != NULL) handles_appoint(machine_handles(restore->machine), plan->admin);
     machine_restore(restore->machine, plan->cell, revision, wait);
     write_folder(&restored, restore->machine, restore->sink);
     return NULL;

@@ -15,6 +15,7 @@ struct format_plan {
     bool join;
     uint64_t revision;     /* Revisions start above this; in a restore, the time in us. */
     uint32_t cell_version; /* Zero for the highest supported. A restore keeps the source's. */
+    const char *admin;     /* If not NULL, the only principal that /pawl/acl/admin lists. */
 };
 
 /* What is wrong with it, as a phrase; NULL if nothing is. The functions below need a sound one. */

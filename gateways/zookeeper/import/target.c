@@ -124,7 +124,9 @@ static int start_client(struct target *target, const char *config)
         client_loop_open(target->events, &target->config, &(struct client_loop_hooks){0}, &problem);
     int error = target->loop == NULL ? errno : 0;
     if (problem == NULL && error == 0)
-        problem = certificate_read_identity(target->config.certificate, &target->identity);
+        problem =
+            certificate_read_client(target->config.certificate,
+                                    client_config_tls(&target->config).naming, &target->identity);
     if (problem != NULL) return report_problem(EXIT_USAGE, problem);
     if (error == 0)
         error = client_driver_start(&target->driver, target->loop, &target->config, effects);

@@ -126,7 +126,7 @@ Test(connections, status_is_answered_without_a_quorum)
     node_crash(&rig->nodes[2]);
     node_crash(&rig->nodes[3]);
     rig_run(rig, 2000);
-    replica_set_expiry(rig->nodes[1].replica, 11, 22);
+    replica_set_expiry(rig->nodes[1].replica, &(struct identity){.expires_s = 11}, 22);
     struct client client = client_greet(&rig->nodes[1], "alice");
     cr_assert_eq(client_call(&client, (struct request){METHOD_STATUS}), PAWL_OK);
     cr_assert_eq(client.result.view.master, 0);

@@ -152,7 +152,8 @@ static void assess_member(struct health *health, const struct pawl_replica *repl
         add(health->problems, "replica %" PRIu32 " %s", replica->id, problem);
 }
 
-static void assess_upkeep(struct health *health, const struct pawl_cell *cell, uint64_t now_s)
+static void assess_upkeep(struct health *health, const struct pawl_cell *cell, bool is_external,
+                          uint64_t now_s)
 {
     uint64_t authority_expires_s = UINT64_MAX;
     const struct pawl_replica *previous = NULL;
@@ -162,15 +163,19 @@ static void assess_upkeep(struct health *health, const struct pawl_cell *cell, u
         if (replica->status != PAWL_OK) continue;
         char what[48];
         snprintf(what, sizeof what, "the certificate of replica %" PRIu32, replica->id);
-        assess_expiry(health, what, replica->certificate_expires_s, now_s,
-                      "run \"pawl cert renew\" on its folder and send it SIGHUP");
+        if (now_s >= replica->certificate_due_s)
+            assess_expiry(health, what, replica->certificate_expires_s, now_s,
+                          is_external ? "renew it in place"
+                                      : "run \"pawl cert renew\" on its folder and send it SIGHUP");
         authority_expires_s = MIN(authority_expires_s, replica->authority_expires_s);
         releases_differ |=
             previous != NULL && (strcmp(previous->release, replica->release) != 0 ||
                                  previous->supported_version != replica->supported_version);
         previous = replica;
     }
-    assess_expiry(health, "the CA", authority_expires_s, now_s, "see \"pawl cert rotate --help\"");
+    assess_expiry(health, "the CA", authority_expires_s, now_s,
+                  is_external ? "ask its owner for the next one"
+                              : "see \"pawl cert rotate --help\"");
     if (releases_differ)
         add(health->warnings, "the replicas run different releases; finish the upgrade");
 }
@@ -186,7 +191,8 @@ static void assess_root(struct health *health, uint32_t openness)
                                  : "read and write");
 }
 
-struct health health_assess(const struct pawl_cell *cell, uint64_t own_expiry_s, uint64_t now_s)
+struct health health_assess(const struct pawl_cell *cell, const struct identity *own,
+                            uint64_t now_s)
 {
     struct health health = {.problems = json_array(), .warnings = json_array()};
     assess_state(&health, cell);
@@ -213,9 +219,11 @@ struct health health_assess(const struct pawl_cell *cell, uint64_t own_expiry_s,
             "over 90%% of the memory budget is used, and growth past it is refused: delete files, "
             "or restart replica %" PRIu32 ", and any as small, with more memory",
             cell->budget_replica);
-    assess_upkeep(&health, cell, now_s);
-    assess_expiry(&health, "this client's certificate", own_expiry_s, now_s,
-                  "run \"pawl cert renew\" on its folder");
+    assess_upkeep(&health, cell, own->is_external, now_s);
+    if (now_s >= identity_due_s(own))
+        assess_expiry(&health, "this client's certificate", own->expires_s, now_s,
+                      own->is_external ? "renew it in place"
+                                       : "run \"pawl cert renew\" on its folder");
     return health;
 }
 

@@ -2,6 +2,7 @@
  * `pawl status` prints, and its exit status, comes from this one verdict, so they cannot differ. */
 #pragma once
 
+#include "common/api/identity.h"
 #include <jansson.h>
 #include <pawl.h>
 #include <stdbool.h>
@@ -28,8 +29,9 @@ struct health {
     json_t *warnings;
 };
 
-/* `own_expiry_s` is that of the caller's certificate, or zero. The caller ends with health_free. */
-struct health health_assess(const struct pawl_cell *cell, uint64_t own_expiry_s, uint64_t now_s);
+/* `own` is from the caller's certificate, or zeroed. The caller ends with health_free. */
+struct health health_assess(const struct pawl_cell *cell, const struct identity *own,
+                            uint64_t now_s);
 void health_free(struct health *health);
 
 /* For a replica that answered: its role, where that agrees with the verdict, and its revision. */

@@ -1,5 +1,6 @@
 /* cell add and cell replace. The cell gives the newcomer its number, so the cell is asked first and
  * the folder written second. Asking again gives the same number, which makes a rerun safe. */
+#include "client/loop/config.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/net/address.h"
@@ -10,6 +11,7 @@
 #include "tools/pawl/operations/operations.h"
 #include "tools/pawl/setup/ancestry.h"
 #include "tools/pawl/setup/draft.h"
+#include "tools/pawl/setup/external.h"
 #include "tools/pawl/setup/pawld.h"
 #include "tools/pawl/setup/records.h"
 
@@ -22,7 +24,9 @@ struct joining {
     const char *folder;
     struct address_text address;
     uint32_t replaces;
-    struct authority authority;
+    struct authority authority; /* Either this or the next is zeroed. */
+    struct external_ca external;
+    struct client_config config;
     uint32_t replica; /* Zero until the cell has named it. */
 };
 
@@ -44,10 +48,9 @@ static void replace_addresses(const char *folder, const char *old, const struct 
     buffer_free(&text);
 }
 
-/* The client.conf that init put beside the CA would otherwise lose the cell as its members move. */
-static void tell_administrator(const struct joining *joining)
+/* The client.conf that init made would otherwise lose the cell as its members move. */
+static void tell_administrator(const struct joining *joining, const char *folder)
 {
-    char *folder = memory_format("%s/..", joining->authority.folder);
     char *file = memory_format("%s/" FILE_CLIENT_CONFIG, folder);
     struct roster known = {0};
     struct buffer text = {0};
@@ -62,7 +65,6 @@ static void tell_administrator(const struct joining *joining)
     buffer_free(&text);
     roster_free(&known);
     free(file);
-    free(folder);
 }
 
 /* The change stands whether or not these can be written: the CA may be on read-only media. */
@@ -70,8 +72,23 @@ static void record_addresses(struct joining *joining, const struct pawl_cell *ce
 {
     roster_free(&joining->authority.roster);
     cell_roster(cell, &joining->authority.roster);
-    authority_save_roster(&joining->authority);
-    tell_administrator(joining);
+    char *folder = NULL;
+    if (!external_ca_is_used(&joining->external)) {
+        authority_save_roster(&joining->authority);
+        folder = memory_format("%s/..", joining->authority.folder);
+    } else if (joining->config.path != NULL && external_is_administrators(joining->config.path)) {
+        folder = file_path_beside(joining->config.path, ".");
+    }
+    if (folder != NULL) tell_administrator(joining, folder);
+    free(folder);
+}
+
+static int lay_out(const struct joining *joining, const char *folder, uint64_t cell,
+                   uint32_t replica)
+{
+    if (external_ca_is_used(&joining->external))
+        return external_layout_replica(folder, &joining->external, cell, replica);
+    return layout_replica(folder, &joining->authority, cell, replica, joining->address.text);
 }
 
 static int write_newcomer(const struct joining *joining, const char *folder,
@@ -82,8 +99,9 @@ static int write_newcomer(const struct joining *joining, const char *folder,
         buffer_format(&members, "%s%" PRIu32 "=%s", i > 0 ? "," : "", cell->replicas[i]->id,
                       cell->replicas[i]->address);
     }
-    int status = layout_replica(folder, &joining->authority, cell->id, joining->replica);
-    if (status == EXIT_DONE) status = ancestry_layout(folder, &joining->authority, cell->id);
+    int status = lay_out(joining, folder, cell->id, joining->replica);
+    if (status == EXIT_DONE && !external_ca_is_used(&joining->external))
+        status = ancestry_layout(folder, &joining->authority, cell->id);
     if (status == EXIT_DONE) {
         status = layout_data(folder, cell->id, cell->lineage, joining->replica,
                              (const char *)members.data, PAWLD_ARGUMENTS("--join"));
@@ -95,7 +113,7 @@ static int write_newcomer(const struct joining *joining, const char *folder,
 static int join(struct joining *joining, const char *folder, uint64_t cell_id)
 {
     /* A rehearsal: a CA that cannot sign, or a missing pawld, should leave the cell as it was. */
-    int status = layout_replica(folder, &joining->authority, cell_id, 1);
+    int status = lay_out(joining, folder, cell_id, 1);
     if (status == EXIT_DONE) status = pawld_run(PAWLD_ARGUMENTS("--version"), NULL);
     if (status != EXIT_DONE) return status;
     struct pawl_call *answer;
@@ -116,7 +134,10 @@ static bool is_done_already(struct joining *joining, const struct pawl_cell *cel
 {
     char *certificate = memory_format("%s/" FILE_REPLICA_CERTIFICATE, joining->folder);
     struct identity identity = {0};
-    free(certificate_read_identity(certificate, &identity));
+    if (external_ca_is_used(&joining->external))
+        identity = external_replica_in(joining->folder);
+    else
+        free(certificate_read_identity(certificate, &identity));
     free(certificate);
     const struct pawl_replica *member = cell_member(cell, identity.replica);
     if (member == NULL || identity.cell != cell->id ||
@@ -128,15 +149,20 @@ static bool is_done_already(struct joining *joining, const struct pawl_cell *cel
     return true;
 }
 
-static int join_unless_done(struct joining *joining, const struct pawl_cell *cell)
+static int check_authority(const struct joining *joining, const struct pawl_cell *cell)
 {
+    if (external_ca_is_used(&joining->external)) return EXIT_DONE;
     if (cell->lineage != joining->authority.roster.lineage) {
         return report(EXIT_USAGE, "%s is the CA of cell %s, not of cell %s; nothing was changed",
                       joining->authority.folder, hex_words(joining->authority.roster.lineage).text,
                       hex_words(cell->lineage).text);
     }
-    int status =
-        report_problem(EXIT_USAGE, records_check_cell(joining->call, joining->authority.folder));
+    return report_problem(EXIT_USAGE, records_check_cell(joining->call, joining->authority.folder));
+}
+
+static int join_unless_done(struct joining *joining, const struct pawl_cell *cell)
+{
+    int status = check_authority(joining, cell);
     if (status != EXIT_DONE || is_done_already(joining, cell)) return status;
     struct draft draft;
     status = draft_begin(&draft, joining->folder);
@@ -165,6 +191,10 @@ static void print_newcomer(const struct joining *joining)
         output_json(object);
         return;
     }
+    if (external_ca_is_used(&joining->external)) {
+        output_line("First add these from your CA:");
+        external_print_needs(joining->folder, joining->address.text);
+    }
     output_line("Replica %" PRIu32
                 " is ready. Move its folder to the host of %s, and start it there:",
                 joining->replica, joining->address.text);
@@ -175,6 +205,22 @@ static void print_newcomer(const struct joining *joining)
     output_line("\"pawl cell config\" prints the addresses for clients' config files.");
 }
 
+/* The caller's client.conf says which kind of CA the cell has. */
+static int open_authority(struct joining *joining)
+{
+    const struct invocation *call = joining->call;
+    const struct client_config *config = &joining->config;
+    char *problem = client_config_read(option_text(call, "config"), &joining->config);
+    if (problem != NULL) return report_problem(EXIT_USAGE, problem);
+    if (!client_config_tls(config).naming.is_external)
+        return option_given(call, "ca")
+                   ? authority_open(call, &joining->authority)
+                   : report_usage(call, "--ca is required, since this cell has a CA of its own");
+    if (option_given(call, "ca") || option_given(call, "days"))
+        return report_usage(call, "this cell has an external CA, so leave out --ca and --days");
+    return external_ca_open(&joining->external, config->ca, config->principal_uri);
+}
+
 static int add_member(struct invocation *call, const char *address_text, uint32_t replaces)
 {
     struct address address;
@@ -182,17 +228,19 @@ static int add_member(struct invocation *call, const char *address_text, uint32_
     if (problem != NULL) return report_usage(call, "\"%s\": %s", address_text, problem);
     struct joining joining = {call, option_text(call, "out"), address_format(&address), replaces};
     struct pawl_call *answer = NULL;
-    int status = authority_open(call, &joining.authority);
+    int status = open_authority(&joining);
     if (status == EXIT_DONE) status = cell_ask(call, &answer);
     if (status == EXIT_DONE) status = join_unless_done(&joining, pawl_call_result(answer)->cell);
     if (status == EXIT_DONE) print_newcomer(&joining);
     pawl_call_free(answer);
     authority_free(&joining.authority);
+    external_ca_free(&joining.external);
+    client_config_release(&joining.config);
     return status;
 }
 
 static const struct command_option joining_options[] = {
-    OPTION_CA,
+    {"ca", ARGUMENT_FILE, "DIR/ca", "the CA's folder, unless the cell has an external CA"},
     {"out", ARGUMENT_FILE, "FOLDER", "where to write the new replica's folder", .required = true},
     OPTION_DAYS,
     {0},

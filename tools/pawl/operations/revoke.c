@@ -19,6 +19,7 @@
 
 struct revocation {
     const char *principal;
+    bool is_external; /* The cell's CA is, so it has no folder. */
     char *ca_folder;
     char *ca_problem;   /* Why the revocation cannot be recorded there; NULL if it can. */
     uint64_t issued_us; /* Of the principal's latest certificate, if the CA has a record of it. */
@@ -42,11 +43,12 @@ static void meet(struct revocation *revocation, const char *name)
     free(lower);
 }
 
-static char *default_ca_folder(const struct invocation *call)
+static char *default_ca_folder(const struct invocation *call, bool *is_external)
 {
     struct client_config config;
     free(client_config_read(option_text(call, "config"), &config));
     char *folder = file_path_beside(config.path != NULL ? config.path : "", "ca");
+    *is_external = client_config_tls(&config).naming.is_external;
     client_config_release(&config);
     return folder;
 }
@@ -54,7 +56,10 @@ static char *default_ca_folder(const struct invocation *call)
 static void consult_authority(const struct invocation *call, struct revocation *revocation)
 {
     const char *given = option_text(call, "ca");
-    revocation->ca_folder = given != NULL ? text_copy(text_of(given)) : default_ca_folder(call);
+    char *beside = default_ca_folder(call, &revocation->is_external);
+    revocation->ca_folder = text_copy(text_of(given != NULL ? given : beside));
+    free(beside);
+    if (revocation->is_external) return;
     revocation->ca_problem = records_check_cell(call, revocation->ca_folder);
     if (revocation->ca_problem != NULL) return;
     struct name_times issued;
@@ -113,7 +118,7 @@ static const char *replica_number(const char *name)
 static int check_not_replica(const struct revocation *revocation)
 {
     const char *number = replica_number(revocation->principal);
-    if (number == NULL) return EXIT_DONE;
+    if (number == NULL || revocation->is_external) return EXIT_DONE;
     if (revocation->is_known) {
         report_note("this revokes only the client named %s, not replica %s", revocation->principal,
                     number);
@@ -133,6 +138,13 @@ static int revoke_and_record(struct pawl_session *session, struct revocation *re
     int status = report_status(
         pawl_revoke(session, revocation->principal, revocation->before_us, NULL, NULL));
     if (status != EXIT_DONE && status != EXIT_OUTCOME_UNKNOWN) return status;
+    if (revocation->is_external) {
+        report_note("the next certificate that your CA issues to %s will work, so take its grants "
+                    "away too if it is not to come back. Restoring an earlier backup would undo "
+                    "this, so take a backup now",
+                    revocation->principal);
+        return status;
+    }
     if (revocation->ca_problem == NULL)
         revocation->ca_problem = records_raise(revocation->ca_folder, FILE_REVOKED,
                                                revocation->principal, revocation->before_us);
@@ -164,7 +176,7 @@ static void print_revoked(const struct invocation *call, const struct revocation
     json_put_text(object, "principal", revocation->principal);
     json_put_text(object, "issued_before", before.text);
     json_put_flag(object, "known", revocation->is_known);
-    json_put_flag(object, "recorded", revocation->ca_problem == NULL);
+    json_put_flag(object, "recorded", revocation->ca_problem == NULL && !revocation->is_external);
     output_json(object);
 }
 

@@ -172,16 +172,18 @@ static void print_text(const struct pawl_cell *cell, const struct health *health
     print_findings("Warning", health->warnings);
 }
 
-/* Zero if it cannot be read, which the attempt to connect has then reported. */
-static uint64_t own_expiry_s(const struct invocation *call)
+/* Zeroed if it cannot be read, which the attempt to connect has then reported. */
+static struct identity own_identity(const struct invocation *call)
 {
     struct client_config config;
-    uint64_t expires_s = 0;
+    struct identity own = {0};
     char *problem = client_config_read(option_text(call, "config"), &config);
-    if (problem == NULL) problem = certificate_read_expiry(config.certificate, &expires_s);
+    if (problem == NULL)
+        problem =
+            certificate_read_client(config.certificate, client_config_tls(&config).naming, &own);
     free(problem);
     client_config_release(&config);
-    return expires_s;
+    return own;
 }
 
 static int run_status(struct invocation *call)
@@ -194,7 +196,8 @@ static int run_status(struct invocation *call)
     const struct pawl_cell *cell = pawl_call_result(answer)->cell;
     if (asked != PAWL_OK) status = report(exit_status_of(asked), "%s", pawl_message());
     if (cell != NULL) {
-        struct health health = health_assess(cell, own_expiry_s(call), clock_wall_ms() / 1000);
+        struct identity own = own_identity(call);
+        struct health health = health_assess(cell, &own, clock_wall_ms() / 1000);
         (call->json ? print_json : print_text)(cell, &health);
         if (status == EXIT_DONE && health.master == NULL) status = EXIT_UNREACHABLE;
         if (status == EXIT_DONE && option_given(call, "check") &&

@@ -114,15 +114,15 @@ static int certify_successor(const char *folder, const struct authority *authori
     return report_problem(EXIT_USAGE, problem);
 }
 
-int ancestry_layout(const char *folder, const struct authority *authority, uint64_t cell)
+/* `authority` is NULL under an external CA. */
+static int write_former(const char *folder, const struct ancestry *ancestry,
+                        const struct authority *authority, uint64_t lineage, uint64_t cell)
 {
-    uint64_t lineage = authority->roster.lineage;
     char *former = memory_format("%s/" LINEAGE_FORMER_FOLDER, folder);
     struct buffer text = {0};
-    struct ancestry ancestry;
-    int status = ancestry_read(authority->folder, &ancestry);
-    for (size_t i = 0; i < ancestry.cells.count && status == EXIT_DONE; i++) {
-        uint64_t other = cell_at(&ancestry, i);
+    int status = EXIT_DONE;
+    for (size_t i = 0; i < ancestry->cells.count && status == EXIT_DONE; i++) {
+        uint64_t other = cell_at(ancestry, i);
         if (lineage_rank(lineage, other) >= lineage_rank(lineage, cell)) continue;
         if (text.size == 0) {
             buffer_format(&text, "# This replica stops any replica of these cells, which a restore "
@@ -130,14 +130,30 @@ int ancestry_layout(const char *folder, const struct authority *authority, uint6
             status = folder_make(former, 0700);
         }
         buffer_format(&text, "cell = %s\n", hex_words(other).text);
-        if (status == EXIT_DONE) status = certify_successor(former, authority, other);
+        if (status == EXIT_DONE && authority != NULL)
+            status = certify_successor(former, authority, other);
     }
     if (status == EXIT_DONE && text.size > 0) {
-        write_list(&text, "replica", &ancestry.addresses);
+        write_list(&text, "replica", &ancestry->addresses);
         status = folder_write(former, LINEAGE_FORMER_FILE, buffer_bytes(&text), 0644);
     }
-    ancestry_free(&ancestry);
     buffer_free(&text);
     free(former);
     return status;
+}
+
+int ancestry_layout(const char *folder, const struct authority *authority, uint64_t cell)
+{
+    struct ancestry ancestry;
+    int status = ancestry_read(authority->folder, &ancestry);
+    if (status == EXIT_DONE)
+        status = write_former(folder, &ancestry, authority, authority->roster.lineage, cell);
+    ancestry_free(&ancestry);
+    return status;
+}
+
+int ancestry_layout_external(const char *folder, const struct ancestry *ancestry, uint64_t lineage,
+                             uint64_t cell)
+{
+    return write_former(folder, ancestry, NULL, lineage, cell);
 }

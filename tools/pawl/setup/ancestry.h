@@ -26,3 +26,6 @@ uint64_t ancestry_highest_rank(const struct ancestry *ancestry, uint64_t lineage
 /* Writes former/ in the folder of a replica of `cell`, if that cell replaced any; see
  * cell/daemon/succession.h. */
 int ancestry_layout(const char *folder, const struct authority *authority, uint64_t cell);
+/* The same under an external CA, which has no folder and signs no successor's certificate. */
+int ancestry_layout_external(const char *folder, const struct ancestry *ancestry, uint64_t lineage,
+                             uint64_t cell);

@@ -1,3 +1,4 @@
+#include "common/api/validate.h"
 #include "common/base/memory.h"
 #include "common/base/random.h"
 #include "common/net/address.h"
@@ -5,7 +6,7 @@
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/setup/draft.h"
-#include "tools/pawl/setup/layout.h"
+#include "tools/pawl/setup/external.h"
 #include "tools/pawl/setup/records.h"
 #include "tools/pawl/setup/restore.h"
 #include "tools/pawl/setup/setup.h"
@@ -24,9 +25,11 @@ struct init_plan {
     uint64_t cell;
     struct roster roster;
     struct buffer members;
-    const char *more[9];  /* For pawld --format; the same for every replica. */
+    const char *more[11]; /* For pawld --format; the same for every replica. */
     struct authority old; /* The CA that --ca names; else its folder is NULL. */
     struct restore_inputs restore;
+    struct external_ca external;
+    struct identity admin; /* Only its name, and only with an external CA. */
 };
 
 static int add_founder(struct init_plan *plan, const char *item)
@@ -59,16 +62,56 @@ static int plan_founders(struct init_plan *plan, const char *replicas)
                         MAX_FOUNDERS, count);
 }
 
+static void add_for_format(struct init_plan *plan, const char *flag, const char *value)
+{
+    const char **next = plan->more;
+    while (*next != NULL) next++;
+    next[0] = flag;
+    next[1] = value;
+}
+
+static int plan_administrator(struct init_plan *plan, const char *name, const char *prefix)
+{
+    if (name == NULL)
+        return report_usage(plan->call, "--external-ca needs --admin NAME, the one principal that "
+                                        "may operate the cell at first");
+    if (name_is_valid(text_of(name)))
+        snprintf(plan->admin.name, sizeof plan->admin.name, "%s", name);
+    else if (prefix == NULL || !naming_read_uri(prefix, text_of(name), &plan->admin))
+        return report_usage(plan->call,
+                            "--admin takes a common name of 1 to 64 letters, digits and \"._@-\", "
+                            "or a URI that starts with --principal-uri, not \"%.300s\"",
+                            name);
+    add_for_format(plan, "--admin", plan->admin.name);
+    return EXIT_DONE;
+}
+
+static int plan_external(struct init_plan *plan)
+{
+    const struct invocation *call = plan->call;
+    const char *bundle = option_text(call, "external-ca");
+    const char *admin = option_text(call, "admin");
+    const char *prefix = option_text(call, "principal-uri");
+    if (bundle == NULL && admin == NULL && prefix == NULL) return EXIT_DONE;
+    if (bundle == NULL)
+        return report_usage(call, "--admin and --principal-uri go only with --external-ca");
+    if (option_given(call, "ca") || option_given(call, "days"))
+        return report_usage(call, "--ca and --days are for a cell's own CA, not --external-ca");
+    const char *flaw = prefix != NULL ? naming_check_prefix(prefix) : NULL;
+    if (flaw != NULL) return report_usage(call, "--principal-uri: %s", flaw);
+    int status = plan_administrator(plan, admin, prefix);
+    return status == EXIT_DONE ? external_ca_open(&plan->external, bundle, prefix) : status;
+}
+
 static int plan_state(struct init_plan *plan)
 {
     const struct invocation *call = plan->call;
     plan->roster.lineage = plan->cell;
-    plan->more[0] = "--new-key";
+    add_for_format(plan, "--new-key", NULL);
     if (option_given(call, "first-revision")) {
         if (option_given(call, "restore"))
             return report_usage(call, "a restore chooses its own first revision");
-        plan->more[1] = "--first-revision";
-        plan->more[2] = option_text(call, "first-revision");
+        add_for_format(plan, "--first-revision", option_text(call, "first-revision"));
     }
     if (!option_given(call, "restore") &&
         (option_given(call, "ca") || option_given(call, "no-wait")))
@@ -90,16 +133,10 @@ static int plan_restore(struct init_plan *plan, const char *folder)
                      &plan->roster.addresses);
     plan->cell = restore->cell;
     plan->roster.lineage = restore->lineage;
-    const char **more = plan->more + 1;
-    *more++ = "--restore";
-    *more++ = restore->backup;
-    *more++ = "--revision-floor";
-    *more++ = restore->revision_floor;
-    if (restore->revoked != NULL) {
-        *more++ = "--revoked";
-        *more++ = restore->revoked;
-    }
-    if (option_given(plan->call, "no-wait")) *more = "--no-wait";
+    add_for_format(plan, "--restore", restore->backup);
+    add_for_format(plan, "--revision-floor", restore->revision_floor);
+    if (restore->revoked != NULL) add_for_format(plan, "--revoked", restore->revoked);
+    if (option_given(plan->call, "no-wait")) add_for_format(plan, "--no-wait", NULL);
     return status;
 }
 
@@ -130,13 +167,27 @@ static int make_authority(const struct init_plan *plan, const struct authority *
                           certificate_make_authority(&files, days_from_now_s(AUTHORITY_DAYS)));
 }
 
+/* All but its data. `authority` is NULL with an external CA. */
+static int lay_out_replica(const struct init_plan *plan, const char *own,
+                           const struct authority *authority, uint32_t number)
+{
+    const struct roster *roster = &plan->roster;
+    if (authority == NULL) {
+        int status = external_layout_replica(own, &plan->external, plan->cell, number);
+        if (status != EXIT_DONE) return status;
+        return ancestry_layout_external(own, &plan->restore.ancestry, roster->lineage, plan->cell);
+    }
+    int status =
+        layout_replica(own, authority, plan->cell, number, roster->addresses.items[number - 1]);
+    return status == EXIT_DONE ? ancestry_layout(own, authority, plan->cell) : status;
+}
+
 static int make_replica(const struct init_plan *plan, const char *folder,
                         const struct authority *authority, uint32_t number)
 {
     char *own = memory_format("%s/replica-%" PRIu32, folder, number);
     int status = folder_make(own, 0700);
-    if (status == EXIT_DONE) status = layout_replica(own, authority, plan->cell, number);
-    if (status == EXIT_DONE) status = ancestry_layout(own, authority, plan->cell);
+    if (status == EXIT_DONE) status = lay_out_replica(plan, own, authority, number);
     if (status == EXIT_DONE)
         status = layout_data(own, plan->cell, plan->roster.lineage, number,
                              (const char *)plan->members.data, plan->more);
@@ -166,8 +217,20 @@ static int make_administrator(const char *folder, const struct authority *author
     return status;
 }
 
+static int fill_external(const struct init_plan *plan, const char *folder)
+{
+    const struct roster *roster = &plan->roster;
+    int status = external_layout_administrator(folder, &plan->external, roster, plan->admin.name);
+    if (status == EXIT_DONE && option_given(plan->call, "restore"))
+        status = restore_require_silence(&plan->restore, folder);
+    for (uint32_t number = 1; number <= roster->addresses.count && status == EXIT_DONE; number++)
+        status = make_replica(plan, folder, NULL, number);
+    return status;
+}
+
 static int fill(const struct init_plan *plan, const char *folder)
 {
+    if (external_ca_is_used(&plan->external)) return fill_external(plan, folder);
     char *ca_folder = memory_format("%s/ca", folder);
     struct authority authority = authority_at(plan->call, ca_folder);
     authority.roster.lineage = plan->roster.lineage;
@@ -240,6 +303,18 @@ static void print_json(const struct init_plan *plan, const char *folder)
     output_json(object);
 }
 
+static void print_missing_files(const struct init_plan *plan, const char *folder)
+{
+    output_line("Add these from your CA. A .crt file may hold its chain too:");
+    for (size_t i = 0; i < plan->roster.addresses.count; i++) {
+        char *own = memory_format("%s/replica-%zu", folder, i + 1);
+        external_print_needs(own, plan->roster.addresses.items[i]);
+        free(own);
+    }
+    output_line("  %s/client.key and " FILE_CLIENT_CERTIFICATE ", for the principal %s", folder,
+                plan->admin.name);
+}
+
 static void print_next_steps(const struct init_plan *plan, const char *folder)
 {
     bool restored = option_given(plan->call, "restore");
@@ -252,7 +327,9 @@ static void print_next_steps(const struct init_plan *plan, const char *folder)
         output_line("It has the old cell's state as of revision %" PRIu64
                     ", and counts on from %" PRIu64 ".",
                     plan->restore.reached_revision, plan->restore.first_revision);
-    if (restored && plan->old.folder == NULL)
+    bool is_external = external_ca_is_used(&plan->external);
+    if (is_external) print_missing_files(plan, folder);
+    if (restored && plan->old.folder == NULL && !is_external)
         output_line(
             "It has a new CA, so it will not stop the old cell or serve that cell's clients.");
     output_line("Move each replica's folder to its host, and start it there:");
@@ -267,7 +344,8 @@ static void print_next_steps(const struct init_plan *plan, const char *folder)
     output_line("  pawl status");
     if (restored && !option_given(plan->call, "no-wait"))
         output_line("It grants no lock for the first two minutes, while the old cell's run out.");
-    output_line("Keep %s/ca offline: whoever has it can do anything to the cell.", folder);
+    if (!is_external)
+        output_line("Keep %s/ca offline: whoever has it can do anything to the cell.", folder);
 }
 
 int init_cell(const struct invocation *call, const char *folder, const char *replicas)
@@ -275,6 +353,7 @@ int init_cell(const struct invocation *call, const char *folder, const char *rep
     struct init_plan plan = {.call = call, .cell = random_u64()};
     struct draft draft;
     int status = plan_founders(&plan, replicas);
+    if (status == EXIT_DONE) status = plan_external(&plan);
     if (status == EXIT_DONE) status = plan_state(&plan);
     if (status == EXIT_DONE) status = draft_begin(&draft, folder);
     if (status == EXIT_DONE) {
@@ -286,6 +365,7 @@ int init_cell(const struct invocation *call, const char *folder, const char *rep
     if (status == EXIT_DONE && call->command == &init_command)
         (call->json ? print_json : print_next_steps)(&plan, folder);
     restore_free(&plan.restore);
+    external_ca_free(&plan.external);
     authority_free(&plan.old);
     roster_free(&plan.roster);
     buffer_free(&plan.members);
@@ -305,27 +385,36 @@ const struct command init_command = {
         "client.conf, "
         "and a folder for each replica to be moved to its host. One port serves clients and peers. "
         "Five replicas survive the loss of two; three, of one.\n"
+        "With --external-ca it makes no CA and no keys, and says which files to add. A certificate "
+        "of that CA then gets nothing unless it names a replica's host, --admin, or a principal "
+        "that is given a grant.\n"
         "A restore ends every session, and its tokens are larger than any that the old cell "
-        "granted. With the old CA it takes the old cell's place: it is refused while any old "
+        "granted. With --ca or --external-ca it takes the old cell's place: it is refused while "
+        "any old "
         "replica answers, it stops one that comes back, and clients that list any of its addresses "
-        "need no change. Without --ca it is a drill, which leaves the old cell alone.",
+        "need no change. With neither it is a drill, which leaves the old cell alone.",
     .example = "pawl init cell --replicas a:7400,b:7400,c:7400,d:7400,e:7400\n"
+               "pawl init cell --replicas a:7400,b:7400,c:7400 --external-ca root.pem --admin ops\n"
                "pawl init new --replicas a:7400,b:7400,c:7400 --restore monday.pawl --ca cell/ca",
     .traits = COMMAND_REPORTS,
     .operands = OPERANDS({"DIR", ARGUMENT_FILE}),
-    .options =
-        OPTIONS({"replicas", ARGUMENT_TEXT, "HOST:PORT,...",
-                 "where clients and peers reach each replica", .required = true},
-                OPTION_DAYS,
-                {"restore", ARGUMENT_FILE, "FILE",
-                 "start from a backup, or from a stopped replica's data folder; repeat it for each "
-                 "survivor",
-                 .repeats = true},
-                {"ca", ARGUMENT_FILE, "OLD/ca", "with --restore, keep the old CA"},
-                {"no-wait", ARGUMENT_FLAG, NULL,
-                 "with --restore, grant locks at once: only if no old holder can still be running"},
-                {"first-revision", ARGUMENT_NUMBER, "N",
-                 "count revisions and tokens from N, to stay above another service's", .minimum = 1,
-                 .maximum = UINT64_C(1) << 62}),
+    .options = OPTIONS(
+        {"replicas", ARGUMENT_TEXT, "HOST:PORT,...", "where clients and peers reach each replica",
+         .required = true},
+        OPTION_DAYS,
+        {"external-ca", ARGUMENT_FILE, "BUNDLE", "trust the CAs in this PEM file, and make none"},
+        {"admin", ARGUMENT_TEXT, "NAME", "with --external-ca, the first administrator"},
+        {"principal-uri", ARGUMENT_TEXT, "PREFIX",
+         "with --external-ca, know a client by the rest of its URI, not by its common name"},
+        {"restore", ARGUMENT_FILE, "FILE",
+         "start from a backup, or from a stopped replica's data folder; repeat it for each "
+         "survivor",
+         .repeats = true},
+        {"ca", ARGUMENT_FILE, "OLD/ca", "with --restore, keep the old CA"},
+        {"no-wait", ARGUMENT_FLAG, NULL,
+         "with --restore, grant locks at once: only if no old holder can still be running"},
+        {"first-revision", ARGUMENT_NUMBER, "N",
+         "count revisions and tokens from N, to stay above another service's", .minimum = 1,
+         .maximum = UINT64_C(1) << 62}),
     .run = run_init,
 };

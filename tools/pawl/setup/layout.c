@@ -18,7 +18,11 @@ enum {
     DEFAULT_DAYS = 3 * 365
 };
 
-static const char replica_config[] =
+const char layout_client_settings[] = "ca = " FILE_TRUSTED "\n"
+                                      "certificate = " FILE_CLIENT_CERTIFICATE "\n"
+                                      "key = client.key\n";
+
+const char layout_replica_settings[] =
     "# Start this replica with: pawld --config pawld.conf\n"
     "# Paths are relative to this file. Never copy a replica that has run, or its data.\n"
     "data = data\n"
@@ -78,7 +82,7 @@ static const char *check_cell_id(const char *text)
 char *roster_read(const char *file, struct roster *roster)
 {
     struct settings {
-        char *cell, *ca, *certificate, *key;
+        char *cell, *ca, *certificate, *key, *authority, *principal_uri;
         struct ini_list replicas;
     } settings = {0};
     const struct ini_key keys[] = {
@@ -88,6 +92,8 @@ char *roster_read(const char *file, struct roster *roster)
         {"ca", INI_PATH, offsetof(struct settings, ca)},
         {"certificate", INI_PATH, offsetof(struct settings, certificate)},
         {"key", INI_PATH, offsetof(struct settings, key)},
+        {"authority", INI_TEXT, offsetof(struct settings, authority)},
+        {"principal_uri", INI_TEXT, offsetof(struct settings, principal_uri)},
     };
     char *problem = ini_read(file, keys, COUNT_OF(keys), &settings);
     if (problem == NULL) cell_id_parse(settings.cell, &roster->lineage);
@@ -196,19 +202,22 @@ int layout_client(const char *folder, const struct authority *authority, const c
     struct buffer text = {0};
     buffer_format(&text, "# For the principal %s. Paths are relative to this file.\n", principal);
     roster_write(&text, &authority->roster);
-    buffer_format(&text, "ca = " FILE_TRUSTED "\ncertificate = " FILE_CLIENT_CERTIFICATE
-                         "\nkey = client.key\n");
+    buffer_format(&text, "%s", layout_client_settings);
     status = folder_write(folder, FILE_CLIENT_CONFIG, buffer_bytes(&text), 0644);
     buffer_free(&text);
     return status;
 }
 
 int layout_replica(const char *folder, const struct authority *authority, uint64_t cell,
-                   uint32_t replica)
+                   uint32_t replica, const char *address)
 {
-    int status = issue(folder, authority, &(struct identity){true, replica, cell}, NULL);
+    struct address parsed = {0};
+    address_parse(address, &parsed);
+    int status = issue(folder, authority, &(struct identity){true, replica, cell},
+                       (const char *const[]){parsed.host, NULL});
     if (status != EXIT_DONE) return status;
-    return folder_write(folder, FILE_REPLICA_CONFIG, text_bytes(text_of(replica_config)), 0644);
+    return folder_write(folder, FILE_REPLICA_CONFIG, text_bytes(text_of(layout_replica_settings)),
+                        0644);
 }
 
 int layout_data(const char *folder, uint64_t cell, uint64_t lineage, uint32_t replica,
@@ -218,7 +227,7 @@ int layout_data(const char *folder, uint64_t cell, uint64_t lineage, uint32_t re
     char *number = memory_format("%" PRIu32, replica);
     struct words cell_hex = hex_words(cell);
     struct words lineage_hex = hex_words(lineage);
-    const char *arguments[24] = {
+    const char *arguments[28] = {
         "--format",       data,        "--cell", cell_hex.text, "--lineage",
         lineage_hex.text, "--replica", number,   "--members",   members};
     size_t count = 0;

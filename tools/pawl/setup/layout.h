@@ -69,12 +69,15 @@ int authority_save_roster(const struct authority *authority);
 void authority_free(struct authority *authority);
 uint64_t days_from_now_s(uint64_t days);
 
+/* The lines of a client.conf that name its files, and the whole of a pawld.conf. */
+extern const char layout_client_settings[], layout_replica_settings[];
+
 /* These fill a folder that exists. A replica's still needs its data. `hosts` is as for
  * certificate_issue_for_hosts. */
 int layout_client(const char *folder, const struct authority *authority, const char *principal,
                   const char *const *hosts);
 int layout_replica(const char *folder, const struct authority *authority, uint64_t cell,
-                   uint32_t replica);
+                   uint32_t replica, const char *address);
 /* Has the folder trust exactly what the authority's does. */
 int layout_trust(const char *folder, const struct authority *authority);
 /* Has pawld format the folder's data. `members` is "1=HOST:PORT,2=...", and `more` holds further

@@ -73,8 +73,19 @@ static void add_addresses_of_client(struct restore_inputs *restore, const char *
     roster_free(&roster);
 }
 
-static int recall_old_cells(struct restore_inputs *restore, const struct authority *old,
-                            const struct merged *merged)
+static void recall_source(struct restore_inputs *restore, const struct merged *merged)
+{
+    struct ancestry *ancestry = &restore->ancestry;
+    ancestry_add_cell(ancestry, restore->lineage);
+    ancestry_add_cell(ancestry, merged->cell);
+    add_addresses_of_client(restore, getenv("PAWL_CONFIG"));
+    for (size_t i = 0; i < json_array_size(merged->addresses); i++) {
+        const char *address = json_string_value(json_array_get(merged->addresses, i));
+        if (address != NULL) ancestry_add_address(ancestry, address);
+    }
+}
+
+static int recall_authority(struct restore_inputs *restore, const struct authority *old)
 {
     if (old->roster.lineage != restore->lineage) {
         return report(EXIT_USAGE,
@@ -86,17 +97,10 @@ static int recall_old_cells(struct restore_inputs *restore, const struct authori
     struct ancestry *ancestry = &restore->ancestry;
     int status = ancestry_read(old->folder, ancestry);
     if (status != EXIT_DONE) return status;
-    ancestry_add_cell(ancestry, restore->lineage);
-    ancestry_add_cell(ancestry, merged->cell);
     char *beside = memory_format("%s/../" FILE_CLIENT_CONFIG, old->folder);
     add_addresses_of_client(restore, beside);
     free(beside);
-    add_addresses_of_client(restore, getenv("PAWL_CONFIG"));
     add_addresses(ancestry, &old->roster.addresses);
-    for (size_t i = 0; i < json_array_size(merged->addresses); i++) {
-        const char *address = json_string_value(json_array_get(merged->addresses, i));
-        if (address != NULL) ancestry_add_address(ancestry, address);
-    }
     return EXIT_DONE;
 }
 
@@ -130,9 +134,12 @@ int restore_plan(struct restore_inputs *restore, const struct invocation *call, 
 {
     restore->backup = memory_format("%s/merged.backup", draft);
     if (old != NULL) restore->revoked = memory_format("%s/" FILE_REVOKED, old->folder);
+    restore->is_external = option_given(call, "external-ca");
     struct merged merged = {0};
     int status = merge_sources(restore, call, &merged);
-    if (status == EXIT_DONE && old != NULL) status = recall_old_cells(restore, old, &merged);
+    if (status == EXIT_DONE && old != NULL) status = recall_authority(restore, old);
+    if (status == EXIT_DONE && (old != NULL || restore->is_external))
+        recall_source(restore, &merged);
     if (status == EXIT_DONE) status = choose_start(restore, &merged);
     add_addresses(&restore->ancestry, addresses);
     json_decref(merged.document);
@@ -142,6 +149,7 @@ int restore_plan(struct restore_inputs *restore, const struct invocation *call, 
 struct old_cell_probe {
     struct ev_loop *loop;
     size_t *unfinished;
+    bool is_external;
     struct dial *dial;
     bool has_answered;
 };
@@ -158,7 +166,9 @@ static void on_dialed(void *owner, struct stream *stream, const struct net_failu
 {
     struct old_cell_probe *probe = owner;
     probe->dial = NULL;
-    probe->has_answered = stream != NULL || is_only_out_of_date(failure);
+    /* A cell that is moving to an external CA still answers under its own. */
+    probe->has_answered = stream != NULL || is_only_out_of_date(failure) ||
+                          (probe->is_external && failure->cause == NET_UNTRUSTED);
     stream_close(stream);
     if (--*probe->unfinished == 0) ev_break(probe->loop, EVBREAK_ALL);
 }
@@ -177,7 +187,7 @@ static void probe_all(struct ev_loop *loop, const struct tls *tls, const struct 
     for (size_t i = 0; i < addresses->count; i++) {
         struct address address;
         address_parse(addresses->items[i], &address);
-        probes[i] = (struct old_cell_probe){loop, &unfinished};
+        probes[i] = (struct old_cell_probe){loop, &unfinished, tls_is_external(tls)};
         probes[i].dial = dial_start(loop, tls, &address, ANSWER_MS, false, on_dialed, &probes[i]);
     }
     ev_timer deadline;
@@ -198,8 +208,8 @@ static int report_answers(const struct ini_list *addresses, const struct old_cel
     if (list.size == 0) return EXIT_DONE;
     report_note(
         "the old cell still answers at %s, and two cells would grant the same locks; nothing "
-        "was made. Stop every one of its replicas first. For a drill, leave out --ca",
-        (const char *)list.data);
+        "was made. Stop every one of its replicas first. For a drill, leave out %s",
+        (const char *)list.data, probes[0].is_external ? "--external-ca and --admin" : "--ca");
     buffer_free(&list);
     return EXIT_NO;
 }
@@ -210,7 +220,10 @@ int restore_require_silence(const struct restore_inputs *restore, const char *cl
     char *certificate = memory_format("%s/" FILE_CLIENT_CERTIFICATE, client_folder);
     char *key = memory_format("%s/client.key", client_folder);
     char *problem = NULL;
-    struct tls *tls = tls_open(&(struct tls_options){ca, certificate, key}, &problem);
+    struct tls_options files = restore->is_external
+                                   ? (struct tls_options){ca, .naming.is_external = true}
+                                   : (struct tls_options){ca, certificate, key};
+    struct tls *tls = tls_open(&files, &problem);
     struct ev_loop *loop = ev_loop_new(EVFLAG_NOENV);
     int status = report_problem(EXIT_NO, problem);
     if (status == EXIT_DONE && loop == NULL)
