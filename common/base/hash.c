@@ -1,5 +1,7 @@
 #include "common/base/hash.h"
 
+/* Most inputs are short, and a call into the shared library would cost more than their sums. */
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 static uint64_t table_key;

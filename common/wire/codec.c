@@ -3,6 +3,8 @@
 #include "common/base/invariant.h"
 #include "common/wire/plain.h"
 
+#define MAX_SCALAR_BYTES (1 + sizeof(uint64_t))
+
 /* Any ARRAY_OF. Copied in and out with memcpy, since its real type differs. */
 struct any_array {
     char *items;
@@ -34,35 +36,40 @@ static void encode_array(struct buffer *out, const struct schema *schema, const 
         codec_encode(out, schema, array.items + i * schema->size);
 }
 
-static void encode_field(struct buffer *out, const struct field *field, const void *place)
+/* For a packer whose data is a pointer into room that has been reserved. */
+static inline int put(void *place, const char *data, size_t size)
+{
+    uint8_t **next = place;
+    *next = mempcpy(*next, data, size);
+    return 0;
+}
+
+static inline uint8_t *put_scalar(uint8_t *next, enum field_type type, const void *place)
+{
+    msgpack_packer packer = {.data = &next, .callback = put};
+    if (type == FIELD_BOOL)
+        (void)(*(const bool *)place ? msgpack_pack_true(&packer) : msgpack_pack_false(&packer));
+    else
+        msgpack_pack_uint64(&packer, type == FIELD_U64 ? *(const uint64_t *)place
+                                                       : *(const uint32_t *)place);
+    return next;
+}
+
+static void encode_compound(struct buffer *out, const struct field *field, const void *place)
 {
     msgpack_packer packer = codec_packer(out);
     const struct bytes *bytes = place;
     const struct text *text = place;
-    switch (field->type) {
-    case FIELD_U64:
-        msgpack_pack_uint64(&packer, *(const uint64_t *)place);
-        break;
-    case FIELD_U32:
-        msgpack_pack_uint32(&packer, *(const uint32_t *)place);
-        break;
-    case FIELD_BOOL:
-        (void)(*(const bool *)place ? msgpack_pack_true(&packer) : msgpack_pack_false(&packer));
-        break;
-    case FIELD_BYTES:
+    if (field->type == FIELD_BYTES) {
         msgpack_pack_bin(&packer, bytes->size);
         buffer_append(out, bytes->data, bytes->size);
-        break;
-    case FIELD_TEXT:
+    } else if (field->type == FIELD_TEXT) {
         msgpack_pack_str(&packer, text->size);
         buffer_append(out, text->data, text->size);
-        break;
-    case FIELD_STRUCT:
+    } else if (field->type == FIELD_STRUCT) {
         codec_encode(out, field->schema, place);
-        break;
-    case FIELD_ARRAY:
+    } else {
         encode_array(out, field->schema, place);
-        break;
     }
 }
 
@@ -100,8 +107,15 @@ void codec_encode(struct buffer *out, const struct schema *schema, const void *v
     msgpack_packer packer = codec_packer(out);
     size_t count = codec_field_count(schema, value);
     if (schema->form != SCHEMA_BARE) msgpack_pack_array(&packer, count);
-    for (size_t i = 0; i < count; i++)
-        encode_field(out, &schema->fields[i], (const char *)value + schema->fields[i].offset);
+    /* Most fields are numbers, and each run of them shares one check for room. */
+    for (const struct field *field = schema->fields, *end = field + count; field < end; field++) {
+        uint8_t *next = buffer_reserve(out, (size_t)(end - field) * MAX_SCALAR_BYTES);
+        for (; field < end && field->type < FIELD_BYTES; field++)
+            next = put_scalar(next, field->type, (const char *)value + field->offset);
+        out->size = (size_t)(next - out->data);
+        if (field == end) break;
+        encode_compound(out, field, (const char *)value + field->offset);
+    }
 }
 
 /* Returns how much of `room` is used afterwards. With a NULL `room` it only counts. */
