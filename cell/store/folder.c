@@ -44,7 +44,9 @@
 #define KEEP_BATCH_BYTES ((size_t)256 << 10)
 #define WORTH_UNMAPPING_BYTES ((uint64_t)4 << 20)
 #define LARGE_SAVE_BYTES ((size_t)256 << 10)
-/* The spool is full when it is as large as the state, or else this. */
+/* A merge rewrites about the whole state, so the spool is full only at this many times the state's
+ * size, or else at the next. */
+#define SPOOL_STATES 2
 #define LEAST_SPOOL_BYTES ((uint64_t)16 << 20)
 #define MERGE_STEP_BYTES ((uint64_t)1 << 20)
 
@@ -671,7 +673,8 @@ static char *merge_step(struct folder *folder)
 char *folder_merge(struct folder *folder, uint64_t bytes, enum merge_when when)
 {
     struct merge *merge = &folder->merge;
-    bool is_due = spool_is_full(folder->spool, MAX(folder->state_bytes, LEAST_SPOOL_BYTES)) ||
+    uint64_t full_bytes = MAX(SPOOL_STATES * folder->state_bytes, LEAST_SPOOL_BYTES);
+    bool is_due = spool_is_full(folder->spool, full_bytes) ||
                   (when == MERGE_IF_BEGUN && spool_is_merging(folder->spool)) ||
                   (when == MERGE_IF_ANY && folder_has_spool(folder));
     if (!is_due) return NULL;

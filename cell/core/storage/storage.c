@@ -74,13 +74,14 @@ void storage_on_applied(struct storage *storage, size_t bytes)
 }
 
 /* Saving the history in a flood would double what goes to the disk, for records that are erased a
- * moment later. After a flood it is caught up a little at a time, so that no batch is huge. */
+ * moment later. After a flood it is caught up in saves of the usual size: a larger one would hold
+ * up the turn, and many small ones would each delay a write. */
 static size_t history_save_limit(const struct storage *storage)
 {
     if (storage->finishing) return SIZE_MAX;
     if (storage->runtime->now_ms < flood_end_ms(storage)) return 0;
     if (!storage->history_deferred) return SIZE_MAX;
-    return machine_unsaved_bytes(storage->state->machine) + storage->settings.page_bytes;
+    return machine_unsaved_bytes(storage->state->machine) + storage->settings.save_bytes;
 }
 
 static bool save_is_due(struct storage *storage)
