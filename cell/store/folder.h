@@ -3,9 +3,7 @@
  * that can fail returns NULL, or a message for the caller to free. */
 #pragma once
 
-#include "cell/core/storage/record_list.h"
-
-#define DATABASE_FOLDER "leveldb"
+#include "cell/store/database.h"
 
 struct folder;
 struct folder_cursor;
@@ -20,7 +18,6 @@ char *folder_open(const char *path, record_loader *load, void *context, struct f
                   bool *may_pass);
 /* Opens, loads and closes a copy of the folder `original`, which is what its messages name. */
 char *folder_read_copy(const char *copy, const char *original, record_loader *load, void *context);
-char *folder_damaged(const char *path, const char *cause);
 void folder_close(struct folder *folder);
 
 /* Begins a new one at a path that is absent or empty. Until it is committed, it cannot be opened;
