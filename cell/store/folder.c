@@ -374,6 +374,8 @@ char *folder_merge(struct folder *folder, uint64_t bytes, enum merge_when when)
 {
     struct merge *merge = &folder->merge;
     uint64_t full_bytes = MAX(SPOOL_STATES * folder->state_bytes, LEAST_SPOOL_BYTES);
+    /* A merge that has paused resumes early, since both files stay on the disk until it ends. */
+    if (spool_is_merging(folder->spool)) full_bytes /= 4;
     bool is_due = spool_is_full(folder->spool, full_bytes) ||
                   (when == MERGE_IF_BEGUN && spool_is_merging(folder->spool)) ||
                   (when == MERGE_IF_ANY && folder_has_spool(folder));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 struct folder_problems {
     char *path;           /* The folder, as messages name it. */
