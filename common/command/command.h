@@ -54,7 +54,7 @@ enum command_trait {
     COMMAND_CONNECTS = 1 << 0, /* --config, --timeout */
     COMMAND_REPORTS = 1 << 1,  /* --json */
     COMMAND_WRITES = 1 << 2,   /* --if-revision, --sequencer */
-    COMMAND_RUNS = 1 << 3,     /* -- COMMAND... */
+    COMMAND_RUNS = 1 << 3,     /* -- COMMAND..., unless it has --command and that is given */
     COMMAND_MAY_RUN = 1 << 4,  /* [-- COMMAND...] */
     COMMAND_HIDDEN = 1 << 5    /* For scripts of our own; left out of help and completion. */
 };

@@ -222,7 +222,8 @@ static int check_operands(const struct invocation *call)
 {
     const struct command *command = call->command;
     size_t count = call->operand_count;
-    if ((command->traits & COMMAND_RUNS) != 0 && call->program == NULL)
+    bool has_program = call->program != NULL || option_given(call, "command");
+    if ((command->traits & COMMAND_RUNS) != 0 && !has_program)
         return report_usage(call, "the command to run is missing; put it after \"--\"");
     for (size_t i = 0; i < count; i++) {
         const struct command_operand *operand = command_operand_at(command, i);

@@ -17,6 +17,7 @@ enum exit_status {
     EXIT_HISTORY_GONE = 76,
     EXIT_DENIED = 77,
     EXIT_LOCK_LOST = 79,
+    EXIT_RAN_TOO_LONG = 124,
     EXIT_CANNOT_RUN = 126,
     EXIT_NO_PROGRAM = 127,
     EXIT_SIGNAL = 128 /* Plus its number. */

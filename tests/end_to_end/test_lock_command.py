@@ -146,6 +146,15 @@ def test_leave_daemons_releases_when_the_command_exits(shared_cell, path):
         ("lock /a --shared --limit 2", "--limit"),
         ("lock /a --busy-exit 0", "--busy-exit"),
         ("lock /a --try --busy-exit 256", "--busy-exit"),
+        ("lock /a -c id", "one of them"),
+        ("lock /a --stop-signal QUITE", "QUITE"),
+        ("lock /a --stop-signal STOP", "does not end"),
+        ("elect /a --as me --eligible=", "--eligible is empty"),
+        ("once /a", "--key or --min-gap"),
+        ("once /a --key k --min-gap 1h", "--key or --min-gap"),
+        ("once /a --key=", "key is empty"),
+        ("once /a --key a\x1bb", "printable"),
+        (f"once /a --key {'k' * 257}", "256 bytes"),
         ("lock /a --limit 0", "--limit"),
         ("lock /a --lease 61s", "--lease"),
         ("lock /a --lock-delay 61s", "--lock-delay"),
@@ -161,3 +170,11 @@ def test_leave_daemons_releases_when_the_command_exits(shared_cell, path):
 def test_wrong_flags_are_refused_with_the_reason(processes, arguments, reason):
     result = processes.run(PAWL, *arguments.split(), "--", "echo", "ran", status=2)
     assert reason in result.stderr and "client.conf" not in result.stderr and result.stdout == ""
+
+
+def test_flocks_short_options_work(shared_cell, path):
+    assert shared_cell.pawl("lock", path, "-c", "echo a | tr a b; exit 3", status=3).stdout == "b\n"
+    start_holder(shared_cell, path, "-s")
+    shared_cell.pawl("lock", "-sn", path, "-c", "true")
+    shared_cell.pawl("lock", "-n", path, "-c", "true", status=75)
+    shared_cell.pawl("lock", "-w", "0.1", "-E", "9", path, "--", "true", status=9)

@@ -34,14 +34,6 @@ def install(file, script):
     file.chmod(0o755)
 
 
-def test_the_cron_line_runs_the_job_once_and_the_other_hosts_say_nothing(host, tmp_path):
-    install(tmp_path / "backup", 'echo "backup $*"')
-    line = printed("/cron/backup").split(maxsplit=5)[5]
-    assert host(line).wait_for_lines() == ["backup --all"]
-    late = host(line)
-    assert (late.finish(), late.output(), late.errors()) == (0, "", "")
-
-
 def test_the_units_command_runs_one_scheduler_at_a_time(host, shared_cell, tmp_path):
     install(tmp_path / "scheduler", '[ "$1" = --ping ] || { echo serving; exec sleep 120; }')
     line = re.search(r"(?s)ExecStart=(.*?[^\\])\n", printed("ExecStart"))[1]

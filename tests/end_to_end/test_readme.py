@@ -50,7 +50,7 @@ def test_the_manuals_counters_count(make_cell):
 
 def test_the_other_commands_do_what_their_comments_say(make_cell):
     output = make_cell(replicas=1).run("sh", "-e", "-c", printed("pawl elect")).stdout
-    assert re.match(r"db1:5432\n?blue\n?resize-17", output)
+    assert re.match(r"a:8080\n?backing up\nblue\n?resize-17", output)
 
 
 def prose(page):

@@ -31,6 +31,7 @@ def test_a_session_in_a_file_keeps_its_nodes_while_it_is_renewed(shared_cell, ad
         return ada.pawl("ls", path).stdout
 
     wait_until(lambda: "neglected" not in renew_and_list())
+    assert "the same session" in ada.pawl("session", "renew", kept, kept, status=2).stderr
     assert str(neglected) in ada.pawl("session", "renew", neglected, kept, status=1).stderr
     ada.pawl("create", "--session", neglected, f"{path}/late", status=1)
     assert ada.pawl_json("stat", f"{path}/kept")["owner"] == number

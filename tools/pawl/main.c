@@ -24,8 +24,9 @@ static const struct command_group setup_commands = {
 
 static const struct command_group locks_commands = {
     "Locks",
-    COMMANDS(&lock_command, &elect_command, &leader_command, &check_command, &locks_command,
-             &sessions_command, &evict_command, &keep_session_command),
+    COMMANDS(&lock_command, &elect_command, &once_command, &runs_command, &leader_command,
+             &check_command, &locks_command, &sessions_command, &evict_command,
+             &keep_session_command),
 };
 
 static const struct command_group files_commands = {
@@ -84,6 +85,7 @@ static const char manual_closing[] =
     ".TP\n76\nThat revision has left the history.\n"
     ".TP\n77\nNot permitted.\n"
     ".TP\n79\nThe lock was lost while the command ran.\n"
+    ".TP\n124\nThe command of pawl once ran past \\-\\-stop\\-after.\n"
     ".PP\nAfter running a command, pawl exits with that command's status: 128 + N for signal N,\n"
     "and 126 or 127 if it could not start.\n"
     ".SH SEE ALSO\n"

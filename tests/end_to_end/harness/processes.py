@@ -86,7 +86,13 @@ class Process(subprocess.Popen):
 
     def kill_tree(self):
         """SIGKILL for it and for everything that it started."""
-        for process in [psutil.Process(self.pid), *psutil.Process(self.pid).children(True)]:
+        tree = [psutil.Process(self.pid), *psutil.Process(self.pid).children(True)]
+        for process in tree:
+            # As on a host that dies, it must not start a keeper between two of the kills below.
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if process.name() == "lock-supervisor":
+                    process.rlimit(psutil.RLIMIT_NOFILE, (0, 0))
+        for process in tree:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
         janitor.kill_sessions([self.session])

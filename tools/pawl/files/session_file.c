@@ -22,11 +22,24 @@
 /* A resume that is under way. */
 struct resuming {
     const char *file;
+    uint64_t id; /* Zero until the file has been read. */
     struct pawl_session *session;
     struct pawl_call *opening;
 };
 
-static int begin_resuming(struct invocation *call, struct resuming *resuming)
+/* A second resume would take the session away from the first. */
+static int refuse_repeat(const struct resuming *first, const struct resuming *resuming)
+{
+    for (const struct resuming *earlier = first; earlier < resuming; earlier++)
+        if (earlier->id == resuming->id)
+            return report(EXIT_USAGE, "%s and %s name the same session; name it once",
+                          earlier->file, resuming->file);
+    return EXIT_DONE;
+}
+
+/* `first` starts the array that holds `resuming`. */
+static int begin_resuming(struct invocation *call, const struct resuming *first,
+                          struct resuming *resuming)
 {
     struct pawl_client *client;
     int status = connect_client(call, &client);
@@ -38,20 +51,24 @@ static int begin_resuming(struct invocation *call, struct resuming *resuming)
     if (error != 0 && error != EFBIG)
         return report(EXIT_USAGE, "cannot read %s: %s", resuming->file, file_error_text(error));
     json_int_t id;
-    int lease_ms;
-    const char *digits, *label;
+    int lease_ms = 0;
+    const char *digits, *label = NULL;
     uint8_t secret[PAWL_SECRET_SIZE];
     size_t size;
     if (json_unpack(saved, "{sIsssiss}", "session", &id, "secret", &digits, "lease_ms", &lease_ms,
                     "label", &label) != 0 ||
         id <= 0 || OPENSSL_hexstr2buf_ex(secret, sizeof secret, &size, digits, '\0') != 1 ||
-        size != sizeof secret)
+        size != sizeof secret) {
         status =
             report(EXIT_USAGE, "%s is not a file that \"pawl session open\" wrote", resuming->file);
-    else
+    } else {
+        resuming->id = (uint64_t)id;
+        status = refuse_repeat(first, resuming);
+    }
+    if (status == EXIT_DONE)
         pawl_session_open(client,
                           PAWL_SESSION_OPTIONS(.lease_ms = (uint32_t)lease_ms, .label = label,
-                                               .secret = secret, .resume = (uint64_t)id),
+                                               .secret = secret, .resume = resuming->id),
                           PAWL_OPTIONS(.pipelined = 1), &resuming->session, &resuming->opening);
     json_decref(saved);
     return status;
@@ -80,7 +97,7 @@ static int report_resuming(const char *file, enum pawl_status status)
 int session_file_resume(struct invocation *call, const char *file, struct pawl_session **session)
 {
     struct resuming resuming = {file};
-    int status = begin_resuming(call, &resuming);
+    int status = begin_resuming(call, &resuming, &resuming);
     if (status == EXIT_DONE) status = report_resuming(file, finish_resuming(&resuming));
     *session = resuming.session;
     return status;
@@ -172,7 +189,7 @@ static int run_renew(struct invocation *call)
     struct resuming *all = memory_zeroed(call->operand_count * sizeof *all);
     for (size_t i = 0; i < call->operand_count; i++) {
         all[i].file = call->operands[i];
-        int begun = begin_resuming(call, &all[i]);
+        int begun = begin_resuming(call, all, &all[i]);
         if (status == EXIT_DONE) status = begun;
     }
     for (size_t i = 0; i < call->operand_count; i++) {
@@ -198,7 +215,7 @@ const struct command session_renew_command = {
 static int run_close(struct invocation *call)
 {
     struct resuming resuming = {call->operands[0]};
-    int status = begin_resuming(call, &resuming);
+    int status = begin_resuming(call, &resuming, &resuming);
     if (status != EXIT_DONE) return status;
     enum pawl_status closed = finish_resuming(&resuming);
     if (closed == PAWL_OK) closed = pawl_session_close(resuming.session, NULL, NULL);

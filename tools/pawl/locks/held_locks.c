@@ -100,6 +100,42 @@ static enum pawl_status give_up_after(struct held_locks *locks, enum pawl_status
     return give_up(locks, report(exit_status_of(status), "%s", message));
 }
 
+/* Sleeps, and meanwhile polls --eligible. */
+static enum pawl_status sleep_until(struct held_locks *locks, uint64_t until_ms)
+{
+    eligibility_sleep(&locks->eligibility, until_ms);
+    locks->signal = signals_next_fatal();
+    return locks->signal != 0 ? GAVE_UP : PAWL_OK;
+}
+
+/* Waits for a verdict of --eligible. */
+static enum pawl_status await_verdict(struct held_locks *locks)
+{
+    while (locks->eligibility.verdict == ELIGIBILITY_UNKNOWN)
+        if (sleep_until(locks, NEVER) != PAWL_OK) return GAVE_UP;
+    return locks->eligibility.verdict == ELIGIBILITY_PASSED ? PAWL_OK : PAWL_SESSION_EXPIRED;
+}
+
+/* A candidate has no place in the queue until --eligible succeeds. */
+static enum pawl_status await_eligibility(struct held_locks *locks)
+{
+    const struct lock_settings *settings = locks->settings;
+    uint64_t until_ms = later_by(locks->began_ms, settings->wait_ms);
+    enum pawl_status status = await_verdict(locks);
+    if (status != PAWL_SESSION_EXPIRED) return status;
+    if (clock_now_ms() < until_ms)
+        report_note("not standing for %s while --eligible fails", settings->first_path);
+    while (locks->eligibility.verdict != ELIGIBILITY_PASSED) {
+        if (clock_now_ms() >= until_ms) {
+            if (settings->busy_status != EXIT_DONE || isatty(STDERR_FILENO))
+                report_note("--eligible fails, so the command was not run");
+            return give_up(locks, settings->busy_status);
+        }
+        if (sleep_until(locks, until_ms) != PAWL_OK) return GAVE_UP;
+    }
+    return PAWL_OK;
+}
+
 /* One sleep of a wait that has joined `queue`, or with NULL is waiting for the cell. */
 static enum pawl_status doze(struct held_locks *locks, const char *queue)
 {
@@ -120,9 +156,8 @@ static enum pawl_status doze(struct held_locks *locks, const char *queue)
         locks->cell_was_silent = true;
         if (isatty(STDERR_FILENO)) report_note("waiting for the cell to answer");
     }
-    signals_sleep(NULL, 0, until_ms);
-    locks->signal = signals_next_fatal();
-    return locks->signal != 0 ? GAVE_UP : PAWL_OK;
+    if (sleep_until(locks, until_ms) != PAWL_OK) return GAVE_UP;
+    return locks->eligibility.verdict == ELIGIBILITY_FAILED ? PAWL_SESSION_EXPIRED : PAWL_OK;
 }
 
 static void mention_wait(struct held_locks *locks, const char *path, unsigned long long ahead)
@@ -186,7 +221,7 @@ static enum pawl_status take_lock(struct held_locks *locks, size_t index)
     struct pawl_handle **handle = &locks->handles[index];
     struct pawl_call *call;
     locks->place = 0;
-    if (value != NULL && settings->probes.ready == NULL)
+    if (value != NULL && settings->probes.ready == NULL && settings->probes.eligible == NULL)
         pawl_elect(locks->session, path, value, strlen(value), options, handle, &call);
     else
         pawl_lock(locks->session, path, options, handle, &call);
@@ -215,16 +250,26 @@ static enum pawl_status await_certainty(struct held_locks *locks)
         if (status == PAWL_OK && copy_grant(locks) &&
             held_locks_permit(locks).start_by_ms > clock_now_ms() + START_MARGIN_MS)
             return PAWL_OK;
-        if (doze(locks, NULL) != PAWL_OK) return GAVE_UP;
+        status = doze(locks, NULL);
+        if (status != PAWL_OK) return status;
     }
 }
 
-bool held_locks_acquire(struct held_locks *locks)
+/* What was true while the last leader lived may not be true now that it has gone. */
+static enum pawl_status confirm_eligibility(struct held_locks *locks)
+{
+    eligibility_begin(&locks->eligibility, &locks->settings->probes);
+    return await_verdict(locks);
+}
+
+static bool acquire(struct held_locks *locks)
 {
     for (;;) {
-        enum pawl_status status = locks->session == NULL ? open_session(locks) : PAWL_OK;
+        enum pawl_status status = locks->session == NULL ? await_eligibility(locks) : PAWL_OK;
+        if (status == PAWL_OK && locks->session == NULL) status = open_session(locks);
         for (size_t i = 0; i < locks->settings->path_count && status == PAWL_OK; i++)
             if (locks->handles[i] == NULL) status = take_lock(locks, i);
+        if (status == PAWL_OK) status = confirm_eligibility(locks);
         if (status == PAWL_OK) status = await_certainty(locks);
         if (status != PAWL_SESSION_EXPIRED) return status == PAWL_OK;
 
@@ -233,4 +278,12 @@ bool held_locks_acquire(struct held_locks *locks)
         locks->signal = signals_next_fatal();
         if (locks->signal != 0) return false;
     }
+}
+
+bool held_locks_acquire(struct held_locks *locks)
+{
+    eligibility_begin(&locks->eligibility, &locks->settings->probes);
+    bool is_held = acquire(locks);
+    eligibility_end(&locks->eligibility);
+    return is_held;
 }

@@ -2,6 +2,7 @@
  * lock, and how long the command may go on. Main thread only, after signals_catch. */
 #pragma once
 
+#include "tools/pawl/locks/eligibility.h"
 #include "tools/pawl/locks/settings.h"
 #include "tools/pawl/run/job.h"
 
@@ -25,12 +26,14 @@ struct held_locks {
     int signal;
     int exit_status;
 
+    struct eligibility eligibility;
     bool cell_was_silent;
     atomic_uint_fast64_t place; /* In the queue now joined, from 1. The library's thread sets it. */
 };
 
-/* True once every lock is held and there is time to start a command. It carries on from whatever
- * is already held, and starts again on a new session if this one expires. Failures are reported. */
+/* True once every lock is held, --eligible has succeeded since, and there is time to start a
+ * command. It carries on from whatever is already held, and starts again on a new session if this
+ * one expires. Failures are reported. */
 bool held_locks_acquire(struct held_locks *locks);
 /* PAWL_OK, PAWL_IN_DOUBT, or why a lock has been lost. Asks no one. */
 enum pawl_status held_locks_state(struct held_locks *locks);

@@ -3,5 +3,5 @@
 
 #include "common/command/command.h"
 
-extern const struct command lock_command, elect_command, leader_command, check_command,
-    locks_command, sessions_command, evict_command;
+extern const struct command lock_command, elect_command, once_command, runs_command, leader_command,
+    check_command, locks_command, sessions_command, evict_command;

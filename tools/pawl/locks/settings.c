@@ -1,5 +1,6 @@
 #include "tools/pawl/locks/settings.h"
 
+#include "common/base/duration.h"
 #include "common/base/escape.h"
 #include "common/base/memory.h"
 #include "tools/pawl/frame/report.h"
@@ -51,13 +52,56 @@ static int read_paths(const struct invocation *call, struct lock_settings *setti
 static int read_label(const struct invocation *call, struct lock_settings *settings)
 {
     const char *given = option_text(call, "label");
-    struct text text = text_of(given != NULL ? given : basename(call->program[0]));
+    struct text text = text_of(given != NULL ? given : basename(settings->program[0]));
     char *label = text_is_utf8(text) ? text_copy(text) : escape_copy(text);
     bool fits = strlen(label) <= PAWL_MAX_LABEL;
     if (fits) memcpy(settings->label, label, strlen(label) + 1);
     free(label);
     if (fits || given == NULL) return EXIT_DONE;
     return report_usage(call, "--label is longer than %d bytes", PAWL_MAX_LABEL);
+}
+
+static int read_program(const struct invocation *call, struct lock_settings *settings)
+{
+    const char *line = option_text(call, "command");
+    settings->program = call->program;
+    if (line == NULL) return EXIT_DONE;
+    if (call->program != NULL)
+        return report_usage(call, "-c and \"--\" each give the command to run; give one of them");
+    if (line[strspn(line, " \t\r\n")] == '\0')
+        return report_usage(call, "-c is empty; give it a line of shell");
+    memcpy((void *)settings->shell, (char *[]){"/bin/sh", "-c", (char *)line, NULL},
+           sizeof settings->shell);
+    settings->program = settings->shell;
+    return EXIT_DONE;
+}
+
+/* Zero if the text is no signal's name or number. */
+static int signal_named(const char *text)
+{
+    uint64_t given = 0;
+    if (number_parse(text, &given)) return given < NSIG ? (int)given : 0;
+    const char *name = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
+    for (int number = 1; number < NSIG; number++)
+        if (sigabbrev_np(number) != NULL && strcasecmp(sigabbrev_np(number), name) == 0)
+            return number;
+    return 0;
+}
+
+static int read_stop_signal(const struct invocation *call, struct lock_settings *settings)
+{
+    const char *text = option_text(call, "stop-signal");
+    if (text == NULL) return EXIT_DONE;
+    int number = settings->stop_signal = signal_named(text);
+    if (number == 0)
+        return report_usage(call, "--stop-signal must be a signal such as INT or QUIT, not \"%s\"",
+                            text);
+    if (number == SIGSTOP || number == SIGTSTP || number == SIGCONT)
+        return report_usage(call,
+                            "--stop-signal %s pauses or continues a command, and does not "
+                            "end it; give a signal such as INT or QUIT",
+                            text);
+    return EXIT_DONE;
 }
 
 static uint64_t reach_ms(const struct invocation *call, uint64_t wait_ms)
@@ -87,6 +131,7 @@ int lock_settings_read(const struct invocation *call, struct lock_settings *sett
         .grace_ms = option_number(call, "grace", PAWL_DEFAULT_GRACE_MS),
         .lock_delay_ms = option_number(call, "lock-delay", delay_ms),
         .kill_after_ms = kill_after_ms,
+        .stop_after_ms = option_number(call, "stop-after", NEVER),
         .stops_on_sigterm = option_given(call, "as") || option_given(call, "kill-after"),
         .stops_on_sigint = option_given(call, "as"),
         .continue_in_doubt = on_doubt != NULL && strcasecmp(on_doubt, "continue") == 0,
@@ -97,6 +142,8 @@ int lock_settings_read(const struct invocation *call, struct lock_settings *sett
                                   "a name");
     int status = refuse_contradictions(call);
     if (status == EXIT_DONE) status = read_paths(call, settings);
+    if (status == EXIT_DONE) status = read_program(call, settings);
+    if (status == EXIT_DONE) status = read_stop_signal(call, settings);
     if (status == EXIT_DONE) status = read_label(call, settings);
     if (status == EXIT_DONE) status = probe_settings_read(call, &settings->probes);
     return status;

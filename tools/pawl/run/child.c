@@ -82,19 +82,25 @@ struct child *child_start(const struct child_plan *plan, uint64_t start_by_ms,
     return child;
 }
 
-/* A supervisor that has stopped reading keeps an earlier deadline, which is safe. Any other order
- * is urgent, so a supervisor that has been stopped is continued for it. */
+/* A supervisor that has stopped reading keeps an earlier deadline, which is safe. A signal or a
+ * stop is urgent, so a supervisor that has been stopped is continued for it. */
 static void send_order(struct child *child, struct supervisor_order order)
 {
     if (child->link < 0) return;
     send(child->link, &order, sizeof order, MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (order.type != ORDER_DEADLINE) kill(child->supervisor, SIGCONT);
+    if (order.type != ORDER_DEADLINE && order.type != ORDER_LAST_CHANGE)
+        kill(child->supervisor, SIGCONT);
 }
 
 void child_set_deadline(struct child *child, struct child_deadline deadline)
 {
     child->kill_by_ms = deadline.kill_by_ms;
     send_order(child, (struct supervisor_order){.type = ORDER_DEADLINE, .deadline = deadline});
+}
+
+void child_set_last_change(struct child *child, uint64_t number)
+{
+    send_order(child, (struct supervisor_order){.type = ORDER_LAST_CHANGE, .last_change = number});
 }
 
 void child_forward(struct child *child, struct caught_signal caught)

@@ -5,9 +5,9 @@
  * pawl kills the command if the supervisor dies or misses the deadline. If either of the two has
  * been stopped by a signal, the kernel continues it when it has to act.
  *
- * To stop a command, every descendant gets SIGTERM, and SIGKILL later. The stop is over only when
- * the last one has gone. The command stays in pawl's process group, so a terminal treats it as if a
- * shell had run it.
+ * To stop a command, every descendant gets the stop signal, and SIGKILL later. The stop is over
+ * only when the last one has gone. The command stays in pawl's process group, so a terminal treats
+ * it as if a shell had run it.
  *
  * Times are those of clock_now_ms. No call blocks. Main thread only, after signals_catch. */
 #pragma once
@@ -40,6 +40,7 @@ struct child_plan {
     enum child_kind kind;
     uint64_t kill_after_ms;
     struct keeper_plan keeper;
+    int stop_signal; /* Zero for SIGTERM. */
 };
 
 enum child_ending {
@@ -65,6 +66,9 @@ struct child *child_start(const struct child_plan *plan, uint64_t start_by_ms,
                           struct child_deadline deadline);
 /* Too late once the last one has passed: a stop is never called off. */
 void child_set_deadline(struct child *child, struct child_deadline deadline);
+/* The number of the latest change of the keeper plan's session, without which it cannot be closed.
+ */
+void child_set_last_change(struct child *child, uint64_t number);
 /* After one that asks it to end, descendants that outlast the command are stopped. */
 void child_forward(struct child *child, struct caught_signal caught);
 /* Kills every descendant that is left after kill_after_ms. The ending is still CHILD_EXITED. */

@@ -37,6 +37,8 @@ struct run {
     const struct command_job *job;
     struct child *child;
     struct probe probe;
+    struct probe eligibility;
+    uint64_t last_change;
     enum job_phase phase;
     bool is_stopped; /* child_stop has been called. */
     bool had_sigint;
@@ -49,6 +51,7 @@ static void begin_stopping(struct run *run)
     if (run->phase == JOB_STOPPING) return;
     run->phase = JOB_STOPPING;
     probe_end(&run->probe);
+    probe_end(&run->eligibility);
     run->mention_ms = later_by(clock_now_ms() + MENTION_SURVIVORS_MS, run->job->plan.kill_after_ms);
 }
 
@@ -70,9 +73,13 @@ static void forward_signals(struct run *run)
 {
     for (struct caught_signal caught; signals_next(&caught);) {
         note_signal(run, caught);
+        const struct command_job *job = run->job;
+        bool stops = caught.fatal && ((caught.number == SIGTERM && job->stops_on_sigterm) ||
+                                      (caught.number == SIGINT && job->stops_on_sigint));
+        if (job->plan.stop_signal != 0 && (stops || (caught.fatal && caught.number == SIGTERM)))
+            caught.number = job->plan.stop_signal;
         child_forward(run->child, caught);
-        if (caught.fatal && ((caught.number == SIGTERM && run->job->stops_on_sigterm) ||
-                             (caught.number == SIGINT && run->job->stops_on_sigint))) {
+        if (stops) {
             begin_stopping(run);
             child_kill_later(run->child);
         }
@@ -89,6 +96,21 @@ static void heed_probes(struct run *run)
     report_note("stopping %s and giving way: %s", run->job->plan.program[0],
                 verdict == PROBE_UNHEALTHY ? "--health keeps failing"
                                            : "--ready did not succeed within --ready-within");
+}
+
+static void heed_eligibility(struct run *run)
+{
+    if (probe_step(&run->eligibility) != PROBE_UNHEALTHY) return;
+    stop(run);
+    run->result.gave_way = true;
+    report_note("stopping %s and giving way: --eligible keeps failing", run->job->plan.program[0]);
+}
+
+static void note_last_change(struct run *run, uint64_t number)
+{
+    if (number <= run->last_change) return;
+    run->last_change = number;
+    child_set_last_change(run->child, number);
 }
 
 static void mention_survivors(struct run *run)
@@ -136,22 +158,31 @@ struct job_result job_run(const struct command_job *job)
     struct run run = {.job = job, .mention_ms = NEVER};
     run.child = child_start(&job->plan, permit.start_by_ms, permit.deadline);
     run.probe = probe_begin(job->probes != NULL ? job->probes : &no_probes, job->plan.environment);
+    struct probe_settings eligible = *run.probe.settings;
+    eligible.ready = NULL;
+    eligible.health = eligible.eligible;
+    run.eligibility = probe_begin(&eligible, job->plan.environment);
     struct child_outcome outcome;
     for (;;) {
         forward_signals(&run);
         if (run.phase != JOB_STOPPING) heed_probes(&run);
+        if (run.phase != JOB_STOPPING) heed_eligibility(&run);
         permit = job->review(job->context, run.phase);
         child_set_deadline(run.child, permit.deadline);
+        note_last_change(&run, permit.last_change);
         if (permit.revoked) stop(&run);
         if (child_finish(run.child, &outcome)) break;
         if (child_descriptor(run.child) < 0) begin_stopping(&run);
         mention_survivors(&run);
 
-        int descriptors[] = {child_descriptor(run.child), probe_descriptor(&run.probe)};
+        int descriptors[] = {child_descriptor(run.child), probe_descriptor(&run.probe),
+                             probe_descriptor(&run.eligibility)};
         uint64_t wake_ms = MIN(child_wake_ms(run.child), probe_wake_ms(&run.probe));
+        wake_ms = MIN(wake_ms, probe_wake_ms(&run.eligibility));
         signals_sleep(descriptors, COUNT_OF(descriptors), MIN(wake_ms, permit.review_ms));
     }
     probe_end(&run.probe);
+    probe_end(&run.eligibility);
     /* The command may have had a Ctrl-C and ended before we read our copy. */
     for (struct caught_signal caught; signals_next(&caught);) note_signal(&run, caught);
     explain(&job->plan, outcome);

@@ -19,7 +19,8 @@ struct job_permit {
     bool revoked; /* Stop it now. The deadline still bounds how long that may take. */
     uint64_t start_by_ms;
     struct child_deadline deadline;
-    uint64_t review_ms; /* When to ask again. */
+    uint64_t review_ms;   /* When to ask again. */
+    uint64_t last_change; /* As for child_set_last_change; zero if the plan's still holds. */
 };
 
 #define PERMIT_FOR_EVER ((struct job_permit){false, NEVER, NO_DEADLINE, NEVER})
@@ -46,8 +47,8 @@ enum job_phase {
 struct command_job {
     struct child_plan plan;
     const struct probe_settings *probes; /* NULL for none. */
-    /* Whether that signal to pawl tells the command to stop: it is forwarded as any other, and
-     * whatever is left after kill_after_ms is killed. */
+    /* Whether that signal to pawl tells the command to stop: it is forwarded, as the plan's stop
+     * signal if there is one, and whatever is left after kill_after_ms is killed. */
     bool stops_on_sigterm;
     bool stops_on_sigint;
     /* Called before the start, when the phase changes, at review_ms, after signals_wake, and at

@@ -20,13 +20,22 @@
 #define KEEPER_COMMAND "keep-session"
 
 enum {
-    STACK_BYTES = 64 * 1024
+    STACK_BYTES = 64 * 1024,
+    /* pawl may have died before it heard that its value was published, and withdrawn. */
+    MAX_LATER_CHANGES = 2
 };
 
-/* The first packet on the keeper's standard input. Any later one dismisses it. */
+/* The first packet on the keeper's standard input. */
 struct keeper_order {
     struct keeper_plan plan;
     bool on_standby;
+};
+
+/* The second and last packet, if there is one. */
+enum keeper_news {
+    NEWS_NONE,
+    NEWS_DISMISSED,
+    NEWS_COMMAND_GONE
 };
 
 static int become_keeper(void *link)
@@ -66,18 +75,29 @@ int keeper_start_on_standby(struct keeper_plan plan)
     return start((struct keeper_order){plan, true}, 0);
 }
 
-void keeper_dismiss(int keeper)
+static void send_news(int keeper, enum keeper_news news)
 {
     if (keeper < 0) return;
-    send(keeper, "", 1, MSG_NOSIGNAL);
+    send(keeper, &news, sizeof news, MSG_NOSIGNAL);
     close(keeper);
 }
 
-/* Waits until it is dismissed, or the other end is closed. */
-static bool is_dismissed(void)
+void keeper_finish(int keeper)
 {
-    char packet;
-    return TEMP_FAILURE_RETRY(recv(STDIN_FILENO, &packet, 1, 0)) > 0;
+    send_news(keeper, NEWS_COMMAND_GONE);
+}
+
+void keeper_dismiss(int keeper)
+{
+    send_news(keeper, NEWS_DISMISSED);
+}
+
+/* NEWS_NONE if the other end is closed first. */
+static enum keeper_news await_news(void)
+{
+    enum keeper_news news;
+    ssize_t size = TEMP_FAILURE_RETRY(recv(STDIN_FILENO, &news, sizeof news, 0));
+    return size == sizeof news ? news : NEWS_NONE;
 }
 
 /* True if the session may be closed: the hold is over, or the session has been evicted. False if
@@ -109,13 +129,25 @@ static void withdraw(struct pawl_client *client, const struct keeper_plan *plan)
     pawl_session_close(own, NULL, NULL);
 }
 
+/* A close must have the session's next number, and one with a used number does nothing. So each
+ * number that could be next is tried in turn. Closing a session that has ended is harmless. */
+static void close_session(struct pawl_client *client, struct pawl_session *session,
+                          struct session_identity identity)
+{
+    for (int later = 0; !status_is_outage(pawl_session_close(session, NULL, NULL)); later++) {
+        if (later == MAX_LATER_CHANGES) return;
+        identity.number++;
+        session = library_session_take_over(client, identity);
+    }
+}
+
 static int run_keeper(struct invocation *call)
 {
     struct keeper_order order;
     if (recv(STDIN_FILENO, &order, sizeof order, MSG_DONTWAIT) != sizeof order)
         return report(EXIT_USAGE, "only pawl itself runs this command");
     prctl(PR_SET_NAME, KEEPER_NAME);
-    if (order.on_standby && is_dismissed()) return EXIT_DONE;
+    if (order.on_standby && await_news() == NEWS_DISMISSED) return EXIT_DONE;
 
     /* The session is logged in already, and a login file that has gone must not end the hold. */
     unsetenv("PAWL_LOGIN_FILE");
@@ -123,11 +155,12 @@ static int run_keeper(struct invocation *call)
     int status = connect_client(call, &client);
     if (status != EXIT_DONE) return status;
     struct pawl_session *session = library_session_take_over(client, order.plan.session);
-    if (is_dismissed()) _exit(EXIT_DONE);
+    enum keeper_news news = await_news();
+    if (news == NEWS_DISMISSED) _exit(EXIT_DONE);
     withdraw(client, &order.plan);
-    /* Returning closes the session. Only a keeper on standby knows that the command has ended. */
-    if (!await_end_of_hold(session, order.plan.hold_until_ms) || !order.on_standby)
-        _exit(EXIT_DONE);
+    bool command_is_gone = order.on_standby || news == NEWS_COMMAND_GONE;
+    if (!await_end_of_hold(session, order.plan.hold_until_ms) || !command_is_gone) _exit(EXIT_DONE);
+    close_session(client, session, order.plan.session);
     return EXIT_DONE;
 }
 

@@ -28,17 +28,20 @@ int probe_settings_read(const struct invocation *call, struct probe_settings *se
         .timeout_ms = option_number(call, "probe-timeout", DEFAULT_TIMEOUT_MS),
         .ready_within_ms = option_number(call, "ready-within", NEVER),
         .failures = option_number(call, "health-failures", DEFAULT_FAILURES),
+        .eligible = option_text(call, "eligible"),
     };
-    if (is_blank(settings->ready) || is_blank(settings->health))
-        return report_usage(call, "--%s is empty, so it would always succeed",
-                            is_blank(settings->ready) ? "ready" : "health");
-    bool probes = settings->ready != NULL || settings->health != NULL;
+    static const char *const lines[] = {"ready", "health", "eligible"};
+    for (size_t i = 0; i < COUNT_OF(lines); i++)
+        if (is_blank(option_text(call, lines[i])))
+            return report_usage(call, "--%s is empty, so it would always succeed", lines[i]);
+    bool polls = settings->health != NULL || settings->eligible != NULL;
+    bool probes = settings->ready != NULL || polls;
     const struct {
         const char *option, *needs;
         bool has;
     } dependents[] = {
         {"ready-within", "--ready", settings->ready != NULL},
-        {"health-failures", "--health", settings->health != NULL},
+        {"health-failures", "--health", polls},
         {"probe-every", "a probe, such as --ready", probes},
         {"probe-timeout", "a probe, such as --ready", probes},
     };

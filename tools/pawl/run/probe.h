@@ -28,6 +28,7 @@ struct probe_settings {
     uint64_t timeout_ms;
     uint64_t ready_within_ms;
     uint64_t failures;
+    const char *eligible; /* Polled as `health` is, but from the start; or NULL. */
 };
 
 /* From the options above. Returns EXIT_DONE, or EXIT_USAGE after a message. */

@@ -30,6 +30,8 @@ enum {
 struct supervisor {
     const struct child_plan *plan;
     struct child_deadline deadline;
+    struct keeper_plan keeper_plan;
+    int stop_signal;
     int link; /* To pawl; -1 once pawl has gone. */
     int tripwire[2];
     int gate;    /* To the command, until its exec. */
@@ -40,18 +42,22 @@ struct supervisor {
     pid_t group;         /* pawl's process group. */
     pid_t command;       /* Zero once it has been reaped. */
     bool interrupted;    /* A signal ended the command, or was meant to. */
-    bool stopping;       /* Every descendant has had SIGTERM or SIGKILL. */
+    bool stopping;       /* Every descendant has had the stop signal or SIGKILL. */
     uint64_t kill_at_ms; /* NEVER until a stop begins, or pawl orders a kill. */
     uint64_t killed_ms;  /* Of the first SIGKILL; else NEVER. */
     struct child_outcome outcome;
 };
 
-static _Noreturn void finish(const struct supervisor *self, struct child_outcome outcome)
+static void send_outcome(const struct supervisor *self, struct child_outcome outcome)
 {
-    /* If pawl has died, the keeper stays for the rest of the hold. */
-    if (self->link >= 0) keeper_dismiss(self->keeper);
     fcntl(self->tripwire[0], F_SETFL, 0);
     send(self->link, &outcome, sizeof outcome, MSG_NOSIGNAL);
+}
+
+/* For a command that never started. */
+static _Noreturn void finish(const struct supervisor *self, struct child_outcome outcome)
+{
+    send_outcome(self, outcome);
     _exit(0);
 }
 
@@ -159,8 +165,8 @@ static void signal_everyone(const struct supervisor *self, int signal_number)
     descendants_signal(everyone, signal_number);
     /* Without /proc, which an independent command does not need, it alone can be found. */
     if (everyone.count == 0 && self->command != 0) kill(self->command, signal_number);
-    /* A stopped process cannot act on SIGTERM. */
-    if (signal_number == SIGTERM) descendants_signal(everyone, SIGCONT);
+    /* A stopped process cannot act on the stop signal. */
+    if (signal_number != SIGKILL) descendants_signal(everyone, SIGCONT);
     free(everyone.items);
 }
 
@@ -175,7 +181,7 @@ static void begin_stop(struct supervisor *self)
     if (self->stopping) return;
     self->stopping = true;
     kill_later(self);
-    signal_everyone(self, SIGTERM);
+    signal_everyone(self, self->stop_signal);
 }
 
 static void cut_short(struct supervisor *self)
@@ -236,6 +242,8 @@ static void take_orders(struct supervisor *self)
             cut_short(self);
         } else if (order.type == ORDER_DEADLINE) {
             self->deadline = order.deadline;
+        } else if (order.type == ORDER_LAST_CHANGE) {
+            self->keeper_plan.session.number = order.last_change;
         } else if (order.type == ORDER_FORWARD) {
             forward(self, order.caught);
         } else if (order.type == ORDER_KILL_LATER) {
@@ -261,7 +269,7 @@ static uint64_t enforce(struct supervisor *self)
 /* Has a keeper while the lock is needed and pawl does not renew it. Returns when to look again. */
 static uint64_t tend_keeper(struct supervisor *self)
 {
-    struct keeper_plan plan = self->plan->keeper;
+    struct keeper_plan plan = self->keeper_plan;
     if (plan.session.id == 0) return NEVER;
     uint64_t now_ms = clock_now_ms();
     bool is_holding = self->link < 0 && now_ms < plan.hold_until_ms;
@@ -286,6 +294,25 @@ static void sleep_until(struct supervisor *self, uint64_t wake_ms)
     while (read(self->signals, &info, sizeof info) > 0) continue;
 }
 
+/* A pawl that hears the outcome kills us, and releases the lock itself. The link closes first only
+ * if pawl has died, perhaps by the same kill as the command, and then a keeper must do it. */
+static _Noreturn void hand_over(struct supervisor *self)
+{
+    if (self->link >= 0) {
+        keeper_dismiss(self->keeper);
+        self->keeper = -1;
+        send_outcome(self, self->outcome);
+    }
+    if (self->keeper_plan.session.id == 0) _exit(0);
+    while (self->link >= 0) {
+        struct supervisor_order order;
+        if (TEMP_FAILURE_RETRY(recv(self->link, &order, sizeof order, 0)) != sizeof order) break;
+        if (order.type == ORDER_LAST_CHANGE) self->keeper_plan.session.number = order.last_change;
+    }
+    keeper_finish(self->keeper >= 0 ? self->keeper : keeper_start_now(self->keeper_plan));
+    _exit(0);
+}
+
 void supervisor_run(int link, const int tripwire[2], const struct child_plan *plan,
                     uint64_t start_by_ms, struct child_deadline deadline)
 {
@@ -295,6 +322,8 @@ void supervisor_run(int link, const int tripwire[2], const struct child_plan *pl
 
     struct supervisor self = {.plan = plan,
                               .deadline = deadline,
+                              .keeper_plan = plan->keeper,
+                              .stop_signal = plan->stop_signal != 0 ? plan->stop_signal : SIGTERM,
                               .link = link,
                               .tripwire = {tripwire[0], tripwire[1]},
                               .keeper = -1,
@@ -316,5 +345,5 @@ void supervisor_run(int link, const int tripwire[2], const struct child_plan *pl
         uint64_t enforce_ms = enforce(&self);
         sleep_until(&self, MIN(wake_ms, enforce_ms));
     }
-    finish(&self, self.outcome);
+    hand_over(&self);
 }

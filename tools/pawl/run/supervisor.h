@@ -1,10 +1,10 @@
 /* tools/pawl/run/supervisor.h: the supervisor's side of child.h. It reads orders from a packet
- * socket, and writes one struct child_outcome there just before it exits. Ahead of the orders comes
- * an int: a fatal signal that was waiting for pawl just after the fork, or zero.
+ * socket, and writes one struct child_outcome there at the end. pawl then kills it. Ahead of the
+ * orders comes an int: a fatal signal that was waiting for pawl just after the fork, or zero.
  *
  * The tripwire is a pipe whose write end only the supervisor has. If that end closes while the read
- * end has O_ASYNC, the kernel continues pawl. The supervisor clears the flag before it exits, so
- * this happens only if it is killed. */
+ * end has O_ASYNC, the kernel continues pawl. The supervisor clears the flag before it writes the
+ * outcome, so this happens only if it is killed. */
 #pragma once
 
 #include "tools/pawl/run/child.h"
@@ -12,12 +12,14 @@
 struct supervisor_order {
     enum {
         ORDER_DEADLINE,
+        ORDER_LAST_CHANGE,
         ORDER_FORWARD,
         ORDER_KILL_LATER,
         ORDER_STOP
     } type;
     struct child_deadline deadline;
     struct caught_signal caught;
+    uint64_t last_change;
 };
 
 /* For a process just forked from pawl. */

@@ -1,8 +1,11 @@
 #include "common/base/clock.h"
+#include "common/base/duration.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
+#include "tools/pawl/run/descendants.h"
+#include "tools/pawl/run/job.h"
 #include "tools/pawl/setup/draft.h"
 #include "tools/pawl/setup/interruption.h"
 #include "tools/pawl/setup/layout.h"
@@ -14,16 +17,19 @@
 #include <inttypes.h>
 #include <netinet/in.h>
 #include <pawl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
-    REPLICAS = 5,
+    DEFAULT_REPLICAS = 5,
+    MAX_NEW_REPLICAS = 7,
     MAX_REPLICAS = 9,
     FIRST_PORT = 7400,
-    LAST_PORT = 7900,
+    LAST_PORT = 9900,
     START_MS = 60000,
     STOP_MS = 3000,
     LOOK_MS = 50
@@ -38,6 +44,7 @@ struct local_cell {
     size_t running;
     sigset_t signals;
     bool interrupted;
+    int interruption; /* The signal, if one did that. */
 };
 
 static struct sockaddr_in loopback(unsigned port)
@@ -60,29 +67,49 @@ static unsigned taken_port(unsigned first, unsigned count)
     return 0;
 }
 
-static bool covers_gateway(const struct invocation *call, unsigned first)
+/* The replicas listen only once the cell has been made, and another pawl dev must not choose their
+ * ports meanwhile. So each port is claimed by a socket name, until this process ends. */
+static bool claim_ports(unsigned first, unsigned count)
 {
-    uint64_t port = option_number(call, "zookeeper", 0);
-    return port >= first && port < first + REPLICAS;
+    int claims[MAX_REPLICAS];
+    for (unsigned i = 0; i < count; i++) {
+        struct sockaddr_un name = {AF_UNIX};
+        snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "pawl-dev-port-%u", first + i);
+        claims[i] = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        if (bind(claims[i], (struct sockaddr *)&name, sizeof name) == 0 || errno != EADDRINUSE)
+            continue;
+        for (unsigned j = 0; j <= i; j++) close(claims[j]);
+        return false;
+    }
+    return true;
 }
 
-static int make_cell(const struct invocation *call, const char *folder)
+static bool covers_gateway(const struct local_cell *cell, unsigned first, unsigned count)
 {
+    return cell->zookeeper_port >= first && cell->zookeeper_port < first + count;
+}
+
+static int make_cell(const struct invocation *call, const struct local_cell *cell)
+{
+    unsigned count = (unsigned)option_number(call, "replicas", DEFAULT_REPLICAS);
     unsigned first = (unsigned)option_number(call, "port", FIRST_PORT);
     while (!option_given(call, "port") && first < LAST_PORT &&
-           (taken_port(first, REPLICAS) != 0 || covers_gateway(call, first)))
-        first += REPLICAS;
-    if (covers_gateway(call, first))
-        return report_usage(call, "--zookeeper must not be one of the five ports from --port");
-    unsigned taken = taken_port(first, REPLICAS);
+           (covers_gateway(cell, first, count) || !claim_ports(first, count) ||
+            taken_port(first, count) != 0))
+        first += count;
+    if (first + count - 1 > UINT16_MAX)
+        return report_usage(call, "--port is at most %u", UINT16_MAX - count + 1);
+    if (covers_gateway(cell, first, count))
+        return report_usage(call, "--zookeeper must not be one of the %u ports from --port", count);
+    unsigned taken = taken_port(first, count);
     if (taken != 0) {
         return report(EXIT_USAGE,
-                      "cannot listen on port %u: %s; give --port the first of five free ones",
-                      taken, strerror(errno));
+                      "cannot listen on port %u: %s; give --port the first of %u free ones", taken,
+                      strerror(errno), count);
     }
     struct buffer replicas = {0};
-    for (unsigned i = 0; i < REPLICAS; i++) buffer_format(&replicas, "127.0.0.1:%u,", first + i);
-    int status = init_cell(call, folder, (const char *)replicas.data);
+    for (unsigned i = 0; i < count; i++) buffer_format(&replicas, "127.0.0.1:%u,", first + i);
+    int status = init_cell(call, cell->folder, (const char *)replicas.data);
     buffer_free(&replicas);
     return status;
 }
@@ -179,11 +206,9 @@ static void report_departure(const struct local_cell *cell, size_t index, int ou
     free(log);
 }
 
-/* Waits for a signal or a child's end. Returns the exit status of a child that failed. */
-static int attend(struct local_cell *cell, const struct timespec *timeout)
+/* Returns the exit status of a child that failed. */
+static int reap(struct local_cell *cell)
 {
-    int number = sigtimedwait(&cell->signals, NULL, timeout);
-    if (number > 0 && number != SIGCHLD) cell->interrupted = true;
     int status = EXIT_DONE;
     for (size_t i = 0; i <= cell->count; i++) {
         int outcome;
@@ -194,6 +219,17 @@ static int attend(struct local_cell *cell, const struct timespec *timeout)
         status = WIFEXITED(outcome) && WEXITSTATUS(outcome) != 0 ? WEXITSTATUS(outcome) : EXIT_NO;
     }
     return status;
+}
+
+/* Waits for a signal or a child's end, and then reaps. */
+static int attend(struct local_cell *cell, const struct timespec *timeout)
+{
+    int number = sigtimedwait(&cell->signals, NULL, timeout);
+    if (number > 0 && number != SIGCHLD) {
+        cell->interrupted = true;
+        cell->interruption = number;
+    }
+    return reap(cell);
 }
 
 static int attend_briefly(struct local_cell *cell)
@@ -286,7 +322,45 @@ static void stop(struct local_cell *cell)
     }
 }
 
-static int run_cell(struct local_cell *cell, const char *config)
+static struct job_permit review(void *context, enum job_phase phase)
+{
+    (void)phase;
+    reap(context);
+    return PERMIT_FOR_EVER;
+}
+
+static int run_program(struct local_cell *cell, char *const *program)
+{
+    char *folder = realpath(cell->folder, NULL);
+    char *environment[] = {
+        memory_format("PAWL_CONFIG=%s/" FILE_CLIENT_CONFIG, folder != NULL ? folder : cell->folder),
+        NULL};
+    struct job_result result = job_run(&(struct command_job){
+        .plan = {.program = program,
+                 .environment = environment,
+                 .kind = descendants_visible() ? CHILD_LEAVES_DAEMONS : CHILD_INDEPENDENT,
+                 .kill_after_ms = DEFAULT_KILL_AFTER_MS},
+        .review = review,
+        .context = cell,
+    });
+    signals_die_at_exit(result.exit_signal);
+    free(environment[0]);
+    free(folder);
+    return result.status;
+}
+
+static int serve(struct local_cell *cell)
+{
+    int status = announce(cell);
+    while (status == EXIT_DONE && !cell->interrupted) {
+        attend(cell, NULL);
+        if (cell->running == (cell->pids[cell->count] != 0) && !cell->interrupted)
+            status = report(EXIT_NO, "every replica has stopped");
+    }
+    return status;
+}
+
+static void block_signals(struct local_cell *cell)
 {
     signal(SIGCHLD, SIG_DFL);
     sigemptyset(&cell->signals);
@@ -295,31 +369,43 @@ static int run_cell(struct local_cell *cell, const char *config)
         if (awaited[i] != SIGHUP || !hangups_are_ignored()) sigaddset(&cell->signals, awaited[i]);
     }
     sigprocmask(SIG_BLOCK, &cell->signals, NULL);
+}
+
+static int run_cell(struct local_cell *cell, const char *config, char *const *program)
+{
+    block_signals(cell);
     int status = EXIT_DONE;
     for (size_t i = 0; i < cell->count && status == EXIT_DONE; i++) status = start_replica(cell, i);
     if (status == EXIT_DONE) status = await_master(cell, config);
     if (status == EXIT_DONE && !cell->interrupted && cell->zookeeper_port != 0)
         status = run_gateway(cell, config);
-    if (status == EXIT_DONE && !cell->interrupted) status = announce(cell);
-    while (status == EXIT_DONE && !cell->interrupted) {
-        attend(cell, NULL);
-        if (cell->running == (cell->pids[cell->count] != 0) && !cell->interrupted)
-            status = report(EXIT_NO, "every replica has stopped");
+    if (program != NULL && cell->interrupted) {
+        /* A command that never ran must not look as if it had succeeded. */
+        signals_die_at_exit(cell->interruption);
+        status = EXIT_SIGNAL + cell->interruption;
     }
+    if (status == EXIT_DONE && !cell->interrupted)
+        status = program != NULL ? run_program(cell, program) : serve(cell);
     stop(cell);
     return status;
 }
 
-static int count_replicas(struct local_cell *cell)
+static int count_replicas(const struct invocation *call, struct local_cell *cell)
 {
     for (bool found = true; found && cell->count < MAX_REPLICAS; cell->count += found) {
         char *config = replica_file(cell, cell->count, FILE_REPLICA_CONFIG);
         found = access(config, F_OK) == 0;
         free(config);
     }
-    if (cell->count > 0) return EXIT_DONE;
-    return report(EXIT_USAGE, "%s is not empty and holds no cell; choose another folder",
-                  cell->folder);
+    if (cell->count == 0)
+        return report(EXIT_USAGE, "%s is not empty and holds no cell; choose another folder",
+                      cell->folder);
+    if (option_number(call, "replicas", cell->count) == cell->count) return EXIT_DONE;
+    return report(
+        EXIT_USAGE,
+        "the cell in %s was made with --replicas %zu; leave out --replicas, or choose another "
+        "folder",
+        cell->folder, cell->count);
 }
 
 static int check_gateway_port(const struct local_cell *cell)
@@ -329,44 +415,92 @@ static int check_gateway_port(const struct local_cell *cell)
                   cell->zookeeper_port, strerror(errno));
 }
 
-static int run_dev(struct invocation *call)
+static int run_in_folder(const struct invocation *call, struct local_cell *cell)
 {
-    struct local_cell cell = {.folder = call->operands[0],
-                              .zookeeper_port = (unsigned)option_number(call, "zookeeper", 0)};
     int status = EXIT_DONE;
-    if (!folder_is_taken(cell.folder)) {
-        status = check_gateway_port(&cell);
-        if (status == EXIT_DONE) status = make_cell(call, cell.folder);
+    if (!folder_is_taken(cell->folder)) {
+        status = check_gateway_port(cell);
+        if (status == EXIT_DONE) status = make_cell(call, cell);
     }
-    if (status == EXIT_DONE) status = count_replicas(&cell);
+    if (status == EXIT_DONE) status = count_replicas(call, cell);
     if (status != EXIT_DONE) return status;
-    char *config = memory_format("%s/" FILE_CLIENT_CONFIG, cell.folder);
-    status = check_port(call, cell.folder, config);
-    int claim = open(cell.folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    char *config = memory_format("%s/" FILE_CLIENT_CONFIG, cell->folder);
+    status = check_port(call, cell->folder, config);
+    int claim = open(cell->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (status == EXIT_DONE && flock(claim, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         status = report(EXIT_USAGE, "another pawl dev is running %s; use that one, or stop it",
-                        cell.folder);
-    if (status == EXIT_DONE) status = check_gateway_port(&cell);
-    if (status == EXIT_DONE) status = run_cell(&cell, config);
+                        cell->folder);
+    if (status == EXIT_DONE) status = check_gateway_port(cell);
+    if (status == EXIT_DONE) status = run_cell(cell, config, call->program);
     close(claim);
     free(config);
     return status;
 }
 
+static int run_in_temporary_folder(const struct invocation *call, struct local_cell *cell)
+{
+    /* From here on no signal may end pawl before it has removed the folder. */
+    block_signals(cell);
+    const char *parent = getenv("TMPDIR");
+    if (parent == NULL || parent[0] == '\0') parent = "/tmp";
+    char *folder = memory_format("%s/pawl-dev-XXXXXX", parent);
+    int status;
+    if (mkdtemp(folder) == NULL) {
+        status = report(EXIT_USAGE, "cannot make a folder in %s: %s; set TMPDIR, or give DIR",
+                        parent, strerror(errno));
+    } else {
+        cell->folder = folder;
+        status = run_in_folder(call, cell);
+        folder_remove(folder);
+    }
+    free(folder);
+    return status;
+}
+
+static int read_gateway_port(const struct invocation *call, struct local_cell *cell)
+{
+    const char *text = option_text(call, "zookeeper");
+    uint64_t port = 0;
+    if (text != NULL && (!number_parse(text, &port) || port == 0 || port > UINT16_MAX))
+        return report_usage(call,
+                            "--zookeeper takes a port alone, such as 2181, not \"%s\": the gateway "
+                            "listens on 127.0.0.1",
+                            text);
+    cell->zookeeper_port = (unsigned)port;
+    return EXIT_DONE;
+}
+
+static int run_dev(struct invocation *call)
+{
+    struct local_cell cell = {.folder = call->operands[0]};
+    int status = read_gateway_port(call, &cell);
+    if (status != EXIT_DONE) return status;
+    /* Before any signal is blocked, so that the command starts with the mask that pawl was given.
+     */
+    if (call->program != NULL) signals_catch();
+    return cell.folder != NULL ? run_in_folder(call, &cell) : run_in_temporary_folder(call, &cell);
+}
+
 const struct command dev_command = {
     .name = "dev",
-    .summary = "Run a cell of five replicas on this host, until Ctrl-C",
-    .details = "Makes the cell in DIR unless it is there from before. Once it has a master, prints "
-               "the export line that points other commands at it. Each replica logs to pawld.log "
-               "in its folder, and a gateway to DIR/gateway.log. Kill any two replicas to see the "
-               "cell carry on.",
-    .example = "pawl dev /tmp/cell\npawl dev /tmp/cell --zookeeper 2181",
-    .operands = OPERANDS({"DIR", ARGUMENT_FILE}),
-    .options = OPTIONS({"port", ARGUMENT_NUMBER, "N",
-                        "the first of five loopback ports (the first free ones from 7400)",
-                        .minimum = 1, .maximum = UINT16_MAX - REPLICAS + 1},
-                       {"zookeeper", ARGUMENT_NUMBER, "PORT",
-                        "also serve ZooKeeper's clients, on that loopback port", .minimum = 1,
-                        .maximum = UINT16_MAX}),
+    .summary = "Run a cell on this host, until Ctrl-C or for one command",
+    .details = "Makes the cell in DIR unless it is there from before. Without DIR it uses a "
+               "temporary folder, and removes that at the end. Each replica logs to pawld.log in "
+               "its folder, and a gateway to DIR/gateway.log.\n"
+               "Once the cell has a master, prints the export line that points other commands at "
+               "it. Kill any two of five replicas to see the cell carry on. With a command, runs "
+               "that with PAWL_CONFIG set instead, then stops the cell and exits with the "
+               "command's status.",
+    .example = "pawl dev /tmp/cell\npawl dev /tmp/cell --zookeeper 2181\n"
+               "pawl dev --replicas 1 -- make test",
+    .traits = COMMAND_MAY_RUN,
+    .operands = OPERANDS({"DIR", ARGUMENT_FILE, .optional = true}),
+    .options = OPTIONS({"replicas", ARGUMENT_NUMBER, "N", "how many a new cell has (5)",
+                        .minimum = 1, .maximum = MAX_NEW_REPLICAS},
+                       {"port", ARGUMENT_NUMBER, "N",
+                        "the first of the replicas' loopback ports (the first free ones from 7400)",
+                        .minimum = 1, .maximum = UINT16_MAX},
+                       {"zookeeper", ARGUMENT_TEXT, "PORT",
+                        "also serve ZooKeeper's clients, on that loopback port"}),
     .run = run_dev,
 };
