@@ -1,4 +1,5 @@
 /* Wires the parts together, and hands each call of handles.h to the part that does it. */
+#include "handles/access/quota.h"
 #include "handles/history/watch.h"
 #include "handles/operations/commit.h"
 #include "handles/operations/handlers.h"
@@ -19,6 +20,8 @@ struct handles *handles_create(const struct handles_settings *settings)
     tree_init(tree, &handles->accounts, &handles->acls, unsaved);
     history_init(&handles->history, tree, settings->history_bytes);
     edit_index_init(&handles->index, &handles->history);
+    trail_init(&handles->trail, &handles->acls,
+               settings->audit_bytes != 0 ? settings->audit_bytes : DEFAULT_AUDIT_BYTES);
     handles->table = (struct handle_table){.unsaved = unsaved};
     outbox_init(&handles->outbox, tree);
     handles->delays =
@@ -31,8 +34,8 @@ struct handles *handles_create(const struct handles_settings *settings)
     handles->locks.batch_steps =
         settings->batch_steps != 0 ? settings->batch_steps : DEFAULT_BATCH_STEPS;
     handles->archive = (struct archive){.history = &handles->history, .save_limit = SIZE_MAX};
-    handles->records =
-        (struct records){tree, &handles->accounts, &handles->locks, &handles->archive, unsaved};
+    handles->records = (struct records){
+        tree, &handles->accounts, &handles->locks, &handles->archive, &handles->trail, unsaved};
     return handles;
 }
 
@@ -48,6 +51,7 @@ void handles_destroy(struct handles *handles)
     outbox_free(&handles->outbox);
     handle_table_free(&handles->table);
     locks_free_backlogs(&handles->locks);
+    trail_free(&handles->trail);
     edit_index_free(&handles->index);
     history_free(&handles->history);
     tree_free(&handles->tree);
@@ -69,11 +73,19 @@ static void forget_last_change(struct handles *handles)
     edit_index_trim(&handles->index);
 }
 
+/* NULL before cell version 2. The trail begins with the first entry from then on. */
+static struct trail *running_trail(struct handles *handles)
+{
+    if (handles->tree.cell_version < CELL_VERSION_2) return NULL;
+    if (!trail_has_begun(&handles->trail)) trail_begin(&handles->trail, handles->tree.revision);
+    return &handles->trail;
+}
+
 static struct editor begin_edits(struct handles *handles, uint64_t time_ms)
 {
     forget_last_change(handles);
     locks_begin_entry(&handles->locks);
-    return editor_begin(&handles->history, time_ms);
+    return editor_begin(&handles->history, running_trail(handles), time_ms);
 }
 
 static struct node *found_node(struct editor *editor, struct account *creator, struct node *parent,
@@ -92,10 +104,11 @@ void handles_found(struct handles *handles, uint64_t cell, uint64_t revision)
 {
     INVARIANT(handles->tree.root == NULL);
     handles->tree.cell = cell;
+    struct editor editor = begin_edits(handles, 0);
     handles->tree.revision = revision + 1;
     handles->history.floor = revision;
-    struct editor editor = begin_edits(handles, 0);
     struct account *admin = accounts_get(&handles->accounts, TEXT(ADMINISTRATOR));
+    editor_act_for(&editor, (struct actor){admin});
     struct node *root = found_node(&editor, admin, NULL, "/", "");
     struct node *reserved = found_node(&editor, admin, root, RESERVED_DIRECTORY, "");
     struct acl_names guarded =
@@ -109,9 +122,10 @@ void handles_found(struct handles *handles, uint64_t cell, uint64_t revision)
 
 void handles_appoint(struct handles *handles, const char *principal)
 {
-    handles->tree.revision++;
     struct editor editor = begin_edits(handles, 0);
+    handles->tree.revision++;
     struct account *admin = accounts_get(&handles->accounts, TEXT(ADMINISTRATOR));
+    editor_act_for(&editor, (struct actor){admin});
     char *line = memory_format("%s\n", principal);
     const char *path = ACL_DIRECTORY "/" ADMINISTRATOR;
     struct node *node = tree_find(&handles->tree, text_of(path));
@@ -161,7 +175,8 @@ size_t handles_unsaved_records(const struct handles *handles)
 bool handles_record_is_replicated(struct bytes key)
 {
     return key.size == 0 ||
-           (key.data[0] != RECORD_HISTORY_START && key.data[0] != RECORD_HISTORY_CHUNK);
+           (key.data[0] != RECORD_TRAIL_BLOCK && key.data[0] != RECORD_HISTORY_START &&
+            key.data[0] != RECORD_HISTORY_CHUNK);
 }
 
 void handles_restore(struct handles *handles, uint64_t cell, uint64_t revision, uint32_t freeze_ms)
@@ -170,6 +185,7 @@ void handles_restore(struct handles *handles, uint64_t cell, uint64_t revision, 
     handles->tree.cell = cell;
     handles->tree.revision = MAX(revision, handles->tree.revision + 1);
     history_forget(&handles->history);
+    trail_free(&handles->trail);
     handles->archive.saved_first = 0;
     delays_set_freeze(&handles->delays, handles->tree.revision, freeze_ms);
     budget_replace_voters(&handles->budget, (voter_budget_array){0});
@@ -208,6 +224,7 @@ void handles_prefetch(const struct handles *handles, const struct text *paths, s
 
 uint64_t handles_take_revision(struct handles *handles)
 {
+    (void)running_trail(handles);
     forget_last_change(handles);
     return ++handles->tree.revision;
 }
@@ -216,6 +233,17 @@ void handles_bar_session(struct handles *handles, uint64_t session)
 {
     handles_take_revision(handles);
     handle_table_bar_session(&handles->table, session);
+}
+
+void handles_audit_eviction(struct handles *handles, const struct caller *caller, uint64_t session,
+                            struct text principal)
+{
+    struct editor editor = editor_begin(&handles->history, running_trail(handles), caller->time_ms);
+    struct actor actor = {accounts_get(&handles->accounts, caller->principal), caller->session};
+    editor_audit(&editor, &(struct trail_event){.type = PAWL_AUDIT_EVICTED,
+                                                .actor = actor,
+                                                .name = principal,
+                                                .number = session});
 }
 
 void handles_clear_credentials(struct handles *handles, uint64_t session)
@@ -285,6 +313,7 @@ enum pawl_status handles_read(struct handles *handles, const struct caller *call
     struct read read = {
         .tree = &handles->tree,
         .history = &handles->history,
+        .trail = &handles->trail,
         .accounts = &handles->accounts,
         .locks = &handles->locks,
         .caller = caller,
@@ -423,6 +452,11 @@ bool handles_is_administrator(const struct handles *handles, struct text princip
     return acl_is_administrator(&handles->acls, principal);
 }
 
+bool handles_may_act_as(const struct handles *handles, enum role role, struct text principal)
+{
+    return acl_may_act_as(&handles->acls, role, principal);
+}
+
 uint32_t handles_root_openness(const struct handles *handles)
 {
     return acl_openness(&handles->acls, handles->tree.root->now.acl);
@@ -462,19 +496,20 @@ bool handles_is_revoked(const struct handles *handles, struct text principal, ui
 
 struct pawl_quota handles_quota(const struct handles *handles, struct text principal)
 {
-    return account_quota(accounts_find(&handles->accounts, principal));
+    return quota_in_force(&handles->accounts, &handles->acls, principal,
+                          accounts_find(&handles->accounts, principal));
 }
 
 uint64_t handles_quota_use_percent(const struct handles *handles)
 {
-    return accounts_use_percent(&handles->accounts);
+    return quota_use_percent(&handles->accounts, &handles->acls);
 }
 
 /* The memory budget. */
 
 uint64_t budget_state_bytes(const struct handles *handles)
 {
-    return handles->budget.used_bytes + handles->history.bytes;
+    return handles->budget.used_bytes + handles->history.bytes + handles->trail.bytes;
 }
 
 bool budget_set(struct handles *handles, voter_budget_array voters)

@@ -8,8 +8,11 @@
  * One thread only. docs/internals/state-machine.md describes the parts behind this header. */
 #pragma once
 
+#include "common/api/acl_file.h"
 #include "common/base/records.h"
 #include "handles/base/types.h"
+
+#define DEFAULT_AUDIT_BYTES ((size_t)8 << 20)
 
 struct handles;
 
@@ -18,6 +21,8 @@ struct handles_settings {
     /* See handles_begin_batch; zero for the default. All replicas must have the same, so it is only
      * for tests. */
     uint32_t batch_steps;
+    size_t
+        audit_bytes; /* The audit trail's limit, local like the history's; zero for the default. */
 };
 
 /* Lifetime and storage. A new one is empty: found it, or load it. */
@@ -44,11 +49,12 @@ bool handles_history_is_saved(const struct handles *handles);
 /* About how many bytes a save would write, and how many records. */
 size_t handles_unsaved_bytes(const struct handles *handles);
 size_t handles_unsaved_records(const struct handles *handles);
-/* False for history, whose records may differ between replicas; all others are a function of the
- * state alone, whenever it was saved. */
+/* False for the history and the audit trail, whose records may differ between replicas; all others
+ * are a function of the state alone, whenever it was saved. */
 bool handles_record_is_replicated(struct bytes key);
 /* Becomes a new cell's state, once every session has been ended and swept: takes the new id, lifts
- * the revision to at least `revision`, forgets the history, and grants nothing for `freeze_ms`. */
+ * the revision to at least `revision`, forgets the history and the audit trail, and grants nothing
+ * for `freeze_ms`. */
 void handles_restore(struct handles *handles, uint64_t cell, uint64_t revision, uint32_t freeze_ms);
 
 /* Checks every invariant of the whole state. Returns the first that does not hold, as C text, or
@@ -73,6 +79,9 @@ uint64_t handles_take_revision(struct handles *handles);
 /* From now on the session is granted nothing: each of its waiters is dropped when its turn comes.
  * The locks that it holds stand. */
 void handles_bar_session(struct handles *handles, uint64_t session);
+/* Puts in the audit trail that the caller has just had that session, of `principal`, barred. */
+void handles_audit_eviction(struct handles *handles, const struct caller *caller, uint64_t session,
+                            struct text principal);
 /* For a resume: the session loses its credentials, but stays marked as identified if it was. This
  * takes no revision, and leaves the consequences as they are. */
 void handles_clear_credentials(struct handles *handles, uint64_t session);
@@ -101,11 +110,11 @@ size_t handles_due_lapses(const struct handles *handles, uint64_t time_ms, struc
 
 /* Reads. */
 
-/* Get, stat, list, get_acl, check, leader, locks, quotas and read; and for a watch, whether it may
- * begin. Its work is bounded by a page, or for `read` by the largest result; that one sets the
- * result's `position`, even if it refuses, to how many names it looked at. The cell fills in what
- * only it knows: `cacheable`, a claim's origin and delay left, and the use of sessions, watches and
- * connections. */
+/* Get, stat, list, get_acl, check, leader, locks, quotas, read, audit and whoami; and for a watch,
+ * whether it may begin. Its work is bounded by a page, or for `read` by the largest result; that
+ * one sets the result's `position`, even if it refuses, to how many names it looked at. The cell
+ * fills in what only it knows: `cacheable`, a claim's origin and delay left, a certificate's end,
+ * and the use of sessions, watches and connections. */
 enum pawl_status handles_read(struct handles *handles, const struct caller *caller,
                               const struct request *request, struct result *result,
                               struct refusal *refusal);
@@ -175,6 +184,8 @@ void handles_visit_lapse(const struct handles *handles, struct text path, path_v
 
 /* The principal "admin" always is one; so is any that /pawl/acl/admin lists. */
 bool handles_is_administrator(const struct handles *handles, struct text principal);
+/* Whether it has that role, or is an administrator. */
+bool handles_may_act_as(const struct handles *handles, enum role role, struct text principal);
 /* For a cell that is being founded or restored: makes it the only one that the file lists. */
 void handles_appoint(struct handles *handles, const char *principal);
 /* For a cell with an external CA: see acls_know, acls_visit_mentions and `losses` in acl.h. */
@@ -196,7 +207,8 @@ uint64_t handles_quota_use_percent(const struct handles *handles);
 /* The memory budget. The log says what each voter can hold, and the least of those is the budget.
  * No principal may take more than its share of it. */
 
-/* What the state weighs, with its history: near both its memory and its stored size. */
+/* What the state weighs, with its history and audit trail: near both its memory and its stored
+ * size. */
 uint64_t budget_state_bytes(const struct handles *handles);
 
 /* False, having changed nothing, if there are too many or one is zero. Takes nothing away. */

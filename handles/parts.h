@@ -20,6 +20,7 @@ struct handles {
 
     struct history history;
     struct edit_index index;
+    struct trail trail;
 
     struct handle_table table;
     struct outbox outbox;

@@ -37,7 +37,9 @@ static uint64_t budget_of(uint64_t memory_bytes)
 void sizing_fit(struct replica_settings *settings)
 {
     uint64_t memory = settings->memory_bytes != 0 ? settings->memory_bytes : UINT64_MAX;
+    fit(&settings->machine.audit_bytes, part_of(memory, 64, DEFAULT_AUDIT_BYTES / MEBIBYTE));
     uint64_t excess =
+        fit_or_cut(&settings->machine.audit_bytes, memory, DEFAULT_AUDIT_BYTES / MEBIBYTE) +
         fit_or_cut(&settings->machine.history_bytes, memory, DEFAULT_HISTORY_BYTES / MEBIBYTE) +
         fit_or_cut(&settings->paxos.retain_bytes, memory, 64);
     fit(&settings->paxos.keep_bytes, part_of(memory, 128, 2));

@@ -27,6 +27,7 @@ struct config {
     uint64_t link_silence_ms;
     uint64_t shutdown_timeout_ms;
     uint64_t history_bytes;
+    uint64_t audit_bytes;
     uint64_t log_keep_bytes;
     uint64_t log_retain_bytes;
     uint64_t log_replay_bytes;

@@ -125,7 +125,8 @@ struct pawl_change {
     const char *path;
     const char *contents; /* New ones, or a leader's value; only with PAWL_WITH_CONTENTS. */
     size_t contents_size;
-    uint64_t token; /* Of the grant that began or ended. */
+    uint64_t token;     /* Of the grant that began or ended. */
+    const char *writer; /* The principal that made it; empty if that was before cell version 2. */
 };
 
 struct pawl_claim;
@@ -133,6 +134,7 @@ struct pawl_session_entry;
 struct pawl_account;
 struct pawl_cell;
 struct pawl_acl;
+struct pawl_audit_event;
 
 /* Each function says which fields it fills; the rest are zero or empty. */
 struct pawl_result {
@@ -162,6 +164,7 @@ struct pawl_result {
     const struct pawl_account *const *accounts;
     const struct pawl_cell *cell;
     const struct pawl_acl *acl;
+    const struct pawl_audit_event *const *events;
 };
 
 /* The call's outcome, or PAWL_PENDING if it has none within the timeout. With a timeout of zero it

@@ -42,6 +42,24 @@ struct pawl_account {
     const char *principal;
     struct pawl_quota limit;
     struct pawl_quota used;
+    /* Only from pawl_whoami. */
+    const char *roles; /* Such as "backup monitor". An administrator's begin with "admin". */
+    uint64_t certificate_expires_s; /* Since 1970. */
+};
+
+/* Who did what. It never has contents. */
+struct pawl_audit_event {
+    uint64_t revision;
+    uint32_t type; /* enum pawl_audit_type */
+    uint32_t mode; /* Of a lock's grant, as enum pawl_lock_mode. */
+    const char *path;
+    const char *principal; /* Who asked, or held the lock. For a node that lapsed, its creator. */
+    uint64_t session;      /* Zero for a lapse. */
+    uint64_t time_ms;      /* Since 1970, by the master's clock; zero for the cell's founding. */
+    uint64_t token;        /* Of a lock's grant. */
+    const char *subject;   /* Whose session, quota or certificates it is about. */
+    uint64_t subject_session;   /* The one that was evicted. */
+    const struct pawl_acl *acl; /* With PAWL_AUDIT_ACL the node's names afterwards; else NULL. */
 };
 
 struct pawl_replica {
@@ -96,16 +114,26 @@ PAWL_API enum pawl_status pawl_list_locks(struct pawl_session *session, const ch
 PAWL_API enum pawl_status pawl_list_sessions(struct pawl_session *session,
                                              const struct pawl_options *options,
                                              struct pawl_call **call);
-/* Of one principal, or with NULL of all. Result: accounts. */
+/* Of one principal or PAWL_DEFAULT_QUOTA, or with NULL of all. Result: accounts. */
 PAWL_API enum pawl_status pawl_list_quotas(struct pawl_session *session, const char *principal,
                                            const struct pawl_options *options,
                                            struct pawl_call **call);
 
+/* The audit trail at and beneath `path`, oldest first, less what the caller may not read. It starts
+ * at the option `revision`, inclusive, or else with the oldest event kept. It skips nothing, or
+ * gives PAWL_HISTORY_GONE. Every page has a `next`, even the last: ask with that again to follow.
+ * Result: events; position, the first revision that has not been given whole. */
+PAWL_API enum pawl_status pawl_audit(struct pawl_session *session, const char *path,
+                                     const struct pawl_options *options, struct pawl_call **call);
+
+/* Who the cell takes the caller for. Result: accounts, of which there is one. */
+PAWL_API enum pawl_status pawl_whoami(struct pawl_session *session,
+                                      const struct pawl_options *options, struct pawl_call **call);
 /* Stops that session's renewals and tells it so. Its locks are freed when it closes or its lease
- * ends. */
+ * ends. Only an administrator may evict another principal's. */
 PAWL_API enum pawl_status pawl_evict(struct pawl_session *session, uint64_t evicted_session,
                                      const struct pawl_options *options, struct pawl_call **call);
-/* A zero leaves that limit as it is. */
+/* A zero leaves that limit as it is. `principal` may be PAWL_DEFAULT_QUOTA. */
 PAWL_API enum pawl_status pawl_set_quota(struct pawl_session *session, const char *principal,
                                          const struct pawl_quota *quota,
                                          const struct pawl_options *options,

@@ -19,7 +19,7 @@ struct pawl_call library_out_of_memory_call = {
                       .message = OUT_OF_MEMORY_MESSAGE,
                       .path = "",
                       .contents = "",
-                      .stat = &(struct pawl_stat){0},
+                      .stat = &(struct pawl_stat){.writer = ""},
                       .sequencer = "",
                       .next = ""},
 };

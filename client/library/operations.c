@@ -23,6 +23,20 @@ enum pawl_status pawl_list_quotas(struct pawl_session *session, const char *prin
     return library_ask_session(session, &request, options, call);
 }
 
+enum pawl_status pawl_audit(struct pawl_session *session, const char *path,
+                            const struct pawl_options *options, struct pawl_call **call)
+{
+    struct request request = {.method = METHOD_AUDIT, .path = text_of(path)};
+    return library_ask_session(session, &request, options, call);
+}
+
+enum pawl_status pawl_whoami(struct pawl_session *session, const struct pawl_options *options,
+                             struct pawl_call **call)
+{
+    struct request request = {.method = METHOD_WHOAMI};
+    return library_ask_session(session, &request, options, call);
+}
+
 enum pawl_status pawl_evict(struct pawl_session *session, uint64_t evicted_session,
                             const struct pawl_options *options, struct pawl_call **call)
 {

@@ -78,6 +78,8 @@ enum pawl_status library_apply_options(struct request *request, const struct paw
     APPLY(sequencer, sequencer, text_of(options->sequencer));
     if (request->method == METHOD_WATCH)
         APPLY_OWN(revision, METHOD_WATCH, watch.from_revision);
+    else if (request->method == METHOD_AUDIT)
+        APPLY_OWN(revision, METHOD_AUDIT, audit.from_revision);
     else
         APPLY(revision, at_revision, options->revision);
     APPLY(after, after, text_of(options->after));

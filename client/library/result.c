@@ -13,7 +13,7 @@ struct result_chunk {
     _Alignas(uint64_t) char data[];
 };
 
-static const struct pawl_stat no_stat;
+static const struct pawl_stat no_stat = {.writer = ""};
 
 const struct pawl_result library_pending_result = {
     .status = PAWL_PENDING,
@@ -88,9 +88,16 @@ static const struct pawl_acl_entry *copy_acl_list(struct library_result *store,
     return copy;
 }
 
+static void keep_writer(struct library_result *store, struct pawl_stat *stat)
+{
+    stat->writer = string(store, (struct text){stat->writer, stat->writer_size});
+}
+
 static const struct pawl_stat *copy_stat(struct library_result *store, const struct pawl_stat *stat)
 {
-    return memcpy(allocate(store, sizeof *stat), stat, sizeof *stat);
+    struct pawl_stat *copy = memcpy(allocate(store, sizeof *stat), stat, sizeof *stat);
+    keep_writer(store, copy);
+    return copy;
 }
 
 static const void *copy_node(struct library_result *store, const void *entry)
@@ -98,10 +105,12 @@ static const void *copy_node(struct library_result *store, const void *entry)
     const struct node_entry *node = entry;
     const char *path = string(store, node->path);
     const char *slash = strrchr(path, '/');
-    return KEEP(store, struct pawl_node, path, slash != NULL ? slash + 1 : path,
-                string(store, bytes_text(node->contents)), node->contents.size, node->stat,
-                node->status, node->count, copy_acl_list(store, node->acl_list),
-                node->acl_list.count);
+    struct pawl_node *copy =
+        KEEP(store, struct pawl_node, path, slash != NULL ? slash + 1 : path,
+             string(store, bytes_text(node->contents)), node->contents.size, node->stat,
+             node->status, node->count, copy_acl_list(store, node->acl_list), node->acl_list.count);
+    keep_writer(store, &copy->stat);
+    return copy;
 }
 
 static const void *copy_change(struct library_result *store, const void *entry)
@@ -109,7 +118,7 @@ static const void *copy_change(struct library_result *store, const void *entry)
     const struct change_entry *change = entry;
     return KEEP(store, struct pawl_change, change->revision, change->type, change->kind,
                 string(store, change->path), string(store, bytes_text(change->contents)),
-                change->contents.size, change->token);
+                change->contents.size, change->token, string(store, change->writer));
 }
 
 #define ORIGIN(store, origin)                                                                      \
@@ -136,7 +145,22 @@ static const void *copy_account(struct library_result *store, const void *entry)
 {
     const struct quota_entry *quota = entry;
     return KEEP(store, struct pawl_account, string(store, quota->principal), quota->limit,
-                quota->used);
+                quota->used, string(store, quota->roles), quota->certificate_expires_s);
+}
+
+static const struct pawl_acl *copy_acl(struct library_result *store, const struct acl_names *acl)
+{
+    return KEEP(store, struct pawl_acl, string(store, acl->read), string(store, acl->write),
+                string(store, acl->change));
+}
+
+static const void *copy_event(struct library_result *store, const void *entry)
+{
+    const struct audit_entry *event = entry;
+    return KEEP(store, struct pawl_audit_event, event->revision, event->type, event->mode,
+                string(store, event->path), string(store, event->principal), event->session,
+                event->time_ms, event->token, string(store, event->subject), event->subject_session,
+                event->type == PAWL_AUDIT_ACL ? copy_acl(store, &event->acl) : NULL);
 }
 
 static bool is_behind(const struct replica_answer *answer)
@@ -230,12 +254,15 @@ static void copy_fields_of_method(struct library_result *store,
     case METHOD_SESSIONS:
         to->sessions = COPY_LIST(store, from->sessions, copy_session);
         break;
+    case METHOD_AUDIT:
+        to->events = COPY_LIST(store, from->events, copy_event);
+        break;
     case METHOD_QUOTAS:
+    case METHOD_WHOAMI:
         to->accounts = COPY_LIST(store, from->quotas, copy_account);
         break;
     case METHOD_GET_ACL:
-        to->acl = KEEP(store, struct pawl_acl, string(store, from->acl.read),
-                       string(store, from->acl.write), string(store, from->acl.change));
+        to->acl = copy_acl(store, &from->acl);
         break;
     case METHOD_ADD_MEMBER:
         to->position = from->replica;

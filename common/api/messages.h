@@ -66,13 +66,15 @@ enum method {
     METHOD_QUOTAS,
     METHOD_WATCH,
     METHOD_UNWATCH,
-    /* Those that cell version 2 brought: changes, a read and a lease. */
+    /* Those that cell version 2 brought: changes, a lease and reads. */
     METHOD_EDIT_ACLS,
     METHOD_WITHDRAW,
     METHOD_IDENTIFY,
     METHOD_SET_COUNTERS,
     METHOD_READ,
     METHOD_RESUME,
+    METHOD_AUDIT,
+    METHOD_WHOAMI,
     /* A call that came with them. */
     METHOD_REVOCATION,
     METHOD_COUNT,
@@ -268,6 +270,9 @@ struct request {
         struct {
             uint64_t id;
         } unwatch;
+        struct {
+            uint64_t from_revision; /* Zero for the oldest kept. A cursor overrides it. */
+        } audit;
     };
 };
 
@@ -353,6 +358,24 @@ struct quota_entry {
     struct text principal;
     struct pawl_quota limit;
     struct pawl_quota used;
+    /* Only from whoami. */
+    struct text roles; /* Their names, with a space between two. */
+    uint64_t certificate_expires_s;
+};
+
+/* One event of the audit trail. struct pawl_audit_event explains the fields. */
+struct audit_entry {
+    uint64_t revision;
+    enum pawl_audit_type type;
+    struct text path;
+    struct text principal;
+    uint64_t session;
+    uint64_t time_ms;
+    uint64_t token;
+    enum pawl_lock_mode mode;
+    struct text subject;
+    uint64_t subject_session;
+    struct acl_names acl;
 };
 
 /* The answer to a request that succeeded. The fields at the top are zero unless the method gives
@@ -373,7 +396,7 @@ struct result {
     /* acquire: the waiters ahead. transact: the first condition that failed, from 1. edit_acls: the
      * nodes changed. verify and checksum: the slot compared. backup: the next part. resume: the
      * number that the session's next change must follow. revocation: keys issued before it, in
-     * microseconds since 1970, are refused. */
+     * microseconds since 1970, are refused. audit: the first revision not yet given whole. */
     uint64_t position;
 
     /* Of CLASS_LEASE. */
@@ -388,7 +411,8 @@ struct result {
         ARRAY_OF(struct node_entry) nodes;       /* list, transact, read */
         ARRAY_OF(struct claim_entry) claims;     /* locks */
         ARRAY_OF(struct session_entry) sessions; /* sessions */
-        ARRAY_OF(struct quota_entry) quotas;     /* quotas */
+        ARRAY_OF(struct quota_entry) quotas;     /* quotas, whoami */
+        ARRAY_OF(struct audit_entry) events;     /* audit */
         struct acl_names acl;                    /* get_acl */
         struct {                                 /* CLASS_CALL */
             struct cell_view view;
@@ -434,6 +458,9 @@ struct change_entry {
     uint64_t token;        /* Of the grant that began or ended. */
     enum pawl_kind kind;
     uint32_t place; /* With PAWL_IN_ORDER: orders the changes of one revision, across watches. */
+    /* Who made the change. A notice leaves it out where the change before has the same revision
+     * and writer; otherwise the largest revision would not fit a frame. */
+    struct text writer;
 };
 
 /* What a master pushes to an attached session. Fields that its type does not carry are zero. */

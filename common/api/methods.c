@@ -39,7 +39,7 @@ const struct method_info methods[METHOD_COUNT] = {
     [METHOD_SET_ACL] = {WIRE_NAME("set_acl"), CLASS_CHANGE, validate_set_acl},
     [METHOD_TRANSACT] = {WIRE_NAME("transact"), CLASS_CHANGE, validate_transact},
     [METHOD_EVICT] = {WIRE_NAME("evict"), CLASS_CHANGE},
-    [METHOD_SET_QUOTA] = {WIRE_NAME("set_quota"), CLASS_CHANGE, validate_principal},
+    [METHOD_SET_QUOTA] = {WIRE_NAME("set_quota"), CLASS_CHANGE, validate_set_quota},
     [METHOD_REVOKE] = {WIRE_NAME("revoke"), CLASS_CHANGE, validate_principal},
     [METHOD_EDIT_ACLS] = {WIRE_NAME("edit_acls"), CLASS_CHANGE, validate_edit_acls,
                           .least_version = CELL_VERSION_2},
@@ -67,6 +67,9 @@ const struct method_info methods[METHOD_COUNT] = {
                           PAWL_IN_ORDER,
                       PAWL_IN_ORDER},
     [METHOD_UNWATCH] = {WIRE_NAME("unwatch"), CLASS_READ, .lets_go = true},
+    [METHOD_AUDIT] = {WIRE_NAME("audit"), CLASS_READ, validate_path,
+                      .least_version = CELL_VERSION_2, .paged = true},
+    [METHOD_WHOAMI] = {WIRE_NAME("whoami"), CLASS_READ, .least_version = CELL_VERSION_2},
 };
 
 /* PAWL_DO_RESTRICT is not among these: the recipes count on version 1's own refusal of it. */
@@ -96,6 +99,8 @@ static bool parameters_need_version_2(const struct request *request)
                branch_needs_version_2(request->transact.otherwise);
     case METHOD_CREATE_SESSION:
         return request->create_session.secret.size > 0;
+    case METHOD_SET_QUOTA:
+        return text_equal(request->principal, TEXT(PAWL_DEFAULT_QUOTA));
     case METHOD_ATTACH:
         return request->attach.tenancy != 0 || request->attach.secret.size > 0;
     default:

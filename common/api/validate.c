@@ -401,11 +401,19 @@ enum pawl_status validate_principal(const struct request *request, uint32_t cell
     return check_name(request->principal, false, refusal);
 }
 
+enum pawl_status validate_set_quota(const struct request *request, uint32_t cell_version,
+                                    struct refusal *refusal)
+{
+    if (cell_version >= CELL_VERSION_2 && text_equal(request->principal, TEXT(PAWL_DEFAULT_QUOTA)))
+        return PAWL_OK;
+    return check_name(request->principal, false, refusal);
+}
+
 enum pawl_status validate_quotas(const struct request *request, uint32_t cell_version,
                                  struct refusal *refusal)
 {
-    (void)cell_version;
-    return check_name(request->principal, true, refusal);
+    if (request->principal.size == 0) return PAWL_OK;
+    return validate_set_quota(request, cell_version, refusal);
 }
 
 enum pawl_status validate_shared(const struct request *request, uint32_t accepted_flags,

@@ -39,5 +39,5 @@ typedef enum pawl_status request_validator(const struct request *request, uint32
 request_validator validate_path, validate_node, validate_grant, validate_principal;
 /* For the method of that name. */
 request_validator validate_create_session, validate_open, validate_acquire, validate_set_acl,
-    validate_edit_acls, validate_transact, validate_quotas, validate_create, validate_read,
-    validate_identify, validate_set_counters;
+    validate_edit_acls, validate_transact, validate_set_quota, validate_quotas, validate_create,
+    validate_read, validate_identify, validate_set_counters;

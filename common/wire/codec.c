@@ -59,13 +59,14 @@ static void encode_compound(struct buffer *out, const struct field *field, const
 {
     msgpack_packer packer = codec_packer(out);
     const struct bytes *bytes = place;
-    const struct text *text = place;
     if (field->type == FIELD_BYTES) {
         msgpack_pack_bin(&packer, bytes->size);
         buffer_append(out, bytes->data, bytes->size);
     } else if (field->type == FIELD_TEXT) {
-        msgpack_pack_str(&packer, text->size);
-        buffer_append(out, text->data, text->size);
+        struct text text;
+        memcpy(&text, place, sizeof text);
+        msgpack_pack_str(&packer, text.size);
+        buffer_append(out, text.data, text.size);
     } else if (field->type == FIELD_STRUCT) {
         codec_encode(out, field->schema, place);
     } else {
@@ -263,7 +264,8 @@ static bool convert_field(struct decoder *decoder, const msgpack_object *object,
         return true;
     case FIELD_TEXT:
         if (type != MSGPACK_OBJECT_STR) return false;
-        *(struct text *)place = (struct text){object->via.str.ptr, object->via.str.size};
+        memcpy(place, &(struct text){object->via.str.ptr, object->via.str.size},
+               sizeof(struct text));
         return true;
     case FIELD_STRUCT:
         return convert(decoder, object, field->schema, place);

@@ -16,7 +16,7 @@ enum field_type {
     FIELD_U32, /* Enums too. */
     FIELD_BOOL,
     FIELD_BYTES, /* Written as bin; str is accepted. From here on, types may borrow memory. */
-    FIELD_TEXT,
+    FIELD_TEXT,  /* A struct text, or two members that are laid out as one. */
     FIELD_STRUCT,
     FIELD_ARRAY, /* An ARRAY_OF. */
 };

@@ -1,5 +1,9 @@
 #include "common/wire/methods.h"
 
+_Static_assert(offsetof(struct pawl_stat, writer_size) - offsetof(struct pawl_stat, writer) ==
+                   offsetof(struct text, size),
+               "a stat's writer must be laid out as a text");
+
 const struct schema stat_schema =
     SCHEMA(SCHEMA_OPEN, struct pawl_stat, FIELD(struct pawl_stat, kind),
            FIELD(struct pawl_stat, lifetime), FIELD(struct pawl_stat, owner),
@@ -9,7 +13,8 @@ const struct schema stat_schema =
            FIELD(struct pawl_stat, length), FIELD(struct pawl_stat, checksum),
            FIELD(struct pawl_stat, child_count), FIELD(struct pawl_stat, children_created),
            FIELD(struct pawl_stat, created_ms), FIELD(struct pawl_stat, modified_ms),
-           OPTIONAL_FIELD(struct pawl_stat, marks), OPTIONAL_FIELD(struct pawl_stat, ttl_ms));
+           OPTIONAL_FIELD(struct pawl_stat, marks), OPTIONAL_FIELD(struct pawl_stat, ttl_ms),
+           {FIELD_TEXT, offsetof(struct pawl_stat, writer), .optional = true});
 
 const struct schema quota_schema =
     SCHEMA(SCHEMA_OPEN, struct pawl_quota, FIELD(struct pawl_quota, nodes),
@@ -94,16 +99,27 @@ static const struct schema session_schema =
            FIELD(struct session_entry, lease_left_ms), FIELD(struct session_entry, handles),
            FIELD(struct session_entry, evicted));
 
-static const struct schema account_schema =
-    SCHEMA(SCHEMA_OPEN, struct quota_entry, FIELD(struct quota_entry, principal),
-           STRUCT_FIELD(struct quota_entry, limit, quota_schema),
-           STRUCT_FIELD(struct quota_entry, used, quota_schema));
+static const struct schema account_schema = SCHEMA(
+    SCHEMA_OPEN, struct quota_entry, FIELD(struct quota_entry, principal),
+    STRUCT_FIELD(struct quota_entry, limit, quota_schema),
+    STRUCT_FIELD(struct quota_entry, used, quota_schema), OPTIONAL_FIELD(struct quota_entry, roles),
+    OPTIONAL_FIELD(struct quota_entry, certificate_expires_s));
+
+static const struct schema audit_schema =
+    SCHEMA(SCHEMA_OPEN, struct audit_entry, FIELD(struct audit_entry, revision),
+           FIELD(struct audit_entry, type), FIELD(struct audit_entry, path),
+           FIELD(struct audit_entry, principal), FIELD(struct audit_entry, session),
+           FIELD(struct audit_entry, time_ms), OPTIONAL_FIELD(struct audit_entry, token),
+           OPTIONAL_FIELD(struct audit_entry, mode), OPTIONAL_FIELD(struct audit_entry, subject),
+           OPTIONAL_FIELD(struct audit_entry, subject_session),
+           OPTIONAL_STRUCT_FIELD(struct audit_entry, acl, acl_schema));
 
 static const struct schema change_schema =
     SCHEMA(SCHEMA_OPEN, struct change_entry, FIELD(struct change_entry, revision),
            FIELD(struct change_entry, type), FIELD(struct change_entry, path),
            FIELD(struct change_entry, contents), FIELD(struct change_entry, token),
-           FIELD(struct change_entry, kind), OPTIONAL_FIELD(struct change_entry, place));
+           FIELD(struct change_entry, kind), OPTIONAL_FIELD(struct change_entry, place),
+           OPTIONAL_FIELD(struct change_entry, writer));
 
 const struct schema failure_schema =
     SCHEMA(SCHEMA_OPEN, struct failure, FIELD(struct failure, status),
@@ -234,6 +250,11 @@ const struct method_schema method_schemas[METHOD_COUNT] = {
     [METHOD_READ] = {
         TAKES(SESSION, ARRAY_FIELD(struct request, read.operations, operation_schema)),
         GIVES(OUT(revision), ARRAY_FIELD(struct result, nodes, node_schema))},
+    [METHOD_AUDIT] = {
+        TAKES(SESSION, IN(path), IN(audit.from_revision), IN(after), IN(page_limit)),
+        GIVES(PAGE_OF(events, audit_schema), OUT(position))},
+    [METHOD_WHOAMI] = {
+        TAKES(SESSION), GIVES(OUT(revision), ARRAY_FIELD(struct result, quotas, account_schema))},
     [METHOD_RESUME] = {
         TAKES(IN(session), IN(epoch), IN(resume.secret), IN(resume.tenancy), IN(resume.lease_ms),
               IN(resume.origin.host), IN(resume.origin.pid), IN(resume.origin.label)),

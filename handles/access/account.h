@@ -6,7 +6,7 @@
 #include "handles/access/budget.h"
 #include "handles/base/unsaved.h"
 
-#define ACCOUNT_NUMBER_BITS 28
+#define ACCOUNT_NUMBER_BITS 27
 
 struct account {
     RB_ENTRY(account) by_principal;
@@ -22,7 +22,8 @@ struct account {
 
 struct accounts {
     RB_HEAD(account_tree, account) all;
-    struct buffer by_number; /* Of struct account *. */
+    struct buffer by_number;        /* Of struct account *. */
+    const struct account *defaults; /* That of PAWL_DEFAULT_QUOTA, or NULL. It uses nothing. */
     struct budget *budget;
     struct unsaved *unsaved;
 };
@@ -34,17 +35,10 @@ void accounts_free(struct accounts *accounts);
 const struct account *accounts_find(const struct accounts *accounts, struct text principal);
 /* Makes the account if need be. */
 struct account *accounts_get(struct accounts *accounts, struct text principal);
-/* A limit of zero in `quota` leaves that limit as it is. */
-void accounts_set_quota(struct accounts *accounts, struct text principal,
-                        const struct pawl_quota *quota);
 /* It never takes a revocation back. */
 void accounts_revoke(struct accounts *accounts, struct text principal, uint64_t before_us);
-/* How full the fullest quota or share is. */
-uint64_t accounts_use_percent(const struct accounts *accounts);
 
-/* The limits in force. This and the next take NULL as a blank account. */
-struct pawl_quota account_quota(const struct account *account);
-/* The most that the account may weigh; UINT64_MAX without a budget. */
+/* The most that the account may weigh; UINT64_MAX without a budget. NULL is a blank account. */
 uint64_t account_share(const struct account *account, const struct budget *budget);
 bool account_is_blank(const struct account *account);
 

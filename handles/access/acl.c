@@ -119,7 +119,8 @@ void acls_init(struct acls *acls, struct budget *budget)
 {
     *acls = (struct acls){.budget = budget};
     acls->administrators = members_take(acls, TEXT(ADMINISTRATOR));
-    acls->gateways = members_take(acls, TEXT(GATEWAY_ROLE));
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        acls->roles[role] = members_take(acls, text_of(role_file_name(role)));
 }
 
 void acls_free(struct acls *acls)
@@ -334,9 +335,19 @@ bool acl_allows(const struct acls *acls, const struct acl *acl, enum right right
     return members_include(acl->members[right], principal) || acl_is_administrator(acls, principal);
 }
 
+bool acl_has_role(const struct acls *acls, enum role role, struct text principal)
+{
+    return members_include(acls->roles[role], principal);
+}
+
+bool acl_may_act_as(const struct acls *acls, enum role role, struct text principal)
+{
+    return acl_has_role(acls, role, principal) || acl_is_administrator(acls, principal);
+}
+
 bool acl_is_believed(const struct acls *acls, struct text principal)
 {
-    return members_include(acls->gateways, principal) || acl_is_administrator(acls, principal);
+    return acl_may_act_as(acls, ROLE_GATEWAY, principal);
 }
 
 bool acl_list_allows(const struct acls *acls, const struct acl *acl, uint32_t rights,
@@ -348,43 +359,15 @@ bool acl_list_allows(const struct acls *acls, const struct acl *acl, uint32_t ri
                           acl_is_believed(acls, asker->principal));
 }
 
-static struct text without_byte_order_mark(struct bytes file)
-{
-    struct bytes mark = text_bytes(TEXT("\xEF\xBB\xBF"));
-    return bytes_text(bytes_start_with(file, mark) ? bytes_after(file, mark.size) : file);
-}
-
-static bool is_space(char byte)
-{
-    return byte == ' ' || byte == '\t';
-}
-
-/* Takes a line off the front of `rest`, and returns it without its comment and spacing. */
-static struct text take_line(struct text *rest)
-{
-    struct text line = {rest->data, 0};
-    while (line.size < rest->size && line.data[line.size] != '\n' && line.data[line.size] != '\r')
-        line.size++;
-    struct bytes tail = bytes_after(text_bytes(*rest), line.size);
-    *rest = bytes_text(bytes_after(tail, bytes_start_with(tail, text_bytes(TEXT("\r\n"))) ? 2 : 1));
-
-    const char *comment = memchr(line.data, '#', line.size);
-    if (comment != NULL) line.size = (size_t)(comment - line.data);
-    while (line.size > 0 && is_space(line.data[line.size - 1])) line.size--;
-    while (line.size > 0 && is_space(line.data[0]))
-        line = (struct text){line.data + 1, line.size - 1};
-    return line;
-}
-
 enum pawl_status acl_check_file(struct text path, struct bytes contents, struct refusal *refusal)
 {
     if (contents.size > 0 && memchr(contents.data, '\0', contents.size) != NULL)
         return refuse(refusal, PAWL_INVALID,
                       "%.*s, from line 1, is UTF-16 or not text at all: save it as UTF-8",
                       TEXT_ARGUMENTS(path));
-    struct text rest = without_byte_order_mark(contents);
+    struct text rest = acl_file_lines(contents);
     for (size_t number = 1; rest.size > 0; number++) {
-        struct text line = take_line(&rest);
+        struct text line = acl_file_take_line(&rest);
         if (line.size == 0 || text_equal(line, TEXT("*")) || name_is_valid(line)) continue;
         return refuse(refusal, PAWL_INVALID,
                       "line %zu of %.*s is not a principal: write one name a line (1 to %d ASCII "
@@ -406,8 +389,8 @@ void acl_install_file(struct acls *acls, struct text name, struct contents *cont
     members->everyone = false;
     buffer_free(&members->principals);
 
-    for (struct text rest = without_byte_order_mark(contents_bytes(contents)); rest.size > 0;) {
-        struct text line = take_line(&rest);
+    for (struct text rest = acl_file_lines(contents_bytes(contents)); rest.size > 0;) {
+        struct text line = acl_file_take_line(&rest);
         if (text_equal(line, TEXT("*")))
             members->everyone = true;
         else if (line.size > 0)

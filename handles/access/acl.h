@@ -4,15 +4,12 @@
  * knows nothing of nodes: its caller tells it when a file in ACL_DIRECTORY is written. */
 #pragma once
 
+#include "common/api/acl_file.h"
 #include "handles/access/acl_list.h"
 #include "handles/access/budget.h"
 #include "handles/base/contents.h"
 
-#define RESERVED_DIRECTORY "/pawl"
-#define ACL_DIRECTORY RESERVED_DIRECTORY "/acl"
-#define ADMINISTRATOR "admin"
 #define ADMITTED_FILE "admitted"
-#define GATEWAY_ROLE "role.gateway"
 
 enum right {
     RIGHT_READ,
@@ -25,7 +22,7 @@ struct acls {
     RB_HEAD(acl_members_tree, acl_members) names; /* Each that an ACL or a file has. */
     RB_HEAD(acl_tree, acl) all; /* In the order of addresses, so it is never walked. */
     struct acl_members *administrators;
-    struct acl_members *gateways;
+    struct acl_members *roles[ROLE_COUNT];
     struct acl_list_tree lists;
     struct budget *budget;
     uint64_t
@@ -78,6 +75,9 @@ bool acl_allows(const struct acls *acls, const struct acl *acl, enum right right
 bool acl_list_allows(const struct acls *acls, const struct acl *acl, uint32_t rights,
                      const struct asker *asker);
 bool acl_is_administrator(const struct acls *acls, struct text principal);
+/* Whether the role's file lists the principal; and that, or whether it is an administrator. */
+bool acl_has_role(const struct acls *acls, enum role role, struct text principal);
+bool acl_may_act_as(const struct acls *acls, enum role role, struct text principal);
 /* Whether the principal's word counts for a session's ip and x509 credentials. */
 bool acl_is_believed(const struct acls *acls, struct text principal);
 /* PAWL_READ and PAWL_WRITE, for what the ACL lets every principal do. */

@@ -17,6 +17,7 @@ enum record_kind {
     RECORD_NODE = 'n',
     RECORD_SESSION = 's',
     RECORD_HANDLE = 't',
+    RECORD_TRAIL_BLOCK = 'x',
     RECORD_HISTORY_START = 'y',
     RECORD_HISTORY_CHUNK = 'z',
 };

@@ -1,5 +1,10 @@
 #include "handles/history/editor.h"
 
+static struct edit *record(struct editor *editor, struct node *node, enum edit_type type)
+{
+    return history_record(editor->history, node, type, editor->actor.account);
+}
+
 static struct acl *acl_of_child(struct acls *acls, struct acl *inherited,
                                 const struct new_node *plan)
 {
@@ -24,6 +29,7 @@ struct node *editor_add(struct editor *editor, struct node *parent, const struct
         .modified_ms = editor->time_ms,
         .lifetime = plan->lifetime,
         .is_null = plan->is_null,
+        .shows_writer = editor->trail != NULL,
     };
     struct node *node = node_make(parent, plan->path, &version, plan->session);
     node->kind = (uint8_t)plan->kind;
@@ -32,7 +38,7 @@ struct node *editor_add(struct editor *editor, struct node *parent, const struct
     if (lifetime_lapses(plan->lifetime)) node_get_refs(node)->ttl_ms = plan->ttl_ms;
     if (parent != NULL) {
         node->now.acl = acl_of_child(editor->tree->acls, parent->now.acl, plan);
-        history_record(editor->history, parent, EDIT_STAT);
+        record(editor, parent, EDIT_STAT);
         struct child_counts *children = &node_get_extra(parent)->counts;
         children->revision = editor->tree->revision;
         children->count++;
@@ -45,17 +51,18 @@ struct node *editor_add(struct editor *editor, struct node *parent, const struct
                      (acl_entry_array){0});
     }
     tree_insert(editor->tree, node);
-    history_record(editor->history, node, EDIT_CREATED);
+    record(editor, node, EDIT_CREATED);
     return node;
 }
 
 void editor_write(struct editor *editor, struct node *node, struct contents *contents,
                   const struct account *writer, bool is_null)
 {
-    history_record(editor->history, node, EDIT_WRITTEN)->written = contents;
+    record(editor, node, EDIT_WRITTEN)->written = contents;
     tree_refund_contents(editor->tree, node);
     node->now.contents = contents;
     node->now.writer = writer->number;
+    node->now.shows_writer = editor->trail != NULL;
     tree_charge_contents(editor->tree, node);
     node->now.is_null = is_null;
     node->now.revision = editor->tree->revision;
@@ -71,7 +78,7 @@ void editor_set_acl(struct editor *editor, struct node *node, struct acl *acl)
 
 void editor_replace_acl(struct editor *editor, struct node *node, struct acl *acl)
 {
-    history_record(editor->history, node, EDIT_ACL);
+    record(editor, node, EDIT_ACL);
     tree_refund_acl(editor->tree, node, node->now.acl);
     tree_charge_acl(editor->tree, node, acl);
     node->now.acl = acl;
@@ -90,16 +97,16 @@ void editor_make_permanent(struct editor *editor, struct node *node)
     /* Up to the root, since version 1 could leave an ephemeral directory above a permanent one. */
     for (; node != NULL; node = node->parent) {
         if (!editor_can_make_permanent(editor, node)) continue;
-        history_record(editor->history, node, EDIT_MADE_PERMANENT);
+        record(editor, node, EDIT_MADE_PERMANENT);
         node->now.lifetime = PAWL_PERMANENT;
     }
 }
 
 void editor_delete(struct editor *editor, struct node *node)
 {
-    history_record(editor->history, node, EDIT_DELETED);
+    record(editor, node, EDIT_DELETED);
     tree_remove(editor->tree, node);
-    history_record(editor->history, node->parent, EDIT_STAT);
+    record(editor, node->parent, EDIT_STAT);
     node->parent->extra->counts.revision = editor->tree->revision;
     node->parent->extra->counts.count--;
 }
@@ -113,7 +120,7 @@ bool editor_is_unused(const struct node *node)
 void editor_set_counters(struct editor *editor, struct node *node,
                          const struct node_counters *counters)
 {
-    history_record(editor->history, node, EDIT_COUNTERS);
+    record(editor, node, EDIT_COUNTERS);
     struct version *now = &node->now;
     if (counters->content_generation != 0) now->content_generation = counters->content_generation;
     if (counters->acl_generation != 0) now->acl_generation = counters->acl_generation;
@@ -126,14 +133,45 @@ void editor_set_counters(struct editor *editor, struct node *node,
 
 void editor_count_lock(struct editor *editor, struct node *node)
 {
-    history_record(editor->history, node, EDIT_STAT);
+    record(editor, node, EDIT_STAT);
     node->now.lock_generation++;
 }
 
 void editor_note_leader(struct editor *editor, struct node *node, enum edit_type type,
                         uint64_t token)
 {
-    history_record(editor->history, node, type)->token = token;
+    record(editor, node, type)->token = token;
+}
+
+void editor_audit_edits(struct editor *editor)
+{
+    _Static_assert((int)EDIT_CREATED == PAWL_AUDIT_CREATED &&
+                       (int)EDIT_WRITTEN == PAWL_AUDIT_CHANGED &&
+                       (int)EDIT_DELETED == PAWL_AUDIT_DELETED,
+                   "an edit's type is its event's");
+    if (editor->trail == NULL) return;
+    for (; editor->unaudited < editor->history->end; editor->unaudited++) {
+        const struct edit *edit = history_at(editor->history, editor->unaudited);
+        if (edit->type > EDIT_DELETED && edit->type != EDIT_ACL) continue;
+        struct trail_event event = {
+            .type = edit->type == EDIT_ACL ? PAWL_AUDIT_ACL : (enum pawl_audit_type)edit->type,
+            .revision = edit->revision,
+            .time_ms = editor->time_ms,
+            .actor = editor->actor,
+            .name = node_path(edit->node),
+            .acl = edit->type == EDIT_ACL ? edit->node->now.acl : edit->prior.acl,
+        };
+        trail_add(editor->trail, &event);
+    }
+}
+
+void editor_audit(struct editor *editor, struct trail_event *event)
+{
+    if (editor->trail == NULL) return;
+    editor_audit_edits(editor);
+    event->revision = editor->tree->revision;
+    event->time_ms = editor->time_ms;
+    trail_add(editor->trail, event);
 }
 
 void editor_roll_back(struct editor *editor)

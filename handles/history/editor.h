@@ -5,13 +5,17 @@
 #pragma once
 
 #include "handles/history/history.h"
+#include "handles/history/trail.h"
 
 struct editor {
     struct tree *tree;
     struct history *history;
-    uint64_t time_ms;   /* The change's, from the log. */
-    uint64_t first;     /* The place of the change's first edit. */
-    uint64_t unsettled; /* The place of the first edit that can still be undone. */
+    uint64_t time_ms;    /* The change's, from the log. */
+    uint64_t first;      /* The place of the change's first edit. */
+    uint64_t unsettled;  /* The place of the first edit that can still be undone. */
+    struct trail *trail; /* NULL before cell version 2. */
+    struct actor actor;  /* Set it with editor_act_for. */
+    uint64_t unaudited;  /* The place of the first edit that the trail has not been given. */
 };
 
 struct new_node {
@@ -28,9 +32,30 @@ struct new_node {
 };
 
 /* It takes no revision: the caller raises the tree's. */
-static inline struct editor editor_begin(struct history *history, uint64_t time_ms)
+static inline struct editor editor_begin(struct history *history, struct trail *trail,
+                                         uint64_t time_ms)
 {
-    return (struct editor){history->tree, history, time_ms, history->end, history->end};
+    return (struct editor){history->tree,
+                           history,
+                           time_ms,
+                           history->end,
+                           history->end,
+                           trail,
+                           .unaudited = history->end};
+}
+
+/* These two write to the audit trail, which cannot be undone. The first adds the edits so far. The
+ * second adds an event after those, and gives it the present revision and time. */
+void editor_audit_edits(struct editor *editor);
+void editor_audit(struct editor *editor, struct trail_event *event);
+
+/* Says whose the edits from here on are. It audits earlier edits,
+ * so call it before the first edit or once nothing can refuse the change. */
+static inline void editor_act_for(struct editor *editor, struct actor actor)
+{
+    if (editor->trail == NULL) return;
+    if (editor->unaudited < editor->history->end) editor_audit_edits(editor);
+    editor->actor = actor;
 }
 
 /* Undoes the edits that have not been settled. */

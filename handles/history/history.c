@@ -3,7 +3,7 @@
 /* Dropping an edit reads its node and its contents, which have long left the processor's cache. */
 #define PREFETCH_EDITS 8
 /* With this, even the lightest edit outweighs its entries in the edit index. */
-#define SPARE_WEIGHT 16
+#define SPARE_WEIGHT 8
 
 _Static_assert(EDITS_PER_BLOCK <= UINT8_MAX + 1, "a step within a block must fit its field");
 
@@ -61,7 +61,8 @@ size_t edit_weight(const struct edit *edit)
     return weight + edit->node->path_size;
 }
 
-struct edit *history_record(struct history *history, struct node *node, enum edit_type type)
+struct edit *history_record(struct history *history, struct node *node, enum edit_type type,
+                            const struct account *actor)
 {
     INVARIANT(!node->deleted);
     history->recorded_count++;
@@ -69,6 +70,7 @@ struct edit *history_record(struct history *history, struct node *node, enum edi
     edit->revision = history->tree->revision;
     edit->type = (uint8_t)type;
     edit->node = node;
+    edit->actor = actor;
     edit->prior = node->now;
     edit_keep_children(edit, &node_extra(node)->counts);
     edit->token = 0;

@@ -29,6 +29,7 @@ enum edit_type {
 struct edit {
     uint64_t revision;
     struct node *node;
+    const struct account *actor;         /* Who made it; NULL before cell version 2. */
     struct child_counts *prior_children; /* NULL if they were zero. */
     union {
         struct contents *written; /* By an EDIT_WRITTEN. */
@@ -114,7 +115,8 @@ size_t edit_weight(const struct edit *edit);
 void history_init(struct history *history, struct tree *tree, size_t max_bytes);
 void history_free(struct history *history);
 /* Adds an edit at the present revision. Call it just before altering the node. */
-struct edit *history_record(struct history *history, struct node *node, enum edit_type type);
+struct edit *history_record(struct history *history, struct node *node, enum edit_type type,
+                            const struct account *actor);
 /* Takes back the newest edit, and gives its node the counts of children that it had. The caller
  * undoes the rest. */
 struct edit history_pop(struct history *history);

@@ -82,8 +82,8 @@ const struct child_counts *view_children(const struct view *view, const struct n
 struct pawl_stat view_stat(const struct view *view, const struct node *node)
 {
     const struct edit *edit = next_edit(view, node);
-    return edit != NULL ? node_stat_as(node, &edit->prior, edit_prior_children(edit))
-                        : node_stat(node);
+    return edit != NULL ? node_stat_as(view->tree, node, &edit->prior, edit_prior_children(edit))
+                        : node_stat(view->tree, node);
 }
 
 /* Whether `above`, which is at or over the tombstone's path, has shut the principal out since. */

@@ -61,9 +61,10 @@ struct notice_page {
     size_t max_bytes;
     size_t bytes;
     size_t work;
-    uint64_t revision;    /* Of the edits being added. The page is complete below it. */
-    size_t earlier_size;  /* Of the rows below that revision. */
-    uint64_t first_place; /* Of that revision's first edit; zero until it is needed. */
+    uint64_t revision;            /* Of the edits being added. The page is complete below it. */
+    size_t earlier_size;          /* Of the rows below that revision. */
+    uint64_t first_place;         /* Of that revision's first edit; zero until it is needed. */
+    const struct account *writer; /* Of the last row, if that is of this revision. */
 };
 
 static void add_edit(const struct history *history, const struct watch_filter *filter,
@@ -88,7 +89,10 @@ static void add_edit(const struct history *history, const struct watch_filter *f
     if (is_readable && (filter->flags & PAWL_WITH_CONTENTS) != 0 && edit->type != EDIT_DELETED &&
         edit->type != EDIT_VACATED)
         entry.contents = contents_bytes(edit_contents(edit));
+    if (edit->actor != page->writer && edit->actor != NULL) entry.writer = edit->actor->principal;
+    page->writer = edit->actor;
     buffer_append(page->rows, &entry, sizeof entry);
+    page->bytes += entry.writer.size;
     page->bytes += REPORTED_EDIT_BYTES + entry.path.size + entry.contents.size;
 }
 
@@ -103,6 +107,7 @@ static bool advance(struct notice_page *page, uint64_t revision)
     }
     page->revision = revision;
     page->first_place = 0;
+    page->writer = NULL;
     page->earlier_size = page->rows->size;
     return page->bytes <= page->max_bytes;
 }

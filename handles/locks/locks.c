@@ -176,6 +176,18 @@ static void deny(struct locks *locks, struct lock *lock, struct handle *waiter)
     outbox_notify(locks->outbox, waiter, NOTICE_DENIED);
 }
 
+static void audit_grant(struct editor *editor, const struct handle *holder,
+                        enum pawl_audit_type type)
+{
+    const struct node *node = handle_node(holder);
+    editor_audit(editor, &(struct trail_event){.type = type,
+                                               .mode = holder->claim.mode,
+                                               .actor = session_actor(holder->owner),
+                                               .name = node_path(node),
+                                               .acl = node->now.acl,
+                                               .number = holder->claim.revision});
+}
+
 /* The handle is in neither of the lock's trees. Its token is the present revision. */
 static void grant(struct locks *locks, struct editor *editor, struct lock *lock,
                   struct handle *handle)
@@ -187,9 +199,13 @@ static void grant(struct locks *locks, struct editor *editor, struct lock *lock,
     handle->claim.since_ms = editor->time_ms;
     enter(locks, lock, handle);
     handle_table_mark_unsaved(locks->table, handle, false);
+    audit_grant(editor, handle, PAWL_AUDIT_GRANTED);
     if (!handle->claim.publishes) return;
+    struct actor former = editor->actor;
+    editor_act_for(editor, session_actor(handle->owner));
     editor_write(editor, node, contents_share(handle->claim.value), handle->owner->account, false);
     editor_note_leader(editor, node, EDIT_ELECTED, handle->claim.revision);
+    editor_act_for(editor, former);
 }
 
 static void warn_holders(struct locks *locks, struct lock *lock)
@@ -298,6 +314,9 @@ void locks_release(struct locks *locks, struct editor *editor, struct handle *ha
     struct lock *lock = node_lock(handle_node(handle));
     if (handle->claim.state == CLAIM_HOLDING && handle->claim.publishes)
         editor_note_leader(editor, handle_node(handle), EDIT_VACATED, handle->claim.revision);
+    if (handle->claim.state == CLAIM_HOLDING)
+        audit_grant(editor, handle,
+                    handle->owner->expired ? PAWL_AUDIT_EXPIRED : PAWL_AUDIT_RELEASED);
     cancel(locks, lock, handle);
     serve_queue(locks, editor, lock);
 }
@@ -398,13 +417,16 @@ static void tell_stale_handles(struct locks *locks, struct backlog *backlog)
         backlogs_remove(&locks->backlogs, backlog);
 }
 
-void locks_on_node_deleted(struct locks *locks, struct node *node)
+void locks_on_node_deleted(struct locks *locks, struct editor *editor, struct node *node)
 {
     if (node_refs(node) == NULL || node_refs(node)->handles == NULL) return;
     struct lock *lock = node_lock(node);
     if (lock != NULL) {
         /* There is one at most: only a sole holder can delete a node that is locked. */
-        while (lock->holder_count > 0) cancel(locks, lock, RB_ROOT(&lock->holders));
+        while (lock->holder_count > 0) {
+            audit_grant(editor, RB_ROOT(&lock->holders), PAWL_AUDIT_RELEASED);
+            cancel(locks, lock, RB_ROOT(&lock->holders));
+        }
         locks->waiter_count -= lock->waiter_count;
         free_lock(locks, lock);
     }

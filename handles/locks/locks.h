@@ -46,6 +46,12 @@ struct locks {
     struct lapses *lapses;
 };
 
+/* Only for a session that has opened a handle. */
+static inline struct actor session_actor(const struct session_resources *resources)
+{
+    return (struct actor){resources->account, resources->session};
+}
+
 RB_PROTOTYPE(claim_tree, handle, by_claim, )
 RB_PROTOTYPE(unwarned_tree, handle, by_unwarned, )
 RB_PROTOTYPE(lock_tree, lock, by_path, )
@@ -83,7 +89,7 @@ bool locks_end_delay(struct locks *locks, struct editor *editor, struct text pat
 /* Deletes the node, first telling watchers that its leader is gone. The editor can undo this. */
 void locks_delete_node(struct editor *editor, struct node *node);
 /* A node's deletion is final: ends every claim on it, and makes its handles stale. */
-void locks_on_node_deleted(struct locks *locks, struct node *node);
+void locks_on_node_deleted(struct locks *locks, struct editor *editor, struct node *node);
 /* It is final that a queue's item has become free: has a taker woken, if one waits. */
 void locks_on_item_freed(struct locks *locks, const struct node *item);
 

@@ -67,7 +67,7 @@ void change_report_stat(const struct change *change, const struct node *node, ui
                         struct pawl_stat *stat)
 {
     if ((flags & PAWL_WITH_STAT) != 0 && change_allows(change, node, RIGHT_READ))
-        *stat = node_stat(node);
+        *stat = node_stat(change->tree, node);
 }
 
 enum pawl_status change_require_handle(const struct change *change, bool stale_too,

@@ -15,7 +15,7 @@ static struct node *settle_edit(struct editor *editor, struct locks *locks, cons
     if (edit->type == EDIT_DELETED) {
         if (node->is_acl_file) acl_install_file(tree->acls, node_name(node), NULL);
         lapses_review(locks->lapses, node);
-        locks_on_node_deleted(locks, node);
+        locks_on_node_deleted(locks, editor, node);
         unsaved_erase_named(tree->unsaved, &node->record, node_path(node));
         node_add_tombstone(node);
         return node->parent;
@@ -52,6 +52,7 @@ void commit_edits(struct editor *editor, struct locks *locks)
 {
     struct history *history = editor->history;
     settle(editor, locks);
+    editor_audit_edits(editor);
     /* This change's own edits stay, as its result may borrow from them. */
     if (history->bytes > history->max_bytes)
         history_trim(history, editor->first, history->max_bytes);
@@ -62,6 +63,7 @@ void commit_lapse(struct editor *editor, struct locks *locks, struct lapse lapse
     struct node *node = tree_find(editor->tree, lapse.path);
     if (node == NULL || !lapse_is_possible(node) || lapse_stamp(node) != lapse.stamp) return;
     editor->tree->revision++;
+    editor_act_for(editor, (struct actor){tree_creator(editor->tree, node)});
     editor_delete(editor, node);
     commit_edits(editor, locks);
 }
@@ -70,7 +72,9 @@ void commit_lapse(struct editor *editor, struct locks *locks, struct lapse lapse
 static void delete_owned_together(struct editor *editor, uint64_t session)
 {
     struct node *node = tree_first_owned(editor->tree, session);
-    if (node != NULL) editor->tree->revision++;
+    if (node == NULL) return;
+    editor->tree->revision++;
+    editor_act_for(editor, (struct actor){tree_creator(editor->tree, node), session});
     for (size_t count = 0, bytes = 0; node != NULL && count < SWEPT_NODES_PER_REVISION; count++) {
         bytes += node->path_size;
         if (bytes > PAWL_MAX_TRANSACTION_BYTES) return;
@@ -92,6 +96,7 @@ bool commit_sweep(struct editor *editor, struct locks *locks, uint64_t session, 
     if (resources == NULL) return true;
     /* Handles go first. Only they can hold the locks of the session's own nodes, so no node is then
      * deleted while its lock is held. */
+    editor_act_for(editor, session_actor(resources));
     bool together = tree->cell_version >= CELL_VERSION_2;
     for (; max_steps > 0 && !has_nothing(tree, resources); max_steps--) {
         if (together && resources->handle_count == 0) break;

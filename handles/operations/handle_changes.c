@@ -85,7 +85,7 @@ enum pawl_status apply_open(struct change *change)
     change->result->path = node_path(node);
     if (change_allows(change, node, RIGHT_READ) &&
         tree_list_allows(change->tree, node, PAWL_MAY_READ, &change->asker))
-        change->result->stat = node_stat(node);
+        change->result->stat = node_stat(change->tree, node);
     return PAWL_OK;
 }
 

@@ -31,6 +31,8 @@ const struct handler handlers[METHOD_COUNT] = {
     [METHOD_LOCKS] = {.read = read_locks},
     [METHOD_QUOTAS] = {.read = read_quotas},
     [METHOD_WATCH] = {.read = read_watch},
+    [METHOD_AUDIT] = {.read = read_audit},
+    [METHOD_WHOAMI] = {.read = read_whoami},
 };
 
 static enum pawl_status apply(struct change *change)
@@ -49,6 +51,7 @@ enum pawl_status handlers_apply(struct change *change)
 {
     const struct budget *budget = change->accounts->budget;
     change->account = accounts_get(change->accounts, change->caller->principal);
+    editor_act_for(&change->editor, (struct actor){change->account, change->caller->session});
     change->used_before = change->account->used;
     change->cell_bytes_before = budget->used_bytes;
     size_t unsaved_before = change->tree->unsaved->count;

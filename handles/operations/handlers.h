@@ -40,7 +40,9 @@ change_handler apply_identify;
 change_handler apply_transact;
 /* principals.c */
 change_handler apply_set_quota, apply_revoke, apply_set_counters;
-read_handler read_quotas;
+read_handler read_quotas, read_whoami;
+/* audit.c */
+read_handler read_audit;
 /* reads.c */
 read_handler read_get, read_stat, read_get_acl, read_list, read_check, read_leader, read_locks;
 read_handler read_watch;

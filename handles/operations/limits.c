@@ -1,5 +1,7 @@
 #include "handles/operations/limits.h"
 
+#include "handles/access/quota.h"
+
 /* How far a queue's takers may pass a quota. Taking an item creates a claim node, so without this a
  * queue that had filled the quota could never be emptied. */
 #define CLAIM_MARGIN_NODES 64
@@ -112,7 +114,8 @@ enum pawl_status limits_check(const struct change *change, struct usage more)
 {
     const struct usage *before = &change->used_before;
     const struct usage *used = &change->account->used;
-    struct pawl_quota limit = account_quota(change->account);
+    struct pawl_quota limit = quota_in_force(change->accounts, change->tree->acls,
+                                             change->account->principal, change->account);
     if (change->is_queue_claim) {
         limit.nodes += MIN(CLAIM_MARGIN_NODES, UINT64_MAX - limit.nodes);
         limit.bytes += MIN(CLAIM_MARGIN_BYTES, UINT64_MAX - limit.bytes);

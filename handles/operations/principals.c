@@ -1,6 +1,7 @@
-/* The methods for administrators and about principals: set_quota, revoke, set_counters and quotas.
- */
+/* The methods for administrators and about principals: set_quota, revoke, set_counters, quotas
+ * and whoami. */
 #include "common/api/lineage.h"
+#include "handles/access/quota.h"
 #include "handles/operations/handlers.h"
 #include "handles/tree/denial.h"
 
@@ -17,12 +18,20 @@ static enum pawl_status require_administrator(const struct tree *tree, const str
                   TEXT_ARGUMENTS(caller->principal), deed);
 }
 
+static void audit_act(struct change *change, enum pawl_audit_type type)
+{
+    editor_audit(&change->editor, &(struct trail_event){.type = type,
+                                                        .actor = change->editor.actor,
+                                                        .name = change->request->principal});
+}
+
 enum pawl_status apply_set_quota(struct change *change)
 {
     const struct request *request = change->request;
     RETURN_IF_FAILED(
         require_administrator(change->tree, change->caller, "set quotas", change->refusal));
-    accounts_set_quota(change->accounts, request->principal, &request->set_quota.quota);
+    quota_set(change->accounts, request->principal, &request->set_quota.quota);
+    audit_act(change, PAWL_AUDIT_QUOTA);
     return PAWL_OK;
 }
 
@@ -42,6 +51,7 @@ enum pawl_status apply_revoke(struct change *change)
                       "that would revoke certificates of " ADMINISTRATOR " that are not yet "
                       "issued: check this machine's clock against the master's");
     accounts_revoke(change->accounts, request->principal, before_us);
+    audit_act(change, PAWL_AUDIT_REVOKED);
     return PAWL_OK;
 }
 
@@ -72,17 +82,22 @@ enum pawl_status apply_set_counters(struct change *change)
     return PAWL_OK;
 }
 
-static void add_row(const struct read *read, struct text principal)
+static struct quota_entry *add_row(const struct read *read, struct text principal)
 {
     const struct account *account = accounts_find(read->accounts, principal);
-    struct quota_entry row = {.principal = principal, .limit = account_quota(account)};
+    struct quota_entry row = {
+        .principal = principal,
+        .limit = quota_in_force(read->accounts, read->tree->acls, principal, account)};
     row.limit.bytes = MIN(row.limit.bytes, account_share(account, read->accounts->budget));
     if (account != NULL) {
         row.used.nodes = account->used.nodes;
         row.used.bytes = account->used.bytes;
         row.used.handles = account->used.handles;
     }
-    buffer_append(&read->storage->rows, &row, sizeof row);
+    struct buffer *rows = &read->storage->rows;
+    buffer_append(rows, &row, sizeof row);
+    read->result->quotas.items = (struct quota_entry *)rows->data;
+    return &read->result->quotas.items[read->result->quotas.count++];
 }
 
 static void add_page(const struct read *read)
@@ -107,17 +122,28 @@ enum pawl_status read_quotas(const struct read *read)
 {
     struct result_storage *storage = read->storage;
     struct text own = read->caller->principal, asked = read->request->principal;
-    if (asked.size == 0 && acl_is_administrator(read->tree->acls, own)) {
+    bool sees_all = acl_may_act_as(read->tree->acls, ROLE_MONITOR, own);
+    if (asked.size == 0 && sees_all) {
         add_page(read);
     } else {
         struct text whose = asked.size > 0 ? asked : own;
-        if (!text_equal(whose, own))
+        if (!sees_all && !text_equal(whose, own) && !text_equal(whose, TEXT(PAWL_DEFAULT_QUOTA)))
             RETURN_IF_FAILED(require_administrator(read->tree, read->caller, "read another's quota",
                                                    read->refusal));
         buffer_append(&storage->text, whose.data, whose.size);
         add_row(read, bytes_text(buffer_bytes(&storage->text)));
     }
-    read->result->quotas.items = (struct quota_entry *)storage->rows.data;
-    read->result->quotas.count = storage->rows.size / sizeof(struct quota_entry);
+    return PAWL_OK;
+}
+
+enum pawl_status read_whoami(const struct read *read)
+{
+    struct text principal = read->caller->principal;
+    struct buffer *roles = &read->storage->text;
+    if (acl_is_administrator(read->tree->acls, principal)) buffer_format(roles, ADMINISTRATOR);
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        if (acl_has_role(read->tree->acls, role, principal))
+            buffer_format(roles, "%s%s", roles->size > 0 ? " " : "", role_name(role));
+    add_row(read, principal)->roles = bytes_text(buffer_bytes(roles));
     return PAWL_OK;
 }

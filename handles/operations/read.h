@@ -9,6 +9,7 @@
 struct read {
     const struct tree *tree;
     const struct history *history;
+    const struct trail *trail;
     const struct accounts *accounts;
     const struct locks *locks;
 

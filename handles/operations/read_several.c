@@ -67,7 +67,7 @@ static size_t perform(const struct read *read, const struct operation *operation
         entry->count = node_extra(node)->descendants;
         return 0;
     }
-    entry->stat = node_stat(node);
+    entry->stat = node_stat(read->tree, node);
     if (operation->type == PAWL_DO_GET) entry->contents = contents_bytes(node->now.contents);
     if (operation->type == PAWL_DO_LIST_NAMES) list_names(read, node, entry);
     if (operation->type != PAWL_DO_GET_ACL_LIST) return entry->contents.size;

@@ -102,7 +102,8 @@ enum pawl_status read_leader(const struct read *read)
 
 enum pawl_status read_locks(const struct read *read)
 {
-    RETURN_IF_FAILED(require_path(read));
+    if (!acl_has_role(read->tree->acls, ROLE_MONITOR, read->asker.principal))
+        RETURN_IF_FAILED(require_path(read));
     return listing_of_claims(read);
 }
 

@@ -5,6 +5,6 @@
 #include "common/base/buffer.h"
 
 struct result_storage {
-    struct buffer rows; /* An array of nodes, claims, quotas or a watch's changes. */
+    struct buffer rows; /* An array of nodes, claims, quotas, events or a watch's changes. */
     struct buffer text; /* A sequencer, a cursor or a name. */
 };

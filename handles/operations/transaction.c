@@ -11,6 +11,7 @@
 /* The most that an entry of the result takes on the wire beyond its path and contents. */
 #define EMPTY_ENTRY_BYTES 24
 #define STAT_BYTES 112
+#define WRITER_BYTES 8 /* Beyond the name, with the optional fields that then come before it. */
 /* A queue's claim holds a session's id, in decimal. */
 #define MAX_CLAIM_BYTES 20
 
@@ -62,8 +63,8 @@ static enum pawl_status take(struct change *change, struct text path, struct nod
                                  .contents = text_bytes(text_of(owner))};
     struct node *claim;
     RETURN_IF_FAILED(files_create(change, &creation, 0, &claim));
-    *entry =
-        (struct node_entry){node_path(item), node_stat(item), contents_bytes(item->now.contents)};
+    *entry = (struct node_entry){node_path(item), node_stat(change->tree, item),
+                                 contents_bytes(item->now.contents)};
     return PAWL_OK;
 }
 
@@ -99,7 +100,7 @@ static enum pawl_status perform(struct change *change, const struct operation *o
     case PAWL_DO_GET:
         RETURN_IF_FAILED(look_up(change, operation->path, &node));
         if (node != NULL)
-            *entry = (struct node_entry){node_path(node), node_stat(node),
+            *entry = (struct node_entry){node_path(node), node_stat(change->tree, node),
                                          contents_bytes(node->now.contents)};
         return PAWL_OK;
     default:
@@ -159,6 +160,7 @@ enum pawl_status apply_transact(struct change *change)
         enum pawl_status status = perform(change, &branch.items[i], &entry);
         payload += entry.path.size + entry.contents.size;
         overhead += EMPTY_ENTRY_BYTES + (entry.stat.instance != 0 ? STAT_BYTES : 0);
+        if (entry.stat.writer_size > 0) overhead += WRITER_BYTES + entry.stat.writer_size;
         if (status == PAWL_OK) status = check_result_size(change, payload, payload + overhead);
         if (status != PAWL_OK) {
             change->refusal->failure.detail = i + 1;

@@ -22,7 +22,7 @@ static bool has_identity(enum edit_type type)
     return type == EDIT_ACL || type == EDIT_DELETED || type == EDIT_COUNTERS;
 }
 
-static void encode_edit(struct buffer *out, const struct edit *edit)
+static void encode_edit(struct buffer *out, const struct tree *tree, const struct edit *edit)
 {
     struct stored_identity identity;
     struct stored_edit stored = {
@@ -36,8 +36,11 @@ static void encode_edit(struct buffer *out, const struct edit *edit)
         stored.type = EDIT_STAT;
         stored.token = edit->type == EDIT_COUNTERS ? COUNTERS_TOKEN : MADE_PERMANENT_TOKEN;
     }
-    if (edit->type == EDIT_WRITTEN || edit->type == EDIT_DELETED)
+    if (edit->actor != NULL && edit_is_reported(edit)) stored.actor = edit->actor->principal;
+    if (edit->type == EDIT_WRITTEN || edit->type == EDIT_DELETED) {
         stored.prior_contents = contents_bytes(edit->prior.contents);
+        stored.prior_writer = tree_shown_writer(tree, &edit->prior);
+    }
     if (has_identity(edit->type)) {
         identity = stored_identity_of(edit->node, &edit->prior);
         stored.identity.items = &identity;
@@ -73,7 +76,7 @@ static void save_chunks(struct archive *archive, struct record_sink *sink, struc
         struct stored_chunk chunk = {archive->saved_end, archive->saved_end};
         value->size = 0;
         while (chunk.end < history->end && value->size < ARCHIVE_CHUNK_BYTES)
-            encode_edit(value, history_at(history, chunk.end++));
+            encode_edit(value, history->tree, history_at(history, chunk.end++));
         struct record_key key;
         record_key_numbered(RECORD_HISTORY_CHUNK, chunk.first, &key);
         sink->put(sink, bytes_of(key.data, key.size), buffer_bytes(value));
@@ -220,6 +223,9 @@ static bool load_edit(struct history *history, struct decoder *decoder, struct b
     struct node *node = stored.type == EDIT_DELETED ? make_tombstone(tree, decoder, &stored, place)
                                                     : node_at(tree, stored.path, place);
     if (node == NULL) return false;
+    if (stored.prior_writer.size > 0)
+        prior.writer = accounts_get(tree->accounts, stored.prior_writer)->number;
+    if (stored.type == EDIT_DELETED) node->now.writer = prior.writer;
     if (stored.type == EDIT_ACL) {
         prior.acl = stored_make_acl(tree->acls, decoder, NULL, &stored.identity.items->acl);
         if (prior.acl == NULL) return false;
@@ -230,6 +236,7 @@ static bool load_edit(struct history *history, struct decoder *decoder, struct b
                           .token = stored.token,
                           .prior = prior,
                           .type = (uint8_t)type_of(&stored)};
+    if (stored.actor.size > 0) edit->actor = accounts_get(tree->accounts, stored.actor);
     edit_keep_children(edit, &stored.prior.children);
     if (edit->type == EDIT_COUNTERS) edit->prior.created_ms = stored.identity.items->created_ms;
     if (stored.type == EDIT_WRITTEN) edit->prior.contents = contents_make(stored.prior_contents);
@@ -238,10 +245,12 @@ static bool load_edit(struct history *history, struct decoder *decoder, struct b
 
 static void inherit(struct edit *edit, const struct version *after)
 {
-    if (edit->type == EDIT_WRITTEN)
+    if (edit->type == EDIT_WRITTEN) {
         edit->written = after->contents;
-    else
+    } else {
         edit->prior.contents = after->contents;
+        edit->prior.writer = after->writer;
+    }
     if (edit->type != EDIT_ACL) edit->prior.acl = after->acl;
     if (edit->type != EDIT_COUNTERS) edit->prior.created_ms = after->created_ms;
     edit->prior.lifetime = edit->type == EDIT_MADE_PERMANENT ? PAWL_EPHEMERAL : after->lifetime;

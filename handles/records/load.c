@@ -73,7 +73,8 @@ static bool load_cell(struct records *records, struct bytes value)
 static bool load_account(struct records *records, struct text principal, struct bytes value)
 {
     struct stored_account stored;
-    if (!decode(records, value, &stored_account_schema, &stored) || !name_is_valid(principal))
+    if (!decode(records, value, &stored_account_schema, &stored) ||
+        !(name_is_valid(principal) || text_equal(principal, TEXT(PAWL_DEFAULT_QUOTA))))
         return false;
     struct account *account = accounts_get(records->accounts, principal);
     account->limit = stored.limit;
@@ -123,7 +124,7 @@ static bool load_node(struct records *records, struct text path, struct bytes va
                                          &stored.identity, &stored.version);
     if (node == NULL) return false;
     node->creator = accounts_get(records->accounts, stored.creator)->number;
-    if (stored.contents.size > 0)
+    if (stored.contents.size > 0 || stored.version.shows_writer)
         node->now.writer = accounts_get(records->accounts, stored.writer)->number;
     node->now.contents = load_contents(records, &node->record, stored.contents);
     tree_append(records->tree, node);
@@ -219,6 +220,9 @@ static bool load_record(struct records *records, struct bytes key, struct bytes 
         return numbered && load_session(records, number, value);
     case RECORD_HANDLE:
         return numbered && load_handle(records, number, value);
+    case RECORD_TRAIL_BLOCK:
+        return numbered && trail_store_load(records->trail, records->tree,
+                                            &records->loading->decoder, number, value);
     case RECORD_HISTORY_START:
         return name.size == 0 &&
                archive_load_start(records->archive, &records->loading->decoder, value);
@@ -259,6 +263,7 @@ bool records_finish_load(struct records *records)
          file = node_next_sibling(file))
         acl_install_file(records->tree->acls, node_name(file), file->now.contents);
     locks_finish_load(records->locks);
+    trail_finish_load(records->trail);
     bool sound =
         archive_finish_load(records->archive, &loading->decoder, buffer_bytes(&loading->edits));
     records_discard_load(records);

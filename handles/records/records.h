@@ -6,12 +6,14 @@
 #include "common/base/records.h"
 #include "handles/locks/locks.h"
 #include "handles/records/archive.h"
+#include "handles/records/trail_store.h"
 
 struct records {
     struct tree *tree;
     struct accounts *accounts;
     struct locks *locks;
     struct archive *archive;
+    struct trail *trail;
     struct unsaved *unsaved;
     uint64_t saved_revision; /* The one in the cell's record. */
     struct loading *loading; /* NULL except during a load. */

@@ -49,7 +49,8 @@ static void save_node(struct saving *saving, struct node *node)
         .creator = tree_creator(saving->tree, node)->principal,
         .contents = save_contents(saving, &node->record, contents),
     };
-    if (contents != NULL) stored.writer = tree_writer(saving->tree, node)->principal;
+    if (contents != NULL || node->now.shows_writer)
+        stored.writer = tree_writer(saving->tree, node)->principal;
     put(saving, &stored_node_schema, &stored);
 }
 
@@ -196,6 +197,7 @@ void records_save(struct records *records, struct record_sink *sink)
     save_unsaved(records->unsaved, &saving);
     records->unsaved->count = 0;
     records->unsaved->bytes = 0;
+    trail_store_save(records->trail, sink, &saving.value);
     archive_save(records->archive, sink, &saving.value);
     buffer_free(&saving.value);
 }
@@ -203,11 +205,12 @@ void records_save(struct records *records, struct record_sink *sink)
 size_t records_unsaved_bytes(const struct records *records)
 {
     size_t cell = cell_is_unsaved(records) ? sizeof(struct stored_cell) : 0;
-    return cell + records->unsaved->bytes + records->archive->history->unsaved_bytes;
+    return cell + records->unsaved->bytes + records->archive->history->unsaved_bytes +
+           records->trail->unsaved_bytes;
 }
 
 size_t records_unsaved_count(const struct records *records)
 {
     return cell_is_unsaved(records) + records->unsaved->count +
-           archive_unsaved_records(records->archive);
+           archive_unsaved_records(records->archive) + trail_store_unsaved_records(records->trail);
 }

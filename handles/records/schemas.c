@@ -12,7 +12,8 @@ static const struct schema version_schema =
          PLAIN(stored_version, content_generation), PLAIN(stored_version, lock_generation),
          PLAIN(stored_version, acl_generation), PLAIN(stored_version, children.count),
          PLAIN(stored_version, children.created), PLAIN(stored_version, modified_ms),
-         OPTIONAL_FIELD(struct stored_version, is_null));
+         OPTIONAL_FIELD(struct stored_version, is_null),
+         OPTIONAL_FIELD(struct stored_version, shows_writer));
 
 static const struct schema contents_schema =
     OPEN(stored_contents, PLAIN(stored_contents, size), PLAIN(stored_contents, bytes));
@@ -76,7 +77,14 @@ const struct schema stored_history_start_schema = OPEN(
 const struct schema stored_edit_schema = OPEN(
     stored_edit, PLAIN(stored_edit, revision), PLAIN(stored_edit, type), PLAIN(stored_edit, path),
     NESTED(stored_edit, prior, version_schema), PLAIN(stored_edit, prior_contents),
-    PLAIN(stored_edit, token), ARRAY_FIELD(struct stored_edit, identity, identity_schema));
+    PLAIN(stored_edit, token), ARRAY_FIELD(struct stored_edit, identity, identity_schema),
+    OPTIONAL_FIELD(struct stored_edit, actor), OPTIONAL_FIELD(struct stored_edit, prior_writer));
+
+const struct schema stored_trail_block_schema =
+    OPEN(stored_trail_block, PLAIN(stored_trail_block, after),
+         ARRAY_FIELD(struct stored_trail_block, principals, text_schema),
+         ARRAY_FIELD(struct stored_trail_block, acls, stored_acl_schema),
+         PLAIN(stored_trail_block, events));
 
 struct stored_acl stored_acl_of(const struct acl *acl)
 {
@@ -119,6 +127,7 @@ struct stored_version stored_version_of(const struct version *version,
         .children = *children,
         .modified_ms = version->modified_ms,
         .is_null = version->is_null,
+        .shows_writer = version->shows_writer,
     };
 }
 
@@ -131,6 +140,7 @@ bool stored_make_version(const struct stored_version *stored, struct version *ve
         .acl_generation = stored->acl_generation,
         .modified_ms = stored->modified_ms,
         .is_null = stored->is_null,
+        .shows_writer = stored->shows_writer,
     };
     uint64_t all_bits = stored->content_generation | stored->lock_generation |
                         stored->acl_generation | stored->modified_ms;

@@ -65,6 +65,7 @@ struct stored_version {
     struct child_counts children;
     uint64_t modified_ms;
     bool is_null;
+    bool shows_writer;
 };
 
 struct stored_node {
@@ -110,6 +111,15 @@ struct stored_edit {
     struct bytes prior_contents; /* Only if the edit replaced or deleted them. */
     uint64_t token;
     ARRAY_OF(struct stored_identity) identity; /* One for a deletion, an ACL or counters. */
+    struct text actor;
+    struct text prior_writer; /* Only with prior contents, and if that version shows it. */
+};
+
+struct stored_trail_block {
+    uint64_t after;
+    ARRAY_OF(struct text) principals;
+    ARRAY_OF(struct stored_acl) acls;
+    struct bytes events; /* As history/trail.c encodes them. */
 };
 
 extern const struct schema stored_cell_schema;
@@ -120,6 +130,7 @@ extern const struct schema stored_session_schema;
 extern const struct schema stored_handle_schema;
 extern const struct schema stored_history_start_schema;
 extern const struct schema stored_edit_schema;
+extern const struct schema stored_trail_block_schema;
 
 struct stored_acl stored_acl_of(const struct acl *acl);
 /* A reference to that ACL, which is `model` if they are alike; NULL if the fields make no sense. */

@@ -20,9 +20,12 @@ struct __attribute__((packed, aligned(2))) version {
     uint64_t acl_generation : NODE_COUNTER_BITS;
     uint64_t created_ms : NODE_COUNTER_BITS;
     uint64_t modified_ms : NODE_COUNTER_BITS;
-    unsigned writer : ACCOUNT_NUMBER_BITS; /* Who pays for the contents, while they are present. */
+    unsigned writer : ACCOUNT_NUMBER_BITS; /* It pays for the contents. */
     unsigned lifetime : 3;                 /* An enum pawl_lifetime. */
     bool is_null : 1;
+    /* It was written at cell version 2 or later. Version 1 stores no writer for empty contents, and
+     * no result at that version may show one. */
+    bool shows_writer : 1;
 };
 
 /* What a stat says of a node's children. All are zero until it has had one. */

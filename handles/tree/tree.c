@@ -300,14 +300,15 @@ void node_drop_idle_refs(struct node *node)
     set_refs(node, NULL);
 }
 
-struct pawl_stat node_stat(const struct node *node)
+struct pawl_stat node_stat(const struct tree *tree, const struct node *node)
 {
-    return node_stat_as(node, &node->now, &node_extra(node)->counts);
+    return node_stat_as(tree, node, &node->now, &node_extra(node)->counts);
 }
 
-struct pawl_stat node_stat_as(const struct node *node, const struct version *version,
-                              const struct child_counts *children)
+struct pawl_stat node_stat_as(const struct tree *tree, const struct node *node,
+                              const struct version *version, const struct child_counts *children)
 {
+    struct text writer = tree_shown_writer(tree, version);
     return (struct pawl_stat){
         .kind = node->kind,
         .lifetime = version->lifetime,
@@ -327,5 +328,7 @@ struct pawl_stat node_stat_as(const struct node *node, const struct version *ver
         .marks = (version->is_null ? PAWL_IS_NULL : 0) |
                  (acl_list_of(version->acl) != NULL ? PAWL_HAS_ACL_LIST : 0),
         .ttl_ms = node_refs(node) != NULL ? node_refs(node)->ttl_ms : 0,
+        .writer = writer.data,
+        .writer_size = writer.size,
     };
 }

@@ -75,9 +75,9 @@ void node_set_children(struct node *node, struct child_counts counts);
 struct node_refs *node_get_refs(struct node *node);
 /* Frees the node's refs if it has no handle and cannot lapse. */
 void node_drop_idle_refs(struct node *node);
-struct pawl_stat node_stat(const struct node *node);
-struct pawl_stat node_stat_as(const struct node *node, const struct version *version,
-                              const struct child_counts *children);
+struct pawl_stat node_stat(const struct tree *tree, const struct node *node);
+struct pawl_stat node_stat_as(const struct tree *tree, const struct node *node,
+                              const struct version *version, const struct child_counts *children);
 
 /* The part of `path` that comes after its ancestor of `ancestor_size` bytes. */
 struct text tree_next_part(struct text path, size_t ancestor_size);
@@ -89,10 +89,16 @@ static inline struct account *tree_creator(const struct tree *tree, const struct
     return accounts_at(tree->accounts, node->creator);
 }
 
-/* Only for a node that has contents. */
+/* Only for a node that has contents, or shows its writer. */
 static inline struct account *tree_writer(const struct tree *tree, const struct node *node)
 {
     return accounts_at(tree->accounts, node->now.writer);
+}
+
+static inline struct text tree_shown_writer(const struct tree *tree, const struct version *version)
+{
+    return version->shows_writer ? accounts_at(tree->accounts, version->writer)->principal
+                                 : (struct text){0};
 }
 
 static inline bool tree_allows(const struct tree *tree, const struct node *node, enum right right,

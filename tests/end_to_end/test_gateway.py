@@ -130,8 +130,8 @@ def test_an_ordinary_principal_needs_a_grant_and_for_ip_entries_the_role(make_ce
     link = Link(gateway.start().dial())
     assert link.call(create("/a", b"x", acl=[(ALL, "ip", "127.0.0.1")])) == "/a"
     assert link.call(get("/a")) == Error.NO_AUTH
-    gateway.wait_for_log("role.gateway")
-    cell.pawl("set", "/pawl/acl/role.gateway", "zk")
+    gateway.wait_for_log("pawl role grant")
+    cell.pawl("role", "grant", "zk", "gateway")
     assert Link(gateway.dial()).call(get("/a"))[0] == b"x"
     assert Link(gateway.dial("127.0.0.2")).call(get("/a")) == Error.NO_AUTH
 

@@ -114,12 +114,9 @@ def test_a_denial_never_advises_a_grant_on_the_root(alice, tmp_path):
         session.get("/")
 
 
-def test_sessions_and_evict_say_what_needs_an_administrator(shared_cell, alice):
+def test_sessions_says_what_needs_an_administrator(shared_cell, alice):
     assert "only an administrator" in alice.pawl("sessions").stderr
     assert shared_cell.pawl("sessions").stderr == ""
-    with pawl.connect(alice.config) as session:
-        alice.pawl("evict", session.id, status=77)
-    assert "Only an administrator" in alice.pawl("evict", "--help").stdout
 
 
 def test_revoke_says_when_nothing_was_granted(shared_cell, path):

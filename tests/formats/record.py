@@ -239,6 +239,10 @@ def the_wire(recorder):
     admin("evict", billing.id)
     billing.notice("ended")
     billing("close_session")
+    admin("set_quota", "*", (1000,))
+    admin("audit", "/leader")
+    admin("audit", "/pawl", first)
+    admin("whoami")
     recorder.call("admin", "status")
     recorder.call("billing", "revocation", "former")
     recorder.call("admin", "verify")
@@ -316,6 +320,7 @@ def carry_on(holder, waiter, first, sequencer):
     holder("watch", 1, "/", RECURSIVE | WITH_CONTENTS, first)
     holder.notice("changes")
     holder("unwatch", 1)
+    holder("audit", "/app", first)
     for number, status in (3, 0), (5, WRONG_REVISION):
         repeat = holder.id, EPOCH, number, 0, 0, "/app/config", 0, b"a repeat is not applied"
         holder.recorder.call("admin", "set", *repeat, status=status)

@@ -22,6 +22,7 @@ LEFT_OPEN = {
     "resume": {(1,): EPOCH},
     "locks": {(1, "*", 8): ...},
     "sessions": {(1, "*", 4): ...},
+    "whoami": {(1, "*", 4): ...},
     "invalidate": {(1,): INVALIDATION},
     "current": {(1,): ...},
 }

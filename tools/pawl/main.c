@@ -48,7 +48,8 @@ static const struct command_group operations_commands = {
              &cell_remove_command, &cell_handover_command, &cell_verify_command,
              &cell_config_command, &cert_issue_command, &cert_renew_command, &cert_revoke_command,
              &cert_rotate_command, &acl_grant_command, &acl_revoke_command, &acl_get_command,
-             &acl_set_command, &quota_get_command, &quota_set_command),
+             &acl_set_command, &role_grant_command, &role_revoke_command, &role_list_command,
+             &quota_get_command, &quota_set_command, &whoami_command, &audit_command),
 };
 
 /* In the order of --help. */
@@ -66,8 +67,8 @@ static const char *const synonyms[][2] = {
 static const char *explain_absence(const char *word)
 {
     if (strcmp(word, "unlock") != 0 && strcmp(word, "release") != 0) return NULL;
-    return "a lock is released when its command ends; \"pawl locks\" lists holders, and an "
-           "administrator's \"pawl evict\" ends one";
+    return "a lock is released when its command ends; \"pawl locks\" lists holders, and "
+           "\"pawl evict\" ends one";
 }
 
 static const char manual_closing[] =

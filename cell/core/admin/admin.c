@@ -31,12 +31,28 @@ void admin_init(struct admin *admin, const struct peers *peers, struct scans *sc
     TAILQ_INIT(&admin->operator_calls);
 }
 
-static bool is_administrator(const struct admin *admin, const struct identity *identity)
+static bool may_operate(const struct admin *admin, const struct identity *identity,
+                        enum method method)
 {
     const struct handles *handles = replica_state_handles(admin->view.state);
     struct text principal = text_of(identity->name);
-    return handles_is_administrator(handles, principal) &&
-           !handles_is_revoked(handles, principal, identity->issued_us);
+    bool is_allowed = method == METHOD_BACKUP ? handles_may_act_as(handles, ROLE_BACKUP, principal)
+                                              : handles_is_administrator(handles, principal);
+    return is_allowed && !handles_is_revoked(handles, principal, identity->issued_us);
+}
+
+static void deny(struct operator_call *call)
+{
+    const char *principal = call->waiting.client->connection.identity.name;
+    if (call->waiting.method == METHOD_BACKUP)
+        waiting_call_refuse(&call->waiting, PAWL_DENIED,
+                            "%s may not take a backup; an administrator can allow it with \"pawl "
+                            "role grant %s backup\"",
+                            principal, principal);
+    else
+        waiting_call_refuse(
+            &call->waiting, PAWL_DENIED,
+            "%s may not operate the cell; use a principal that /pawl/acl/admin lists", principal);
 }
 
 static void log_call(struct runtime *runtime, const struct operator_call *call)
@@ -93,13 +109,10 @@ static void begin_operator_call(struct admin *admin, struct client_connection *c
     struct refusal refusal;
     if (needs_master && admin->view.serving_epoch == 0) {
         view_redirect(&admin->view, &call->waiting);
-    } else if (!is_administrator(admin, identity)) {
+    } else if (!may_operate(admin, identity, method)) {
         runtime_log_sparingly(runtime, "refused %.*s to %s, who is not an administrator",
                               TEXT_ARGUMENTS(methods[method].name), identity->name);
-        waiting_call_refuse(
-            &call->waiting, PAWL_DENIED,
-            "%s may not operate the cell; use a principal that /pawl/acl/admin lists",
-            identity->name);
+        deny(call);
     } else if (request_validate(request, &refusal) != PAWL_OK) {
         waiting_call_refuse(&call->waiting, refusal.failure.status, "%.*s",
                             TEXT_ARGUMENTS(refusal.failure.message));

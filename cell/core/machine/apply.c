@@ -102,8 +102,7 @@ static enum pawl_status check_resume(const struct session *session,
     if (!text_equal(session->origin.principal, terms->origin.principal))
         return refuse(refusal, PAWL_DENIED, "that session belongs to another principal");
     if (session->state == SESSION_EVICTED)
-        return refuse(refusal, PAWL_SESSION_EVICTED,
-                      "an administrator evicted that session: make a new one");
+        return refuse(refusal, PAWL_SESSION_EVICTED, "that session was evicted: make a new one");
     return PAWL_OK;
 }
 
@@ -152,18 +151,34 @@ static void apply_sweep(const struct apply_step *step, uint64_t id, uint32_t bud
     sessions_remove(step->machine->sessions, session);
 }
 
+/* `session` is NULL if there is none, which only an administrator learns. */
+static enum pawl_status check_may_evict(const struct apply_step *step, struct text principal,
+                                        const struct session *session, struct refusal *refusal)
+{
+    if (handles_is_administrator(step->machine->handles, principal)) return PAWL_OK;
+    if (step->cell_version < CELL_VERSION_2)
+        return refuse(refusal, PAWL_DENIED, "%.*s may not evict a session: ask an administrator",
+                      TEXT_ARGUMENTS(principal));
+    if (session != NULL && text_equal(session->origin.principal, principal)) return PAWL_OK;
+    return refuse(refusal, PAWL_DENIED,
+                  "%.*s may evict only its own sessions, which \"pawl sessions\" lists: ask an "
+                  "administrator",
+                  TEXT_ARGUMENTS(principal));
+}
+
 static enum pawl_status evict(const struct apply_step *step, const struct session *caller,
                               uint64_t id, struct refusal *refusal)
 {
-    if (!handles_is_administrator(step->machine->handles, caller->origin.principal))
-        return refuse(refusal, PAWL_DENIED, "%.*s may not evict a session: ask an administrator",
-                      TEXT_ARGUMENTS(caller->origin.principal));
     struct session *session = find_unended(step, id);
+    RETURN_IF_FAILED(check_may_evict(step, caller->origin.principal, session, refusal));
     if (session == NULL)
         return refuse(refusal, PAWL_NOT_FOUND,
                       "there is no session %" PRIu64 ": \"pawl sessions\" lists them", id);
     sessions_set_state(step->machine->sessions, session, SESSION_EVICTED);
     handles_bar_session(step->machine->handles, id);
+    handles_audit_eviction(step->machine->handles,
+                           &(struct caller){caller->id, caller->origin.principal, step->time_ms},
+                           id, session->origin.principal);
     report_consequences(step);
     TELL(step, evicted, session);
     return PAWL_OK;
@@ -190,12 +205,13 @@ static size_t result_budget(const struct apply_step *step, const struct session 
     return shared < own ? shared : own;
 }
 
-static enum pawl_status check_session(const struct session *session, const struct request *request,
-                                      struct refusal *refusal)
+static enum pawl_status check_session(const struct apply_step *step, const struct session *session,
+                                      const struct request *request, struct refusal *refusal)
 {
     if (session->state == SESSION_EVICTED && !methods[request->method].lets_go)
-        return refuse(refusal, PAWL_SESSION_EVICTED,
-                      "an administrator evicted this session: close it and make another");
+        return refuse(refusal, PAWL_SESSION_EVICTED, "%s: close it and make another",
+                      step->cell_version < CELL_VERSION_2 ? "an administrator evicted this session"
+                                                          : "this session was evicted");
     if ((request->flags & PAWL_CACHE) != 0 && session->lease_ms > PAWL_MAX_CACHING_LEASE_MS)
         return refuse(refusal, PAWL_INVALID,
                       "caching needs a lease of at most 12s, since writers may have to wait it "
@@ -212,7 +228,7 @@ static enum pawl_status perform(const struct apply_step *step, struct session *s
                                 struct refusal *refusal)
 {
     enum pawl_status status = request_validate_at(request, step->cell_version, refusal);
-    if (status == PAWL_OK) status = check_session(session, request, refusal);
+    if (status == PAWL_OK) status = check_session(step, session, request, refusal);
     if (status != PAWL_OK) return status;
 
     struct handles *handles = step->machine->handles;

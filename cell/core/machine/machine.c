@@ -17,8 +17,8 @@ struct prefixed_sink {
 struct machine *machine_create(const struct machine_settings *settings)
 {
     struct machine *machine = memory_zeroed(sizeof *machine);
-    machine->handles =
-        handles_create(&(struct handles_settings){settings->history_bytes, settings->batch_steps});
+    machine->handles = handles_create(&(struct handles_settings){
+        settings->history_bytes, settings->batch_steps, settings->audit_bytes});
     machine->sessions = sessions_create();
     decoder_init(&machine->decoder);
     return machine;

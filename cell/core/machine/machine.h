@@ -11,7 +11,8 @@ struct machine_observer; /* See observer.h. */
 
 struct machine_settings {
     size_t history_bytes;
-    uint32_t batch_steps; /* See handles_settings. */
+    uint32_t batch_steps; /* See handles_settings for this and the next. */
+    size_t audit_bytes;
 };
 
 /* A new one is empty: found it, or load it. */

@@ -77,7 +77,7 @@ static enum pawl_status perform(struct reads *reads, struct session_reads *own,
     }
     if (session->state == SESSION_EVICTED)
         return refuse(refusal, PAWL_SESSION_EVICTED,
-                      "an administrator evicted this session: close it and make another");
+                      "this session was evicted: close it and make another");
     if (request->method == METHOD_SESSIONS)
         return reports_list_sessions(reads->reports, session, request, result, refusal);
 
@@ -86,7 +86,11 @@ static enum pawl_status perform(struct reads *reads, struct session_reads *own,
     if (request->method == METHOD_WATCH)
         return watches_add(reads->watches, own->watches, request, refusal);
     if (request->method == METHOD_LOCKS) reports_complete_claims(reads->reports, result);
-    if (request->method == METHOD_QUOTAS) reports_complete_quotas(reads->reports, result);
+    if (request->method == METHOD_QUOTAS || request->method == METHOD_WHOAMI)
+        reports_complete_quotas(reads->reports, result);
+    if (request->method == METHOD_WHOAMI)
+        result->quotas.items[0].certificate_expires_s =
+            mailbox_connection(own->mailbox)->connection.identity.expires_s;
     return PAWL_OK;
 }
 

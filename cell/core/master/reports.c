@@ -39,7 +39,7 @@ enum pawl_status reports_list_sessions(struct reports *reports, const struct ses
     uint64_t last = 0;
     if (!read_cursor(request->after, &last))
         return refuse(refusal, PAWL_INVALID, "pass the cursor that the previous page gave");
-    bool sees_all = handles_is_administrator(context->handles, caller->origin.principal);
+    bool sees_all = handles_may_act_as(context->handles, ROLE_MONITOR, caller->origin.principal);
     size_t limit = request->page_limit > 0 ? MIN(request->page_limit, PAGE_ENTRIES) : PAGE_ENTRIES;
     result->sessions.items = (struct session_entry *)buffer_reserve(
         &reports->page, limit * sizeof(struct session_entry));

@@ -21,6 +21,7 @@ struct cached_node {
     bool has_listing;
     uint64_t revision;
     struct pawl_stat stat;
+    char writer[PAWL_MAX_NAME]; /* The stat's. */
     struct buffer contents;
     ARRAY_OF(struct node_entry) children;
     struct buffer child_paths;
@@ -158,6 +159,10 @@ void client_cache_store(struct session_cache *cache, struct cached_node **place,
     }
     node->has_stat = true;
     node->stat = result->stat;
+    node->stat.writer = node->writer;
+    node->stat.writer_size = MIN(result->stat.writer_size, sizeof node->writer);
+    if (node->stat.writer_size > 0)
+        memmove(node->writer, result->stat.writer, node->stat.writer_size);
     if (outcome->method != METHOD_GET) return;
     node->has_contents = true;
     node->contents.size = 0;

@@ -5,7 +5,7 @@
 /* A watch with this much that its caller has not taken is paused until half is taken. */
 #define PAUSE_BYTES ((size_t)1024 * 1024)
 
-/* One notice's changes, followed by their paths and contents. */
+/* One notice's changes, followed by their paths, contents and writers. */
 struct watch_batch {
     STAILQ_ENTRY(watch_batch) entry;
     uint64_t revision;
@@ -279,7 +279,8 @@ static void keep(struct client_watch *watch, const struct notice *notice)
     size_t count = notice->changes.count;
     size_t bytes = sizeof(struct watch_batch) + count * sizeof(struct change_entry);
     for (size_t i = 0; i < count; i++)
-        bytes += notice->changes.items[i].path.size + notice->changes.items[i].contents.size;
+        bytes += notice->changes.items[i].path.size + notice->changes.items[i].contents.size +
+                 notice->changes.items[i].writer.size;
     struct watch_batch *batch = memory_allocate(bytes);
     *batch = (struct watch_batch){.revision = notice->revision, .bytes = bytes, .count = count};
     char *place = (char *)&batch->changes[count];
@@ -288,6 +289,9 @@ static void keep(struct client_watch *watch, const struct notice *notice)
         *change = notice->changes.items[i];
         change->path = bytes_text(copy_to(&place, text_bytes(change->path)));
         change->contents = copy_to(&place, change->contents);
+        change->writer = bytes_text(copy_to(&place, text_bytes(change->writer)));
+        if (i > 0 && change->writer.size == 0 && change[-1].revision == change->revision)
+            change->writer = change[-1].writer;
     }
     STAILQ_INSERT_TAIL(&watch->batches, batch, entry);
     watch->bytes += bytes;

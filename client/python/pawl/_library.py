@@ -152,7 +152,8 @@ class pawl_stat(Structure):
         *_each("owner instance revision children_revision content_generation", c_uint64),
         *_each("lock_generation acl_generation length checksum child_count", c_uint64),
         *_each("children_created created_ms modified_ms marks ttl_ms", c_uint64),
-        ("reserved", c_uint64 * 2),
+        ("writer", c_char_p),
+        ("writer_size", c_size_t),
     ]
 
 
@@ -174,6 +175,7 @@ class pawl_change(Structure):
         ("path", c_char_p),
         *_CONTENTS,
         ("token", c_uint64),
+        ("writer", c_char_p),
     ]
 
 
@@ -193,7 +195,7 @@ class pawl_result(Structure):
         ("count", c_size_t),
         ("nodes", POINTER(POINTER(pawl_node))),
         ("changes", POINTER(POINTER(pawl_change))),
-        *_each("claims sessions accounts cell acl", c_void_p),
+        *_each("claims sessions accounts cell acl events", c_void_p),
     ]
 
 

@@ -3,6 +3,7 @@
 #ifndef PAWL_TYPES_H
 #define PAWL_TYPES_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 enum pawl_status {
@@ -161,6 +162,20 @@ enum pawl_change_type {
     PAWL_VACATED = 4  /* That grant ended, or its value was withdrawn. */
 };
 
+enum pawl_audit_type {
+    PAWL_AUDIT_CREATED = 0,
+    PAWL_AUDIT_CHANGED = 1,
+    PAWL_AUDIT_DELETED = 2,
+    PAWL_AUDIT_ACL = 3,     /* The node's ACL names, grants or list were set. */
+    PAWL_AUDIT_GRANTED = 4, /* The node's lock, as with the next two. */
+    PAWL_AUDIT_RELEASED = 5,
+    PAWL_AUDIT_EXPIRED = 6, /* Its holder's session expired. */
+    /* These are about a principal, and their path is /pawl. */
+    PAWL_AUDIT_EVICTED = 7,
+    PAWL_AUDIT_QUOTA = 8,
+    PAWL_AUDIT_REVOKED = 9
+};
+
 enum pawl_condition_type {
     PAWL_IF_EXISTS = 0,
     PAWL_IF_ABSENT = 1,
@@ -217,8 +232,18 @@ struct pawl_stat {
     uint64_t modified_ms;
     uint64_t marks;  /* enum pawl_stat_mark */
     uint64_t ttl_ms; /* Of a PAWL_WITH_TTL node. */
-    uint64_t reserved[2];
+    /* The principal that last wrote it; empty if that was before cell version 2. The text belongs
+     * to the call's result, so a copy of this struct does not keep it. */
+    const char *writer;
+    size_t writer_size;
+#if UINTPTR_MAX == UINT32_MAX
+    uint64_t reserved;
+#endif
 };
+
+/* In place of a principal: the quota of all who are not administrators and have none of their own.
+ */
+#define PAWL_DEFAULT_QUOTA "*"
 
 /* A principal's limits, or its use of them. */
 struct pawl_quota {

@@ -14,7 +14,9 @@ READ, WRITE, CHANGE_ACL, CREATE, DIRECTORY = 1, 2, 4, 1 << 5, 1 << 7
 TRY, PUBLISH, RECURSIVE, WITH_CONTENTS = 1 << 10, 1 << 12, 1 << 14, 1 << 15
 DO_SET, DO_GET = 1, 3
 
-READS = "get stat list get_acl check leader locks sessions quotas watch unwatch read".split()
+READS = (
+    "get stat list get_acl check leader locks sessions quotas watch unwatch read audit whoami"
+).split()
 CHANGES = (
     "close_session open close create set delete acquire release set_sequencer set_acl transact "
     "evict set_quota revoke edit_acls withdraw identify set_counters"

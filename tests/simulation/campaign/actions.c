@@ -452,8 +452,44 @@ static void set_quota(struct actor *actor)
     struct request request = {METHOD_SET_QUOTA, .principal = TEXT("bob")};
     request.set_quota.quota.nodes = DRAW_FROM(actor->world, 0, 2, 6, 1000);
     request.set_quota.quota.handles = DRAW_FROM(actor->world, 0, 2, 6, 1000);
-    request.set_quota.quota.sessions = DRAW_FROM(actor->world, 0, 1, 3, 1000);
+    if (tries_version_2(actor) && chance(actor, 40))
+        request.principal = TEXT(PAWL_DEFAULT_QUOTA);
+    else
+        request.set_quota.quota.sessions = DRAW_FROM(actor->world, 0, 1, 3, 1000);
     submit(actor, NULL, request);
+}
+
+static void set_role(struct actor *actor)
+{
+    struct text path =
+        chance(actor, 50) ? TEXT("/pawl/acl/role.audit") : TEXT("/pawl/acl/role.monitor");
+    struct text members = chance(actor, 50) ? TEXT("ann\n") : TEXT("");
+    submit(actor, NULL,
+           (struct request){METHOD_SET, .path = path, .flags = PAWL_CREATE,
+                            .contents = text_bytes(members)});
+}
+
+static void then_audit_on(struct sim_call *call)
+{
+    struct actor *actor = call->context;
+    if (!note_end(call)) return;
+    tally_path(actor->sim->tally, "events_audited", call->result.events.count);
+    if (chance(actor, call->result.more ? 20 : 70)) return;
+    struct request request = call->request;
+    request.after = call->result.next;
+    /* The cursor overrides this, which tells the referee what may have gone. */
+    request.audit.from_revision = call->result.position;
+    submit(actor, NULL, request)->then = then_audit_on;
+}
+
+static void audit(struct actor *actor)
+{
+    struct request request = {METHOD_AUDIT, .path = any_directory(actor)};
+    if (chance(actor, 50)) request.path = chance(actor, 70) ? TEXT("/") : any_path(actor);
+    uint64_t revision = any_past_revision(actor);
+    request.audit.from_revision = MAX(revision, 1);
+    request.page_limit = (uint32_t)draw_scale(actor->world, 1, 64);
+    submit(actor, NULL, request)->then = then_audit_on;
 }
 
 static void evict(struct actor *actor)
@@ -505,6 +541,8 @@ static const struct {
     {evict, 2, 25},
     {close_session, 1, 60},
     {withdraw, 8, 40, true},
+    {audit, 10, 60, true},
+    {set_role, 2, 25},
     {ported_create, 20, 60, true},
     {ported_race_a_lapse, 6, 40, true},
     {ported_watch_names, 4, 30, true},

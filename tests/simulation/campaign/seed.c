@@ -79,6 +79,7 @@ static void draw_limits(struct world *world, struct replica_settings *replica)
     paxos->retain_bytes = paxos->keep_bytes == 0 ? 0 : DRAW_FROM(world, 0, 16384, 65536);
     paxos->trim_slots = DRAW_FROM(world, 0, 1, 16);
     replica->machine.history_bytes = DRAW_FROM(world, 0, 1024, 8192, 65536);
+    replica->machine.audit_bytes = DRAW_FROM(world, 0, 0, 1024, 4096);
     replica->machine.batch_steps = (uint32_t)DRAW_FROM(world, 0, 1, 1, 2);
     replica->master.batch_bytes = DRAW_FROM(world, 0, 0, 0, 1, 200);
     replica->master.gather_ms = DRAW_FROM(world, 0, 0, 1, 10);

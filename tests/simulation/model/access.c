@@ -67,6 +67,7 @@ uint64_t access_refuse_absent(const struct model *model, const struct model_sess
 
 void access_note_edit(struct model *model, struct model_path *path)
 {
+    audit_note(model, path, (struct audit_entry){.type = PAWL_AUDIT_ACL});
     struct acl_names acl = paths_now(path)->acl;
     path->ever_hidden |= !text_equal(parse(acl.read).file, TEXT("everyone"));
     model->restricted |= path->ever_hidden || !text_equal(parse(acl.write).file, TEXT("everyone"));

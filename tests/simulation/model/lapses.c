@@ -24,6 +24,7 @@ struct model_path *model_lapsing(const struct model *model, struct text text, ui
 void model_lapse(struct model *model, struct model_path *path)
 {
     model->totals.revision++;
+    model->actor = (struct model_actor){paths_now(path)->creator->principal};
     nodes_remove(model, path);
     paths_commit(model);
 }

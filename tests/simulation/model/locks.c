@@ -80,10 +80,14 @@ static void grant(struct model *model, struct model_handle *handle)
     handle->warned = false;
     handle->token = model->totals.revision;
     VECTOR_PUSH(path->holders, handle);
+    audit_note_grant(model, handle, PAWL_AUDIT_GRANTED);
     if (handle->publishes) {
+        struct model_actor former = model->actor;
+        model->actor = audit_actor(handle->session);
         model->writer = handle->session->account;
         nodes_overwrite(model, path, handle->value);
         paths_announce(model, path, PAWL_ELECTED, handle->token);
+        model->actor = former;
     }
     model->hooks.on_grant(model->hooks.context, handle);
 }
@@ -91,6 +95,8 @@ static void grant(struct model *model, struct model_handle *handle)
 static void unclaim(struct model *model, struct model_handle *handle)
 {
     if (handle->claim == MODEL_HOLDING) {
+        audit_note_grant(model, handle,
+                         handle->session->expired ? PAWL_AUDIT_EXPIRED : PAWL_AUDIT_RELEASED);
         model->hooks.on_grant_end(model->hooks.context, handle);
         VECTOR_DROP(handle->path->holders, handle);
     } else if (handle->claim == MODEL_WAITING) {

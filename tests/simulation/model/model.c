@@ -31,13 +31,16 @@ struct model *model_create(uint32_t cell_version, uint64_t cell, uint64_t revisi
     *model = (struct model){.cell_version = cell_version,
                             .cell = cell,
                             .totals.revision = revision + 1,
-                            .hooks = hooks};
+                            .hooks = hooks,
+                            .actor.principal = TEXT("admin")};
     decoder_init(&model->memory);
     found(model, "/", NULL);
     found(model, "/pawl", NULL);
     struct model_version *own = paths_edit(model, paths_find(model, TEXT("/pawl")));
     own->acl.write = TEXT("admin");
     own->stat.acl_generation++;
+    audit_note(model, paths_find(model, TEXT("/pawl")),
+               (struct audit_entry){.type = PAWL_AUDIT_ACL});
     found(model, "/pawl/acl", NULL);
     found(model, "/pawl/acl/admin", "admin\n");
     found(model, "/pawl/acl/everyone", "*\n");
@@ -62,6 +65,8 @@ void model_destroy(struct model *model)
     void *arrays[] = {model->sessions.items, model->accounts.items, model->changes.items,
                       model->edited.items,   model->nodes.items,    model->claims.items};
     for (size_t i = 0; i < COUNT_OF(arrays); i++) free(arrays[i]);
+    free(model->events.items);
+    free(model->events_read.items);
     buffer_free(&model->text);
     decoder_free(&model->memory);
     free(model);
@@ -82,14 +87,30 @@ struct model_session *model_session(const struct model *model, uint64_t id)
     return session != NULL ? *session : NULL;
 }
 
+static void overlay(struct pawl_quota *limit, struct pawl_quota given)
+{
+    if (given.nodes != 0) limit->nodes = given.nodes;
+    if (given.handles != 0) limit->handles = given.handles;
+    if (given.sessions != 0) limit->sessions = given.sessions;
+}
+
+static struct pawl_quota limit_of(const struct model *model, const struct model_account *account)
+{
+    if (text_equal(account->principal, TEXT("admin"))) return account->limit;
+    struct pawl_quota limit = model->default_limit;
+    overlay(&limit, account->limit);
+    return limit;
+}
+
 /* Counts only what has a limit. */
 static struct pawl_quota count_use(const struct model *model, const struct model_account *account)
 {
     struct pawl_quota used = {0};
-    const struct model_path *path = account->limit.nodes != 0 ? model->paths : NULL;
+    const struct model_path *path = limit_of(model, account).nodes != 0 ? model->paths : NULL;
     for (; path != NULL; path = path->hh.next)
         used.nodes += paths_now(path) != NULL && paths_now(path)->creator == account;
-    if (account->limit.sessions == 0 && account->limit.handles == 0) return used;
+    if (limit_of(model, account).sessions == 0 && limit_of(model, account).handles == 0)
+        return used;
     for (size_t i = 0; i < model->sessions.count; i++) {
         const struct model_session *session = model->sessions.items[i];
         if (session->account != account || session->state == MODEL_GONE) continue;
@@ -108,7 +129,8 @@ struct model_session *model_open_session(struct model *model, struct text princi
                                          uint32_t lease_ms, uint64_t last_number)
 {
     struct model_account *account = account_of(model, principal);
-    if (exceeds(count_use(model, account).sessions + 1, account->limit.sessions) != 0) return NULL;
+    if (exceeds(count_use(model, account).sessions + 1, limit_of(model, account).sessions) != 0)
+        return NULL;
     if (weights_check_session(model, account) != 0) return NULL;
     struct model_session *session = decoder_allocate(&model->memory, sizeof *session);
     *session = (struct model_session){++model->totals.revision, .account = account,
@@ -160,6 +182,7 @@ static struct model_path *first_node(struct model_session *session)
 void model_sweep(struct model *model, struct model_session *session, uint32_t budget)
 {
     bool at_once = model->cell_version >= 2;
+    model->actor = audit_actor(session);
     for (; session->handles.count > 0 || (!at_once && first_node(session) != NULL); budget--) {
         if (budget == 0) return;
         model->totals.revision++;
@@ -183,14 +206,15 @@ static uint64_t check_node_quota(const struct model *model, const struct model_a
 {
     size_t made = 0;
     size_t removed = 0;
-    for (size_t i = model->committed_changes; account->limit.nodes != 0 && i < model->changes.count;
-         i++) {
+    for (size_t i = model->committed_changes;
+         limit_of(model, account).nodes != 0 && i < model->changes.count; i++) {
         const struct model_change *change = &model->changes.items[i];
         made += change->entry.type == PAWL_CREATED;
         removed += change->entry.type == PAWL_DELETED && change->creator == account;
     }
-    return made > removed ? exceeds(count_use(model, account).nodes, account->limit.nodes + margin)
-                          : 0;
+    return made > removed
+               ? exceeds(count_use(model, account).nodes, limit_of(model, account).nodes + margin)
+               : 0;
 }
 
 static struct operation operation_of(const struct request *request)
@@ -230,12 +254,12 @@ static uint64_t try_open(struct model *model, struct model_session *session,
     if ((flags & PAWL_READ) != 0) refusals |= unreadable;
     if ((flags & PAWL_WRITE) != 0) refusals |= unwritable;
     if ((flags & PAWL_CHANGE_ACL) != 0) refusals |= nodes_forbid(model, session, now->acl.change);
-    refusals |=
-        REFUSAL_IF(!result->created && request->if_revision != 0 &&
-                       request->if_revision != now->stat.revision,
-                   PAWL_WRONG_REVISION) |
-        exceeds(count_use(model, session->account).handles + 1, session->account->limit.handles) |
-        check_node_quota(model, session->account, 0);
+    refusals |= REFUSAL_IF(!result->created && request->if_revision != 0 &&
+                               request->if_revision != now->stat.revision,
+                           PAWL_WRONG_REVISION) |
+                exceeds(count_use(model, session->account).handles + 1,
+                        limit_of(model, session->account).handles) |
+                check_node_quota(model, session->account, 0);
     if (refusals == 0) refusals = weights_check(model, session, request);
     if (refusals != 0) return refusals;
 
@@ -330,22 +354,35 @@ static uint64_t try_through_handle(struct model *model, struct model_session *se
     return nodes_try_delete(model, session, handle->path, handle, &deletion, request->if_revision);
 }
 
+static uint64_t try_evict(struct model *model, const struct model_session *session, uint64_t id)
+{
+    struct model_session *target = model_session(model, id);
+    bool is_live = target != NULL && target->state == MODEL_LIVE;
+    bool is_own = is_live && target->account == session->account && model->cell_version >= 2;
+    if (!nodes_is_administrator(session) && !is_own) return REFUSAL(PAWL_DENIED);
+    if (!is_live) return REFUSAL(PAWL_NOT_FOUND);
+    target->evicted = true;
+    audit_note(model, NULL,
+               (struct audit_entry){.type = PAWL_AUDIT_EVICTED,
+                                    .subject = target->account->principal,
+                                    .subject_session = id});
+    return 0;
+}
+
 static uint64_t try_administering(struct model *model, const struct model_session *session,
                                   const struct request *request)
 {
+    if (request->method == METHOD_EVICT) return try_evict(model, session, request->evict.session);
     if (!nodes_is_administrator(session)) return REFUSAL(PAWL_DENIED);
-    if (request->method == METHOD_EVICT) {
-        struct model_session *target = model_session(model, request->evict.session);
-        if (target == NULL || target->state != MODEL_LIVE) return REFUSAL(PAWL_NOT_FOUND);
-        target->evicted = true;
-        return 0;
-    }
     if (request->method == METHOD_SET_COUNTERS) return nodes_try_set_counters(model, request);
     INVARIANT(request->method == METHOD_SET_QUOTA);
-    struct pawl_quota *limit = &account_of(model, request->principal)->limit;
-    if (request->set_quota.quota.nodes != 0) limit->nodes = request->set_quota.quota.nodes;
-    if (request->set_quota.quota.handles != 0) limit->handles = request->set_quota.quota.handles;
-    if (request->set_quota.quota.sessions != 0) limit->sessions = request->set_quota.quota.sessions;
+    overlay(text_equal(request->principal, TEXT("*"))
+                ? &model->default_limit
+                : &account_of(model, request->principal)->limit,
+            request->set_quota.quota);
+    audit_note(model, NULL,
+               (struct audit_entry){.type = PAWL_AUDIT_QUOTA,
+                                    .subject = model_keep_text(model, request->principal)});
     return 0;
 }
 
@@ -430,6 +467,7 @@ uint64_t model_change(struct model *model, struct model_session *session,
     model->refused_at = 0;
     model->source = (struct acl_names){0};
     model->writer = session->account;
+    model->actor = audit_actor(session);
     weights_begin(model, session->account);
     if (request->method == METHOD_CLOSE_SESSION) {
         result->revision = model->totals.revision;

@@ -122,6 +122,17 @@ struct model_change {
     size_t parent_version;
 };
 
+struct model_actor {
+    struct text principal;
+    uint64_t session;
+};
+
+struct model_event {
+    struct audit_entry entry;
+    const struct model_path *path; /* NULL if it is about a principal. */
+    size_t version;                /* The place of the path's version at the time. */
+};
+
 enum model_sight {
     MODEL_NEVER,
     MODEL_PERHAPS,
@@ -163,6 +174,9 @@ struct model {
     VECTOR_OF(struct model_session *) sessions; /* By id. */
     VECTOR_OF(struct model_account *) accounts;
     VECTOR_OF(struct model_change) changes;
+    VECTOR_OF(struct model_event) events; /* The audit trail. */
+    uint64_t unaudited_revision;          /* The last at cell version 1. The owner sets it. */
+    struct pawl_quota default_limit;
     bool restricted; /* Some ACL or quota has been set. */
     bool has_had_lists;
     uint64_t refused_at; /* The operation, from 1, for which the latest change was refused. */
@@ -173,9 +187,12 @@ struct model {
     struct model_weight own_before; /* The change in hand. */
     struct model_weight cell_before;
     const struct model_account *writer;
+    struct model_actor actor;
 
     VECTOR_OF(struct model_path *) edited; /* One for each version that is not yet committed. */
     size_t committed_changes;
+    size_t committed_events;
+    VECTOR_OF(struct audit_entry) events_read;
     struct acl_names source; /* What the transaction in hand is restricted to, if anything. */
     acl_entry_array source_list;
     VECTOR_OF(struct node_entry) nodes; /* These three back the latest result. */

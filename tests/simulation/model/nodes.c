@@ -19,6 +19,8 @@ static void fill(struct model *model, struct model_version *version, struct byte
 {
     version->contents = model_keep(model, contents);
     version->writer = model->writer;
+    version->stat.writer = audit_writer(model).data;
+    version->stat.writer_size = audit_writer(model).size;
     version->was_overdue = false;
     version->stat.revision = model->totals.revision;
     version->stat.content_generation++;
@@ -274,6 +276,7 @@ uint64_t nodes_try_set_list(struct model *model, const struct model_session *ses
     bool grows = weights_of_list(list) > weights_of_list(next->list);
     lists_put(next, list);
     next->stat.acl_generation++;
+    audit_note(model, path, (struct audit_entry){.type = PAWL_AUDIT_ACL});
     return grows ? weights_check_share(model, session, next->creator) : 0;
 }
 

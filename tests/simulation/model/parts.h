@@ -101,6 +101,16 @@ void lists_put(struct model_version *version, acl_entry_array list);
 acl_entry_array lists_show(struct model *model, const struct model_session *session,
                            const struct model_version *version);
 
+/* audit.c: nothing is noted at cell version 1. */
+struct model_actor audit_actor(const struct model_session *session);
+/* The principal that a stat or a watch shows for what is written now. */
+struct text audit_writer(const struct model *model);
+void audit_note(struct model *model, const struct model_path *path, struct audit_entry entry);
+void audit_note_grant(struct model *model, const struct model_handle *holder,
+                      enum pawl_audit_type type);
+uint64_t audit_read(struct model *model, const struct model_session *session,
+                    const struct request *request, struct result *result);
+
 /* lookups.c */
 void lookups_read(struct model *model, const struct model_session *session,
                   operation_array operations, struct result *result);

@@ -83,7 +83,10 @@ void paths_announce(struct model *model, struct model_path *path, enum pawl_chan
         path->versions.count - 1,
         path->parent != NULL ? path->parent->versions.count - 1 : 0};
     if (type != PAWL_DELETED && type != PAWL_VACATED) change.entry.contents = now->contents;
+    change.entry.writer = audit_writer(model);
     VECTOR_PUSH(model->changes, change);
+    if (type <= PAWL_DELETED)
+        audit_note(model, path, (struct audit_entry){.type = (enum pawl_audit_type)type});
 }
 
 void paths_commit(struct model *model)
@@ -97,6 +100,7 @@ void paths_commit(struct model *model)
         nodes_remove_if_unused(model, change.path->parent);
     }
     model->edited.count = 0;
+    model->committed_events = model->events.count;
 }
 
 void paths_undo(struct model *model)
@@ -108,4 +112,5 @@ void paths_undo(struct model *model)
         model->totals.nodes += paths_now(path) != NULL;
     }
     model->changes.count = model->committed_changes;
+    model->events.count = model->committed_events;
 }

@@ -132,6 +132,9 @@ static uint64_t read_about(struct reading *reading, struct result *result)
     const struct model_path *path = paths_find(model, request->path);
     if (path != NULL && request->method == METHOD_LEADER) read_leader(model, path, result);
     if (path != NULL && request->method == METHOD_LOCKS) read_locks(model, path, result);
+    if (request->method == METHOD_LOCKS &&
+        access_lists(model, TEXT("role.monitor"), reading->session->account->principal))
+        return 0;
     bool is_spared = request->method == METHOD_WATCH && reading->session->identities.count > 0;
     return forbid(reading, paths_nearest(model, request->path, UINT64_MAX)) |
            (paths_now(path) != NULL && !is_spared ? forbid_by_list(reading, path) : 0);
@@ -149,6 +152,7 @@ uint64_t model_read(struct model *model, const struct model_session *session,
         return REFUSAL_IF(!locks_sequencer_stands(model, request->sequencer), PAWL_STALE_SEQUENCER);
     if (method == METHOD_LEADER || method == METHOD_LOCKS || method == METHOD_WATCH)
         return read_about(&reading, result);
+    if (method == METHOD_AUDIT) return audit_read(model, session, request, result);
     if (method == METHOD_READ) {
         lookups_read(model, session, request->read.operations, result);
         return 0;

@@ -384,6 +384,12 @@ static void check_answer(struct referee *referee, struct sim_call *call,
     if (call->status == PAWL_HISTORY_GONE && calls_history_can_go(referee) && revision != 0 &&
         revision < outcome->failure.detail)
         return;
+    if (call->status == PAWL_HISTORY_GONE && call->request.method == METHOD_AUDIT &&
+        referee->sim->options.replica.machine.audit_bytes != 0 &&
+        call->request.audit.from_revision < outcome->failure.detail) {
+        tally_path(referee->sim->tally, "auditor_told_behind", 1);
+        return;
+    }
     /* Closing cannot fail, and a lost reply leaves it with no revision. */
     enum method method = call->request.method;
     if (succeeded && (method == METHOD_CLOSE || method == METHOD_CLOSE_SESSION) &&

@@ -174,6 +174,8 @@ static void count_voters(struct referee *referee, const struct server *server)
 static void raise_version(struct referee *referee, const struct server *server)
 {
     const struct paxos *paxos = replica_paxos(server->replica);
+    if (referee->model->cell_version < CELL_VERSION_2)
+        referee->model->unaudited_revision = referee->model->totals.revision;
     referee->model->cell_version = paxos_version(paxos);
     tally_path(referee->sim->tally, "cell_version_raised", 1);
     const struct paxos_members *members = paxos_members(paxos);

@@ -50,8 +50,8 @@ static void save_witness(struct referee *referee)
 
 void storage_begin(struct referee *referee)
 {
-    referee->witness = machine_create(
-        &(struct machine_settings){.history_bytes = 1, .batch_steps = referee->model->batch_steps});
+    referee->witness = machine_create(&(struct machine_settings){
+        .history_bytes = 1, .batch_steps = referee->model->batch_steps, .audit_bytes = 1});
     machine_found(referee->witness, referee->sim->options.cell_version, SIM_CELL,
                   referee->sim->options.revision);
     referee->writes_everything = true;

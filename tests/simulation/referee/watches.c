@@ -93,7 +93,7 @@ static void check_change(struct referee *referee, const struct sim_call *call,
     REQUIRE(referee->world,
             seen->revision == next->revision && seen->type == next->type &&
                 text_equal(seen->path, next->path) && seen->token == next->token &&
-                seen->kind == next->kind &&
+                seen->kind == next->kind && text_equal(seen->writer, next->writer) &&
                 has_right_contents(referee, watch, change, seen->contents),
             "call %" PRIu64 " saw change %u to %.*s at %" PRIu64 ", and not %u to %.*s at %" PRIu64
             " as the model has it",
@@ -143,7 +143,16 @@ static void check_changes(struct referee *referee, const struct sim_call *call,
     struct sim_watch *watch = call->watch;
     REQUIRE(referee->world, watch->cursor.placed && count > 0,
             "call %" PRIu64 " ended without cause", call->serial);
-    for (size_t i = 0; i < count; i++) check_change(referee, call, &changes[i]);
+    struct change_entry seen = {0};
+    for (size_t i = 0; i < count; i++) {
+        /* A watch in order is given notices as they come, which do not repeat a writer. */
+        bool repeats =
+            watch->in_order && changes[i].revision == seen.revision && changes[i].writer.size == 0;
+        struct text writer = repeats ? seen.writer : changes[i].writer;
+        seen = changes[i];
+        seen.writer = writer;
+        check_change(referee, call, &seen);
+    }
     uint64_t revision = changes[count - 1].revision;
     watch->cursor.revision = revision;
     for (size_t i = watch->cursor.index; i < referee->model->changes.count; i++) {

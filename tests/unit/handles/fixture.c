@@ -107,7 +107,8 @@ void fixture_save(struct fixture *fixture)
 bool fixture_load(struct fixture *fixture)
 {
     handles_destroy(fixture->handles);
-    fixture->handles = handles_create(&(struct handles_settings){fixture->history_bytes});
+    fixture->handles = handles_create(
+        &(struct handles_settings){fixture->history_bytes, .audit_bytes = fixture->audit_bytes});
     handles_set_cell_version(fixture->handles, fixture->cell_version);
     for (size_t i = 0; i < fixture->record_count; i++)
         if (!handles_load(fixture->handles, buffer_bytes(&fixture->records[i].key),

@@ -30,6 +30,7 @@ struct fixture {
     struct handles *handles;
     uint32_t cell_version;
     size_t history_bytes;
+    size_t audit_bytes;          /* From the next load on. */
     struct kept_record *records; /* In key order. */
     size_t record_count;
     uint64_t saves;

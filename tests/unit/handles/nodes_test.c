@@ -380,7 +380,7 @@ Test(nodes, imported_counters_reach_no_watch_and_leave_the_past_exact)
         cr_assert(now.content_generation == 7 && now.acl_generation == 8 && now.created_ms == 9000);
         cr_assert(now.children_created == 2 && now.modified_ms == old.modified_ms &&
                   now.revision == old.revision);
-        cr_assert_arr_eq(&then, &old, sizeof old);
+        cr_assert_arr_eq(&then, &old, offsetof(struct pawl_stat, writer));
         cr_assert_str_eq(changes_seen(BOB, "/", PAWL_RECURSIVE, before), "");
     }
     cr_assert_eq(ask(cell, ADMIN, request), PAWL_OK);

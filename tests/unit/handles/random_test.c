@@ -10,6 +10,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define SEEDS 6
 #define STEPS 2000
@@ -230,7 +231,7 @@ static uint64_t digest_tree(struct fixture *replica, uint64_t revision, uint32_t
         for (size_t i = 0; i < result->nodes.count; i++) {
             const struct node_entry *node = &result->nodes.items[i];
             buffer_append(&out, node->path.data, node->path.size);
-            buffer_append(&out, &node->stat, sizeof node->stat);
+            codec_encode(&out, &stat_schema, &node->stat);
             buffer_append(&out, node->contents.data, node->contents.size);
         }
         if (result->more) memcpy(cursor, result->next.data, result->next.size);
@@ -244,6 +245,10 @@ static uint64_t digest_present(struct fixture *replica)
     struct buffer out = {0};
     buffer_append_u64(&out, digest_tree(replica, 0, 0));
     write_outcome(&out, replica, ADMIN, (struct request){METHOD_QUOTAS});
+    uint64_t recent = MAX(handles_revision(replica->handles), 40) - 30;
+    struct request audit = {METHOD_AUDIT, .path = TEXT("/"), .audit.from_revision = recent};
+    write_outcome(&out, replica, ADMIN, audit);
+    write_outcome(&out, replica, BOB, audit);
     write_outcome(&out, replica, BOB, (struct request){METHOD_LEADER, .path = TEXT("/l")});
     write_outcome(&out, replica, BOB,
                   (struct request){METHOD_LOCKS, .path = TEXT("/"), .flags = PAWL_RECURSIVE});

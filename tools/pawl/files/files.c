@@ -46,6 +46,7 @@ json_t *node_json(const char *path, const struct pawl_stat *stat)
     json_put_number(node, "children_created", stat->children_created);
     json_put_text(node, "created_at", time_words(stat->created_ms / 1000).text);
     json_put_text(node, "modified_at", time_words(stat->modified_ms / 1000).text);
+    if (stat->writer_size > 0) json_put_text(node, "writer", stat->writer);
     if ((stat->marks & PAWL_IS_NULL) != 0) json_put_flag(node, "null", true);
     if ((stat->marks & PAWL_HAS_ACL_LIST) != 0) json_put_flag(node, "has_acl_list", true);
     return node;

@@ -115,7 +115,8 @@ const struct command stat_command = {
     .summary = "Describe a node",
     .details = "\"revision\" is that of the node's last write, which --if-revision compares. "
                "\"instance\" is the revision that created it, and \"cell_revision\" the one at "
-               "which it was read. A node's ACL list is shown too, except with --at.",
+               "which it was read. \"writer\" is the principal that last wrote it. A node's ACL "
+               "list is shown too, except with --at.",
     .example = "pawl stat /app/colour --json",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
     .operands = OPERANDS({"PATH", ARGUMENT_PATH}),

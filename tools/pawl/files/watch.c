@@ -36,6 +36,7 @@ static void print_change(const struct watcher *watcher, const struct pawl_change
         json_put_text(object, "type", change_name(change->type));
         json_put_text(object, "path", change->path);
         json_put_text(object, "kind", kind_name(change->kind));
+        if (change->writer[0] != '\0') json_put_text(object, "writer", change->writer);
         if (change->type != PAWL_DELETED) json_put_value(object, contents);
         if (watcher->owes_state) json_put_flag(object, "initial", true);
         output_json(object);
@@ -54,9 +55,9 @@ static void print_state(struct watcher *watcher, const struct pawl_node *node, u
     watcher->state_printed++;
     /* A watch on a tree never reports a node whose ACL list denies reading. */
     if (place > 0 && node->stat.instance == 0 && (watcher->flags & PAWL_RECURSIVE) != 0) return;
-    print_change(watcher,
-                 &(struct pawl_change){watcher->position - 1, PAWL_CREATED, node->stat.kind,
-                                       node->path, node->contents, node->contents_size});
+    print_change(watcher, &(struct pawl_change){watcher->position - 1, PAWL_CREATED,
+                                                node->stat.kind, node->path, node->contents,
+                                                node->contents_size, .writer = node->stat.writer});
 }
 
 static enum pawl_status print_descendants(struct watcher *watcher, struct pawl_session *session)

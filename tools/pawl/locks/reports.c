@@ -151,7 +151,7 @@ static int print_report(struct invocation *call, const char *headings, page_read
 
     table_print(&sheet.table);
     if (sheet.may_be_partial && !call->json)
-        report_note("only an administrator is shown sessions other than those of %s",
+        report_note("only an administrator or a monitor is shown sessions other than those of %s",
                     sheet.principal);
     if (call->json && status == PAWL_OK)
         output_json(json_pack("{sO}", call->command->name, sheet.entries));
@@ -187,7 +187,8 @@ const struct command locks_command = {
     .name = "locks",
     .summary = "List holders, waiters and lock-delays",
     .details = "Shows the locks at and under PATH, with waiters in the order of their queue. You "
-               "must be allowed to read PATH, which is / if you leave it out. The principal is "
+               "must be a monitor, or allowed to read PATH, which is / if you leave it out. The "
+               "principal is "
                "proven by a certificate; the host, pid and label are what each client says of "
                "itself.",
     .example = "pawl locks /cron",
@@ -199,7 +200,8 @@ const struct command locks_command = {
 const struct command sessions_command = {
     .name = "sessions",
     .summary = "List the cell's sessions",
-    .details = "An administrator sees every session; anyone else sees only their own principal's. "
+    .details = "An administrator or a monitor sees every session; anyone else sees only their own "
+               "principal's. "
                "The session that this command opens to ask is left out.",
     .example = "pawl sessions --json",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
@@ -209,10 +211,11 @@ const struct command sessions_command = {
 const struct command evict_command = {
     .name = "evict",
     .summary = "End a session, so that its locks pass on",
-    .details = "Only an administrator may evict, even a session of your own principal. The session "
-               "is told, and is never renewed again. `pawl lock` then stops its "
-               "command and lets go. A holder that does not let go loses its locks when its lease "
-               "and lock-delay have run out, so an eviction never makes two holders.",
+    .details =
+        "You may evict your own principal's sessions, and an administrator anyone's. The session "
+        "is told, and is never renewed again. `pawl lock` then stops its "
+        "command and lets go. A holder that does not let go loses its locks when its lease "
+        "and lock-delay have run out, so an eviction never makes two holders.",
     .example = "pawl locks /deploy\npawl evict 1042",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
     .operands = OPERANDS({"SESSION", ARGUMENT_NUMBER}),

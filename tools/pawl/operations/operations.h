@@ -9,6 +9,8 @@
 extern const struct command status_command, backup_command, cert_revoke_command;
 extern const struct command acl_grant_command, acl_revoke_command, acl_get_command, acl_set_command,
     quota_get_command, quota_set_command;
+extern const struct command role_grant_command, role_revoke_command, role_list_command;
+extern const struct command whoami_command, audit_command;
 extern const struct command cell_add_command, cell_replace_command, cell_remove_command;
 extern const struct command cell_handover_command, cell_verify_command, cell_config_command;
 

@@ -58,8 +58,8 @@ static void warn_of_role(struct zk_context *context)
     context->has_warned_of_role = true;
     zk_log(context,
            "ip and x509 entries in ACLs will match no client, since the cell does not take "
-           "this gateway's word for them; an administrator can allow that by listing its "
-           "principal in /pawl/acl/role.gateway");
+           "this gateway's word for them; an administrator can allow that with "
+           "\"pawl role grant PRINCIPAL gateway\"");
 }
 
 static void on_identified(struct zk_call *call, const struct client_outcome *outcome)

@@ -1,0 +1,27 @@
+/* common/api/acl_file.h: the files in /pawl/acl, which list principals one a line, and the roles
+ * that some of those files give. */
+#pragma once
+
+#include "common/base/bytes.h"
+
+#define RESERVED_DIRECTORY "/pawl"
+#define ACL_DIRECTORY RESERVED_DIRECTORY "/acl"
+#define ADMINISTRATOR "admin"
+
+/* An administrator may do all that these allow. None allows any change to the state. */
+enum role {
+    ROLE_AUDIT,   /* Reads the whole audit trail. */
+    ROLE_BACKUP,  /* Takes backups. */
+    ROLE_GATEWAY, /* Vouches for a session's ip and x509 credentials. */
+    ROLE_MONITOR, /* Lists everyone's sessions, locks and quotas. */
+    ROLE_COUNT,
+};
+
+/* Such as "role.backup", and "backup". */
+const char *role_file_name(enum role role);
+const char *role_name(enum role role);
+
+/* The file's lines, without a byte order mark. */
+struct text acl_file_lines(struct bytes file);
+/* Takes a line off the front of `rest`, and returns it without its comment and spacing. */
+struct text acl_file_take_line(struct text *rest);

@@ -1,0 +1,11 @@
+/* tools/pawl/operations/quota.h: showing a principal's use beside its limits. */
+#pragma once
+
+#include "tools/pawl/frame/output.h"
+
+#include <pawl.h>
+
+/* With "principal", "used" and "limit". */
+json_t *account_json(const struct pawl_account *account);
+/* A row for each limit. */
+void quota_add_rows(struct table *table, const struct pawl_account *account);
