@@ -12,6 +12,7 @@ import pytest
 
 from harness import BUILD, ROOT, wait_until
 from harness.gateway import free_port
+from harness.manual import dead_links
 from harness.python import PACKAGE
 from harness.zookeeper import Link, create
 
@@ -115,6 +116,48 @@ def test_man_pages_are_well_formed_and_pawl_1_has_every_option(processes, prefix
         options = processes.run("pawl", "complete", "--", *command.split(), "--").stdout.split()
         assert len(options) > 3
         assert [each for each in options if each not in pages["pawl.1"]] in ([], ["--help"])
+
+
+def test_the_manual_and_its_man_page_name_every_call_of_the_library(prefix):
+    listed = set((PACKAGING / "libpawl.symbols").read_text().split())
+    for page in "doc/pawl/use/library.md", "man/man3/libpawl.3":
+        named = re.findall(r"pawl_\w+", (prefix / "share" / page).read_text())
+        assert listed - set(named) == set(), page
+
+
+def test_the_development_package_has_the_examples_and_they_build(processes, prefix, tmp_path):
+    alone = tmp_path / "alone"
+    processes.run("cmake", "--install", BUILD, "--prefix", alone, "--component", "development")
+    examples = sorted((alone / "share" / "doc" / "libpawl-dev" / "examples").iterdir())
+    assert [each.name for each in examples] == sorted(os.listdir(ROOT / "client" / "examples"))
+    library = next(prefix.glob("**/libpawl.so.1"))
+    for example in examples:
+        flags = "-Werror", f"-I{alone}/include", "-Wl,--allow-shlib-undefined"
+        processes.run("cc", example, library, *flags, "-o", tmp_path / "example")
+
+
+def test_no_installed_page_has_a_dead_link(prefix):
+    manual = prefix / "share" / "doc" / "pawl"
+    pages, man_pages = list(manual.rglob("*.md")), list(prefix.glob("share/man/*/*"))
+    assert len(pages) == len(list((ROOT / "docs").rglob("*.md")))
+    # The manual's package may be the only one installed, so no link may leave its folder.
+    assert dead_links(pages, within=manual) == []
+
+    places = set()
+    for page in pages + man_pages:
+        text = page.read_text().replace("\\-", "-")
+        places |= {
+            prefix / each for each in re.findall(r"[(`]((?:share/doc|include)/[^`)]*)", text)
+        }
+        places |= {
+            ROOT / each for each in re.findall(r"\(`?([^ `]+)`? in Pawl.{1,4}s source", text)
+        }
+        assert page in pages or "](" not in text, page
+        for name, section in re.findall(r"\b((?:lib)?pawl[\w.-]*) ?\((\d)\)", text):
+            places.add(prefix / "share" / "man" / f"man{section}" / f"{name}.{section}")
+    for file in [*prefix.glob("include/*"), *prefix.glob("share/pawl/*")]:
+        places |= {manual / each for each in re.findall(r"docs/(\S+\.md)", file.read_text())}
+    assert len(places) > 20 and [each for each in places if not each.exists()] == []
 
 
 SHELLS = {

@@ -4,6 +4,7 @@ import re
 import sys
 
 from harness import ROOT
+from harness.manual import dead_links
 from harness.processes import PLAIN_BUILD
 
 PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
@@ -53,25 +54,8 @@ def test_the_other_commands_do_what_their_comments_say(make_cell):
     assert re.match(r"a:8080\n?backing up\nblue\n?resize-17", output)
 
 
-def prose(page):
-    return re.sub(r"(?ms)^```.*?^```", "", page.read_text())
-
-
-def anchors(page):
-    """The anchors that GitHub gives the page's headings."""
-    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
-    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
-
-
 def test_every_link_leads_to_a_file_and_to_a_heading_in_it():
-    broken = []
-    for page in [ROOT / "CHANGELOG.md", *PAGES]:
-        for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page)):
-            path, _, anchor = link.partition("#")
-            target = page.parent / path if path else page
-            if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append(f"{page.relative_to(ROOT)} links to {link}")
-    assert broken == []
+    assert dead_links([ROOT / "CHANGELOG.md", *PAGES], within=ROOT) == []
 
 
 def test_every_page_is_in_the_index():

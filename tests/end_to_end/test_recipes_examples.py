@@ -1,12 +1,13 @@
 """The programs in client/examples, and the shell examples of the recipes' pages."""
 
 import re
+import signal
 import subprocess
 
 import pytest
 
 from harness import BUILD, ROOT, wait_until
-from harness.recipes import names, watch_count, write_folder
+from harness.recipes import names, session_of, watch_count, write_folder
 
 EXAMPLES = BUILD / "examples"
 PAGES = ["recipes", "rollouts", "discovery", "barriers"]
@@ -37,6 +38,18 @@ def test_the_workers_square_each_number_once(cell):
     assert [worker.finish() for worker in workers] == [0, 0]
     results = [f"/squares/results/{name}" for name in names(cell, "/squares/results")]
     assert sorted(int(cell.pawl("get", each).stdout) for each in results) == [0, 1, 4, 9, 16, 25]
+
+
+def test_the_watcher_misses_nothing_when_its_session_ends(shared_cell, path):
+    shared_cell.pawl("mkdir", path)
+    watcher = shared_cell.spawn(EXAMPLES / "watcher", path)
+    wait_until(lambda: shared_cell.pawl("set", path, "x") and watcher.lines())
+    watcher.send_signal(signal.SIGSTOP)
+    shared_cell.pawl("evict", session_of(shared_cell, watcher))
+    revision = shared_cell.pawl_json("set", f"{path}/a", "x")["revision"]
+    watcher.send_signal(signal.SIGCONT)
+    wait_until(lambda: watcher.lines()[-1] == f"{revision} {path}/a")
+    assert len(set(watcher.lines())) == len(watcher.lines())
 
 
 def test_the_event_loop_serves_its_input_and_the_cell(cell):

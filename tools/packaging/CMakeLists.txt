@@ -53,7 +53,7 @@ manual_page(pawl.1 client "the command" pawl)
 manual_page(pawl-bench.1 client "measure a Pawl cell" pawl-bench)
 manual_page(pawl-client.conf.5 client "the config files of Pawl" ${docs}/operate/configuration.md)
 shell_completion(pawl client)
-install(DIRECTORY ${docs}/ DESTINATION ${share}/doc/pawl COMPONENT client)
+install(SCRIPT install_manual.cmake CODE "install_manual([[${docs}]] [[${share}/doc/pawl]])" COMPONENT client)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${share}/doc/pawl RENAME copyright COMPONENT client)
 
 # The replica's host.
@@ -76,6 +76,8 @@ install(TARGETS pawl_shared EXPORT pawl
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/client/include/ ${PROJECT_SOURCE_DIR}/common/api/include/
   TYPE INCLUDE COMPONENT development)
 manual_page(libpawl.3 development "the C library of Pawl" ${docs}/use/library.md)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/client/examples DESTINATION ${share}/doc/libpawl-dev
+  COMPONENT development)
 
 set_target_properties(pawl_shared PROPERTIES EXPORT_NAME pawl)
 set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/pawl)

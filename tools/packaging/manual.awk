@@ -23,12 +23,24 @@ function embolden(text, mark,    at, done) {
     return done text
 }
 
-function prose(text,    link) {
+# Where a link leads, for a reader who cannot follow it. `folder` is the page's own, within docs/.
+function place(target) {
+    sub(/#.*/, "", target)
+    if (target == "" || target ~ /^https?:/) return target
+    if (sub(/^\.\.\/\.\.\/client\/examples/, "", target)) return "share/doc/libpawl-dev/examples" target
+    if (sub(/^\.\.\/\.\.\/(client|common\/api)\/include/, "", target)) return "include" target
+    if (sub(/^\.\.\/\.\.\//, "", target)) return target " in Pawl's source"
+    return "share/doc/pawl/" (sub(/^\.\.\//, "", target) ? "" : folder "/") target
+}
+
+function prose(text,    link, middle, where) {
     sub(/^ +/, "", text)
     while (match(text, /\[[^]]*\]\([^)]*\)/)) {
-        link = substr(text, RSTART + 1, RLENGTH)
-        text = substr(text, 1, RSTART - 1) substr(link, 1, index(link, "](") - 1) \
-            substr(text, RSTART + RLENGTH)
+        link = substr(text, RSTART + 1, RLENGTH - 2)
+        middle = index(link, "](")
+        where = place(substr(link, middle + 2))
+        text = substr(text, 1, RSTART - 1) substr(link, 1, middle - 1) \
+            (where == "" ? "" : " (" where ")") substr(text, RSTART + RLENGTH)
     }
     return "\\&" embolden(embolden(literal(text), "**"), "`")
 }
@@ -37,8 +49,10 @@ BEGIN {
     printf ".TH %s %s \"\" \"Pawl %s\" \"Pawl Manual\"\n", toupper(name), section, release
     printf ".SH NAME\n%s \\- %s\n.SH DESCRIPTION\n", name, summary
     if (verbatim) print ".EX"
+    else print ".nh\n.ad l" # Names and paths are long, and must not be broken.
 }
 
+FNR == 1 { depth = split(FILENAME, parts, "/"); folder = parts[depth - 1] }
 !verbatim && /^```/ { print (code = !code) ? ".RS\n.EX" : ".EE\n.RE"; next }
 verbatim || code { print "\\&" literal($0); next }
 /^# / { next }

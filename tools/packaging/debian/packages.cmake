@@ -17,7 +17,7 @@ debian_package(client pawl admin "The pawl command, the benchmark and the manual
 debian_package(server pawld admin "The replica, with its systemd unit and alert rules.")
 debian_package(gateway pawl-gateway admin "The gateway for ZooKeeper's clients, with its systemd unit.")
 debian_package(library libpawl1 libs "The client library.")
-debian_package(development libpawl-dev libdevel "The client library's headers and package files.")
+debian_package(development libpawl-dev libdevel "The client library's headers, examples and package files.")
 debian_package(python python3-pawl python "The Python client.")
 
 # passwd has useradd.
