@@ -9,15 +9,16 @@ import os
 import queue
 import sys
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, ItemsView, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from . import aio
+from ._arguments import callback, each_of
 from ._client import Client
 from ._held import Held, Opening, exit_method
 from ._host import is_finalizing
 from ._statements import make_guard, on_drop, passes_result_to_with
-from ._values import Change, Event, Version
+from ._values import Change, Event
 from ._waiting import run
 from ._errors import Closed, SystemFailure
 
@@ -62,6 +63,38 @@ def wrapping(
         return _take(make(self._inner, *arguments, **options), wrap)
 
     return call
+
+
+def _plain(method: Callable[Concatenate[Any, P], T]) -> Callable[Concatenate[Any, P], T]:
+    """For a method that never waits."""
+
+    @functools.wraps(method, assigned=NAMES)
+    def call(self: Any, /, *arguments: P.args, **options: P.kwargs) -> T:
+        return method(self._inner, *arguments, **options)
+
+    return call
+
+
+def _streaming(
+    method: Callable[Concatenate[Any, P], aio.Stream[T]]
+) -> Callable[Concatenate[Any, P], Stream[T]]:
+    @functools.wraps(method, assigned=NAMES)
+    def call(self: Any, /, *arguments: P.args, **options: P.kwargs) -> Stream[T]:
+        return Stream(method(self._inner, *arguments, **options))
+
+    return call
+
+
+class _shown(Generic[T]):
+    """A property of the inner object."""
+
+    def __init__(self, inner: Callable[[Any], T]) -> None:
+        self._inner: Any = inner
+        self.__doc__ = inner.__doc__
+
+    def __get__(self, face: Any, owner: object = None) -> T:
+        value: T = self._inner if face is None else self._inner.fget(face._inner)
+        return value
 
 
 class _Block:
@@ -188,11 +221,106 @@ class Registration(Face):
     def __init__(self, inner: aio.Registration) -> None:
         self._inner = inner
 
+    pause = _plain(aio.Registration.pause)
+    resume = _plain(aio.Registration.resume)
     close = closing(aio.Registration.close)
 
 
-def _watch(inner: aio.Stream[Change]) -> Stream[Change]:
-    return Stream(inner)
+class Watch(Stream[Change]):
+    __doc__ = aio.Watch.__doc__
+    _inner: aio.Watch
+
+    position = _shown(aio.Watch.position)
+
+
+class View(Face, Mapping[str, bytes]):
+    __doc__ = aio.View.__doc__
+
+    def __init__(self, inner: aio.View) -> None:
+        self._inner: aio.View = inner
+        self.path = inner.path
+
+    def __getitem__(self, path: str) -> bytes:
+        return self._inner[path]
+
+    def __len__(self) -> int:
+        return len(self._inner)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._inner)
+
+    def __repr__(self) -> str:
+        return repr(self._inner)
+
+    def keys(self) -> KeysView[str]:
+        return self._inner.keys()
+
+    def values(self) -> ValuesView[bytes]:
+        return self._inner.values()
+
+    def items(self) -> ItemsView[str, bytes]:
+        return self._inner.items()
+
+    snapshot = _plain(aio.View.snapshot)
+    changes = _streaming(aio.View.changes)
+    revision = _shown(aio.View.revision)
+    is_connected = _shown(aio.View.is_connected)
+    sync = blocking(aio.View.sync)
+    close = closing(aio.View.close)
+
+
+class Handle(Face):
+    __doc__ = aio.Handle.__doc__
+
+    def __init__(self, inner: aio.Handle) -> None:
+        self._inner: aio.Handle = inner
+        self.path, self.created = inner.path, inner.created
+
+    check = _plain(aio.Handle.check)
+    events = _streaming(aio.Handle.events)
+    holding = _shown(aio.Handle.holding)
+    sequencer = _shown(aio.Handle.sequencer)
+    get = blocking(aio.Handle.get)
+    stat = blocking(aio.Handle.stat)
+    names = blocking(aio.Handle.names)
+    children = blocking(aio.Handle.children)
+    set = blocking(aio.Handle.set)
+    delete = blocking(aio.Handle.delete)
+    acl = blocking(aio.Handle.acl)
+    set_acl = blocking(aio.Handle.set_acl)
+    set_sequencer = blocking(aio.Handle.set_sequencer)
+    acquire = blocking(aio.Handle.acquire)
+    release = blocking(aio.Handle.release)
+    wait_for_doubt = blocking(aio.Handle.wait_for_doubt)
+    close = closing(aio.Handle.close)
+
+
+class Job(Face):
+    __doc__ = aio.Job.__doc__
+
+    def __init__(self, inner: aio.Job) -> None:
+        self._inner: aio.Job = inner
+        self.is_due, self.run = inner.is_due, inner.run
+        self.token, self.sequencer = inner.token, inner.sequencer
+
+    holding = _shown(aio.Job.holding)
+    wait_for_doubt = blocking(aio.Job.wait_for_doubt)
+    finish = blocking(aio.Job.finish)
+
+
+class Cell(Face):
+    __doc__ = aio.Cell.__doc__
+
+    def __init__(self, inner: aio.Cell) -> None:
+        self._inner = inner
+
+    status = blocking(aio.Cell.status)
+    verify = blocking(aio.Cell.verify)
+    add = blocking(aio.Cell.add)
+    remove = blocking(aio.Cell.remove)
+    handover = blocking(aio.Cell.handover)
+    backup = blocking(aio.Cell.backup)
+    close = closing(aio.Cell.close)
 
 
 class Session(Face):
@@ -209,21 +337,15 @@ class Session(Face):
     def renew(self, *others: Session) -> None:
         """Asks for a new lease for this session and the others, which `renew_on_request` needs. It
         does not wait. If one has ended, that is raised after the rest have been asked for."""
-        self._inner.renew(*(other._inner for other in others))
+        self._inner.renew(*(other._inner for other in each_of("others", others, Session)))
 
-    def follow_versions(self, directory: str) -> Stream[Version]:
-        """The current version once there is one, and then the newest after each change."""
-        return Stream(self._inner.follow_versions(directory))
-
-    def follow_members(self, directory: str) -> Stream[list[bytes]]:
-        """The group's values now, and after each change. No directory is no members."""
-        return Stream(self._inner.follow_members(directory))
-
+    lease_left = _shown(aio.Session.lease_left)
     close = closing(aio.Session.close)
     abandon = closing(aio.Session.abandon)
     lock = wrapping(aio.Session.lock, Lock)
     elect = wrapping(aio.Session.elect, Lock)
     leader = blocking(aio.Session.leader)
+    follow_leader = _streaming(aio.Session.follow_leader)
     check_sequencer = blocking(aio.Session.check_sequencer)
     get = blocking(aio.Session.get)
     stat = blocking(aio.Session.stat)
@@ -235,14 +357,34 @@ class Session(Face):
     set = blocking(aio.Session.set)
     delete = blocking(aio.Session.delete)
     transact = blocking(aio.Session.transact)
-    watch = wrapping(aio.Session.watch, _watch)
+    watch = wrapping(aio.Session.watch, Watch)
+    view = wrapping(aio.Session.view, View)
+    open = wrapping(aio.Session.open, Handle)
     publish = blocking(aio.Session.publish)
     fetch = blocking(aio.Session.fetch)
+    follow_versions = _streaming(aio.Session.follow_versions)
+    report_version = blocking(aio.Session.report_version)
+    wait_for_hosts = blocking(aio.Session.wait_for_hosts)
+    versions = blocking(aio.Session.versions)
     register = wrapping(aio.Session.register, Registration)
     members = blocking(aio.Session.members)
+    follow_members = _streaming(aio.Session.follow_members)
     queue_put = blocking(aio.Session.queue_put)
     queue_take = wrapping(aio.Session.queue_take, Item)
+    queue_items = blocking(aio.Session.queue_items)
     wait = blocking(aio.Session.wait)
+    once = wrapping(aio.Session.once, Job)
+    runs = blocking(aio.Session.runs)
+    acl = blocking(aio.Session.acl)
+    set_acl = blocking(aio.Session.set_acl)
+    locks = blocking(aio.Session.locks)
+    sessions = blocking(aio.Session.sessions)
+    audit = _streaming(aio.Session.audit)
+    whoami = blocking(aio.Session.whoami)
+    evict = blocking(aio.Session.evict)
+    quotas = blocking(aio.Session.quotas)
+    set_quota = blocking(aio.Session.set_quota)
+    revoke_certificates = blocking(aio.Session.revoke_certificates)
 
 
 def _deliver(events: queue.SimpleQueue[Event | None], on_event: Callable[[Event], object]) -> None:
@@ -264,6 +406,7 @@ def connect(
     secret: bytes | None = None,
     resume: int | None = None,
     renew_on_request: bool = False,
+    renewal_events: bool = False,
     timeout: float | None = 10,
 ) -> Session:
     """Opens a session, or raises NotSent if the cell is not reached within `timeout`.
@@ -271,13 +414,15 @@ def connect(
     `config` is the path of a client.conf; by default $PAWL_CONFIG, pawl/client.conf in the XDG
     config folder, or /etc/pawl/client.conf. `lease` is 12 seconds unless given, and `grace`, for
     which the session may be in doubt before it expires, 45. `label` is shown beside its locks.
-    `on_event` runs on a thread of its own, and may block or use the session.
+    `on_event` runs on a thread of its own, and may block or use the session. It gets Event.RENEWED
+    only with `renewal_events`.
 
     `login` is "user:password", for ACL lists; by default it is in the file $PAWL_LOGIN_FILE, or in
     $PAWL_LOGIN. With a `secret` of 16 random bytes, any process of this principal can take the
     session over, by giving its id as `resume` and the same secret. With `renew_on_request`, it
     lives only as long as you call `renew` within each lease.
     """
+    callback("on_event", on_event)
     events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
 
     def tell(event: Event | None) -> None:
@@ -296,6 +441,22 @@ def connect(
             raise SystemFailure(f"cannot start a thread for on_event: {error}") from None
 
     client = Client(
-        True, config, lease, grace, label, tell, login, secret, resume, renew_on_request
+        True,
+        config,
+        lease,
+        grace,
+        label,
+        tell,
+        login,
+        secret,
+        resume,
+        renew_on_request,
+        renewal_events,
     )
     return _take(aio.Session(client, timeout, start_delivery), Session)
+
+
+def open_cell(config: str | os.PathLike[str] | None = None) -> Cell:
+    """For operating the cell. It makes no session, and sends nothing yet. `config` is as for
+    `connect`."""
+    return _take(aio.Cell(Client(True, config)), Cell)

@@ -17,7 +17,7 @@ from collections.abc import Callable
 from ctypes import byref, c_void_p
 from typing import Any, TypeVar
 
-from ._arguments import check, milliseconds, number, sized, text
+from ._arguments import check, milliseconds, number, sized, switch, text
 from ._host import is_finalizing, refuse_green_threads, spawn
 from ._library import (
     FOREVER,
@@ -31,9 +31,10 @@ from ._library import (
     pawl_session_options,
 )
 from ._pointers import Made, Pointer
+from ._spares import Spares
 from ._values import Event
-from ._waiting import SIGNAL_CHECK_S, Deadline, Latch, run
-from ._errors import Closed, Forked, Invalid, SystemFailure, from_status
+from ._waiting import SIGNAL_CHECK_S, Deadline, Latch, check_needs_answer, run
+from ._errors import Closed, Forked, Invalid, SystemFailure, WrongType, from_status, wrong_type
 
 T = TypeVar("T")
 
@@ -96,10 +97,14 @@ class Closing:
     def start(self, handle: Pointer) -> None:
         """Call it under `locked`."""
         if handle:
-            notice = self._client.notice_for(self._done)
-            options = sized(pawl_options, pipelined=1, timeout_ms=FOREVER, **notice)
-            handle.consume(lib.pawl_close, options, byref(self._call))
+            self.start_with(handle.consume, lib.pawl_close)
         self._client.objects.discard(handle)
+
+    def start_with(self, function: Callable[..., object], *arguments: object) -> None:
+        """For any other call that lets something go."""
+        notice = self._client.notice_for(self._done)
+        options = sized(pawl_options, pipelined=1, timeout_ms=FOREVER, **notice)
+        function(*arguments, options, byref(self._call))
 
     async def wait(self, blocking: bool, timeout: float | None) -> None:
         """Waits no longer than the lease lasts."""
@@ -118,14 +123,15 @@ class Client:
         self,
         blocking: bool,
         config: str | os.PathLike[str] | None,
-        lease: float | None,
-        grace: float | None,
-        label: str,
-        tell: Callable[[Event | None], None],
-        login: str | None,
-        secret: bytes | None,
-        resume: int | None,
-        renew_on_request: bool,
+        lease: float | None = None,
+        grace: float | None = None,
+        label: str = "",
+        tell: Callable[[Event | None], None] = lambda _: None,
+        login: str | None = None,
+        secret: bytes | None = None,
+        resume: int | None = None,
+        renew_on_request: bool = False,
+        renewal_events: bool = False,
     ) -> None:
         """`tell` must not block. It gets each event, and then None."""
         refuse_green_threads()
@@ -136,23 +142,32 @@ class Client:
         }
         if lease == 0:
             raise Invalid("lease must be from 1 to 60 seconds, not 0")
-        if secret is not None and (
-            not isinstance(secret, bytes) or len(secret) != Constant.SECRET_SIZE
-        ):
+        if secret is not None and not isinstance(secret, bytes):
+            raise WrongType(f"secret must be 16 random bytes, not {type(secret).__name__}")
+        if secret is not None and len(secret) != Constant.SECRET_SIZE:
             raise Invalid("secret must be 16 random bytes, as from secrets.token_bytes(16)")
         # Unlike `settings`, these are not for the sessions of recipes.
         self._own_settings: dict[str, Any] = {
             "secret": secret,
             "resume": number("resume", resume),
-            "renews_on_request": bool(renew_on_request),
+            "renews_on_request": switch("renew_on_request", renew_on_request),
+            "events": Event.RENEWED * switch("renewal_events", renewal_events),
         }
-        if isinstance(login, str) and "\0" in login:  # `text` would quote the password.
+        # `text` would quote the password.
+        if login is not None and not isinstance(login, str):
+            raise WrongType(f'login must be a str, as "user:password", not {type(login).__name__}')
+        if login is not None and "\0" in login:
             raise Invalid("login must not contain a NUL")
+        if config is not None and not isinstance(config, (str, os.PathLike)):
+            raise wrong_type("config", "the path of a client.conf", config)
         self._login = None if login is None else text("login", login)
         # A resume that fails or is interrupted must not end the session.
         self.abandons = resume is not None
         self.pointer, self.session = Pointer(), Pointer()
         self.objects: set[Pointer] = set()  # Handles and watches.
+        self.spares = Spares(self.pointer, self.session, self.settings)
+        # By the `event_context` of a handle, what takes its events. It must not block.
+        self.event_takers: dict[int, Callable[[Any], None]] = {}
         self.helpers: set[Helper] = set()
         self.listeners: set[Latch] = set()  # Set whenever a lock's standing may have changed.
         # Those that are held or awaited, by path and by the thread or task that has them.
@@ -175,14 +190,15 @@ class Client:
         self._stop: int | None = None  # Its writing end, until that byte has been written.
 
     async def open(self, timeout: float | None) -> None:
-        self.locked(self._start)
+        self.locked(self.start)
         options = sized(
             pawl_session_options, on_event=self._on_event, **self.settings, **self._own_settings
         )
         await self.call(lib.pawl_session_open, (self.pointer, options), id, timeout, self.session)
         self.abandons = False
 
-    def _start(self) -> None:
+    def start(self) -> None:
+        """Opens the client alone, with no session. Call it under `locked`."""
         options = sized(
             pawl_client_options, config=self._config, manual_dispatch=1, login=self._login
         )
@@ -234,6 +250,12 @@ class Client:
         self._awaited[key] = done
         return {"on_done": self._on_done, "context": key}
 
+    def events_for(self, take: Callable[[Any], None]) -> dict[str, Any]:
+        """The options that give a handle's events to `take`, until it leaves `event_takers`."""
+        key = next(self._numbers)
+        self.event_takers[key] = take
+        return {"on_event": self._on_event, "event_context": key}
+
     async def call(
         self,
         function: Any,
@@ -241,15 +263,17 @@ class Client:
         read: Callable[[Any], T],
         timeout: float | None,
         opens: Pointer | None = None,
+        *,
+        kept: tuple[Made, Latch] | None = None,
         **options: Any,
     ) -> T:
         """Makes a call, and gives its result to `read`: even if the wait was interrupted just as
-        the result came, so that a watch loses nothing."""
+        the result came, so that a watch loses nothing. With `kept`, the call is left there rather
+        than freed, and under asyncio the latch is set when it ends, however late that is."""
         refuse_green_threads()
         deadline = Deadline(timeout)
-        if timeout == 0:
-            raise Invalid("this call needs the cell's answer, so its timeout must be above zero")
-        call, done = c_void_p(), Latch()
+        check_needs_answer(timeout)
+        call, done = kept or (c_void_p(), Latch())
         notice = self.notice_for(done)
         given = sized(pawl_options, pipelined=1, timeout_ms=FOREVER, **options, **notice)
 
@@ -266,7 +290,8 @@ class Client:
             elif status == Constant.PENDING:
                 await done.wait(False, deadline.left())
         finally:
-            self._awaited.pop(notice.get("context", 0), None)
+            if kept is None or lib.pawl_call_wait(call, 0) != Constant.PENDING:
+                self._awaited.pop(notice.get("context", 0), None)
             if call:
                 try:
                     lib.pawl_call_cancel(call)
@@ -275,7 +300,8 @@ class Client:
                         value = read(result)
                     status, message, detail = (result.status, result.message, result.detail)
                 finally:
-                    lib.pawl_call_free(call)
+                    if kept is None:
+                        lib.pawl_call_free(call)
         if status != Constant.OK:
             raise from_status(status, message, detail)
         return value
@@ -294,14 +320,10 @@ class Client:
         # While Python finalizes, nothing sets the listeners.
         await listener.wait(self.blocking, SIGNAL_CHECK_S if is_finalizing() else deadline.left())
 
-    def close_watch(self, watch: Pointer) -> None:
-        def close() -> None:
-            watch.closing = True
-            watch.consume(lib.pawl_watch_close)
-            self.objects.discard(watch)
-
+    def unless_gone(self, work: Callable[[], object]) -> None:
+        """As `locked`, for letting go: it does nothing if the session is closed or inherited."""
         with contextlib.suppress(Closed, Forked):
-            self.locked(close)
+            self.locked(work)
 
     def begin_closing(self) -> None:
         """It may be repeated, and takes up where an interrupt stopped it."""
@@ -322,6 +344,7 @@ class Client:
             helper.stop()
         for pointer in self.objects:
             pointer.value = None
+        self.spares.close()
         timeout_ms = self.lease_left_ms() + HASTY_CLOSE_MS
         options = sized(pawl_options, pipelined=1, timeout_ms=timeout_ms)
         if self.abandons:
@@ -342,7 +365,9 @@ class Client:
         for listener in list(self.listeners):
             listener.set()
 
-    def _note_event(self, _: int, event: Any) -> None:
+    def _note_event(self, key: int | None, event: Any) -> None:
+        if take := self.event_takers.get(key or 0):
+            take(event.contents)
         self.announce_change()
         if not event.contents.handle and event.contents.type in EVENTS:
             self._tell(EVENTS[event.contents.type])

@@ -104,6 +104,12 @@ class InDoubt(Lost):
     status = 64
 
 
+class WrongMode(Error):
+    """The handle was not opened for that."""
+
+    status = 15
+
+
 class Denied(Error):
     status = 16
 
@@ -116,6 +122,10 @@ class Invalid(Error, ValueError):
     status = 18
 
 
+class WrongType(Invalid, TypeError):
+    """An argument is of the wrong type. The message names it, and says what it must be."""
+
+
 class BadAclList(Invalid):
     """It is empty, or has an unknown scheme or a malformed id."""
 
@@ -124,6 +134,12 @@ class BadAclList(Invalid):
 
 class HistoryGone(Error):
     status = 19
+
+
+class Unsafe(Error):
+    """A change of members that the cell might not survive, or a version that a host refused."""
+
+    status = 20
 
 
 class Unsupported(Error):
@@ -176,6 +192,11 @@ _BY_STATUS: dict[int, type[Error]] = {
     _PENDING: OutcomeUnknown,
     _POISONED: Closed,
 }
+
+
+def wrong_type(what: str, wanted: str, given: object) -> WrongType:
+    found = "None" if given is None else f"the {type(given).__name__} {given!r:.60}"
+    return WrongType(f"{what} must be {wanted}, not {found}")
 
 
 def from_status(status: int, message: bytes, detail: int = 0) -> Error:

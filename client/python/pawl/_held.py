@@ -76,6 +76,9 @@ class Held:
     async def _conclude(self) -> None:
         """Runs when the block ends without an exception."""
 
+    async def _record_failure(self) -> None:
+        """Runs when the block ends with one, if it can still wait."""
+
     def _let_go(self) -> None:
         """Starts the release, which then goes on by itself. It never waits, and may be repeated or
         interrupted at any point, on any thread."""
@@ -156,6 +159,8 @@ class Held:
         try:
             if kind is None and not self._client.is_forked:
                 await self._conclude()
+            elif kind is not GeneratorExit and not self._client.is_forked:
+                await self._record_failure()
         except GeneratorExit:
             kind = GeneratorExit
             raise

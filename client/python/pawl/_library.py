@@ -23,13 +23,19 @@ class Constant(enum.IntEnum):
 
     OK = 0
     PENDING = 61
+    IN_DOUBT = 64
 
+    READ = 1 << 0
+    WRITE = 1 << 1
+    CHANGE_ACL = 1 << 2
+    CACHE = 1 << 3
     CREATE = 1 << 5
     MUST_CREATE = 1 << 6
     DIRECTORY = 1 << 7
     PARENTS = 1 << 8
     SEQUENTIAL = 1 << 9
     TRY = 1 << 10
+    IF_HOLDING = 1 << 11
     PUBLISH = 1 << 12
     CHILDREN = 1 << 13
     RECURSIVE = 1 << 14
@@ -44,6 +50,7 @@ class Constant(enum.IntEnum):
     IS_NULL = 1 << 0
     HAS_ACL_LIST = 1 << 1
     SECRET_SIZE = 16
+    MAX_SEQUENCER = 3200
 
     KIND_DIRECTORY = 1
     SHARED = 1
@@ -60,6 +67,7 @@ class Constant(enum.IntEnum):
     DO_SET = 1
     DO_DELETE = 2
     DO_GET = 3
+    DO_RESTRICT = 4
     DO_CHECK = 5
     DO_SET_ACL_LIST = 6
     DO_STAT = 7
@@ -179,6 +187,85 @@ class pawl_change(Structure):
     ]
 
 
+class pawl_acl(Structure):
+    _fields_ = _each("read write change", c_char_p)
+
+
+_ORIGIN = [*_each("principal host label", c_char_p), ("pid", c_uint64)]
+
+
+class pawl_claim(Structure):
+    _fields_ = [
+        ("path", c_char_p),
+        *_each("state mode limit delay_left_ms", c_uint32),
+        *_each("token session since_ms", c_uint64),
+        *_ORIGIN,
+    ]
+
+
+class pawl_session_entry(Structure):
+    _fields_ = [
+        *_each("session since_ms", c_uint64),
+        *_each("lease_ms lease_left_ms", c_uint32),
+        ("handles", c_uint64),
+        *_ORIGIN,
+        ("evicted", c_uint32),
+    ]
+
+
+class pawl_quota(Structure):
+    _fields_ = [
+        *_each("nodes bytes sessions handles watches connections", c_uint64),
+        ("reserved", c_uint64 * 4),
+    ]
+
+
+class pawl_account(Structure):
+    _fields_ = [
+        ("principal", c_char_p),
+        *_each("limit used", pawl_quota),
+        ("roles", c_char_p),
+        ("certificate_expires_s", c_uint64),
+    ]
+
+
+class pawl_audit_event(Structure):
+    _fields_ = [
+        ("revision", c_uint64),
+        *_each("type mode", c_uint32),
+        *_each("path principal", c_char_p),
+        *_each("session time_ms token", c_uint64),
+        ("subject", c_char_p),
+        ("subject_session", c_uint64),
+        ("acl", POINTER(pawl_acl)),
+    ]
+
+
+class pawl_replica(Structure):
+    _fields_ = [
+        *_each("id status", c_uint32),
+        *_each("address message", c_char_p),
+        *_each("voting replaces linked role", c_uint32),
+        *_each("epoch slot revision sessions nodes", c_uint64),
+        *_each("cell_version supported_version", c_uint32),
+        ("release", c_char_p),
+        *_each("certificate_expires_s authority_expires_s checksum", c_uint64),
+        *_each("master behind", c_uint32),
+        ("certificate_due_s", c_uint64),
+    ]
+
+
+class pawl_cell(Structure):
+    _fields_ = [
+        *_each("id lineage epoch", c_uint64),
+        *_each("master changing", c_uint32),
+        ("count", c_size_t),
+        ("replicas", POINTER(POINTER(pawl_replica))),
+        *_each("freeze_left_ms root_openness budget_replica", c_uint32),
+        *_each("budget_bytes budget_used_bytes", c_uint64),
+    ]
+
+
 class pawl_result(Structure):
     _fields_ = [
         *_each("status created", c_uint32),
@@ -195,7 +282,12 @@ class pawl_result(Structure):
         ("count", c_size_t),
         ("nodes", POINTER(POINTER(pawl_node))),
         ("changes", POINTER(POINTER(pawl_change))),
-        *_each("claims sessions accounts cell acl events", c_void_p),
+        ("claims", POINTER(POINTER(pawl_claim))),
+        ("sessions", POINTER(POINTER(pawl_session_entry))),
+        ("accounts", POINTER(POINTER(pawl_account))),
+        ("cell", POINTER(pawl_cell)),
+        ("acl", POINTER(pawl_acl)),
+        ("events", POINTER(POINTER(pawl_audit_event))),
     ]
 
 
@@ -221,6 +313,51 @@ class pawl_item(Structure):
     _fields_ = [("path", c_char_p), *_CONTENTS, *_each("attempt token", c_uint64)]
 
 
+class pawl_queue_entry(Structure):
+    _fields_ = [
+        ("path", c_char_p),
+        *_CONTENTS,
+        *_each("attempts created_ms session claimed_ms", c_uint64),
+    ]
+
+
+class pawl_queue_page(Structure):
+    _fields_ = [
+        ("revision", c_uint64),
+        ("next", c_char_p),
+        ("count", c_size_t),
+        ("entries", POINTER(POINTER(pawl_queue_entry))),
+    ]
+
+
+class pawl_host_report(Structure):
+    _fields_ = [*_each("host place reason", c_char_p), *_each("verdict is_in_place", c_uint32)]
+
+
+class pawl_version_entry(Structure):
+    _fields_ = [
+        *_each("revision is_kept published_ms file_count", c_uint64),
+        ("report_count", c_size_t),
+        ("reports", POINTER(POINTER(pawl_host_report))),
+    ]
+
+
+class pawl_version_list(Structure):
+    _fields_ = [("count", c_size_t), ("versions", POINTER(POINTER(pawl_version_entry)))]
+
+
+class pawl_run(Structure):
+    _fields_ = [
+        *_each("key principal host", c_char_p),
+        *_each("pid token began_ms ended_ms", c_uint64),
+        *_each("state status", c_uint32),
+    ]
+
+
+class pawl_run_list(Structure):
+    _fields_ = [("count", c_size_t), ("runs", POINTER(POINTER(pawl_run)))]
+
+
 _P = c_void_p
 _BYTES = (c_char_p, c_size_t)
 _CALL = (_P, _P)  # The options, and where the call goes.
@@ -233,6 +370,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "pawl_call_result": (POINTER(pawl_result), _P),
     "pawl_call_free": (None, _P),
     "pawl_message": (c_char_p,),
+    "pawl_version": (c_char_p,),
     "pawl_now_ms": (c_uint64,),
     "pawl_client_open": (c_int, _P, _P),
     "pawl_client_close": (None, _P),
@@ -241,6 +379,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "pawl_session_open": (c_int, _P, _P, _P, _P, _P),
     "pawl_session_close": (c_int, _P, *_CALL),
     "pawl_session_abandon": (None, _P),
+    "pawl_session_poison": (None, _P),
     "pawl_sessions_renew": (c_int, _P, c_size_t),
     "pawl_status_description": (c_char_p, c_int),
     "pawl_session_state": (c_int, _P),
@@ -251,6 +390,18 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "pawl_close": (c_int, _P, *_CALL),
     "pawl_holding": (c_int, _P, _P),
     "pawl_set_contents": (c_int, _P, *_BYTES, *_CALL),
+    "pawl_open": (c_int, _P, c_char_p, _P, _P, _P),
+    "pawl_get_contents": (c_int, _P, *_CALL),
+    "pawl_get_stat": (c_int, _P, *_CALL),
+    "pawl_read_dir": (c_int, _P, *_CALL),
+    "pawl_delete": (c_int, _P, *_CALL),
+    "pawl_get_acl": (c_int, _P, *_CALL),
+    "pawl_set_acl": (c_int, _P, _P, *_CALL),
+    "pawl_acquire": (c_int, _P, *_CALL),
+    "pawl_try_acquire": (c_int, _P, *_CALL),
+    "pawl_release": (c_int, _P, *_CALL),
+    "pawl_get_sequencer": (c_int, _P, _P, c_size_t),
+    "pawl_set_sequencer": (c_int, _P, c_char_p, *_CALL),
     "pawl_leader": (c_int, _P, c_char_p, *_CALL),
     "pawl_check_sequencer": (c_int, _P, c_char_p, *_CALL),
     "pawl_node_get": (c_int, _P, c_char_p, *_CALL),
@@ -259,6 +410,8 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "pawl_node_create": (c_int, _P, c_char_p, *_BYTES, *_CALL),
     "pawl_node_set": (c_int, _P, c_char_p, *_BYTES, *_CALL),
     "pawl_node_delete": (c_int, _P, c_char_p, *_CALL),
+    "pawl_node_get_acl": (c_int, _P, c_char_p, *_CALL),
+    "pawl_node_set_acl": (c_int, _P, c_char_p, _P, *_CALL),
     "pawl_read": (c_int, _P, _P, c_size_t, *_CALL),
     "pawl_transaction_create": (_P,),
     "pawl_transaction_free": (None, _P),
@@ -269,7 +422,22 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "pawl_transact": (c_int, _P, _P, *_CALL),
     "pawl_watch_open": (c_int, _P, c_char_p, _P, _P, _P),
     "pawl_watch_next": (c_int, _P, *_CALL),
+    "pawl_watch_position": (c_uint64, _P),
     "pawl_watch_close": (None, _P),
+    "pawl_list_locks": (c_int, _P, c_char_p, *_CALL),
+    "pawl_list_sessions": (c_int, _P, *_CALL),
+    "pawl_list_quotas": (c_int, _P, c_char_p, *_CALL),
+    "pawl_audit": (c_int, _P, c_char_p, *_CALL),
+    "pawl_whoami": (c_int, _P, *_CALL),
+    "pawl_evict": (c_int, _P, c_uint64, *_CALL),
+    "pawl_set_quota": (c_int, _P, c_char_p, _P, *_CALL),
+    "pawl_revoke": (c_int, _P, c_char_p, c_uint64, *_CALL),
+    "pawl_cell_status": (c_int, _P, *_CALL),
+    "pawl_cell_verify": (c_int, _P, *_CALL),
+    "pawl_cell_add": (c_int, _P, c_char_p, c_uint32, *_CALL),
+    "pawl_cell_remove": (c_int, _P, c_uint32, *_CALL),
+    "pawl_cell_handover": (c_int, _P, c_uint32, *_CALL),
+    "pawl_cell_backup": (c_int, _P, c_uint64, *_CALL),
     "pawl_agent_open": (c_int, _P, _P, _P),
     "pawl_agent_act_for": (c_int, _P, _P),
     "pawl_agent_poison": (None, _P),
@@ -278,8 +446,14 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "pawl_publish_with_modes": (c_int, _P, c_char_p, _P, c_size_t, _P, c_size_t, _P, _P),
     "pawl_fetch": (c_int, _P, c_char_p, _P, _P),
     "pawl_fetch_next": (c_int, _P, c_char_p, c_uint64, _P, _P),
+    "pawl_report_version": (c_int, _P, c_char_p, c_uint64, c_char_p, c_char_p, c_int, c_char_p, _P),
+    "pawl_wait_for_hosts": (c_int, _P, c_char_p, c_uint64, c_uint64, _P),
+    "pawl_versions": (c_int, _P, c_char_p, _P, _P),
+    "pawl_version_list_free": (None, _P),
     "pawl_register": (c_int, _P, c_char_p, *_BYTES, _P, _P),
     "pawl_registration_wait": (c_int, _P, c_uint64),
+    "pawl_registration_pause": (None, _P),
+    "pawl_registration_resume": (None, _P),
     "pawl_registration_close": (None, _P),
     "pawl_members": (c_int, _P, c_char_p, _P, _P),
     "pawl_members_next": (c_int, _P, c_char_p, _P, _P, _P),
@@ -289,8 +463,21 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "pawl_queue_release": (c_int, _P, _P, _P),
     "pawl_queue_move": (c_int, _P, _P, c_char_p, _P),
     "pawl_queue_holding": (c_int, _P, _P),
+    "pawl_queue_claim": (c_int, _P, c_char_p, *_CALL),
+    "pawl_queue_claimed": (_P, _P),
+    "pawl_queue_line_up": (c_int, _P, c_char_p, _P, _P, _P),
+    "pawl_transaction_settle": (c_int, _P, _P, c_int, c_char_p),
+    "pawl_transaction_put": (c_int, _P, c_char_p, *_BYTES),
+    "pawl_queue_list": (c_int, _P, c_char_p, _P, _P),
+    "pawl_queue_page_free": (None, _P),
     "pawl_item_free": (None, _P),
     "pawl_wait": (c_int, _P, c_char_p, c_int, c_uint64, _P, _P),
+    "pawl_once_begin": (c_int, _P, c_char_p, c_char_p, c_uint64, _P, _P),
+    "pawl_once_end": (c_int, _P, _P, c_uint32, _P),
+    "pawl_once_find": (c_int, _P, c_char_p, c_char_p, _P, _P),
+    "pawl_run_free": (None, _P),
+    "pawl_runs": (c_int, _P, c_char_p, _P, _P),
+    "pawl_run_list_free": (None, _P),
 }
 
 
@@ -313,3 +500,5 @@ def _load(kind: type[ctypes.CDLL]) -> ctypes.CDLL:
 lib = _load(ctypes.CDLL)
 # Keeps the interpreter's lock during a call, so that no callback can begin after Python has ended.
 lib_under_gil = _load(ctypes.PyDLL)
+
+LIBRARY_VERSION: str = lib.pawl_version().decode()

@@ -6,9 +6,10 @@ import asyncio
 import contextlib
 import threading
 import weakref
+from collections.abc import Callable
 from typing import Any
 
-from ._arguments import Value, check, contents, lock_delay_ms, number, text
+from ._arguments import Value, check, contents, lock_delay_ms, lock_mode, text
 from ._client import CLIENTS, Client, Closing
 from ._held import Held
 from ._host import refuse_green_threads
@@ -34,6 +35,21 @@ def _present_task() -> object:
     loop = asyncio._get_running_loop()
     task = None if loop is None else asyncio.current_task(loop)
     return None if task is None else weakref.ref(task)
+
+
+async def wait_for_doubt(client: Client, holds: Callable[[], bool], timeout: float | None) -> bool:
+    refuse_green_threads()
+    deadline = Deadline(timeout)
+    while True:
+        client.listeners.add(changed := Latch())
+        try:
+            if not holds():
+                return True
+            if deadline.left() == 0:
+                return False
+            await client.wait_for_news(changed, deadline)
+        finally:
+            client.listeners.discard(changed)
 
 
 class Lock(Held):
@@ -84,18 +100,7 @@ class Lock(Held):
 
     async def wait_for_doubt(self, timeout: float | None = None) -> bool:
         """True as soon as `holding` is false; False if the timeout passes first."""
-        refuse_green_threads()
-        deadline = Deadline(timeout)
-        while True:
-            self._client.listeners.add(changed := Latch())
-            try:
-                if not self.holding:
-                    return True
-                if deadline.left() == 0:
-                    return False
-                await self._client.wait_for_news(changed, deadline)
-            finally:
-                self._client.listeners.discard(changed)
+        return await wait_for_doubt(self._client, lambda: self.holding, timeout)
 
     async def publish(self, value: Value, *, timeout: float | None = None) -> None:
         """Makes `value` the one that `leader` gives, for as long as this grant stands."""
@@ -165,7 +170,7 @@ class Lock(Held):
         client, deadline = self._client, Deadline(self._timeout)
         published = () if self._value is None else contents(self._value)
         arguments = client.session, text("path", self.path), *published
-        limit, delay_ms = number("limit", self._limit, 32), lock_delay_ms(self._lock_delay)
+        mode, delay_ms = lock_mode(self._shared, self._limit), lock_delay_ms(self._lock_delay)
         # Such a lock may still be free for the taking, as a second shared one often is.
         must_not_wait = await self._would_wait_for_caller(deadline)
         client.locked(self._list_as_callers)
@@ -181,10 +186,9 @@ class Lock(Held):
                 deadline.for_call(),
                 self._handle,
                 flags=Constant.TRY * (must_not_wait or self._timeout == 0),
-                mode=Constant.SHARED * (self._shared or self._limit is not None),
-                limit=limit,
                 lock_delay_ms=delay_ms,
                 events=Constant.EVENT_INVALID,
+                **mode,
             )
         except LockHeld:
             if not must_not_wait or self._timeout == 0:

@@ -8,8 +8,8 @@ from typing import Any
 
 from ._arguments import text
 from ._library import Constant, lib, pawl_query
-from ._values import Allow, Node, Right, read_contents, read_stat, read_text
-from ._errors import from_status
+from ._values import Allow, Node, Right, read_array, read_contents, read_stat, read_text
+from ._errors import from_status, wrong_type
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,9 @@ class Ask:
 
     _type: int
     _path: str
+
+    def __post_init__(self) -> None:
+        text("path", self._path)
 
     @staticmethod
     def get(path: str) -> Ask:
@@ -60,7 +63,7 @@ class Answers(list[Any]):
 def query_array(asks: Sequence[Ask]) -> tuple[object, int]:
     for ask in asks:
         if not isinstance(ask, Ask):
-            raise TypeError(f"a thing to read must come from pawl.Ask, not {ask!r:.100}")
+            raise wrong_type("each of asks", 'from pawl.Ask, such as Ask.get("/a")', ask)
     queries = [pawl_query(text("path", ask._path), ask._type) for ask in asks]
     return (pawl_query * len(queries))(*queries), len(queries)
 
@@ -86,7 +89,7 @@ def _read_answer(ask: Ask, node: Any, revision: int) -> object:
 
 
 def read_answers(asks: Sequence[Ask], result: Any) -> Answers:
-    nodes = (result.nodes[place].contents for place in range(result.count))
+    nodes = read_array(result.nodes, result.count)
     answers = Answers(_read_answer(ask, node, result.revision) for ask, node in zip(asks, nodes))
     answers.cell_revision = result.revision
     return answers

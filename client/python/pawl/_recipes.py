@@ -1,15 +1,18 @@
 """libpawl's recipes. Each call blocks, so it runs on a thread, with an agent that can be poisoned
 to stop it. An agent reads, waits and claims on a session of its own, and replaces it if it expires.
-A call that is `fenced` writes through the caller's session, so only while that has its locks."""
+A call that is `fenced` writes through the caller's session, so only while that has its locks.
+
+Tasks take turns at a few agents, so however many there are, they use few threads and sessions. A
+task that has to wait for a change does so on a watch, between calls that only try."""
 
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from ctypes import byref, c_char_p, c_uint64, c_void_p
-from typing import Any, TypeVar
+from typing import Any
 
-from ._arguments import Value, check, contents, milliseconds, sized, text
+from ._arguments import Value, check, contents, integer, mapping, milliseconds, sized, text
 from ._client import Client, Helper
 from ._host import refuse_green_threads, spawn
 from ._library import (
@@ -22,21 +25,30 @@ from ._library import (
     pawl_set,
 )
 from ._pointers import Made
-from ._streams import Stream
 from ._values import Version, read_contents, read_text
-from ._waiting import Latch
-from ._errors import Closed, Invalid, NotFound, SessionExpired, SystemFailure, TimedOut
+from ._waiting import Deadline, Latch, Turns, check_needs_answer
+from ._errors import Closed, Invalid, NotFound, NotSent, SessionExpired, SystemFailure, TimedOut
 
-T = TypeVar("T")
-
-IDLE_AGENTS = 4
+IDLE_AGENTS = 4  # It is also how many calls the tasks of a session make at once.
 
 
-def options(timeout: float | None, flags: int = 0, *, can_try: bool, **fields: Any) -> object:
-    if timeout == 0 and not can_try:
-        raise Invalid("this call needs the cell's answer, so its timeout must be above zero")
-    flags |= Constant.TRY * (timeout == 0)
-    return sized(pawl_options, timeout_ms=milliseconds("timeout", timeout), flags=flags, **fields)
+class Options:
+    """A recipe's options. Its timeout counts from now, though the call may have to await its turn.
+    ctypes takes it as a pointer."""
+
+    def __init__(self, timeout: float | None, flags: int = 0, *, can_try: bool, **fields: Any):
+        if not can_try:
+            check_needs_answer(timeout)
+        self.deadline = Deadline(timeout)
+        self.fields: dict[str, Any] = {
+            "flags": flags | Constant.TRY * self.deadline.only_tries,
+            **fields,
+        }
+
+    @property
+    def _as_parameter_(self) -> object:
+        fields = {"timeout_ms": milliseconds("timeout", self.deadline.for_call()), **self.fields}
+        return sized(pawl_options, **fields)
 
 
 def read_entries(made: Made) -> list[tuple[str, bytes]]:
@@ -63,6 +75,33 @@ class Agents:
     def __init__(self, client: Client) -> None:
         self.client = client
         self._idle: list[Helper] = []
+        self._lines: dict[object, Turns] = {}
+
+    async def in_turn(
+        self, line: object, deadline: Deadline, work: Callable[[], Awaitable[None]]
+    ) -> None:
+        """Tasks that name one `line` do work that may wait for long, one at a time. With None, it
+        is the line for short work. Threads need not line up: each brings its own."""
+        if self.client.blocking:
+            return await work()
+        ticket = Latch()
+
+        def join() -> None:
+            self._lines.setdefault(line, Turns(IDLE_AGENTS if line is None else 1)).join(ticket)
+
+        def leave() -> None:
+            if (turns := self._lines.get(line)) is not None and turns.leave(ticket):
+                self._lines.pop(line, None)
+
+        try:
+            self.client.locked(join)
+            if not await ticket.wait(False, deadline.for_call()):
+                kind = NotSent if line is None else TimedOut
+                raise kind("the time ran out behind this session's earlier calls")
+            await work()
+        finally:
+            if not self.client.is_forked:
+                self.client.exclusively(leave)
 
     def borrow(self) -> Helper:
         def find() -> Helper:
@@ -122,28 +161,38 @@ class Agents:
             raise Closed("the session was closed")
         raise failures.pop()
 
-    async def run(self, function: Callable[..., int], *arguments: object, fenced: bool) -> None:
-        agent = self.borrow()
-        try:
-            await self.run_on(agent, function, *arguments, fenced=fenced)
-        finally:
-            self.give_back(agent)
+    async def run(
+        self, function: Callable[..., int], *arguments: object, fenced: bool, line: object = None
+    ) -> None:
+        """One of the arguments is the call's Options."""
+
+        async def work() -> None:
+            agent = self.borrow()
+            try:
+                await self.run_on(agent, function, *arguments, fenced=fenced)
+            finally:
+                self.give_back(agent)
+
+        (given,) = [each for each in arguments if isinstance(each, Options)]
+        await self.in_turn(line, given.deadline, work)
 
     async def revision_of(
-        self, function: Callable[..., int], *arguments: object, fenced: bool
+        self, function: Callable[..., int], *arguments: object, fenced: bool, line: object = None
     ) -> int:
         revision = c_uint64()
-        await self.run(function, *arguments, byref(revision), fenced=fenced)
+        await self.run(function, *arguments, byref(revision), fenced=fenced, line=line)
         return revision.value
 
-    async def set_of(self, function: Callable[..., int], *arguments: object) -> Made:
-        made = Made(lib.pawl_set_free)
+    async def made_by(self, function: Callable[..., int], free: Any, *arguments: object) -> Made:
+        """For a call that only reads, and gives a struct."""
+        made = Made(free)
         await self.run(function, *arguments, byref(made), fenced=False)
         return made
 
 
 def entries(files: Mapping[str, Value]) -> tuple[object, int]:
-    values = [contents(value)[0] for value in files.values()]
+    mapping("files", files, "bytes or str")
+    values = [contents(value, f"files[{name!r:.200}]")[0] for name, value in files.items()]
     array = (pawl_entry * len(files))()
     for entry, name, value in zip(array, files, values):
         entry.name = text("a file's name", name)
@@ -153,50 +202,14 @@ def entries(files: Mapping[str, Value]) -> tuple[object, int]:
 
 
 def mode_array(modes: Mapping[str, int], groups: Mapping[str, str]) -> tuple[object, int]:
+    mapping("modes", modes, "modes such as 0o640")
+    mapping("groups", groups, "the names of groups")
     if strays := groups.keys() - modes.keys():
         raise Invalid(f"{min(strays)!r} has a group but no mode: give it one in `modes`")
     array = (pawl_mode * len(modes))()
     for entry, (name, mode) in zip(array, modes.items()):
-        if not 0 <= mode < 2**16:
-            raise Invalid(f"the mode of {name!r} is not a file mode: {mode}")
-        entry.name, entry.mode = text("a mode's name", name), mode
+        entry.name = text("a mode's name", name)
+        entry.mode = integer(f"the mode of {name!r}", mode, 0, 2**16 - 1)
         if name in groups:
             entry.group = text("a group", groups[name])
     return array, len(modes)
-
-
-def follow(
-    agents: Agents,
-    function: Callable[..., int],
-    directory: str,
-    describe: Callable[[Made], object],
-    read: Callable[[Made], T],
-) -> Stream[T]:
-    """`describe` tells `function` which state has been seen."""
-    path = text("directory", directory)
-    known = Made(lib.pawl_set_free)
-    busy: list[Helper] = []
-    closed = Latch()
-
-    async def get(timeout: float | None) -> T:
-        nonlocal known
-        found, given = Made(lib.pawl_set_free), options(timeout, can_try=False)
-        busy.append(agent := agents.borrow())
-        try:
-            if closed.is_set:
-                raise Closed("the stream was closed")
-            await agents.run_on(agent, function, path, describe(known), given, byref(found))
-        finally:
-            busy.remove(agent)
-            if closed.is_set:
-                agent.stop()
-            agents.give_back(agent)
-        known = found
-        return read(found)
-
-    def stop() -> None:
-        closed.set()
-        for agent in list(busy):
-            agent.stop()
-
-    return Stream(agents.client, get, stop)

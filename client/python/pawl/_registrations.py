@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from ctypes import byref
 
 from ._arguments import Value, check, contents, sized, text
@@ -25,6 +26,14 @@ class Registration(Held):
         super().__init__(client)
         self._directory, self._value, self._timeout = directory, value, timeout
         self._helper: Helper | None = None
+
+    def pause(self) -> None:
+        """Takes the value off the list, as while a health check fails. It does not wait."""
+        self._tell(lib.pawl_registration_pause)
+
+    def resume(self) -> None:
+        """Lists it again. It does not wait."""
+        self._tell(lib.pawl_registration_resume)
 
     async def close(self) -> None:
         await self._close()
@@ -55,10 +64,16 @@ class Registration(Held):
                 raise TimedOut(f"gave up waiting to be listed in {self._directory}")
             await Latch().wait(self._client.blocking, CHECK_S)
 
-    def _check_open(self) -> None:
-        super()._check_open()
+    def _tell(self, function: Callable[..., object]) -> None:
+        self._client.locked(lambda: function(self._open_helper().pointer))
+
+    def _open_helper(self) -> Helper:
         if self._helper is None or not self._helper.is_open:
             raise Closed(f"the registration in {self._directory} was closed: register again")
+        return self._helper
+
+    def _check_open(self) -> None:
+        self._client.locked(self._open_helper)
 
     def _let_go(self) -> None:
         if self._helper is not None:

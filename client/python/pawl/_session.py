@@ -2,44 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+import functools
+from collections.abc import Callable, Iterable
 
-from . import _recipes, _streams
-from ._arguments import Value, contents, generation_guard, guards, number, text
+from . import _follows
+from ._arguments import (
+    Value,
+    contents,
+    contents_options,
+    each_of,
+    flags,
+    generation_guard,
+    guards,
+    lock_delay_ms,
+    number,
+    switch,
+    text,
+)
 from ._client import Client
-from ._held import Held, opening
-from ._items import Item
-from ._library import Constant, lib, pawl_set
+from ._handles import Handle
+from ._held import opening
+from ._library import Constant, lib
 from ._locks import DEFAULT_LOCK_DELAY_S, Lock
+from ._operations import OperationCalls
+from ._pages import list_children
 from ._queries import Answers, Ask, query_array, read_answers
-from ._recipes import options
-from ._registrations import Registration
+from ._recipe_calls import RecipeCalls
 from ._streams import Stream
-from ._transactions import Do, If, build
+from ._transactions import Do, If, build, read_outcome
 from ._values import (
     Allow,
-    Change,
     Leader,
+    Lifetime,
     Listing,
     Node,
+    On,
     Outcome,
     Stat,
-    Version,
-    read_contents,
-    read_nodes,
+    read_leader,
+    read_node,
+    read_revision,
     read_stat,
     read_text,
 )
-from ._waiting import Deadline
-from ._errors import Error, Invalid, NotDirectory, StaleSequencer
+from ._views import View
+from ._watches import Feed, Watch
+from ._errors import Error, Invalid, StaleSequencer, wrong_type
 
 
-def _read_revision(result: Any) -> int:
-    return int(result.revision)
-
-
-class Session(Held):
+class Session(RecipeCalls, OperationCalls):
     """A lease on the cell, which owns locks and watches. Times are in seconds. With no timeout a
     call waits for as long as the session lives. A `str` value is written as UTF-8."""
 
@@ -49,12 +60,16 @@ class Session(Held):
         """`prepare` runs as it opens, before the first event."""
         super().__init__(client)
         self.id = 0
-        self._agents = _recipes.Agents(client)
         self._timeout, self._prepare = timeout, prepare
 
     def check(self) -> None:
         """Raises a kind of Lost, such as InDoubt, unless all is well. Asks no one."""
         self._client.check()
+
+    @property
+    def lease_left(self) -> float:
+        """For at least this long, the cell gives its locks to nobody else. Asks no one."""
+        return self._client.locked(self._client.lease_left_ms) / 1000
 
     async def close(self) -> None:
         """Releases its locks, and ends its waits, watches, claims and registrations. Never fails:
@@ -71,7 +86,7 @@ class Session(Held):
         """Asks for a new lease for this session and the others, which `renew_on_request` needs. It
         does not wait. If one has ended, that is raised after the rest have been asked for."""
         failure = None
-        for session in self, *others:
+        for session in self, *each_of("others", others, Session):
             try:
                 session._client.renew()
             except Error as error:
@@ -125,12 +140,11 @@ class Session(Held):
 
     async def leader(self, path: str, *, timeout: float | None = None) -> Leader:
         """The present leader, never a former one; else NoLeader."""
+        return await self._client.call(lib.pawl_leader, self._at(path), read_leader, timeout)
 
-        def read(result: Any) -> Leader:
-            sequencer = read_text(result.sequencer)
-            return Leader(value=read_contents(result), token=result.token, sequencer=sequencer)
-
-        return await self._client.call(lib.pawl_leader, self._at(path), read, timeout)
+    def follow_leader(self, path: str) -> Stream[Leader | None]:
+        """The leader now and after each change, or None for a vacancy, through any outage."""
+        return _follows.follow_leader(self._client, text("path", path))
 
     async def check_sequencer(self, sequencer: str, *, timeout: float | None = None) -> bool:
         """Whether that grant still stands."""
@@ -145,13 +159,12 @@ class Session(Held):
 
     async def get(self, path: str, *, at: int | None = None, timeout: float | None = None) -> Node:
         """The node now, or as it was at the revision `at`."""
-
-        def read(result: Any) -> Node:
-            value, stat = read_contents(result), read_stat(result.stat.contents)
-            return Node(path=path, value=value, stat=stat, cell_revision=result.revision)
-
         return await self._client.call(
-            lib.pawl_node_get, self._at(path), read, timeout, revision=number("at", at)
+            lib.pawl_node_get,
+            self._at(path),
+            lambda result: read_node(path, result),
+            timeout,
+            revision=number("at", at),
         )
 
     async def stat(self, path: str, *, at: int | None = None, timeout: float | None = None) -> Stat:
@@ -177,36 +190,15 @@ class Session(Held):
         """All of them at one revision, in order of name. Values are empty unless asked for. A
         file that has never had a child is NotDirectory, unless `with_stat`. A child whose ACL list
         denies reading has no value, and zeros in its stat."""
-        listing, deadline = Listing(), Deadline(timeout)
-        listing.cell_revision = number("at", at)
-
-        def read(page: Any) -> bytes | None:
-            listing.extend(read_nodes(page))
-            listing.cell_revision = page.revision
-            if with_stat:
-                listing.stat = read_stat(page.stat.contents)
-            return bytes(page.next) if page.more else None
-
-        flags = recursive * Constant.RECURSIVE | values * Constant.WITH_CONTENTS
-        flags |= with_stat * Constant.WITH_STAT
-        after: bytes | None = b""
-        while after is not None:
-            try:
-                after = await self._client.call(
-                    lib.pawl_node_list,
-                    self._at(path),
-                    read,
-                    timeout and deadline.for_call(),
-                    flags=flags,
-                    revision=listing.cell_revision,
-                    after=after or None,
-                )
-            except NotDirectory:
-                stat = await self.stat(path, at=at, timeout=deadline.for_call())
-                if not stat.children_created or flags & Constant.WITH_STAT:
-                    raise
-                flags |= Constant.WITH_STAT
-        return listing
+        chosen = flags(
+            recursive=(recursive, Constant.RECURSIVE),
+            values=(values, Constant.WITH_CONTENTS),
+            with_stat=(with_stat, Constant.WITH_STAT),
+        )
+        functions = lib.pawl_node_list, lib.pawl_node_stat
+        return await list_children(
+            self._client, *functions, self._at(path), chosen, number("at", at), timeout
+        )
 
     async def read(self, *asks: Ask, timeout: float | None = None) -> Answers:
         """Reads up to 10,000 things, and 4 MiB, at one revision."""
@@ -299,7 +291,7 @@ class Session(Held):
         return await self._client.call(
             lib.pawl_node_set,
             (*self._at(path), *step._contents),
-            _read_revision,
+            read_revision,
             timeout,
             None,
             **step._options,
@@ -318,7 +310,7 @@ class Session(Held):
         """Removes a node that has no children, and returns the revision."""
         guarded = guards(if_revision, sequencer) | generation_guard(if_generation)
         return await self._client.call(
-            lib.pawl_node_delete, self._at(path), _read_revision, timeout, None, **guarded
+            lib.pawl_node_delete, self._at(path), read_revision, timeout, None, **guarded
         )
 
     async def transact(
@@ -327,26 +319,19 @@ class Session(Held):
         when: Iterable[If] = (),
         then: Iterable[Do] = (),
         otherwise: Iterable[Do] = (),
+        sequencer: str | None = None,
         timeout: float | None = None,
     ) -> Outcome:
         """Does `then` if every condition holds, else `otherwise`, under one revision. If an
         operation fails, its error is raised and nothing changes."""
-        branches = list(then), list(otherwise)
-
-        def read(result: Any) -> Outcome:
-            steps = zip(branches[not result.succeeded], read_nodes(result))
-            return Outcome(
-                revision=result.revision,
-                failed_condition=None if result.succeeded else result.position,
-                nodes=[
-                    None if step._type == Constant.DO_GET and not node.stat.instance else node
-                    for step, node in steps
-                ],
-            )
-
-        with build(when, *branches) as made:
+        branches = each_of("then", then, Do), each_of("otherwise", otherwise, Do)
+        guarded = guards(None, sequencer)
+        read = functools.partial(read_outcome, *branches)
+        with build(each_of("when", when, If), *branches) as made:
             arguments = self._client.session, made
-            return await self._client.call(lib.pawl_transact, arguments, read, timeout)
+            return await self._client.call(lib.pawl_transact, arguments, read, timeout, **guarded)
+
+    # Watches and handles
 
     @opening
     def watch(
@@ -358,123 +343,75 @@ class Session(Held):
         leaders: bool = False,
         values: bool = True,
         start: int | None = None,
+        resume: bool = False,
         timeout: float | None = None,
-    ) -> Stream[Change]:
+    ) -> Watch:
         """Every change to a node, existing or not, once and in order, from now or from the revision
-        `start`. With `leaders`, the changes are of leader instead."""
-        flags = children * Constant.CHILDREN | recursive * Constant.RECURSIVE
-        flags |= leaders * Constant.LEADERS | values * Constant.WITH_CONTENTS
-        return _streams.watch(self._client, path, flags, start, timeout)
-
-    # Recipes. They read and wait on sessions of their own, and so ride out any outage.
-
-    async def publish(
-        self,
-        directory: str,
-        files: Mapping[str, Value],
-        *,
-        modes: Mapping[str, int] | None = None,
-        groups: Mapping[str, str] | None = None,
-        keep: int | None = None,
-        allow_empty: bool = False,
-        if_revision: int | None = None,
-        sequencer: str | None = None,
-        timeout: float | None = None,
-    ) -> int:
-        """Makes the files the current version, all at once, and returns its revision. A file that
-        is not in `modes` gets 0o600, and `groups` names the group that a mode such as 0o640 is for.
-        `keep=1` deletes every older version. One with no file is Invalid, unless `allow_empty`.
-        """
-        path = text("directory", directory)
-        flags = Constant.ALLOW_EMPTY if allow_empty else 0
-        if keep is not None and not 1 <= keep <= 5:
-            raise Invalid(f"keep must be from 1 to 5, not {keep}")
-        guarded = guards(if_revision, sequencer)
-        given = options(timeout, flags, can_try=False, limit=keep or 0, **guarded)
-        arrays = *_recipes.entries(files), *_recipes.mode_array(modes or {}, groups or {})
-        return await self._agents.revision_of(
-            lib.pawl_publish_with_modes, path, *arrays, given, fenced=True
+        `start`. With `leaders`, the changes are of leader instead. With `resume` it outlasts this
+        session, and any outage. HistoryGone says that it fell too far behind, and is final."""
+        chosen = flags(
+            children=(children, Constant.CHILDREN),
+            recursive=(recursive, Constant.RECURSIVE),
+            leaders=(leaders, Constant.LEADERS),
+            values=(values, Constant.WITH_CONTENTS),
         )
-
-    async def fetch(
-        self, directory: str, *, at: int | None = None, timeout: float | None = None
-    ) -> Version:
-        """One whole version: the current one, or the one that was current at the revision `at`."""
-        given = options(timeout, can_try=False, revision=number("at", at))
-        made = await self._agents.set_of(lib.pawl_fetch, text("directory", directory), given)
-        return _recipes.read_version(made)
-
-    def follow_versions(self, directory: str) -> Stream[Version]:
-        """The current version once there is one, and then the newest after each change."""
-        return _recipes.follow(
-            self._agents,
-            lib.pawl_fetch_next,
-            directory,
-            lambda known: known.read(pawl_set).revision if known else 0,
-            _recipes.read_version,
-        )
+        feed = Feed(self._client, text("path", path), chosen, switch("resume", resume))
+        return Watch(self._client, feed, number("start", start), timeout)
 
     @opening
-    def register(
-        self, directory: str, value: Value, *, timeout: float | None = None
-    ) -> Registration:
-        """Lists `value` in a group, and returns once it is listed."""
-        return Registration(self._client, directory, value, timeout)
-
-    async def members(self, directory: str, *, timeout: float | None = None) -> list[bytes]:
-        """The group's values, sorted."""
-        given = options(timeout, can_try=False)
-        made = await self._agents.set_of(lib.pawl_members, text("directory", directory), given)
-        return _recipes.read_members(made)
-
-    def follow_members(self, directory: str) -> Stream[list[bytes]]:
-        """The group's values now, and after each change. No directory is no members."""
-        return _recipes.follow(
-            self._agents,
-            lib.pawl_members_next,
-            directory,
-            lambda known: known,
-            _recipes.read_members,
-        )
-
-    async def queue_put(
-        self,
-        directory: str,
-        value: Value,
-        *,
-        limit: int | None = None,
-        sequencer: str | None = None,
-        timeout: float | None = None,
-    ) -> int:
-        """Adds an item, waiting while the queue has `limit` of them. Returns the revision."""
-        most = number("limit", limit, 32)
-        given = options(timeout, 0, can_try=True, limit=most, **guards(None, sequencer))
-        path = text("directory", directory)
-        return await self._agents.revision_of(
-            lib.pawl_queue_put, path, *contents(value), given, fenced=True
-        )
+    def view(self, path: str, *, timeout: float | None = None) -> View:
+        """A dict of the subtree's paths and values that keeps itself up to date. The path need not
+        exist. It outlasts this session, and any outage."""
+        return View(self._client, path, timeout)
 
     @opening
-    def queue_take(self, directory: str, *, timeout: float | None = None) -> Item:
-        """Waits for the oldest unclaimed item, and claims it. A timeout of zero only tries."""
-        return Item(self._agents, directory, timeout)
-
-    async def wait(
+    def open(
         self,
         path: str,
         *,
-        absent: bool = False,
-        children: int | None = None,
+        read: bool = True,
+        write: bool = False,
+        change_acl: bool = False,
+        cache: bool = False,
+        events: On | None = None,
+        create: bool = False,
+        must_create: bool = False,
+        value: Value = b"",
+        directory: bool = False,
+        parents: bool = False,
+        sequential: bool = False,
+        ten_digits: bool = False,
+        ephemeral: bool = False,
+        with_session: bool = False,
+        lock_delay: float | None = None,
+        if_revision: int | None = None,
+        sequencer: str | None = None,
         timeout: float | None = None,
-    ) -> int:
-        """Waits until the node exists, is absent, or has at least that many children. Returns a
-        revision at which it was so."""
-        if absent and children is not None:
-            raise Invalid("give either absent or children: an absent node has no children")
-        count = number("children", children or None)
-        present = Constant.UNTIL_CHILDREN if count else Constant.UNTIL_EXISTS
-        until = Constant.UNTIL_ABSENT if absent else present
-        given = options(timeout, can_try=True)
-        return await self._agents.revision_of(
-            lib.pawl_wait, text("path", path), until, count, given, fenced=False
+    ) -> Handle:
+        """A handle on the node. It needs `write` to lock. With `cache` it reads from memory, and
+        never stale data; the session's lease must then be at most 12 seconds. With `create` it
+        makes the node if that is absent. An `ephemeral` one goes once it has no handle or child."""
+        chosen = flags(
+            read=(read, Constant.READ),
+            write=(write, Constant.WRITE),
+            change_acl=(change_acl, Constant.CHANGE_ACL),
+            cache=(cache, Constant.CACHE),
+            create=(create, Constant.CREATE),
+            must_create=(must_create, Constant.MUST_CREATE),
+            directory=(directory, Constant.DIRECTORY),
+            parents=(parents, Constant.PARENTS),
+            sequential=(sequential, Constant.SEQUENTIAL),
+            ten_digits=(ten_digits, Constant.TEN_DIGITS),
         )
+        lifetime = flags(
+            ephemeral=(ephemeral, Lifetime.EPHEMERAL),
+            with_session=(with_session, Lifetime.WITH_SESSION),
+        )
+        if ephemeral and with_session:
+            raise Invalid("a node has one lifetime: give either ephemeral or with_session")
+        if events is not None and not isinstance(events, On):
+            raise wrong_type("events", "from pawl.On, such as On.CHILD_ADDED | On.INVALID", events)
+        options = guards(if_revision, sequencer) | contents_options(value)
+        options |= {"flags": chosen, "lifetime": lifetime}
+        options["lock_delay_ms"] = lock_delay_ms(lock_delay)
+        return Handle(self._client, path, events or 0, options, timeout)

@@ -1,17 +1,12 @@
-"""Iterators that wait: watches, and the successive states of a recipe."""
+"""Iterators that wait."""
 
 from __future__ import annotations
 
-import collections
 from collections.abc import Awaitable, Callable
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
-from ._arguments import number, text
 from ._client import Client
 from ._held import Held
-from ._library import Constant, lib
-from ._pointers import Pointer
-from ._values import Change, read_changes
 from ._errors import Closed
 
 T = TypeVar("T")
@@ -55,30 +50,3 @@ class Stream(Held, Generic[T]):
 
     def _let_go(self) -> None:
         self._stop()
-
-
-def watch(
-    client: Client, path: str, flags: int, start: int | None, timeout: float | None
-) -> Stream[Change]:
-    pointer = Pointer()
-    unread: collections.deque[Change] = collections.deque()
-
-    def keep(result: Any) -> None:
-        unread.extend(read_changes(result))
-
-    async def get(timeout: float | None) -> Change:
-        if pointer.closing:
-            raise Closed("the watch was closed")
-        if not unread:
-            tries = Constant.TRY * (timeout == 0)
-            await client.call(lib.pawl_watch_next, (pointer,), keep, timeout or None, flags=tries)
-        return unread.popleft()
-
-    async def open_watch() -> None:
-        arguments = (client.session, text("path", path))
-        revision = number("start", start)
-        await client.call(
-            lib.pawl_watch_open, arguments, id, timeout, pointer, flags=flags, revision=revision
-        )
-
-    return Stream(client, get, lambda: client.close_watch(pointer), open_watch)

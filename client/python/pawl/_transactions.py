@@ -10,15 +10,18 @@ from typing import Any
 from ._arguments import (
     Value,
     acl_list_options,
+    check,
     contents,
+    flags,
     generation_guard,
-    number,
+    integer,
+    long_milliseconds,
     sized,
+    switch,
     text,
-    ttl_ms,
 )
 from ._library import Constant, lib, pawl_options
-from ._values import Allow, Lifetime
+from ._values import Allow, Lifetime, Outcome, read_nodes
 from ._errors import Invalid
 
 
@@ -41,7 +44,8 @@ class If:
 
     @staticmethod
     def revision(path: str, revision: int) -> If:
-        return If(Constant.IF_REVISION, text("path", path), number("revision", revision))
+        wanted = integer("revision", revision, 1, 2**64 - 1)
+        return If(Constant.IF_REVISION, text("path", path), wanted)
 
     @staticmethod
     def value(path: str, value: Value) -> If:
@@ -62,6 +66,7 @@ class Do:
     _contents: tuple[bytes, int] = (b"", 0)
     _lifetime: int = 0
     _options: dict[str, Any] = field(default_factory=dict, hash=False)
+    _is_put: bool = False
 
     @staticmethod
     def create(
@@ -79,13 +84,20 @@ class Do:
         null: bool = False,
         with_stat: bool = False,
     ) -> Do:
+        with_session = switch("with_session", with_session)
+        container = switch("container", container)
         if with_session + container + (ttl is not None) > 1:
             raise Invalid("a node has one lifetime: give one of with_session, container and ttl")
-        flags = directory * Constant.DIRECTORY | parents * Constant.PARENTS
-        flags |= sequential * Constant.SEQUENTIAL | ten_digits * Constant.TEN_DIGITS
-        flags |= null * Constant.NULL_CONTENTS | with_stat * Constant.WITH_STAT
+        chosen = flags(
+            directory=(directory, Constant.DIRECTORY),
+            parents=(parents, Constant.PARENTS),
+            sequential=(sequential, Constant.SEQUENTIAL),
+            ten_digits=(ten_digits, Constant.TEN_DIGITS),
+            null=(null, Constant.NULL_CONTENTS),
+            with_stat=(with_stat, Constant.WITH_STAT),
+        )
         lifetime = with_session * Lifetime.WITH_SESSION | container * Lifetime.CONTAINER
-        options = {"flags": flags, "ttl_ms": ttl_ms(ttl)}
+        options = {"flags": chosen, "ttl_ms": long_milliseconds("ttl", ttl)}
         if acl_list is not None:
             options |= acl_list_options(acl_list)
         return Do(Constant.DO_CREATE, text("path", path), contents(value), lifetime, options)
@@ -100,9 +112,12 @@ class Do:
         null: bool = False,
         with_stat: bool = False,
     ) -> Do:
-        flags = Constant.CREATE | parents * Constant.PARENTS
-        flags |= null * Constant.NULL_CONTENTS | with_stat * Constant.WITH_STAT
-        options = generation_guard(if_generation, flags)
+        chosen = flags(
+            parents=(parents, Constant.PARENTS),
+            null=(null, Constant.NULL_CONTENTS),
+            with_stat=(with_stat, Constant.WITH_STAT),
+        )
+        options = generation_guard(if_generation, Constant.CREATE | chosen)
         return Do(Constant.DO_SET, text("path", path), contents(value), _options=options)
 
     @staticmethod
@@ -123,7 +138,7 @@ class Do:
         if_generation: int | None = None,
         with_stat: bool = False,
     ) -> Do:
-        options = generation_guard(if_generation, with_stat * Constant.WITH_STAT)
+        options = generation_guard(if_generation, flags(with_stat=(with_stat, Constant.WITH_STAT)))
         options |= acl_list_options(acl_list)
         return Do(Constant.DO_SET_ACL_LIST, text("path", path), _options=options)
 
@@ -131,14 +146,36 @@ class Do:
     def get(path: str) -> Do:
         return Do(Constant.DO_GET, text("path", path))
 
+    @staticmethod
+    def restrict(path: str) -> Do:
+        """Nodes that the branch goes on to create give nobody a right that this node does not. It
+        is for copies of protected data."""
+        return Do(Constant.DO_RESTRICT, text("path", path))
+
+    @staticmethod
+    def queue_put(directory: str, value: Value) -> Do:
+        """Adds an item to a queue, however long that is. It is for `then` alone, and counts as two
+        operations."""
+        return Do(Constant.DO_CREATE, text("directory", directory), contents(value), _is_put=True)
+
+
+def read_outcome(then: list[Do], otherwise: list[Do], result: Any) -> Outcome:
+    nodes, kept = iter(read_nodes(result)), []
+    for step, node in zip(then if result.succeeded else otherwise, nodes):
+        kept.append(None if step._type == Constant.DO_GET and not node.stat.instance else node)
+        if step._is_put:
+            next(nodes)
+    failed = None if result.succeeded else result.position
+    return Outcome(revision=result.revision, failed_condition=failed, nodes=kept)
+
 
 @contextlib.contextmanager
-def build(when: Iterable[If], then: Iterable[Do], otherwise: Iterable[Do]) -> Iterator[int]:
+def build(when: list[If], then: list[Do], otherwise: list[Do]) -> Iterator[int]:
+    if any(step._is_put for step in otherwise):
+        raise Invalid("Do.queue_put is for `then`, not for `otherwise`")
     made = lib.pawl_transaction_create()
     try:
         for test in when:
-            if not isinstance(test, If):
-                raise TypeError(f"a condition must come from pawl.If, not {test!r:.100}")
             lib.pawl_transaction_if(
                 made, test._type, test._subject, test._revision, *test._contents
             )
@@ -148,8 +185,9 @@ def build(when: Iterable[If], then: Iterable[Do], otherwise: Iterable[Do]) -> It
         )
         for add, branch in branches:
             for step in branch:
-                if not isinstance(step, Do):
-                    raise TypeError(f"an operation must come from pawl.Do, not {step!r:.100}")
+                if step._is_put:
+                    check(lib.pawl_transaction_put(made, step._path, *step._contents))
+                    continue
                 add(made, step._type, step._path, *step._contents, 0, step._lifetime)
                 lib.pawl_transaction_with(made, sized(pawl_options, **step._options))
         yield made

@@ -2,6 +2,7 @@
 blocking session they block instead, so one step runs the coroutine to its end."""
 
 import asyncio
+import collections
 import contextlib
 import functools
 import itertools
@@ -13,6 +14,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from ._arguments import milliseconds
+from ._errors import Invalid
 
 T = TypeVar("T")
 
@@ -21,11 +23,16 @@ T = TypeVar("T")
 SIGNAL_CHECK_S = 0.1
 
 
+def check_needs_answer(timeout: float | None) -> None:
+    if timeout == 0:
+        raise Invalid("this call needs the cell's answer, so its timeout must be above zero")
+
+
 class Deadline:
     def __init__(self, timeout: float | None) -> None:
         milliseconds("timeout", timeout)
-        self._only_tries = timeout == 0
-        self._end = None if timeout is None else time.monotonic() + timeout
+        self.timeout, self.only_tries = timeout, timeout == 0
+        self._end = None if timeout is None else time.monotonic() + float(timeout)
 
     def left(self) -> float | None:
         return None if self._end is None else max(self._end - time.monotonic(), 0)
@@ -33,7 +40,7 @@ class Deadline:
     def for_call(self) -> float | None:
         """The timeout of a call that is part of the wait. A try has none: it needs an answer."""
         left = self.left()
-        return None if left is None or self._only_tries else max(left, 1e-6)
+        return None if left is None or self.only_tries else max(left, 1e-6)
 
     def nap(self) -> float:
         """How long a thread may block now: zero once the deadline has passed."""
@@ -55,6 +62,12 @@ class Latch:
             # A waiter may have been woken already, or have left with its event loop.
             with contextlib.suppress(RuntimeError):
                 wake()
+
+    def when_set(self, work: Callable[[], object]) -> None:
+        """`work` must not block, and may run twice."""
+        self._wakers.add(work)
+        if self.is_set:
+            work()
 
     async def wait(self, blocking: bool, timeout: float | None = None) -> bool:
         wake: Callable[[], object]
@@ -78,6 +91,33 @@ class Latch:
             return self.is_set
         finally:
             self._wakers.discard(wake)
+
+
+class Turns:
+    """Lets so many tasks go on at a time, in order of arrival. A task joins with a Latch, waits for
+    that, and must leave whether or not its turn came. Call both under the client's mutex."""
+
+    def __init__(self, room: int) -> None:
+        self._room = room
+        self._inside: set[Latch] = set()
+        self._waiting: collections.OrderedDict[Latch, None] = collections.OrderedDict()
+
+    def join(self, ticket: Latch) -> None:
+        self._waiting[ticket] = None
+        self._admit()
+
+    def leave(self, ticket: Latch) -> bool:
+        """True if nobody is left."""
+        self._inside.discard(ticket)
+        self._waiting.pop(ticket, None)
+        self._admit()
+        return not self._inside
+
+    def _admit(self) -> None:
+        while self._waiting and len(self._inside) < self._room:
+            ticket, _ = self._waiting.popitem(last=False)
+            self._inside.add(ticket)
+            ticket.set()
 
 
 def run(function: Callable[..., Coroutine[Any, Any, T]], /, *arguments: Any, **options: Any) -> T:
