@@ -1,8 +1,13 @@
 """What the tests of recipes and of ordered state share."""
 
+import contextlib
 import json
+import re
 import signal
 
+import psutil
+
+from .processes import ROOT
 from .waiting import wait_until
 
 STAY = ["sleep", "600"]
@@ -66,3 +71,21 @@ def read_folder(folder):
     folder = folder.resolve()
     files = (each for each in folder.rglob("*") if each.is_file())
     return {str(each.relative_to(folder)): each.read_bytes() for each in files}
+
+
+def printed(page, words):
+    """The one block of code on that page of docs/use that has these words."""
+    text = (ROOT / "docs" / "use" / f"{page}.md").read_text()
+    (block,) = [each for each in re.findall(r"(?ms)^```\w+\n(.*?)^```", text) if words in each]
+    return block
+
+
+def kill_daemon(pid_file):
+    """Kills a server that has left its POSIX session, and its workers, if it is running."""
+    with contextlib.suppress(FileNotFoundError, ValueError, psutil.NoSuchProcess):
+        server = psutil.Process(int(pid_file.read_text()))
+        pid_file.unlink()
+        server.suspend()
+        for process in [*server.children(), server]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()

@@ -24,10 +24,19 @@ enum {
 
 /* stdio remembers that a write failed, but not why. */
 static int write_error;
+static struct buffer *diversion;
+
+void output_divert(struct buffer *buffer)
+{
+    diversion = buffer;
+}
 
 static void put(const void *data, size_t size)
 {
-    if (size > 0 && fwrite(data, 1, size, stdout) != size && write_error == 0) write_error = errno;
+    if (diversion != NULL)
+        buffer_append(diversion, data, size);
+    else if (size > 0 && fwrite(data, 1, size, stdout) != size && write_error == 0)
+        write_error = errno;
 }
 
 static void put_escaped(struct text text)
@@ -62,7 +71,7 @@ void output_line(const char *format, ...)
 
 void output_contents(struct bytes contents)
 {
-    if (!isatty(STDOUT_FILENO)) {
+    if (diversion != NULL || !isatty(STDOUT_FILENO)) {
         put(contents.data, contents.size);
         return;
     }

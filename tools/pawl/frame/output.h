@@ -3,7 +3,7 @@
  * returns and fails the command if any of it could not be written. One thread at a time. */
 #pragma once
 
-#include "common/base/bytes.h"
+#include "common/base/buffer.h"
 
 #include <jansson.h>
 
@@ -25,6 +25,8 @@ int output_flush(void);
 /* For whatever only prints what it follows: once the reader of a pipe has gone, ends the process as
  * its next write would, since that may never come. */
 void output_end_with_reader(void);
+/* Appends all later output to the buffer instead, until it is called with NULL. */
+void output_divert(struct buffer *buffer);
 
 /* Columns, aligned when printed. Zeroed, a table is empty and ready. */
 struct table {

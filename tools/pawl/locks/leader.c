@@ -1,4 +1,5 @@
 /* `pawl leader` and `pawl check`: which grants stand. */
+#include "tools/pawl/exec/reaction.h"
 #include "tools/pawl/frame/connect.h"
 #include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
@@ -46,7 +47,7 @@ static void print_news(struct follower *follower, struct leadership leader)
         output_value_line(leader.value);
     follower->has_printed = true;
     follower->printed_token = leader.token;
-    follower->output_status = output_flush();
+    follower->output_status = reaction_deliver(leader.revision);
 }
 
 static enum pawl_status print_next_changes(struct follower *follower, struct pawl_watch *watch)
@@ -107,12 +108,12 @@ static int follow_for_ever(struct invocation *call)
 
 static int run_leader(struct invocation *call)
 {
-    if (option_given(call, "follow")) {
-        output_end_with_reader();
-        return follow_for_ever(call);
-    }
+    int status = reaction_check_options(call);
+    if (status != EXIT_DONE) return status;
+    if (option_given(call, "follow") || option_given(call, "exec"))
+        return reaction_run(call, follow_for_ever);
     struct pawl_session *session;
-    int status = connect_session(call, &session);
+    status = connect_session(call, &session);
     if (status != EXIT_DONE) return status;
 
     struct pawl_call *answer;
@@ -146,13 +147,15 @@ const struct command leader_command = {
     .name = "leader",
     .summary = "Print the present leader's value",
     .details = "The value is what `pawl elect --as` published, and never a former leader's. With "
-               "no leader the exit status is 1.",
+               "no leader the exit status is 1. --exec follows too, and its line gets what "
+               "--follow would print.",
     .example = "curl \"http://$(pawl leader /scheduler)/jobs\"\n"
                "pawl leader /db/primary --follow --json",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
     .operands = OPERANDS({"PATH", ARGUMENT_PATH}),
     .options = OPTIONS({"follow", ARGUMENT_FLAG, NULL,
-                        "print a line now and at each change, an empty one for a vacancy", 'f'}),
+                        "print a line now and at each change, an empty one for a vacancy", 'f'},
+                       REACTION_OPTIONS),
     .run = run_leader,
 };
 

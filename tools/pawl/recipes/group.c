@@ -1,5 +1,6 @@
 /* `pawl register` and `pawl members`. */
 #include "common/base/clock.h"
+#include "tools/pawl/exec/reaction.h"
 #include "tools/pawl/frame/connect.h"
 #include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
@@ -17,6 +18,7 @@ struct member {
     struct pawl_client *client;
     struct pawl_registration *registration;
     int refusal; /* As an exit status. */
+    bool is_unhealthy;
 };
 
 static void join(struct member *member, uint64_t patience_ms)
@@ -38,10 +40,27 @@ static void join(struct member *member, uint64_t patience_ms)
                     member->call->program[0]);
 }
 
+static void heed_health(struct member *member, bool is_unhealthy)
+{
+    if (member->is_unhealthy == is_unhealthy) return;
+    member->is_unhealthy = is_unhealthy;
+    if (is_unhealthy)
+        pawl_registration_pause(member->registration);
+    else
+        pawl_registration_resume(member->registration);
+    report_note(is_unhealthy ? "taking %s off the list in %s: --health keeps failing"
+                             : "listing %s again in %s: --health has passed",
+                member->call->operands[1], member->call->operands[0]);
+}
+
 static struct job_permit review(void *context, enum job_phase phase)
 {
     struct job_permit permit = PERMIT_FOR_EVER;
-    if (phase == JOB_READY) join(context, 0);
+    struct member *member = context;
+    if (member->registration != NULL && option_given(member->call, "health") &&
+        phase != JOB_STOPPING)
+        heed_health(member, phase == JOB_STARTING);
+    if (phase == JOB_READY) join(member, 0);
     permit.review_ms = clock_now_ms() + REVIEW_MS;
     return permit;
 }
@@ -53,7 +72,8 @@ static int run_register(struct invocation *call)
     int status = probe_settings_read(call, &probes);
     if (status == EXIT_DONE) status = connect_client(call, &member.client);
     if (status != EXIT_DONE) return status;
-    if (probes.ready == NULL) join(&member, call->timeout_ms);
+    probes.recovers = probes.health != NULL;
+    if (probes.ready == NULL && probes.health == NULL) join(&member, call->timeout_ms);
     if (member.refusal == EXIT_DONE) {
         signals_catch();
         struct job_result result = job_run(
@@ -88,16 +108,20 @@ static void print_members(const struct invocation *call, const struct pawl_set *
         json_put_number(object, "revision", members->revision);
         json_object_set(object, "members", list);
         output_json(object);
-    } else if (option_given(call, "follow")) {
+    } else if (option_given(call, "follow") && !option_given(call, "exec")) {
         output_value_line((struct bytes){0});
     }
     json_decref(list);
 }
 
+static bool is_following(const struct invocation *call)
+{
+    return option_given(call, "follow") || option_given(call, "exec");
+}
+
 static int list_members(struct invocation *call, struct pawl_agent *agent)
 {
-    bool follows = option_given(call, "follow");
-    if (follows) output_end_with_reader();
+    bool follows = is_following(call);
     struct pawl_set *known = NULL;
     int status;
     do {
@@ -109,28 +133,42 @@ static int list_members(struct invocation *call, struct pawl_agent *agent)
         known = members;
         if (status != EXIT_DONE) break;
         print_members(call, members);
-        status = output_flush();
+        status = reaction_deliver(members->revision);
     } while (follows && status == EXIT_DONE);
     pawl_set_free(known);
     return status;
 }
 
-static int run_members(struct invocation *call)
+static int connect_and_list(struct invocation *call)
 {
     return recipe_run(call, list_members);
+}
+
+static int run_members(struct invocation *call)
+{
+    int status = reaction_check_options(call);
+    if (status != EXIT_DONE) return status;
+    return is_following(call) ? reaction_run(call, connect_and_list) : connect_and_list(call);
 }
 
 const struct command register_command = {
     .name = "register",
     .summary = "List a value in a group while a command runs",
     .details = "The value is listed again after an outage or an expired session, and the command "
-               "is never stopped. Without --ready it is listed before the command starts, unless "
+               "is never stopped. Without --ready or --health it is listed before the command "
+               "starts, unless "
                "the cell is out of reach for --timeout. The exit status is the command's.",
     .example = "pawl register /services/web \"$(hostname):8080\" "
-               "--ready 'curl -fs localhost:8080' -- ./web",
+               "--health 'curl -fs localhost:8080' -- ./web",
     .traits = COMMAND_CONNECTS | COMMAND_RUNS,
     .operands = OPERANDS({"DIR", ARGUMENT_PATH}, {"VALUE", ARGUMENT_TEXT}),
-    .options = OPTIONS(READY_OPTIONS, LEASE_OPTION),
+    .options =
+        OPTIONS(READY_OPTIONS,
+                {"health", ARGUMENT_TEXT, "COMMAND",
+                 "a line of shell that is polled; the value is listed only while it succeeds"},
+                {"health-failures", ARGUMENT_NUMBER, "N",
+                 "failures in a row to unlist it at (default 3)", .minimum = 1},
+                LEASE_OPTION),
     .run = run_register,
 };
 
@@ -138,13 +176,15 @@ const struct command members_command = {
     .name = "members",
     .summary = "Print the values that are listed in a group",
     .details = "A value a line, sorted. With --follow, DIR need not exist, and an empty line ends "
-               "each list; with --json each list is one line.",
+               "each list; with --json each list is one line. --exec follows too, and its line "
+               "gets the list.",
     .example = "pawl members /services/web\n"
-               "pawl members /services/web --follow --json",
+               "pawl members /services/web --follow --json\n"
+               "pawl members /services/web --exec 'cat > backends && ./reload-proxy'",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
     .operands = OPERANDS({"DIR", ARGUMENT_PATH}),
     .options =
         OPTIONS({"follow", ARGUMENT_FLAG, NULL, "print the whole list now and at each change", 'f'},
-                LEASE_OPTION),
+                REACTION_OPTIONS, LEASE_OPTION),
     .run = run_members,
 };

@@ -40,7 +40,9 @@ struct child_plan {
     enum child_kind kind;
     uint64_t kill_after_ms;
     struct keeper_plan keeper;
-    int stop_signal; /* Zero for SIGTERM. */
+    int stop_signal;    /* Zero for SIGTERM. */
+    const char *folder; /* To run in; NULL for pawl's. */
+    int output;         /* A descriptor to be its standard output and error; zero for pawl's. */
 };
 
 enum child_ending {

@@ -89,8 +89,10 @@ static void forward_signals(struct run *run)
 static void heed_probes(struct run *run)
 {
     enum probe_verdict verdict = probe_step(&run->probe);
-    if (verdict == PROBE_READY) run->phase = JOB_READY;
-    if (verdict == PROBE_STARTING || verdict == PROBE_READY) return;
+    if (verdict == PROBE_STARTING || verdict == PROBE_READY) {
+        run->phase = verdict == PROBE_READY ? JOB_READY : JOB_STARTING;
+        return;
+    }
     stop(run);
     run->result.gave_way = true;
     report_note("stopping %s and giving way: %s", run->job->plan.program[0],

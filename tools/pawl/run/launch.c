@@ -84,6 +84,10 @@ static bool prepare(const struct child_plan *plan)
 {
     if (plan->kind == CHILD_PROBE && !leave_terminal()) return false;
     if (plan->input != NULL && !replace_input(*plan->input)) return false;
+    if (plan->folder != NULL && chdir(plan->folder) < 0) return false;
+    if (plan->output != 0 &&
+        (dup2(plan->output, STDOUT_FILENO) < 0 || dup2(plan->output, STDERR_FILENO) < 0))
+        return false;
     for (char *const *setting = plan->environment; setting != NULL && *setting != NULL; setting++)
         if (putenv(*setting) != 0) return false;
     return true;

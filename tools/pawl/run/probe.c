@@ -63,7 +63,8 @@ struct probe probe_begin(const struct probe_settings *settings, char *const *env
 {
     struct probe probe = {.settings = settings, .environment = environment};
     probe.started_ms = probe.next_ms = clock_now_ms();
-    if (settings->ready == NULL) {
+    probe.has_started = settings->ready == NULL;
+    if (probe.has_started && !(settings->recovers && settings->health != NULL)) {
         probe.verdict = PROBE_READY;
         schedule_health(&probe);
     }
@@ -73,7 +74,7 @@ struct probe probe_begin(const struct probe_settings *settings, char *const *env
 static void launch(struct probe *probe)
 {
     const struct probe_settings *settings = probe->settings;
-    const char *line = probe->verdict == PROBE_STARTING ? settings->ready : settings->health;
+    const char *line = probe->has_started ? settings->health : settings->ready;
     char *const program[] = {"/bin/sh", "-c", (char *)line, NULL};
     struct child_plan plan = {program, probe->environment, .kind = CHILD_PROBE};
     uint64_t end_ms = later_by(clock_now_ms(), settings->timeout_ms);
@@ -91,9 +92,17 @@ static void judge(struct probe *probe, bool passed)
         probe->next_ms = probe->verdict == PROBE_STARTING ? now_ms + pause_ms : NEVER;
         return;
     }
+    bool awaits_health = settings->recovers && !probe->has_started;
+    probe->has_started = true;
+    if (awaits_health) return;
     probe->failures = passed ? 0 : probe->failures + 1;
     probe->verdict = probe->failures >= settings->failures ? PROBE_UNHEALTHY : PROBE_READY;
-    schedule_health(probe);
+    if (probe->verdict != PROBE_UNHEALTHY || !settings->recovers) {
+        schedule_health(probe);
+        return;
+    }
+    probe->verdict = PROBE_STARTING;
+    probe->next_ms = later_by(clock_now_ms(), settings->every_ms);
 }
 
 enum probe_verdict probe_step(struct probe *probe)

@@ -29,6 +29,9 @@ struct probe_settings {
     uint64_t ready_within_ms;
     uint64_t failures;
     const char *eligible; /* Polled as `health` is, but from the start; or NULL. */
+    /* The verdict is PROBE_STARTING until `health` has passed, and again in place of
+     * PROBE_UNHEALTHY. */
+    bool recovers;
 };
 
 /* From the options above. Returns EXIT_DONE, or EXIT_USAGE after a message. */
@@ -45,6 +48,7 @@ struct probe {
     const struct probe_settings *settings;
     char *const *environment;
     enum probe_verdict verdict;
+    bool has_started; /* --ready has succeeded, or there is none. */
     struct child *running;
     uint64_t started_ms;
     uint64_t next_ms;
