@@ -267,10 +267,23 @@ static enum pawl_status compare_with_current(struct recipe_call *recipe,
     return status == PAWL_DENIED ? PAWL_OK : status;
 }
 
-/* Writes nothing, but fails as a write would for a stale sequencer or an owner that has ended. */
+/* Opening a handle tests the right to write, and changes no node. */
+static enum pawl_status check_may_write(struct recipe_call *recipe, const char *path)
+{
+    struct pawl_handle *handle;
+    enum pawl_status status = pawl_open(recipe->session, path,
+                                        RECIPE_OPTIONS(recipe, .flags = PAWL_WRITE), &handle, NULL);
+    pawl_close(handle, PAWL_OPTIONS(.timeout_ms = PAWL_FOREVER, .pipelined = 1), NULL);
+    if (status == PAWL_NOT_FOUND || status == PAWL_OUTCOME_UNKNOWN) return RECIPE_AGAIN;
+    return status == PAWL_PENDING ? PAWL_NOT_SENT : status;
+}
+
+/* Writes nothing, but fails as a write would: without the right, with a stale sequencer, or for an
+ * owner that has ended. */
 static enum pawl_status keep_current(struct recipe_call *recipe, struct publication *publication,
                                      uint64_t revision)
 {
+    RETURN_IF_FAILED(check_may_write(recipe, publication->current));
     struct pawl_transaction *test = pawl_transaction_create();
     pawl_transaction_if(test, PAWL_IF_REVISION, publication->current, revision, NULL, 0);
     struct pawl_call *call;

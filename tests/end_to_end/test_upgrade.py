@@ -136,6 +136,8 @@ def test_todays_commands_do_the_releases_jobs_on_its_cell(old_cell, tmp_path):
     cell.pawl("publish", "/config", tmp_path / "settings")
     cell.pawl("fetch", "/config", tmp_path / "live")
     assert (tmp_path / "live" / "colour").read_text() == "blue"
+    cell.pawl("publish", "/config", tmp_path / "settings", "--wait", 1)
+    assert len(cell.pawl_json("versions", "/config")["versions"]) == 1
     cell.pawl("queue", "put", "/work", "item")
     cell.pawl("queue", "take", "/work", "--", "./nosuch", status=127)
     assert cell.pawl("queue", "take", "/work", "--", "cat").stdout == "item"

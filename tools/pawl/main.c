@@ -39,7 +39,7 @@ static const struct command_group files_commands = {
 static const struct command_group recipes_commands = {
     "Recipes",
     COMMANDS(&register_command, &members_command, &queue_put_command, &queue_take_command,
-             &queue_ls_command, &publish_command, &fetch_command, &wait_command),
+             &queue_ls_command, &publish_command, &fetch_command, &versions_command, &wait_command),
 };
 
 static const struct command_group operations_commands = {

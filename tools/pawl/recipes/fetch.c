@@ -1,43 +1,140 @@
 /* `pawl fetch`. */
+#include "tools/pawl/exec/line.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
+#include "tools/pawl/recipes/hooks.h"
 #include "tools/pawl/recipes/recipes.h"
-#include "tools/pawl/recipes/reload.h"
 #include "tools/pawl/recipes/target.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* A check can fail for a passing reason, and publishing the same files would not repeat it. */
+enum {
+    FIRST_RECHECK_MS = 10000,
+    LAST_RECHECK_MS = 600000
+};
+
+struct fetcher {
+    struct invocation *call;
+    struct pawl_agent *agent;
+    struct target target;
+    struct pawl_set *version; /* The latest that was fetched, or NULL. */
+    char *refusal;            /* Why --check refused it, or NULL. */
+};
+
+/* Fetching needs only the right to read, so a failure here never fails the command. */
+static void tell_publishers(const struct fetcher *fetcher, enum pawl_verdict verdict,
+                            const char *reason)
+{
+    const struct invocation *call = fetcher->call;
+    if (option_given(call, "no-report")) return;
+    char *place = target_absolute_path(&fetcher->target);
+    enum pawl_status status = pawl_report_version(
+        fetcher->agent, call->operands[0], fetcher->version->revision, option_text(call, "as"),
+        place, verdict, reason,
+        PAWL_OPTIONS(.timeout_ms = option_given(call, "follow") ? PAWL_FOREVER : 0));
+    if (status != PAWL_OK && status != PAWL_DENIED)
+        report_note("cannot tell publishers about revision %" PRIu64 ": %s",
+                    fetcher->version->revision, pawl_message());
+    free(place);
+}
+
+static int check(void *context, const char *folder)
+{
+    struct fetcher *fetcher = context;
+    uint64_t revision = fetcher->version->revision;
+    if (hooks_check(fetcher->call, revision, folder, &fetcher->refusal) == EXIT_DONE)
+        return EXIT_DONE;
+    return report(EXIT_NO, "revision %" PRIu64 " is refused, and %s is left as it was: %s",
+                  revision, fetcher->target.link, fetcher->refusal);
+}
+
+/* With --follow, a line that fails is no failure of the command's. */
+static int take_version(struct fetcher *fetcher)
+{
+    bool follows = option_given(fetcher->call, "follow");
+    uint64_t revision = fetcher->version->revision;
+    free(fetcher->refusal);
+    fetcher->refusal = NULL;
+    int status = target_install(&fetcher->target, fetcher->version, check, fetcher);
+    if (status != EXIT_DONE) {
+        tell_publishers(fetcher, PAWL_VERDICT_REFUSED,
+                        fetcher->refusal != NULL ? fetcher->refusal : "it could not be written");
+        return follows && fetcher->refusal != NULL ? EXIT_DONE : status;
+    }
+    recipe_print_revision(fetcher->call, revision);
+    status = output_flush();
+    if (status != EXIT_DONE) return status;
+
+    char *problem;
+    status = hooks_reload(fetcher->call, revision, &problem);
+    if (status != EXIT_DONE)
+        report_note("revision %" PRIu64 " is in place, but %s", revision, problem);
+    tell_publishers(fetcher, status == EXIT_DONE ? PAWL_VERDICT_TOOK : PAWL_VERDICT_FAILED,
+                    problem);
+    free(problem);
+    return follows ? EXIT_DONE : status;
+}
+
+static int follow(struct fetcher *fetcher)
+{
+    int status = EXIT_DONE;
+    for (uint64_t pause_ms = FIRST_RECHECK_MS; status == EXIT_DONE;) {
+        bool was_refused = fetcher->refusal != NULL;
+        struct pawl_set *next;
+        enum pawl_status found =
+            pawl_fetch_next(fetcher->agent, fetcher->call->operands[0],
+                            fetcher->version != NULL ? fetcher->version->revision : 0,
+                            PAWL_OPTIONS(.timeout_ms = was_refused ? pause_ms : 0), &next);
+        if (found == PAWL_OK) {
+            pawl_set_free(fetcher->version);
+            fetcher->version = next;
+            pause_ms = FIRST_RECHECK_MS;
+        } else if (was_refused && (found == PAWL_TIMED_OUT || found == PAWL_NOT_SENT)) {
+            pause_ms = MIN(2 * pause_ms, LAST_RECHECK_MS);
+        } else {
+            return report_status(found);
+        }
+        status = take_version(fetcher);
+    }
+    return status;
+}
+
+static int fetch_once(struct fetcher *fetcher)
+{
+    const struct invocation *call = fetcher->call;
+    enum pawl_status found =
+        pawl_fetch(fetcher->agent, call->operands[0],
+                   PAWL_OPTIONS(.revision = option_number(call, "at", 0)), &fetcher->version);
+    return found == PAWL_OK ? take_version(fetcher) : report_status(found);
+}
 
 static int fetch(struct invocation *call, struct pawl_agent *agent)
 {
-    const char *directory = call->operands[0], *line = option_text(call, "exec");
-    bool follows = option_given(call, "follow");
-    struct target target;
-    int status = target_open(call->operands[1], &target);
-    for (uint64_t revision = 0; status == EXIT_DONE && (follows || revision == 0);) {
-        struct pawl_set *version;
-        status = report_status(
-            follows ? pawl_fetch_next(agent, directory, revision, NULL, &version)
-                    : pawl_fetch(agent, directory,
-                                 PAWL_OPTIONS(.revision = option_number(call, "at", 0)), &version));
-        if (status != EXIT_DONE) break;
-        revision = version->revision;
-        status = target_install(&target, version);
-        pawl_set_free(version);
-        if (status != EXIT_DONE) break;
-        recipe_print_revision(call, revision);
-        status = output_flush();
-        int line_status = status == EXIT_DONE && line != NULL ? reload_run(call, revision) : status;
-        if (!follows) status = line_status;
-    }
-    target_free(&target);
+    struct fetcher fetcher = {call, agent};
+    int status = target_open(call->operands[1], &fetcher.target);
+    if (status == EXIT_DONE)
+        status = option_given(call, "follow") ? follow(&fetcher) : fetch_once(&fetcher);
+    target_free(&fetcher.target);
+    pawl_set_free(fetcher.version);
+    free(fetcher.refusal);
     return status;
 }
 
 static int run_fetch(struct invocation *call)
 {
+    const char *name = option_text(call, "as");
     if (option_given(call, "follow") && option_given(call, "at"))
         return report_usage(call, "give --follow or --at, not both");
-    if (option_given(call, "exec-timeout") && !option_given(call, "exec"))
-        return report_usage(call, "--exec-timeout does nothing without --exec");
-    return recipe_run(call, fetch);
+    if (option_given(call, "exec-timeout") && !option_given(call, "exec") &&
+        !option_given(call, "check"))
+        return report_usage(call, "--exec-timeout does nothing without --exec or --check");
+    if (name != NULL && (name[0] == '\0' || strlen(name) > PAWL_MAX_LABEL))
+        return report_usage(call, "--as takes a name of 1 to %d bytes", PAWL_MAX_LABEL);
+    int status = line_check_not_blank(call, "check");
+    return status == EXIT_DONE ? recipe_run(call, fetch) : status;
 }
 
 const struct command fetch_command = {
@@ -45,21 +142,30 @@ const struct command fetch_command = {
     .summary = "Put one whole published version in place",
     .details = "LOCAL_PATH becomes a symbolic link to a folder with the version's files, and is "
                "switched in one step. The folders are kept in .NAME.pawl beside it. A path that "
-               "fetch did not make is refused. Each version's revision is printed, and --exec gets "
-               "it as PAWL_REVISION. With --follow, a failure of --exec is only reported.",
-    .example = "pawl fetch /config/web /etc/nginx/live --follow --exec 'nginx -s reload'\n"
-               "pawl fetch /config/web ./old --at 1042 && pawl publish /config/web ./old",
+               "fetch did not make is refused. Each version's revision is printed, and both lines "
+               "get it as PAWL_REVISION. If --check fails, the old version stays and the exit "
+               "status is 1. With --follow, a failure of either line is only reported.\n"
+               "If it may write DIR/hosts, it records there whether it took or refused each "
+               "version, for \"pawl versions\" and \"pawl publish --wait\".",
+    .example = "pawl fetch /config/web /etc/nginx/live --follow "
+               "--check 'nginx -t -c \"$PWD/nginx.conf\"' --exec 'nginx -s reload'\n"
+               "pawl fetch /config/web ./old --at 1042 --no-report && "
+               "pawl publish /config/web ./old",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
     .operands = OPERANDS({"DIR", ARGUMENT_PATH}, {"LOCAL_PATH", ARGUMENT_FILE}),
     .options = OPTIONS(
         {"follow", ARGUMENT_FLAG, NULL, "wait for the first version, and fetch each new one", 'f'},
+        {"check", ARGUMENT_TEXT, "COMMAND",
+         "a line of shell that must succeed in a version's folder before the switch"},
         {"exec", ARGUMENT_TEXT, "COMMAND", "a line of shell to run once a version is in place"},
         {"exec-timeout", ARGUMENT_DURATION, "DUR",
-         "stop the line after this long (default: with --follow, once it has run for 30s and a "
+         "stop either line after this long (default: with --follow, once it has run for 30s and a "
          "newer version is waiting)",
          .minimum = 1},
         {"at", ARGUMENT_NUMBER, "REV", "the version that was current then, of the last five",
          .minimum = 1},
+        {"as", ARGUMENT_TEXT, "NAME", "the name to report under (default: the host's)"},
+        {"no-report", ARGUMENT_FLAG, NULL, "do not count as a host, as for a copy to look at"},
         LEASE_OPTION),
     .run = run_fetch,
 };

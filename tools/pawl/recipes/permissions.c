@@ -64,9 +64,17 @@ static struct permissions behind(struct permissions inner, struct permissions ga
     return (struct permissions){with_rights(inner.mode, rights, 0), gate.group};
 }
 
-char *permissions_limit_to_reach(struct permissions *permissions, const char *folder)
+static bool is_at_or_above(const char *folder, const char *path)
 {
-    char *path = realpath(folder, NULL), *nearest = NULL;
+    size_t size = strlen(folder);
+    return strncmp(folder, path, size) == 0 &&
+           (size == 1 || path[size] == '/' || path[size] == '\0');
+}
+
+char *permissions_limit_to_reach(struct permissions *permissions, const char *file,
+                                 const char *passed)
+{
+    char *path = realpath(file, NULL), *nearest = NULL;
     if (path == NULL) {
         /* We are inside a folder that we could not pass ourselves. */
         *permissions = behind(*permissions, (struct permissions){0});
@@ -75,6 +83,7 @@ char *permissions_limit_to_reach(struct permissions *permissions, const char *fo
     while (strcmp(path, "/") != 0) {
         char *slash = strrchr(path, '/');
         slash[slash == path] = '\0';
+        if (passed != NULL && is_at_or_above(path, passed)) break;
         struct stat status;
         struct permissions gate = {0};
         if (stat(path, &status) == 0) gate = permissions_of(path, &status);

@@ -12,9 +12,11 @@ struct permissions {
 
 /* Its mode, less any right that its POSIX ACL withholds from someone. */
 struct permissions permissions_of(const char *path, const struct stat *status);
-/* Takes a folder's rights away from those who cannot pass the folders above it. Gives the nearest
- * one that took any, for the caller to free, or NULL. */
-char *permissions_limit_to_reach(struct permissions *permissions, const char *folder);
+/* Takes the rights to a file or folder away from those who cannot pass the folders above it. Gives
+ * the nearest one that took any, for the caller to free, or NULL. `passed` is NULL, or the real
+ * path of a folder that, with those above it, is not to count. */
+char *permissions_limit_to_reach(struct permissions *permissions, const char *file,
+                                 const char *passed);
 /* NULL if it has none. The caller frees it. */
 char *permissions_group_name(gid_t group);
 

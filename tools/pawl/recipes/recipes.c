@@ -34,12 +34,18 @@ int recipe_run_with(struct invocation *call, const struct pawl_session_options *
     return status;
 }
 
+struct pawl_options recipe_guards(const struct invocation *call)
+{
+    struct pawl_options options = guard_options(call);
+    if (guards_require_absence(call)) options.flags |= PAWL_MUST_CREATE;
+    return options;
+}
+
 int recipe_options(const struct invocation *call, struct pawl_options *options)
 {
     if (option_given(call, "try") && option_given(call, "wait"))
         return report_usage(call, "give --try or --wait, not both");
-    *options = guard_options(call);
-    if (guards_require_absence(call)) options->flags |= PAWL_MUST_CREATE;
+    *options = recipe_guards(call);
     options->timeout_ms = option_number(call, "wait", 0);
     if (option_given(call, "try") || option_number(call, "wait", 1) == 0)
         options->flags |= PAWL_TRY;

@@ -6,8 +6,8 @@
 
 #include <pawl.h>
 
-extern const struct command publish_command, fetch_command, register_command, members_command,
-    queue_put_command, queue_take_command, queue_ls_command, wait_command;
+extern const struct command publish_command, fetch_command, versions_command, register_command,
+    members_command, queue_put_command, queue_take_command, queue_ls_command, wait_command;
 
 // clang-format off
 #define LEASE_OPTION                                                                               \
@@ -26,7 +26,9 @@ int recipe_run(struct invocation *call, int (*work)(struct invocation *, struct 
 /* The same, with these options for the agent's sessions. */
 int recipe_run_with(struct invocation *call, const struct pawl_session_options *options,
                     int (*work)(struct invocation *, struct pawl_agent *));
-/* From --try, --wait, --if-revision and --sequencer. */
+/* From --if-revision and --sequencer. */
+struct pawl_options recipe_guards(const struct invocation *call);
+/* From those, --try and --wait DUR. */
 int recipe_options(const struct invocation *call, struct pawl_options *options);
 /* Prints a revision, as a line or as JSON. */
 void recipe_print_revision(const struct invocation *call, uint64_t revision);

@@ -87,6 +87,19 @@ int target_open(const char *path, struct target *target)
     return status == EXIT_DONE ? check_store(target) : status;
 }
 
+char *target_absolute_path(const struct target *target)
+{
+    size_t parent_size = (size_t)(target->store_name - target->store);
+    char *given = memory_format("%.*s.", (int)parent_size, target->link);
+    char *parent = realpath(given, NULL);
+    char *path = parent != NULL ? memory_format("%s/%s", strcmp(parent, "/") != 0 ? parent : "",
+                                                target->link + parent_size)
+                                : text_copy(text_of(target->link));
+    free(parent);
+    free(given);
+    return path;
+}
+
 void target_free(struct target *target)
 {
     free(target->link);
@@ -216,7 +229,8 @@ static void remove_all_but(const struct target *target, const char *one, const c
     closedir(folder);
 }
 
-static int install_locked(const struct target *target, const struct pawl_set *version)
+static int install_locked(const struct target *target, const struct pawl_set *version,
+                          target_check *check, void *context)
 {
     char former[PATH_MAX];
     int status = read_link(target, former);
@@ -226,6 +240,7 @@ static int install_locked(const struct target *target, const struct pawl_set *ve
              (uint32_t)random_u64());
     char *folder = memory_format("%s/%s", target->store, name);
     status = write_version(folder, version);
+    if (status == EXIT_DONE) status = check(context, folder);
     if (status == EXIT_DONE) status = swap_link(target, name, former[0] != '\0');
     if (status != EXIT_DONE) remove_version(folder);
     free(folder);
@@ -236,7 +251,8 @@ static int install_locked(const struct target *target, const struct pawl_set *ve
     return status;
 }
 
-int target_install(const struct target *target, const struct pawl_set *version)
+int target_install(const struct target *target, const struct pawl_set *version, target_check *check,
+                   void *context)
 {
     if (mkdir(target->store, 0755) < 0 && errno != EEXIST)
         return report_error("make a folder beside", target->link, errno);
@@ -245,7 +261,7 @@ int target_install(const struct target *target, const struct pawl_set *version)
     char *marker = memory_format("%s/" MARKER, target->store);
     int lock = open(marker, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     status = report_error("lock", marker, lock < 0 || flock(lock, LOCK_EX) < 0 ? errno : 0);
-    if (status == EXIT_DONE) status = install_locked(target, version);
+    if (status == EXIT_DONE) status = install_locked(target, version, check, context);
     if (lock >= 0) close(lock);
     free(marker);
     return status;

@@ -13,6 +13,11 @@ struct target {
 
 /* Refuses a path that fetch did not make, and writes nothing. Free it whatever the outcome. */
 int target_open(const char *path, struct target *target);
+/* Looks at a version's finished folder. Anything but EXIT_DONE keeps it from being put in place. */
+typedef int target_check(void *context, const char *folder);
 /* Even after a power cut the link leads to all of the former version or all of this one. */
-int target_install(const struct target *target, const struct pawl_set *version);
+int target_install(const struct target *target, const struct pawl_set *version, target_check *check,
+                   void *context);
+/* The link's, for the caller to free. */
+char *target_absolute_path(const struct target *target);
 void target_free(struct target *target);
