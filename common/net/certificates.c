@@ -1,7 +1,6 @@
 #include "common/net/certificates.h"
 
 #include "common/base/clock.h"
-#include "common/base/file.h"
 #include "common/base/invariant.h"
 #include "common/base/memory.h"
 #include "common/base/random.h"
@@ -65,13 +64,6 @@ static void free_authority(struct signer *authority)
     EVP_PKEY_free(authority->key);
 }
 
-static EVP_PKEY *make_key(void)
-{
-    EVP_PKEY *key = EVP_EC_gen("P-256");
-    require(key != NULL);
-    return key;
-}
-
 static X509 *start_certificate(EVP_PKEY *key, uint64_t issued_us, uint64_t expires_s)
 {
     struct buffer digits = {0};
@@ -108,23 +100,6 @@ static void add_extension(X509 *certificate, X509 *issuer, int kind, const char 
     X509_EXTENSION *extension = X509V3_EXT_conf_nid(NULL, &context, kind, value);
     require(extension != NULL && X509_add_ext(certificate, extension, -1));
     X509_EXTENSION_free(extension);
-}
-
-static char *write_pem(const char *path, BIO *pem, bool is_key)
-{
-    char *text = NULL;
-    long size = BIO_get_mem_data(pem, &text);
-    struct bytes contents = bytes_of(text, (size_t)size);
-    int error = is_key ? file_write(path, contents, 0600) : file_update(path, contents, 0644);
-    BIO_free(pem);
-    return error == 0 ? NULL : memory_format("cannot write %s: %s", path, file_error_text(error));
-}
-
-static char *write_key(const char *path, const EVP_PKEY *key)
-{
-    BIO *pem = BIO_new(BIO_s_mem());
-    require(pem != NULL && PEM_write_bio_PrivateKey(pem, key, NULL, NULL, 0, NULL, NULL));
-    return write_pem(path, pem, true);
 }
 
 /* Dates play no part, so this holds for an expired certificate and an expired CA. */
@@ -176,7 +151,7 @@ static char *sign_and_write(const char *path, X509 *certificate, const struct si
     BIO *pem = BIO_new(BIO_s_mem());
     require(pem != NULL && PEM_write_bio_X509(pem, certificate));
     if (certificate != authority->certificate) append_chain(pem, authority);
-    return write_pem(path, pem, false);
+    return pem_write(path, pem, false);
 }
 
 /* NULL if there are none. */
@@ -227,7 +202,7 @@ static char *certify(const struct signer *authority, const struct identity *subj
 
 char *certificate_make_authority(const struct certificate_files *authority, uint64_t expires_s)
 {
-    EVP_PKEY *key = make_key();
+    EVP_PKEY *key = x509_make_key();
     X509 *certificate = start_certificate(key, clock_wall_us(), expires_s);
     /* A name of its own tells this CA from the next when both are trusted. */
     char name[32];
@@ -236,7 +211,7 @@ char *certificate_make_authority(const struct certificate_files *authority, uint
     add_extension(certificate, certificate, NID_basic_constraints, "critical,CA:TRUE,pathlen:0");
     add_extension(certificate, certificate, NID_key_usage, "critical,keyCertSign");
 
-    char *error = write_key(authority->key, key);
+    char *error = pem_write_key(authority->key, key);
     if (error == NULL)
         error = sign_and_write(authority->certificate, certificate,
                                &(struct signer){.certificate = certificate, .key = key});
@@ -251,9 +226,9 @@ char *certificate_issue(const struct certificate_files *authority, const struct 
     return certificate_issue_for_hosts(authority, subject, NULL, files);
 }
 
-char *certificate_issue_for_hosts(const struct certificate_files *authority,
-                                  const struct identity *subject, const char *const *hosts,
-                                  const struct certificate_files *files)
+/* Writes the key too, if `files` names a place for it. */
+static char *issue(const struct certificate_files *authority, const struct identity *subject,
+                   const char *const *hosts, EVP_PKEY *key, const struct certificate_files *files)
 {
     struct text name = {subject->name, strnlen(subject->name, sizeof subject->name)};
     if (!subject->is_replica &&
@@ -263,15 +238,30 @@ char *certificate_issue_for_hosts(const struct certificate_files *authority,
     struct signer signer = {0};
     struct identity dated = *subject;
     dated.issued_us = MAX(subject->issued_us, clock_wall_us());
-    EVP_PKEY *key = make_key();
     char *error = load_authority(authority, &signer);
-    if (error == NULL) error = write_key(files->key, key);
+    if (error == NULL && files->key != NULL) error = pem_write_key(files->key, key);
     GENERAL_NAMES *names = name_hosts(hosts);
     if (error == NULL) error = certify(&signer, &dated, names, key, files->certificate);
     GENERAL_NAMES_free(names);
-    EVP_PKEY_free(key);
     free_authority(&signer);
     return error;
+}
+
+char *certificate_issue_for_hosts(const struct certificate_files *authority,
+                                  const struct identity *subject, const char *const *hosts,
+                                  const struct certificate_files *files)
+{
+    EVP_PKEY *key = x509_make_key();
+    char *error = issue(authority, subject, hosts, key, files);
+    EVP_PKEY_free(key);
+    return error;
+}
+
+char *certificate_issue_for_request(const struct certificate_files *authority,
+                                    const struct identity *subject, const char *const *hosts,
+                                    const struct csr *request, const char *path)
+{
+    return issue(authority, subject, hosts, request->key, &(struct certificate_files){path});
 }
 
 /* In a CA file, one that has signed another is only a link of that one's chain. What it signs
@@ -312,13 +302,19 @@ static char *check_issuer(const struct certificate_files *files, const struct si
 char *certificate_renew(const struct certificate_files *authority, const char *certificate,
                         uint64_t expires_s)
 {
+    return certificate_rekey(authority, certificate, expires_s, NULL, certificate);
+}
+
+char *certificate_rekey(const struct certificate_files *authority, const char *certificate,
+                        uint64_t expires_s, const struct csr *request, const char *path)
+{
     STACK_OF(X509) *old = NULL;
     char *error = load_certificates(certificate, "certificate", &old);
     if (error != NULL) return error;
 
     struct signer signer = {0};
     struct identity subject;
-    EVP_PKEY *key = X509_get0_pubkey(sk_X509_value(old, 0));
+    EVP_PKEY *key = request != NULL ? request->key : X509_get0_pubkey(sk_X509_value(old, 0));
     error = x509_require_identity(sk_X509_value(old, 0), certificate, &subject);
     subject.expires_s = expires_s;
     if (error == NULL && key == NULL)
@@ -327,7 +323,7 @@ char *certificate_renew(const struct certificate_files *authority, const char *c
     if (error == NULL) error = check_issuer(authority, &signer, sk_X509_value(old, 0), certificate);
     GENERAL_NAMES *hosts =
         X509_get_ext_d2i(sk_X509_value(old, 0), NID_subject_alt_name, NULL, NULL);
-    if (error == NULL) error = certify(&signer, &subject, hosts, key, certificate);
+    if (error == NULL) error = certify(&signer, &subject, hosts, key, path);
     GENERAL_NAMES_free(hosts);
     free_authority(&signer);
     x509_free_all(old);
@@ -416,11 +412,26 @@ char *certificate_read_authorities(const char *bundle, struct buffer *out)
     return error;
 }
 
-char *certificate_read_expiry(const char *certificate, uint64_t *expires_s)
+char *certificate_read_ids(const char *certificate, struct certificate_ids *ids)
 {
     STACK_OF(X509) *found = NULL;
     char *error = load_certificates(certificate, "certificate", &found);
-    if (error == NULL) *expires_s = x509_expires_s(sk_X509_value(found, 0));
+    const X509 *first = sk_X509_value(found, 0);
+    if (error == NULL)
+        *ids = (struct certificate_ids){x509_key_id(X509_get_X509_PUBKEY(first)),
+                                        x509_name_id(X509_get_issuer_name(first))};
+    x509_free_all(found);
+    return error;
+}
+
+char *certificate_read_authority_ids(const char *ca, struct buffer *ids)
+{
+    STACK_OF(X509) *found = NULL;
+    char *error = load_certificates(ca, "CA file", &found);
+    for (int i = 0; i < sk_X509_num(found); i++) {
+        uint64_t id = x509_name_id(X509_get_subject_name(sk_X509_value(found, i)));
+        buffer_append(ids, &id, sizeof id);
+    }
     x509_free_all(found);
     return error;
 }

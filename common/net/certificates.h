@@ -12,6 +12,7 @@
 #pragma once
 
 #include "common/base/buffer.h"
+#include "common/net/csr.h"
 #include "common/net/naming.h"
 
 #define SECONDS_PER_DAY UINT64_C(86400)
@@ -20,6 +21,12 @@ struct certificate_files {
     const char *certificate;
     const char *key;
     const char *former; /* Optional, for an authority: the CAs that it has replaced. */
+};
+
+/* Checksums that tell keys and CAs apart in a CA's records. They prove nothing. */
+struct certificate_ids {
+    uint64_t key;
+    uint64_t issuer;
 };
 
 /* Times are in seconds since 1970. */
@@ -34,12 +41,19 @@ char *certificate_issue(const struct certificate_files *authority, const struct 
 char *certificate_issue_for_hosts(const struct certificate_files *authority,
                                   const struct identity *subject, const char *const *hosts,
                                   const struct certificate_files *files);
+/* The same for the key of a request. Only the certificate is written, to `path`. */
+char *certificate_issue_for_request(const struct certificate_files *authority,
+                                    const struct identity *subject, const char *const *hosts,
+                                    const struct csr *request, const char *path);
 /* Replaces a certificate, expired or not, with one for the same holder, hosts and key. It keeps the
  * time of issue, so a revocation that covered the old one covers the new. It refuses one that was
  * not issued by the authority, by the other CA of a rotation, or by a former CA. Only that one file
  * changes, so a reader never sees a mismatched pair. */
 char *certificate_renew(const struct certificate_files *authority, const char *certificate,
                         uint64_t expires_s);
+/* The same, but the new one is for the request's key, and is written to `path`. */
+char *certificate_rekey(const struct certificate_files *authority, const char *certificate,
+                        uint64_t expires_s, const struct csr *request, const char *path);
 /* Whether the file `ca` holds only the authority's certificates, present or former. */
 char *certificate_check_known(const struct certificate_files *authority, const char *ca);
 /* Whether a CA in the file `ca` issued it, whatever the dates. False if either is unreadable. */
@@ -51,7 +65,8 @@ char *certificate_read_client(const char *certificate, struct naming naming,
                               struct identity *identity);
 /* Appends the CAs that a file holds, and nothing else of it, as PEM. There must be one. */
 char *certificate_read_authorities(const char *bundle, struct buffer *out);
-/* When the first certificate in a file expires; it may be a CA's. */
-char *certificate_read_expiry(const char *certificate, uint64_t *expires_s);
+char *certificate_read_ids(const char *certificate, struct certificate_ids *ids);
+/* Appends a uint64_t for each CA in the file: the `issuer` of what it signs. */
+char *certificate_read_authority_ids(const char *ca, struct buffer *ids);
 /* Whether it is in date and was signed by one of the CAs in the file `ca`. */
 char *certificate_verify(const char *ca, const char *certificate);

@@ -56,9 +56,10 @@ struct identity external_identity(X509 *certificate, const char *uri_prefix, str
         snprintf(identity.name, sizeof identity.name, "replica-%" PRIu32, claim.replica);
         return identity;
     }
-    bool is_named = uri_prefix != NULL ? read_uri(certificate, uri_prefix, &identity)
-                                       : x509_read_field(certificate, NID_commonName, identity.name,
-                                                         sizeof identity.name);
+    bool is_named = uri_prefix != NULL
+                        ? read_uri(certificate, uri_prefix, &identity)
+                        : x509_read_field(X509_get_subject_name(certificate), NID_commonName,
+                                          identity.name, sizeof identity.name);
     if (!is_named || !name_is_valid(text_of(identity.name))) identity.name[0] = '\0';
     return identity;
 }

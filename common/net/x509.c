@@ -2,6 +2,8 @@
 
 #include "common/base/duration.h"
 #include "common/base/file.h"
+#include "common/base/hash.h"
+#include "common/base/invariant.h"
 #include "common/base/memory.h"
 
 #include <errno.h>
@@ -88,6 +90,56 @@ char *pem_parse_key(const struct pem_file *file, EVP_PKEY **key)
                          file->path);
 }
 
+X509_REQ *pem_parse_request(const struct pem_file *file)
+{
+    BIO *input = open_text(file);
+    X509_REQ *request =
+        input != NULL ? PEM_read_bio_X509_REQ(input, NULL, NULL, no_passphrase) : NULL;
+    BIO_free(input);
+    return request;
+}
+
+EVP_PKEY *x509_make_key(void)
+{
+    EVP_PKEY *key = EVP_EC_gen("P-256");
+    INVARIANT(key != NULL);
+    return key;
+}
+
+char *pem_write(const char *path, BIO *pem, bool is_key)
+{
+    char *text = NULL;
+    long size = BIO_get_mem_data(pem, &text);
+    struct bytes contents = bytes_of(text, (size_t)size);
+    int error = is_key ? file_write(path, contents, 0600) : file_update(path, contents, 0644);
+    BIO_free(pem);
+    return error == 0 ? NULL : memory_format("cannot write %s: %s", path, file_error_text(error));
+}
+
+char *pem_write_key(const char *path, const EVP_PKEY *key)
+{
+    BIO *pem = BIO_new(BIO_s_mem());
+    bool is_written = pem != NULL && PEM_write_bio_PrivateKey(pem, key, NULL, NULL, 0, NULL, NULL);
+    INVARIANT(is_written);
+    return pem_write(path, pem, true);
+}
+
+uint64_t x509_key_id(const X509_PUBKEY *key)
+{
+    const unsigned char *bits = NULL;
+    int size = 0;
+    X509_PUBKEY_get0_param(NULL, &bits, &size, NULL, key);
+    return hash_checksum(bytes_of(bits, (size_t)size));
+}
+
+uint64_t x509_name_id(const X509_NAME *name)
+{
+    const unsigned char *encoded = NULL;
+    size_t size = 0;
+    X509_NAME_get0_der(name, &encoded, &size);
+    return hash_checksum(bytes_of(encoded, size));
+}
+
 void x509_free_all(STACK_OF(X509) *certificates)
 {
     sk_X509_pop_free(certificates, X509_free);
@@ -107,9 +159,8 @@ X509_STORE *x509_make_store(STACK_OF(X509) *authorities)
     return store;
 }
 
-bool x509_read_field(const X509 *certificate, int field, char *value, size_t room)
+bool x509_read_field(const X509_NAME *subject, int field, char *value, size_t room)
 {
-    const X509_NAME *subject = X509_get_subject_name(certificate);
     int index = X509_NAME_get_index_by_NID(subject, field, -1);
     if (index < 0 || X509_NAME_get_index_by_NID(subject, field, index) >= 0) return false;
     unsigned char *utf8 = NULL;
@@ -160,7 +211,8 @@ static bool read_replica(X509 *certificate, struct identity *identity)
     if (strncmp(identity->name, prefix, strlen(prefix)) != 0 ||
         !number_parse(identity->name + strlen(prefix), &number) || number == 0 ||
         number > UINT32_MAX ||
-        !x509_read_field(certificate, NID_organizationName, cell, sizeof cell) ||
+        !x509_read_field(X509_get_subject_name(certificate), NID_organizationName, cell,
+                         sizeof cell) ||
         strspn(cell, "0123456789abcdefABCDEF") != 16 ||
         (X509_get_extended_key_usage(certificate) & XKU_SSL_SERVER) == 0)
         return false;
@@ -175,8 +227,10 @@ bool x509_identity(X509 *certificate, struct identity *identity)
     *identity = (struct identity){.issued_us = read_issued_us(certificate),
                                   .expires_s = x509_expires_s(certificate)};
     char unit[16];
-    if (!x509_read_field(certificate, NID_commonName, identity->name, sizeof identity->name) ||
-        !x509_read_field(certificate, NID_organizationalUnitName, unit, sizeof unit))
+    if (!x509_read_field(X509_get_subject_name(certificate), NID_commonName, identity->name,
+                         sizeof identity->name) ||
+        !x509_read_field(X509_get_subject_name(certificate), NID_organizationalUnitName, unit,
+                         sizeof unit))
         return false;
     return strcmp(unit, X509_UNIT_CLIENT) == 0 ||
            (strcmp(unit, X509_UNIT_REPLICA) == 0 && read_replica(certificate, identity));

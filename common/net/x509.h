@@ -25,7 +25,16 @@ void pem_free(struct pem_file *file);
 /* At least one; release them with x509_free_all. */
 char *pem_parse_certificates(const struct pem_file *file, STACK_OF(X509) **certificates);
 char *pem_parse_key(const struct pem_file *file, EVP_PKEY **key);
+/* NULL if it holds none. */
+X509_REQ *pem_parse_request(const struct pem_file *file);
+/* These replace a file atomically and durably. The first frees `pem`. */
+char *pem_write(const char *path, BIO *pem, bool is_key);
+char *pem_write_key(const char *path, const EVP_PKEY *key);
 
+EVP_PKEY *x509_make_key(void);
+/* For struct certificate_ids. */
+uint64_t x509_key_id(const X509_PUBKEY *key);
+uint64_t x509_name_id(const X509_NAME *name);
 void x509_free_all(STACK_OF(X509) *certificates);
 /* NULL if memory is short. */
 X509_STORE *x509_make_store(STACK_OF(X509) *authorities);
@@ -33,8 +42,8 @@ X509_STORE *x509_make_store(STACK_OF(X509) *authorities);
 bool x509_identity(X509 *certificate, struct identity *identity);
 /* The same, with a message that names the file. */
 char *x509_require_identity(X509 *certificate, const char *path, struct identity *identity);
-/* Of the subject. False unless the field occurs exactly once, is printable and fits. */
-bool x509_read_field(const X509 *certificate, int field, char *value, size_t room);
+/* False unless the field occurs exactly once, is printable and fits. */
+bool x509_read_field(const X509_NAME *subject, int field, char *value, size_t room);
 uint64_t x509_starts_s(const X509 *certificate);
 uint64_t x509_expires_s(const X509 *certificate);
 

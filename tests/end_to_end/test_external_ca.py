@@ -6,13 +6,16 @@ import itertools
 import shutil
 import socket
 import ssl
+import time
 
 import pytest
 
 from harness import PAWL, PAWLD, Cell, wait_until
 from harness.cell import claim_address, host_and_port
 from harness.company import RSA, Company, install
+from harness.gateway import Gateway
 from harness.locks import assert_still_held, start_holder
+from harness.zookeeper import Link
 
 BOTH = "serverAuth,clientAuth"
 
@@ -254,6 +257,59 @@ def test_a_restore_has_one_administrator_and_stops_the_old_cell(found, company, 
     old.start(1)
     assert old.replicas[1].finish() == 2
     assert "restore" in old.log(1)
+
+
+def test_a_later_cell_on_other_hosts_cannot_stop_a_replica(found, tmp_path):
+    old = found()
+    old.start_all()
+    old.pawl("backup", tmp_path / "backup")
+    old.kill_all()
+    found(options=("--admin", "ops", "--restore", tmp_path / "backup")).start_all()
+    old.start(1)
+    wait_until(lambda: "does not name the host of such a member" in old.log(1))
+    old.wait_until_whole()
+
+
+def test_a_gateway_serves_only_principals_that_the_cell_knows(found, company):
+    cell = found()
+    cell.start_all()
+    own = company.issue_for(cell.new_address())
+    files = "--tls-cert", own.with_suffix(".crt"), "--tls-key", own.with_suffix(".key")
+    gateway = Gateway(cell, *files).start()
+
+    def is_served(stem):
+        context = ssl.create_default_context(cafile=company.bundle)
+        context.load_cert_chain(stem.with_suffix(".crt"), stem.with_suffix(".key"))
+        with contextlib.suppress(ssl.SSLError, ConnectionError):
+            return Link(context.wrap_socket(gateway.dial(), server_hostname=cell.host)).greeting
+
+    ada = company.issue("/CN=ada")
+    for stem in company.issue("/CN=admin"), company.issue("/CN=No Principal"), own, ada:
+        assert not is_served(stem)
+    cell.pawl("set", "/pawl/acl/admitted", "ada")
+    assert is_served(ada)
+
+
+@pytest.mark.long
+def test_a_lock_is_held_while_certificates_that_last_seconds_come_and_go(found, company):
+    cell = found(3)
+    targets = [cell.folder / "client", *(cell.replica_folder(n) / "replica" for n in (1, 2, 3))]
+
+    def renew():
+        fresh = [company.issue("/CN=ops"), *map(company.issue_for, cell.addresses.values())]
+        for stem, target in zip(fresh, targets):
+            install(company.cut_short(stem, seconds=6), target)
+        return fresh
+
+    renew()
+    cell.start_all()
+    holder = start_holder(cell, "/lock")
+    for _ in range(8):
+        shown = digest_of(renew()[1])
+        due = time.monotonic() + 2.5
+        wait_until(lambda: shown_at(cell, cell.addresses[1]) == shown and time.monotonic() > due)
+        assert_still_held(cell, holder)
+    assert any("has expired" in cell.log(number) for number in cell.addresses)
 
 
 def test_init_refuses_what_cannot_make_a_safe_cell(processes, company, tmp_path):

@@ -1,9 +1,13 @@
 """A company's CA, made by the openssl command alone, and cells that trust it."""
 
+import datetime
 import ipaddress
 import itertools
 import shutil
 import subprocess
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
 
 from .cell import host_and_port
 
@@ -54,11 +58,23 @@ class Company:
             name = f"DNS:{host}"
         return self.issue(subject, name, "serverAuth,clientAuth", **options)
 
-    def equip(self, cell, admin="/CN=ops", admin_names=None):
+    def cut_short(self, stem, seconds):
+        """Signs it again with another end, since the command cannot say one so near."""
+        file = stem.with_suffix(".crt")
+        old = x509.load_pem_x509_certificate(file.read_bytes())
+        key = serialization.load_pem_private_key(self.issuer.with_suffix(".key").read_bytes(), None)
+        dates = old.not_valid_before, old.not_valid_before + datetime.timedelta(seconds=seconds)
+        parts = old.issuer, old.subject, old.public_key(), old.serial_number
+        new = x509.CertificateBuilder(*parts, *dates, list(old.extensions))
+        pem = new.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+        file.write_bytes(pem + self.issuer.with_suffix(".crt").read_bytes())
+        return stem
+
+    def equip(self, cell):
         """Adds the files that `pawl init --external-ca` asks for."""
         for number, address in cell.addresses.items():
             install(self.issue_for(address), cell.replica_folder(number) / "replica")
-        install(self.issue(admin, admin_names), cell.folder / "client")
+        install(self.issue("/CN=ops"), cell.folder / "client")
 
     def client(self, cell, *arguments, **options):
         """The options with which a command shows a new certificate. See `issue`."""

@@ -151,17 +151,24 @@ void node_format(struct node *node, const struct format_plan *plan)
     buffer_free(&records);
 }
 
+static bool on_names_address(void *context, void *stream, const char *address)
+{
+    (void)stream;
+    const char *certified = ((const struct node *)context)->rig->certified;
+    return certified != NULL && strcmp(certified, address) == 0;
+}
+
 const char *node_start(struct node *node)
 {
     free(node->stopped);
     node->stopped = NULL;
     uint64_t draw = node->rig->now_ms * 10 + node->number;
-    node->replica = replica_create(
-        &(struct replica_options){draw,
-                                  draw,
-                                  node->settings,
-                                  {node, on_send, on_close, on_pause, on_log, on_stop, on_write,
-                                   on_save, on_scan_open, on_scan_read, on_scan_close}});
+    node->replica = replica_create(&(struct replica_options){
+        draw,
+        draw,
+        node->settings,
+        {node, on_send, on_close, on_pause, on_log, on_stop, on_write, on_save, on_scan_open,
+         on_scan_read, on_scan_close, .names_address = on_names_address}});
     const char *problem = NULL;
     struct bytes disk = buffer_bytes(&node->disk);
     struct record record;

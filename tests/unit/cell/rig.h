@@ -51,6 +51,7 @@ struct rig {
     TAILQ_HEAD(, end) ends;
     struct decoder decoder;
     struct buffer reply;
+    const char *certified; /* The address whose host a certificate of an external CA names. */
 };
 
 struct client {

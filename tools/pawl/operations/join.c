@@ -12,6 +12,7 @@
 #include "tools/pawl/setup/ancestry.h"
 #include "tools/pawl/setup/draft.h"
 #include "tools/pawl/setup/external.h"
+#include "tools/pawl/setup/ledger.h"
 #include "tools/pawl/setup/pawld.h"
 #include "tools/pawl/setup/records.h"
 
@@ -167,6 +168,8 @@ static int join_unless_done(struct joining *joining, const struct pawl_cell *cel
     struct draft draft;
     status = draft_begin(&draft, joining->folder);
     if (status == EXIT_DONE) status = draft_end(&draft, join(joining, draft.folder, cell->id));
+    if (status == EXIT_DONE && !external_ca_is_used(&joining->external))
+        ledger_note(joining->authority.folder, joining->folder, FILE_REPLICA_CERTIFICATE);
     if (status == EXIT_DONE && cell_member(cell, joining->replica) != NULL) {
         report_note("replica %" PRIu32
                     " has had a folder before. If that one has ever run, the cell will refuse this "

@@ -1,8 +1,6 @@
 /* cert revoke. The cell refuses the certificates, and the CA's folder records the revocation too,
  * so that it outlasts a restore from an earlier backup. */
-#include "client/loop/config.h"
 #include "common/base/clock.h"
-#include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/command/suggest.h"
 #include "tools/pawl/frame/connect.h"
@@ -10,11 +8,11 @@
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/operations/operations.h"
+#include "tools/pawl/setup/layout.h"
 #include "tools/pawl/setup/records.h"
 
 #include <ctype.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <sys/param.h>
 
 struct revocation {
@@ -43,22 +41,9 @@ static void meet(struct revocation *revocation, const char *name)
     free(lower);
 }
 
-static char *default_ca_folder(const struct invocation *call, bool *is_external)
-{
-    struct client_config config;
-    free(client_config_read(option_text(call, "config"), &config));
-    char *folder = file_path_beside(config.path != NULL ? config.path : "", "ca");
-    *is_external = client_config_tls(&config).naming.is_external;
-    client_config_release(&config);
-    return folder;
-}
-
 static void consult_authority(const struct invocation *call, struct revocation *revocation)
 {
-    const char *given = option_text(call, "ca");
-    char *beside = default_ca_folder(call, &revocation->is_external);
-    revocation->ca_folder = text_copy(text_of(given != NULL ? given : beside));
-    free(beside);
+    revocation->ca_folder = records_find_folder(call, &revocation->is_external);
     if (revocation->is_external) return;
     revocation->ca_problem = records_check_cell(call, revocation->ca_folder);
     if (revocation->ca_problem != NULL) return;
@@ -106,18 +91,9 @@ static int consult_cell(struct pawl_session *session, struct revocation *revocat
     return status;
 }
 
-/* NULL unless the name is "replica-N". */
-static const char *replica_number(const char *name)
-{
-    static const char prefix[] = "replica-";
-    if (strncasecmp(name, prefix, strlen(prefix)) != 0) return NULL;
-    const char *digits = name + strlen(prefix);
-    return digits[0] != '\0' && digits[strspn(digits, "0123456789")] == '\0' ? digits : NULL;
-}
-
 static int check_not_replica(const struct revocation *revocation)
 {
-    const char *number = replica_number(revocation->principal);
+    const char *number = replica_number_in(revocation->principal);
     if (number == NULL || revocation->is_external) return EXIT_DONE;
     if (revocation->is_known) {
         report_note("this revokes only the client named %s, not replica %s", revocation->principal,

@@ -6,6 +6,7 @@
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/setup/draft.h"
 #include "tools/pawl/setup/layout.h"
+#include "tools/pawl/setup/ledger.h"
 #include "tools/pawl/setup/records.h"
 #include "tools/pawl/setup/setup.h"
 
@@ -21,33 +22,41 @@ void print_certificate_json(const char *name, const char *folder, uint64_t expir
 }
 
 /* The certificate is good whether or not this can be written: the CA may be on read-only media. */
-static void record_issue(const struct authority *authority, const char *folder)
+void record_issue(const char *ca_folder, const char *folder)
 {
+    ledger_note(ca_folder, folder, FILE_CLIENT_CERTIFICATE);
     char *certificate = memory_format("%s/" FILE_CLIENT_CERTIFICATE, folder);
     struct identity holder;
     char *problem = certificate_read_identity(certificate, &holder);
     if (problem == NULL)
-        problem = records_raise(authority->folder, FILE_ISSUED, holder.name, holder.issued_us);
+        problem = records_raise(ca_folder, FILE_ISSUED, holder.name, holder.issued_us);
     if (problem != NULL) report_note("the CA has no record of this certificate: %s", problem);
     free(problem);
     free(certificate);
 }
 
-/* `hosts` gets each --host in its one spelling, which is kept in `addresses`. */
-static int read_hosts(const struct invocation *call, struct address *addresses, const char **hosts)
+void print_grant_advice(const char *principal)
 {
+    if (strcmp(principal, "admin") == 0) return;
+    output_line("As an administrator, give it a path to use, such as:");
+    output_line("  pawl acl grant %s /%s", principal, principal);
+}
+
+int host_options_read(const struct invocation *call, struct host_options *hosts)
+{
+    *hosts = (struct host_options){0};
     const char *host;
     for (size_t i = 0; (host = option_text_at(call, "host", i)) != NULL; i++) {
         bool is_bare_ipv6 = host[0] != '[' && strchr(host, ':') != strrchr(host, ':');
         char *address = memory_format(is_bare_ipv6 ? "[%s]:1" : "%s:1", host);
-        const char *flaw = address_parse_member(address, &addresses[i]);
+        const char *flaw = address_parse_member(address, &hosts->addresses[i]);
         free(address);
         if (flaw != NULL)
             return report_usage(call,
                                 "--host must be a name or an address that clients dial, with no "
                                 "port, not \"%.300s\"",
                                 host);
-        hosts[i] = addresses[i].host;
+        hosts->names[i] = hosts->addresses[i].host;
     }
     return EXIT_DONE;
 }
@@ -58,24 +67,20 @@ static int run_issue(struct invocation *call)
     const char *folder = option_text(call, "out");
     struct authority authority;
     struct draft draft;
-    struct address addresses[COMMAND_MAX_REPEATS];
-    const char *hosts[COMMAND_MAX_REPEATS + 1] = {0};
-    int status = read_hosts(call, addresses, hosts);
+    struct host_options hosts;
+    int status = host_options_read(call, &hosts);
     if (status != EXIT_DONE) return status;
     status = authority_open(call, &authority);
     if (status == EXIT_DONE) status = draft_begin(&draft, folder);
     if (status == EXIT_DONE)
-        status = draft_end(&draft, layout_client(draft.folder, &authority, principal, hosts));
-    if (status == EXIT_DONE) record_issue(&authority, folder);
+        status = draft_end(&draft, layout_client(draft.folder, &authority, principal, hosts.names));
+    if (status == EXIT_DONE) record_issue(authority.folder, folder);
     if (status == EXIT_DONE && call->json) {
         print_certificate_json(principal, folder, authority.expires_s);
     } else if (status == EXIT_DONE) {
         output_line("Issued a certificate to %s, until %.10s.", principal,
                     time_words(authority.expires_s).text);
-        if (strcmp(principal, "admin") != 0) {
-            output_line("As an administrator, give it a path to use, such as:");
-            output_line("  pawl acl grant %s /%s", principal, principal);
-        }
+        print_grant_advice(principal);
         output_line("Move %s to where it is needed, then:", folder);
         print_export("  ", folder);
     }
@@ -94,9 +99,6 @@ const struct command cert_issue_command = {
     .options = OPTIONS(
         OPTION_CA,
         {"out", ARGUMENT_FILE, "FOLDER", "where to write them; absent or empty", .required = true},
-        {"host", ARGUMENT_TEXT, "HOST",
-         "a name or address under which a gateway may serve TLS with it; may be repeated",
-         .repeats = true},
-        OPTION_DAYS),
+        OPTION_HOST, OPTION_DAYS),
     .run = run_issue,
 };

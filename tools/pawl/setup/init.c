@@ -7,6 +7,7 @@
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/setup/draft.h"
 #include "tools/pawl/setup/external.h"
+#include "tools/pawl/setup/ledger.h"
 #include "tools/pawl/setup/records.h"
 #include "tools/pawl/setup/restore.h"
 #include "tools/pawl/setup/setup.h"
@@ -179,6 +180,7 @@ static int lay_out_replica(const struct init_plan *plan, const char *own,
     }
     int status =
         layout_replica(own, authority, plan->cell, number, roster->addresses.items[number - 1]);
+    if (status == EXIT_DONE) ledger_note(authority->folder, own, FILE_REPLICA_CERTIFICATE);
     return status == EXIT_DONE ? ancestry_layout(own, authority, plan->cell) : status;
 }
 
@@ -212,6 +214,7 @@ static int make_administrator(const char *folder, const struct authority *author
         if (same == count) hosts[count++] = addresses[i].host;
     }
     int status = layout_client(folder, authority, "admin", hosts);
+    if (status == EXIT_DONE) ledger_note(authority->folder, folder, FILE_CLIENT_CERTIFICATE);
     free((void *)hosts);
     free(addresses);
     return status;

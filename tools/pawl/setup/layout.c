@@ -13,6 +13,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <strings.h>
 
 enum {
     DEFAULT_DAYS = 3 * 365
@@ -70,6 +71,14 @@ bool cell_id_parse(const char *text, uint64_t *id)
     if (strspn(text, "0123456789abcdefABCDEF") != digits || text[digits] != '\0') return false;
     *id = strtoull(text, NULL, 16);
     return true;
+}
+
+const char *replica_number_in(const char *name)
+{
+    static const char prefix[] = "replica-";
+    if (strncasecmp(name, prefix, strlen(prefix)) != 0) return NULL;
+    const char *digits = name + strlen(prefix);
+    return digits[0] != '\0' && digits[strspn(digits, "0123456789")] == '\0' ? digits : NULL;
 }
 
 static const char *check_cell_id(const char *text)
@@ -171,23 +180,26 @@ int layout_trust(const char *folder, const struct authority *authority)
 }
 
 static int issue(const char *folder, const struct authority *authority, struct identity *subject,
-                 const char *const *hosts)
+                 const char *const *hosts, const struct csr *request)
 {
     const char *stem = subject->is_replica ? "replica" : "client";
     char *certificate = memory_format("%s/%s.crt", folder, stem);
     char *key = memory_format("%s/%s.key", folder, stem);
     subject->expires_s = authority->expires_s;
-    int status = report_problem(
-        EXIT_USAGE, certificate_issue_for_hosts(
-                        &(struct certificate_files){authority->certificate, authority->key},
-                        subject, hosts, &(struct certificate_files){certificate, key}));
+    struct certificate_files signer = {authority->certificate, authority->key};
+    struct certificate_files files = {certificate, key};
+    char *problem = request != NULL ? certificate_issue_for_request(&signer, subject, hosts,
+                                                                    request, certificate)
+                                    : certificate_issue_for_hosts(&signer, subject, hosts, &files);
+    int status = report_problem(EXIT_USAGE, problem);
     free(certificate);
     free(key);
     return status == EXIT_DONE ? layout_trust(folder, authority) : status;
 }
 
-int layout_client(const char *folder, const struct authority *authority, const char *principal,
-                  const char *const *hosts)
+/* With no `request`, it makes the key. */
+static int fill_client(const char *folder, const struct authority *authority, const char *principal,
+                       const char *const *hosts, const struct csr *request)
 {
     struct identity subject = {0};
     snprintf(subject.name, sizeof subject.name, "%s", principal);
@@ -197,7 +209,7 @@ int layout_client(const char *folder, const struct authority *authority, const c
         report_problem(EXIT_USAGE, records_read(authority->folder, FILE_REVOKED, &revoked));
     subject.issued_us = name_times_latest(&revoked, principal);
     name_times_free(&revoked);
-    if (status == EXIT_DONE) status = issue(folder, authority, &subject, hosts);
+    if (status == EXIT_DONE) status = issue(folder, authority, &subject, hosts, request);
     if (status != EXIT_DONE) return status;
     struct buffer text = {0};
     buffer_format(&text, "# For the principal %s. Paths are relative to this file.\n", principal);
@@ -208,13 +220,25 @@ int layout_client(const char *folder, const struct authority *authority, const c
     return status;
 }
 
+int layout_client(const char *folder, const struct authority *authority, const char *principal,
+                  const char *const *hosts)
+{
+    return fill_client(folder, authority, principal, hosts, NULL);
+}
+
+int layout_requested_client(const char *folder, const struct authority *authority,
+                            const struct csr *request, const char *const *hosts)
+{
+    return fill_client(folder, authority, request->name, hosts, request);
+}
+
 int layout_replica(const char *folder, const struct authority *authority, uint64_t cell,
                    uint32_t replica, const char *address)
 {
     struct address parsed = {0};
     address_parse(address, &parsed);
     int status = issue(folder, authority, &(struct identity){true, replica, cell},
-                       (const char *const[]){parsed.host, NULL});
+                       (const char *const[]){parsed.host, NULL}, NULL);
     if (status != EXIT_DONE) return status;
     return folder_write(folder, FILE_REPLICA_CONFIG, text_bytes(text_of(layout_replica_settings)),
                         0644);

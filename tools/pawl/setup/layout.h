@@ -1,7 +1,7 @@
 /* tools/pawl/setup/layout.h: the folders that pawl hands out. Each is complete, so it can be moved.
  *
  *   the CA's:    ca.key, ca.crt (every CA to trust), cell.conf (the cell's id and addresses),
- *                and the files of records.h
+ *                and the files of records.h and ledger.h
  *   a client's:  client.conf, client.key, client.crt, ca.crt
  *   a replica's: pawld.conf, replica.key, replica.crt, ca.crt, data/
  *
@@ -50,6 +50,8 @@ void roster_write(struct buffer *out, const struct roster *roster);
 void roster_free(struct roster *roster);
 /* Of a cell.conf or a client.conf. Returns NULL, or a message for the caller to free. */
 char *roster_read(const char *file, struct roster *roster);
+/* The digits, if the name is "replica-N"; else NULL. */
+const char *replica_number_in(const char *name);
 /* Exactly 16 hex digits. */
 bool cell_id_parse(const char *text, uint64_t *id);
 
@@ -76,6 +78,9 @@ extern const char layout_client_settings[], layout_replica_settings[];
  * certificate_issue_for_hosts. */
 int layout_client(const char *folder, const struct authority *authority, const char *principal,
                   const char *const *hosts);
+/* The same, less the key, which the request's sender has. */
+int layout_requested_client(const char *folder, const struct authority *authority,
+                            const struct csr *request, const char *const *hosts);
 int layout_replica(const char *folder, const struct authority *authority, uint64_t cell,
                    uint32_t replica, const char *address);
 /* Has the folder trust exactly what the authority's does. */

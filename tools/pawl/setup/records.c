@@ -1,10 +1,12 @@
 #include "tools/pawl/setup/records.h"
 
 #include "client/loop/config.h"
+#include "common/base/file.h"
 #include "common/base/memory.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/setup/draft.h"
 #include "tools/pawl/setup/layout.h"
+#include "tools/pawl/setup/ledger.h"
 
 #include <stdlib.h>
 
@@ -22,6 +24,18 @@ char *records_raise(const char *folder, const char *file, const char *principal,
     char *problem = name_times_raise(path, principal, time_us);
     free(path);
     return problem;
+}
+
+char *records_find_folder(const struct invocation *call, bool *is_external)
+{
+    struct client_config config;
+    free(client_config_read(option_text(call, "config"), &config));
+    *is_external = client_config_tls(&config).naming.is_external;
+    const char *given = option_text(call, "ca");
+    char *folder = given != NULL ? text_copy(text_of(given))
+                                 : file_path_beside(config.path != NULL ? config.path : "", "ca");
+    client_config_release(&config);
+    return folder;
 }
 
 char *records_check_cell(const struct invocation *call, const char *folder)
@@ -49,7 +63,7 @@ int records_carry(const char *old_folder, const char *new_folder)
     struct name_times revoked;
     int status = report_problem(EXIT_USAGE, records_read(old_folder, FILE_REVOKED, &revoked));
     name_times_free(&revoked);
-    const char *files[] = {FILE_ISSUED, FILE_REVOKED, FILE_FORMER};
+    const char *files[] = {FILE_ISSUED, FILE_REVOKED, FILE_FORMER, FILE_LEDGER};
     for (size_t i = 0; i < COUNT_OF(files) && status == EXIT_DONE; i++) {
         char *source = memory_format("%s/%s", old_folder, files[i]);
         if (folder_has(old_folder, files[i]))

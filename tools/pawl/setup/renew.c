@@ -6,6 +6,7 @@
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/setup/draft.h"
 #include "tools/pawl/setup/layout.h"
+#include "tools/pawl/setup/ledger.h"
 #include "tools/pawl/setup/records.h"
 #include "tools/pawl/setup/setup.h"
 
@@ -95,8 +96,8 @@ static int renew(const struct renewal *renewal, const char *folder)
                             "%s is not a folder with a " FILE_CLIENT_CERTIFICATE
                             " or a " FILE_REPLICA_CERTIFICATE,
                             folder);
-    char *certificate = memory_format(
-        "%s/%s", folder, is_replica ? FILE_REPLICA_CERTIFICATE : FILE_CLIENT_CERTIFICATE);
+    const char *file = is_replica ? FILE_REPLICA_CERTIFICATE : FILE_CLIENT_CERTIFICATE;
+    char *certificate = memory_format("%s/%s", folder, file);
     char *trusted = memory_format("%s/" FILE_TRUSTED, folder);
     struct identity holder;
     int status = check_replaceable(certificate);
@@ -108,6 +109,7 @@ static int renew(const struct renewal *renewal, const char *folder)
         status = report_problem(EXIT_USAGE, certificate_renew(&renewal->signer, certificate,
                                                               renewal->authority.expires_s));
     if (status == EXIT_DONE) status = layout_trust(folder, &renewal->authority);
+    if (status == EXIT_DONE) ledger_note(renewal->authority.folder, folder, file);
     if (status == EXIT_DONE) print_renewed(renewal, folder, &holder);
     free(trusted);
     free(certificate);

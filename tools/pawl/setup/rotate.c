@@ -17,6 +17,7 @@
 #include "tools/pawl/setup/draft.h"
 #include "tools/pawl/setup/interruption.h"
 #include "tools/pawl/setup/layout.h"
+#include "tools/pawl/setup/ledger.h"
 #include "tools/pawl/setup/records.h"
 #include "tools/pawl/setup/setup.h"
 
@@ -170,20 +171,70 @@ static int take_step(const struct rotation *rotation, enum step step)
     return move_file(rotation->next_certificate, authority->folder, FILE_TRUSTED);
 }
 
-static void print_outcome(const struct invocation *call, enum step step)
+/* A switch needs each holder to trust the new CA, and a finish needs the new CA to have signed. */
+static bool is_ready_for(const struct ledger *ledger, const struct ledger_entry *entry,
+                         enum step step)
+{
+    if (step == STEP_SWITCH) return entry->next_id == ledger->next_id;
+    if (step != STEP_FINISH) return true;
+    return ledger->next_id != 0 ? entry->ids.issuer == ledger->next_id
+                                : ledger_is_trusted(ledger, entry);
+}
+
+/* The names of those whom the step shuts out. The ledger has retired replicas too, so replicas are
+ * left to the rehearsal if there is one. */
+static json_t *find_unready(const struct invocation *call, const struct ledger *ledger,
+                            enum step step)
+{
+    json_t *names = json_array();
+    const char *last = "";
+    for (size_t i = 0; i < ledger->count; i++) {
+        const struct ledger_entry *entry = &ledger->items[i];
+        if (ledger_is_revoked(entry) || ledger_has_expired(entry) ||
+            (entry->holder.is_replica && !option_given(call, "force")) ||
+            is_ready_for(ledger, entry, step) || strcmp(entry->holder.name, last) == 0)
+            continue;
+        last = entry->holder.name;
+        json_array_append_new(names, json_string(last));
+    }
+    return names;
+}
+
+static void print_names(const json_t *names)
+{
+    for (size_t i = 0; i < json_array_size(names); i++)
+        output_line("  %s", json_string_value(json_array_get(names, i)));
+}
+
+static void print_outcome(const struct invocation *call, const struct ledger *ledger,
+                          enum step step)
 {
     const char *next = step != STEP_FINISH ? steps[step + 1].name : NULL;
+    json_t *shut_out = find_unready(call, ledger, step);
+    json_t *unready = find_unready(call, ledger, step + 1);
     if (call->json) {
         json_t *object = json_object();
         json_put_text(object, "done", steps[step].name);
         json_put_text(object, "next", next);
+        json_object_set_new(object, "shut_out", shut_out);
+        json_object_set_new(object, "unready", unready);
         output_json(object);
         return;
     }
     output_line("%s", steps[step].outcome);
+    if (json_array_size(shut_out) > 0)
+        output_line("These missed the step before, and will be shut out if the replicas are "
+                    "renewed before they are:");
+    print_names(shut_out);
     output_line("Now run \"pawl cert renew\" on EVERY client's and replica's folder, and send each "
                 "pawld SIGHUP.");
     if (next != NULL) output_line("Then run \"pawl cert rotate %s\".", next);
+    if (json_array_size(unready) > 0)
+        output_line("As things stand, that would shut these out. Run this step again to see who is "
+                    "left:");
+    print_names(unready);
+    json_decref(shut_out);
+    json_decref(unready);
 }
 
 static int run_rotate(struct invocation *call)
@@ -204,7 +255,11 @@ static int run_rotate(struct invocation *call)
     else if (status == EXIT_DONE && !is_repeat)
         status = report(EXIT_NO, "the next step is \"pawl cert rotate %s\"; nothing was changed",
                         steps[due].name);
-    if (status == EXIT_DONE) print_outcome(call, step);
+    struct ledger ledger = {0};
+    if (status == EXIT_DONE && ledger_read(folder, &ledger) != EXIT_DONE)
+        report_note("so the step was taken without a look at who is ready for it");
+    if (status == EXIT_DONE) print_outcome(call, &ledger, step);
+    ledger_free(&ledger);
     authority_free(&rotation.authority);
     free(rotation.next_certificate);
     free(rotation.next_key);
@@ -218,8 +273,9 @@ const struct command cert_rotate_command = {
         "\"start\" makes a new CA, to be trusted beside the old. \"switch\" has it sign. "
         "\"finish\" drops the old one. After each step, run \"cert renew\" on every client's "
         "and replica's folder, and send each pawld SIGHUP.\n"
-        "The last two steps first check that every replica is ready. They cannot check "
-        "clients: one that missed a step is shut out until it is renewed.",
+        "The last two steps first check that every replica is ready. Each step names the "
+        "clients that it, or the next, would shut out, by the CA's record of renewals. Running a "
+        "step again only prints that.",
     .example = "pawl cert rotate start --ca cell/ca\npawl cert renew cell cell/replica-* alice "
                "--ca cell/ca",
     .traits = COMMAND_REPORTS,
