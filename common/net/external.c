@@ -1,6 +1,7 @@
 #include "common/net/external.h"
 
 #include "common/api/validate.h"
+#include "common/base/hash.h"
 #include "common/net/x509.h"
 
 #include <arpa/inet.h>
@@ -8,12 +9,19 @@
 #include <inttypes.h>
 #include <openssl/x509v3.h>
 
+uint64_t claim_naming(const char *uri_prefix)
+{
+    return uri_prefix != NULL ? hash_checksum(text_bytes(text_of(uri_prefix))) : 0;
+}
+
 void claim_write(struct claim claim, uint8_t bytes[CLAIM_BYTES])
 {
     uint64_t cell = htobe64(claim.cell);
     uint32_t replica = htobe32(claim.replica);
+    uint64_t naming = htobe64(claim.naming);
     memcpy(bytes, &cell, sizeof cell);
     memcpy(bytes + sizeof cell, &replica, sizeof replica);
+    memcpy(bytes + sizeof cell + sizeof replica, &naming, sizeof naming);
 }
 
 /* A later release may append to it. */
@@ -23,7 +31,8 @@ bool claim_read(struct bytes bytes, struct claim *claim)
     if (bytes.size < CLAIM_BYTES) return bytes.size == 0;
     uint32_t replica;
     memcpy(&replica, bytes.data + sizeof claim->cell, sizeof replica);
-    *claim = (struct claim){buffer_read_u64(bytes.data), be32toh(replica)};
+    *claim = (struct claim){buffer_read_u64(bytes.data), be32toh(replica),
+                            buffer_read_u64(bytes.data + sizeof claim->cell + sizeof replica)};
     return claim->cell != 0 && claim->replica != 0;
 }
 

@@ -8,14 +8,17 @@
 
 /* From the range that TLS leaves for private use. */
 #define CLAIM_EXTENSION 0xff50
-#define CLAIM_BYTES 12
+#define CLAIM_BYTES 20
 
 /* Zeroed, it is a client's. */
 struct claim {
     uint64_t cell;
     uint32_t replica;
+    uint64_t naming; /* From claim_naming. */
 };
 
+/* Stands for the way in which a party names clients. */
+uint64_t claim_naming(const char *uri_prefix);
 void claim_write(struct claim claim, uint8_t bytes[CLAIM_BYTES]);
 /* False if it is malformed. */
 bool claim_read(struct bytes bytes, struct claim *claim);

@@ -79,18 +79,27 @@ static int check_role(int is_verified, X509_STORE_CTX *check)
     return 0;
 }
 
+/* A gateway or a newcomer that went by common names, in a cell that goes by URIs, would take anyone
+ * for anyone. So nobody gets to use a cell with another `principal_uri` than its own. An alias is
+ * exempt, since it only looks for older cells. */
+static int judge_dialed(const struct tls_handshake *handshake, X509 *certificate)
+{
+    const struct tls *tls = handshake->tls;
+    if (!external_names_host(certificate, handshake->host)) return X509_V_ERR_HOSTNAME_MISMATCH;
+    if (handshake->replica == 0) return X509_V_ERR_APPLICATION_VERIFICATION;
+    bool names_alike = tls->base != NULL || handshake->naming == claim_naming(tls->uri_prefix);
+    return names_alike ? X509_V_OK : X509_V_ERR_NO_EXPLICIT_POLICY;
+}
+
 /* The core judges one that dials us, since only it knows the members. */
 static int check_external(int is_verified, X509_STORE_CTX *check)
 {
     if (!is_verified || X509_STORE_CTX_get_error_depth(check) > 0) return is_verified;
     const SSL *ssl = X509_STORE_CTX_get_ex_data(check, SSL_get_ex_data_X509_STORE_CTX_idx());
     if (SSL_is_server(ssl)) return 1;
-    const struct tls_handshake *handshake = SSL_get_app_data(ssl);
-    bool is_named = external_names_host(X509_STORE_CTX_get0_cert(check), handshake->host);
-    if (is_named && handshake->replica != 0) return 1;
-    X509_STORE_CTX_set_error(check, is_named ? X509_V_ERR_APPLICATION_VERIFICATION
-                                             : X509_V_ERR_HOSTNAME_MISMATCH);
-    return 0;
+    int verdict = judge_dialed(SSL_get_app_data(ssl), X509_STORE_CTX_get0_cert(check));
+    X509_STORE_CTX_set_error(check, verdict);
+    return verdict == X509_V_OK;
 }
 
 /* NOLINTBEGIN(readability-non-const-parameter): OpenSSL sets the types of these two. */
@@ -116,6 +125,7 @@ static int receive_claim(SSL *ssl, unsigned type, unsigned message, const unsign
     struct tls_handshake *handshake = SSL_get_app_data(ssl);
     handshake->cell = claim.cell;
     handshake->replica = claim.replica;
+    handshake->naming = claim.naming;
     return 1;
 }
 /* NOLINTEND(readability-non-const-parameter) */
@@ -441,7 +451,7 @@ static void set_claim(struct tls *tls, struct claim claim)
 
 char *tls_claim(struct tls *tls, uint64_t cell, uint32_t replica, const char *host)
 {
-    set_claim(tls, (struct claim){cell, replica});
+    set_claim(tls, (struct claim){cell, replica, claim_naming(tls->uri_prefix)});
     free(tls->host);
     tls->host = text_copy(text_of(host));
     return check_host(tls, SSL_CTX_get0_certificate(tls->current.context));

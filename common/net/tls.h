@@ -67,8 +67,9 @@ struct ssl_ctx_st *tls_context(const struct tls *tls);
 struct tls_handshake {
     const struct tls *tls;
     const char *host; /* The one that was dialed; NULL at the end that answers. */
-    uint64_t cell;    /* The other end's claim, like the next. */
+    uint64_t cell;    /* The other end's claim, like the next two. */
     uint32_t replica;
+    uint64_t naming;
 };
 
 struct x509_st;

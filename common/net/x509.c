@@ -306,6 +306,9 @@ const char *x509_explain_external(long code)
                "or a common name does not count";
     case X509_V_ERR_APPLICATION_VERIFICATION:
         return "was shown by something other than a replica with 'authority = external'";
+    case X509_V_ERR_NO_EXPLICIT_POLICY:
+        return "is a replica's with another 'principal_uri'; give that key the same value in every "
+               "pawld.conf and client.conf of the cell";
     case X509_V_ERR_INVALID_PURPOSE:
     case X509_V_ERR_CERT_REJECTED:
         return "was not issued for this role; a client's needs the usage clientAuth, and a "

@@ -13,7 +13,7 @@ import pytest
 from harness import PAWL, PAWLD, Cell, wait_until
 from harness.cell import claim_address, host_and_port
 from harness.company import RSA, Company, install
-from harness.gateway import Gateway
+from harness.gateway import Gateway, free_port
 from harness.locks import assert_still_held, start_holder
 from harness.zookeeper import Link
 
@@ -226,6 +226,10 @@ def test_clients_can_be_known_by_uri_and_then_a_common_name_is_nothing(found, co
     for process in [cell.spawn_pawl("status", *company.client(cell, *each)) for each in others]:
         assert process.finish() == 77
 
+    # With this config, a gateway or a newcomer would go by common names.
+    cell.config.write_text(cell.config.read_text().replace("principal_uri", "# principal_uri"))
+    assert "another 'principal_uri'" in cell.pawl("status", status=77).stderr
+
 
 def test_an_operator_who_is_locked_out_gets_back_in_through_the_config(found):
     cell = found()
@@ -310,6 +314,16 @@ def test_a_lock_is_held_while_certificates_that_last_seconds_come_and_go(found, 
         wait_until(lambda: shown_at(cell, cell.addresses[1]) == shown and time.monotonic() > due)
         assert_still_held(cell, holder)
     assert any("has expired" in cell.log(number) for number in cell.addresses)
+
+
+def test_replicas_can_share_a_host_name_and_the_administrator_can_be_called_admin(found, company):
+    addresses = {number: f"localhost:{free_port()}" for number in (1, 2)}
+    cell = found(options=("--admin", "admin"), addresses=addresses)
+    install(company.issue("/CN=admin"), cell.folder / "client")
+    install(company.issue_for(addresses[1], key=RSA), cell.replica_folder(1) / "replica")
+    cell.start_all()
+    cell.pawl("cell", "verify")
+    cell.pawl("status", *company.client(cell, "/CN=ops", "DNS:localhost", BOTH), status=77)
 
 
 def test_init_refuses_what_cannot_make_a_safe_cell(processes, company, tmp_path):
