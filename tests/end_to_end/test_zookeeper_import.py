@@ -128,9 +128,10 @@ def problems(result):
 
 
 @contextlib.contextmanager
-def relayed(ensemble, before_sync, action):
+def relayed(ensemble, before_sync=None, action=None, words=None):
     """An address for the ensemble, which calls `action` before it passes that sync request on. An
-    import sends one before it reads, one before it writes, and one after it has verified."""
+    import sends one before it reads, one before it writes, and one after it has verified. The
+    relay answers four-letter words itself, from `words`."""
 
     def pass_replies(server, client):
         with contextlib.suppress(OSError):
@@ -139,6 +140,7 @@ def relayed(ensemble, before_sync, action):
 
     def serve():
         client = listener.accept()[0]
+        threading.Thread(target=answer_words, daemon=True).start()
         with client, socket.create_connection((ensemble.host, PORT)) as server:
             threading.Thread(target=pass_replies, args=(server, client), daemon=True).start()
             syncs = 0
@@ -150,6 +152,12 @@ def relayed(ensemble, before_sync, action):
                     if is_sync and syncs == before_sync:
                         action()
                     server.sendall(length + frame)
+
+    def answer_words():
+        with contextlib.suppress(OSError):
+            while True:
+                with listener.accept()[0] as asker:
+                    asker.sendall((words or {}).get(asker.recv(4).decode(), "").encode())
 
     with socket.create_server((ensemble.host, 0)) as listener:
         threading.Thread(target=serve, daemon=True).start()
@@ -193,7 +201,7 @@ def test_clients_go_on_through_the_gateway(cell, tmp_path, as_superuser):
         before, old_session = contents_of(client), client.client_id[0]
 
         said = run_import(cell, ensemble.address, *as_superuser).stdout
-        assert "1 ephemeral" in said and "/zookeeper" in said and "become permanent" in said
+        assert "1 ephemeral" in said and "/zookeeper" in said and "Containers: 0" in said
         old_zxid = client.last_zxid
         client.set_hosts(gateway.address)
         ensemble.stop()
@@ -304,7 +312,7 @@ def test_a_second_import_undoes_nothing(cell, ensemble, source, command, path):
 def test_a_write_to_the_ensemble_fails_the_import(cell, ensemble, source, write, path):
     source.create("/a")
     with relayed(ensemble, 3, lambda: write(source)) as address:
-        result = import_json(cell, address, status=1)
+        result = import_json(cell, address, "--all-permanent", status=1)
     assert problems(result) == {"written": [path]} and result["written"]
 
 
@@ -312,7 +320,7 @@ def test_a_session_that_ends_meanwhile_is_no_write(cell, ensemble, source):
     with connected(ensemble.address) as leaving:
         leaving.create("/members/one", ephemeral=True, makepath=True)
         with relayed(ensemble, 3, leaving.stop) as address:
-            assert import_json(cell, address)["skipped_ephemerals"] == 1
+            assert import_json(cell, address, "--all-permanent")["skipped_ephemerals"] == 1
     assert source.get_children("/members") == []
 
 
@@ -324,7 +332,7 @@ def test_an_interrupted_import_is_finished_by_the_next(cell, ensemble, source):
         cell.pawl("quota", "set", "admin", "--nodes", "500")
 
     with relayed(ensemble, 2, leave_room_for_half) as address:
-        assert "run it again" in run_import(cell, address, status=1).stderr
+        assert "run it again" in run_import(cell, address, "--all-permanent", status=1).stderr
     assert 0 < len(cell.pawl("ls", "/zk/many").stdout.split()) < 500
     cell.pawl("quota", "set", "admin", "--nodes", "2000")
     for _ in range(2):
@@ -374,6 +382,39 @@ def test_the_servers_files_give_containers_and_ttl_nodes_their_lifetimes(
         assert cell.pawl_json("stat", f"{where}/ttl")["ttl_ms"] == DAY_MS
     lasting = ["kept", "log", "multi", "snapshot", "zookeeper"]
     wait_until(lambda: cell.pawl("ls", "/zk").stdout.split() == lasting)
+
+
+def test_lifetimes_are_found_without_a_flag_or_else_nothing_is_copied(cell, ensemble, source):
+    create_lapsing(source, "/container")
+    create_lapsing(source, "/ttl", DAY_MS)
+
+    def from_afar(root, *options, status=0, **words):
+        with relayed(ensemble, words=words) as address:
+            return import_json(cell, address, "--root", root, *options, status=status)
+
+    refused = from_afar("/no", status=1, srvr="Zookeeper version: 3.10.0\n")
+    assert problems(refused) == {"unknown_lifetimes": ["/"]}
+    assert cell.pawl("ls", "/").stdout == "pawl\n"
+
+    run_import(cell, ensemble.address, "--root", "/near")
+    folder = ensemble.data / "version-2"
+    from_afar("/asked", conf=f"clientPort=1\ndataDir={folder}\ndataLogDir={folder}\n")
+    for root in "/near", "/asked":
+        assert cell.pawl_json("stat", f"{root}/container")["lifetime"] == "container"
+        assert cell.pawl_json("stat", f"{root}/ttl")["ttl_ms"] == DAY_MS
+    from_afar("/told", "--all-permanent")
+    assert cell.pawl_json("stat", "/told/ttl")["lifetime"] == "permanent"
+    assert from_afar("/old", "--dry-run", srvr="Zookeeper version: 3.4.14\n")["ok"]
+
+
+def test_a_wrong_password_is_called_that(cell, ensemble, source, tmp_path):
+    source.create("/closed", acl=[ANN])
+    source.create("/masked", acl=[READERS, ANN])
+    (tmp_path / "logins").write_text("ann:hunter2\n")
+    said = run_import(cell, ensemble.address, "--logins", tmp_path / "logins", status=1).stderr
+    assert "/closed: no login opens it; look for a wrong password" in said
+    assert "/masked: ann may administer it, but not with that password" in said
+    assert "hunter2" not in said
 
 
 def test_progress_is_shown_only_on_a_terminal(cell, ensemble):

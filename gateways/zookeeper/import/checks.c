@@ -52,7 +52,23 @@ static const struct acl_entry *unknown_entry(acl_entry_array list)
     return NULL;
 }
 
-static void check_list(const struct import_node *node, struct problems *problems)
+/* The user of an entry that gives the admin right, if we have logged in under that name. */
+static struct text administrator_among(acl_entry_array list, const struct logins *logins)
+{
+    for (size_t i = 0; i < list.count; i++) {
+        const struct acl_entry *entry = &list.items[i];
+        size_t hash_size = hash_of(entry).size;
+        if (hash_size == 0 || (entry->rights & PAWL_MAY_ADMINISTER) == 0) continue;
+        struct bytes with_colon = bytes_of(entry->id.data, entry->id.size - hash_size);
+        for (size_t j = 0; j < logins->all.count; j++)
+            if (bytes_start_with(text_bytes(logins->all.items[j]), with_colon))
+                return (struct text){entry->id.data, with_colon.size - 1};
+    }
+    return TEXT("");
+}
+
+static void check_list(const struct import_node *node, const struct logins *logins,
+                       struct problems *problems)
 {
     acl_entry_array list = node->list->entries;
     struct operation operation = {PAWL_DO_SET_ACL_LIST, TEXT("/node"), .acl_list = list};
@@ -71,18 +87,24 @@ static void check_list(const struct import_node *node, struct problems *problems
                      TEXT_ARGUMENTS(refusal.failure.message));
     else if (has_long_hash(list))
         problems_add(problems, PROBLEM_LIST, node->path, "a digest is not SHA-1");
-    if (hashes_are_hidden(list))
+    if (!hashes_are_hidden(list)) return;
+    struct text user = administrator_among(list, logins);
+    if (user.size > 0)
+        problems_add(problems, PROBLEM_WRONG_PASSWORD, node->path,
+                     "%.*s may administer it, but not with that password", TEXT_ARGUMENTS(user));
+    else
         problems_add(problems, PROBLEM_HIDDEN_HASH, node->path, "no login may administer it");
 }
 
-void checks_run(const struct import_tree *tree, struct problems *problems)
+void checks_run(const struct import_tree *tree, const struct logins *logins,
+                struct problems *problems)
 {
     for (size_t i = 0; i < tree->nodes.count; i++) {
         const struct import_node *node = tree->nodes.items[i];
         if (node->contents.size > PAWL_MAX_CONTENTS)
             problems_add(problems, PROBLEM_CONTENTS, node->path, "it has %zu bytes",
                          node->contents.size);
-        if (node->list != NULL) check_list(node, problems);
+        if (node->list != NULL) check_list(node, logins, problems);
     }
 }
 

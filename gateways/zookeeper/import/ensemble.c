@@ -2,13 +2,13 @@
 
 #include "common/base/invariant.h"
 #include "common/command/report.h"
-#include "common/net/lookup.h"
 #include "gateways/zookeeper/import/progress.h"
 
 #include <errno.h>
 #include <ev.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
@@ -17,6 +17,7 @@ enum {
     READ_BYTES = 256 * 1024,
     MAX_REPLY_BYTES = 256 * 1024 * 1024, /* The names of some ten million children. */
     MAX_GREETING_BYTES = 256,
+    WORD_TIMEOUT_MS = 2000,
     LENGTH_BYTES = 4
 };
 
@@ -30,7 +31,7 @@ struct ensemble {
     struct address address;
     uint64_t timeout_ms;
     int descriptor;
-    bool has_session;
+    bool has_session, has_logins;
     ev_timer ping;
     struct buffer input, output;
     size_t consumed; /* Of the input. */
@@ -195,6 +196,7 @@ static int open_session(struct ensemble *ensemble)
 
 int ensemble_connect(struct ensemble *ensemble, const struct logins *logins)
 {
+    ensemble->has_logins = logins->all.count > 0;
     int status = dial(ensemble);
     if (status == EXIT_DONE) status = open_session(ensemble);
     for (size_t i = 0; status == EXIT_DONE && i < logins->all.count; i++) {
@@ -220,6 +222,36 @@ void ensemble_close(struct ensemble *ensemble)
     buffer_free(&ensemble->input);
     buffer_free(&ensemble->output);
     free(ensemble);
+}
+
+bool ensemble_has_logins(const struct ensemble *ensemble)
+{
+    return ensemble->has_logins;
+}
+
+bool ensemble_endpoints(const struct ensemble *ensemble, struct endpoint *near,
+                        struct endpoint *far)
+{
+    near->size = far->size = sizeof(struct sockaddr_in6);
+    return getsockname(ensemble->descriptor, &near->any, &near->size) == 0 &&
+           getpeername(ensemble->descriptor, &far->any, &far->size) == 0;
+}
+
+char *ensemble_say(struct ensemble *ensemble, const char *word)
+{
+    struct ensemble *side = ensemble_create(ensemble->events, &ensemble->address,
+                                            MIN(ensemble->timeout_ms, WORD_TIMEOUT_MS));
+    struct endpoint near, far;
+    bool is_open = ensemble_endpoints(ensemble, &near, &far) && dial_endpoint(side, &far) == 0 &&
+                   send(side->descriptor, word, strlen(word), MSG_NOSIGNAL) > 0;
+    while (is_open && side->input.size < READ_BYTES && await_socket(side, EV_READ) == 0) {
+        ssize_t size = read(side->descriptor, buffer_reserve(&side->input, READ_BYTES), READ_BYTES);
+        is_open = size > 0;
+        if (is_open) side->input.size += (size_t)size;
+    }
+    char *answer = text_copy(bytes_text(buffer_bytes(&side->input)));
+    ensemble_close(side);
+    return answer;
 }
 
 bool ensemble_has_room(const struct ensemble *ensemble)

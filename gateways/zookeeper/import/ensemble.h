@@ -4,6 +4,7 @@
 #pragma once
 
 #include "common/net/address.h"
+#include "common/net/lookup.h"
 #include "gateways/zookeeper/import/logins.h"
 #include "gateways/zookeeper/wire/jute.h"
 #include "gateways/zookeeper/wire/protocol.h"
@@ -25,6 +26,13 @@ struct ensemble *ensemble_create(struct ev_loop *events, const struct address *a
 int ensemble_connect(struct ensemble *ensemble, const struct logins *logins);
 /* Accepts NULL. */
 void ensemble_close(struct ensemble *ensemble);
+
+bool ensemble_has_logins(const struct ensemble *ensemble);
+/* The two ends of the connection. False if it has been lost. */
+bool ensemble_endpoints(const struct ensemble *ensemble, struct endpoint *near,
+                        struct endpoint *far);
+/* The server's answer to a four-letter word, for the caller to free. Empty if it gives none. */
+char *ensemble_say(struct ensemble *ensemble, const char *word);
 
 bool ensemble_has_room(const struct ensemble *ensemble);
 bool ensemble_is_idle(const struct ensemble *ensemble);

@@ -11,6 +11,7 @@
 #include "gateways/zookeeper/import/progress.h"
 #include "gateways/zookeeper/import/room.h"
 #include "gateways/zookeeper/import/scan.h"
+#include "gateways/zookeeper/import/server.h"
 #include "gateways/zookeeper/import/survey.h"
 
 #include <ev.h>
@@ -23,7 +24,8 @@
 struct import {
     const char *root;
     bool is_dry_run;
-    bool knows_lifetimes;
+    bool knows_lifetimes; /* From a server's files. */
+    bool is_all_permanent;
     struct address address;
     struct logins logins;
     struct lifetimes lifetimes;
@@ -67,6 +69,9 @@ static int read_options(const struct invocation *call, struct import *import)
     for (const char *folder; (folder = option_text_at(call, "data-dir", count)) != NULL;)
         folders[count++] = folder;
     import->knows_lifetimes = count > 0;
+    import->is_all_permanent = option_given(call, "all-permanent");
+    if (problem == NULL && count > 0 && import->is_all_permanent)
+        return report_usage(call, "--data-dir and --all-permanent do not go together");
     if (problem == NULL && count > 0) problem = lifetimes_read(folders, count, &import->lifetimes);
     return report_problem(EXIT_USAGE, problem);
 }
@@ -84,16 +89,35 @@ static void find_lifetimes(struct import *import)
     }
 }
 
+static bool has_own_nodes(const struct import_tree *tree)
+{
+    for (size_t i = 1; i < tree->nodes.count; i++)
+        if (!tree->nodes.items[i]->is_reserved) return true;
+    return false;
+}
+
+static void check_lifetimes(struct import *import)
+{
+    if (import->knows_lifetimes)
+        find_lifetimes(import);
+    else if (!import->is_all_permanent && has_own_nodes(&import->tree) &&
+             !server_predates_lifetimes(import->ensemble))
+        problems_add(&import->problems, PROBLEM_UNKNOWN_LIFETIMES, "/",
+                     "only the server's files show which nodes those are, and they cannot be read");
+}
+
 static int check(struct import *import, const char *config)
 {
     int status = target_connect(import->target, config);
     if (status == EXIT_DONE) status = copy_check_permission(import->target);
     if (status == EXIT_DONE) status = ensemble_connect(import->ensemble, &import->logins);
+    if (status == EXIT_DONE && !import->knows_lifetimes && !import->is_all_permanent)
+        import->knows_lifetimes = server_read_lifetimes(import->ensemble, &import->lifetimes);
     if (status == EXIT_DONE)
         status = scan_read(import->ensemble, import->root, &import->tree, &import->problems);
     if (status != EXIT_DONE) return status;
-    if (import->knows_lifetimes) find_lifetimes(import);
-    checks_run(&import->tree, &import->problems);
+    check_lifetimes(import);
+    checks_run(&import->tree, &import->logins, &import->problems);
     /* A root that could not be read leaves nothing to compare. */
     if (import->tree.nodes.items[0]->list == NULL) return EXIT_DONE;
     status = survey_before(import->target, &import->tree, &import->problems);
@@ -160,9 +184,8 @@ static void print_summary(const struct import *import, struct totals totals)
     if (import->knows_lifetimes)
         printf("Containers: %" PRIu64 ". Nodes with a time to live: %" PRIu64 ".\n",
                totals.containers, totals.with_ttl);
-    else
-        puts("Any containers and TTL nodes become permanent, since ZooKeeper shows them so. "
-             "--data-dir keeps their lifetimes.");
+    else if (import->is_all_permanent)
+        puts("Any containers and TTL nodes become permanent.");
     if (import->has_written)
         printf("The cell's revision is at least 0x%" PRIx64 ", above the zxid 0x%" PRIx64 ".\n",
                import->revision, import->tree.zxid);
@@ -218,6 +241,9 @@ const struct command import_zookeeper_command = {
         "HOST:PORT is the plain-text client port of any one server. Nodes keep their contents, "
         "versions, times, sequence counters and ACL lists, and the cell's revision rises above the "
         "ensemble's zxid. Ephemeral nodes and /zookeeper are skipped. It needs an administrator.\n"
+        "Only a server's files show which nodes are containers or have a time to live. On the "
+        "server's host the import looks for them. If it finds none, it refuses without --data-dir "
+        "or --all-permanent.\n"
         "It checks everything before it writes, overwrites nothing, and verifies the copy. It "
         "fails if the ensemble is written meanwhile. If it is interrupted, run it again.",
     .example = "pawl-gateway import-zookeeper zk1:2181 --dry-run\n"
@@ -228,10 +254,10 @@ const struct command import_zookeeper_command = {
     .options = OPTIONS(
         {"root", ARGUMENT_PATH, "PATH", "where ZooKeeper's / goes (default " DEFAULT_ROOT ")"},
         {"logins", ARGUMENT_FILE, "FILE", "digest logins for the ensemble, USER:PASSWORD a line"},
-        {"data-dir", ARGUMENT_FILE, "FOLDER",
-         "a server's dataDir, and again for its dataLogDir; without it, containers and TTL nodes "
-         "become permanent",
+        {"data-dir", ARGUMENT_FILE, "FOLDER", "a server's dataDir, and again for its dataLogDir",
          .repeats = true},
+        {"all-permanent", ARGUMENT_FLAG, NULL,
+         "read no server's files, and let containers and TTL nodes become permanent"},
         {"dry-run", ARGUMENT_FLAG, NULL, "only check; the ensemble may be in use"}),
     .run = run_import,
 };

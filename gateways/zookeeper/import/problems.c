@@ -22,15 +22,21 @@ static const struct {
     [PROBLEM_HIDDEN_HASH] = {"hidden_hash", "the ensemble shows some password hashes as \"x\"",
                              "put a login with the admin right, or the superuser's, in the file "
                              "of --logins; if the list itself says \"x\", set it anew"},
+    [PROBLEM_WRONG_PASSWORD] = {"wrong_password", "a password in the file of --logins is wrong",
+                                "correct it there"},
     [PROBLEM_PATH] = {"path", "Pawl cannot hold some paths",
                       "delete or rename them in ZooKeeper, or choose a shorter --root"},
     [PROBLEM_CONTENTS] = {"contents", "some nodes hold more than Pawl's limit of 1 MiB",
                           "shrink or delete them in ZooKeeper"},
     [PROBLEM_LIST] = {"acl_list", "Pawl cannot enforce some ACL lists",
                       "give those nodes lists of world, digest, ip or x509 entries in ZooKeeper"},
-    [PROBLEM_NOT_IN_FOLDER] = {"not_in_data_dir", "the files of --data-dir lack some nodes",
-                               "name the present dataDir of one of this ensemble's servers, and "
-                               "its dataLogDir too if it has one"},
+    [PROBLEM_UNKNOWN_LIFETIMES] =
+        {"unknown_lifetimes", "containers and TTL nodes would become permanent",
+         "run this on the server's host as its user, or give --data-dir its dataDir; if there are "
+         "no such nodes, or they may stay for ever, give --all-permanent"},
+    [PROBLEM_NOT_IN_FOLDER] = {"not_in_data_dir", "the server's files lack some nodes",
+                               "give --data-dir the present dataDir of one of this ensemble's "
+                               "servers, and its dataLogDir too if it has one"},
     [PROBLEM_WRITTEN] = {"written", "the ensemble was written during the import",
                          "stop its writers and import again; if anything was copied, first run "
                          "pawl rm -r",

@@ -76,8 +76,11 @@ static void leave_out(struct scan *scan, size_t index)
 
 static void on_unreadable(struct scan *scan, size_t index)
 {
-    problems_add(scan->problems, PROBLEM_UNREADABLE, (*found_at(scan, index))->path,
-                 "it is closed, and so is the way to any nodes beneath it");
+    problems_add(scan->problems, PROBLEM_UNREADABLE, (*found_at(scan, index))->path, "%s",
+                 ensemble_has_logins(scan->ensemble)
+                     ? "no login opens it; look for a wrong password, which ZooKeeper takes "
+                       "without complaint"
+                     : "it is closed, and so is the way to any nodes beneath it");
     leave_out(scan, index);
 }
 
