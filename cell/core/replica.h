@@ -133,6 +133,7 @@ struct replica_statistics {
     uint64_t sessions;
     uint64_t handles;
     uint64_t waiters;
+    uint64_t last_backup_ms;
     uint64_t memory_bytes;
     struct budget_report budget;
     uint64_t connections; /* Peers' too. */

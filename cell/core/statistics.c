@@ -21,6 +21,7 @@ void replica_statistics(const struct replica *replica, struct replica_statistics
         .sessions = machine_session_count(replica->state.machine),
         .handles = handles_handle_count(handles, 0),
         .waiters = handles_waiter_count(handles),
+        .last_backup_ms = machine_last_backup_ms(replica->state.machine),
         .memory_bytes = replica->settings.memory_bytes,
         .budget = budget_report(handles),
         .connections = replica->connections.count,

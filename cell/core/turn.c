@@ -246,6 +246,8 @@ uint64_t replica_flush(struct replica *replica, uint64_t now_ms, uint64_t wall_m
                        paxos_is_pacing(replica->state.paxos));
     /* Administrators go first, or a busy cell's batches would never leave them a slot. */
     admin_advance(&replica->admin);
+    uint64_t stored_ms = backups_take_news(&replica->admin.backups);
+    if (stored_ms != 0 && is_serving(replica)) master_enter_backup(replica->master, stored_ms);
     advance_shutdown(replica);
     propose(replica);
     flush_paxos(replica);

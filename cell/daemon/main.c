@@ -1,5 +1,6 @@
 /* pawld: runs one replica, or works on a data folder or a backup while none runs. */
 #include "cell/daemon/config.h"
+#include "cell/daemon/extract.h"
 #include "cell/daemon/offline.h"
 #include "cell/daemon/server.h"
 #include "common/api/cell_version.h"
@@ -29,6 +30,7 @@ static const char help[] =
     "         [--revoked FILE]] [--admin NAME]\n"
     "  pawld --merge NEW_FILE --restore FILE_OR_DATA_DIR...\n"
     "  pawld --check-backup FILE\n"
+    "  pawld --extract PATH --restore FILE\n"
     "  pawld --lineage-of FILE_OR_DATA_DIR\n"
     "\n"
     "Also --help and --version.\n"
@@ -38,13 +40,14 @@ static const char help[] =
     "data folder is wrong, or the replica has left the cell.\n";
 
 /* Exactly one of the modes is given. The flags after them go only with FORMAT, except that
- * RESTORE also goes with MERGE. */
+ * RESTORE also goes with MERGE and EXTRACT. */
 enum flag {
     HELP,
     VERSION,
     CONFIG,
     CHECK_BACKUP,
     LINEAGE_OF,
+    EXTRACT,
     MERGE,
     FORMAT,
     CELL,
@@ -69,6 +72,7 @@ static const struct option options[FLAG_COUNT + 1] = {
     [CONFIG] = {"config", required_argument, NULL, CONFIG},
     [CHECK_BACKUP] = {"check-backup", required_argument, NULL, CHECK_BACKUP},
     [LINEAGE_OF] = {"lineage-of", required_argument, NULL, LINEAGE_OF},
+    [EXTRACT] = {"extract", required_argument, NULL, EXTRACT},
     [MERGE] = {"merge", required_argument, NULL, MERGE},
     [FORMAT] = {"format", required_argument, NULL, FORMAT},
     [CELL] = {"cell", required_argument, NULL, CELL},
@@ -113,12 +117,13 @@ static char *parse(int count, char **arguments, const char *values[FLAG_COUNT],
 static char *check(const char *const values[FLAG_COUNT])
 {
     if (values[HELP] != NULL) return NULL;
-    if (values[MERGE] != NULL && values[RESTORE] == NULL)
-        return memory_format("--merge needs --restore");
+    bool reads_sources = values[MERGE] != NULL || values[EXTRACT] != NULL;
+    if (reads_sources && values[RESTORE] == NULL)
+        return memory_format("--%s needs --restore", values[MERGE] != NULL ? "merge" : "extract");
     const char *mode = NULL;
     for (enum flag flag = 0; flag < FLAG_COUNT; flag++) {
         const char *name = options[flag].name;
-        if (values[flag] == NULL || (flag == RESTORE && values[MERGE] != NULL)) continue;
+        if (values[flag] == NULL || (flag == RESTORE && reads_sources)) continue;
         if (flag > FORMAT && values[FORMAT] == NULL)
             return memory_format("--%s goes only with --format", name);
         if (flag > FORMAT) continue;
@@ -136,6 +141,7 @@ static int run(const char *const values[FLAG_COUNT], const char *const *sources)
         return printf("pawld %s (cell version %d)\n", PAWL_RELEASE, CELL_VERSION_LATEST) < 0;
     if (values[CHECK_BACKUP] != NULL) return offline_check_backup(values[CHECK_BACKUP]);
     if (values[LINEAGE_OF] != NULL) return offline_print_lineage(values[LINEAGE_OF]);
+    if (values[EXTRACT] != NULL) return extract_print(values[EXTRACT], values[RESTORE]);
     if (values[MERGE] != NULL) return offline_merge(values[MERGE], sources);
     if (values[FORMAT] == NULL) return (int)server_run(values[CONFIG]);
     return offline_format(&(struct offline_format_flags){

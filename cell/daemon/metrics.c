@@ -1,5 +1,6 @@
 #include "cell/daemon/metrics.h"
 
+#include "common/api/cell_version.h"
 #include "common/service/metric.h"
 
 #include <inttypes.h>
@@ -95,6 +96,9 @@ static void write_state(struct buffer *page, const struct replica_statistics *re
                  "What the state weighs.");
     metric_describe(page, "pawl_quota_use_ratio", "gauge", "The fullest quota of any principal.");
     buffer_format(page, "pawl_quota_use_ratio %.2f\n", (double)replica->quota_use_percent / 100);
+    if (replica->cell_version >= CELL_VERSION_2)
+        metric_gauge(page, "pawl_last_backup_timestamp_seconds", replica->last_backup_ms / 1000,
+                     "When a backup of this cell was last stored; 0 if none has been.");
 }
 
 static void write_requests(struct buffer *page, const struct replica_statistics *replica)

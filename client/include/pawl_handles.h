@@ -58,7 +58,7 @@ PAWL_API enum pawl_status pawl_set_contents(struct pawl_handle *handle, const vo
  * PAWL_IF_HOLDING. Options: generation, guards. */
 PAWL_API enum pawl_status pawl_delete(struct pawl_handle *handle,
                                       const struct pawl_options *options, struct pawl_call **call);
-/* Result: acl. */
+/* Options: revision. Result: acl. */
 PAWL_API enum pawl_status pawl_get_acl(struct pawl_handle *handle,
                                        const struct pawl_options *options, struct pawl_call **call);
 /* Guards. */

@@ -169,7 +169,8 @@ PAWL_API enum pawl_status pawl_cell_handover(struct pawl_client *client, uint32_
                                              const struct pawl_options *options,
                                              struct pawl_call **call);
 /* One part of a backup, from part zero; joined, they are the file. Result: contents, more, and
- * position, the next part. If the connection is lost it gives PAWL_NOT_SENT: start again. */
+ * position, the next part. If the connection is lost it gives PAWL_NOT_SENT: start again.
+ * Once the file is stored, ask for part UINT64_MAX, which sets the time of the last backup. */
 PAWL_API enum pawl_status pawl_cell_backup(struct pawl_client *client, uint64_t part,
                                            const struct pawl_options *options,
                                            struct pawl_call **call);

@@ -98,3 +98,13 @@ enum pawl_status library_edit_acls(struct pawl_session *session, const char *pat
                               .edit_acls.names = library_acl_names(acl)};
     return library_ask_session(session, &request, options, call);
 }
+
+enum pawl_status library_set_children_created(struct pawl_session *session, const char *path,
+                                              uint64_t count, const struct pawl_options *options,
+                                              struct pawl_call **call)
+{
+    struct request request = {.method = METHOD_SET_COUNTERS,
+                              .path = text_of(path),
+                              .set_counters.counters.children_created = count};
+    return library_ask_session(session, &request, options, call);
+}

@@ -32,6 +32,11 @@ struct pawl_transaction *library_transaction_restricted(const struct pawl_transa
 enum pawl_status library_edit_acls(struct pawl_session *session, const char *path,
                                    enum acl_edit edit, const struct pawl_acl *acl,
                                    const struct pawl_options *options, struct pawl_call **call);
+/* Sets the number of a node's next sequential child, for `pawl import`. Only for administrators,
+ * and from cell version 2. */
+enum pawl_status library_set_children_created(struct pawl_session *session, const char *path,
+                                              uint64_t count, const struct pawl_options *options,
+                                              struct pawl_call **call);
 /* Ends a leadership but keeps its lock, for `pawl elect` while its command stops. The session may
  * be any of the holder's principal. PAWL_UNSUPPORTED on a cell of version 1. */
 enum pawl_status library_withdraw(struct pawl_session *session, const char *sequencer,

@@ -2,6 +2,7 @@
 
 #include "common/base/escape.h"
 #include "common/base/invariant.h"
+#include "common/command/progress.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -26,6 +27,7 @@ __attribute__((format(printf, 2, 0))) static void say(const struct command *help
     if (help_for != NULL)
         buffer_format(&line, " (see \"%s %s --help\")", tool_name, help_for->name);
     buffer_format(&line, "\n");
+    progress_clear();
     fputs((const char *)line.data, stderr);
     buffer_free(&line);
     free(message);

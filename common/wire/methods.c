@@ -217,7 +217,7 @@ const struct method_schema method_schemas[METHOD_COUNT] = {
         TAKES(SESSION, IN(handle), IN(path), IN(flags), IN(at_revision), IN(after), IN(page_limit)),
         GIVES(PAGE_OF(nodes, node_schema), OUT(cacheable), MAYBE_STAT)},
     [METHOD_GET_ACL] = {
-        TAKES(SESSION, IN(handle), IN(path)),
+        TAKES(SESSION, IN(handle), IN(path), MAYBE(at_revision)),
         GIVES(OUT(revision), STRUCT_FIELD(struct result, acl, acl_schema))},
     [METHOD_CHECK] = {TAKES(SESSION, IN(sequencer)), GIVES(OUT(revision))},
     [METHOD_LEADER] = {

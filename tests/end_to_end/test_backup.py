@@ -4,9 +4,11 @@ import concurrent.futures
 import itertools
 import os
 import threading
+import time
 
 from harness import PAWL, wait_until
 from harness.locks import start_holder
+from harness.monitoring import metrics, start_monitored
 from harness.principals import config_of, issue
 from harness.raw import CREATE, DO_SET, RECURSIVE, WITH_CONTENTS, Connection, Session, tls_context
 
@@ -141,3 +143,33 @@ def test_a_backup_that_is_abandoned_frees_its_place(shared_cell, path, tmp_path)
         with connect(shared_cell) as connection:
             assert connection.call("backup", 0)[2]
     shared_cell.pawl("backup", tmp_path / "backup")
+
+
+def test_the_time_of_the_last_stored_backup_outlasts_masters_and_restarts(make_cell, tmp_path):
+    cell = start_monitored(make_cell, replicas=3)
+
+    def times(cell):
+        name = "pawl_last_backup_timestamp_seconds"
+        return {metrics(cell, number)[name] for number in cell.running()}
+
+    (tmp_path / "notes").write_text("not a backup")
+    cell.pawl("backup", tmp_path / "notes", status=2)
+    with open("/dev/full", "wb") as full:
+        cell.pawl("backup", "-", stdout=full, status=1)
+    assert times(cell) == {0}
+
+    began = int(time.time())
+    piped = cell.pawl("backup", "-", text=False).stdout
+    assert "is whole" in cell.pawl("backup", "--check", "-", input=piped).stdout
+    taken = max(times(cell))
+    assert began <= taken <= time.time()
+    cell.kill(cell.master())
+    cell.master()
+    wait_until(lambda: times(cell) == {taken})
+    cell.kill_all()
+    cell.start_all()
+    wait_until(lambda: times(cell) == {taken})
+
+    cell.pawl("backup", tmp_path / "backup")
+    drill = start_monitored(make_cell, replicas=1, init_options=["--restore", tmp_path / "backup"])
+    assert times(drill) == {0}

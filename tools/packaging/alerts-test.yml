@@ -274,3 +274,18 @@ tests:
           - {labels: '{alertname="PawlGatewayDown"}', value: 1}
           - {labels: '{alertname="PawlGatewayNearlyFull"}', value: 2}
           - {labels: '{alertname="PawlGatewayNotReady"}', value: 1}
+
+  - name: One cell's last backup is just recent enough, and another's is not
+    interval: 1m
+    input_series:
+      - series: 'pawl_last_backup_timestamp_seconds{job="pawl-a",instance="a"}'
+        values: -87900+0x40
+      - series: 'pawl_last_backup_timestamp_seconds{job="pawl-a",instance="behind"}'
+        values: -200000+0x40
+      - series: 'pawl_last_backup_timestamp_seconds{job="pawl-b",instance="b"}'
+        values: -90001+0x40
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 35m
+        exp_samples:
+          - {labels: '{alertname="PawlBackupOverdue"}', value: 1}

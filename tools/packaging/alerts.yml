@@ -98,6 +98,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} will soon turn clients away."
 
+      - alert: PawlBackupOverdue
+        expr: time() - max by (job) (pawl_last_backup_timestamp_seconds) > 25 * 3600
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} has had no backup for over a day."
+
       - alert: PawlCertificateExpiring
         expr: pawl_certificate_expiry_timestamp_seconds - time() < 30 * 86400
         labels: {severity: warning}

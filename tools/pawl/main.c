@@ -2,6 +2,7 @@
 #include "common/command/complete.h"
 #include "common/command/manual.h"
 #include "common/command/parse.h"
+#include "tools/pawl/data/data.h"
 #include "tools/pawl/files/files.h"
 #include "tools/pawl/frame/complete_path.h"
 #include "tools/pawl/frame/connect.h"
@@ -33,7 +34,8 @@ static const struct command_group files_commands = {
     "Files",
     COMMANDS(&set_command, &create_command, &get_command, &read_command, &mkdir_command,
              &ls_command, &tree_command, &rm_command, &stat_command, &txn_command, &watch_command,
-             &session_open_command, &session_renew_command, &session_close_command),
+             &session_open_command, &session_renew_command, &session_close_command, &export_command,
+             &import_command),
 };
 
 static const struct command_group recipes_commands = {

@@ -1,5 +1,8 @@
 #include "cell/core/admin/backup.h"
 
+#include "common/api/backup_part.h"
+#include "common/api/cell_version.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -101,8 +104,32 @@ static void send_part(struct backups *backups, struct backup *backup, struct ope
     finish(backups, backup);
 }
 
+/* Sending the last part proves nothing, since the client may yet fail to write it. */
+static void note_stored(struct backups *backups, struct operator_call *call)
+{
+    const struct view_source *view = backups->view;
+    if (call->epoch == 0 || view->serving_epoch != call->epoch) {
+        view_redirect(view, &call->waiting);
+    } else if (paxos_version(view->state->paxos) < CELL_VERSION_2) {
+        waiting_call_refuse(&call->waiting, PAWL_UNSUPPORTED,
+                            "a cell of version 1 does not keep the time of its last backup");
+    } else if (call->noted_ms == 0) {
+        call->noted_ms = backups->news_ms = backups->runtime->wall_ms;
+    } else if (machine_last_backup_ms(view->state->machine) >= call->noted_ms) {
+        waiting_call_succeed(&call->waiting, &(struct result){0});
+    }
+}
+
+uint64_t backups_take_news(struct backups *backups)
+{
+    uint64_t news_ms = backups->news_ms;
+    backups->news_ms = 0;
+    return news_ms;
+}
+
 void backups_advance(struct backups *backups, struct operator_call *call)
 {
+    if (call->target == BACKUP_PART_STORED) return note_stored(backups, call);
     struct backup *backup = find(backups, call->waiting.client);
     if (call->target == 0 && backup != NULL &&
         (backup->next_part > 0 || backups->view->serving_epoch != call->epoch)) {

@@ -9,5 +9,6 @@ struct operator_call {
     uint64_t epoch;       /* That in which this replica was serving when the call came, or zero. */
     uint64_t target;      /* The replica, the slot or the backup's part that the call is about. */
     uint64_t deadline_ms; /* Zero if it has none yet. */
+    uint64_t noted_ms;    /* The time that a call gave the log for a backup; zero until then. */
     char address[];       /* Of a replica to add. */
 };

@@ -308,6 +308,10 @@ static bool apply_entry(const struct apply_step *step, const struct entry *entry
         handles_go_on(step->machine->handles, entry->path, step->time_ms);
         report_consequences(step);
         break;
+    case ENTRY_BACKUP:
+        step->machine->last_backup_ms = entry->stored_ms;
+        step->machine->last_backup_is_unsaved = true;
+        break;
     case ENTRY_BUDGET:
         return budget_set(step->machine->handles, entry->voters);
     case ENTRY_CHANGE:

@@ -33,6 +33,7 @@ static const struct {
                  STRUCT_FIELD(struct entry, terms.origin, origin_schema), OF(terms.lease_ms)),
     [ENTRY_LAPSE] = DECISION("lapse", CELL_VERSION_2, OF(path), OF(token)),
     [ENTRY_GO_ON] = DECISION("go_on", CELL_VERSION_2, OF(path)),
+    [ENTRY_BACKUP] = DECISION("backup", CELL_VERSION_2, OF(stored_ms)),
 };
 
 void entries_begin(struct buffer *batch)

@@ -19,6 +19,7 @@ enum entry_type {
     ENTRY_RESUME,    /* session, tenancy, and of terms the secret, origin and lease. */
     ENTRY_LAPSE,     /* path, token */
     ENTRY_GO_ON,     /* path */
+    ENTRY_BACKUP,    /* stored_ms */
     ENTRY_CHANGE,    /* request */
 };
 
@@ -31,6 +32,7 @@ struct entry {
     struct text path; /* Of the lock or node; empty for the freeze that follows a restore. */
     uint64_t token;   /* Of the expired grant whose lock-delay is over; or the lapse's stamp. */
     uint64_t tenancy;
+    uint64_t stored_ms; /* When a client said that it had stored a backup, since 1970. */
     voter_budget_array voters;
     struct request request;
 };

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#define LAST_BACKUP_KEY text_bytes(TEXT("b"))
 #define HANDLES_PREFIX 'h'
 #define SESSIONS_PREFIX 's'
 
@@ -43,6 +44,11 @@ void machine_found(struct machine *machine, uint32_t cell_version, uint64_t cell
 bool machine_load(struct machine *machine, struct bytes key, struct bytes value)
 {
     if (key.size == 0) return false;
+    if (bytes_equal(key, LAST_BACKUP_KEY)) {
+        if (value.size != sizeof(uint64_t)) return false;
+        machine->last_backup_ms = buffer_read_u64(value.data);
+        return true;
+    }
     if (key.data[0] == HANDLES_PREFIX)
         return handles_load(machine->handles, bytes_after(key, 1), value);
     return key.data[0] == SESSIONS_PREFIX &&
@@ -61,6 +67,8 @@ bool machine_finish_load(struct machine *machine)
 
 void machine_restore(struct machine *machine, uint64_t cell, uint64_t revision, bool wait)
 {
+    machine->last_backup_is_unsaved = machine->last_backup_ms != 0;
+    machine->last_backup_ms = 0;
     /* End every session before sweeping any, or one could be granted a lock that another frees. */
     struct session *session = sessions_after(machine->sessions, 0);
     for (; session != NULL; session = sessions_after(machine->sessions, session->id))
@@ -95,8 +103,18 @@ static void erase_prefixed(struct record_sink *sink, struct bytes key)
     self->next->erase(self->next, prefixed(self, key));
 }
 
+static void save_last_backup(struct machine *machine, struct record_sink *sink)
+{
+    struct buffer value = {0};
+    buffer_append_u64(&value, machine->last_backup_ms);
+    sink->put(sink, LAST_BACKUP_KEY, buffer_bytes(&value));
+    buffer_free(&value);
+    machine->last_backup_is_unsaved = false;
+}
+
 void machine_save(struct machine *machine, struct record_sink *sink)
 {
+    if (machine->last_backup_is_unsaved) save_last_backup(machine, sink);
     struct prefixed_sink module = {{put_prefixed, erase_prefixed}, sink};
     *buffer_reserve(&module.key, 1) = HANDLES_PREFIX;
     handles_save(machine->handles, &module.sink);
@@ -107,12 +125,14 @@ void machine_save(struct machine *machine, struct record_sink *sink)
 
 size_t machine_unsaved_bytes(const struct machine *machine)
 {
-    return handles_unsaved_bytes(machine->handles) + sessions_unsaved_bytes(machine->sessions);
+    return handles_unsaved_bytes(machine->handles) + sessions_unsaved_bytes(machine->sessions) +
+           machine->last_backup_is_unsaved * sizeof(uint64_t);
 }
 
 size_t machine_unsaved_records(const struct machine *machine)
 {
-    return handles_unsaved_records(machine->handles) + sessions_unsaved_records(machine->sessions);
+    return handles_unsaved_records(machine->handles) + sessions_unsaved_records(machine->sessions) +
+           machine->last_backup_is_unsaved;
 }
 
 bool machine_record_is_replicated(struct bytes key)
@@ -134,4 +154,9 @@ struct sessions *machine_sessions(const struct machine *machine)
 uint64_t machine_session_count(const struct machine *machine)
 {
     return sessions_count(machine->sessions);
+}
+
+uint64_t machine_last_backup_ms(const struct machine *machine)
+{
+    return machine->last_backup_ms;
 }

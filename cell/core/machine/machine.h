@@ -52,3 +52,5 @@ bool machine_record_is_replicated(struct bytes key);
 struct handles *machine_handles(const struct machine *machine);
 struct sessions *machine_sessions(const struct machine *machine);
 uint64_t machine_session_count(const struct machine *machine);
+/* When a backup of this cell was last stored, since 1970; zero if none has been. */
+uint64_t machine_last_backup_ms(const struct machine *machine);

@@ -8,6 +8,8 @@
 struct machine {
     struct handles *handles;
     struct sessions *sessions;
+    uint64_t last_backup_ms;
+    bool last_backup_is_unsaved;
     struct decoder decoder; /* Holds the entries that are being applied, */
     struct buffer outcome;  /* and this the last one's encoded result or failure. */
 };

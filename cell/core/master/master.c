@@ -630,6 +630,11 @@ void master_enter_budget(struct master *master, voter_budget_array voters)
     batches_enter(&master->batches, &(struct entry){ENTRY_BUDGET, .voters = voters});
 }
 
+void master_enter_backup(struct master *master, uint64_t stored_ms)
+{
+    batches_enter(&master->batches, &(struct entry){ENTRY_BACKUP, .stored_ms = stored_ms});
+}
+
 uint32_t master_freeze_left_ms(const struct master *master)
 {
     uint64_t token = handles_freeze_token(master->context.handles);

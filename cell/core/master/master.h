@@ -34,6 +34,8 @@ bool master_apply(struct master *master, struct bytes batch);
 void master_on_stall(struct master *master, uint64_t stalled_ms);
 /* Puts in the log what each voter can hold. Only from cell version 2. */
 void master_enter_budget(struct master *master, voter_budget_array voters);
+/* Puts in the log when a backup was stored. Only from cell version 2. */
+void master_enter_backup(struct master *master, uint64_t stored_ms);
 /* How much longer a restore keeps all locks frozen; zero if it does not. */
 uint32_t master_freeze_left_ms(const struct master *master);
 

@@ -186,6 +186,11 @@ struct backup_header restore_source(const struct restore *restore)
     return restore->source;
 }
 
+struct machine *restore_machine(const struct restore *restore)
+{
+    return restore->machine;
+}
+
 uint64_t restore_base_revision(const struct restore *restore)
 {
     return handles_base_revision(machine_handles(restore->machine));

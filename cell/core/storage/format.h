@@ -37,6 +37,7 @@ struct backup_header {
 /* A restore reads one backup and then finishes. Both steps return NULL, or what is wrong as a
  * constant phrase; then discard all that the sink was given. */
 struct restore;
+struct machine;
 
 /* With a NULL sink it only checks the backup, and cannot finish. */
 struct restore *restore_create(struct record_sink *sink);
@@ -44,6 +45,8 @@ void restore_destroy(struct restore *restore);
 const char *restore_read_backup(struct restore *restore, struct bytes file);
 /* Its members last as long as both the restore and the file. */
 struct backup_header restore_source(const struct restore *restore);
+/* The state that was read, which lasts as long as the restore. */
+struct machine *restore_machine(const struct restore *restore);
 /* What the lineage's first cell counted its revisions from. */
 uint64_t restore_base_revision(const struct restore *restore);
 /* Adds a revocation that the backup may lack. */

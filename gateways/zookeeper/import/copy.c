@@ -1,7 +1,7 @@
 #include "gateways/zookeeper/import/copy.h"
 
+#include "common/command/progress.h"
 #include "common/command/report.h"
-#include "gateways/zookeeper/import/progress.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

@@ -1,8 +1,8 @@
 #include "gateways/zookeeper/import/ensemble.h"
 
 #include "common/base/invariant.h"
+#include "common/command/progress.h"
 #include "common/command/report.h"
-#include "gateways/zookeeper/import/progress.h"
 
 #include <errno.h>
 #include <ev.h>

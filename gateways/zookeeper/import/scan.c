@@ -1,8 +1,8 @@
 #include "gateways/zookeeper/import/scan.h"
 
 #include "common/api/path.h"
+#include "common/command/progress.h"
 #include "common/command/report.h"
-#include "gateways/zookeeper/import/progress.h"
 
 #include <stdlib.h>
 

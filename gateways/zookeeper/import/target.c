@@ -3,9 +3,9 @@
 #include "client/loop/loop.h"
 #include "common/api/methods.h"
 #include "common/base/clock.h"
+#include "common/command/progress.h"
 #include "common/command/report.h"
 #include "common/net/certificates.h"
-#include "gateways/zookeeper/import/progress.h"
 
 #include <errno.h>
 #include <ev.h>

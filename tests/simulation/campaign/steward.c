@@ -1,5 +1,7 @@
 #include "tests/simulation/campaign/steward.h"
 
+#include "common/api/backup_part.h"
+
 #define PATIENCE_MS 1500
 #define RETRY (150 * MILLISECOND)
 #define MAX_CHANGES 3
@@ -58,7 +60,9 @@ static void begin_something(struct steward *steward)
         if (draw_percent(&sim->world, 50)) request.handover.successor = any_server(steward)->number;
         steward->call = sim_operate(steward->client, request, PATIENCE_MS);
     } else if (choice == 1) {
-        steward->call = sim_operate(steward->client, (struct request){METHOD_VERIFY}, PATIENCE_MS);
+        struct request request = {METHOD_BACKUP, .backup.part = BACKUP_PART_STORED};
+        if (draw_percent(&sim->world, 50)) request = (struct request){METHOD_VERIFY};
+        steward->call = sim_operate(steward->client, request, PATIENCE_MS);
     } else if (choice == 2) {
         struct server *server = any_server(steward);
         server_shut_down(server, draw_scale(&sim->world, MILLISECOND, SECOND));

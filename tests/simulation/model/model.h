@@ -145,6 +145,7 @@ struct model_totals {
     uint64_t handles;
     uint64_t waiters;
     uint64_t sessions;
+    uint64_t last_backup_ms;
 };
 
 struct model_weight {

@@ -126,6 +126,12 @@ static void apply_entry(struct referee *referee, const struct entry *entry)
         tally_path(referee->sim->tally, "backlog_followed_up", 1);
         model_go_on(model, entry->path);
     }
+    if (entry->type == ENTRY_BACKUP) {
+        REQUIRE(referee->world, model->cell_version >= CELL_VERSION_2,
+                "a backup at cell version 1");
+        tally_path(referee->sim->tally, "backup_noted", 1);
+        model->totals.last_backup_ms = entry->stored_ms;
+    }
     if (entry->type == ENTRY_BUDGET) budgets_on_entry(referee, entry->voters);
     if (entry->type == ENTRY_CREATE) budgets_on_request(referee);
     if (entry->type == ENTRY_CREATE) openings_on_create(referee, entry);
@@ -240,6 +246,8 @@ void referee_on_applied(struct referee *referee, struct server *server,
     compare(referee, server, slot, "handles", handles_handle_count(handles, 0), totals->handles);
     compare(referee, server, slot, "waiters", handles_waiter_count(handles), totals->waiters);
     compare(referee, server, slot, "sessions", machine_session_count(machine), totals->sessions);
+    compare(referee, server, slot, "last backup", machine_last_backup_ms(machine),
+            totals->last_backup_ms);
     if (facts->weight != 0)
         compare(referee, server, slot, "weight", budget_report(handles).used_bytes, facts->weight);
     if ((slot + server->number) % SLOTS_PER_CHECK != 0) return;

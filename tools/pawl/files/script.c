@@ -6,9 +6,9 @@
 #include "common/base/duration.h"
 #include "common/base/memory.h"
 #include "tools/pawl/files/acl_list.h"
+#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/report.h"
 
-#include <openssl/evp.h>
 #include <stdlib.h>
 
 /* One condition or operation being read. After the first fault, the rest go unreported. */
@@ -155,27 +155,12 @@ static void take_acl_list(struct script_entry *entry, struct acl_list *list)
     }
 }
 
-static void decode_base64(struct script_entry *entry, struct text text)
-{
-    uint8_t *room = buffer_reserve(&entry->contents, text.size + 1);
-    EVP_ENCODE_CTX *decoder = EVP_ENCODE_CTX_new();
-    int size = 0;
-    int last = 0;
-    if (decoder != NULL) EVP_DecodeInit(decoder);
-    /* OpenSSL takes "-" for the end of a PEM block, and would drop the rest in silence. */
-    if (decoder == NULL || memchr(text.data, '-', text.size) != NULL ||
-        EVP_DecodeUpdate(decoder, room, &size, (const uint8_t *)text.data, (int)text.size) < 0 ||
-        EVP_DecodeFinal(decoder, room + size, &last) < 0)
-        fault(entry, "value_base64", "is not base64 in the standard alphabet, with padding");
-    entry->contents.size = (size_t)size + (size_t)last;
-    EVP_ENCODE_CTX_free(decoder);
-}
-
 static void take_contents(struct script_entry *entry, bool required)
 {
     if (has(entry, "value_base64")) {
         if (has(entry, "value")) fault(entry, "", "has both \"value\" and \"value_base64\"");
-        decode_base64(entry, take_text(entry, "value_base64"));
+        if (!json_decode_base64(take_text(entry, "value_base64"), &entry->contents))
+            fault(entry, "value_base64", "is not base64 in the standard alphabet, with padding");
     } else if (required || has(entry, "value")) {
         struct text value = take_text(entry, "value");
         buffer_append(&entry->contents, value.data, value.size);

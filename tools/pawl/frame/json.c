@@ -48,3 +48,21 @@ void json_put_value(json_t *object, struct bytes contents)
     put(object, "value_base64", json_string((const char *)encoded));
     free(encoded);
 }
+
+bool json_decode_base64(struct text text, struct buffer *bytes)
+{
+    bytes->size = 0;
+    uint8_t *room = buffer_reserve(bytes, text.size + 1);
+    EVP_ENCODE_CTX *decoder = EVP_ENCODE_CTX_new();
+    int size = 0;
+    int last = 0;
+    if (decoder != NULL) EVP_DecodeInit(decoder);
+    /* OpenSSL takes "-" for the end of a PEM block, and would drop the rest in silence. */
+    bool is_sound =
+        decoder != NULL && memchr(text.data, '-', text.size) == NULL &&
+        EVP_DecodeUpdate(decoder, room, &size, (const uint8_t *)text.data, (int)text.size) >= 0 &&
+        EVP_DecodeFinal(decoder, room + size, &last) >= 0;
+    bytes->size = (size_t)size + (size_t)last;
+    EVP_ENCODE_CTX_free(decoder);
+    return is_sound;
+}

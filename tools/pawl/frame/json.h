@@ -2,7 +2,7 @@
  * object from json_object(), and none fails. */
 #pragma once
 
-#include "common/base/bytes.h"
+#include "common/base/buffer.h"
 
 #include <jansson.h>
 #include <pawl_types.h>
@@ -14,3 +14,6 @@ void json_put_text(json_t *object, const char *key, const char *text);
 void json_put_flag(json_t *object, const char *key, bool flag);
 /* "value", or "value_base64" if the contents are not UTF-8. */
 void json_put_value(json_t *object, struct bytes contents);
+
+/* Replaces `bytes`. False unless the text is base64 in the standard alphabet, with padding. */
+bool json_decode_base64(struct text text, struct buffer *bytes);

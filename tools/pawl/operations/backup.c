@@ -1,13 +1,15 @@
+#include "common/api/backup_part.h"
 #include "common/base/duration.h"
 #include "common/base/file.h"
 #include "tools/pawl/frame/connect.h"
 #include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
+#include "tools/pawl/frame/scratch.h"
+#include "tools/pawl/operations/backup_file.h"
 #include "tools/pawl/operations/backup_header.h"
 #include "tools/pawl/operations/operations.h"
 #include "tools/pawl/setup/interruption.h"
-#include "tools/pawl/setup/pawld.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -83,8 +85,6 @@ static void show_progress(const struct backup_download *backup, bool is_over)
 
 static enum pawl_status copy_parts(struct backup_download *backup, struct pawl_client *client)
 {
-    backup->size = 0;
-    if (ftruncate(backup->draft.descriptor, 0) != 0) backup->write_error = errno;
     enum pawl_status status = PAWL_OK;
     bool more = true;
     for (uint64_t part = 0; more && backup->write_error == 0 && interruption_signal() == 0;) {
@@ -110,6 +110,8 @@ static int copy(struct backup_download *backup, struct pawl_client *client)
     for (int attempt = 1; attempt < MAX_ATTEMPTS && status_is_outage(status) && backup->size > 0;
          attempt++) {
         report_note("the master was lost during the backup; starting again");
+        backup->size = 0;
+        if (ftruncate(backup->draft.descriptor, 0) != 0) backup->write_error = errno;
         status = copy_parts(backup, client);
     }
     if (interruption_signal() != 0) return EXIT_SIGNAL + interruption_signal();
@@ -124,6 +126,16 @@ static int copy(struct backup_download *backup, struct pawl_client *client)
     if (error == 0) return EXIT_DONE;
     return report(EXIT_NO, "cannot write %s: %s; no backup was made", backup->file,
                   strerror(error));
+}
+
+/* A cell of version 1 keeps no such time, and the first release knows of no such part. */
+static void tell_cell_it_is_stored(struct pawl_client *client)
+{
+    enum pawl_status status = pawl_cell_backup(client, BACKUP_PART_STORED, NULL, NULL);
+    if (status_is_outage(status)) status = pawl_cell_backup(client, BACKUP_PART_STORED, NULL, NULL);
+    if (status != PAWL_OK && status != PAWL_UNSUPPORTED && status != PAWL_NOT_FOUND)
+        report_note("the backup is whole, but the cell's metrics may not show it: %s",
+                    pawl_message());
 }
 
 static void print_backup(const struct invocation *call, const struct backup_download *backup)
@@ -143,10 +155,11 @@ static void print_backup(const struct invocation *call, const struct backup_down
 static int take_backup(struct invocation *call, const char *file)
 {
     struct stat facts;
-    if (strcmp(file, "-") == 0 || (stat(file, &facts) == 0 && !S_ISREG(facts.st_mode)))
-        return report_usage(
-            call, "%s is not an ordinary file, which a backup needs in order to appear whole",
-            file);
+    if (stat(file, &facts) == 0 && !S_ISREG(facts.st_mode))
+        return report_usage(call,
+                            "%s is not an ordinary file, which a backup needs in order to appear "
+                            "whole; for standard output, give -",
+                            file);
     struct pawl_client *client;
     int status = connect_client(call, &client);
     if (status != EXIT_DONE) return status;
@@ -158,46 +171,49 @@ static int take_backup(struct invocation *call, const char *file)
                         : report(EXIT_USAGE, "cannot write %s: %s", file, file_error_text(error));
     file_draft_close(&backup.draft);
     interruption_resume();
-    if (status == EXIT_DONE) print_backup(call, &backup);
-    return status;
+    if (status != EXIT_DONE) return status;
+    tell_cell_it_is_stored(client);
+    print_backup(call, &backup);
+    return EXIT_DONE;
 }
 
-static int print_header(const struct invocation *call, const char *file, struct bytes said)
+/* What has gone down a pipe cannot be taken back, so this never starts again. */
+static int stream_backup(struct invocation *call)
 {
-    json_t *header = json_loadb((const char *)said.data, said.size, 0, NULL);
-    const char *cell, *lineage;
-    json_int_t revision, nodes, taken_ms;
-    int status = EXIT_DONE;
-    if (json_unpack(header, "{s:s, s:s, s:I, s:I, s:I}", "cell", &cell, "lineage", &lineage,
-                    "revision", &revision, "nodes", &nodes, "taken_ms", &taken_ms) != 0) {
-        status = report(EXIT_NO, "pawld did not describe %s; use a pawld of this release", file);
-    } else if (call->json) {
-        output_json(json_pack("{s:s, s:s, s:I, s:I, s:s}", "cell", lineage, "cell_id", cell,
-                              "revision", revision, "nodes", nodes, "taken_at",
-                              time_words((uint64_t)taken_ms / 1000).text));
-    } else {
-        output_line("%s is whole: cell %s at revision %lld, with %lld nodes, taken %s.", file, cell,
-                    revision, nodes, time_words((uint64_t)taken_ms / 1000).text);
+    if (call->json) return report_usage(call, "--json needs standard output, so name a FILE");
+    if (isatty(STDOUT_FILENO))
+        return report_usage(call, "a backup is not text: redirect standard output, or name a FILE");
+    struct pawl_client *client;
+    int status = connect_client(call, &client);
+    if (status != EXIT_DONE) return status;
+    scratch_close_output_to_others();
+    struct backup_download backup = {.draft.descriptor = STDOUT_FILENO};
+    enum pawl_status copied = copy_parts(&backup, client);
+    /* A pipe or a socket cannot be synced. */
+    if (backup.write_error == 0 && fsync(STDOUT_FILENO) != 0 && errno != EINVAL && errno != EROFS)
+        backup.write_error = errno;
+    if (backup.write_error != 0)
+        return report(EXIT_NO, "cannot write to standard output: %s; the backup is cut short",
+                      strerror(backup.write_error));
+    if (copied == PAWL_NOT_FOUND)
+        return report(EXIT_NO, "the backup is cut short, because the cell gave up waiting for the "
+                               "reader of standard output: back up to a file first");
+    if (copied != PAWL_OK) {
+        status = report_status(copied);
+        return backup.size == 0 ? status : report(status, "the backup is cut short: discard it");
     }
-    json_decref(header);
-    return status;
-}
-
-static int check_backup(const struct invocation *call, const char *file)
-{
-    if (access(file, R_OK) != 0)
-        return report(EXIT_USAGE, "cannot read %s: %s", file, strerror(errno));
-    struct buffer said = {0};
-    int status = pawld_run(PAWLD_ARGUMENTS("--check-backup", file), &said);
-    if (status == EXIT_DONE) status = print_header(call, file, buffer_bytes(&said));
-    buffer_free(&said);
-    return status;
+    tell_cell_it_is_stored(client);
+    return EXIT_DONE;
 }
 
 static int run_backup(struct invocation *call)
 {
-    const char *file = call->operands[0];
-    return option_given(call, "check") ? check_backup(call, file) : take_backup(call, file);
+    const char *file = call->operands[0], *root = option_text(call, "extract");
+    if (root != NULL && option_given(call, "check"))
+        return report_usage(call, "--extract checks the backup too, so leave --check out");
+    if (root != NULL) return backup_file_extract(root, file);
+    if (option_given(call, "check")) return backup_file_check(call, file);
+    return strcmp(file, "-") == 0 ? stream_backup(call) : take_backup(call, file);
 }
 
 const struct command backup_command = {
@@ -205,11 +221,16 @@ const struct command backup_command = {
     .summary = "Copy one revision of the whole cell to a file, while it runs",
     .details = "FILE appears whole or not at all, and only its owner can read it. If it exists, it "
                "must be empty or a backup of this same cell; a restored cell counts as another. "
-               "\"pawl init --restore FILE\" makes a new cell from it.",
-    .example = "pawl backup monday.pawl\npawl backup --check monday.pawl",
+               "\"pawl init --restore FILE\" makes a new cell from it.\n"
+               "A FILE of - is standard output, or with --check and --extract standard input.",
+    .example = "pawl backup monday.pawl\npawl backup --check monday.pawl\npawl backup - | gzip > "
+               "monday.pawl.gz\n"
+               "pawl backup --extract /app monday.pawl | pawl import /app-monday -",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
     .operands = OPERANDS({"FILE", ARGUMENT_FILE}),
     .options = OPTIONS({"check", ARGUMENT_FLAG, NULL,
-                        "only test that FILE is whole and unaltered; needs pawld, but no cell"}),
+                        "only test that FILE is whole and unaltered; needs pawld, but no cell"},
+                       {"extract", ARGUMENT_PATH, "PATH",
+                        "print that subtree of FILE as an export; needs pawld, but no cell"}),
     .run = run_backup,
 };

@@ -1,4 +1,4 @@
-#include "gateways/zookeeper/import/progress.h"
+#include "common/command/progress.h"
 
 #include "common/base/clock.h"
 
@@ -28,6 +28,7 @@ void progress_show(const char *step, uint64_t done, uint64_t total)
 
 void progress_clear(void)
 {
-    if (is_shown) fputs(ERASE_LINE, stderr);
+    if (!is_shown) return;
+    fputs(ERASE_LINE, stderr);
     is_shown = false;
 }
