@@ -54,8 +54,8 @@ static void print_node(struct extraction *extraction, struct text path)
         ask(extraction, (struct request){METHOD_READ, .read.operations = {&list, 1}}, &listed);
     INVARIANT(found);
     if (!export_includes(extraction->root, path, got.stat.lifetime)) return;
-    struct node_entry node = {path, got.stat, got.contents,
-                              .acl_list = listed.nodes.items[0].acl_list};
+    struct node_entry node = {path, got.stat, got.contents};
+    if ((got.stat.marks & PAWL_HAS_ACL_LIST) != 0) node.acl_list = listed.nodes.items[0].acl_list;
     export_write_node(&extraction->lines, &node, names.acl);
     extraction->nodes++;
     if (extraction->lines.size >= WRITE_BYTES) flush(extraction);

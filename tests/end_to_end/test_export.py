@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait_until
+from harness import ROOT, wait_until
 from harness.principals import Ordinary, open_root
 
 PLACEHOLDER = "# pawl import has not finished this node\n"
@@ -92,6 +92,15 @@ def test_any_bytes_and_every_lasting_kind_of_node_come_back(shared_cell, path, t
     cell.pawl("rm", "-r", f"{path}/deep")
     cell.pawl("session", "close", tmp_path / "session")
     cell.pawl("rm", "-r", path)
+
+
+def test_a_subtree_comes_out_of_the_first_releases_backup(shared_cell, path):
+    backup = ROOT / "tests" / "formats" / "version-1" / "cell.backup"
+    text = shared_cell.pawl("backup", "--extract", "/", backup).stdout
+    run_import(shared_cell, path, text)
+    copies = nodes_in(export(shared_cell, path))
+    values = {f"/{name}".rstrip("/"): node.get("value") for name, node in nodes_in(text).items()}
+    assert len(values) > 2 and values == {name: node.get("value") for name, node in copies.items()}
 
 
 def test_a_file_gives_the_same_nodes_however_it_was_saved(shared_cell, path):
