@@ -1,7 +1,5 @@
-/* The queue's loads. Each worker is a thread with an agent, and by default a connection, of its
- * own. It takes an item and finishes it, and a producer then puts another, so the queue keeps its
- * length.
- */
+/* The queue's loads. Each worker is a thread with an agent, and so a session, of its own. Each item
+ * that is finished is replaced, so the queue keeps its length. */
 #include "common/base/memory.h"
 #include "tools/bench/meter.h"
 
@@ -15,12 +13,17 @@
 /* Enough that no worker has to wait, and so few that nearly all must. */
 #define LEAST_BACKLOG 2000
 #define TRICKLE 8
+/* As for a pool on eight hosts. It is fixed, since connections have a cost of their own. */
+#define CONNECTIONS 8
 
 struct conveyor {
     struct bench *bench;
     char *directory;
     struct meter meter;
     struct pawl_session *producer;
+    /* The producer replaces items, so that waiting workers get them. Otherwise each finish does:
+     * a second writer would slow a lone worker down, and so flatter many. */
+    bool is_fed;
     _Atomic uint64_t numbered;
     _Atomic uint64_t unfinished_sum; /* Of the items' numbers. A lost or repeated item upsets it. */
     sem_t removed;                   /* Posted for each item that is not replaced. */
@@ -40,7 +43,7 @@ static void on_put(void *context, struct pawl_call *call)
     bench_result(call, "a put");
 }
 
-static void put_item(struct conveyor *conveyor)
+static struct pawl_transaction *make_put(struct conveyor *conveyor)
 {
     uint64_t number = ++conveyor->numbered;
     conveyor->unfinished_sum += number;
@@ -50,9 +53,31 @@ static void put_item(struct conveyor *conveyor)
     struct pawl_transaction *put = pawl_transaction_create();
     bench_expect(pawl_transaction_put(put, conveyor->directory, value, sizeof value), PAWL_OK,
                  "a put");
+    return put;
+}
+
+static void produce(struct conveyor *conveyor)
+{
+    struct pawl_transaction *put = make_put(conveyor);
     bench_expect(pawl_transact(conveyor->producer, put, PAWL_OPTIONS(.on_done = on_put), NULL),
                  PAWL_PENDING, "a put");
     pawl_transaction_free(put);
+}
+
+static void finish_item(struct queue_worker *worker, const struct pawl_item *item)
+{
+    struct conveyor *conveyor = worker->conveyor;
+    if (item->attempt != 1 || item->contents_size != BENCH_VALUE_SIZE)
+        bench_fail("an item was claimed twice, or lost its value");
+    uint64_t number;
+    memcpy(&number, item->contents, sizeof number);
+    conveyor->unfinished_sum -= number;
+    bool is_replaced = conveyor->meter.phase != PHASE_OVER;
+    struct pawl_transaction *also = is_replaced && !conveyor->is_fed ? make_put(conveyor) : NULL;
+    bench_expect(pawl_queue_finish(worker->agent, item, also, NULL), PAWL_OK, "a finish");
+    pawl_transaction_free(also);
+    if (is_replaced && conveyor->is_fed) produce(conveyor);
+    if (!is_replaced) sem_post(&conveyor->removed);
 }
 
 static void *work(void *context)
@@ -63,17 +88,9 @@ static void *work(void *context)
     struct pawl_item *item;
     enum pawl_status status;
     while ((status = pawl_queue_take(worker->agent, conveyor->directory, NULL, &item)) == PAWL_OK) {
-        if (item->attempt != 1 || item->contents_size != BENCH_VALUE_SIZE)
-            bench_fail("an item was claimed twice, or lost its value");
-        uint64_t number;
-        memcpy(&number, item->contents, sizeof number);
-        bench_expect(pawl_queue_finish(worker->agent, item, NULL, NULL), PAWL_OK, "a finish");
+        finish_item(worker, item);
         pawl_item_free(item);
-        conveyor->unfinished_sum -= number;
-        if (meter_note(&conveyor->meter, &worker->samples, &began_ns))
-            put_item(conveyor);
-        else
-            sem_post(&conveyor->removed);
+        meter_note(&conveyor->meter, &worker->samples, &began_ns);
     }
     bench_expect(status, PAWL_POISONED, "a take");
     return NULL;
@@ -91,11 +108,11 @@ static void remove_queue(const struct conveyor *conveyor)
 
 static json_t *run_queue(struct bench *bench, size_t count, size_t length)
 {
-    size_t connections = bench->connections != 0 ? MIN(bench->connections, count) : count;
+    size_t connections = MIN(bench->connections != 0 ? bench->connections : CONNECTIONS, count);
     struct conveyor conveyor = {bench, memory_format("%s-queue", bench->root),
-                                .producer = bench_connect(bench)};
+                                .producer = bench_connect(bench), .is_fed = length < count};
     sem_init(&conveyor.removed, 0, 0);
-    for (size_t i = 0; i < length; i++) put_item(&conveyor);
+    for (size_t i = 0; i < length; i++) produce(&conveyor);
     bench_expect(pawl_node_stat(conveyor.producer, conveyor.directory, NULL, NULL), PAWL_OK,
                  "filling the queue");
     struct queue_worker *workers = memory_zeroed(count * sizeof *workers);
@@ -107,9 +124,16 @@ static json_t *run_queue(struct bench *bench, size_t count, size_t length)
         bench_expect(pawl_agent_open(worker->client, PAWL_SESSION_OPTIONS(.label = "pawl-bench"),
                                      &worker->agent),
                      PAWL_OK, "opening an agent");
-        if (pthread_create(&worker->thread, NULL, work, worker) != 0)
-            bench_fail("cannot start a thread");
+        /* An agent connects at its first call. That is no part of an item's cost. */
+        struct pawl_queue_page *page;
+        bench_expect(
+            pawl_queue_list(worker->agent, conveyor.directory, PAWL_OPTIONS(.limit = 1), &page),
+            PAWL_OK, "listing the queue");
+        pawl_queue_page_free(page);
     }
+    for (size_t i = 0; i < count; i++)
+        if (pthread_create(&workers[i].thread, NULL, work, &workers[i]) != 0)
+            bench_fail("cannot start a thread");
     meter_run(&conveyor.meter, bench);
     for (size_t i = 0; i < length; i++) sem_wait(&conveyor.removed);
     if (conveyor.unfinished_sum != 0) bench_fail("the items that were finished are not those put");
