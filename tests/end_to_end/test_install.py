@@ -118,11 +118,12 @@ def test_man_pages_are_well_formed_and_pawl_1_has_every_option(processes, prefix
         assert [each for each in options if each not in pages["pawl.1"]] in ([], ["--help"])
 
 
-def test_the_manual_and_its_man_page_name_every_call_of_the_library(prefix):
+def test_the_manual_and_its_man_page_name_every_call_of_the_library(processes, prefix):
     listed = set((PACKAGING / "libpawl.symbols").read_text().split())
-    for page in "doc/pawl/use/library.md", "man/man3/libpawl.3":
-        named = re.findall(r"pawl_\w+", (prefix / "share" / page).read_text())
-        assert listed - set(named) == set(), page
+    man_page = prefix / "share" / "man" / "man3" / "libpawl.3"
+    shown = processes.run("groff", "-k", "-man", "-Tascii", "-P-cbou", man_page).stdout
+    for text in (prefix / "share" / "doc" / "pawl" / "use" / "library.md").read_text(), shown:
+        assert listed - set(re.findall(r"pawl_\w+", text)) == set()
 
 
 def test_the_development_package_has_the_examples_and_they_build(processes, prefix, tmp_path):

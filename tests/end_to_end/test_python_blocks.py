@@ -45,12 +45,20 @@ def take_item(s, path):
     return s.queue_take(path)
 
 
+def take_handle(s, path):
+    handle = s.open(path, write=True, create=True)
+    handle.acquire()
+    return handle
+
+
 OPENERS = {
     "lock": lambda s, path: s.lock(path),
     "election": lambda s, path: s.elect(path, "me"),
     "item": take_item,
     "registration": lambda s, path: s.register(path, "me"),
     "watch": lambda s, path: s.watch(path),
+    "job": lambda s, path: s.once(path, key="k"),
+    "handle": take_handle,
 }
 
 
@@ -259,6 +267,14 @@ INTERRUPTED = """
         with held:
             pass
 
+    def handle():
+        with s.open(path, write=True, create=True) as opened:
+            opened.acquire()
+
+    def job():
+        with s.once(path, key=str(turn)):
+            pass
+
     def session():
         with pawl.connect() as own:
             own.lock(path)
@@ -326,7 +342,9 @@ INTERRUPTED = """
 
 @pytest.mark.parametrize("events", ["call", pytest.param("call line", marks=pytest.mark.long)])
 @pytest.mark.parametrize(
-    "kind", ["lock", "returned", "named", "session", "item", "registration", "task"]
+    "kind",
+    ["lock", "returned", "named", "session", "item", "registration", "task"]
+    + [pytest.param(kind, marks=pytest.mark.long) for kind in ("handle", "job")],
 )
 def test_an_interrupt_at_any_point_leaves_nothing_held(shared_cell, path, kind, events):
     program = spawn_python(shared_cell, INTERRUPTED, path, kind, events)

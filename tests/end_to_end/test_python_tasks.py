@@ -10,6 +10,7 @@ import pytest
 
 from harness import ROOT, wait_until
 from harness.python import ENVIRONMENT, load_pawl
+from harness.recipes import pause_past_lease, resume
 
 pawl = load_pawl()
 
@@ -139,6 +140,30 @@ def test_tasks_that_are_cancelled_at_random_lose_no_item_and_leave_nothing(
     run(shared_cell, main)
 
 
+def test_closing_the_session_ends_every_kind_of_task(shared_cell, rival, path):
+    rival.queue_put(f"{path}/full", "x")
+
+    async def main(s):
+        edits = (await s.view(f"{path}/view")).changes()
+        events = (await s.open(path, events=pawl.On.CONFLICT)).events()
+        streams = [edits, s.follow_members(f"{path}/group"), s.follow_leader(f"{path}/leader")]
+        for stream in streams:
+            await stream.next()
+        streams += [events, await s.watch(f"{path}/a", resume=True)]
+        streams.append(s.audit(f"{path}/a", follow=True))
+        waits = [each.next() for each in streams] + [s.wait(f"{path}/a")]
+        waits += [s.queue_put(f"{path}/full", "x", limit=1) for _ in range(3)]
+        waits.append(s.queue_take(f"{path}/queue"))
+        tasks = [asyncio.create_task(each) for each in waits]
+        await until(lambda: waiting(rival, f"{path}/queue"))
+        await s.close()
+        outcomes = await asyncio.gather(*tasks, return_exceptions=True)
+        assert [type(each) for each in outcomes] == [pawl.Closed] * len(tasks)
+
+    run(shared_cell, main)
+    assert own_sessions(rival) == []
+
+
 def test_a_claim_that_wins_after_its_task_gave_up_is_taken_back(make_cell):
     cell = make_cell(replicas=1)
 
@@ -233,7 +258,13 @@ def test_the_manuals_service_goes_on_through_a_change_of_master_and_a_dead_host(
         s.set("/shop/settings/price", "7")
         first.kill()
         wait_until(lambda: not s.queue_items("/shop/orders"))
+
+        # The survivor stalls until all its sessions have expired, and then takes up every role.
+        wait_until(second.lines)
+        pause_past_lease(cell, second)
         s.queue_put("/shop/orders", "order-30")
+        resume(second)
+        second.wait_for_lines(2)
         wait_until(lambda: not s.queue_items("/shop/orders"))
         receipts = s.children("/shop/receipts", values=True)
         assert sorted(each.value for each in receipts) == sorted(

@@ -49,7 +49,7 @@ BEGIN {
     printf ".TH %s %s \"\" \"Pawl %s\" \"Pawl Manual\"\n", toupper(name), section, release
     printf ".SH NAME\n%s \\- %s\n.SH DESCRIPTION\n", name, summary
     if (verbatim) print ".EX"
-    else print ".nh\n.ad l" # Names and paths are long, and must not be broken.
+    else print ".nr HY 0\n.nh\n.ad l" # Names and paths are long, and must not be broken.
 }
 
 FNR == 1 { depth = split(FILENAME, parts, "/"); folder = parts[depth - 1] }

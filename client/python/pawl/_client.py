@@ -368,7 +368,8 @@ class Client:
     def _note_event(self, key: int | None, event: Any) -> None:
         if take := self.event_takers.get(key or 0):
             take(event.contents)
-        self.announce_change()
+        if not take or event.contents.type == Constant.EVENT_INVALID:
+            self.announce_change()
         if not event.contents.handle and event.contents.type in EVENTS:
             self._tell(EVENTS[event.contents.type])
 

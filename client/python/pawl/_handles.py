@@ -67,6 +67,7 @@ class Handle(Held):
         self._closing = Closing(client)
         self._events: collections.deque[HandleEvent] = collections.deque()
         self._events_end: Error | None = None
+        self._readers: set[Latch] = set()
 
     # The node
 
@@ -281,18 +282,26 @@ class Handle(Held):
             raise Invalid("this handle asked for no events: give `events` to `open`")
         closed = Latch()
 
-        def has_none() -> bool:
-            self._check_open()
-            if closed.is_set:
-                raise Closed("the stream was closed")
-            if not self._events and self._events_end is not None:
-                raise self._events_end.with_traceback(None)
-            return not self._events
-
         async def get(timeout: float | None) -> HandleEvent:
-            if not await wait_for_doubt(self._client, has_none, timeout):
-                raise TimedOut(f"nothing happened to {self.path} in that time")
-            return self._events.popleft()
+            client, deadline = self._client, Deadline(timeout)
+            while True:
+                client.listeners.add(changed := Latch())
+                self._readers.add(changed)
+                try:
+                    self._check_open()
+                    if closed.is_set:
+                        raise Closed("the stream was closed")
+                    end = self._events_end  # First, since it is set after the last event has come.
+                    if self._events:
+                        return self._events.popleft()
+                    if end is not None:
+                        raise end.with_traceback(None)
+                    if deadline.left() == 0:
+                        raise TimedOut(f"nothing happened to {self.path} in that time")
+                    await client.wait_for_news(changed, deadline)
+                finally:
+                    self._readers.discard(changed)
+                    client.listeners.discard(changed)
 
         def stop() -> None:
             closed.set()
@@ -326,6 +335,8 @@ class Handle(Held):
         if event.status and not (event.type == On.MISSED and event.status == HistoryGone.status):
             cause = lib.pawl_status_description(event.status)
             self._events_end = from_status(event.status, event.path + b": " + cause)
+        for reader in list(self._readers):
+            reader.set()
 
     async def _open(self) -> None:
         client = self._client
