@@ -100,3 +100,4 @@ def test_a_reader_whose_events_are_gone_exits_76(make_cell):
     refusal = shipper.pawl("audit", "--from", 1, status=76)
     assert refusal.stdout == "" and "audit_size" in refusal.stderr
     assert deeds(audit(shipper)) == [("admin", "created", "/last")]
+    assert "has nothing from before revision" in shipper.pawl("audit").stderr

@@ -5,6 +5,7 @@
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/operations/operations.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@
 struct auditor {
     const char *path;
     bool follows;
+    bool takes_oldest; /* It was given no revision to start from. */
     uint64_t from;
     char *cursor;  /* NULL before the first page. */
     uint64_t last; /* The cell's revision at the first page. */
@@ -82,6 +84,18 @@ static bool print_page(struct auditor *auditor, const struct pawl_result *page)
     return auditor->follows || page->position <= auditor->last;
 }
 
+/* It asked for the beginning, so that it can say when that is gone. Returns whether to ask again.
+ */
+static bool settle_for_oldest(struct auditor *auditor, const struct pawl_result *refusal)
+{
+    if (refusal->status != PAWL_HISTORY_GONE || !auditor->takes_oldest || auditor->cursor != NULL)
+        return false;
+    report_note("the audit trail has nothing from before revision %" PRIu64, refusal->detail);
+    auditor->from = 0;
+    auditor->takes_oldest = false;
+    return true;
+}
+
 /* Until it is done, the session ends or output fails. */
 static enum pawl_status print_pages(struct auditor *auditor, struct pawl_session *session)
 {
@@ -92,7 +106,8 @@ static enum pawl_status print_pages(struct auditor *auditor, struct pawl_session
                             PAWL_OPTIONS(.revision = auditor->from, .after = auditor->cursor,
                                          .timeout_ms = auditor->follows ? PAWL_FOREVER : 0),
                             &page);
-        goes_on = status == PAWL_OK && print_page(auditor, pawl_call_result(page));
+        goes_on = status == PAWL_OK ? print_page(auditor, pawl_call_result(page))
+                                    : settle_for_oldest(auditor, pawl_call_result(page));
         pawl_call_free(page);
     }
     return status;
@@ -114,9 +129,10 @@ static int print_trail(struct invocation *call, struct auditor *auditor)
 static int run_audit(struct invocation *call)
 {
     struct auditor auditor = {call->operand_count > 0 ? call->operands[0] : "/",
-                              option_given(call, "follow"), option_number(call, "from", 0)};
+                              option_given(call, "follow"), !option_given(call, "from"),
+                              option_number(call, "from", 0)};
     /* To libpawl zero is the oldest kept; here it is the beginning. */
-    if (option_given(call, "from") && auditor.from == 0) auditor.from = 1;
+    if (auditor.from == 0) auditor.from = 1;
     if (auditor.follows) output_end_with_reader();
     int status = print_trail(call, &auditor);
     free(auditor.cursor);
