@@ -211,6 +211,9 @@ def test_each_new_ability_is_refused_clearly_at_version_1(old_cell, master, tmp_
         "txn -",
         "acl set /a --allow world:anyone:r",
         "read /a",
+        "audit",
+        "whoami",
+        "role grant ada backup",
         f"session open {tmp_path}/session",
     ]:
         assert "upgrade" in cell.pawl(*line.split(), input=check, status=1).stderr, line
@@ -218,6 +221,7 @@ def test_each_new_ability_is_refused_clearly_at_version_1(old_cell, master, tmp_
     for line in "create /a/b", "ls /a", "members /a", "wait /a --children 1":
         assert "is a file" in cell.pawl(*line.split(), status=1).stderr, line
     assert not (tmp_path / "session").exists()
+    assert "writer" not in cell.pawl_json("stat", "/a")
 
     pawl = load_pawl()
     pytest.raises(pawl.Unsupported, pawl.connect, cell.config, secret=bytes(16), resume=1)
