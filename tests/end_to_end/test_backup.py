@@ -159,7 +159,8 @@ def test_the_time_of_the_last_stored_backup_outlasts_masters_and_restarts(make_c
     assert times(cell) == {0}
 
     began = int(time.time())
-    piped = cell.pawl("backup", "-", text=False).stdout
+    cell.pawl("role", "grant", "keeper", "backup")
+    piped = cell.pawl("backup", "-", *config_of(issue(cell, "keeper")), text=False).stdout
     assert "is whole" in cell.pawl("backup", "--check", "-", input=piped).stdout
     taken = max(times(cell))
     assert began <= taken <= time.time()

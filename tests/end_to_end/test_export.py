@@ -112,6 +112,7 @@ def test_a_file_gives_the_same_nodes_however_it_was_saved(shared_cell, path):
     for text in [
         *(windows.encode(name) for name in ["utf-8-sig", "utf-16", "utf-16-be", "utf-16-le"]),
         json.dumps(lines, indent=4, sort_keys=True),
+        plain.replace('"nodes": 2', '"nodes": 2.0').replace('export": 1', 'export": "1"'),
     ]:
         assert "0 created, 0 replaced, 2 unchanged" in run_import(shared_cell, path, text).stdout
 
@@ -136,6 +137,7 @@ def test_a_fault_in_the_last_node_is_named_and_nothing_is_written(shared_cell, p
         ({"path": "/old/a", "acl_list": [{"scheme": "sasl"}]}, 1, "malformed entry"),
         ({"path": "/older"}, 2, "line 3002: a node needs"),
         ({"path": "/old/a", "valeu": "x"}, 2, 'no field "valeu"'),
+        ({"path": "/old/a", "ttl_ms": 0.5}, 2, "whole number"),
         ({"path": "/old/a", "value": 1}, 2, "must be a string"),
         ({"path": "/old/a", "value_base64": "hunter2!"}, 2, "not base64"),
         ({"path": "/old/a", "acl": {"read": "admin"}}, 2, 'under "write"'),

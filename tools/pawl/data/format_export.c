@@ -2,6 +2,7 @@
 #include "common/api/party.h"
 #include "common/api/path.h"
 #include "common/api/validate.h"
+#include "common/base/duration.h"
 #include "common/wire/export_lines.h"
 #include "tools/pawl/data/formats.h"
 #include "tools/pawl/frame/report.h"
@@ -23,14 +24,19 @@ static bool flag_in(struct reader *reader, const json_t *object, const char *key
     return json_is_true(value);
 }
 
+/* Some tools save a whole number as 5.0 or "5". `most` is small enough for a double to be exact. */
 static uint64_t number_in(struct reader *reader, const json_t *object, const char *key,
                           uint64_t most)
 {
     json_t *value = json_object_get(object, key);
-    if (value != NULL && (!json_is_integer(value) || (uint64_t)json_integer_value(value) > most))
+    double real = json_number_value(value);
+    uint64_t number = real >= 0 && real <= (double)most ? (uint64_t)real : 0;
+    bool is_whole = json_is_string(value) ? number_parse(json_string_value(value), &number)
+                                          : json_is_number(value) && (double)number == real;
+    if (value != NULL && (!is_whole || number > most))
         json_stream_fail(&reader->stream, "\"%s\" must be a whole number, at most %" PRIu64, key,
                          most);
-    return (uint64_t)json_integer_value(value);
+    return number;
 }
 
 static struct text text_in(struct reader *reader, const json_t *object, const char *key)
@@ -167,7 +173,7 @@ static void read_body(struct reader *reader, struct text root, bool in_array)
     if (line == NULL)
         return json_stream_fail(stream, "the export is cut short, since its last line has no "
                                         "\"end\": make or copy it again");
-    uint64_t expected = number_in(reader, line, "nodes", INT64_MAX);
+    uint64_t expected = number_in(reader, line, "nodes", UINT32_MAX);
     if (json_object_get(line, "nodes") != NULL && expected != count)
         json_stream_fail(stream,
                          "the export had %" PRIu64 " nodes, but has %" PRIu64
@@ -197,7 +203,7 @@ void format_read_export(struct reader *reader)
     struct text root = text_in(reader, header, "root");
     if (format == NULL)
         refuse_other_format(stream);
-    else if (json_number_value(format) != EXPORT_FORMAT)
+    else if (number_in(reader, header, "pawl_export", UINT32_MAX) != EXPORT_FORMAT)
         json_stream_fail(stream, "a later release wrote this export: use its pawl");
     else if (path_problem(root, false) != NULL)
         json_stream_fail(stream, "\"root\" must be the path that was exported");
