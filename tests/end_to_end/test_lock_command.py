@@ -149,6 +149,7 @@ def test_leave_daemons_releases_when_the_command_exits(shared_cell, path):
         ("lock /a -c id", "one of them"),
         ("lock /a --stop-signal QUITE", "QUITE"),
         ("lock /a --stop-signal STOP", "does not end"),
+        ("lock /a --stop-signal TTOU", "does not end"),
         ("elect /a --as me --eligible=", "--eligible is empty"),
         ("once /a", "--key or --min-gap"),
         ("once /a --key k --min-gap 1h", "--key or --min-gap"),

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import time
 
 import pytest
@@ -47,6 +48,15 @@ def test_a_standby_that_went_stale_since_its_last_probe_is_never_named(shared_ce
     assert follower.wait_for_lines(2) == ["", "current"] and stale.output() == ""
 
 
+def test_an_eligible_candidate_whose_value_is_refused_runs_nothing(make_cell):
+    cell = make_cell(replicas=1)
+    cell.pawl("create", "/primary", "")
+    cell.pawl("quota", "set", "admin", "--bytes", "1")
+    options = ["--as", "x" * 1000, "--eligible", "true"]
+    result = cell.pawl("elect", "/primary", *options, "--", "echo", "ran", status=1)
+    assert result.stdout == "" and "quota" in result.stderr
+
+
 @pytest.mark.parametrize("limit", [["--try"], ["--wait", "100ms"]])
 def test_a_limited_wait_ends_for_a_candidate_that_is_not_eligible(shared_cell, path, limit):
     options = ["--as", "me", "--eligible", "false", *limit]
@@ -65,6 +75,17 @@ def test_the_stop_signal_takes_the_place_of_sigterm(shared_cell, path, verb, nam
     holder.wait_for_lines()
     holder.send_signal(signal.Signals[f"SIG{cause.upper()}"])
     assert holder.wait_for_lines(2) == ["up", "USR1"]
+
+
+@pytest.mark.parametrize("name", ["INT", "QUIT"])
+def test_the_stop_signal_works_in_a_scripts_background_job(shared_cell, path, name):
+    # A shell without job control starts such a job with both signals ignored.
+    line = f"trap 'echo stopped; exit' {name}; echo up; while :; do sleep 0.02; done"
+    script = f'pawl lock {path} --stop-signal {name} -c "{line}" & read -r _; kill $!; wait $!'
+    shell = shared_cell.spawn("sh", "-c", script, stdin=subprocess.PIPE)
+    shell.wait_for_lines()
+    shell.stdin.close()
+    assert (shell.finish(), shell.lines()) == (0, ["up", "stopped"])
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])

@@ -97,6 +97,26 @@ def test_a_stuck_run_is_stopped_and_fails_even_if_it_exits_0(shared_cell, path):
     assert outcomes(shared_cell, path) == [("k", "succeeded", 0), ("k", "failed", 124)]
 
 
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT])
+def test_a_run_that_was_told_to_end_fails_even_if_it_exits_0(shared_cell, path, number):
+    line = "trap 'exit 0' TERM HUP INT; sleep 120 & echo; wait"
+    job = shared_cell.spawn_pawl("once", path, "--key", "k", "-c", line)
+    job.wait_for_lines()
+    job.send_signal(number)
+    assert job.finish() == 128 + number and "will be run again" in job.errors()
+    assert once(shared_cell, path, "--key", "k")
+    assert outcomes(shared_cell, path) == [("k", "succeeded", 0), ("k", "failed", 128 + number)]
+
+
+def test_a_signal_that_does_not_ask_a_run_to_end_leaves_it_a_success(shared_cell, path):
+    line = "trap 'kill $!; exit 0' USR1; sleep 120 & echo; wait"
+    job = shared_cell.spawn_pawl("once", path, "--key", "k", "-c", line)
+    job.wait_for_lines()
+    job.send_signal(signal.SIGUSR1)
+    assert job.finish() == 0
+    assert outcomes(shared_cell, path) == [("k", "succeeded", 0)]
+
+
 def test_a_run_whose_pawl_is_killed_is_lost_and_the_next_starts_at_once(shared_cell, path):
     slow = ["--key", "k", "--lease", "60s", "--lock-delay", "60s"]
     await_grant(first := shared_cell.spawn_pawl("once", path, *slow, "--", *HOLD))

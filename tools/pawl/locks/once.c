@@ -9,6 +9,7 @@
 #include "tools/pawl/locks/locks.h"
 #include "tools/pawl/locks/reign.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 enum {
@@ -100,17 +101,27 @@ static enum pawl_status record_end(struct once *once, int exit_status)
     }
 }
 
-static int end_run(struct once *once, struct job_result result)
+/* The status to record. Many programs exit 0 when they are told to end, with their work half done,
+ * so only a run that was left alone can succeed. */
+static int judge_run(struct once *once, struct job_result result)
 {
     const struct lock_settings *settings = once->reign.locks.settings;
     const char *program = settings->program[0];
-    int exit_status = result.status;
-    if (result.ending == CHILD_CANCELLED) exit_status = EXIT_SIGNAL + result.exit_signal;
-    if (result.ending == CHILD_STOPPED)
-        exit_status = once->reign.ran_too_long
-                          ? report(EXIT_RAN_TOO_LONG, "stopped %s: it ran past --stop-after %s",
-                                   program, duration_format(settings->stop_after_ms).text)
-                          : reign_report_loss(&once->reign);
+    if (result.ending == CHILD_CANCELLED) return EXIT_SIGNAL + result.exit_signal;
+    if (result.ending == CHILD_STOPPED && once->reign.ran_too_long)
+        return report(EXIT_RAN_TOO_LONG, "stopped %s: it ran past --stop-after %s", program,
+                      duration_format(settings->stop_after_ms).text);
+    if (result.ending == CHILD_STOPPED) return reign_report_loss(&once->reign);
+    if (result.status != EXIT_DONE || result.interruption == 0) return result.status;
+    return report(EXIT_SIGNAL + result.interruption,
+                  "%s exited 0, but SIG%s may have cut it short, so it will be run again", program,
+                  sigabbrev_np(result.interruption));
+}
+
+static int end_run(struct once *once, struct job_result result)
+{
+    const char *program = once->reign.locks.settings->program[0];
+    int exit_status = judge_run(once, result);
     enum pawl_status status = record_end(once, exit_status);
     if (status == PAWL_OK || exit_status != EXIT_DONE) return exit_status;
     if (status_is_outage(status))
@@ -165,8 +176,9 @@ const struct command once_command = {
                "succeeded, or a run that succeeded began less than --min-gap ago. Then it says who "
                "ran it, and exits 0. While one host runs it the others wait, and the next takes "
                "over if it fails. `pawl runs` lists the runs.\n"
-               "A crash between the command's end and the record of its success means a second "
-               "run.",
+               "A run that is stopped, or told to end by a signal to pawl, has failed even if it "
+               "exits 0. A crash between the command's end and the record of its success means a "
+               "second run.",
     .example = "pawl once /cron/backup --key \"$(date -u +%F)\" --stop-after 2h -- backup --all\n"
                "pawl once /cron/sweep --min-gap 50m --quiet -- sweep",
     .traits = COMMAND_CONNECTS | COMMAND_RUNS,

@@ -93,6 +93,18 @@ struct job_result reign_run(struct reign *reign)
     return result;
 }
 
+/* False, after a report, if the cell refuses the value. A lock that was lost is no refusal. */
+static bool publish_before_start(struct reign *reign)
+{
+    publish_once(reign);
+    enum pawl_status status = pawl_call_wait(reign->publication, ANSWER_WAIT_MS);
+    if (status == PAWL_OK || status == PAWL_PENDING || held_locks_state(&reign->locks) != PAWL_OK)
+        return true;
+    reign->locks.exit_status =
+        report(exit_status_of(status), "%s", pawl_call_result(reign->publication)->message);
+    return false;
+}
+
 bool reign_acquire(struct reign *reign)
 {
     signals_catch();
@@ -103,11 +115,7 @@ bool reign_acquire(struct reign *reign)
     if (!held_locks_acquire(&reign->locks)) return false;
     /* The value did not come with the grant, since the candidate had yet to be checked. */
     const struct probe_settings *probes = &reign->locks.settings->probes;
-    if (probes->eligible != NULL && probes->ready == NULL) {
-        publish_once(reign);
-        pawl_call_wait(reign->publication, ANSWER_WAIT_MS);
-    }
-    return true;
+    return probes->eligible == NULL || probes->ready != NULL || publish_before_start(reign);
 }
 
 static bool must_hold(struct held_locks *locks, uint64_t until_ms)

@@ -96,7 +96,8 @@ static int read_stop_signal(const struct invocation *call, struct lock_settings 
     if (number == 0)
         return report_usage(call, "--stop-signal must be a signal such as INT or QUIT, not \"%s\"",
                             text);
-    if (number == SIGSTOP || number == SIGTSTP || number == SIGCONT)
+    if (number == SIGSTOP || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU ||
+        number == SIGCONT)
         return report_usage(call,
                             "--stop-signal %s pauses or continues a command, and does not "
                             "end it; give a signal such as INT or QUIT",

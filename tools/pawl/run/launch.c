@@ -93,6 +93,18 @@ static bool prepare(const struct child_plan *plan)
     return true;
 }
 
+/* The stop signal must work even if pawl was given it ignored or blocked. A script starts its
+ * background jobs with SIGINT and SIGQUIT ignored. */
+static void admit_stop_signal(int number)
+{
+    if (number == 0) return;
+    signal(number, SIG_DFL);
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+}
+
 void launch_command(const struct child_plan *plan, int gate)
 {
     /* If the supervisor died before this call, the gate never opens. */
@@ -103,6 +115,7 @@ void launch_command(const struct child_plan *plan, int gate)
     if (!prepare(plan)) give_up(gate, launch_failure(errno));
     if (clock_now_ms() >= start_by_ms) give_up(gate, (struct child_outcome){CHILD_TOO_LATE});
     signals_restore();
+    admit_stop_signal(plan->stop_signal);
     execvp(plan->program[0], plan->program);
     give_up(gate, launch_failure(errno));
 }
