@@ -83,6 +83,66 @@ enum paxos_change membership_add(struct membership *membership, struct text addr
     return PAXOS_CHANGE_PENDING;
 }
 
+static bool is_being_replaced(const struct paxos_members *members, uint32_t number)
+{
+    for (size_t i = 0; i < members->count; i++)
+        if (members->items[i].replaces == number) return true;
+    return false;
+}
+
+static enum paxos_change check_loss(const struct membership *membership,
+                                    const struct paxos_member *lost)
+{
+    const struct paxos_peer *peer = links_find_member(membership->links, lost);
+    if (lost->number == membership->env->number || (peer != NULL && peer->linked))
+        return PAXOS_CHANGE_STILL_RUNNING;
+    if (lost->leaving || is_being_replaced(&membership->acceptor->chosen.members, lost->number))
+        return PAXOS_CHANGE_UNFINISHED;
+    if (membership->acceptor->chosen.members.next_number == UINT32_MAX)
+        return PAXOS_CHANGE_TOO_MANY;
+    return PAXOS_CHANGE_PENDING;
+}
+
+/* The lost member goes in the same entry that adds the learner. It can never vote again, so to keep
+ * it until the learner votes would only raise the majority that the others must make. */
+enum paxos_change membership_rejoin(struct membership *membership, struct text address,
+                                    uint32_t lost_number, uint64_t incarnation, uint32_t *number)
+{
+    INVARIANT(incarnation != 0);
+    if (proposer_mastership(membership->proposer) == 0) return PAXOS_CHANGE_NOT_MASTER;
+    if (!may_change(membership)) return PAXOS_CHANGE_PENDING;
+    const struct paxos_members *members = &membership->acceptor->chosen.members;
+    const struct paxos_member *lost = NULL;
+    for (size_t i = 0; i < members->count; i++) {
+        const struct paxos_member *member = &members->items[i];
+        if (!text_equal(text_of(member->address), address)) continue;
+        if (member->incarnation == incarnation) {
+            *number = member->number;
+            return PAXOS_CHANGE_DONE;
+        }
+        if (member->number == lost_number) lost = member;
+    }
+    if (lost == NULL) return PAXOS_CHANGE_NO_SUCH_MEMBER;
+    enum paxos_change verdict = check_loss(membership, lost);
+    if (verdict != PAXOS_CHANGE_PENDING) return verdict;
+
+    struct paxos_members next = *members;
+    members_remove(&next, lost->number);
+    struct paxos_member *learner = members_insert(&next, next.next_number, address);
+    learner->incarnation = incarnation;
+    /* A replacement that an operator began at this address goes on. */
+    learner->replaces = members_find(&next, lost->replaces) != NULL ? lost->replaces : lost->number;
+    if (!has_live_majority(membership, &next))
+        return proposer_has_waited_for_all(membership->proposer) ? PAXOS_CHANGE_NO_MAJORITY
+                                                                 : PAXOS_CHANGE_PENDING;
+    env_log(
+        membership->env,
+        "removing replica %u, which has lost its data, and adding replica %u at %s as a learner",
+        lost->number, learner->number, learner->address);
+    propose_members(membership, &next);
+    return PAXOS_CHANGE_PENDING;
+}
+
 /* If `member` was to replace another, that one stays after all. */
 static struct paxos_members without(const struct paxos_members *members,
                                     const struct paxos_member *member)

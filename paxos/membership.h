@@ -15,9 +15,11 @@ struct membership {
     const struct role *role;
 };
 
-/* As paxos_add_member and paxos_remove_member. */
+/* As paxos_add_member, paxos_rejoin and paxos_remove_member. */
 enum paxos_change membership_add(struct membership *membership, struct text address,
                                  uint32_t replaces, uint32_t *number);
+enum paxos_change membership_rejoin(struct membership *membership, struct text address,
+                                    uint32_t lost_number, uint64_t incarnation, uint32_t *number);
 enum paxos_change membership_remove(struct membership *membership, uint32_t number);
 /* In each turn: a master proposes the next step, if one is due. */
 void membership_flush(struct membership *membership);

@@ -528,6 +528,12 @@ enum paxos_change paxos_add_member(struct paxos *paxos, struct text address, uin
     return membership_add(&paxos->membership, address, replaces, number);
 }
 
+enum paxos_change paxos_rejoin(struct paxos *paxos, struct text address, uint32_t lost,
+                               uint64_t incarnation, uint32_t *number)
+{
+    return membership_rejoin(&paxos->membership, address, lost, incarnation, number);
+}
+
 enum paxos_change paxos_remove_member(struct paxos *paxos, uint32_t number)
 {
     return membership_remove(&paxos->membership, number);

@@ -251,13 +251,18 @@ enum paxos_change {
     PAXOS_CHANGE_TOO_MANY,
     PAXOS_CHANGE_NO_MAJORITY,
     PAXOS_CHANGE_NO_SUCCESSOR,
+    PAXOS_CHANGE_STILL_RUNNING,
 };
 
 const char *paxos_change_text(enum paxos_change change); /* Cause and remedy. */
-/* These three are idempotent. Adding is done, and sets `number`, once the learner is a member; the
+/* These four are idempotent. Adding is done, and sets `number`, once the learner is a member; the
  * cell promotes it when it has caught up, and then removes `replaces` (if not 0). */
 enum paxos_change paxos_add_member(struct paxos *paxos, struct text address, uint32_t replaces,
                                    uint32_t *number);
+/* The member `lost`, which is at that address, has lost its data. This puts a learner in its place,
+ * with a new number and that incarnation, which is not 0. Done once the learner is a member. */
+enum paxos_change paxos_rejoin(struct paxos *paxos, struct text address, uint32_t lost,
+                               uint64_t incarnation, uint32_t *number);
 /* Removing a learner undoes its addition. A master hands over before it is removed. */
 enum paxos_change paxos_remove_member(struct paxos *paxos, uint32_t number);
 /* Makes `successor` the master, or with 0 the best follower. DONE if it is the master already.

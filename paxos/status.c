@@ -138,6 +138,9 @@ const char *paxos_change_text(enum paxos_change change)
                "that are down first";
     case PAXOS_CHANGE_NO_SUCCESSOR:
         return "no such voter is live, caught up and able to take over; see `pawl status`";
+    case PAXOS_CHANGE_STILL_RUNNING:
+        return "the member at that address is still connected; if it is really running, stop "
+               "whichever of the two should not be";
     }
     return "done";
 }

@@ -21,6 +21,19 @@ static const char *check_principal(const char *value)
     return name_is_valid(text_of(value)) ? NULL : "expected a principal's name";
 }
 
+static const char *check_cell(const char *value)
+{
+    size_t digits = strspn(value, "0123456789abcdefABCDEF");
+    if (digits <= 16 && value[digits] == '\0' && strtoull(value, NULL, 16) != 0) return NULL;
+    return "expected up to 16 hex digits, as \"pawl cell config\" prints them";
+}
+
+static const char *check_member(const char *value)
+{
+    struct address address;
+    return address_parse_member(value, &address);
+}
+
 static const struct ini_key keys[] = {
     {"data", INI_PATH, AT(data), .required = true},
     {"ca", INI_PATH, AT(ca), .required = true},
@@ -30,6 +43,10 @@ static const struct ini_key keys[] = {
     {"principal_uri", INI_TEXT, AT(principal_uri), .check = naming_check_prefix},
     {"rescue_admin", INI_TEXT, AT(rescue_admin), .check = check_principal},
     {"peer", INI_LIST, AT(peers), .check = address_check},
+    {"cell", INI_TEXT, AT(cell), .check = check_cell},
+    {"address", INI_TEXT, AT(address), .check = check_member},
+    {"members", INI_LIST, AT(members), .check = address_list_check},
+    {"admin", INI_TEXT, AT(admin), .check = check_principal},
     {"listen", INI_TEXT, AT(listen), .check = address_check_local},
     {"metrics", INI_TEXT, AT(metrics), .check = address_check_local},
     {"max_connections", INI_NUMBER, AT(max_connections), .minimum = 1, .maximum = 1000000},
@@ -45,10 +62,35 @@ static const struct ini_key keys[] = {
     {"log_replay", INI_SIZE, AT(log_replay_bytes), .minimum = KIB, .maximum = 2 * GIB},
 };
 
+static char *settle_members(struct config *config)
+{
+    struct ini_list *members = &config->members;
+    if ((config->address == NULL) != (members->count == 0))
+        return memory_format("'address' and 'members' go together; set both or neither");
+    if (config->address == NULL) return NULL;
+    if (!config_tls(config).naming.is_external)
+        return memory_format("'address' needs 'authority = external', so that the same certificate "
+                             "can serve under a new number");
+    struct address own;
+    address_parse(config->address, &own);
+    free(config->address);
+    config->address = text_copy(text_of(address_format(&own).text));
+    address_lists_expand(members);
+    if (members->count > PAXOS_MAX_VOTERS)
+        return memory_format("'members' lists %zu addresses, and a cell has at most %d replicas",
+                             members->count, PAXOS_MAX_VOTERS);
+    for (size_t i = 0; i < members->count; i++)
+        for (size_t j = 0; j < i; j++)
+            if (strcmp(members->items[i], members->items[j]) == 0)
+                return memory_format("%s is in 'members' twice", members->items[i]);
+    return NULL;
+}
+
 char *config_read(const char *path, struct config *config)
 {
     *config = (struct config){.memory_bytes = UINT64_MAX};
-    return ini_read_with_environment(path, CONFIG_PREFIX, keys, COUNT_OF(keys), config);
+    char *error = ini_read_with_environment(path, CONFIG_PREFIX, keys, COUNT_OF(keys), config);
+    return error != NULL ? error : settle_members(config);
 }
 
 void config_warn_of_strays(void)

@@ -16,6 +16,12 @@ struct config {
     char *principal_uri;
     char *rescue_admin;
     struct ini_list peers;
+    char *cell; /* The only lineage to which it may belong; NULL for any. */
+    /* For a replica that makes its own data folder; see volume.h. Each address has its one
+     * spelling. */
+    char *address;
+    struct ini_list members;
+    char *admin;
     char *listen;             /* NULL for the address that the other members know. */
     char *metrics;            /* NULL for no HTTP server. */
     uint64_t max_connections; /* Zero for as many as fit. */

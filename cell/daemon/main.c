@@ -3,6 +3,7 @@
 #include "cell/daemon/extract.h"
 #include "cell/daemon/offline.h"
 #include "cell/daemon/server.h"
+#include "cell/daemon/volume.h"
 #include "common/api/cell_version.h"
 #include "common/base/escape.h"
 #include "common/base/memory.h"
@@ -22,6 +23,11 @@ static const char help[] =
     "Example:\n"
     "  pawl init cell --replicas a:7400,b:7400,c:7400,d:7400,e:7400\n"
     "  pawld --config cell/replica-1/pawld.conf\n"
+    "\n"
+    "With 'address' and 'members' set, it makes its own data folder, and rejoins its\n"
+    "cell if that is lost. To found a cell, run each of these on every replica:\n"
+    "  pawld --mark             prints the blank volume's mark\n"
+    "  pawld --found MARK,...   makes it a founder; --restore FILE starts from a backup\n"
     "\n"
     "These are for the pawl command, which runs them for you:\n"
     "  pawld --format DATA_DIR --cell HEX --replica N --members 1=HOST:PORT,2=...\n"
@@ -63,6 +69,9 @@ enum flag {
     NEW_KEY,
     REVOKED,
     ADMIN,
+    /* The founding step, which has rules of its own. */
+    MARK,
+    FOUND,
     FLAG_COUNT,
 };
 
@@ -88,6 +97,8 @@ static const struct option options[FLAG_COUNT + 1] = {
     [NEW_KEY] = {"new-key", no_argument, NULL, NEW_KEY},
     [REVOKED] = {"revoked", required_argument, NULL, REVOKED},
     [ADMIN] = {"admin", required_argument, NULL, ADMIN},
+    [MARK] = {"mark", no_argument, NULL, MARK},
+    [FOUND] = {"found", required_argument, NULL, FOUND},
 };
 
 /* A flag that takes no value gets its own name. Only --restore may repeat, and `sources` gets each.
@@ -111,6 +122,19 @@ static char *parse(int count, char **arguments, const char *values[FLAG_COUNT],
     if (optind < count)
         return memory_format("unexpected argument '%s'; the config file goes after --config",
                              arguments[optind]);
+    return NULL;
+}
+
+static char *check_founding(const char *const values[FLAG_COUNT], const char *const *sources)
+{
+    enum flag step = values[MARK] != NULL ? MARK : FOUND;
+    for (enum flag flag = 0; flag < FLAG_COUNT; flag++) {
+        bool fits = flag == step || flag == CONFIG || (flag == RESTORE && step == FOUND);
+        if (values[flag] != NULL && !fits)
+            return memory_format("--%s and --%s do not go together", options[step].name,
+                                 options[flag].name);
+    }
+    if (sources[1] != NULL) return memory_format("--found takes one --restore, of a backup");
     return NULL;
 }
 
@@ -143,6 +167,8 @@ static int run(const char *const values[FLAG_COUNT], const char *const *sources)
     if (values[LINEAGE_OF] != NULL) return offline_print_lineage(values[LINEAGE_OF]);
     if (values[EXTRACT] != NULL) return extract_print(values[EXTRACT], values[RESTORE]);
     if (values[MERGE] != NULL) return offline_merge(values[MERGE], sources);
+    if (values[MARK] != NULL) return volume_print_mark(values[CONFIG]);
+    if (values[FOUND] != NULL) return volume_found(values[CONFIG], values[FOUND], values[RESTORE]);
     if (values[FORMAT] == NULL) return (int)server_run(values[CONFIG]);
     return offline_format(&(struct offline_format_flags){
         .folder = values[FORMAT],
@@ -169,7 +195,8 @@ int main(int count, char **arguments)
     const char *values[FLAG_COUNT] = {0};
     const char **sources = memory_zeroed(((size_t)count + 1) * sizeof *sources);
     char *error = parse(count, arguments, values, sources);
-    if (error == NULL) error = check(values);
+    bool is_founding = values[HELP] == NULL && (values[MARK] != NULL || values[FOUND] != NULL);
+    if (error == NULL) error = is_founding ? check_founding(values, sources) : check(values);
     int status = error == NULL ? run(values, sources) : SERVER_REFUSED;
     free((void *)sources);
     if (error == NULL) return status;

@@ -36,8 +36,7 @@ struct plan {
     char *member_text; /* Which the addresses point into. */
 };
 
-/* Prints and frees `problem`, if there is one. */
-static int conclude(char *problem, int failure_status)
+int offline_conclude(char *problem, int failure_status)
 {
     if (problem == NULL) return EXIT_SUCCESS;
     char *shown = escape_copy(text_of(problem));
@@ -188,7 +187,7 @@ static char *fill_from_source(const struct offline_format_flags *flags,
     return problem;
 }
 
-static char *make_folder(const struct offline_format_flags *flags, const struct format_plan *plan)
+char *offline_make_folder(const struct offline_format_flags *flags, const struct format_plan *plan)
 {
     struct filler filler = {.sink = {filler_put, filler_erase}};
     char *problem = folder_create(flags->folder, &filler.folder);
@@ -220,9 +219,9 @@ int offline_format(const struct offline_format_flags *flags)
 {
     struct plan plan = {0};
     char *problem = parse_plan(flags, &plan);
-    if (problem == NULL) problem = make_folder(flags, &plan.format);
+    if (problem == NULL) problem = offline_make_folder(flags, &plan.format);
     free(plan.member_text);
-    return conclude(problem, STATUS_USAGE);
+    return offline_conclude(problem, STATUS_USAGE);
 }
 
 /* Leaves the JSON object open. */
@@ -248,7 +247,7 @@ int offline_check_backup(const char *file)
     }
     restore_destroy(restore);
     sources_free(&sources);
-    return conclude(problem, failure_status);
+    return offline_conclude(problem, failure_status);
 }
 
 static void print_merged(const struct restore *restore)
@@ -290,7 +289,7 @@ int offline_merge(const char *file, const char *const *paths)
     free(scratch);
     restore_destroy(restore);
     sources_free(&sources);
-    return conclude(problem, STATUS_USAGE);
+    return offline_conclude(problem, STATUS_USAGE);
 }
 
 int offline_print_lineage(const char *source)
@@ -303,5 +302,5 @@ int offline_print_lineage(const char *source)
     if (problem == NULL) printf("%016" PRIx64 "\n", restore_source(restore).lineage);
     restore_destroy(restore);
     sources_free(&sources);
-    return conclude(problem, STATUS_USAGE);
+    return offline_conclude(problem, STATUS_USAGE);
 }

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct format_plan;
+
 /* The flags of --format, as typed; NULL where absent. offline_format checks them all. */
 struct offline_format_flags {
     const char *folder;         /* --format DATA_DIR: absent, or empty */
@@ -34,3 +36,8 @@ int offline_check_backup(const char *file);
 int offline_merge(const char *file, const char *const *paths);
 /* --lineage-of FILE_OR_DATA_DIR: 0 and a line of 16 hex digits; or 2. */
 int offline_print_lineage(const char *source);
+
+/* These two are for other steps of the kind. The first is offline_format for a plan that is sound
+ * already, and returns NULL or a message. The second prints and frees one, and gives the status. */
+char *offline_make_folder(const struct offline_format_flags *flags, const struct format_plan *plan);
+int offline_conclude(char *problem, int failure_status);

@@ -6,7 +6,9 @@
 #include "cell/daemon/dialer.h"
 #include "cell/daemon/metrics.h"
 #include "cell/daemon/process_memory.h"
+#include "cell/daemon/rejoin.h"
 #include "cell/daemon/succession.h"
+#include "cell/daemon/volume.h"
 #include "cell/store/birth.h"
 #include "common/base/clock.h"
 #include "common/base/hash.h"
@@ -261,12 +263,28 @@ static char *load_replica(struct server *server)
     return cause != NULL ? store_refusal(server->config.data, cause) : NULL;
 }
 
+static char *check_place(const struct server *server, uint64_t lineage)
+{
+    const struct config *config = &server->config;
+    const char *address = replica_address(server->replica);
+    if (config->cell != NULL && strtoull(config->cell, NULL, 16) != lineage)
+        return memory_format("%s belongs to cell %016" PRIx64
+                             ", but 'cell' is %s; correct one of them",
+                             config->data, lineage, config->cell);
+    if (config->address != NULL && address != NULL && strcmp(config->address, address) != 0)
+        return memory_format("'address' is %s, but %s is another replica's, that of %s; give each "
+                             "replica its own volume and address",
+                             config->address, config->data, address);
+    return NULL;
+}
+
 static char *check_identity(const struct server *server)
 {
     const struct identity *own = tls_identity(server->tls);
     struct replica_statistics data;
     replica_statistics(server->replica, &data);
-    char *error = credentials_claim(server->tls, server->replica, &server->config);
+    char *error = check_place(server, data.lineage);
+    if (error == NULL) error = credentials_claim(server->tls, server->replica, &server->config);
     if (error != NULL) return error;
     if (own->replica != data.number || own->cell != data.cell)
         return memory_format("%s is the certificate of replica %" PRIu32 " of cell %016" PRIx64
@@ -305,6 +323,26 @@ static char *load_certificates(struct server *server)
         ev_run(server->loop, EVRUN_ONCE);
     }
     return NULL;
+}
+
+/* For a replica that makes its own data folder. */
+static char *await_data(struct server *server)
+{
+    const struct config *config = &server->config;
+    if (!volume_is_blank(config)) return volume_erase_mark(config);
+    /* What would keep it from running must show before the cell makes room for it. The real claim
+     * comes once it has a number. */
+    struct address own;
+    address_parse(config->address, &own);
+    char *error = tls_claim(server->tls, 0, 0, own.host);
+    if (error == NULL) error = volume_check(config);
+    if (error != NULL) return error;
+    error = rejoin_await_data(server->loop, config, &server->is_over);
+    server->error_may_pass = error != NULL;
+    if (error != NULL || server->is_over) return error;
+    /* The wait may have outlasted the certificate. */
+    free(tls_reload(server->tls));
+    return volume_erase_mark(config);
 }
 
 static void fail_to_start(struct server *server, char *error, bool can_pass)
@@ -372,6 +410,7 @@ static char *start(struct server *server, const char *config_path)
     config_warn_of_strays();
     if (error == NULL) error = succession_refusal(config->data);
     if (error == NULL) error = load_certificates(server);
+    if (error == NULL && !server->is_over && config->address != NULL) error = await_data(server);
     if (error != NULL || server->is_over) return error;
     errno = 0;
     error = birth_refusal(config->data, tls_identity(server->tls)->issued_us);

@@ -77,6 +77,7 @@ enum method {
     METHOD_WHOAMI,
     /* A call that came with them. */
     METHOD_REVOCATION,
+    METHOD_REJOIN, /* A call for replicas, not for clients. */
     METHOD_COUNT,
 };
 
@@ -187,6 +188,11 @@ struct request {
             struct text address;
             uint64_t replaces; /* The replica that leaves once the new one votes. Zero for none. */
         } add_member;
+        struct {
+            struct text address;
+            uint64_t lost;        /* The member at that address whose data is gone, or 0. */
+            uint64_t incarnation; /* Of the one that takes its place. */
+        } rejoin;
         struct {
             uint64_t replica;
         } remove_member;
@@ -417,7 +423,7 @@ struct result {
         struct {                                 /* CLASS_CALL */
             struct cell_view view;
             struct replica_report report;
-            uint32_t replica; /* The number that add_member gave the new member. */
+            uint32_t replica; /* The number that add_member or rejoin gave the new member. */
             uint64_t checksum;
         };
     };

@@ -7,6 +7,7 @@ const struct method_info methods[METHOD_COUNT] = {
     [METHOD_LOCATE] = {WIRE_NAME("locate"), CLASS_CALL},
     [METHOD_STATUS] = {WIRE_NAME("status"), CLASS_CALL},
     [METHOD_ADD_MEMBER] = {WIRE_NAME("add_member"), CLASS_CALL, .reconfigures = true},
+    [METHOD_REJOIN] = {WIRE_NAME("rejoin"), CLASS_CALL, .reconfigures = true},
     [METHOD_REMOVE_MEMBER] = {WIRE_NAME("remove_member"), CLASS_CALL, .reconfigures = true},
     [METHOD_HANDOVER] = {WIRE_NAME("handover"), CLASS_CALL, .reconfigures = true},
     [METHOD_VERIFY] = {WIRE_NAME("verify"), CLASS_CALL},

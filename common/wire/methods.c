@@ -148,6 +148,9 @@ const struct method_schema method_schemas[METHOD_COUNT] = {
         TAKES(IN(flags)), GIVES(VIEW, STRUCT_FIELD(struct result, report, report_schema))},
     [METHOD_ADD_MEMBER] = {
         TAKES(IN(add_member.address), IN(add_member.replaces)), GIVES(VIEW, OUT(replica))},
+    [METHOD_REJOIN] = {
+        TAKES(IN(rejoin.address), IN(rejoin.lost), IN(rejoin.incarnation)),
+        GIVES(VIEW, OUT(replica))},
     [METHOD_REMOVE_MEMBER] = {TAKES(IN(remove_member.replica)), GIVES(VIEW)},
     [METHOD_HANDOVER] = {TAKES(IN(handover.successor)), GIVES(VIEW)},
     [METHOD_VERIFY] = {TAKES(IN(flags)), GIVES(OUT(position), OUT(revision))},

@@ -250,6 +250,7 @@ def the_wire(recorder):
     recorder.call("admin", "backup", 0)
     recorder.call("admin", "backup", 2**64 - 1)
     recorder.call("admin", "add_member", ADDRESS, 0, status=EXISTS)
+    recorder.call("admin", "rejoin", ADDRESS, 1, 77, status=DENIED)
     recorder.call("admin", "remove_member", 1, status=UNSAFE)
     recorder.call("admin", "handover", 9, status=NOT_FOUND)
     recorder.call("admin", "no_such_method", status=UNSUPPORTED)

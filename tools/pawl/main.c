@@ -48,11 +48,11 @@ static const struct command_group operations_commands = {
     "Operations",
     COMMANDS(&status_command, &backup_command, &cell_add_command, &cell_replace_command,
              &cell_remove_command, &cell_handover_command, &cell_verify_command,
-             &cell_config_command, &cert_issue_command, &cert_request_command, &cert_sign_command,
-             &cert_list_command, &cert_renew_command, &cert_revoke_command, &cert_rotate_command,
-             &acl_grant_command, &acl_revoke_command, &acl_get_command, &acl_set_command,
-             &role_grant_command, &role_revoke_command, &role_list_command, &quota_get_command,
-             &quota_set_command, &whoami_command, &audit_command),
+             &cell_config_command, &cert_init_command, &cert_issue_command, &cert_request_command,
+             &cert_sign_command, &cert_list_command, &cert_renew_command, &cert_revoke_command,
+             &cert_rotate_command, &acl_grant_command, &acl_revoke_command, &acl_get_command,
+             &acl_set_command, &role_grant_command, &role_revoke_command, &role_list_command,
+             &quota_get_command, &quota_set_command, &whoami_command, &audit_command),
 };
 
 /* In the order of --help. */

@@ -163,6 +163,9 @@ void admin_on_request(struct admin *admin, const struct master *master,
             admin->view.serving_epoch != 0 ? master_freeze_left_ms(master) : 0;
         status_reply(&admin->view, client, id, admin->report);
         break;
+    case METHOD_REJOIN:
+        membership_begin_rejoin(&admin->view, &admin->operator_calls, client, id, request);
+        break;
     case METHOD_REVOCATION:
         tell_revocation(admin, client, id, request);
         break;

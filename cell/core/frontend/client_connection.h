@@ -50,6 +50,7 @@ struct client_connection {
 
     LIST_HEAD(, waiting_call) calls; /* See waiting_call.h. */
     size_t call_count;
+    bool asked_to_rejoin;
 
     void *master; /* What the master keeps for this connection. The frontend never looks at it. */
 };

@@ -151,6 +151,12 @@ static void on_request(struct frontend *frontend, struct client_connection *clie
     enum pawl_status status = request_read(&frontend->runtime->decoder, message, &request);
     bool is_hello = status == PAWL_OK && request.method == METHOD_HELLO;
     if (client->state == CLIENT_DOUBTED) return;
+    /* A replica with no data is no principal, so it makes this one request in place of a hello. */
+    if (status == PAWL_OK && request.method == METHOD_REJOIN && !client->asked_to_rejoin) {
+        client->asked_to_rejoin = true;
+        frontend->events.on_request(frontend->events.context, client, message, &request);
+        return;
+    }
     if (is_hello && client->usage == NULL && client->no_room == NULL) {
         doubt(frontend, client, message->id);
         return;

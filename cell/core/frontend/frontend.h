@@ -17,7 +17,7 @@ struct frontend_settings {
     const char *rescue_admin;  /* See struct admission. It is not copied. */
 };
 
-/* Only admitted clients are reported. */
+/* Only admitted clients are reported, but for a request to rejoin. */
 struct frontend_events {
     void *context;
     /* A request that has been decoded but not validated. An accepted hello is one too. */

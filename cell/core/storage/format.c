@@ -75,6 +75,7 @@ static void write_folder(const struct format_plan *plan, struct machine *machine
     sink->put(sink, KEY_OF(KEY_FOLDER), buffer_bytes(&value));
     buffer_free(&value);
     layout_put_number(sink, KEY_OF(KEY_GENERATION), FIRST_GENERATION);
+    if (plan->incarnation != 0) layout_put_number(sink, KEY_OF(KEY_INCARNATION), plan->incarnation);
 }
 
 const char *format_plan_problem(const struct format_plan *plan)

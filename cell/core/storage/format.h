@@ -16,6 +16,7 @@ struct format_plan {
     uint64_t revision;     /* Revisions start above this; in a restore, the time in us. */
     uint32_t cell_version; /* Zero for the highest supported. A restore keeps the source's. */
     const char *admin;     /* If not NULL, the only principal that /pawl/acl/admin lists. */
+    uint64_t incarnation; /* If the cell has recorded one already; else the first start draws it. */
 };
 
 /* What is wrong with it, as a phrase; NULL if nothing is. The functions below need a sound one. */

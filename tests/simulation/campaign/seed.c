@@ -3,6 +3,7 @@
 #include "tests/simulation/campaign/faults.h"
 #include "tests/simulation/campaign/steward.h"
 #include "tests/simulation/campaign/upgrade.h"
+#include "tests/simulation/campaign/wipes.h"
 #include "tests/simulation/campaign/workload.h"
 
 #define CALLS 1060
@@ -28,6 +29,8 @@ static const char *const rare_paths[] = {
     "write_lost",
     "cell_version_raised",
     "budget_changed",
+    "rejoined",
+    "applicant_restarted",
     "container_lapsed",
     "ttl_lapsed",
     "lapse_too_late",
@@ -110,6 +113,7 @@ struct sim_options seed_draw_options(uint64_t seed)
     draw_limits(&world, &options.replica);
     if (draw_percent(&world, 25)) options.cell_version = CELL_VERSION_1;
     options.budgeted = draw_percent(&world, 25);
+    options.pods = options.replicas >= 3 && options.cell_version == 0 && draw_percent(&world, 25);
     return options;
 }
 
@@ -183,19 +187,23 @@ uint64_t seed_run(uint64_t seed, FILE *trace, struct tally *tally)
     struct faults *faults = faults_start(sim, length, FAULTS);
     struct upgrade upgrade;
     upgrade_start(&upgrade, sim, length);
+    struct wipes wipes;
+    wipes_start(&wipes, sim, length);
     sim_run(sim, length);
 
+    wipes_stop(&wipes);
     upgrade_stop(&upgrade);
     faults_stop(faults);
     steward_pause(steward);
     SIM_RUN_UNTIL(sim, RECOVERY, sim_master(sim) != NULL);
     sim_run(sim, 6 * GLANCE);
     workload_pause(workload);
-    SIM_RUN_UNTIL(sim, 2 * RECOVERY, steward_is_idle(steward));
+    SIM_RUN_UNTIL(sim, 2 * RECOVERY, steward_is_idle(steward) && wipes_are_healed(sim));
     settle(sim);
     SIM_RUN_UNTIL(sim, RECOVERY, !model_keeps_waiter(referee_model(sim->referee)));
     workload_close_sessions(workload);
     seed_check_end(sim);
+    wipes_check_disaster(sim);
 
     uint64_t digest = sim->world.digest;
     sim_stop(sim);

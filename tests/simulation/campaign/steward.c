@@ -97,7 +97,8 @@ struct steward *steward_start(struct sim *sim, uint64_t length)
     struct steward *steward = sim_allocate(sim, sizeof *steward);
     *steward = (struct steward){sim, sim_client_start(sim, "admin"), length / 6};
     steward->due = draw_below(&sim->world, steward->interval);
-    steward->changes_left = draw_percent(&sim->world, 60) ? MAX_CHANGES : 0;
+    /* A removal on top of lost volumes could leave too few replicas with data. */
+    steward->changes_left = draw_percent(&sim->world, 60) && !sim->options.pods ? MAX_CHANGES : 0;
     steward->paused = draw_percent(&sim->world, 55);
     steward->client->sheltered = true;
     steward->client->act = act;

@@ -39,6 +39,14 @@ static void on_pause(void *context, void *name, bool paused)
     stream->socket->news = true;
 }
 
+static bool on_names_address(void *context, void *name, const char *address)
+{
+    const struct server *server = context;
+    const struct stream *stream = name;
+    const struct pod *pod = pod_at(server->sim, stream->socket->remote);
+    return pod != NULL && strcmp(pod->server->address, address) == 0;
+}
+
 static void on_log(void *context, const char *line)
 {
     struct server *server = context;
@@ -314,6 +322,7 @@ void server_start(struct server *server)
                                       .effects = {server, on_send, on_close, on_pause, on_log,
                                                   on_stop, on_write, on_save, on_scan_open,
                                                   on_scan_read, on_scan_close, on_applied}};
+    options.effects.names_address = on_names_address;
     options.settings.paxos.version = server->supported_version;
     if (server->sim->options.budgeted && (server->budget_bytes == 0 || draw_percent(world, 30)))
         server->budget_bytes = draw_between(world, 64, 160) * 1024;

@@ -19,6 +19,15 @@ static void found_cell(struct sim *sim)
     }
 }
 
+static void found_pods(struct sim *sim)
+{
+    for (size_t i = 0; i < sim->options.replicas; i++) server_create(sim);
+    for (size_t i = 0; i < sim->options.replicas; i++) pod_start(sim->servers.items[i]);
+    sim->charter = pods_draw_charter(sim);
+    for (size_t i = 0; i < sim->pods.count; i++)
+        REQUIRE(&sim->world, pod_found(sim->pods.items[i], &sim->charter), "a charter was refused");
+}
+
 struct sim *sim_start(struct sim_options options)
 {
     if (options.replicas == 0) options.replicas = 5;
@@ -36,7 +45,7 @@ struct sim *sim_start(struct sim_options options)
     sim->tally = options.tally != NULL ? options.tally : &sim->own_tally;
     decoder_init(&sim->memory);
     sim->referee = referee_create(sim);
-    found_cell(sim);
+    (options.pods ? found_pods : found_cell)(sim);
     return sim;
 }
 
@@ -46,6 +55,8 @@ void sim_stop(struct sim *sim)
     sim->world.trace = NULL;
     for (size_t i = 0; i < sim->clients.count; i++) sim_client_kill(sim->clients.items[i], false);
     for (size_t i = 0; i < sim->servers.count; i++) server_retire(sim->servers.items[i]);
+    for (size_t i = 0; i < sim->pods.count; i++) pod_destroy(sim->pods.items[i]);
+    free(sim->pods.items);
     for (size_t i = 0; i < sim->clients.count; i++) sim_client_destroy(sim->clients.items[i]);
     for (size_t i = 0; i < sim->servers.count; i++) server_destroy(sim->servers.items[i]);
     for (size_t i = 0; i < sim->sessions.count; i++) {
@@ -147,9 +158,10 @@ struct text sim_keep_text(struct sim *sim, struct text text)
 struct host *sim_resolve(const struct sim *sim, struct text address)
 {
     if (text_equal(address, TEXT(SIM_ALIAS))) return &sim->aliased->host;
-    for (size_t i = 0; i < sim->servers.count; i++)
-        if (text_equal(text_of(sim->servers.items[i]->address), address))
-            return &sim->servers.items[i]->host;
+    /* The latest, since a pod takes the address of the one whose volume was lost. */
+    for (size_t i = sim->servers.count; i > 0; i--)
+        if (text_equal(text_of(sim->servers.items[i - 1]->address), address))
+            return &sim->servers.items[i - 1]->host;
     return NULL;
 }
 
@@ -162,6 +174,8 @@ struct identity sim_identity(const struct sim *sim, const struct host *host)
         identity.replica = server->number;
         identity.cell = SIM_CELL;
         (void)snprintf(identity.name, sizeof identity.name, "replica-%u", server->number);
+    } else if (pod_at(sim, host) != NULL) {
+        identity.is_external = true;
     } else {
         const struct sim_client *client = host->context;
         (void)snprintf(identity.name, sizeof identity.name, "%s", client->principal);

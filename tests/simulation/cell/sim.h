@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tests/simulation/cell/client.h"
+#include "tests/simulation/cell/pod.h"
 #include "tests/simulation/cell/server.h"
 #include "tests/simulation/referee/referee.h"
 #include "tests/simulation/world/tally.h"
@@ -18,6 +19,7 @@ struct sim_options {
     uint64_t revision;     /* Revisions start above this. */
     uint64_t number;       /* And the numbers of each session's changes above this. */
     bool budgeted;         /* Each replica can hold only a little, drawn anew at some starts. */
+    bool pods;             /* Replicas make their own folders. There are three or more. */
     uint64_t sync_time;
     struct network_settings network;
     struct replica_settings replica;
@@ -36,6 +38,8 @@ struct sim {
     struct referee *referee;
     struct decoder memory;
     VECTOR_OF(struct server *) servers;
+    VECTOR_OF(struct pod *) pods;
+    struct charter charter; /* That founded a cell of pods. */
     VECTOR_OF(struct sim_client *) clients;
     VECTOR_OF(struct sim_session *) sessions;
     struct server *aliased; /* Clients that start are given a second address for it. */

@@ -7,6 +7,7 @@
 #include "tests/simulation/cell/server.h"
 #include "tests/simulation/model/model.h"
 
+struct config_state;
 struct referee;
 
 struct referee *referee_create(struct sim *sim);
@@ -16,6 +17,8 @@ struct model *referee_model(const struct referee *referee);
 uint64_t referee_slot(const struct referee *referee);
 uint64_t referee_epoch(const struct referee *referee);
 size_t referee_voters(const struct referee *referee);
+/* As of the last slot that a majority has synced, whether or not any replica knows. */
+const struct config_state *referee_chosen(const struct referee *referee);
 
 void referee_on_applied(struct referee *referee, struct server *server,
                         const struct paxos_chosen *chosen, struct bytes batch);

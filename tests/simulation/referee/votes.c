@@ -54,6 +54,11 @@ void votes_end(struct referee *referee)
     free(referee->votes);
 }
 
+const struct config_state *referee_chosen(const struct referee *referee)
+{
+    return &referee->votes->chosen;
+}
+
 static bool has_majority(const struct poll *poll, const struct paxos_members *members)
 {
     size_t count = 0;

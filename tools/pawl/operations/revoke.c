@@ -8,6 +8,7 @@
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/operations/operations.h"
+#include "tools/pawl/setup/draft.h"
 #include "tools/pawl/setup/layout.h"
 #include "tools/pawl/setup/records.h"
 
@@ -44,6 +45,8 @@ static void meet(struct revocation *revocation, const char *name)
 static void consult_authority(const struct invocation *call, struct revocation *revocation)
 {
     revocation->ca_folder = records_find_folder(call, &revocation->is_external);
+    /* The CA that "cert init" makes has a folder, and must not renew a revoked key. */
+    if (folder_has(revocation->ca_folder, FILE_ROSTER)) revocation->is_external = false;
     if (revocation->is_external) return;
     revocation->ca_problem = records_check_cell(call, revocation->ca_folder);
     if (revocation->ca_problem != NULL) return;

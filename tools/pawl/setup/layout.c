@@ -5,6 +5,7 @@
 #include "common/base/invariant.h"
 #include "common/base/memory.h"
 #include "common/net/address.h"
+#include "common/net/naming.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/setup/draft.h"
@@ -53,7 +54,8 @@ bool roster_has(const struct roster *roster, const char *address)
 
 void roster_write(struct buffer *out, const struct roster *roster)
 {
-    buffer_format(out, "cell = %s\n", hex_words(roster->lineage).text);
+    if (roster->lineage != 0) buffer_format(out, "cell = %s\n", hex_words(roster->lineage).text);
+    if (roster->is_by_host) buffer_format(out, "authority = " NAMING_EXTERNAL "\n");
     for (size_t i = 0; i < roster->addresses.count; i++)
         buffer_format(out, "replica = %s\n", roster->addresses.items[i]);
 }
@@ -95,7 +97,7 @@ char *roster_read(const char *file, struct roster *roster)
         struct ini_list replicas;
     } settings = {0};
     const struct ini_key keys[] = {
-        {"cell", INI_TEXT, offsetof(struct settings, cell), true, .check = check_cell_id},
+        {"cell", INI_TEXT, offsetof(struct settings, cell), .check = check_cell_id},
         {"replica", INI_LIST, offsetof(struct settings, replicas), true,
          .check = address_list_check},
         {"ca", INI_PATH, offsetof(struct settings, ca)},
@@ -105,7 +107,10 @@ char *roster_read(const char *file, struct roster *roster)
         {"principal_uri", INI_TEXT, offsetof(struct settings, principal_uri)},
     };
     char *problem = ini_read(file, keys, COUNT_OF(keys), &settings);
-    if (problem == NULL) cell_id_parse(settings.cell, &roster->lineage);
+    roster->is_by_host = naming_of(settings.authority, NULL).is_external;
+    if (problem == NULL && settings.cell == NULL && !roster->is_by_host)
+        problem = memory_format("%s: cell is missing; add a line 'cell = ...'", file);
+    if (problem == NULL && settings.cell != NULL) cell_id_parse(settings.cell, &roster->lineage);
     if (problem == NULL) address_lists_expand(&settings.replicas);
     for (size_t i = 0; problem == NULL && i < settings.replicas.count; i++)
         roster_add(roster, settings.replicas.items[i]);

@@ -41,6 +41,9 @@ enum {
 struct roster {
     uint64_t lineage;
     struct ini_list addresses;
+    /* The CA came before the cell, so it knows no lineage, and replicas are known by their hosts.
+     */
+    bool is_by_host;
 };
 
 void roster_add(struct roster *roster, const char *address);

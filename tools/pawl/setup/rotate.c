@@ -113,7 +113,8 @@ static int start(const struct rotation *rotation)
     return status;
 }
 
-static int require_every_answer(const struct invocation *call, const char *folder)
+/* A cell that knows its replicas by their hosts denies a stranger, but only after a handshake. */
+static int require_every_answer(const struct invocation *call, const char *folder, bool may_deny)
 {
     char *config = memory_format("%s/" FILE_CLIENT_CONFIG, folder);
     struct pawl_client *client = NULL;
@@ -122,12 +123,13 @@ static int require_every_answer(const struct invocation *call, const char *folde
         PAWL_CLIENT_OPTIONS(.config = config, .timeout_ms = call->timeout_ms), &client));
     const struct pawl_cell *cell = NULL;
     if (status == EXIT_DONE) {
-        if (pawl_cell_status(client, NULL, &answer) != PAWL_OK) status = EXIT_NO;
+        bool has_failed = pawl_cell_status(client, NULL, &answer) != PAWL_OK;
         cell = pawl_call_result(answer)->cell;
+        if (has_failed && !(may_deny && cell != NULL && cell->count > 0)) status = EXIT_NO;
     }
     for (size_t i = 0; cell != NULL && i < cell->count; i++) {
         const struct pawl_replica *replica = cell->replicas[i];
-        if (replica->status != PAWL_OK)
+        if (replica->status != PAWL_OK && !(may_deny && replica->status == PAWL_DENIED))
             status = report(EXIT_NO, "%s is not ready: %s", replica->address, replica->message);
     }
     pawl_call_free(answer);
@@ -150,7 +152,8 @@ static int rehearse(const struct rotation *rotation, enum step step)
     int status = mkdtemp(folder) != NULL
                      ? layout_client(folder, &after, "rotation-rehearsal", NULL)
                      : report(EXIT_USAGE, "cannot write in %s: %s", after.folder, strerror(errno));
-    if (status == EXIT_DONE) status = require_every_answer(rotation->call, folder);
+    if (status == EXIT_DONE)
+        status = require_every_answer(rotation->call, folder, after.roster.is_by_host);
     folder_remove(folder);
     free(folder);
     if (status != EXIT_NO) return status;
