@@ -149,6 +149,8 @@ static void write_network(struct buffer *page, const struct metrics *metrics)
     metric_gauge(page, "pawl_certificate_expiry_timestamp_seconds",
                  metrics->replica.certificate_expires_s,
                  "When this replica's certificate expires.");
+    metric_gauge(page, "pawl_certificate_due_timestamp_seconds", metrics->replica.certificate_due_s,
+                 "When the renewal of this replica's certificate is overdue.");
     metric_gauge(page, "pawl_ca_expiry_timestamp_seconds", metrics->replica.authority_expires_s,
                  "When the CA that signed it expires.");
     metric_gauge(page, "pawl_certificate_reload_failed", metrics->reload_failed,

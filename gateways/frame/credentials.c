@@ -77,6 +77,8 @@ void credentials_write_metrics(const struct credentials *credentials, struct buf
     metric_gauge(page, "pawl_gateway_certificate_expiry_timestamp_seconds",
                  tls_identity(credentials->tls)->expires_s,
                  "When the certificate that the gateway shows its clients expires.");
+    metric_gauge(page, "pawl_gateway_certificate_due_timestamp_seconds",
+                 identity_due_s(tls_identity(credentials->tls)), "When its renewal is overdue.");
     metric_gauge(page, "pawl_gateway_certificate_reload_failed", credentials->complaint != NULL,
                  "1 if the last reload failed, so that older credentials are in use.");
 }

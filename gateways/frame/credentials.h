@@ -1,5 +1,5 @@
 /* gateways/frame/credentials.h: the certificate, key and CAs with which a gateway serves TLS. It
- * reads their files again every few seconds, and warns daily from 30 days before the expiry. */
+ * reads their files again every few seconds, and warns daily once the renewal is overdue. */
 #pragma once
 
 #include "common/base/buffer.h"

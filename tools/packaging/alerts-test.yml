@@ -46,8 +46,8 @@ tests:
         values: 90+0x40
       - series: 'pawl_max_client_connections{job="pawl",instance="a"}'
         values: 100+0x40
-      - series: 'pawl_certificate_expiry_timestamp_seconds{job="pawl",instance="a"}'
-        values: 2678400+0x40
+      - series: 'pawl_certificate_due_timestamp_seconds{job="pawl",instance="a"}'
+        values: 86400+0x40
       - series: 'pawl_ca_expiry_timestamp_seconds{job="pawl",instance="a"}'
         values: 2678400+0x40
       - series: 'pawl_certificate_reload_failed{job="pawl",instance="a"}'
@@ -209,8 +209,8 @@ tests:
   - name: Certificates have 29 days left, and their renewal failed
     interval: 1m
     input_series:
-      - series: 'pawl_certificate_expiry_timestamp_seconds{job="pawl",instance="a"}'
-        values: 2505600+0x40
+      - series: 'pawl_certificate_due_timestamp_seconds{job="pawl",instance="a"}'
+        values: 60+0x40
       - series: 'pawl_ca_expiry_timestamp_seconds{job="pawl",instance="a"}'
         values: 2505600+0x40
       - series: 'pawl_certificate_reload_failed{job="pawl",instance="a"}'
@@ -238,8 +238,8 @@ tests:
         values: 90+0x40
       - series: 'pawl_gateway_memory_limit_bytes{job="pawl-gateway",instance="a"}'
         values: 100+0x40
-      - series: 'pawl_gateway_certificate_expiry_timestamp_seconds{job="pawl-gateway",instance="a"}'
-        values: 2678400+0x40
+      - series: 'pawl_gateway_certificate_due_timestamp_seconds{job="pawl-gateway",instance="a"}'
+        values: 86400+0x40
       - series: 'pawl_gateway_certificate_reload_failed{job="pawl-gateway",instance="a"}'
         values: 0+0x40
     promql_expr_test:
@@ -262,8 +262,8 @@ tests:
         values: 91+0x40
       - series: 'pawl_gateway_memory_limit_bytes{job="pawl-gateway",instance="b"}'
         values: 100+0x40
-      - series: 'pawl_gateway_certificate_expiry_timestamp_seconds{job="pawl-gateway",instance="a"}'
-        values: 2505600+0x40
+      - series: 'pawl_gateway_certificate_due_timestamp_seconds{job="pawl-gateway",instance="a"}'
+        values: 60+0x40
       - series: 'pawl_gateway_certificate_reload_failed{job="pawl-gateway",instance="b"}'
         values: 1+0x40
     promql_expr_test:

@@ -106,10 +106,10 @@ groups:
           summary: "{{ $labels.job }} has had no backup for over a day."
 
       - alert: PawlCertificateExpiring
-        expr: pawl_certificate_expiry_timestamp_seconds - time() < 30 * 86400
+        expr: pawl_certificate_due_timestamp_seconds < time()
         labels: {severity: warning}
         annotations:
-          summary: "The certificate of {{ $labels.instance }} expires within 30 days."
+          summary: "The certificate of {{ $labels.instance }} expires soon, and has not been renewed."
 
       - alert: PawlAuthorityExpiring
         expr: min by (job) (pawl_ca_expiry_timestamp_seconds) - time() < 30 * 86400
@@ -150,9 +150,9 @@ groups:
 
       - alert: PawlGatewayCertificateUnfit
         expr: >
-          pawl_gateway_certificate_expiry_timestamp_seconds - time() < 30 * 86400
+          pawl_gateway_certificate_due_timestamp_seconds < time()
           or pawl_gateway_certificate_reload_failed == 1
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "The certificate of {{ $labels.instance }} expires within 30 days, or is unusable."
+          summary: "The certificate of {{ $labels.instance }} expires soon, or is unusable."
