@@ -113,3 +113,9 @@ def test_a_value_is_listed_only_while_it_is_healthy(ada, path, tmp_path, ready):
     assert follower.lines() == ["", "a", "", "a", ""]
     member.terminate()
     assert member.finish() == 128 + signal.SIGTERM
+
+
+@pytest.mark.long
+def test_a_health_check_that_never_passes_is_reported(ada, path):
+    member = ada.spawn_pawl("register", path, "a", "--health", "no-such-program", "--", *STAY)
+    wait_until(lambda: f"a is not listed in {path} yet: --health" in member.errors())

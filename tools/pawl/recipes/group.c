@@ -10,7 +10,8 @@
 
 enum {
     /* How soon a refusal is reported. Looking asks the cell nothing. */
-    REVIEW_MS = 1000
+    REVIEW_MS = 1000,
+    MENTION_MS = 10000
 };
 
 struct member {
@@ -19,6 +20,7 @@ struct member {
     struct pawl_registration *registration;
     int refusal; /* As an exit status. */
     bool is_unhealthy;
+    uint64_t mention_ms; /* When to say that no probe has passed yet. */
 };
 
 static void join(struct member *member, uint64_t patience_ms)
@@ -53,6 +55,18 @@ static void heed_health(struct member *member, bool is_unhealthy)
                 member->call->operands[1], member->call->operands[0]);
 }
 
+/* A probe's output is thrown away, so a mistyped line would otherwise fail in silence for good. */
+static void mention_delay(struct member *member)
+{
+    if (clock_now_ms() < member->mention_ms) return;
+    member->mention_ms = NEVER;
+    const struct invocation *call = member->call;
+    const char *lines = option_given(call, "ready") ? "--ready" : "--health";
+    if (option_given(call, "ready") && option_given(call, "health")) lines = "--ready or --health";
+    report_note("%s is not listed in %s yet: %s has not passed in %s", call->operands[1],
+                call->operands[0], lines, age_words(MENTION_MS).text);
+}
+
 static struct job_permit review(void *context, enum job_phase phase)
 {
     struct job_permit permit = PERMIT_FOR_EVER;
@@ -61,13 +75,15 @@ static struct job_permit review(void *context, enum job_phase phase)
         phase != JOB_STOPPING)
         heed_health(member, phase == JOB_STARTING);
     if (phase == JOB_READY) join(member, 0);
+    if (phase == JOB_STARTING && member->registration == NULL && member->refusal == EXIT_DONE)
+        mention_delay(member);
     permit.review_ms = clock_now_ms() + REVIEW_MS;
     return permit;
 }
 
 static int run_register(struct invocation *call)
 {
-    struct member member = {.call = call};
+    struct member member = {.call = call, .mention_ms = clock_now_ms() + MENTION_MS};
     struct probe_settings probes;
     int status = probe_settings_read(call, &probes);
     if (status == EXIT_DONE) status = connect_client(call, &member.client);
