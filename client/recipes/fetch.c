@@ -39,30 +39,6 @@ static enum pawl_status choose_version(struct recipe_call *recipe, const struct 
                         recipe->path, wanted, list->entries[kept - 1].revision);
 }
 
-/* A list leaves out what may not be read, which must not make an old version pass for the newest.
- */
-static enum pawl_status check_current_is_readable(struct recipe_call *recipe,
-                                                  const struct version_list *list)
-{
-    char *current = recipe_call_path(recipe, VERSIONS_CURRENT);
-    struct pawl_call *call;
-    enum pawl_status status =
-        pawl_node_get(recipe->session, current, RECIPE_OPTIONS(recipe), &call);
-    const char *name = pawl_call_result(call)->contents;
-    bool is_listed = status == PAWL_OK && list->count > 0 &&
-                     strcmp(strrchr(list->entries[0].path, '/') + 1, name) == 0;
-    if (status == PAWL_OK && !is_listed && versions_is_name(name)) {
-        char *all = recipe_call_path(recipe, VERSIONS_ALL);
-        char *path = memory_format("%s/%s", all, name);
-        status = recipe_call_stat(recipe, path, 0, &(struct pawl_stat){0});
-        free(path);
-        free(all);
-    }
-    pawl_call_free(call);
-    free(current);
-    return status == PAWL_NOT_FOUND ? PAWL_OK : status;
-}
-
 static enum pawl_status attempt_fetch(struct recipe_call *recipe, void *context)
 {
     struct fetch *fetch = context;
@@ -70,7 +46,7 @@ static enum pawl_status attempt_fetch(struct recipe_call *recipe, void *context)
     const struct version_entry *entry = NULL;
     enum pawl_status status = versions_list(recipe, &list);
     if (status == PAWL_OK && recipe->options.revision == 0)
-        status = check_current_is_readable(recipe, &list);
+        status = versions_check_current(recipe, &list);
     if (status == PAWL_OK) status = choose_version(recipe, &list, &entry);
     if (status == PAWL_OK && entry->revision == fetch->broken)
         status = library_fail(

@@ -80,6 +80,7 @@ static enum pawl_status attempt_listing(struct recipe_call *recipe, void *contex
 {
     struct listing *listing = memory_zeroed(sizeof *listing);
     enum pawl_status status = versions_list(recipe, &listing->kept);
+    if (status == PAWL_OK) status = versions_check_current(recipe, &listing->kept);
     if (status == PAWL_OK && versions_kept(&listing->kept) == 0)
         status = library_fail(PAWL_NOT_FOUND, "nothing has been published in %s", recipe->path);
     if (status == PAWL_OK) status = hosts_walk(recipe, add_reports, listing);

@@ -73,6 +73,27 @@ enum pawl_status versions_list(struct recipe_call *recipe, struct version_list *
     return status == PAWL_NOT_FOUND ? PAWL_OK : status;
 }
 
+enum pawl_status versions_check_current(struct recipe_call *recipe, const struct version_list *list)
+{
+    char *current = recipe_call_path(recipe, VERSIONS_CURRENT);
+    struct pawl_call *call;
+    enum pawl_status status =
+        pawl_node_get(recipe->session, current, RECIPE_OPTIONS(recipe), &call);
+    const char *name = pawl_call_result(call)->contents;
+    bool is_listed = status == PAWL_OK && list->count > 0 &&
+                     strcmp(strrchr(list->entries[0].path, '/') + 1, name) == 0;
+    if (status == PAWL_OK && !is_listed && versions_is_name(name)) {
+        char *all = recipe_call_path(recipe, VERSIONS_ALL);
+        char *path = memory_format("%s/%s", all, name);
+        status = recipe_call_stat(recipe, path, 0, &(struct pawl_stat){0});
+        free(path);
+        free(all);
+    }
+    pawl_call_free(call);
+    free(current);
+    return status == PAWL_NOT_FOUND ? PAWL_OK : status;
+}
+
 void versions_free(struct version_list *list)
 {
     for (size_t i = 0; i < list->count; i++) {

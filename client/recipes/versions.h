@@ -30,6 +30,10 @@ struct version_list {
 struct seal versions_seal(const struct pawl_entry *files, size_t count);
 /* Empty if nothing has been published. The caller frees it whatever the outcome. */
 enum pawl_status versions_list(struct recipe_call *recipe, struct version_list *list);
+/* PAWL_DENIED if the current version may not be read. A list leaves such a version out, which must
+ * not make an old one pass for the newest. */
+enum pawl_status versions_check_current(struct recipe_call *recipe,
+                                        const struct version_list *list);
 /* How many of the first entries are versions that can be fetched. */
 size_t versions_kept(const struct version_list *list);
 /* Leaves `*version` NULL, even with PAWL_OK, if the files do not match the seal. */

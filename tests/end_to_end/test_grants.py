@@ -239,6 +239,7 @@ def test_fetch_is_denied_a_hidden_version_and_not_given_an_older_one(
     shared_cell.pawl("publish", path, write_folder(tmp_path / "new", {"key": b"secret"}))
     bob.pawl("fetch", path, tmp_path / "live", status=77)
     assert not (tmp_path / "live").exists()
+    bob.pawl("versions", path, status=77)
 
 
 def test_status_says_when_the_root_is_open_and_how(make_cell):
