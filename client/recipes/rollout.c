@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 struct taker {
     UT_hash_handle hh;
@@ -59,8 +60,11 @@ static void note_record(struct rollout *rollout, const char *path, const char *c
 {
     struct host_record record = hosts_parse(contents);
     const struct host_verdict *ours = NULL;
-    for (size_t i = 0; i < record.count; i++)
+    uint64_t newest = 0;
+    for (size_t i = 0; i < record.count; i++) {
         if (record.verdicts[i].revision == rollout->revision) ours = &record.verdicts[i];
+        newest = MAX(newest, record.verdicts[i].revision);
+    }
     bool took = ours != NULL && ours->verdict == PAWL_VERDICT_TOOK;
     /* A host that has gone back to an older version does not count. */
     set_taker(rollout, path, took && record.in_place >= rollout->revision);
@@ -71,10 +75,9 @@ static void note_record(struct rollout *rollout, const char *path, const char *c
             "%s %s revision %" PRIu64 "%s%.*s", name,
             ours->verdict == PAWL_VERDICT_REFUSED ? "refused" : "could not use", rollout->revision,
             ours->reason.size > 0 ? ": " : "", TEXT_ARGUMENTS(ours->reason));
-    if (ours == NULL && record.count > 0 && record.verdicts[0].revision > rollout->revision &&
-        rollout->skip == NULL)
+    if (ours == NULL && newest > rollout->revision && rollout->skip == NULL)
         rollout->skip = memory_format("%s skipped revision %" PRIu64 ", which %" PRIu64 " replaced",
-                                      name, rollout->revision, record.verdicts[0].revision);
+                                      name, rollout->revision, newest);
     free(name);
 }
 

@@ -60,6 +60,68 @@ def test_a_version_that_fails_its_check_leaves_no_trace(publish, fetch, versions
     assert not (tmp_path / "first").is_symlink()
 
 
+def test_a_new_host_starts_with_the_newest_version_that_passes(publish, fetch, versions, tmp_path):
+    _, good, bad, worse = (int(publish(each).stdout) for each in ["good 1", "good 2", "1", "2"])
+    lines = "--check", "grep -q good a", "--exec", 'echo "started $PAWL_REVISION"; exit 3'
+    fetch(*lines, "--at", bad, "--no-report", status=1)
+    assert not (tmp_path / "live").is_symlink()
+    first = fetch(*lines, status=1)
+    assert first.stdout == f"{good}\nstarted {good}\n"
+    assert f"starting with revision {good} instead of {worse}" in first.stderr
+    assert read_folder(tmp_path / "live") == {"a": b"good 2"}
+    verdicts = [[host["verdict"] for host in each["hosts"]] for each in versions()]
+    assert verdicts == [["refused"], ["refused"], ["failed"], []]
+    publish("good 3")
+    publish("3")
+    assert fetch(*lines, status=1).stdout == ""
+    assert read_folder(tmp_path / "live") == {"a": b"good 2"}
+
+
+def test_a_follower_that_starts_on_a_refused_version_runs_its_line_once(
+    shared_cell, path, publish, fetch, tmp_path
+):
+    def follow():
+        lines = "--check", "grep -q good a", "--exec", "cat live/a; echo"
+        return shared_cell.spawn_pawl("fetch", path, "live", "--follow", *lines, cwd=tmp_path)
+
+    good = publish("good").stdout.strip()
+    publish("bad")
+    new = follow()
+    assert new.wait_for_lines(2) == [good, "good"]
+    new.kill_tree()
+    for number in range(4):
+        publish(f"bad {number}")
+    rebooted = follow()
+    assert rebooted.wait_for_lines(2) == [good, "good"]
+    publish("bad again", "--wait", 1, status=1)
+    mended = publish("good again", "--wait", 1).stdout.strip()
+    assert rebooted.lines() == [good, "good", mended, "good again"]
+
+
+@pytest.mark.long
+def test_a_refused_version_does_not_cut_short_a_slow_start(shared_cell, path, publish, tmp_path):
+    good = publish("good").stdout.strip()
+    publish("bad")
+    lines = "--check", "grep -q good a", "--exec", "sleep 32; echo started"
+    follower = shared_cell.spawn_pawl("fetch", path, tmp_path / "live", "--follow", *lines)
+    wait_until(lambda: "started" in follower.lines() or "was stopped" in follower.errors())
+    assert follower.lines() == [good, "started"]
+
+
+@pytest.mark.long
+def test_a_follower_with_a_refused_version_outlasts_an_outage(make_cell, tmp_path):
+    cell = make_cell(replicas=1)
+    cell.pawl("publish", "/c", write_folder(tmp_path / "bad", {"a": b"bad"}))
+    options = "--follow", "--check", "grep -q good a", "--no-report"
+    follower = cell.spawn_pawl("fetch", "/c", tmp_path / "live", *options, "--timeout", "1s")
+    wait_until(lambda: "is refused" in follower.errors())
+    cell.kill_all()
+    wait_until(lambda: follower.errors().count("is refused") == 2)
+    cell.start_all()
+    good = cell.pawl("publish", "/c", write_folder(tmp_path / "good", {"a": b"good"})).stdout
+    assert follower.wait_for_lines() == [good.strip()]
+
+
 def test_a_report_is_short_and_cannot_forge_a_line(shared_cell, path, publish, fetch, versions):
     publish("1")
     noisy = r"head -c 100000 /dev/zero | tr '\0' '\377'; printf '\033[2J\n9 took'; false"

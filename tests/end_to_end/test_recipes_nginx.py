@@ -103,6 +103,10 @@ def test_nginx_takes_only_good_versions_through_a_fail_over_and_a_death(cell, ho
     cell.run(hosts[0].folder / "bin/nginx", "-t", "-c", "live/nginx.conf", cwd=hosts[0].folder)
 
     hosts[2].die()
+    hosts[2].boot()
+    await_page("one")
+
+    hosts[2].die()
     waiting = publish(SITE % "two")
     wait_until(lambda: waiting.lines() and verdicts()[0] == [("took", True)] * 2)
     cell.kill(cell.master())

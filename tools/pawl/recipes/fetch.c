@@ -20,84 +20,137 @@ struct fetcher {
     struct invocation *call;
     struct pawl_agent *agent;
     struct target target;
-    struct pawl_set *version; /* The latest that was fetched, or NULL. */
-    char *refusal;            /* Why --check refused it, or NULL. */
+    struct pawl_set *current; /* The version that was current when last fetched, or NULL. */
+    bool is_refused;          /* By the last --check of that one. */
+    bool has_started;         /* This process has put a version to use. */
+};
+
+/* One attempt to put a version in place. */
+struct candidate {
+    const struct fetcher *fetcher;
+    uint64_t revision;
+    char *refusal; /* Why --check refused it, or NULL. */
 };
 
 /* Fetching needs only the right to read, so a failure here never fails the command. */
-static void tell_publishers(const struct fetcher *fetcher, enum pawl_verdict verdict,
-                            const char *reason)
+static void tell_publishers(const struct fetcher *fetcher, uint64_t revision,
+                            enum pawl_verdict verdict, const char *reason)
 {
     const struct invocation *call = fetcher->call;
     if (option_given(call, "no-report")) return;
     char *place = target_absolute_path(&fetcher->target);
     enum pawl_status status = pawl_report_version(
-        fetcher->agent, call->operands[0], fetcher->version->revision, option_text(call, "as"),
-        place, verdict, reason,
-        PAWL_OPTIONS(.timeout_ms = option_given(call, "follow") ? PAWL_FOREVER : 0));
+        fetcher->agent, call->operands[0], revision, option_text(call, "as"), place, verdict,
+        reason, PAWL_OPTIONS(.timeout_ms = option_given(call, "follow") ? PAWL_FOREVER : 0));
     if (status != PAWL_OK && status != PAWL_DENIED)
-        report_note("cannot tell publishers about revision %" PRIu64 ": %s",
-                    fetcher->version->revision, pawl_message());
+        report_note("cannot tell publishers about revision %" PRIu64 ": %s", revision,
+                    pawl_message());
     free(place);
 }
 
 static int check(void *context, const char *folder)
 {
-    struct fetcher *fetcher = context;
-    uint64_t revision = fetcher->version->revision;
-    if (hooks_check(fetcher->call, revision, folder, &fetcher->refusal) == EXIT_DONE)
+    struct candidate *candidate = context;
+    const struct fetcher *fetcher = candidate->fetcher;
+    if (hooks_check(fetcher->call, candidate->revision, fetcher->current->revision, folder,
+                    &candidate->refusal) == EXIT_DONE)
         return EXIT_DONE;
     return report(EXIT_NO, "revision %" PRIu64 " is refused, and %s is left as it was: %s",
-                  revision, fetcher->target.link, fetcher->refusal);
+                  candidate->revision, fetcher->target.link, candidate->refusal);
 }
 
-/* With --follow, a line that fails is no failure of the command's. */
-static int take_version(struct fetcher *fetcher)
+/* For the version that is in place. With --follow, a line that fails is no failure of the
+ * command's. */
+static int put_to_use(struct fetcher *fetcher, uint64_t revision)
 {
-    bool follows = option_given(fetcher->call, "follow");
-    uint64_t revision = fetcher->version->revision;
-    free(fetcher->refusal);
-    fetcher->refusal = NULL;
-    int status = target_install(&fetcher->target, fetcher->version, check, fetcher);
-    if (status != EXIT_DONE) {
-        tell_publishers(fetcher, PAWL_VERDICT_REFUSED,
-                        fetcher->refusal != NULL ? fetcher->refusal : "it could not be written");
-        return follows && fetcher->refusal != NULL ? EXIT_DONE : status;
-    }
+    fetcher->has_started = true;
+    if (revision != fetcher->current->revision)
+        report_note("starting with revision %" PRIu64 " instead of %" PRIu64, revision,
+                    fetcher->current->revision);
     recipe_print_revision(fetcher->call, revision);
-    status = output_flush();
+    int status = output_flush();
     if (status != EXIT_DONE) return status;
 
     char *problem;
-    status = hooks_reload(fetcher->call, revision, &problem);
+    status = hooks_reload(fetcher->call, revision, fetcher->current->revision, &problem);
     if (status != EXIT_DONE)
         report_note("revision %" PRIu64 " is in place, but %s", revision, problem);
-    tell_publishers(fetcher, status == EXIT_DONE ? PAWL_VERDICT_TOOK : PAWL_VERDICT_FAILED,
-                    problem);
+    tell_publishers(fetcher, revision,
+                    status == EXIT_DONE ? PAWL_VERDICT_TOOK : PAWL_VERDICT_FAILED, problem);
     free(problem);
-    return follows ? EXIT_DONE : status;
+    return option_given(fetcher->call, "follow") ? EXIT_DONE : status;
+}
+
+/* A refusal by --check gives EXIT_DONE. */
+static int take_version(struct fetcher *fetcher, const struct pawl_set *version, bool *is_refused)
+{
+    struct candidate candidate = {fetcher, version->revision};
+    int status = target_install(&fetcher->target, version, check, &candidate);
+    *is_refused = candidate.refusal != NULL;
+    if (status == EXIT_DONE) return put_to_use(fetcher, version->revision);
+    tell_publishers(fetcher, version->revision, PAWL_VERDICT_REFUSED,
+                    *is_refused ? candidate.refusal : "it could not be written");
+    free(candidate.refusal);
+    return *is_refused ? EXIT_DONE : status;
+}
+
+/* Takes the newest kept version that passes --check, if there is one. */
+static int take_older_version(struct fetcher *fetcher)
+{
+    int status = EXIT_DONE;
+    bool is_refused = true;
+    for (uint64_t revision = fetcher->current->revision; is_refused && revision > 1;) {
+        struct pawl_set *older;
+        enum pawl_status found = pawl_fetch(fetcher->agent, fetcher->call->operands[0],
+                                            PAWL_OPTIONS(.revision = revision - 1), &older);
+        if (found != PAWL_OK && found != PAWL_HISTORY_GONE)
+            report_note("cannot fetch an older version instead: %s", pawl_message());
+        if (found != PAWL_OK) break;
+        revision = older->revision;
+        status = take_version(fetcher, older, &is_refused);
+        pawl_set_free(older);
+    }
+    return status;
+}
+
+/* A refused version stays current, and must not leave a new host without files, nor a rebooted one
+ * without the server that --exec starts. */
+static int start_without_current(struct fetcher *fetcher)
+{
+    uint64_t in_place = target_revision(&fetcher->target);
+    if (in_place == 0) return take_older_version(fetcher);
+    bool is_usable =
+        option_given(fetcher->call, "follow") && in_place != fetcher->current->revision;
+    return is_usable ? put_to_use(fetcher, in_place) : EXIT_DONE;
+}
+
+static int take_current(struct fetcher *fetcher)
+{
+    int status = take_version(fetcher, fetcher->current, &fetcher->is_refused);
+    if (fetcher->is_refused && !fetcher->has_started && !option_given(fetcher->call, "at"))
+        status = start_without_current(fetcher);
+    return fetcher->is_refused && !option_given(fetcher->call, "follow") ? EXIT_NO : status;
 }
 
 static int follow(struct fetcher *fetcher)
 {
     int status = EXIT_DONE;
     for (uint64_t pause_ms = FIRST_RECHECK_MS; status == EXIT_DONE;) {
-        bool was_refused = fetcher->refusal != NULL;
         struct pawl_set *next;
         enum pawl_status found =
             pawl_fetch_next(fetcher->agent, fetcher->call->operands[0],
-                            fetcher->version != NULL ? fetcher->version->revision : 0,
-                            PAWL_OPTIONS(.timeout_ms = was_refused ? pause_ms : 0), &next);
+                            fetcher->current != NULL ? fetcher->current->revision : 0,
+                            PAWL_OPTIONS(.timeout_ms = fetcher->is_refused ? pause_ms : 0), &next);
         if (found == PAWL_OK) {
-            pawl_set_free(fetcher->version);
-            fetcher->version = next;
+            pawl_set_free(fetcher->current);
+            fetcher->current = next;
             pause_ms = FIRST_RECHECK_MS;
-        } else if (was_refused && (found == PAWL_TIMED_OUT || found == PAWL_NOT_SENT)) {
+        } else if (fetcher->is_refused && (found == PAWL_TIMED_OUT || found == PAWL_NOT_SENT)) {
             pause_ms = MIN(2 * pause_ms, LAST_RECHECK_MS);
         } else {
             return report_status(found);
         }
-        status = take_version(fetcher);
+        status = take_current(fetcher);
     }
     return status;
 }
@@ -107,8 +160,8 @@ static int fetch_once(struct fetcher *fetcher)
     const struct invocation *call = fetcher->call;
     enum pawl_status found =
         pawl_fetch(fetcher->agent, call->operands[0],
-                   PAWL_OPTIONS(.revision = option_number(call, "at", 0)), &fetcher->version);
-    return found == PAWL_OK ? take_version(fetcher) : report_status(found);
+                   PAWL_OPTIONS(.revision = option_number(call, "at", 0)), &fetcher->current);
+    return found == PAWL_OK ? take_current(fetcher) : report_status(found);
 }
 
 static int fetch(struct invocation *call, struct pawl_agent *agent)
@@ -118,8 +171,7 @@ static int fetch(struct invocation *call, struct pawl_agent *agent)
     if (status == EXIT_DONE)
         status = option_given(call, "follow") ? follow(&fetcher) : fetch_once(&fetcher);
     target_free(&fetcher.target);
-    pawl_set_free(fetcher.version);
-    free(fetcher.refusal);
+    pawl_set_free(fetcher.current);
     return status;
 }
 
@@ -144,7 +196,8 @@ const struct command fetch_command = {
                "switched in one step. The folders are kept in .NAME.pawl beside it. A path that "
                "fetch did not make is refused. Each version's revision is printed, and both lines "
                "get it as PAWL_REVISION. If --check fails, the old version stays and the exit "
-               "status is 1. With --follow, a failure of either line is only reported.\n"
+               "status is 1; a host that has no version yet takes the newest kept one that passes. "
+               "With --follow, a failure of either line is only reported.\n"
                "If it may write DIR/hosts, it records there whether it took or refused each "
                "version, for \"pawl versions\" and \"pawl publish --wait\".",
     .example = "pawl fetch /config/web /etc/nginx/live --follow "

@@ -60,11 +60,12 @@ static bool is_outdated(void *context)
     return lookout->has_seen_one;
 }
 
-static int run_hook(struct invocation *call, struct shell_line line, char **problem)
+static int run_hook(struct invocation *call, struct shell_line line, uint64_t current,
+                    char **problem)
 {
     *problem = NULL;
     if (!option_given(call, line.option)) return EXIT_DONE;
-    struct lookout lookout = {call, line.revision};
+    struct lookout lookout = {call, current};
     line.is_outdated = option_given(call, "follow") ? is_outdated : NULL;
     line.context = &lookout;
     line.newer = "version";
@@ -73,13 +74,14 @@ static int run_hook(struct invocation *call, struct shell_line line, char **prob
     return status;
 }
 
-int hooks_check(struct invocation *call, uint64_t revision, const char *folder, char **problem)
+int hooks_check(struct invocation *call, uint64_t revision, uint64_t current, const char *folder,
+                char **problem)
 {
     struct shell_line line = {"check", revision, .folder = folder, .is_quoted = true};
-    return run_hook(call, line, problem);
+    return run_hook(call, line, current, problem);
 }
 
-int hooks_reload(struct invocation *call, uint64_t revision, char **problem)
+int hooks_reload(struct invocation *call, uint64_t revision, uint64_t current, char **problem)
 {
-    return run_hook(call, (struct shell_line){"exec", revision}, problem);
+    return run_hook(call, (struct shell_line){"exec", revision}, current, problem);
 }

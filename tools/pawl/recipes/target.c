@@ -87,6 +87,13 @@ int target_open(const char *path, struct target *target)
     return status == EXIT_DONE ? check_store(target) : status;
 }
 
+uint64_t target_revision(const struct target *target)
+{
+    char name[PATH_MAX];
+    bool has_one = access(target->link, F_OK) == 0 && read_link(target, name) == EXIT_DONE;
+    return has_one ? strtoull(name, NULL, 10) : 0;
+}
+
 char *target_absolute_path(const struct target *target)
 {
     size_t parent_size = (size_t)(target->store_name - target->store);

@@ -18,6 +18,8 @@ typedef int target_check(void *context, const char *folder);
 /* Even after a power cut the link leads to all of the former version or all of this one. */
 int target_install(const struct target *target, const struct pawl_set *version, target_check *check,
                    void *context);
+/* Of the version that is in place, or zero if there is none. */
+uint64_t target_revision(const struct target *target);
 /* The link's, for the caller to free. */
 char *target_absolute_path(const struct target *target);
 void target_free(struct target *target);
