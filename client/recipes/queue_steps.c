@@ -107,13 +107,18 @@ enum pawl_status pawl_queue_claim(struct pawl_session *session, const char *dire
     return status;
 }
 
+const struct pawl_node *queue_claimed_node(const struct pawl_result *result)
+{
+    if (result->status != PAWL_OK || result->count == 0 || result->nodes == NULL) return NULL;
+    const struct pawl_node *node = result->nodes[result->count - 1];
+    return node->stat.instance != 0 ? node : NULL;
+}
+
 struct pawl_item *pawl_queue_claimed(const struct pawl_call *call)
 {
     const struct pawl_result *result = pawl_call_result(call);
-    if (result->status != PAWL_OK || result->count != 1 || result->nodes == NULL ||
-        result->nodes[0]->stat.instance == 0)
-        return NULL;
-    return queue_make_item(result->nodes[0], result->revision, 0);
+    const struct pawl_node *node = queue_claimed_node(result);
+    return node != NULL ? queue_make_item(node, result->revision, 0) : NULL;
 }
 
 enum pawl_status pawl_queue_line_up(struct pawl_session *session, const char *directory,

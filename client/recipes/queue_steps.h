@@ -12,6 +12,8 @@ enum pawl_status queue_check_path(const char *directory);
 /* The path of one of the queue's nodes, for the caller to free. */
 char *queue_path(const char *directory, const char *name);
 
+/* The item that a transaction's last operation claimed or read, or NULL. */
+const struct pawl_node *queue_claimed_node(const struct pawl_result *result);
 /* For the `node` that a claim at that revision read. Nobody asks for the session unless an agent
  * made the claim. */
 struct pawl_item *queue_make_item(const struct pawl_node *node, uint64_t revision,

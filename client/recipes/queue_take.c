@@ -5,6 +5,7 @@
 #include "client/recipes/queue_steps.h"
 #include "client/recipes/turnstile.h"
 #include "common/api/queue_paths.h"
+#include "common/base/hash.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -13,6 +14,8 @@
 #define FIRST_PAGE 16
 /* Searchers that lose a race try the next few items, since a turnstile lets one by at a time. */
 #define CANDIDATES 8
+/* With a hash of the principal's name, since the name itself may not fit in a path. */
+#define SEARCHERS "searchers-"
 
 struct take {
     char *items;
@@ -25,8 +28,8 @@ struct take {
 static void release_late_claim(void *session, struct pawl_call *call)
 {
     const struct pawl_result *result = pawl_call_result(call);
-    const struct pawl_node *node = result->count > 0 ? result->nodes[result->count - 1] : NULL;
-    if (node == NULL || node->stat.instance == 0) return;
+    const struct pawl_node *node = queue_claimed_node(result);
+    if (node == NULL) return;
     struct pawl_item *item = queue_make_item(node, result->revision, 0);
     struct pawl_transaction *transaction = pawl_transaction_create();
     queue_add_settlement(transaction, item, PAWL_SETTLE_RELEASE, NULL);
@@ -50,8 +53,8 @@ static enum pawl_status claim(struct recipe_call *recipe, struct take *take,
     }
     const struct pawl_result *result = pawl_call_result(call);
     if (status == PAWL_OK && !result->succeeded) status = RECIPE_AGAIN;
-    const struct pawl_node *node = status == PAWL_OK ? result->nodes[result->count - 1] : NULL;
-    if (node != NULL && node->stat.instance == 0) status = RECIPE_NOT_YET;
+    const struct pawl_node *node = queue_claimed_node(result);
+    if (status == PAWL_OK && node == NULL) status = RECIPE_NOT_YET;
     if (status == PAWL_OK)
         take->item = queue_make_item(node, result->revision, pawl_session_id(recipe->session));
     pawl_call_free(call);
@@ -113,6 +116,27 @@ static enum pawl_status line_up(struct recipe_call *recipe, struct pawl_handle *
     return status == PAWL_NODE_DELETED ? RECIPE_AGAIN : status;
 }
 
+static enum pawl_status search_in_line(struct recipe_call *recipe, struct take *take,
+                                       const char *line)
+{
+    return turnstile_pass(recipe, &(struct turnstile){line, PAWL_RECURSIVE, search, take});
+}
+
+/* Only the first searcher in a line looks at the items. One that it may not read would wait for
+ * ever, though a taker behind it could have it. So each principal has a line of its own. */
+static enum pawl_status search_in_own_line(struct recipe_call *recipe, struct take *take)
+{
+    struct pawl_call *call;
+    enum pawl_status status = pawl_whoami(recipe->session, RECIPE_OPTIONS(recipe), &call);
+    const struct pawl_result *result = pawl_call_result(call);
+    const char *principal = result->count > 0 ? result->accounts[0]->principal : "";
+    char line[sizeof SEARCHERS + 16];
+    snprintf(line, sizeof line, SEARCHERS "%016" PRIx64,
+             hash_checksum(text_bytes(text_of(principal))));
+    pawl_call_free(call);
+    return status == PAWL_OK ? search_in_line(recipe, take, line) : status;
+}
+
 static enum pawl_status await_item(struct recipe_call *recipe, void *context)
 {
     struct pawl_handle *place = NULL;
@@ -124,11 +148,10 @@ static enum pawl_status await_item(struct recipe_call *recipe, void *context)
         if (status != RECIPE_NOT_YET || recipe_call_only_tries(recipe)) break;
         status = line_up(recipe, &place);
         /* With no room for a place in the line, a searcher can still watch. */
-        if (status == PAWL_OVER_LIMIT) status = PAWL_UNSUPPORTED;
+        if (status == PAWL_OVER_LIMIT) return search_in_own_line(recipe, context);
     } while (status == PAWL_OK);
-    if (status != PAWL_UNSUPPORTED && status != PAWL_DENIED) return status;
-    return turnstile_pass(recipe,
-                          &(struct turnstile){QUEUE_TAKERS, PAWL_RECURSIVE, search, context});
+    if (status == PAWL_UNSUPPORTED) return search_in_line(recipe, context, QUEUE_TAKERS);
+    return status == PAWL_DENIED ? search_in_own_line(recipe, context) : status;
 }
 
 static enum pawl_status refuse_try(struct recipe_call *recipe, const char *items)

@@ -90,6 +90,38 @@ def test_a_taker_gets_past_an_item_that_is_hidden_from_it(shared_cell, path):
     taker.pawl("queue", "take", path, "--try", status=75)
 
 
+def test_a_taker_that_waits_behind_a_hidden_item_holds_up_no_other_principal(shared_cell, path):
+    """Two principals share a dead-letter queue, in which each may read only its own items."""
+    dead = f"{path}/dead"
+    owners = {name: Ordinary(shared_cell, name, f"{path}/{name}") for name in ("ann", "bob")}
+    for name in owners:
+        shared_cell.pawl("acl", "grant", name, dead)
+
+    def fail_an_item_of(name):
+        shared_cell.pawl("queue", "put", f"{path}/{name}", name)
+        options = "--attempts", "1", "--dead", dead
+        shared_cell.pawl("queue", "take", f"{path}/{name}", *options, "--", "false", status=1)
+
+    def start_taker(principal):
+        taker = principal.spawn_pawl("queue", "take", dead)
+        wait_until(lambda: taker.pid in [claim["pid"] for claim in claims(shared_cell, dead)])
+        return taker
+
+    fail_an_item_of("admin")
+    anns, anns_second, bobs = (start_taker(owners[name]) for name in ("ann", "ann", "bob"))
+    assert len(claims(shared_cell, dead, "waiting")) == 1
+    fail_an_item_of("bob")
+    assert (bobs.finish(), bobs.output()) == (0, "bob")
+
+    assert shared_cell.pawl("queue", "take", dead).stdout == "admin"
+    admins = start_taker(shared_cell)
+    fail_an_item_of("admin")
+    assert (admins.finish(), admins.output()) == (0, "admin")
+    for taker in anns, anns_second:
+        fail_an_item_of("ann")
+        assert (taker.finish(), taker.output()) == (0, "ann")
+
+
 def test_a_frozen_idle_worker_neither_stops_the_others_nor_uses_an_attempt(shared_cell, path):
     takers = []
     for _ in range(2):
