@@ -27,7 +27,8 @@ PAWL_API enum pawl_status pawl_queue_claim(struct pawl_session *session, const c
                                            const struct pawl_options *options,
                                            struct pawl_call **call);
 /* The item that such a call got, for pawl_item_free; NULL if it got none, failed or has not ended.
- * Settle it with pawl_transaction_settle. */
+ * Settle it with pawl_transaction_settle. The call may also be a pawl_transact whose last operation
+ * is a PAWL_DO_TAKE of DIR/items, which lets one request settle an item and claim the next. */
 PAWL_API struct pawl_item *pawl_queue_claimed(const struct pawl_call *call);
 /* Waits, first come first served, until an item is free that has woken nobody else. It claims
  * nothing, and a taker that did not wait may still come first. `*handle`, timeouts and cancelling

@@ -155,3 +155,10 @@ def test_a_hundred_takers_wait_and_work_on_one_session(make_cell):
     cell.run(program("conveyor"), "steps")
     assert attempts(cell, "/queue") == [("1", 1), ("3", 0)]
     assert attempts(cell, "/moved") == [("2", 0)]
+
+
+def test_one_request_finishes_an_item_and_claims_the_next(make_cell):
+    cell = make_cell(replicas=1)
+    cell.run(program("conveyor"), "put", "item", 3, 0)
+    assert cell.run(program("conveyor"), "drain").stdout.split() == ["item0", "item1", "item2"]
+    assert attempts(cell, "/queue") == []

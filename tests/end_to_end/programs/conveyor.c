@@ -3,8 +3,9 @@
  *   conveyor put PREFIX COUNT BOUND   puts PREFIX0, PREFIX1 and so on.
  *   conveyor work                     for ever; each completion makes /done/VALUE-NUMBER.
  *   conveyor give-up                  checks that a deadline, and another thread, end each wait.
- *   conveyor late                     at a line of input, takes with a deadline; stays until the
- * end. conveyor steps                    has a hundred takers wait and work on one session.
+ *   conveyor late                     at a line of input, takes with a deadline, and stays.
+ *   conveyor steps                    has a hundred takers wait and work on one session.
+ *   conveyor drain                    prints the items, with one request for each.
  */
 #include "tests/end_to_end/programs/ordered.h"
 
@@ -137,6 +138,24 @@ static void take_by_steps(struct pawl_agent *agent)
     MUST(pawl_session_close(session, NULL, NULL));
 }
 
+static void drain(void)
+{
+    struct pawl_session *session = connected();
+    struct pawl_call *call;
+    MUST(pawl_queue_claim(session, "/queue", NULL, &call));
+    for (struct pawl_item *item; (item = pawl_queue_claimed(call)) != NULL; pawl_item_free(item)) {
+        pawl_call_free(call);
+        SAY("%s\n", item->contents);
+        struct pawl_transaction *next = pawl_transaction_create();
+        MUST(pawl_transaction_settle(next, item, PAWL_SETTLE_FINISH, NULL));
+        pawl_transaction_then(next, PAWL_DO_TAKE, "/queue/items", NULL, 0, 0, 0);
+        MUST(pawl_transact(session, next, NULL, &call));
+        pawl_transaction_free(next);
+    }
+    pawl_call_free(call);
+    MUST(pawl_session_close(session, NULL, NULL));
+}
+
 int main(int argc, char **argv)
 {
     REQUIRE(argc >= 2);
@@ -152,6 +171,8 @@ int main(int argc, char **argv)
         take_late(agent);
     else if (strcmp(argv[1], "steps") == 0)
         take_by_steps(agent);
+    else if (strcmp(argv[1], "drain") == 0)
+        drain();
     else
         give_up(agent);
     pawl_agent_close(agent);
