@@ -146,8 +146,9 @@ void handles_report_unfinished(struct handles *handles);
 /* Fills the notice's changes with those after revision `after` that match and that the principal
  * may read, and its revision with how far it looked. It stops near `max_bytes`, or after a bounded
  * amount of work, but never within one revision. Sets the notice's status to PAWL_HISTORY_GONE,
- * with the oldest revision kept, or to PAWL_DENIED if the watch can go no further. Returns how
- * many entries of the history it looked at. */
+ * with the oldest revision kept, or to PAWL_DENIED if the watch can go no further; or, with the
+ * flag PAWL_CACHE, to PAWL_WRONG_REVISION if what the principal may read there has changed. Returns
+ * how many entries of the history it looked at. */
 size_t handles_changes_after(struct handles *handles, const struct watch_filter *filter,
                              uint64_t after, size_t max_bytes, struct notice *notice);
 /* Visits the path of each change after revision `after` that watches with, or without, PAWL_LEADERS

@@ -107,7 +107,9 @@ PAWL_API enum pawl_status pawl_transact(struct pawl_session *session,
 /* Watches a node, existing or not, through any fail-over. Flags: PAWL_CHILDREN, PAWL_RECURSIVE,
  * PAWL_WITH_CONTENTS, PAWL_LEADERS. It starts at the option `revision`, inclusive, or else just
  * after the revision in this call's result. `*watch` is NULL after a failure; if pipelined it can
- * be used at once, and must be closed whatever the outcome. */
+ * be used at once, and must be closed whatever the outcome. To keep a copy of a subtree, add
+ * PAWL_CACHE to PAWL_RECURSIVE: the watch then ends with PAWL_WRONG_REVISION if a change of access
+ * may have shown or hidden a node. That needs cell version 2. */
 PAWL_API enum pawl_status pawl_watch_open(struct pawl_session *session, const char *path,
                                           const struct pawl_options *options,
                                           struct pawl_watch **watch, struct pawl_call **call);

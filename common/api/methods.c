@@ -63,10 +63,10 @@ const struct method_info methods[METHOD_COUNT] = {
     [METHOD_LOCKS] = {WIRE_NAME("locks"), CLASS_READ, validate_path, PAWL_RECURSIVE, .paged = true},
     [METHOD_SESSIONS] = {WIRE_NAME("sessions"), CLASS_READ, .paged = true},
     [METHOD_QUOTAS] = {WIRE_NAME("quotas"), CLASS_READ, validate_quotas, .paged = true},
-    [METHOD_WATCH] = {WIRE_NAME("watch"), CLASS_READ, validate_path,
+    [METHOD_WATCH] = {WIRE_NAME("watch"), CLASS_READ, validate_watch,
                       PAWL_CHILDREN | PAWL_RECURSIVE | PAWL_WITH_CONTENTS | PAWL_LEADERS |
-                          PAWL_IN_ORDER,
-                      PAWL_IN_ORDER},
+                          PAWL_IN_ORDER | PAWL_CACHE,
+                      PAWL_IN_ORDER | PAWL_CACHE},
     [METHOD_UNWATCH] = {WIRE_NAME("unwatch"), CLASS_READ, .lets_go = true},
     [METHOD_AUDIT] = {WIRE_NAME("audit"), CLASS_READ, validate_path,
                       .least_version = CELL_VERSION_2, .paged = true},

@@ -387,6 +387,17 @@ enum pawl_status validate_path(const struct request *request, uint32_t cell_vers
     return check_path(request->path, request->flags, refusal);
 }
 
+enum pawl_status validate_watch(const struct request *request, uint32_t cell_version,
+                                struct refusal *refusal)
+{
+    if ((request->flags & PAWL_CACHE) != 0 &&
+        (request->flags & ~(uint32_t)PAWL_WITH_CONTENTS) != (PAWL_CACHE | PAWL_RECURSIVE))
+        return refuse(refusal, PAWL_INVALID,
+                      "a watch with PAWL_CACHE needs PAWL_RECURSIVE, and takes no other flag but "
+                      "PAWL_WITH_CONTENTS");
+    return validate_path(request, cell_version, refusal);
+}
+
 enum pawl_status validate_grant(const struct request *request, uint32_t cell_version,
                                 struct refusal *refusal)
 {

@@ -38,6 +38,6 @@ typedef enum pawl_status request_validator(const struct request *request, uint32
 /* For any method that is about a path; a handle or a path; a grant; a principal. */
 request_validator validate_path, validate_node, validate_grant, validate_principal;
 /* For the method of that name. */
-request_validator validate_create_session, validate_open, validate_acquire, validate_set_acl,
-    validate_edit_acls, validate_transact, validate_set_quota, validate_quotas, validate_create,
-    validate_read, validate_identify, validate_set_counters;
+request_validator validate_watch, validate_create_session, validate_open, validate_acquire,
+    validate_set_acl, validate_edit_acls, validate_transact, validate_set_quota, validate_quotas,
+    validate_create, validate_read, validate_identify, validate_set_counters;

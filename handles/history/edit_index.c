@@ -52,7 +52,7 @@ static void add_entry(struct segment *segment, uint32_t key)
 
 static void add_edit(struct segment *segment, const struct edit *edit)
 {
-    if (!edit_is_reported(edit)) return;
+    if (!edit_is_reported(edit) && edit->type != EDIT_ACL) return;
     bool leaders = edit_is_about_leader(edit);
     const struct node *node = edit->node;
     add_entry(segment, key_of(node->path_hash, SCOPE_NODE, leaders));

@@ -16,8 +16,9 @@ struct edit_index {
 void edit_index_init(struct edit_index *index, const struct history *history);
 void edit_index_free(struct edit_index *index);
 /* Sets `found` to the places of every edit from `from` to the end of its segment that a watch with
- * this path and these flags covers, and perhaps of a few others, newest first. Returns how many
- * entries it had to make or look at. Call it only between changes, as it cannot undo an edit. */
+ * this path and these flags covers, changes of ACL included, and perhaps of a few others, newest
+ * first. Returns how many entries it had to make or look at. Call it only between changes, as it
+ * cannot undo an edit. */
 size_t edit_index_find(struct edit_index *index, struct text path, uint32_t flags, uint64_t from);
 /* Frees the segments whose edits have all left the history. */
 void edit_index_trim(struct edit_index *index);

@@ -1,5 +1,6 @@
 #include "handles/history/watch.h"
 
+#include "handles/history/access_changes.h"
 #include "handles/history/view.h"
 
 #define MAX_WORK_PER_CALL 16384
@@ -8,6 +9,7 @@
 
 static bool is_wanted(const struct watch_filter *filter, const struct edit *edit)
 {
+    if (!edit_is_reported(edit)) return false;
     if (edit_is_about_leader(edit) != ((filter->flags & PAWL_LEADERS) != 0)) return false;
     const struct node *node = edit->node;
     if ((filter->flags & PAWL_RECURSIVE) != 0) return path_is_within(node_path(node), filter->path);
@@ -138,6 +140,8 @@ bool watch_can_start(const struct history *history, struct text path, uint32_t f
                      uint64_t after)
 {
     if (after >= history->floor) return true;
+    /* Nodes do not remember that a change of access has been trimmed. */
+    if ((flags & PAWL_CACHE) != 0) return false;
     if (!history->has_trimmed || after < history->first_floor) return false;
 
     /* Whatever was at the path at the floor, or else the nearest directory above it. */
@@ -188,6 +192,11 @@ size_t watch_fill_notice(struct edit_index *index, const struct watch_filter *fi
     rows->size = 0;
     struct notice_page page = {rows, asker, max_bytes};
     fill(index, filter, after, &page);
+    if ((filter->flags & PAWL_CACHE) != 0 &&
+        access_changes_found(index, filter->path, asker, after, page.revision - 1, &page.work)) {
+        notice->status = PAWL_WRONG_REVISION;
+        return page.work;
+    }
     notice->revision = page.revision - 1;
     notice->changes.items = (struct change_entry *)rows->data;
     notice->changes.count = rows->size / sizeof(struct change_entry);

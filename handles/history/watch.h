@@ -5,7 +5,8 @@
 #include "handles/history/edit_index.h"
 
 /* Whether the history holds every edit after revision `after` that such a watch reports. That can
- * be so though the history no longer goes back to `after`, if the path has been quiet. */
+ * be so though the history no longer goes back to `after`, if the path has been quiet and the flags
+ * lack PAWL_CACHE. */
 bool watch_can_start(const struct history *history, struct text path, uint32_t flags,
                      uint64_t after);
 /* Whether the list of the node at `path` keeps the asker from watching it. For a session that has

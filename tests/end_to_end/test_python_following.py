@@ -148,21 +148,111 @@ def test_a_view_that_may_no_longer_read_raises_rather_than_go_stale(shared_cell,
         pytest.raises(pawl.Denied, s.view, path)
 
 
-def test_a_view_is_of_no_use_to_a_forked_child(shared_cell, path):
+NOBODY, ANYONE = [pawl.Allow("digest", "nobody:x")], [pawl.Allow("world", "anyone")]
+
+
+def test_a_view_has_what_a_fresh_one_has_after_each_change_of_access(
+    shared_cell, ada, writer, path
+):
+    group = f"group{writer.id}"
+    file, inner, leaf = f"/pawl/acl/{group}", f"{path}/a", f"{path}/a/b"
+    writer.set(leaf, "1", parents=True)
+    writer.set(closed := f"{path}-closed", "")
+    writer.set_acl(closed, read="admin")
+    replace = [Do.delete(leaf), Do.restrict(closed), Do.create(leaf, "2")]
+    with pawl.connect(ada.config) as s, s.view(path) as view, view.changes() as edits:
+        known = next(edits)
+        for step, shown in [
+            (lambda: writer.set_acl(inner, read=group), []),
+            (lambda: writer.set(file, "ada"), [inner, leaf]),
+            (lambda: writer.set(file, "bob"), []),
+            (lambda: writer.set(file, "*"), [inner, leaf]),
+            (lambda: writer.delete(file), []),
+            (lambda: shared_cell.pawl("acl", "grant", "ada", inner), [inner, leaf]),
+            (lambda: writer.set_acl_list(inner, NOBODY), []),
+            (lambda: writer.set(leaf, "beneath a hidden node"), []),
+            (lambda: writer.set_acl_list(inner, ANYONE), [inner, leaf]),
+            (lambda: writer.transact(then=replace), [inner]),
+        ]:
+            step()
+            view.sync()
+            with s.view(path) as fresh:
+                assert view == fresh and sorted(view) == [path, *shown]
+            if known != view:
+                known = {
+                    key: got for key, got in (known | edits.next(0)).items() if got is not None
+                }
+            assert known == view
+
+
+def test_a_view_learns_of_access_that_changed_while_it_had_no_session(make_cell):
+    script = """
+        with pawl.connect(lease=1, login="a:b") as s, s.view("/app") as view:
+            print(sorted(view))
+            sys.stdin.read()
+            view.sync()
+            print(sorted(view))
+        """
+    cell = make_cell(replicas=1, settings={"history_size": "1MiB"})
+    with pawl.connect(cell.config) as writer:
+        writer.set("/app/a", "", parents=True)
+        program = spawn_python(cell, script, stdin=subprocess.PIPE)
+        program.wait_for_lines()
+        pause_past_lease(cell, program)
+        writer.set_acl_list("/app/a", NOBODY)
+        for _ in range(8):
+            writer.set("/flood", bytes(2**19))
+    resume(program)
+    program.stdin.close()
+    assert (program.finish(), program.errors()) == (0, "")
+    assert program.lines() == ["['/app', '/app/a']", "['/app']"]
+
+
+def test_a_view_says_when_the_history_outruns_its_reading(make_cell, monkeypatch):
+    cell = make_cell(replicas=1, settings={"history_size": "1MiB"})
+    read_pages, connected = pawl._views.read_pages, []
+
+    def read_slowly(*arguments, **options):
+        connected.append(view.is_connected)
+        for _ in range(4 * (len(connected) == 1)):
+            s.set("/flood", bytes(2**19))
+        return read_pages(*arguments, **options)
+
+    with pawl.connect(cell.config) as s, s.view("/app") as view:
+        monkeypatch.setattr(pawl._views, "read_pages", read_slowly)
+        s.transact(then=[Do.set("/app/a", "1", parents=True), Do.set("/pawl/acl/new", "admin")])
+        view.sync()
+        assert connected == [True, False] and view.is_connected and view["/app/a"] == b"1"
+
+
+def test_a_view_does_not_take_a_top_that_a_list_hides_for_absent(shared_cell, writer, path):
+    with pawl.connect(shared_cell.config, login="a:b") as s, s.view(path) as view:
+        edits = view.changes()
+        next(edits)
+        writer.create(path, acl_list=NOBODY)
+        pytest.raises(pawl.Denied, edits.next, 10)
+
+
+def test_a_view_or_a_watch_is_of_no_use_to_a_forked_child(shared_cell, path):
     script = """
         with pawl.connect() as s, s.view(sys.argv[1]) as view:
+            watch = s.watch(other := sys.argv[1] + "-other")
+            s.transact(then=[pawl.Do.set(other, "1"), pawl.Do.set(other, "2")])
+            watch.next()
             if os.fork() == 0:
-                try:
-                    len(view)
-                except pawl.Forked:
-                    print("forked")
+                for call in view.__len__, watch.next:
+                    try:
+                        call()
+                    except pawl.Forked:
+                        print("forked")
             else:
                 os.wait()
                 s.set(sys.argv[1], "x"), view.sync()
                 print(len(view))
         """
     program = spawn_python(shared_cell, script, path)
-    assert (program.finish(), program.errors(), program.lines()) == (0, "", ["forked", "1"])
+    assert (program.finish(), program.errors()) == (0, "")
+    assert program.lines() == ["forked", "forked", "1"]
 
 
 def test_a_view_says_when_it_is_cut_off_and_ends_with_its_event_loop(make_cell):

@@ -219,6 +219,31 @@ def test_a_taker_that_may_not_read_the_first_item_takes_the_next(shared_cell, ad
     run(ada, main)
 
 
+def test_an_item_passes_on_if_its_taker_loses_access_and_other_claims_stand(
+    shared_cell, ada, rival, path
+):
+    closing, busy, quiet = (f"{path}/{name}" for name in ("closing", "busy", "quiet"))
+    for queue in closing, busy:
+        rival.queue_put(queue, "x")
+
+    async def main(s):
+        lost, kept = await s.queue_take(closing), await s.queue_take(busy)
+        waiter = asyncio.create_task(s.queue_take(quiet))
+        await until(lambda: waiting(rival, quiet))
+        rival.set_acl(lost.path, write="admin")
+        with pytest.raises(pawl.Denied):
+            await lost.finish()
+        await s.queue_put(busy, "y")
+        assert kept.holding
+        await kept.finish()
+        item = await asyncio.to_thread(rival.queue_take, closing, timeout=5)
+        assert item.attempt == 2
+        rival.queue_put(quiet, "z")
+        assert (await waiter).value == b"z"
+
+    run(ada, main)
+
+
 def test_a_task_passes_a_barrier_that_stood_for_one_revision(shared_cell, rival, path):
     async def main(s):
         watches = rival.quotas("admin")[0].used.watches

@@ -230,19 +230,19 @@ def test_each_new_ability_is_refused_clearly_at_version_1(old_cell, master, tmp_
             pytest.raises(pawl.Unsupported, s.transact, otherwise=[step])
         pytest.raises(pawl.Unsupported, s.set, "/a", "x", if_generation=1)
         pytest.raises(pawl.Unsupported, s.acl_list, "/a")
+        pytest.raises(pawl.Unsupported, s.view, "/a")
         s.renew()
         s.transact(when=[pawl.If.value("/a", "v")], then=[pawl.Do.create("/b")])
         s.queue_put("/work", "item")
         assert [node.name for node in s.children("/")] == ["a", "b", "pawl", "work"]
 
     async def work_in_tasks():
-        async with pawl.aio.connect(cell.config) as s, s.view("/work") as view:
+        async with pawl.aio.connect(cell.config) as s:
             takers = [asyncio.create_task(s.queue_take("/work")) for _ in range(2)]
             await s.queue_put("/work", "second")
             for item in await asyncio.gather(*takers):
                 await item.finish()
-            await view.sync()
-            assert list(view.values()) == [b""] * len(view) and not await s.queue_items("/work")
+            assert not await s.queue_items("/work")
 
     asyncio.run(work_in_tasks())
     assert "acl_list" not in cell.pawl_json("acl", "get", "/a")

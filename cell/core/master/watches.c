@@ -1,5 +1,6 @@
 #include "cell/core/master/watches.h"
 
+#include "common/api/acl_file.h"
 #include "common/api/path.h"
 
 #include <inttypes.h>
@@ -62,7 +63,8 @@ static bool is_in_order(const struct watch *watch)
 
 static struct watched_path **table_for(struct watches *watches, uint32_t flags)
 {
-    return &watches->paths[(flags & PAWL_LEADERS) != 0];
+    if ((flags & PAWL_CACHE) != 0) return &watches->paths[WATCH_FOR_CACHE];
+    return &watches->paths[(flags & PAWL_LEADERS) != 0 ? WATCH_OF_LEADERS : WATCH_OF_NODES];
 }
 
 static struct watched_path *find_path(struct watched_path *table, struct text path)
@@ -187,6 +189,7 @@ struct waking {
     uint64_t slept_until; /* A revision. */
     struct watched_path *table;
     struct text previous; /* The last path that changed. */
+    bool acl_file_changed;
 };
 
 static void wake_sleepers(struct waking *waking, struct watched_path *watched, enum depth least)
@@ -216,6 +219,7 @@ static void wake_at_and_above_path(void *context, struct text path)
     struct waking *waking = context;
     struct text previous = waking->previous;
     waking->previous = path;
+    waking->acl_file_changed |= path_is_within(path, TEXT(ACL_DIRECTORY));
     wake_at_path(waking, path);
     for (enum depth depth = DEPTH_CHILDREN; path.size > 1; depth = DEPTH_SUBTREE) {
         path = path_parent(path);
@@ -228,13 +232,16 @@ void watches_wake(struct watches *watches, struct woken_sessions *woken)
 {
     const struct handles *handles = watches->context->handles;
     STAILQ_INIT(woken);
-    for (size_t leaders = 0; leaders < COUNT_OF(watches->paths); leaders++) {
-        struct waking waking = {woken, watches->revision, watches->paths[leaders]};
-        if (waking.table == NULL ||
-            handles_visit_changed(handles, watches->revision, leaders, wake_at_and_above_path,
-                                  wake_at_path, &waking))
-            continue;
-        /* The history has already dropped some of the changes, so any watch may be concerned. */
+    for (enum watch_kind kind = 0; kind < WATCH_KINDS; kind++) {
+        struct waking waking = {woken, watches->revision, watches->paths[kind]};
+        if (waking.table == NULL) continue;
+        bool for_cache = kind == WATCH_FOR_CACHE;
+        bool saw_all = handles_visit_changed(
+            handles, watches->revision, kind == WATCH_OF_LEADERS, wake_at_and_above_path,
+            for_cache ? wake_at_and_above_path : wake_at_path, &waking);
+        if (saw_all && !(for_cache && waking.acl_file_changed)) continue;
+        /* Changes that the history has already dropped may concern any watch, and an ACL file any
+         * that is for a cache. */
         for (struct watched_path *path = waking.table; path != NULL; path = path->hh.next)
             wake_sleepers(&waking, path, DEPTH_NODE);
     }
@@ -256,7 +263,7 @@ static size_t feed_once(struct watches *watches, struct watch *watch)
         if (notice.status == PAWL_HISTORY_GONE) watches->context->statistics->watches_behind++;
         mailbox_notify(mailbox, notice);
         remove_watch(watches, watch);
-        return EFFORT_PER_NOTICE;
+        return EFFORT_PER_NOTICE + EFFORT_PER_EVENT * scanned;
     }
 
     const struct connection *connection = &mailbox_connection(mailbox)->connection;

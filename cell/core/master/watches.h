@@ -20,9 +20,17 @@ struct watch_set {
 
 STAILQ_HEAD(woken_sessions, watch_set);
 
+/* Each kind is woken by other edits. */
+enum watch_kind {
+    WATCH_OF_NODES,
+    WATCH_OF_LEADERS, /* With PAWL_LEADERS. */
+    WATCH_FOR_CACHE,  /* With PAWL_CACHE. */
+    WATCH_KINDS,
+};
+
 struct watches {
     const struct master_context *context;
-    struct watched_path *paths[2]; /* For watches without PAWL_LEADERS, and with it. */
+    struct watched_path *paths[WATCH_KINDS];
     uint64_t revision; /* Every watch that a change up to this revision concerns has been woken. */
     size_t bytes;      /* What all watches count for in the memory budget. */
 };

@@ -309,6 +309,10 @@ static void on_ended(struct client_watch *watch, const struct notice *notice)
                "the watch on %s ended: not permitted; an administrator can allow it with \"pawl "
                "acl grant\"",
                watch->path);
+    else if (notice->status == PAWL_WRONG_REVISION)
+        refuse(&refusal, notice->status,
+               "the watch on %s ended, since what you may read there has changed: list it again",
+               watch->path);
     else
         refuse(&refusal, notice->status, "the watch on %s ended: %s", watch->path,
                status_description(notice->status));

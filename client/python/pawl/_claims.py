@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import functools
 from ctypes import byref, c_void_p
 from typing import Any
 
@@ -140,13 +141,23 @@ class TaskClaim:
         client, deadline = self._client, given.deadline
         has_waited, refusals = False, 0
 
-        def claim(*rest: object) -> Any:
+        def choose_session() -> Pointer:
+            spares = client.spares
+            if spares.is_former(self._session):
+                self._leave_session()
             if not self._session:
-                spares = client.spares
                 self._session = client.session if fenced else spares.borrow(self, prefer_own=False)
-            status = lib.pawl_queue_claim(self._session, path, *rest)
+            return self._session
+
+        def claim(*rest: object) -> Any:
+            status = lib.pawl_queue_claim(choose_session(), path, *rest)
             self._leave_line()  # Only now, or the item would wake the next in line too.
             return status
+
+        def line_up(*rest: object) -> Any:
+            session = choose_session()
+            client.objects.add(self._place)  # Leaving a session takes it out.
+            return lib.pawl_queue_line_up(session, path, *rest)
 
         while True:
             try:
@@ -166,8 +177,7 @@ class TaskClaim:
                     raise TimedOut(f"the queue {read_text(path)} has no item that is free")
                 has_waited = True
                 with contextlib.suppress(NodeDeleted):
-                    arguments, timeout = (self._session, path), deadline.for_call()
-                    await client.call(lib.pawl_queue_line_up, arguments, id, timeout, self._place)
+                    await client.call(line_up, (), id, deadline.for_call(), self._place)
             except OverLimit:
                 refusals += 1
                 if refusals == MOST_REFUSALS:
@@ -211,6 +221,9 @@ class TaskClaim:
 
     # The rest run under the client's `locked`.
 
+    def may_have_claim(self) -> bool:
+        return not self._place
+
     def _leave_line(self) -> None:
         options = sized(pawl_options, pipelined=1, timeout_ms=FOREVER)
         self._place.consume(lib.pawl_close, options, None)
@@ -248,3 +261,6 @@ class TaskClaim:
                     self._releasing = Closing(self._client)
                     self._releasing.start_with(lib.pawl_transact, session, made)
         spares.give_back(user, session)
+        # It is refused if the taker has lost its access to the queue.
+        retire = functools.partial(spares.retire, self._session)
+        self._releasing.if_refused(lambda: spawn(lambda: self._client.unless_gone(retire)))

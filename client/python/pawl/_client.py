@@ -106,6 +106,11 @@ class Closing:
         options = sized(pawl_options, pipelined=1, timeout_ms=FOREVER, **notice)
         function(*arguments, options, byref(self._call))
 
+    def if_refused(self, work: Callable[[], object]) -> None:
+        """Under asyncio only. `work` must not block, and may run twice."""
+        call = self._call
+        self._done.when_set(lambda: lib.pawl_call_wait(call, 0) == Constant.OK or work())
+
     async def wait(self, blocking: bool, timeout: float | None) -> None:
         """Waits no longer than the lease lasts."""
         if not self._call or lib.pawl_call_wait(self._call, 0) != Constant.PENDING:
@@ -221,6 +226,10 @@ class Client:
     def is_forked(self) -> bool:
         return self._pid != os.getpid()
 
+    def check_not_forked(self) -> None:
+        if self.is_forked:
+            raise Forked("this session belongs to the parent process; connect again in the child")
+
     def exclusively(self, work: Callable[[], T]) -> T:
         if is_finalizing():  # A daemon thread may have been stopped with the mutex.
             return work()
@@ -231,9 +240,7 @@ class Client:
 
     def locked(self, work: Callable[[], T]) -> T:
         """Runs `work` while the session is open and cannot be closed by another thread."""
-        # Before the mutex, which a thread that the child lacks may have held.
-        if self.is_forked:
-            raise Forked("this session belongs to the parent process; connect again in the child")
+        self.check_not_forked()  # Before the mutex: a thread that the child lacks may have held it.
 
         def unless_closed() -> T:
             if self.is_closing:

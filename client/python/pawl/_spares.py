@@ -5,7 +5,7 @@ all share one spare, which is replaced whenever it ends. Call everything here un
 from __future__ import annotations
 
 from ctypes import byref
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from ._arguments import check_started, sized
 from ._library import FOREVER, Constant, lib, pawl_options, pawl_session_options
@@ -20,6 +20,14 @@ _HASTY_CLOSE_MS = 100
 
 def is_alive(session: Pointer) -> bool:
     return lib.pawl_session_state(session) in (Constant.OK, Constant.PENDING, Constant.IN_DOUBT)
+
+
+@runtime_checkable
+class Claimant(Protocol):
+    """A user that can lose something with its session. The others just go on with the next."""
+
+    def may_have_claim(self) -> bool:
+        """Whether it has a claim, or has asked for one."""
 
 
 class Spares:
@@ -52,13 +60,32 @@ class Spares:
         self._users.get(session, set()).discard(user)
         self._close_if_unused(session)
 
+    def retire(self, session: Pointer) -> None:
+        """For a spare with a claim that nothing but its end can free. It is lent no more, and is
+        ended once its other claims have been settled."""
+        if session is self._current:
+            self._current = Pointer()
+            self._close_if_unused(session)
+
+    def is_former(self, session: Pointer) -> bool:
+        return session is not self._current and session in self._users
+
     def close(self) -> None:
         for session in list(self._users):
             self._close(session)
 
     def _close_if_unused(self, session: Pointer) -> None:
-        if session is not self._current and self._users.get(session) == set():
+        if not self.is_former(session):
+            return
+        users = self._users[session]
+        if not users:
             self._close(session)
+        elif is_alive(session) and not any(
+            isinstance(each, Claimant) and each.may_have_claim() for each in users
+        ):
+            # Evicting it makes those who only wait on it leave.
+            options = sized(pawl_options, pipelined=1, timeout_ms=FOREVER)
+            lib.pawl_evict(session, lib.pawl_session_id(session), options, None)
 
     def _close(self, session: Pointer) -> None:
         lib.pawl_session_poison(session)  # Or the close would wait for its reads.

@@ -30,6 +30,7 @@ class Stream(Held, Generic[T]):
 
     async def next(self, timeout: float | None = None) -> T:
         """The next one, or TimedOut."""
+        self._client.check_not_forked()  # Or what has already come would be read twice.
         return await self._get(timeout)
 
     def close(self) -> None:

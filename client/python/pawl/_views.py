@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import posixpath
 import threading
 import weakref
 from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
@@ -17,11 +18,11 @@ from ._library import Constant, lib
 from ._pages import read_pages
 from ._spares import ENDED
 from ._streams import Stream
-from ._values import ChangeType, read_array, read_contents, read_revision, read_text
+from ._values import Change, ChangeType, read_array, read_contents, read_revision, read_text
 from ._waiting import Deadline, Latch, check_needs_answer, run
 from ._watches import Feed
-from ._errors import Closed, Error, Forked, HistoryGone, Invalid, NotFound, NotSent
-from ._errors import SystemFailure, TimedOut
+from ._errors import Closed, Error, HistoryGone, Invalid, NotFound, NotSent
+from ._errors import SystemFailure, TimedOut, WrongRevision
 
 T = TypeVar("T")
 
@@ -57,7 +58,8 @@ class View(Held, Mapping[str, bytes]):
     def __init__(self, client: Client, path: str, timeout: float | None) -> None:
         super().__init__(client)
         self.path, self._path, self._timeout = path, text("path", path), timeout
-        self._feed = Feed(client, self._path, Constant.RECURSIVE | Constant.WITH_CONTENTS, True)
+        flags = Constant.RECURSIVE | Constant.WITH_CONTENTS | Constant.CACHE
+        self._feed = Feed(client, self._path, flags, True)
         self._mutex = threading.RLock()  # For the next three.
         self._nodes: dict[str, bytes] = {}
         self._revision = 0
@@ -65,6 +67,7 @@ class View(Held, Mapping[str, bytes]):
         self._listeners: set[Latch] = set()
         self._failure: Exception | None = None
         self._task: asyncio.Task[None] | None = None
+        self._is_outrun = False  # The history moved on before a reading of the subtree ended.
 
     def __getitem__(self, path: str) -> bytes:
         return self._read(lambda: self._nodes[path])
@@ -104,12 +107,13 @@ class View(Held, Mapping[str, bytes]):
 
     @property
     def is_connected(self) -> bool:
-        """False once the cell has not been heard for a lease, and while the view has stopped."""
+        """False once the cell has not been heard for a lease, while writes come too fast for the
+        view to finish reading the subtree, and once it has stopped."""
         try:
             state = self._client.locked(lambda: int(lib.pawl_session_state(self._feed.session)))
         except Error:
             return False
-        return state == Constant.OK
+        return state == Constant.OK and not self._is_outrun
 
     async def sync(self, timeout: float | None = None) -> None:
         """Waits until the view has every change that was made before this call."""
@@ -232,22 +236,29 @@ class View(Held, Mapping[str, bytes]):
             revision = await self._feed.open(deadline)
             with contextlib.suppress(HistoryGone, *ENDED):
                 found = await self._list(revision, deadline)
+                self._is_outrun = False
                 return self._apply(dict.fromkeys(self._nodes) | found, revision)
+            self._is_outrun = True
+
+    def _edits_of(self, changes: list[Change]) -> Edits:
+        edits: Edits = {}
+        for each in changes:
+            # A watch reports what is beneath a node that an ACL list hides. A listing does not.
+            parent = posixpath.dirname(each.path)
+            if each.path == self.path or edits.get(parent, self._nodes.get(parent)) is not None:
+                edits[each.path] = None if each.type == ChangeType.DELETED else each.value
+        return edits
 
     async def _follow(self) -> None:
         try:
             while True:
                 try:
                     await self._feed.fill(Deadline(None))
-                except HistoryGone:
+                except (HistoryGone, WrongRevision):  # It is too far behind, or access changed.
                     await self._load(Deadline(None))
                     continue
                 changes = self._feed.take_all()
-                edits: Edits = {
-                    each.path: None if each.type == ChangeType.DELETED else each.value
-                    for each in changes
-                }
-                self._apply(edits, changes[-1].revision)
+                self._apply(self._edits_of(changes), changes[-1].revision)
         except Exception as error:
             self._failure = self._failure or error
 
@@ -265,8 +276,7 @@ class View(Held, Mapping[str, bytes]):
             raise SystemFailure("Python could not start a thread for the view")
 
     def _check_open(self) -> None:
-        if self._client.is_forked:
-            raise Forked("this view belongs to the parent process; open another in the child")
+        self._client.check_not_forked()
         if self._failure is not None:
             raise self._failure.with_traceback(None)
         if self._client.is_closing:

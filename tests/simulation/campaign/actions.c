@@ -400,6 +400,9 @@ static void watch(struct actor *actor)
     if (chance(actor, 30)) request.watch.from_revision = any_past_revision(actor);
     if (chance(actor, actor->habits->in_order_percent) && tries_version_2(actor))
         request.flags = (request.flags & ~(uint32_t)PAWL_LEADERS) | PAWL_IN_ORDER;
+    if ((request.flags & ~(uint32_t)PAWL_WITH_CONTENTS) == PAWL_RECURSIVE && chance(actor, 30) &&
+        tries_version_2(actor))
+        request.flags |= PAWL_CACHE;
     struct sim_watch *opened = sim_watch_open(session, request);
     opened->lazy = actor->habits->bulky || chance(actor, 20);
     track(actor, opened->opening)->then = then_watch_on;

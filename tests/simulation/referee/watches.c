@@ -128,6 +128,7 @@ static void check_end(struct referee *referee, struct sim_watch *watch, enum paw
         tally_path(referee->sim->tally, "watcher_told_behind", 1);
     }
     if (status == PAWL_OVER_LIMIT) right = right || referee->model->restricted;
+    if (status == PAWL_WRONG_REVISION) right = (watch->cursor.flags & PAWL_CACHE) != 0;
     if (status == PAWL_DENIED)
         right = right || may_be_denied(referee->model, session, &watch->cursor);
     REQUIRE(referee->world, right || status == watch->end,

@@ -97,6 +97,37 @@ Test(watches, files_that_come_and_go_wake_no_watch_of_the_leaders_above_them)
     }
 }
 
+static enum pawl_status cache_status(uint64_t session, uint64_t after)
+{
+    struct watch_filter filter = {principal_of(session), TEXT("/app"), PAWL_RECURSIVE | PAWL_CACHE,
+                                  session};
+    struct notice notice;
+    handles_changes_after(cell->handles, &filter, after, 4096, &notice);
+    return notice.status;
+}
+
+Test(watches, a_watch_for_a_cache_ends_only_if_its_own_readers_access_has_changed)
+{
+    put(ADMIN, "/other", "");
+    put(ADMIN, "/pawl/acl/team", "alice");
+    uint64_t after = put(ADMIN, "/app/a/b", "");
+    MUST(ADMIN, METHOD_SET_ACL, .path = TEXT("/other"), .set_acl.names.read = TEXT("admin"));
+    MUST(ADMIN, METHOD_SET_ACL, .path = TEXT("/app/a/b"), .set_acl.names.write = TEXT("admin"));
+    cr_assert_eq(cache_status(BOB, after), PAWL_OK);
+    MUST(ADMIN, METHOD_SET_ACL, .path = TEXT("/app/a/b"), .set_acl.names.read = TEXT("team"));
+    uint64_t closed = cell->result.revision;
+    fixture_restart(cell);
+    cr_assert_eq(cache_status(BOB, after), PAWL_WRONG_REVISION);
+    cr_assert_eq(cache_status(BOB, closed), PAWL_OK);
+    cr_assert_str_eq(changes_seen(ALICE, "/app", PAWL_RECURSIVE, after), "");
+    put(ADMIN, "/pawl/acl/team", "alice\nbob");
+    cr_assert_eq(cache_status(BOB, closed), PAWL_WRONG_REVISION);
+    cr_assert_eq(cache_status(ALICE, after), PAWL_OK);
+    cr_assert_eq(cache_status(ADMIN, after), PAWL_OK);
+    cr_assert_eq(start("/app", PAWL_CACHE, closed), PAWL_INVALID);
+    cr_assert_eq(start("/app", PAWL_CACHE | PAWL_RECURSIVE | PAWL_LEADERS, closed), PAWL_INVALID);
+}
+
 Test(watches, a_subtree_is_followed_at_any_depth)
 {
     char path[256] = "";
