@@ -82,8 +82,11 @@ def test_the_last_acknowledged_write_of_a_killed_replica_is_restored(make_cell, 
 def test_survivors_merge_in_any_order_and_are_not_altered(make_cell, restore):
     old = make_cell(replicas=3)
     behind, ahead = old.followers()
+    # A write needs only one follower, so each is sure to have those that the other could not take.
+    old.pause(ahead)
     old.pawl("set", "/kept", "first")
     old.pawl("set", "/deleted", "first")
+    old.resume(ahead)
     old.kill(behind, how=signal.SIGTERM)
     old.pawl("rm", "/deleted")
     old.pawl("set", "/kept", "last")
