@@ -54,6 +54,15 @@ def test_only_a_request_travels_and_a_revoked_key_is_not_signed_again(make_cell,
     ]
 
 
+def test_a_ca_for_containers_signs_only_a_name_that_is_spelled_out(stopped, tmp_path):
+    stopped.pawl("cert", "init", tmp_path / "pods", "--replicas", "pawl-1:7400")
+    line = "cert", "sign", request(stopped, "operator", tmp_path / "eve")
+    line += "--ca", tmp_path / "pods" / "ca"
+    assert "--name operator" in stopped.pawl(*line, status=2).stderr
+    assert not (tmp_path / "eve" / "client.crt").exists()
+    stopped.pawl(*line, "--name", "operator")
+
+
 def test_a_request_gets_no_more_than_a_name_that_its_signer_accepts(stopped, tmp_path):
     def from_openssl(name, subject, key="rsa:2048"):
         (tmp_path / name).mkdir()

@@ -87,6 +87,11 @@ static int check_name(const struct signing *signing)
                       "%s asks for admin, who can do anything to the cell; if you mean to sign "
                       "that, add --name admin",
                       signing->file);
+    if (expected == NULL && signing->authority.roster.is_by_host)
+        return report(EXIT_USAGE,
+                      "%s asks for %s, and this CA cannot tell whether that is an administrator; "
+                      "if you mean to sign it, add --name %s",
+                      signing->file, asked, asked);
     if (signing->present == NULL && replica_number_in(asked) != NULL)
         return report(EXIT_USAGE,
                       "%s asks for a replica's certificate; give that replica's present one, with "
