@@ -81,7 +81,7 @@ void admission_refuse_stranger(const struct admission *admission, const struct i
 {
     const char *name = identity->name;
     if (admission->is_blank)
-        refuse(refusal, PAWL_DENIED,
+        refuse(refusal, PAWL_NOT_SENT,
                "this replica admits no client until it has received the cell's state");
     else if (name[0] == '\0')
         refuse(refusal, PAWL_DENIED,
@@ -128,8 +128,9 @@ void admission_open(struct admission *admission, struct client_connection *clien
 
 static bool is_revoked(const struct admission *admission, const struct client_connection *client)
 {
-    return handles_is_revoked(admission->handles, client_connection_principal(client),
-                              client->connection.identity.issued_us);
+    const struct identity *identity = &client->connection.identity;
+    const char *certified = identity->is_rescuer ? admission->rescue_admin : identity->name;
+    return handles_is_revoked(admission->handles, text_of(certified), identity->issued_us);
 }
 
 enum pawl_status admission_admit(struct admission *admission, struct client_connection *client,
@@ -141,7 +142,7 @@ enum pawl_status admission_admit(struct admission *admission, struct client_conn
     /* It may have lost its grant since it connected. */
     if (admission_is_stranger(admission, identity)) {
         admission_refuse_stranger(admission, identity, refusal);
-        return PAWL_DENIED;
+        return refusal->failure.status;
     }
     if (!name_is_valid(principal))
         return refuse(

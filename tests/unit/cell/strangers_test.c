@@ -109,7 +109,25 @@ Test(strangers, a_newcomers_stand_in_state_makes_nobody_an_administrator)
     node_format(&rig->nodes[2], &plan);
     cr_assert_null(node_start(&rig->nodes[2]));
 
-    cr_assert_eq(hello_from(&rig->nodes[2], admin), PAWL_DENIED);
+    /* Nor is it denied, since that would count towards a majority's refusal. */
+    cr_assert_eq(hello_from(&rig->nodes[2], admin), PAWL_NOT_SENT);
+    rig_destroy(rig);
+}
+
+Test(strangers, a_rescuer_whose_certificate_is_revoked_is_dropped)
+{
+    struct rig *rig = rig_create(1);
+    rig->nodes[1].settings.frontend.rescue_admin = "ada";
+    cr_assert_null(node_start(&rig->nodes[1]));
+    struct client administrator = client_with_session(rig);
+    struct client rescuer = client_open(rig_master(rig), ada);
+    cr_assert_eq(client_call(&rescuer, hello), PAWL_OK);
+
+    struct request revoke = {METHOD_REVOKE, .principal = TEXT("ada"), .revoke.issued_before_us = 2};
+    cr_assert_eq(client_call(&administrator, revoke), PAWL_OK);
+    rig_run(rig, 200);
+    cr_assert(was_closed(&rescuer));
+    cr_assert_eq(hello_from(rig_master(rig), ada), PAWL_DENIED);
     rig_destroy(rig);
 }
 
