@@ -31,6 +31,7 @@ static const char *const rare_paths[] = {
     "budget_changed",
     "rejoined",
     "applicant_restarted",
+    "intruder_refused",
     "container_lapsed",
     "ttl_lapsed",
     "lapse_too_late",
@@ -114,6 +115,7 @@ struct sim_options seed_draw_options(uint64_t seed)
     if (draw_percent(&world, 25)) options.cell_version = CELL_VERSION_1;
     options.budgeted = draw_percent(&world, 25);
     options.pods = options.replicas >= 3 && options.cell_version == 0 && draw_percent(&world, 25);
+    options.external = options.pods || (options.cell_version == 0 && draw_percent(&world, 20));
     return options;
 }
 

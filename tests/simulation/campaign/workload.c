@@ -105,6 +105,17 @@ static void replace_the_dead(void *context)
     timer_set(world, &workload->roll_call, world->now + ROLL_CALL);
 }
 
+/* Until every replica has saved that, a restart could make strangers of them for a while. */
+static void admit_actors(struct sim *sim, struct sim_session *session)
+{
+    struct request request = {METHOD_SET, .path = TEXT("/pawl/acl/admitted"), .flags = PAWL_CREATE,
+                              .contents = text_bytes(TEXT("ann\nbob\n"))};
+    struct sim_call *call = sim_submit(session, NULL, request, 0);
+    SIM_RUN_UNTIL(sim, FOUNDING, call->done && sim_is_level(sim));
+    REQUIRE(&sim->world, call->status == PAWL_OK, "the actors could not be admitted");
+    sim_run(sim, SECOND);
+}
+
 /* The actors' principals share the root, which a new cell keeps for its administrators. */
 static void open_root(struct sim *sim)
 {
@@ -115,6 +126,7 @@ static void open_root(struct sim *sim)
     struct sim_call *call = sim_submit(session, NULL, request, 0);
     SIM_RUN_UNTIL(sim, FOUNDING, call->done);
     REQUIRE(&sim->world, call->status == PAWL_OK, "the root could not be opened");
+    if (sim->options.external) admit_actors(sim, session);
     call = sim_session_close(session);
     SIM_RUN_UNTIL(sim, FOUNDING, call->done);
     sim_client_kill(client, false);

@@ -3,6 +3,9 @@
 #define DIAL_TIMEOUT SECOND
 #define LASTING_LINK_MS 500
 
+/* One `peer` that stands for every replica's address, once sim.lists_peers is set. */
+static const char *const any_peer[] = {"any:7000"};
+
 /* A connection, as both the network and the core know it. */
 struct stream {
     struct socket *socket;
@@ -44,7 +47,11 @@ static bool on_names_address(void *context, void *name, const char *address)
     const struct server *server = context;
     const struct stream *stream = name;
     const struct pod *pod = pod_at(server->sim, stream->socket->remote);
-    return pod != NULL && strcmp(pod->server->address, address) == 0;
+    const struct server *holder =
+        pod != NULL ? pod->server : sim_server_at(server->sim, stream->socket->remote);
+    if (holder == NULL) return false;
+    return address == any_peer[0] ? server->sim->lists_peers
+                                  : strcmp(holder->address, address) == 0;
 }
 
 static void on_log(void *context, const char *line)
@@ -159,7 +166,8 @@ static void end_dial(struct server *server, const struct socket *socket, uint64_
     }
 }
 
-static void open_stream(struct server *server, struct socket *socket, uint64_t now_ms)
+/* False if the replica had no place even to refuse it, and the socket is gone. */
+static bool open_stream(struct server *server, struct socket *socket, uint64_t now_ms)
 {
     struct identity identity = sim_identity(server->sim, socket->remote);
     struct stream *stream = memory_zeroed(sizeof *stream);
@@ -167,6 +175,9 @@ static void open_stream(struct server *server, struct socket *socket, uint64_t n
     socket->owner = stream;
     stream->connection =
         replica_on_opened(server->replica, stream, &identity, socket->dialled, now_ms);
+    if (stream->connection != NULL) return true;
+    on_close(server, stream);
+    return false;
 }
 
 /* False if the socket is gone. */
@@ -178,7 +189,7 @@ static bool serve_socket(struct server *server, struct socket *socket, uint64_t 
             socket_close(socket);
             return false;
         }
-        open_stream(server, socket, now_ms);
+        if (!open_stream(server, socket, now_ms)) return false;
     }
     struct stream *stream = socket->owner;
     if (socket_backlog(socket) < stream->backlog) {
@@ -323,6 +334,8 @@ void server_start(struct server *server)
                                                   on_stop, on_write, on_save, on_scan_open,
                                                   on_scan_read, on_scan_close, on_applied}};
     options.effects.names_address = on_names_address;
+    options.settings.peers.other_addresses = any_peer;
+    options.settings.peers.other_address_count = COUNT_OF(any_peer);
     options.settings.paxos.version = server->supported_version;
     if (server->sim->options.budgeted && (server->budget_bytes == 0 || draw_percent(world, 30)))
         server->budget_bytes = draw_between(world, 64, 160) * 1024;

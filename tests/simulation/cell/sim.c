@@ -46,6 +46,7 @@ struct sim *sim_start(struct sim_options options)
     decoder_init(&sim->memory);
     sim->referee = referee_create(sim);
     (options.pods ? found_pods : found_cell)(sim);
+    if (options.external) sim->intruder = intruder_start(sim);
     return sim;
 }
 
@@ -57,6 +58,7 @@ void sim_stop(struct sim *sim)
     for (size_t i = 0; i < sim->servers.count; i++) server_retire(sim->servers.items[i]);
     for (size_t i = 0; i < sim->pods.count; i++) pod_destroy(sim->pods.items[i]);
     free(sim->pods.items);
+    intruder_destroy(sim->intruder);
     for (size_t i = 0; i < sim->clients.count; i++) sim_client_destroy(sim->clients.items[i]);
     for (size_t i = 0; i < sim->servers.count; i++) server_destroy(sim->servers.items[i]);
     for (size_t i = 0; i < sim->sessions.count; i++) {
@@ -84,6 +86,8 @@ void sim_heal(struct sim *sim)
 {
     TRACE(&sim->world, "fault", "all faults end");
     sim->ambushes = 0;
+    /* A replica that was down may know none of the present members' hosts. Pods keep theirs. */
+    sim->lists_peers = !sim->options.pods;
     network_heal(&sim->network);
     for (size_t i = 0; i < sim->network.hosts.count; i++) {
         struct host *host = sim->network.hosts.items[i];
@@ -167,7 +171,9 @@ struct host *sim_resolve(const struct sim *sim, struct text address)
 
 struct identity sim_identity(const struct sim *sim, const struct host *host)
 {
-    struct identity identity = {.issued_us = 1, .expires_s = UINT32_MAX};
+    if (sim->intruder != NULL && host == &sim->intruder->host) return sim->intruder->identity;
+    struct identity identity = {
+        .issued_us = 1, .expires_s = UINT32_MAX, .is_external = sim->options.external};
     const struct server *server = sim_server_at(sim, host);
     if (server != NULL) {
         identity.is_replica = true;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tests/simulation/cell/client.h"
+#include "tests/simulation/cell/intruder.h"
 #include "tests/simulation/cell/pod.h"
 #include "tests/simulation/cell/server.h"
 #include "tests/simulation/referee/referee.h"
@@ -20,6 +21,7 @@ struct sim_options {
     uint64_t number;       /* And the numbers of each session's changes above this. */
     bool budgeted;         /* Each replica can hold only a little, drawn anew at some starts. */
     bool pods;             /* Replicas make their own folders. There are three or more. */
+    bool external;         /* The CA is, so an intruder has a certificate too. */
     uint64_t sync_time;
     struct network_settings network;
     struct replica_settings replica;
@@ -42,7 +44,9 @@ struct sim {
     struct charter charter; /* That founded a cell of pods. */
     VECTOR_OF(struct sim_client *) clients;
     VECTOR_OF(struct sim_session *) sessions;
-    struct server *aliased; /* Clients that start are given a second address for it. */
+    struct intruder *intruder; /* Only under an external CA. */
+    bool lists_peers;          /* Every pawld.conf has a `peer` for each replica. */
+    struct server *aliased;    /* Clients that start are given a second address for it. */
     uint64_t calls;
     bool clocks_broken;         /* Some clock has left the bound, so promises about time are off. */
     bool wall_clock_jumped;     /* So a node may lapse at any time. */
