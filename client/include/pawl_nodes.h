@@ -58,6 +58,7 @@ struct pawl_query {
 
 /* Reads up to PAWL_MAX_TRANSACTION_OPERATIONS things at one revision, and at most 4 MiB. Result:
  * nodes, one for each query and in their order, each with a status of its own and no path.
+ * Options: revision, if every query is PAWL_DO_GET_ACL_LIST.
  *
  *   PAWL_DO_GET           stat, contents
  *   PAWL_DO_STAT          stat

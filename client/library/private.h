@@ -32,8 +32,8 @@ struct pawl_transaction *library_transaction_restricted(const struct pawl_transa
 enum pawl_status library_edit_acls(struct pawl_session *session, const char *path,
                                    enum acl_edit edit, const struct pawl_acl *acl,
                                    const struct pawl_options *options, struct pawl_call **call);
-/* Sets the number of a node's next sequential child, for `pawl import`. Only for administrators,
- * and from cell version 2. */
+/* Raises the number of a node's next sequential child, for `pawl import`, from cell version 2. A
+ * count of zero, or one over MAX_ORDINARY_COUNTER, is only for administrators. */
 enum pawl_status library_set_children_created(struct pawl_session *session, const char *path,
                                               uint64_t count, const struct pawl_options *options,
                                               struct pawl_call **call);

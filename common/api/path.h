@@ -19,6 +19,9 @@ bool path_is_within(struct text path, struct text ancestor);
 
 #define SEQUENTIAL_DIGITS 20
 #define SHORT_SEQUENTIAL_DIGITS 10
+/* Only an administrator may raise a directory's next number past this, so that nobody else can use
+ * up the numbers that ZooKeeper's clients can read. */
+#define MAX_ORDINARY_COUNTER 1000000000
 
 /* How many digits a create with these flags appends to its path. */
 size_t path_digits_for(uint32_t flags);

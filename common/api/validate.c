@@ -229,7 +229,12 @@ enum pawl_status validate_read(const struct request *request, uint32_t cell_vers
     size_t size = 0;
     for (size_t i = 0; i < operations.count; i++) {
         size += operations.items[i].path.size + operations.items[i].contents.size;
-        if (check_read(&operations.items[i], refusal) == PAWL_OK) continue;
+        if (request->at_revision != 0 && operations.items[i].type != PAWL_DO_GET_ACL_LIST)
+            refuse(refusal, PAWL_INVALID,
+                   "a read of several paths takes a revision only for ACL lists: get, stat or list "
+                   "each path instead");
+        else if (check_read(&operations.items[i], refusal) == PAWL_OK)
+            continue;
         refusal->failure.detail = i + 1;
         return refusal->failure.status;
     }

@@ -251,7 +251,8 @@ const struct method_schema method_schemas[METHOD_COUNT] = {
               IN(set_counters.least_revision)),
         GIVES(OUT(revision))},
     [METHOD_READ] = {
-        TAKES(SESSION, ARRAY_FIELD(struct request, read.operations, operation_schema)),
+        TAKES(SESSION, ARRAY_FIELD(struct request, read.operations, operation_schema),
+              MAYBE(at_revision)),
         GIVES(OUT(revision), ARRAY_FIELD(struct result, nodes, node_schema))},
     [METHOD_AUDIT] = {
         TAKES(SESSION, IN(path), IN(audit.from_revision), IN(after), IN(page_limit)),

@@ -1,6 +1,7 @@
 /* The methods for administrators and about principals: set_quota, revoke, set_counters, quotas
  * and whoami. */
 #include "common/api/lineage.h"
+#include "common/api/path.h"
 #include "handles/access/quota.h"
 #include "handles/operations/handlers.h"
 #include "handles/tree/denial.h"
@@ -68,17 +69,38 @@ static enum pawl_status check_jump(const struct change *change, uint64_t revisio
                   highest, revision);
 }
 
+/* This does no more than making and deleting children would, so it takes the right to make one. */
+static enum pawl_status skip_numbers(struct change *change, uint64_t next)
+{
+    struct text path = change->request->path;
+    struct node *node = tree_find(change->tree, path);
+    if (node == NULL) return change_refuse_absent(change, RIGHT_WRITE, path, path);
+    RETURN_IF_FAILED(change_require(change, node, RIGHT_WRITE));
+    RETURN_IF_FAILED(change_require_listed(change, node, PAWL_MAY_CREATE));
+    if (next > MAX_ORDINARY_COUNTER || !node_takes_children(node))
+        RETURN_IF_FAILED(require_administrator(change->tree, change->caller, "set that counter",
+                                               change->refusal));
+    struct node_counters counters = {.children_created = MAX(next, node_children(node).created)};
+    editor_set_counters(&change->editor, node, &counters);
+    return PAWL_OK;
+}
+
 enum pawl_status apply_set_counters(struct change *change)
 {
     const struct request *request = change->request;
     struct tree *tree = change->tree;
+    const struct node_counters *given = &request->set_counters.counters;
+    uint64_t others = given->content_generation | given->acl_generation | given->created_ms |
+                      given->modified_ms | request->set_counters.least_revision;
+    if (given->children_created != 0 && others == 0)
+        return skip_numbers(change, given->children_created);
     RETURN_IF_FAILED(require_administrator(tree, change->caller, "set counters", change->refusal));
     struct node *node = tree_find(tree, request->path);
     if (node == NULL) return denial_refuse_missing(request->path, change->refusal);
     RETURN_IF_FAILED(check_jump(change, request->set_counters.least_revision));
     tree->revision = MAX(tree->revision, request->set_counters.least_revision);
     change->result->revision = tree->revision;
-    editor_set_counters(&change->editor, node, &request->set_counters.counters);
+    editor_set_counters(&change->editor, node, given);
     return PAWL_OK;
 }
 

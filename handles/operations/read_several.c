@@ -1,5 +1,6 @@
-/* The method read: several reads by path, of the present. Each has an entry and a status of its
- * own, and only the limits refuse the whole. */
+/* The method read: several reads by path, of the present, or of ACL lists at a revision. Each has
+ * an entry and a status of its own, and only the limits and the history refuse the whole. */
+#include "handles/history/view.h"
 #include "handles/operations/handlers.h"
 
 /* The names that one read may look at, hidden ones included. No more could fit in a result. */
@@ -76,6 +77,22 @@ static size_t perform(const struct read *read, const struct operation *operation
     return acl_list_bytes(node->now.acl);
 }
 
+/* Like contents, hashes are shown only under both the list then and the list now. */
+static size_t get_past_list(const struct read *read, const struct view *view, struct text path,
+                            struct node_entry *entry)
+{
+    const struct node *node;
+    struct refusal unread;
+    entry->status = view_find(view, path, &node, &unread);
+    if (entry->status != PAWL_OK) return 0;
+    const struct acl *acl = view_version(view, node)->acl;
+    bool with_hashes = tree_list_allows(read->tree, node, PAWL_MAY_ADMINISTER, &read->asker) &&
+                       acl_list_allows(read->tree->acls, acl, PAWL_MAY_ADMINISTER, &read->asker);
+    entry->stat = view_stat(view, node);
+    entry->acl_list = acl_list_shown(acl_list_of(acl), with_hashes);
+    return acl_list_bytes(acl);
+}
+
 /* The lines lie one after another in the storage, which moved as it grew. */
 static void point_at_lines(const struct read *read)
 {
@@ -92,10 +109,15 @@ enum pawl_status read_several(const struct read *read)
 {
     operation_array operations = read->request->read.operations;
     struct buffer *rows = &read->storage->rows;
+    uint64_t past = read->request->at_revision;
+    struct view view;
+    RETURN_IF_FAILED(view_open(&view, read->history, &read->asker, past, read->refusal));
+    read->result->revision = view.revision;
     size_t bytes = 0;
     for (size_t i = 0; i < operations.count; i++) {
         struct node_entry entry = {0};
-        bytes += perform(read, &operations.items[i], &entry);
+        bytes += past != 0 ? get_past_list(read, &view, operations.items[i].path, &entry)
+                           : perform(read, &operations.items[i], &entry);
         if (bytes > PAWL_MAX_TRANSACTION_BYTES || read->result->position > MAX_NAMES) {
             refuse(read->refusal, PAWL_OVER_LIMIT,
                    "the read's result is over the limit of 4 MiB: read less at once, or list a "

@@ -248,14 +248,20 @@ def test_sequential_names_go_on_where_they_were(shared_cell, path, ada):
     ]
     ada.pawl("rm", *names[:2])
     text = export(ada, f"{path}/old")
-    assert "needs an administrator" in run_import(ada, f"{path}/new", text, status=77).stderr
-    run_import(shared_cell, f"{path}/new", text)
-    assert ada.pawl("create", "--sequential", f"{path}/new/n-").stdout.endswith("0003\n")
+    for importer, new in (ada, f"{path}/hers"), (shared_cell, f"{path}/new"):
+        run_import(importer, new, text)
+        assert ada.pawl("create", "--sequential", f"{new}/n-").stdout.endswith("0003\n")
+    far = text.replace('"children_created": 3', '"children_created": 1000000001')
+    assert "needs an administrator" in run_import(ada, f"{path}/far", far, status=77).stderr
+    assert is_absent(ada, f"{path}/far")
 
 
 def test_an_export_is_one_revision_or_fails(make_cell):
     cell = make_cell(replicas=1, settings={"history_size": "1MiB"})
-    run_import(cell, "/a", export_of(files(5000, "x" * 100)))
+    nodes = files(5000, "x" * 100)
+    for node in nodes[997:999]:
+        node["acl_list"] = [{"scheme": "world", "id": "anyone", "rights": "r"}]
+    run_import(cell, "/a", export_of(nodes))
 
     def export_around(writes):
         """The pipe holds the export up near its start."""
@@ -277,7 +283,7 @@ def test_an_export_is_one_revision_or_fails(make_cell):
 
     before = export(cell, "/a")
     status, text = export_around(change)
-    assert status == 0 and nodes_in(text) == nodes_in(before)
+    assert status == 0 and nodes_in(text) == nodes_in(before) and text.count("acl_list") == 2
     revision = json.loads(text.partition("\n")[0])["revision"]
     assert export(cell, "/a", "--at", revision) == text
     status, text = export_around(flood)

@@ -2,8 +2,11 @@
 
 import base64
 import json
+import re
 
-from harness import wait_until
+import pytest
+
+from harness import ROOT, wait_until
 from harness.cell import claim_address
 
 
@@ -27,7 +30,9 @@ def tree(cell, path):
     }
 
 
-def test_a_real_etcds_dump_is_imported(shared_cell, processes, path, tmp_path):
+@pytest.fixture
+def etcd(processes, tmp_path):
+    """The start of a command line that reaches a real etcd."""
     with claim_address() as guard:
         client, peer = (f"http://{guard.getsockname()[0]}:{port}" for port in (17379, 17380))
         processes.spawn(
@@ -36,33 +41,40 @@ def test_a_real_etcds_dump_is_imported(shared_cell, processes, path, tmp_path):
             *f"--listen-peer-urls {peer} --initial-advertise-peer-urls {peer}".split(),
             *"--heartbeat-interval 10 --election-timeout 100".split(),
         )
+        command = "etcdctl", "--endpoints", client
+        wait_until(
+            lambda: processes.run(*command, "get", "a", status=None).returncode == 0,
+            "etcd to serve",
+        )
+        yield command
 
-        def etcdctl(*arguments, **options):
-            return processes.run("etcdctl", "--endpoints", client, *arguments, **options)
 
-        def dump(*options):
-            return etcdctl("get", "--prefix", "", "-w", "json", *options).stdout
+def test_a_real_etcds_dump_is_imported(shared_cell, processes, etcd, path):
+    def etcdctl(*arguments, **options):
+        return processes.run(*etcd, *arguments, **options)
 
-        wait_until(lambda: etcdctl("get", "a", status=None).returncode == 0, "etcd to serve")
-        assert "0 created" in run_import(shared_cell, path, "etcd", dump()).stdout
-        binary = bytes(range(256))
-        for key, value in {
-            "/app": "top",
-            "/app-b": "between",
-            "/app/db": "a prefix",
-            "/app/db/": "",
-            "/app/db/host": "é",
-            "/empty/": "",
-            "bare/key": "",
-        }.items():
-            etcdctl("put", key, value)
-        etcdctl("put", "/binary", input=binary)
-        lease = etcdctl("lease", "grant", "600").stdout.split()[1]
-        etcdctl("put", "/locks/held", "x", "--lease", lease)
-        whole, limited = dump(), dump("--limit", "2")
-        for key in "/a//b", "/tab\t", "app":
-            etcdctl("put", key, "other")
-        unfit = dump()
+    def dump(*options):
+        return etcdctl("get", "--prefix", "", "-w", "json", *options).stdout
+
+    assert "0 created" in run_import(shared_cell, path, "etcd", dump()).stdout
+    binary = bytes(range(256))
+    for key, value in {
+        "/app": "top",
+        "/app-b": "between",
+        "/app/db": "a prefix",
+        "/app/db/": "",
+        "/app/db/host": "é",
+        "/empty/": "",
+        "bare/key": "",
+    }.items():
+        etcdctl("put", key, value)
+    etcdctl("put", "/binary", input=binary)
+    lease = etcdctl("lease", "grant", "600").stdout.split()[1]
+    etcdctl("put", "/locks/held", "x", "--lease", lease)
+    whole, limited = dump(), dump("--limit", "2")
+    for key in "/a//b", "/tab\t", "app":
+        etcdctl("put", key, "other")
+    unfit = dump()
 
     said = run_import(shared_cell, path, "etcd", unfit, status=1).stderr
     assert '"/a//b"' in said and '"/tab\\t"' in said and f"both be {path}/app:" in said
@@ -105,3 +117,29 @@ def test_consuls_folders_are_directories_and_its_locks_are_skipped(ada, path):
         "/app/é": (False, b"\xff\0"),
         "/empty": (True, b""),
     }
+
+
+def test_consuls_namespaces_are_not_mingled(ada, path):
+    keys = [{"key": "a", "namespace": "default"}, {"key": "b"}, {"key": "c", "namespace": "hr"}]
+    assert "several namesp" in run_import(ada, path, "consul", json.dumps(keys), status=2).stderr
+    assert tree(ada, path) == {}
+    run_import(ada, path, "consul", json.dumps(keys[:2]))
+
+
+def test_the_manuals_neighbouring_stages_of_a_moving_lock_never_run_at_once(
+    shared_cell, etcd, path, tmp_path
+):
+    manual = (ROOT / "docs" / "use" / "migrating.md").read_text()
+    report = tmp_path / "report"
+    report.write_text(f"#!/bin/sh\ncd {tmp_path}; mkdir in && sleep 0.1 && rmdir in && echo >>ran\n")
+    report.chmod(0o755)
+    stages = [
+        line.replace("etcdctl", " ".join(etcd))
+        .replace("/jobs/report", path)
+        .replace("./report", str(report))
+        for line in re.findall(r"^(.*\./report) +#", manual, re.MULTILINE)
+    ]
+    for pair in stages[:2], stages[1:]:
+        hosts = [shared_cell.spawn("sh", "-c", line) for line in pair * 2]
+        assert [host.finish() for host in hosts] == [0] * 4
+    assert (tmp_path / "ran").read_text() == "\n" * 8

@@ -274,3 +274,41 @@ def test_the_releases_programs_and_backups_work_after_an_upgrade(
     assert restored.pawl("get", "/kept/file").stdout == "from the release"
     assert restored.pawl_json("acl", "get", "/")["write"] == "everyone"
     wait_until(lambda: versions(restored) == {2}, "the version to rise")
+
+
+@pytest.mark.parametrize("upgraded", [(), (1,)], ids=["the release's master", "today's master"])
+def test_data_goes_in_and_out_of_a_cell_of_version_1(old_cell, upgraded):
+    cell = old_cell
+    for number in upgraded:
+        switch(cell, number, PAWLD)
+        cell.pawl("cell", "handover", number)
+
+    def export(path):
+        return cell.pawl("export", path).stdout
+
+    def nodes(text):
+        return text.replace("/new", "/old").splitlines()[1:]
+
+    keys = [{"key": key, "value": "/wA="} for key in ("app", "app/secret", "app/empty/")]
+    cell.pawl("import", "/old", "-", "--format", "consul", input=json.dumps(keys))
+    cell.pawl("acl", "set", "/old/app/secret", "--read", "admin", "--write", "admin")
+    cell.pawl("create", "--sequential", "/old/n-")
+    text = export("/old")
+    assert text.count('"/wA="') == 3 and text.count('"read": "admin"') == 1
+    cell.pawl("import", "/new", "-", input=text)
+    assert nodes(export("/new")) == nodes(text)
+    backup = cell.pawl("backup", "-", text=False)
+    assert not backup.stderr
+    extracted = cell.pawl("backup", "--extract", "/old", "-", input=backup.stdout).stdout
+    assert nodes(extracted) == nodes(text)
+
+    revision = json.loads(text.partition("\n")[0])["revision"]
+    cell.pawl("acl", "set", "/old/app/secret", "--read", "everyone")
+    past = cell.pawl("export", "/old", "--at", revision, status=0 if upgraded else 76).stdout
+    assert past == (text if upgraded else "")
+
+    gapped = text.replace('"children_created": 2', '"children_created": 9').replace("001", "008")
+    assert "cell version 2" in cell.pawl("import", "/no", "-", input=gapped, status=77).stderr
+    timed = text.replace('"/old/app/secret"', '"/old/app/secret", "ttl_ms": 9000')
+    assert "cell version 2" in cell.pawl("import", "/no", "-", input=timed, status=1).stderr
+    cell.pawl("stat", "/no", status=1)

@@ -8,6 +8,7 @@ import shutil
 import socket
 import struct
 import threading
+import zlib
 from typing import NamedTuple
 
 import pytest
@@ -405,6 +406,26 @@ def test_lifetimes_are_found_without_a_flag_or_else_nothing_is_copied(cell, ense
     from_afar("/told", "--all-permanent")
     assert cell.pawl_json("stat", "/told/ttl")["lifetime"] == "permanent"
     assert from_afar("/old", "--dry-run", srvr="Zookeeper version: 3.4.14\n")["ok"]
+
+
+def test_another_servers_files_are_not_believed(cell, ensemble, source, tmp_path):
+    """A server on another host names a folder that exists on this one too."""
+    create_lapsing(source, "/twin", DAY_MS)
+    czxid, ctime = source.exists("/twin").czxid, source.exists("/twin").ctime
+
+    def dry_run(status, twins_ctime=None):
+        snapshot = struct.pack("!4siqii", b"ZKSN", 2, -1, 0, 0)
+        if twins_ctime:
+            stat = czxid, czxid, twins_ctime, twins_ctime, 0, 0, 0, 0, czxid
+            snapshot += struct.pack("!i5siq4q3i2q", 5, b"/twin", 0, -1, *stat)
+        snapshot += struct.pack("!is", 1, b"/")
+        (tmp_path / "snapshot.0").write_bytes(snapshot + struct.pack("!q", zlib.adler32(snapshot)))
+        words = {"conf": f"\ndataDir={tmp_path}\ndataLogDir={tmp_path}\n"}
+        with relayed(ensemble, words=words) as address:
+            return problems(import_json(cell, address, "--dry-run", status=status))
+
+    assert dry_run(0, ctime) == {}
+    assert dry_run(1, ctime - 1) == dry_run(1) == {"not_in_data_dir": ["/twin"]}
 
 
 def test_a_wrong_password_is_called_that(cell, ensemble, source, tmp_path):

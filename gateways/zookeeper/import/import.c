@@ -76,10 +76,21 @@ static int read_options(const struct invocation *call, struct import *import)
     return report_problem(EXIT_USAGE, problem);
 }
 
+/* The files of an unused server on this host have none of the nodes. */
+static bool files_have_a_node(struct import *import)
+{
+    for (size_t i = 1; i < import->tree.nodes.count; i++) {
+        struct import_node *node = import->tree.nodes.items[i];
+        if (!node->is_reserved && lifetimes_apply(&import->lifetimes, node)) return true;
+    }
+    return false;
+}
+
 static void find_lifetimes(struct import *import)
 {
     /* A dry run allows new nodes. Otherwise scan_confirm names those made since the scan began. */
-    uint64_t last_czxid = import->is_dry_run ? import->lifetimes.last_czxid : import->tree.zxid;
+    bool allows_new = import->is_dry_run && files_have_a_node(import);
+    uint64_t last_czxid = allows_new ? import->lifetimes.last_czxid : import->tree.zxid;
     for (size_t i = 1; i < import->tree.nodes.count; i++) {
         struct import_node *node = import->tree.nodes.items[i];
         if (!node->is_reserved && !lifetimes_apply(&import->lifetimes, node) &&

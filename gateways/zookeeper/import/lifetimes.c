@@ -21,6 +21,7 @@
 struct birth {
     uint64_t czxid;
     uint64_t path_hash;
+    uint64_t created_ms; /* Ensembles that were set up alike differ only in this. */
     uint64_t owner;
     uint64_t place; /* One multi can create a path twice, and the later one counts. */
 };
@@ -31,10 +32,10 @@ struct data_file {
     bool is_log;
 };
 
-static void add_birth(struct lifetimes *lifetimes, struct text path, int64_t czxid, uint64_t owner)
+static void add_birth(struct lifetimes *lifetimes, struct text path, struct birth birth)
 {
-    struct birth birth = {(uint64_t)czxid, hash_checksum(text_bytes(path)), owner,
-                          lifetimes->births.size};
+    birth.path_hash = hash_checksum(text_bytes(path));
+    birth.place = lifetimes->births.size;
     buffer_append(&lifetimes->births, &birth, sizeof birth);
     lifetimes->last_czxid = MAX(lifetimes->last_czxid, birth.czxid);
 }
@@ -87,45 +88,47 @@ static bool read_snapshot(struct lifetimes *lifetimes, struct bytes file)
     for (struct text path; !text_equal(path = jute_read_text(&reader), TEXT("/"));) {
         jute_read_bytes(&reader);
         jute_read_long(&reader); /* Its list. */
-        int64_t czxid = jute_read_long(&reader);
-        skip(&reader, 3, 3); /* Its mzxid, times and versions. */
-        uint64_t owner = (uint64_t)jute_read_long(&reader);
+        struct birth birth = {(uint64_t)jute_read_long(&reader)};
+        jute_read_long(&reader); /* Its mzxid. */
+        birth.created_ms = (uint64_t)jute_read_long(&reader);
+        skip(&reader, 3, 1); /* Its mtime and versions. */
+        birth.owner = (uint64_t)jute_read_long(&reader);
         jute_read_long(&reader);
         if (reader.failed) return false;
-        add_birth(lifetimes, path, czxid, owner);
+        add_birth(lifetimes, path, birth);
     }
     uint32_t sum = adler32(bytes_of(file.data, file.size - reader.rest.size));
     return jute_read_long(&reader) == sum;
 }
 
-static void read_operation(struct lifetimes *lifetimes, int32_t type, int64_t zxid,
+static void read_operation(struct lifetimes *lifetimes, int32_t type, struct birth birth,
                            struct jute_reader reader)
 {
     if (type != ZK_CREATE && type != ZK_CREATE_2 && type != ZK_CREATE_CONTAINER &&
         type != ZK_CREATE_TTL)
         return;
     struct text path = jute_read_text(&reader);
-    uint64_t owner = type == ZK_CREATE_CONTAINER ? CONTAINER_OWNER : 0;
+    birth.owner = type == ZK_CREATE_CONTAINER ? CONTAINER_OWNER : 0;
     if (type == ZK_CREATE_TTL) {
         jute_read_bytes(&reader);
         skip_acl_list(&reader);
         jute_read_int(&reader);
-        owner = (uint64_t)jute_read_long(&reader);
+        birth.owner = (uint64_t)jute_read_long(&reader);
     }
-    if (!reader.failed) add_birth(lifetimes, path, zxid, owner);
+    if (!reader.failed) add_birth(lifetimes, path, birth);
 }
 
 static void read_transaction(struct lifetimes *lifetimes, struct bytes record)
 {
     struct jute_reader reader = {record};
     skip(&reader, 1, 1); /* Its session and xid. */
-    int64_t zxid = jute_read_long(&reader);
-    jute_read_long(&reader);
+    struct birth birth = {(uint64_t)jute_read_long(&reader)};
+    birth.created_ms = (uint64_t)jute_read_long(&reader);
     int32_t type = jute_read_int(&reader);
-    read_operation(lifetimes, type, zxid, reader);
+    read_operation(lifetimes, type, birth, reader);
     for (size_t left = type == ZK_MULTI ? jute_read_count(&reader, 8) : 0; left > 0; left--) {
         type = jute_read_int(&reader);
-        read_operation(lifetimes, type, zxid, (struct jute_reader){jute_read_bytes(&reader)});
+        read_operation(lifetimes, type, birth, (struct jute_reader){jute_read_bytes(&reader)});
     }
 }
 
@@ -264,7 +267,9 @@ bool lifetimes_apply(const struct lifetimes *lifetimes, struct import_node *node
     struct birth key = {node->czxid, hash_checksum(text_bytes(text_of(node->path)))};
     const struct birth *birth =
         count > 0 ? bsearch(&key, births, count, sizeof key, compare_nodes) : NULL;
-    if (birth == NULL) return false;
+    /* A time that the cell cannot hold was read as zero. */
+    uint64_t created_ms = node->counters.created_ms;
+    if (birth == NULL || (created_ms != 0 && birth->created_ms != created_ms)) return false;
     while (birth + 1 < births + count && compare_nodes(birth + 1, &key) == 0) birth++;
     node->ttl_ms = birth->owner & TTL_BITS;
     if (node->ttl_ms > 0) node->lifetime = PAWL_WITH_TTL;

@@ -13,6 +13,6 @@ struct lifetimes {
 /* Each folder is a dataDir or a dataLogDir, or the version-2 folder in one. Returns NULL, or a
  * message for the caller to free. Either way the caller ends with lifetimes_free. */
 char *lifetimes_read(const char *const *folders, size_t count, struct lifetimes *lifetimes);
-/* Sets the node's lifetime. False if the files have no node with its path and czxid. */
+/* Sets the node's lifetime. False if the files have no node with its path, czxid and ctime. */
 bool lifetimes_apply(const struct lifetimes *lifetimes, struct import_node *node);
 void lifetimes_free(struct lifetimes *lifetimes);

@@ -1,3 +1,4 @@
+#include "common/api/path.h"
 #include "tests/simulation/campaign/actor.h"
 
 #define MAX_OPERATIONS 5
@@ -257,5 +258,8 @@ void ported_set_counters(struct actor *actor)
         request.set_counters.least_revision = actor->habits->revision + draw_below(world, 50);
     else if (chance(actor, 10))
         request.set_counters.least_revision = ((uint64_t)1 << 62) - 1;
+    else if (chance(actor, 40))
+        *counters = (struct node_counters){.children_created =
+                                               DRAW_FROM(world, 1, 50, MAX_ORDINARY_COUNTER + 1)};
     submit(actor, NULL, request)->then = then_use_counters;
 }

@@ -373,8 +373,9 @@ static uint64_t try_administering(struct model *model, const struct model_sessio
                                   const struct request *request)
 {
     if (request->method == METHOD_EVICT) return try_evict(model, session, request->evict.session);
+    if (request->method == METHOD_SET_COUNTERS)
+        return nodes_try_set_counters(model, session, request);
     if (!nodes_is_administrator(session)) return REFUSAL(PAWL_DENIED);
-    if (request->method == METHOD_SET_COUNTERS) return nodes_try_set_counters(model, request);
     INVARIANT(request->method == METHOD_SET_QUOTA);
     overlay(text_equal(request->principal, TEXT("*"))
                 ? &model->default_limit

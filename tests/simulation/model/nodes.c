@@ -280,12 +280,28 @@ uint64_t nodes_try_set_list(struct model *model, const struct model_session *ses
     return grows ? weights_check_share(model, session, next->creator) : 0;
 }
 
-uint64_t nodes_try_set_counters(struct model *model, const struct request *request)
+static uint64_t check_skip(const struct model *model, const struct model_session *session,
+                           const struct model_path *path, uint64_t next)
+{
+    bool is_ordinary = next <= MAX_ORDINARY_COUNTER && takes_children(model, path);
+    return nodes_forbid(model, session, paths_now(path)->acl.write) |
+           lists_forbid(model, session, paths_now(path), PAWL_MAY_CREATE) |
+           REFUSAL_IF(!is_ordinary && !nodes_is_administrator(session), PAWL_DENIED);
+}
+
+uint64_t nodes_try_set_counters(struct model *model, const struct model_session *session,
+                                const struct request *request)
 {
     struct model_path *path = paths_find(model, request->path);
-    if (paths_now(path) == NULL) return REFUSAL(PAWL_NOT_FOUND);
     const struct node_counters *given = &request->set_counters.counters;
     uint64_t least = request->set_counters.least_revision;
+    bool only_skips = given->children_created != 0 && given->content_generation == 0 &&
+                      given->acl_generation == 0 && given->created_ms == 0 &&
+                      given->modified_ms == 0 && least == 0;
+    if (!only_skips && !nodes_is_administrator(session)) return REFUSAL(PAWL_DENIED);
+    if (paths_now(path) == NULL) return access_refuse_absent(model, session, request->path);
+    uint64_t refusals = only_skips ? check_skip(model, session, path, given->children_created) : 0;
+    if (refusals != 0) return refusals;
     uint64_t base = paths_now(paths_find(model, TEXT("/")))->stat.instance - 1;
     if (least > model->totals.revision && least > base + model->time_ms * 500)
         return REFUSAL(PAWL_OVER_LIMIT);
@@ -298,7 +314,8 @@ uint64_t nodes_try_set_counters(struct model *model, const struct request *reque
     if (given->content_generation != 0) stat->content_generation = given->content_generation;
     if (given->acl_generation != 0) stat->acl_generation = given->acl_generation;
     if (given->children_created != 0)
-        stat->children_created = MAX(given->children_created, stat->child_count);
+        stat->children_created =
+            MAX(given->children_created, only_skips ? stat->children_created : stat->child_count);
     if (given->created_ms != 0) stat->created_ms = given->created_ms;
     if (given->modified_ms != 0) stat->modified_ms = given->modified_ms;
     return 0;

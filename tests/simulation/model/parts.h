@@ -46,7 +46,8 @@ uint64_t nodes_try_set_list(struct model *model, const struct model_session *ses
 /* A delete of what is not there. */
 uint64_t nodes_refuse_absent(const struct model *model, const struct model_session *session,
                              struct text text);
-uint64_t nodes_try_set_counters(struct model *model, const struct request *request);
+uint64_t nodes_try_set_counters(struct model *model, const struct model_session *session,
+                                const struct request *request);
 uint64_t nodes_compare_generation(const struct operation *operation, uint64_t generation);
 /* What a result shows of a node that the operation has just written. */
 struct pawl_stat nodes_stat_after(const struct model *model, const struct model_session *session,

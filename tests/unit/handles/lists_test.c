@@ -31,9 +31,9 @@ static void protect(const char *path, uint32_t rights_of_all)
 }
 
 /* As "RIGHTS:SCHEME:ID " for each entry, or else the status. */
-static const char *list_of(uint64_t session, const char *path)
+static const char *list_at(uint64_t session, const char *path, uint64_t revision)
 {
-    MUST(session, READING({PAWL_DO_GET_ACL_LIST, text_of(path)}));
+    MUST(session, READING({PAWL_DO_GET_ACL_LIST, text_of(path)}), .at_revision = revision);
     const struct node_entry *node = cell->result.nodes.items;
     if (node->status != PAWL_OK) return status_name(node->status);
     cell->words.size = 0;
@@ -43,6 +43,11 @@ static const char *list_of(uint64_t session, const char *path)
                       TEXT_ARGUMENTS(entry->id));
     }
     return (const char *)cell->words.data;
+}
+
+static const char *list_of(uint64_t session, const char *path)
+{
+    return list_at(session, path, 0);
 }
 
 static bool may_get(uint64_t session, const char *path)
@@ -442,4 +447,25 @@ Test(lists, a_list_cannot_push_its_nodes_creator_past_its_share_and_a_full_share
     EXPECT(PAWL_OVER_LIMIT, ALICE, DOING(set));
     MUST(ADMIN, DOING(set));
     identify(BOB, "digest", "bob:hash");
+}
+
+Test(lists, a_past_list_is_shown_as_far_as_both_it_and_the_present_one_allow)
+{
+    put(ALICE, "/n", "");
+    protect("/n", PAWL_MAY_WRITE);
+    uint64_t closed = cell->result.revision;
+    protect("/n", PAWL_MAY_READ);
+    uint64_t readable = cell->result.revision;
+    protect("/n", PAWL_MAY_ALL);
+    uint64_t open = cell->result.revision;
+    cr_assert_str_eq(list_at(BOB, "/n", closed), status_name(PAWL_DENIED));
+    cr_assert_not_null(strstr(list_at(BOB, "/n", readable), "alice:x "));
+    cr_assert_not_null(strstr(list_at(BOB, "/n", open), "alice:hash "));
+    protect("/n", PAWL_MAY_READ);
+    cr_assert_not_null(strstr(list_at(BOB, "/n", open), "alice:x "));
+    protect("/n", PAWL_MAY_WRITE);
+    MUST(ADMIN, METHOD_DELETE, .path = TEXT("/n"));
+    cr_assert_str_eq(list_at(BOB, "/n", open), status_name(PAWL_DENIED));
+    cr_assert_not_null(strstr(list_at(ALICE, "/n", closed), "alice:hash "));
+    EXPECT(PAWL_INVALID, ALICE, READING({PAWL_DO_GET, TEXT("/n")}), .at_revision = open);
 }

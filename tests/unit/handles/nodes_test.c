@@ -390,6 +390,26 @@ Test(nodes, imported_counters_reach_no_watch_and_leave_the_past_exact)
     cr_assert_eq(handles_revision(cell->handles), 1001);
 }
 
+Test(nodes, whoever_may_make_a_child_may_skip_numbers_but_not_repeat_or_use_up_any)
+{
+#define SKIP_TO(next)                                                                              \
+    METHOD_SET_COUNTERS, .path = TEXT("/q"), .set_counters.counters.children_created = (next)
+    put(ALICE, "/q/first", "");
+    MUST(ALICE, SKIP_TO(50));
+    MUST(ALICE, SKIP_TO(7));
+    MUST(ADMIN, SKIP_TO(7));
+    EXPECT(PAWL_DENIED, ALICE, SKIP_TO(1000000001));
+    EXPECT(PAWL_DENIED, ALICE, SKIP_TO(60), .set_counters.counters.modified_ms = 1);
+    EXPECT(PAWL_DENIED, ALICE, SKIP_TO(60), .set_counters.least_revision = 1000);
+    EXPECT(PAWL_DENIED, ALICE, METHOD_SET_COUNTERS, .path = TEXT("/pawl"),
+           .set_counters.counters.children_created = 60);
+    MUST(ADMIN, DOING({PAWL_DO_SET_ACL_LIST, TEXT("/q"),
+                       .acl_list = ENTRIES(
+                           {PAWL_MAY_READ | PAWL_MAY_WRITE, TEXT("world"), TEXT("anyone")})}));
+    EXPECT(PAWL_DENIED, ALICE, SKIP_TO(60));
+    cr_assert_eq(stat_at("/q", 0).children_created, 50);
+}
+
 Test(nodes, the_revision_cannot_be_raised_to_where_a_restore_would_start)
 {
     struct request request = {METHOD_SET_COUNTERS, .path = TEXT("/")};

@@ -23,7 +23,7 @@ enum {
 /* A node whose ACL has been asked for. Its path and contents follow it. */
 struct waiting_node {
     struct node_entry node;
-    struct pawl_call *names, *list;
+    struct pawl_call *names, *list, *later_stat;
 };
 
 /* A node on the way to the last one listed. */
@@ -36,6 +36,7 @@ struct exporter {
     const struct invocation *call;
     const char *root;
     uint64_t revision;
+    bool has_past_acls; /* A master of the first release shows only the present ones. */
     int status;
     uint64_t nodes;
     struct buffer lines;
@@ -70,30 +71,41 @@ static void on_hidden(struct exporter *exporter, const char *what, const char *p
                    what, path);
 }
 
-/* A list can be read only at the present, so it counts only if the node's ACL is still the same. */
+/* Names that were read at the present count only if the node's ACL had not been set by then. */
+static void require_same_acl(struct exporter *exporter, const struct waiting_node *waiting)
+{
+    enum pawl_status status = pawl_call_wait(waiting->later_stat, exporter->call->timeout_ms);
+    if (status != PAWL_NOT_FOUND && !succeeded(exporter, status)) return;
+    const struct pawl_stat *now = pawl_call_result(waiting->later_stat)->stat;
+    if (now->instance != waiting->node.stat.instance ||
+        now->acl_generation != waiting->node.stat.acl_generation)
+        exporter->status =
+            report(EXIT_HISTORY_GONE,
+                   "%s has since been deleted or had its ACL set, and this master cannot say what "
+                   "that was; export again, or use \"pawl backup\" and its --extract",
+                   waiting->node.path.data);
+}
+
 static acl_entry_array read_list(struct exporter *exporter, const struct waiting_node *waiting,
                                  struct acl_entry entries[PAWL_MAX_ACL_ENTRIES])
 {
     if (waiting->list == NULL ||
         !succeeded(exporter, pawl_call_wait(waiting->list, exporter->call->timeout_ms)))
         return (acl_entry_array){0};
-    const struct pawl_node *now = pawl_call_result(waiting->list)->nodes[0];
-    if (now->status != PAWL_OK || now->stat.instance != waiting->node.stat.instance ||
-        now->stat.acl_generation != waiting->node.stat.acl_generation)
-        exporter->status =
-            report(EXIT_HISTORY_GONE,
-                   "%s has an ACL list, and lost it or was deleted meanwhile; export "
-                   "again, or use \"pawl backup\" and its --extract",
-                   waiting->node.path.data);
-    for (size_t i = 0; i < now->acl_list_count; i++)
-        entries[i] = (struct acl_entry){now->acl_list[i].rights, text_of(now->acl_list[i].scheme),
-                                        text_of(now->acl_list[i].id)};
-    return (acl_entry_array){entries, now->acl_list_count};
+    const struct pawl_node *then = pawl_call_result(waiting->list)->nodes[0];
+    if (then->status != PAWL_OK)
+        exporter->status = report(EXIT_DENIED, "%s was closed to you meanwhile: export again",
+                                  waiting->node.path.data);
+    for (size_t i = 0; i < then->acl_list_count; i++)
+        entries[i] = (struct acl_entry){then->acl_list[i].rights, text_of(then->acl_list[i].scheme),
+                                        text_of(then->acl_list[i].id)};
+    return (acl_entry_array){entries, then->acl_list_count};
 }
 
 static void print_node(struct exporter *exporter, struct waiting_node *waiting)
 {
     struct acl_entry entries[PAWL_MAX_ACL_ENTRIES];
+    if (waiting->later_stat != NULL) require_same_acl(exporter, waiting);
     if (!succeeded(exporter, pawl_call_wait(waiting->names, exporter->call->timeout_ms))) return;
     waiting->node.acl_list = read_list(exporter, waiting, entries);
     if (exporter->status != EXIT_DONE) return;
@@ -117,6 +129,7 @@ static void print_waiting(struct exporter *exporter)
         if (exporter->status == EXIT_DONE) print_node(exporter, waiting);
         pawl_call_free(waiting->names);
         pawl_call_free(waiting->list);
+        pawl_call_free(waiting->later_stat);
         free(waiting);
     }
     exporter->waiting_count = exporter->waiting_bytes = 0;
@@ -134,12 +147,14 @@ static void ask_for_acl(struct exporter *exporter, const struct pawl_node *node)
     waiting->node =
         (struct node_entry){{path, path_size}, node->stat, bytes_of(contents, node->contents_size)};
     struct pawl_session *session = exporter->call->session;
-    pawl_node_get_acl(session, path,
-                      PAWL_OPTIONS(.pipelined = true, .revision = exporter->revision),
-                      &waiting->names);
+    const struct pawl_options *options =
+        PAWL_OPTIONS(.pipelined = true,
+                     .revision = exporter->has_past_acls ? exporter->revision : 0);
+    pawl_node_get_acl(session, path, options, &waiting->names);
+    if (!exporter->has_past_acls) pawl_node_stat(session, path, options, &waiting->later_stat);
     if ((node->stat.marks & PAWL_HAS_ACL_LIST) != 0)
-        pawl_read(session, &(struct pawl_query){path, PAWL_DO_GET_ACL_LIST}, 1,
-                  PAWL_OPTIONS(.pipelined = true), &waiting->list);
+        pawl_read(session, &(struct pawl_query){path, PAWL_DO_GET_ACL_LIST}, 1, options,
+                  &waiting->list);
     exporter->waiting[exporter->waiting_count++] = waiting;
     exporter->waiting_bytes += node->contents_size;
     if (exporter->waiting_count == BATCH_NODES || exporter->waiting_bytes >= BATCH_BYTES)
@@ -199,6 +214,9 @@ static int run_export(struct invocation *call)
                                            PAWL_OPTIONS(.revision = exporter.revision), &top))) {
         scratch_close_output_to_others();
         exporter.revision = pawl_call_result(top)->revision;
+        exporter.has_past_acls =
+            pawl_node_get_acl(session, exporter.root, PAWL_OPTIONS(.revision = exporter.revision),
+                              NULL) != PAWL_UNSUPPORTED;
         export_write_header(&exporter.lines, text_of(exporter.root), exporter.revision,
                             everyone_is_all);
         add_tree(&exporter, pawl_call_result(top));

@@ -62,8 +62,23 @@ static void read_etcd_key(struct reader *reader, json_t *object)
         add_key(reader, key, object);
 }
 
+/* Consul Enterprise can dump several namespaces at once, and their keys must not mingle. */
+static void require_one_namespace(struct reader *reader, json_t *object)
+{
+    struct text partition = reader_text(reader, field(object, "partition"), "partition");
+    struct text name = reader_text(reader, field(object, "namespace"), "namespace");
+    char *place = memory_format("%s/%s", partition.size > 0 ? partition.data : "default",
+                                name.size > 0 ? name.data : "default");
+    if (reader->namespace != NULL && strcmp(reader->namespace, place) != 0)
+        json_stream_fail(&reader->stream, "the dump has several namespaces or partitions: export "
+                                          "each one, and import it to a path of its own");
+    free(reader->namespace);
+    reader->namespace = place;
+}
+
 static void read_consul_key(struct reader *reader, json_t *object)
 {
+    require_one_namespace(reader, object);
     struct text key = reader_text(reader, field(object, "key"), "key");
     double flags = number_in(reader, object, "flags");
     if (reader_text(reader, field(object, "session"), "session").size > 0)

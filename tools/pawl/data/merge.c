@@ -41,7 +41,7 @@ struct level {
 enum question {
     MAY_CREATE,
     MAY_SET_NAMES,
-    MAY_SET_COUNTERS,
+    MAY_SET_ANY_COUNTER,
     HAS_VERSION_2,
     QUESTIONS
 };
@@ -106,7 +106,7 @@ static enum pawl_status put_question(const struct merge *merge, enum question qu
         return pawl_node_create(session, path, NULL, 0, ONLY_ASK, NULL);
     case MAY_SET_NAMES:
         return pawl_node_set_acl(session, merge->top, &(struct pawl_acl){0}, ONLY_ASK, NULL);
-    case MAY_SET_COUNTERS:
+    case MAY_SET_ANY_COUNTER:
         /* No ACL file can have this name. */
         return library_set_children_created(session, "/pawl/acl/+", 0, NULL, NULL);
     default:
@@ -273,15 +273,21 @@ static void leave_level(struct merge *merge)
     merge->last[level->path_size] = '\0';
     for (size_t i = 0; i < ACL_NAMES; i++) free(level->names[i]);
     if (!goes_on(merge) || level->children_created >= level->wanted_children_created) return;
-    if (ask(merge, MAY_SET_COUNTERS, merge->last)) {
-        if (merge->writer != NULL)
-            writer_set_counter(merge->writer, merge->last, level->wanted_children_created);
-    } else if (level->next_number > level->children_created) {
-        obstacles_add(merge->plan->obstacles, EXIT_DENIED,
-                      "%s has sequential names, and new ones would sort before them: carrying its "
-                      "counter over needs an administrator, and cell version 2",
-                      merge->last);
+    uint64_t wanted = level->wanted_children_created;
+    if (!ask(merge, MAY_SET_ANY_COUNTER, merge->last)) {
+        /* Others may lack the right to write a directory that the import only passes through. */
+        if (level->next_number <= level->children_created) return;
+        if (wanted > MAX_ORDINARY_COUNTER || !ask(merge, HAS_VERSION_2, merge->last))
+            return obstacles_add(merge->plan->obstacles, EXIT_DENIED,
+                                 "%s has sequential names, and new ones would sort before them: "
+                                 "carrying its counter over needs %s; if their order does not "
+                                 "matter, remove its \"children_created\"",
+                                 merge->last,
+                                 wanted > MAX_ORDINARY_COUNTER
+                                     ? "an administrator, and cell version 2"
+                                     : "cell version 2");
     }
+    if (merge->writer != NULL) writer_set_counter(merge->writer, merge->last, wanted);
 }
 
 static void note_number(struct level *parent, const char *path)

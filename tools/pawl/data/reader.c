@@ -64,6 +64,7 @@ void reader_base64(struct reader *reader, const json_t *value, const char *key,
 void reader_free(struct reader *reader)
 {
     json_stream_free(&reader->stream);
+    free(reader->namespace);
     buffer_free(&reader->path);
     buffer_free(&reader->key);
     buffer_free(&reader->contents);

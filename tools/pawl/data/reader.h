@@ -17,6 +17,7 @@ struct reader {
 
     uint64_t skipped;
     uint64_t flags_dropped; /* Keys of Consul that had flags. */
+    char *namespace;        /* Of Consul's last key, with its partition. */
     bool has_acls;
     struct buffer path, key, contents, list; /* Of the entry that is being read. */
 };
