@@ -256,6 +256,30 @@ def test_sequential_names_go_on_where_they_were(shared_cell, path, ada):
     assert is_absent(ada, f"{path}/far")
 
 
+def test_hosts_fetch_the_version_that_was_current_in_the_export(ada, path, tmp_path):
+    def publish(directory, value):
+        (tmp_path / "source" / "value").write_text(value)
+        ada.pawl("publish", directory, tmp_path / "source")
+
+    def fetched(directory):
+        ada.pawl("fetch", directory, tmp_path / "live")
+        return (tmp_path / "live" / "value").read_text()
+
+    (tmp_path / "source").mkdir()
+    for value in "0123":
+        publish(f"{path}/old", value)
+        text, new = export(ada, f"{path}/old"), f"{path}/{value}"
+        run_import(ada, new, text)
+        versions = ada.pawl_json("versions", new)["versions"]
+        assert len({version["revision"] for version in versions}) == int(value) + 1
+        run_import(ada, new, text)
+        assert ada.pawl_json("versions", new)["versions"] == versions
+        assert fetched(new) == value
+    publish(f"{path}/old", "a mistake")
+    run_import(ada, f"{path}/old", text, "--overwrite")
+    assert fetched(f"{path}/old") == "3"
+
+
 def test_an_export_is_one_revision_or_fails(make_cell):
     cell = make_cell(replicas=1, settings={"history_size": "1MiB"})
     nodes = files(5000, "x" * 100)

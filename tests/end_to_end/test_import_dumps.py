@@ -131,7 +131,9 @@ def test_the_manuals_neighbouring_stages_of_a_moving_lock_never_run_at_once(
 ):
     manual = (ROOT / "docs" / "use" / "migrating.md").read_text()
     report = tmp_path / "report"
-    report.write_text(f"#!/bin/sh\ncd {tmp_path}; mkdir in && sleep 0.1 && rmdir in && echo >>ran\n")
+    report.write_text(
+        f"#!/bin/sh\ncd {tmp_path}; mkdir in && sleep 0.1 && rmdir in && echo >>ran\n"
+    )
     report.chmod(0o755)
     stages = [
         line.replace("etcdctl", " ".join(etcd))

@@ -5,6 +5,7 @@
 #include "common/base/hash.h"
 #include "common/command/progress.h"
 #include "tools/pawl/data/outline.h"
+#include "tools/pawl/data/published.h"
 #include "tools/pawl/frame/report.h"
 
 #include <ctype.h>
@@ -32,6 +33,7 @@ struct level {
     char *names[ACL_NAMES]; /* NULL if the input has no ACLs. */
     bool sheds_list;        /* A child to which the input gives no list must not take this one's. */
     bool is_childless_file;
+    bool is_published;
     uint64_t children_created;
     uint64_t wanted_children_created;
     uint64_t next_number; /* Above those of the sequential names among its children. */
@@ -272,6 +274,8 @@ static void leave_level(struct merge *merge)
     struct level *level = &merge->levels[--merge->depth];
     merge->last[level->path_size] = '\0';
     for (size_t i = 0; i < ACL_NAMES; i++) free(level->names[i]);
+    if (level->is_published && merge->writer != NULL && goes_on(merge))
+        writer_order_versions(merge->writer, merge->last);
     if (!goes_on(merge) || level->children_created >= level->wanted_children_created) return;
     uint64_t wanted = level->wanted_children_created;
     if (!ask(merge, MAY_SET_ANY_COUNTER, merge->last)) {
@@ -307,7 +311,11 @@ static struct level *enter_level(struct merge *merge, const struct import_entry 
     size_t parent_size = path_parent(text_of(entry->path)).size;
     while (merge->depth > 1 && merge->levels[merge->depth - 1].path_size > parent_size)
         leave_level(merge);
-    if (merge->depth > 0) note_number(&merge->levels[merge->depth - 1], entry->path);
+    if (merge->depth > 0) {
+        struct level *parent = &merge->levels[merge->depth - 1];
+        note_number(parent, entry->path);
+        parent->is_published |= published_names_current(entry);
+    }
     struct level *level = &merge->levels[merge->depth++];
     *level = (struct level){.path_size = strlen(entry->path),
                             .sheds_list = entry->list.size > 0,

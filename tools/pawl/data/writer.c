@@ -2,6 +2,7 @@
 
 #include "client/library/private.h"
 #include "tools/pawl/data/access.h"
+#include "tools/pawl/data/published.h"
 #include "tools/pawl/frame/report.h"
 
 enum {
@@ -97,6 +98,15 @@ void writer_protect_and_set(struct writer *writer, const struct import_entry *en
     add(writer, PAWL_DO_SET, entry, 0, PAWL_PERMANENT);
     pawl_transaction_if(writer->transaction, PAWL_IF_CONTENTS, entry->path, 0,
                         WRITER_PLACEHOLDER.data, WRITER_PLACEHOLDER.size);
+}
+
+void writer_order_versions(struct writer *writer, const char *directory)
+{
+    send_batch(writer);
+    await_in_flight(writer);
+    if (writer->status != EXIT_DONE) return;
+    writer->has_sent = true;
+    writer->status = report_status(published_put_in_order(writer->session, directory));
 }
 
 void writer_set_counter(struct writer *writer, const char *path, uint64_t children_created)

@@ -29,6 +29,8 @@ void writer_set(struct writer *writer, const struct import_entry *entry, uint64_
 /* For a placeholder: gives it those names, and only then the entry's contents. */
 void writer_protect_and_set(struct writer *writer, const struct import_entry *entry,
                             char *const names[ACL_NAMES]);
+/* For a published directory, once all of it has been given. See published.h. */
+void writer_order_versions(struct writer *writer, const char *directory);
 void writer_set_counter(struct writer *writer, const char *path, uint64_t children_created);
 /* Sends what is left, waits for all, and returns `status`. */
 int writer_finish(struct writer *writer);
