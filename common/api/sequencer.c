@@ -2,7 +2,8 @@
 
 #include "common/api/path.h"
 
-#include <inttypes.h>
+/* Before the path, with two numbers of twenty digits. */
+#define MAX_HEAD_BYTES 75
 
 static const char digits[] = "0123456789abcdef";
 
@@ -12,20 +13,43 @@ static bool is_plain(char byte)
            (byte >= '-' && byte <= '9') || byte == '_';
 }
 
+static char *put_text(char *out, struct text text)
+{
+    return (char *)memcpy(out, text.data, text.size) + text.size;
+}
+
+static char *put_decimal(char *out, uint64_t number)
+{
+    char text[20], *end = text + sizeof text, *start = end;
+    do {
+        *--start = digits[number % 10];
+        number /= 10;
+    } while (number > 0);
+    return put_text(out, (struct text){start, (size_t)(end - start)});
+}
+
+/* Every replica does this for every grant, and printf would take a quarter of the grant's time. */
 void sequencer_write(struct buffer *out, const struct sequencer *sequencer)
 {
-    buffer_format(out, "pawl1:%016" PRIx64 ":%" PRIu64 ":%s:%" PRIu64 ":", sequencer->cell,
-                  sequencer->instance, sequencer->mode == PAWL_SHARED ? "shared" : "exclusive",
-                  sequencer->token);
-    for (size_t i = 0; i < sequencer->path.size; i++) {
-        uint8_t byte = (uint8_t)sequencer->path.data[i];
-        char escaped[] = {'%', digits[byte >> 4], digits[byte & 15]};
+    char *start = (char *)buffer_reserve(out, MAX_HEAD_BYTES + 3 * sequencer->path.size + 1);
+    char *next = put_text(start, TEXT("pawl1:"));
+    for (int shift = 60; shift >= 0; shift -= 4) *next++ = digits[(sequencer->cell >> shift) & 15];
+    *next++ = ':';
+    next = put_decimal(next, sequencer->instance);
+    next = put_text(next, sequencer->mode == PAWL_SHARED ? TEXT(":shared:") : TEXT(":exclusive:"));
+    next = put_decimal(next, sequencer->token);
+    *next++ = ':';
+    struct text path = sequencer->path;
+    for (size_t i = 0; i < path.size; i++) {
+        uint8_t byte = (uint8_t)path.data[i];
         if (is_plain((char)byte))
-            buffer_append(out, &byte, 1);
+            *next++ = (char)byte;
         else
-            buffer_append(out, escaped, sizeof escaped);
+            next = put_text(next,
+                            (struct text){(char[]){'%', digits[byte >> 4], digits[byte & 15]}, 3});
     }
-    *buffer_reserve(out, 1) = '\0';
+    *next = '\0';
+    out->size += (size_t)(next - start);
 }
 
 /* Takes the text up to the next colon off the front of `rest`. */
