@@ -1,5 +1,6 @@
 #include "client/library/result.h"
 
+#include "client/library/writers.h"
 #include "common/api/advice.h"
 #include "common/api/status.h"
 #include "common/base/escape.h"
@@ -88,15 +89,15 @@ static const struct pawl_acl_entry *copy_acl_list(struct library_result *store,
     return copy;
 }
 
-static void keep_writer(struct library_result *store, struct pawl_stat *stat)
+static void keep_writer(struct pawl_stat *stat)
 {
-    stat->writer = string(store, (struct text){stat->writer, stat->writer_size});
+    stat->writer = library_keep_writer((struct text){stat->writer, stat->writer_size});
 }
 
 static const struct pawl_stat *copy_stat(struct library_result *store, const struct pawl_stat *stat)
 {
     struct pawl_stat *copy = memcpy(allocate(store, sizeof *stat), stat, sizeof *stat);
-    keep_writer(store, copy);
+    keep_writer(copy);
     return copy;
 }
 
@@ -109,7 +110,7 @@ static const void *copy_node(struct library_result *store, const void *entry)
         KEEP(store, struct pawl_node, path, slash != NULL ? slash + 1 : path,
              string(store, bytes_text(node->contents)), node->contents.size, node->stat,
              node->status, node->count, copy_acl_list(store, node->acl_list), node->acl_list.count);
-    keep_writer(store, &copy->stat);
+    keep_writer(&copy->stat);
     return copy;
 }
 

@@ -84,6 +84,27 @@ static void a_cached_read_is_never_stale(const char *path)
 }
 
 /* The cell's history holds 1 MiB. */
+static void a_copy_of_a_stat_outlasts_its_call_and_equals_the_next(const char *path)
+{
+    struct pawl_session *session = connect_with(NULL);
+    struct pawl_handle *handle;
+    struct pawl_call *calls[3];
+    struct pawl_stat copies[3];
+    OK(pawl_open(session, path, PAWL_OPTIONS(.flags = PAWL_READ | PAWL_CACHE | PAWL_CREATE),
+                 &handle, NULL));
+    OK(pawl_node_stat(session, path, NULL, &calls[0]));
+    OK(pawl_get_stat(handle, NULL, &calls[1]));
+    OK(pawl_get_stat(handle, NULL, &calls[2])); /* From the cache. */
+    for (size_t i = 0; i < 3; i++) {
+        copies[i] = *pawl_call_result(calls[i])->stat;
+        pawl_call_free(calls[i]);
+    }
+    finish(session);
+    for (size_t i = 0; i < 3; i++)
+        REQUIRE(memcmp(&copies[i], &copies[0], sizeof copies[0]) == 0 &&
+                strcmp(copies[i].writer, "admin") == 0);
+}
+
 static void a_watch_can_start_from_a_cached_listing_after_the_history_has_turned(const char *path)
 {
     static char value[32 * 1024];
@@ -367,6 +388,7 @@ int main(int argc, char **argv)
         CHECK(a_handle_is_stale_once_its_node_is_made_again),
         CHECK(an_election_passes_on_with_a_larger_token_and_fences_the_old),
         CHECK(a_cached_read_is_never_stale),
+        CHECK(a_copy_of_a_stat_outlasts_its_call_and_equals_the_next),
         CHECK(a_watch_can_start_from_a_cached_listing_after_the_history_has_turned),
         CHECK(a_transaction_reaches_a_watch_whole_and_before_a_read_shows_it),
         CHECK(a_handle_hears_of_its_node_its_children_and_its_rivals),
