@@ -57,7 +57,7 @@ struct pawl_audit_event {
     uint64_t session;      /* Zero for a lapse. */
     uint64_t time_ms;      /* Since 1970, by the master's clock; zero for the cell's founding. */
     uint64_t token;        /* Of a lock's grant. */
-    const char *subject;   /* Whose session, quota or certificates it is about. */
+    const char *subject;   /* Whose session, quota, certificates or membership it is about. */
     uint64_t subject_session;   /* The one that was evicted. */
     const struct pawl_acl *acl; /* With PAWL_AUDIT_ACL the node's names afterwards; else NULL. */
 };
@@ -133,7 +133,8 @@ PAWL_API enum pawl_status pawl_whoami(struct pawl_session *session,
  * ends. Only an administrator may evict another principal's. */
 PAWL_API enum pawl_status pawl_evict(struct pawl_session *session, uint64_t evicted_session,
                                      const struct pawl_options *options, struct pawl_call **call);
-/* A zero leaves that limit as it is. `principal` may be PAWL_DEFAULT_QUOTA. */
+/* A zero leaves that limit as it is, or with the flag PAWL_RESET gives it back to the default.
+ * `principal` may be PAWL_DEFAULT_QUOTA. */
 PAWL_API enum pawl_status pawl_set_quota(struct pawl_session *session, const char *principal,
                                          const struct pawl_quota *quota,
                                          const struct pawl_options *options,

@@ -1,5 +1,7 @@
 #include "common/api/acl_file.h"
 
+#include <stdlib.h>
+
 #define ROLE_FILE_PREFIX "role."
 
 const char *role_file_name(enum role role)
@@ -43,4 +45,25 @@ struct text acl_file_take_line(struct text *rest)
     while (line.size > 0 && is_space(line.data[0]))
         line = (struct text){line.data + 1, line.size - 1};
     return line;
+}
+
+int acl_file_compare_names(const void *left, const void *right)
+{
+    return bytes_compare(text_bytes(*(const struct text *)left),
+                         text_bytes(*(const struct text *)right));
+}
+
+void acl_file_list_names(struct bytes file, struct buffer *names)
+{
+    names->size = 0;
+    for (struct text rest = acl_file_lines(file); rest.size > 0;) {
+        struct text line = acl_file_take_line(&rest);
+        if (line.size > 0) buffer_append(names, &line, sizeof line);
+    }
+    struct text *items = (struct text *)names->data;
+    size_t count = names->size / sizeof *items, kept = 0;
+    if (count > 0) qsort(items, count, sizeof *items, acl_file_compare_names);
+    for (size_t i = 0; i < count; i++)
+        if (kept == 0 || !text_equal(items[kept - 1], items[i])) items[kept++] = items[i];
+    names->size = kept * sizeof *items;
 }

@@ -2,7 +2,7 @@
  * that some of those files give. */
 #pragma once
 
-#include "common/base/bytes.h"
+#include "common/base/buffer.h"
 
 #define RESERVED_DIRECTORY "/pawl"
 #define ACL_DIRECTORY RESERVED_DIRECTORY "/acl"
@@ -25,3 +25,8 @@ const char *role_name(enum role role);
 struct text acl_file_lines(struct bytes file);
 /* Takes a line off the front of `rest`, and returns it without its comment and spacing. */
 struct text acl_file_take_line(struct text *rest);
+/* Fills `names` with a struct text for each name that the file lists, "*" included: in order, and
+ * each once. */
+void acl_file_list_names(struct bytes file, struct buffer *names);
+/* The order of those names, for qsort and bsearch. */
+int acl_file_compare_names(const void *left, const void *right);

@@ -206,7 +206,8 @@ const struct method_schema method_schemas[METHOD_COUNT] = {
               ARRAY_FIELD(struct result, nodes, node_schema))},
     [METHOD_EVICT] = {TAKES(SESSION, IN(evict.session)), GIVES(OUT(revision))},
     [METHOD_SET_QUOTA] = {
-        TAKES(SESSION, IN(principal), STRUCT_FIELD(struct request, set_quota.quota, quota_schema)),
+        TAKES(SESSION, IN(principal), STRUCT_FIELD(struct request, set_quota.quota, quota_schema),
+              MAYBE(flags)),
         GIVES(OUT(revision))},
     [METHOD_REVOKE] = {
         TAKES(SESSION, IN(principal), IN(revoke.issued_before_us)), GIVES(OUT(revision))},

@@ -23,15 +23,9 @@ struct acl {
     struct acl_list *list;
 };
 
-static int compare_names(const void *left, const void *right)
-{
-    return bytes_compare(text_bytes(*(const struct text *)left),
-                         text_bytes(*(const struct text *)right));
-}
-
 static int compare_members(const struct acl_members *left, const struct acl_members *right)
 {
-    return compare_names(&left->name, &right->name);
+    return acl_file_compare_names(&left->name, &right->name);
 }
 
 RB_PROTOTYPE(acl_members_tree, acl_members, by_name, compare_members)
@@ -101,7 +95,7 @@ static bool members_list(const struct acl_members *members, struct text principa
 {
     size_t count = members->principals.size / sizeof principal;
     return count > 0 && bsearch(&principal, members->principals.data, count, sizeof principal,
-                                compare_names) != NULL;
+                                acl_file_compare_names) != NULL;
 }
 
 static bool members_name(const struct acl_members *members, struct text principal)
@@ -283,8 +277,8 @@ static struct text restricted_name(const struct acls *acls, const struct acl_mem
     struct text grants[] = {acl_name_grants(own->name), acl_name_grants(source->name)};
     struct text next[] = {acl_name_take_grant(&grants[0]), acl_name_take_grant(&grants[1])};
     while (next[0].size > 0 || next[1].size > 0) {
-        bool is_own =
-            next[1].size == 0 || (next[0].size > 0 && compare_names(&next[0], &next[1]) < 0);
+        bool is_own = next[1].size == 0 ||
+                      (next[0].size > 0 && acl_file_compare_names(&next[0], &next[1]) < 0);
         struct text principal = next[is_own ? 0 : 1];
         if (members_include(own, principal) && members_include(source, principal) &&
             name->size + 1 + principal.size <= ACL_NAME_MAX_BYTES)
@@ -386,19 +380,11 @@ void acl_install_file(struct acls *acls, struct text name, struct contents *cont
     contents_drop(members->file);
     members->file = contents;
     acls->losses++;
-    members->everyone = false;
     buffer_free(&members->principals);
-
-    for (struct text rest = acl_file_lines(contents_bytes(contents)); rest.size > 0;) {
-        struct text line = acl_file_take_line(&rest);
-        if (text_equal(line, TEXT("*")))
-            members->everyone = true;
-        else if (line.size > 0)
-            buffer_append(&members->principals, &line, sizeof line);
-    }
-    if (members->principals.size > 0)
-        qsort(members->principals.data, members->principals.size / sizeof(struct text),
-              sizeof(struct text), compare_names);
+    acl_file_list_names(contents_bytes(contents), &members->principals);
+    /* "*" comes before every name. */
+    members->everyone = members_list(members, TEXT("*"));
+    if (members->everyone) buffer_consume(&members->principals, sizeof(struct text));
     members_drop(acls, members);
 }
 

@@ -35,10 +35,11 @@ struct pawl_quota quota_in_force(const struct accounts *accounts, const struct a
     return account != NULL ? overlay(&account->limit, &base) : base;
 }
 
-void quota_set(struct accounts *accounts, struct text principal, const struct pawl_quota *quota)
+void quota_set(struct accounts *accounts, struct text principal, const struct pawl_quota *quota,
+               bool resets)
 {
     struct account *account = accounts_get(accounts, principal);
-    account->limit = overlay(quota, &account->limit);
+    account->limit = resets ? *quota : overlay(quota, &account->limit);
     unsaved_mark(accounts->unsaved, &account->record, principal.size);
 }
 

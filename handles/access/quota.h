@@ -9,7 +9,8 @@
 /* `account` is the principal's, or NULL if it has none. */
 struct pawl_quota quota_in_force(const struct accounts *accounts, const struct acls *acls,
                                  struct text principal, const struct account *account);
-/* A limit of zero in `quota` leaves that limit as it is. */
-void quota_set(struct accounts *accounts, struct text principal, const struct pawl_quota *quota);
+/* A limit of zero in `quota` leaves that limit as it is, or with `resets` takes it away. */
+void quota_set(struct accounts *accounts, struct text principal, const struct pawl_quota *quota,
+               bool resets);
 /* How full the fullest quota or share is. */
 uint64_t quota_use_percent(const struct accounts *accounts, const struct acls *acls);

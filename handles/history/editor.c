@@ -1,5 +1,7 @@
 #include "handles/history/editor.h"
 
+#include <stdio.h>
+
 static struct edit *record(struct editor *editor, struct node *node, enum edit_type type)
 {
     return history_record(editor->history, node, type, editor->actor.account);
@@ -143,6 +145,51 @@ void editor_note_leader(struct editor *editor, struct node *node, enum edit_type
     record(editor, node, type)->token = token;
 }
 
+/* An event like `model` for each of `names` that `others` lacks. */
+static void audit_difference(struct trail *trail, struct trail_event model,
+                             enum pawl_audit_type type, const struct buffer *names,
+                             const struct buffer *others)
+{
+    struct text path = model.name;
+    model.type = type;
+    model.had_own_acl = false;
+    for (size_t i = 0; i < names->size / sizeof(struct text); i++) {
+        const struct text *name = (const struct text *)names->data + i;
+        if (others->size > 0 && bsearch(name, others->data, others->size / sizeof *name,
+                                        sizeof *name, acl_file_compare_names) != NULL)
+            continue;
+        char both[PAWL_MAX_PATH + 1];
+        snprintf(both, sizeof both, "%.*s/%.*s", TEXT_ARGUMENTS(path), TEXT_ARGUMENTS(*name));
+        model.name = text_of(both);
+        trail_add(trail, &model);
+    }
+}
+
+/* Says who left an ACL file, and who joined it. `event` is that of the edit itself. */
+__attribute__((cold)) static void audit_members(struct trail *trail, const struct edit *edit,
+                                                const struct trail_event *event)
+{
+    struct buffer before = {0}, after = {0};
+    if (edit->type != EDIT_CREATED)
+        acl_file_list_names(contents_bytes(edit->prior.contents), &before);
+    if (edit->type != EDIT_DELETED)
+        acl_file_list_names(contents_bytes(edit_contents(edit)), &after);
+    audit_difference(trail, *event, PAWL_AUDIT_REMOVED, &before, &after);
+    audit_difference(trail, *event, PAWL_AUDIT_ADDED, &after, &before);
+    buffer_free(&before);
+    buffer_free(&after);
+}
+
+/* Whether the ACL of a deleted node may shut out a reader whom its parent's and its earlier events'
+ * do not. */
+static bool had_own_acl(const struct edit *deletion)
+{
+    const struct acl *acl = deletion->prior.acl, *above = deletion->node->parent->now.acl;
+    return (deletion->prior.acl_generation > 0 && acl_list_of(acl) != NULL) ||
+           (acl != above &&
+            !text_equal(acl_name_for(acl, RIGHT_READ), acl_name_for(above, RIGHT_READ)));
+}
+
 void editor_audit_edits(struct editor *editor)
 {
     _Static_assert((int)EDIT_CREATED == PAWL_AUDIT_CREATED &&
@@ -160,15 +207,18 @@ void editor_audit_edits(struct editor *editor)
             .actor = editor->actor,
             .name = node_path(edit->node),
             .acl = edit->type == EDIT_ACL ? edit->node->now.acl : edit->prior.acl,
+            .had_own_acl = edit->type == EDIT_DELETED && had_own_acl(edit),
         };
         trail_add(editor->trail, &event);
+        if (edit->node->is_acl_file && edit->type != EDIT_ACL)
+            audit_members(editor->trail, edit, &event);
     }
 }
 
 void editor_audit(struct editor *editor, struct trail_event *event)
 {
     if (editor->trail == NULL) return;
-    editor_audit_edits(editor);
+    if (editor->unaudited < editor->history->end) editor_audit_edits(editor);
     event->revision = editor->tree->revision;
     event->time_ms = editor->time_ms;
     trail_add(editor->trail, event);
@@ -176,6 +226,7 @@ void editor_audit(struct editor *editor, struct trail_event *event)
 
 void editor_roll_back(struct editor *editor)
 {
+    INVARIANT(editor->unaudited <= editor->unsettled);
     while (editor->history->end > editor->unsettled) {
         struct edit edit = history_pop(editor->history);
         struct node *node = edit.node;

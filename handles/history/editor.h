@@ -49,8 +49,8 @@ static inline struct editor editor_begin(struct history *history, struct trail *
 void editor_audit_edits(struct editor *editor);
 void editor_audit(struct editor *editor, struct trail_event *event);
 
-/* Says whose the edits from here on are. It audits earlier edits,
- * so call it before the first edit or once nothing can refuse the change. */
+/* Says whose the edits from here on are. It audits earlier edits, so call it before the first edit
+ * or once nothing can refuse the change. */
 static inline void editor_act_for(struct editor *editor, struct actor actor)
 {
     if (editor->trail == NULL) return;

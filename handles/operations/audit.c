@@ -4,6 +4,8 @@
 
 /* A page ends after it has looked at this many events and nodes. */
 #define PAGE_STEPS 16384
+/* Trying so many entries of an ACL list against a credential counts as one more. */
+#define MATCHES_PER_STEP 32
 /* About what an entry takes on the wire beyond its texts. */
 #define ENTRY_BYTES 64
 #define CURSOR_DIGITS 16
@@ -54,34 +56,59 @@ static enum pawl_status find_start(const struct read *read, struct event_place *
     return PAWL_HISTORY_GONE;
 }
 
-static struct text path_of(const struct trail_event *event)
+static bool names_allow(const struct audit_page *page, const struct acl *acl)
 {
-    return audit_type_has_node(event->type) ? event->name : TEXT(RESERVED_DIRECTORY);
+    return acl_allows(page->read->tree->acls, acl, RIGHT_READ, page->read->asker.principal);
+}
+
+static bool list_allows(struct audit_page *page, const struct acl *acl)
+{
+    const struct asker *asker = &page->read->asker;
+    size_t credentials = asker->credentials != NULL ? asker->credentials->count : 0;
+    page->steps += acl_entries_of(acl).count * (1 + credentials) / MATCHES_PER_STEP;
+    return acl_list_allows(page->read->tree->acls, acl, PAWL_MAY_READ, asker);
+}
+
+/* Of the nodes that were deleted since, from the event's path up to the path that was asked about.
+ * Where none had an ACL of its own, the first above them that did speaks for them. */
+static bool last_acls_allow(struct audit_page *page, struct text own_path, uint64_t revision,
+                            const struct node *survivor)
+{
+    while (survivor->parent != NULL && survivor->instance >= revision) survivor = survivor->parent;
+    bool has_found = false;
+    for (struct text path = own_path; path.size > survivor->path_size;
+         path = path_parent(path), page->steps++) {
+        if (has_found && path.size < page->read->request->path.size) break;
+        const struct acl *acl = last_acls_find(&page->read->trail->last_acls, path, revision);
+        if (acl == NULL) continue;
+        has_found = true;
+        if (!names_allow(page, acl) || (path.size == own_path.size && !list_allows(page, acl)))
+            return false;
+    }
+    return true;
 }
 
 /* The reader must pass the node's ACL as it was then. It must also pass whatever is now at the
- * path, and on the way there from the path that it asked about. */
+ * path, and on the way there from the path that it asked about, and what was deleted from there. */
 static bool is_visible(struct audit_page *page, const struct trail_event *event)
 {
     if (page->sees_all) return true;
-    const struct tree *tree = page->read->tree;
-    const struct asker *asker = &page->read->asker;
-    if (!audit_type_has_node(event->type) ||
-        !acl_allows(tree->acls, event->acl, RIGHT_READ, asker->principal) ||
-        !acl_list_allows(tree->acls, event->acl, PAWL_MAY_READ, asker))
+    if (!audit_type_has_node(event->type) || !names_allow(page, event->acl) ||
+        !list_allows(page, event->acl))
         return false;
-    const struct node *nearest = tree_nearest(tree, event->name);
-    bool is_allowed = nearest->path_size < event->name.size ||
-                      tree_list_allows(tree, nearest, PAWL_MAY_READ, asker);
+    struct text path = trail_event_path(event);
+    const struct node *nearest = tree_nearest(page->read->tree, path);
+    bool is_allowed = nearest->path_size < path.size || list_allows(page, nearest->now.acl);
     for (const struct node *node = nearest; node != NULL; node = node->parent, page->steps++)
         if (node->path_size >= page->read->request->path.size)
-            is_allowed = is_allowed && tree_allows(tree, node, RIGHT_READ, asker->principal);
-    return is_allowed;
+            is_allowed = is_allowed && names_allow(page, node->now.acl);
+    return is_allowed && last_acls_allow(page, path, event->revision, nearest);
 }
 
 /* The storage was reserved for a whole page, so earlier names do not move. */
 static struct text keep_name(const struct read *read, struct text name)
 {
+    if (name.size == 0) return (struct text){0};
     struct buffer *text = &read->storage->text;
     buffer_append(text, name.data, name.size);
     return bytes_text(bytes_after(buffer_bytes(text), text->size - name.size));
@@ -92,19 +119,17 @@ static void add_entry(struct audit_page *page, const struct trail_event *event)
     struct audit_entry entry = {
         .revision = event->revision,
         .type = event->type,
-        .path = path_of(event),
+        .path = keep_name(page->read, trail_event_path(event)),
+        .subject = keep_name(page->read, trail_event_subject(event)),
         .principal = event->actor.account->principal,
         .session = event->actor.session,
         .time_ms = event->time_ms,
         .mode = event->mode,
     };
-    if (audit_type_has_node(event->type)) {
-        entry.path = keep_name(page->read, event->name);
+    if (audit_type_has_node(event->type))
         entry.token = event->number;
-    } else {
-        entry.subject = keep_name(page->read, event->name);
+    else
         entry.subject_session = event->number;
-    }
     if (event->type == PAWL_AUDIT_ACL) entry.acl = acl_names_of(event->acl);
     buffer_append(&page->read->storage->rows, &entry, sizeof entry);
     page->room--;
@@ -129,7 +154,7 @@ static bool fill(struct audit_page *page, struct event_place *next)
             *next = place;
             if (page->room == 0 || page->bytes >= PAGE_BYTES || page->steps++ >= PAGE_STEPS)
                 return true;
-            if (path_is_within(path_of(event), page->read->request->path) &&
+            if (path_is_within(trail_event_path(event), page->read->request->path) &&
                 is_visible(page, event))
                 add_entry(page, event);
         }

@@ -31,7 +31,8 @@ enum pawl_status apply_set_quota(struct change *change)
     const struct request *request = change->request;
     RETURN_IF_FAILED(
         require_administrator(change->tree, change->caller, "set quotas", change->refusal));
-    quota_set(change->accounts, request->principal, &request->set_quota.quota);
+    quota_set(change->accounts, request->principal, &request->set_quota.quota,
+              (request->flags & PAWL_RESET) != 0);
     audit_act(change, PAWL_AUDIT_QUOTA);
     return PAWL_OK;
 }

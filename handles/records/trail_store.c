@@ -26,19 +26,18 @@ void trail_store_save(struct trail *trail, struct record_sink *sink, struct buff
         record_key_numbered(RECORD_TRAIL_BLOCK, number, &key);
         sink->erase(sink, bytes_of(key.data, key.size));
     }
-    for (uint64_t number = MAX(trail->first, trail->unsaved_from); number < end; number++) {
+    for (uint64_t number = end - trail_store_unsaved_records(trail); number < end; number++) {
         value->size = 0;
         encode_block(value, trail_block_at(trail, number - trail->first));
         record_key_numbered(RECORD_TRAIL_BLOCK, number, &key);
         sink->put(sink, bytes_of(key.data, key.size), buffer_bytes(value));
     }
-    trail->stored_first = trail->first;
-    trail->stored_end = trail->unsaved_from = end;
-    trail->unsaved_bytes = 0;
+    trail_note_saved(trail);
 }
 
 size_t trail_store_unsaved_records(const struct trail *trail)
 {
+    if (trail->unsaved_bytes == 0) return 0;
     return trail->first + trail_block_count(trail) - MAX(trail->first, trail->unsaved_from);
 }
 
@@ -60,12 +59,13 @@ static bool load_tables(struct trail_block *block, const struct tree *tree, stru
 }
 
 /* It leaves the trail's cursor at the block's last event, which the next block must follow. */
-static bool events_are_sound(struct trail *trail, const struct trail_block *block)
+static bool load_events(struct trail *trail, const struct trail_block *block)
 {
     const struct trail_event *event = &trail->end.last;
-    for (trail_cursor_open(&trail->end, block); trail_cursor_next(&trail->end, block);)
-        if (audit_type_has_node(event->type) && path_problem(event->name, false) != NULL)
-            return false;
+    for (trail_cursor_open(&trail->end, block); trail_cursor_next(&trail->end, block);) {
+        if (path_problem(trail_event_path(event), false) != NULL) return false;
+        if (event->had_own_acl) trail_index_deletion(trail, event);
+    }
     return trail->end.offset == block->events.size;
 }
 
@@ -82,6 +82,6 @@ bool trail_store_load(struct trail *trail, const struct tree *tree, struct decod
         return false;
     struct trail_block *block = trail_push(trail, stored.after);
     buffer_append(&block->events, stored.events.data, stored.events.size);
-    return load_tables(block, tree, decoder, &stored) && events_are_sound(trail, block) &&
+    return load_tables(block, tree, decoder, &stored) && load_events(trail, block) &&
            trail->end.last.revision <= tree->revision;
 }

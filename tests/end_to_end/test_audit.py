@@ -3,6 +3,7 @@
 import datetime
 import json
 import signal
+import socket
 
 from harness import wait_until
 from harness.locks import start_holder
@@ -56,6 +57,17 @@ def test_the_trail_says_who_wrote_locked_and_changed_access_but_not_what(shared_
 
     shared_cell.pawl("acl", "revoke", "ada", path)
     ada.pawl("audit", file, status=77)
+
+
+def test_each_write_is_a_whole_line_so_a_killed_shipper_leaves_no_part_of_one(shared_cell, path):
+    shared_cell.pawl("mkdir", "--parents", path + "/directory" * 40)
+    reader, writer = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with reader:
+        with writer:
+            shared_cell.pawl("audit", f"{path}/directory", stdout=writer)
+        writes = list(iter(lambda: reader.recv(65536), b""))
+    assert [json.loads(each)["type"] for each in writes] == ["created"] * 40
+    assert all(each.endswith(b"\n") for each in writes)
 
 
 def test_a_follower_skips_and_repeats_nothing_through_a_snapshot_fail_overs_and_restarts(make_cell):

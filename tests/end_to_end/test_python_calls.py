@@ -105,6 +105,8 @@ def test_acl_names_quotas_and_revocations_bind_a_principal(shared_cell, s, path)
         pytest.raises(pawl.OverLimit, other.create, f"{path}/b")
         (account,) = s.quotas(name)
         assert (account.principal, account.limit.nodes, account.used.nodes) == (name, 1, 1)
+        s.set_quota(name, reset=True)
+        other.create(f"{path}/b")
     s.revoke_certificates(name)
     pytest.raises((pawl.Denied, pawl.BadCertificate), pawl.connect, config)
 

@@ -33,6 +33,11 @@ def test_a_backup_host_needs_no_administrator(shared_cell, helper, name, tmp_pat
     helper.pawl("backup", "--check", file)
     shared_cell.pawl("role", "revoke", name, "backup")
     helper.pawl("backup", file, status=77)
+    lines = shared_cell.pawl("audit", "/pawl/acl/role.backup").stdout.splitlines()
+    events = [event for event in map(json.loads, lines) if event.get("subject") == name]
+    assert [(event["principal"], event["type"], event["path"]) for event in events] == [
+        ("admin", kind, "/pawl/acl/role.backup") for kind in ("added", "removed")
+    ]
 
 
 def test_a_monitor_sees_sessions_locks_and_quotas_but_no_contents(shared_cell, helper, name, path):
@@ -106,6 +111,8 @@ def test_whoami_shows_the_certificate_and_the_default_quota_that_binds(make_cell
     ada.pawl("set", "/ada/one", "")
     assert "quota of 1 nodes" in ada.pawl("set", "/ada/two", "", status=1).stderr
     assert ada.pawl_json("quota", "get", "--default")["quotas"][0]["limit"]["nodes"] == 1
+    cell.pawl("quota", "set", "ada", "--nodes", 5)
+    assert cell.pawl_json("quota", "set", "ada", "--reset")["quotas"][0]["limit"]["nodes"] == 1
 
     me = ada.pawl_json("whoami")
     certificate = x509.load_pem_x509_certificate(ada.config.with_suffix(".crt").read_bytes())

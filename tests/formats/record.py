@@ -240,6 +240,7 @@ def the_wire(recorder):
     billing.notice("ended")
     billing("close_session")
     admin("set_quota", "*", (1000,))
+    admin("set_quota", "*", (2000,), 1 << 24)  # RESET
     admin("audit", "/leader")
     admin("audit", "/pawl", first)
     admin("whoami")

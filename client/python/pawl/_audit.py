@@ -30,6 +30,8 @@ class AuditType(Named):
     EVICTED = 7
     QUOTA = 8
     REVOKED = 9
+    ADDED = 10
+    REMOVED = 11
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +46,7 @@ class AuditEvent:
     """Of a lock's grant, as is `shared`."""
     shared: bool
     subject: str
-    """Whose session, quota or certificates it is about."""
+    """Whose session, quota, certificates or membership of an ACL file it is about."""
     subject_session: int
     acl: Acl | None
     """For AuditType.ACL, the node's names afterwards."""

@@ -46,6 +46,7 @@ class Constant(enum.IntEnum):
     WITH_STAT = 1 << 19
     NULL_CONTENTS = 1 << 20
     IF_GENERATION = 1 << 21
+    RESET = 1 << 24
 
     IS_NULL = 1 << 0
     HAS_ACL_LIST = 1 << 1

@@ -143,17 +143,19 @@ class OperationCalls(Held):
         handles: int | None = None,
         watches: int | None = None,
         connections: int | None = None,
+        reset: bool = False,
         timeout: float | None = None,
     ) -> None:
-        """Sets the limits that are given. The principal "*" stands for all who are not
-        administrators and have none of their own."""
+        """Sets the limits that are given; with `reset`, the others go back to the default. The
+        principal "*" stands for all who are not administrators and have none of their own."""
         given = {"nodes": nodes, "bytes": bytes, "sessions": sessions, "handles": handles}
         given |= {"watches": watches, "connections": connections}
         limits = {what: number(what, limit) for what, limit in given.items()}
         arguments = self._client.session, text("principal", principal), byref(pawl_quota(**limits))
-        if not any(limits.values()):
-            raise Invalid(f"give at least one of {', '.join(given)}")
-        await self._client.call(lib.pawl_set_quota, arguments, id, timeout)
+        resets = flags(reset=(reset, Constant.RESET))
+        if not any(limits.values()) and not resets:
+            raise Invalid(f"give at least one of {', '.join(given)}, or reset")
+        await self._client.call(lib.pawl_set_quota, arguments, id, timeout, flags=resets)
 
     async def revoke_certificates(
         self, principal: str, *, issued_before: float | None = None, timeout: float | None = None

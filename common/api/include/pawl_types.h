@@ -111,8 +111,9 @@ enum pawl_flag {
     PAWL_NULL_CONTENTS =
         1 << 20, /* The contents are empty, and the stat says that they are null. */
     PAWL_IF_GENERATION = 1 << 21, /* Only at that generation, of which the low 32 bits count. */
-    PAWL_IN_ORDER = 1 << 22, /* On the wire, a watch that is ordered with the session's others. */
-    PAWL_FOR_ITEMS = 1 << 23 /* A handle that waits in a queue's line; see pawl_queue_line_up. */
+    PAWL_IN_ORDER = 1 << 22,  /* On the wire, a watch that is ordered with the session's others. */
+    PAWL_FOR_ITEMS = 1 << 23, /* A handle that waits in a queue's line; see pawl_queue_line_up. */
+    PAWL_RESET = 1 << 24      /* In setting a quota, each limit of zero goes back to the default. */
 };
 
 /* What an entry of an ACL list allows. */
@@ -173,7 +174,10 @@ enum pawl_audit_type {
     /* These are about a principal, and their path is /pawl. */
     PAWL_AUDIT_EVICTED = 7,
     PAWL_AUDIT_QUOTA = 8,
-    PAWL_AUDIT_REVOKED = 9
+    PAWL_AUDIT_REVOKED = 9,
+    /* A principal became or ceased to be a member of the ACL file that is their path. */
+    PAWL_AUDIT_ADDED = 10,
+    PAWL_AUDIT_REMOVED = 11
 };
 
 enum pawl_condition_type {
@@ -232,8 +236,8 @@ struct pawl_stat {
     uint64_t modified_ms;
     uint64_t marks;  /* enum pawl_stat_mark */
     uint64_t ttl_ms; /* Of a PAWL_WITH_TTL node. */
-    /* The principal that last wrote it; empty if that was before cell version 2. The text belongs
-     * to the call's result, so a copy of this struct does not keep it. */
+    /* The principal that last wrote it; empty if that was before cell version 2. The library keeps
+     * the text until the process ends, so a copy of this struct stays whole. */
     const char *writer;
     size_t writer_size;
 #if UINTPTR_MAX == UINT32_MAX

@@ -455,6 +455,7 @@ static void set_quota(struct actor *actor)
     struct request request = {METHOD_SET_QUOTA, .principal = TEXT("bob")};
     request.set_quota.quota.nodes = DRAW_FROM(actor->world, 0, 2, 6, 1000);
     request.set_quota.quota.handles = DRAW_FROM(actor->world, 0, 2, 6, 1000);
+    if (tries_version_2(actor) && chance(actor, 25)) request.flags = PAWL_RESET;
     if (tries_version_2(actor) && chance(actor, 40))
         request.principal = TEXT(PAWL_DEFAULT_QUOTA);
     else

@@ -28,6 +28,45 @@ void audit_note(struct model *model, const struct model_path *path, struct audit
     VECTOR_PUSH(model->events, event);
 }
 
+/* The workload's ACL files have their names in order, each once, and each ending its line. */
+static struct text take_member(struct bytes *rest)
+{
+    struct text line = {(const char *)rest->data, 0};
+    while (line.size < rest->size && line.data[line.size] != '\n') line.size++;
+    *rest = bytes_after(*rest, line.size + 1);
+    return line;
+}
+
+static void note_members(struct model *model, const struct model_path *path,
+                         enum pawl_audit_type type, struct bytes file, struct bytes other)
+{
+    while (file.size > 0) {
+        struct text member = take_member(&file);
+        bool is_in_both = false;
+        for (struct bytes rest = other; rest.size > 0;)
+            is_in_both |= text_equal(take_member(&rest), member);
+        if (!is_in_both)
+            audit_note(model, path, (struct audit_entry){.type = type, .subject = member});
+    }
+}
+
+void audit_note_change(struct model *model, const struct model_path *path,
+                       enum pawl_change_type type)
+{
+    audit_note(model, path, (struct audit_entry){.type = (enum pawl_audit_type)type});
+    const struct model_version *now = paths_now(path);
+    if (type == PAWL_DELETED && model->cell_version >= 2)
+        model->events.items[model->events.count - 1].had_own_acl =
+            !text_equal(now->acl.read, paths_now(path->parent)->acl.read) ||
+            (now->list.count > 0 && now->stat.acl_generation > 0);
+    if (path->parent == NULL || !text_equal(path->parent->text, TEXT("/pawl/acl"))) return;
+    struct bytes before = {0}, after = {0};
+    if (type == PAWL_CHANGED) before = now[-1].contents;
+    *(type == PAWL_DELETED ? &before : &after) = now->contents;
+    note_members(model, path, PAWL_AUDIT_REMOVED, before, after);
+    note_members(model, path, PAWL_AUDIT_ADDED, after, before);
+}
+
 void audit_note_grant(struct model *model, const struct model_handle *holder,
                       enum pawl_audit_type type)
 {
@@ -57,6 +96,18 @@ static uint64_t forbid(const struct model *model, const struct model_session *se
            (by_list_too ? lists_forbid(model, session, version, PAWL_MAY_READ) : 0);
 }
 
+/* The node as it was at the path's first deletion from that revision on that had its own ACL. */
+static const struct model_version *last_version(const struct model *model,
+                                                const struct model_path *path, uint64_t revision)
+{
+    const struct model_version *found = NULL;
+    for (size_t i = model->events.count;
+         i-- > 0 && model->events.items[i].entry.revision >= revision;)
+        if (model->events.items[i].path == path && model->events.items[i].had_own_acl)
+            found = version_of(&model->events.items[i]);
+    return found;
+}
+
 static bool may_see(const struct model *model, const struct model_session *session,
                     const struct model_event *event, struct text top)
 {
@@ -66,6 +117,13 @@ static bool may_see(const struct model *model, const struct model_session *sessi
         if (paths_now(path) != NULL &&
             forbid(model, session, paths_now(path), path == event->path) != 0)
             return false;
+    bool has_found = false;
+    for (const struct model_path *path = event->path;
+         path != NULL && (!has_found || path->text.size >= top.size); path = path->parent) {
+        const struct model_version *last = last_version(model, path, event->entry.revision);
+        has_found |= last != NULL;
+        if (last != NULL && forbid(model, session, last, path == event->path) != 0) return false;
+    }
     return true;
 }
 

@@ -377,10 +377,11 @@ static uint64_t try_administering(struct model *model, const struct model_sessio
         return nodes_try_set_counters(model, session, request);
     if (!nodes_is_administrator(session)) return REFUSAL(PAWL_DENIED);
     INVARIANT(request->method == METHOD_SET_QUOTA);
-    overlay(text_equal(request->principal, TEXT("*"))
-                ? &model->default_limit
-                : &account_of(model, request->principal)->limit,
-            request->set_quota.quota);
+    struct pawl_quota *limit = text_equal(request->principal, TEXT("*"))
+                                   ? &model->default_limit
+                                   : &account_of(model, request->principal)->limit;
+    if ((request->flags & PAWL_RESET) != 0) *limit = (struct pawl_quota){0};
+    overlay(limit, request->set_quota.quota);
     audit_note(model, NULL,
                (struct audit_entry){.type = PAWL_AUDIT_QUOTA,
                                     .subject = model_keep_text(model, request->principal)});

@@ -131,6 +131,7 @@ struct model_event {
     struct audit_entry entry;
     const struct model_path *path; /* NULL if it is about a principal. */
     size_t version;                /* The place of the path's version at the time. */
+    bool had_own_acl;              /* Of a deletion. */
 };
 
 enum model_sight {

@@ -107,6 +107,8 @@ struct model_actor audit_actor(const struct model_session *session);
 /* The principal that a stat or a watch shows for what is written now. */
 struct text audit_writer(const struct model *model);
 void audit_note(struct model *model, const struct model_path *path, struct audit_entry entry);
+void audit_note_change(struct model *model, const struct model_path *path,
+                       enum pawl_change_type type);
 void audit_note_grant(struct model *model, const struct model_handle *holder,
                       enum pawl_audit_type type);
 uint64_t audit_read(struct model *model, const struct model_session *session,

@@ -85,8 +85,7 @@ void paths_announce(struct model *model, struct model_path *path, enum pawl_chan
     if (type != PAWL_DELETED && type != PAWL_VACATED) change.entry.contents = now->contents;
     change.entry.writer = audit_writer(model);
     VECTOR_PUSH(model->changes, change);
-    if (type <= PAWL_DELETED)
-        audit_note(model, path, (struct audit_entry){.type = (enum pawl_audit_type)type});
+    if (type <= PAWL_DELETED) audit_note_change(model, path, type);
 }
 
 void paths_commit(struct model *model)

@@ -3,7 +3,7 @@
 
 #define NEW_FLAGS                                                                                  \
     (PAWL_TEN_DIGITS | PAWL_WITH_STAT | PAWL_NULL_CONTENTS | PAWL_IF_GENERATION | PAWL_IN_ORDER |  \
-     PAWL_FOR_ITEMS)
+     PAWL_FOR_ITEMS | PAWL_RESET)
 
 static bool any_is_new(operation_array operations)
 {

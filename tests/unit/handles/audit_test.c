@@ -8,8 +8,9 @@ SUITE(audit);
 /* Every page from that revision on, as "principal:type:path " and the like. */
 static const char *audited(uint64_t session, const char *path, uint64_t from, uint32_t page_limit)
 {
-    static const char *const names[] = {"created",  "changed", "deleted", "acl",   "granted",
-                                        "released", "expired", "evicted", "quota", "revoked"};
+    static const char *const names[] = {"created", "changed",  "deleted", "acl",
+                                        "granted", "released", "expired", "evicted",
+                                        "quota",   "revoked",  "added",   "removed"};
     struct request request = {METHOD_AUDIT, .path = text_of(path), .page_limit = page_limit,
                               .audit.from_revision = from};
     const struct result *result = &cell->result;
@@ -116,6 +117,86 @@ Test(audit, a_reader_sees_only_what_it_could_read_then_and_can_read_now)
     EXPECT(PAWL_DENIED, BOB, METHOD_GET, .path = TEXT("/d/closed"));
 }
 
+Test(audit, deleting_a_node_that_was_closed_does_not_open_its_past_again)
+{
+    uint64_t from = next_revision();
+    put(ALICE, "/d/closed/x", "");
+    put(ALICE, "/d/open", "");
+    put(ALICE, "/d/listed", "");
+    MUST(ADMIN, METHOD_SET_ACL, .path = TEXT("/d/closed"), .set_acl.names.read = TEXT("admin"));
+    MUST(ALICE, DOING({PAWL_DO_SET_ACL_LIST, TEXT("/d/listed"),
+                       .acl_list = ENTRIES({31, TEXT("digest"), TEXT("a:b")})}));
+    MUST(ADMIN, DOING({PAWL_DO_DELETE, TEXT("/d/closed/x")}, {PAWL_DO_DELETE, TEXT("/d/closed")},
+                      {PAWL_DO_DELETE, TEXT("/d/open")}, {PAWL_DO_DELETE, TEXT("/d/listed")}));
+    put(BOB, "/d/closed", "");
+    for (int restarts = 0; restarts < 2; restarts++, fixture_restart(cell))
+        cr_assert_str_eq(audited(BOB, "/", from, 0),
+                         "alice:created:/d alice:created:/d/open admin:deleted:/d/open "
+                         "bob:created:/d/closed ");
+}
+
+Test(audit, a_deleted_directory_keeps_closed_what_shared_its_acl)
+{
+    uint64_t from = next_revision();
+    put(ALICE, "/d/x", "");
+    MUST(ADMIN, METHOD_SET_ACL, .path = TEXT("/d"), .set_acl.names.read = TEXT("admin"));
+    MUST(ADMIN, METHOD_SET_ACL, .path = TEXT("/d/x"), .set_acl.names.read = TEXT("admin"));
+    MUST(ADMIN, DOING({PAWL_DO_DELETE, TEXT("/d/x")}, {PAWL_DO_DELETE, TEXT("/d")}));
+    cr_assert_str_eq(audited(BOB, "/d/x", from, 0), "");
+}
+
+Test(audit, a_page_ends_sooner_where_long_acl_lists_must_be_tried)
+{
+    static char ids[PAWL_MAX_ACL_ENTRIES][16];
+    static struct acl_entry list[COUNT_OF(ids)];
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        snprintf(ids[i], sizeof ids[i], "user%zu:x", i);
+        list[i] = (struct acl_entry){PAWL_MAY_READ, TEXT("digest"), text_of(ids[i])};
+    }
+    MUST(ADMIN, DOING({PAWL_DO_CREATE, TEXT("/a"), .acl_list = {list, COUNT_OF(list)}}));
+    for (int i = 0; i < 4000; i++) put(ADMIN, "/a", "");
+    MUST(BOB, METHOD_AUDIT, .path = TEXT("/"));
+    cr_assert(cell->result.more && cell->result.events.count == 0);
+}
+
+Test(audit, a_change_of_an_acl_file_says_who_left_it_and_who_joined)
+{
+    uint64_t from = next_revision();
+    put(ADMIN, "/pawl/acl/team", "bob\r\na.b # odd\n bob\nalice");
+    put(ADMIN, "/pawl/acl/team", "# only a comment is new\nalice\nbob\na.b\n");
+    EXPECT(PAWL_NOT_FOUND, ADMIN,
+           DOING({PAWL_DO_DELETE, TEXT("/pawl/acl/team")}, {PAWL_DO_DELETE, TEXT("/x")}));
+    MUST(ADMIN, DOING({PAWL_DO_SET, TEXT("/pawl/acl/team"), .contents = text_bytes(TEXT("bob\n*"))},
+                      {PAWL_DO_DELETE, TEXT("/pawl/acl/team")}));
+    for (uint32_t page_limit = 0; page_limit < 2; page_limit++, fixture_restart(cell))
+        cr_assert_str_eq(audited(BOB, "/pawl/acl/team", from, page_limit),
+                         "admin:created:/pawl/acl/team admin:added:a.b admin:added:alice "
+                         "admin:added:bob admin:changed:/pawl/acl/team "
+                         "admin:changed:/pawl/acl/team admin:removed:a.b admin:removed:alice "
+                         "admin:added:* admin:deleted:/pawl/acl/team admin:removed:* "
+                         "admin:removed:bob ");
+    cr_assert_str_eq(audited(ADMIN, "/pawl/acl/team/bob", from, 0), "");
+    MUST(ADMIN, METHOD_SET_ACL, .path = TEXT("/pawl/acl"), .set_acl.names.read = TEXT("admin"));
+    put(ADMIN, "/pawl/acl/hidden", "bob");
+    cr_assert_str_eq(audited(BOB, "/", from, 0), "");
+}
+
+Test(audit, paths_come_back_whole_wherever_they_differ_from_the_one_before)
+{
+    struct buffer expected = {0};
+    uint64_t from = next_revision();
+    for (int size = 2; size < 28; size++)
+        for (int place = 1; place <= size; place++) {
+            char path[] = "/aaaaaaaaaaaaaaaaaaaaaaaaaaaa";
+            path[place] = 'b';
+            path[size] = '\0';
+            put(ALICE, path, "");
+            buffer_format(&expected, "alice:created:%s ", path);
+        }
+    cr_assert_str_eq(audited(BOB, "/", from, 0), (const char *)expected.data);
+    buffer_free(&expected);
+}
+
 Test(audit, the_trail_levels_off_and_says_exactly_what_it_has_lost)
 {
     cell->audit_bytes = 8192;
@@ -123,6 +204,10 @@ Test(audit, the_trail_levels_off_and_says_exactly_what_it_has_lost)
     uint64_t first = next_revision();
     for (int i = 0; i < 5000; i++) {
         put(i % 2 == 0 ? ALICE : BOB, "/a", "");
+        if (i < 1000 && i % 10 == 0) {
+            MUST(ADMIN, METHOD_SET_ACL, .path = TEXT("/a"), .set_acl.names.read = TEXT("admin"));
+            MUST(ADMIN, METHOD_DELETE, .path = TEXT("/a"));
+        }
         if (i % 700 == 0) fixture_restart(cell);
     }
     fixture_restart(cell);
@@ -181,6 +266,14 @@ Test(audit, the_default_quota_binds_all_but_administrators_and_those_with_their_
     EXPECT(PAWL_OVER_LIMIT, ALICE, METHOD_CREATE, .path = TEXT("/more"));
     EXPECT(PAWL_OVER_LIMIT, BOB, METHOD_CREATE, .path = TEXT("/more"));
     cr_assert_eq(handles_quota(cell->handles, TEXT("newcomer")).nodes, 1);
+    MUST(ADMIN, METHOD_SET_QUOTA, .principal = TEXT("alice"), .flags = PAWL_RESET,
+         .set_quota.quota.watches = 7);
+    fixture_restart(cell);
+    cr_assert_eq(handles_quota(cell->handles, TEXT("alice")).nodes, 1);
+    cr_assert_eq(handles_quota(cell->handles, TEXT("alice")).watches, 7);
+    MUST(ADMIN, METHOD_SET_QUOTA, .principal = TEXT(PAWL_DEFAULT_QUOTA), .flags = PAWL_RESET);
+    put(BOB, "/more", "");
     fixture_set_version(cell, CELL_VERSION_1);
+    EXPECT(PAWL_INVALID, ADMIN, METHOD_SET_QUOTA, .principal = TEXT("bob"), .flags = PAWL_RESET);
     EXPECT(PAWL_INVALID, ADMIN, METHOD_SET_QUOTA, .principal = TEXT(PAWL_DEFAULT_QUOTA));
 }

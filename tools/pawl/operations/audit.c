@@ -11,6 +11,8 @@
 #include <stdlib.h>
 
 #define FOLLOW_PAUSE_MS 100
+/* Over an event with the longest path and grants. */
+#define MAX_LINE_BYTES (32 * 1024)
 
 /* Its place outlasts a session. */
 struct auditor {
@@ -31,6 +33,7 @@ static const char *type_name(uint32_t type)
         [PAWL_AUDIT_GRANTED] = "granted", [PAWL_AUDIT_RELEASED] = "released",
         [PAWL_AUDIT_EXPIRED] = "expired", [PAWL_AUDIT_EVICTED] = "evicted",
         [PAWL_AUDIT_QUOTA] = "quota",     [PAWL_AUDIT_REVOKED] = "revoked",
+        [PAWL_AUDIT_ADDED] = "added",     [PAWL_AUDIT_REMOVED] = "removed",
     };
     return type < COUNT_OF(names) ? names[type] : "unknown";
 }
@@ -134,6 +137,9 @@ static int run_audit(struct invocation *call)
     /* To libpawl zero is the oldest kept; here it is the beginning. */
     if (auditor.from == 0) auditor.from = 1;
     if (auditor.follows) output_end_with_reader();
+    /* One write for each line, so that a shipper that is killed leaves no part of one. */
+    static char line[MAX_LINE_BYTES];
+    setvbuf(stdout, line, _IOLBF, sizeof line);
     int status = print_trail(call, &auditor);
     free(auditor.cursor);
     return status;

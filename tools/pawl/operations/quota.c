@@ -137,23 +137,27 @@ static int run_quota_set(struct invocation *call)
     if (option_given(call, "default") == (call->operand_count > 0))
         return report_usage(call, "give either a PRINCIPAL or --default");
     struct pawl_quota quota = {0};
-    bool any = false;
+    bool resets = option_given(call, "reset"), any = resets;
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         *part_of(&quota, i) = option_number(call, parts[i].name, 0);
         any |= option_given(call, parts[i].name);
     }
-    if (!any) return report_usage(call, "give at least one limit, such as --nodes 1000");
+    if (!any)
+        return report_usage(call, "give at least one limit, such as --nodes 1000, or --reset");
     struct pawl_session *session;
     int status = connect_session(call, &session);
     if (status == EXIT_DONE)
-        status = report_status(pawl_set_quota(session, whose_quota(call), &quota, NULL, NULL));
+        status =
+            report_status(pawl_set_quota(session, whose_quota(call), &quota,
+                                         PAWL_OPTIONS(.flags = resets ? PAWL_RESET : 0), NULL));
     return status == EXIT_DONE ? run_quota_get(call) : status;
 }
 
 const struct command quota_set_command = {
     .name = "quota set",
     .summary = "Change a principal's limits, or the default ones",
-    .details = "Limits that are not given stay as they are. Lowering one takes nothing away; it "
+    .details = "Limits that are not given stay as they are, unless you give --reset. Lowering one "
+               "takes nothing away; it "
                "only refuses more. A default limit holds for each principal that has not been "
                "given that limit itself, except administrators.",
     .example =
@@ -166,6 +170,7 @@ const struct command quota_set_command = {
         {"sessions", ARGUMENT_NUMBER, "N", "live sessions", .minimum = 1},
         {"handles", ARGUMENT_NUMBER, "N", "open handles", .minimum = 1},
         {"watches", ARGUMENT_NUMBER, "N", "watches", .minimum = 1},
-        {"connections", ARGUMENT_NUMBER, "N", "connections to one replica", .minimum = 1}),
+        {"connections", ARGUMENT_NUMBER, "N", "connections to one replica", .minimum = 1},
+        {"reset", ARGUMENT_FLAG, NULL, "the limits that are not given go back to the default"}),
     .run = run_quota_set,
 };
