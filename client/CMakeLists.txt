@@ -1,11 +1,13 @@
 pawl_part(pawl_client_core core pawl_wire)
 target_include_directories(pawl_client_core PUBLIC include)
+pawl_part(pawl_client_results results pawl_client_core)
+pawl_part(pawl_client_json json pawl_client_results PkgConfig::jansson)
 pawl_part(pawl_client_loop loop pawl_client_core pawl_net)
 
 # The library, built once: static for our own programs, and shared for everyone else's.
 file(GLOB library_sources CONFIGURE_DEPENDS library/*.c recipes/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/libev_link\\.c$")
-set(library_needs pawl_client_loop Threads::Threads)
+set(library_needs pawl_client_results pawl_client_loop Threads::Threads)
 add_library(pawl_objects OBJECT ${library_sources})
 target_link_libraries(pawl_objects PRIVATE ${library_needs})
 

@@ -127,7 +127,8 @@ const char *replica_start(struct replica *replica, uint64_t now_ms)
                   state->lineage);
     frontend_set_handles(&replica->frontend, replica_state_handles(state));
     replica->frontend.admission.is_blank = state->joined && paxos_applied(state->paxos) == 0;
-    admin_init(&replica->admin, &replica->peers, &replica->storage.scans, &settings->paxos);
+    admin_init(&replica->admin, &replica->peers, &replica->storage.scans, &settings->paxos,
+               &replica->served);
     return NULL;
 }
 

@@ -7,7 +7,7 @@
 
 #include "client/library/callback_queue.h"
 #include "client/library/object.h"
-#include "client/library/result.h"
+#include "client/results/result.h"
 
 enum pawl_call_state {
     CALL_DONE = 1 << 0,

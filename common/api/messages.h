@@ -307,6 +307,16 @@ struct cell_view {
     uint32_t heir; /* Who would be first to stand if the master were lost; zero for nobody. */
 };
 
+/* What a replica has served as master since it started. */
+struct replica_traffic {
+    uint64_t changes;
+    uint64_t reads;
+    uint64_t lock_grants;
+    uint64_t latency_sum_ms;
+    /* Requests answered within 2^i ms and in no earlier entry. The last takes the rest. */
+    ARRAY_OF(const uint64_t) latency_counts;
+};
+
 /* What a replica says of itself in answer to status. */
 struct replica_report {
     enum pawl_role role;
@@ -326,6 +336,7 @@ struct replica_report {
     uint64_t budget_used_bytes;
     uint32_t budget_replica;    /* The voter with the least memory, which sets the budget. */
     uint64_t certificate_due_s; /* See identity_due_s. */
+    struct replica_traffic traffic;
 };
 
 struct node_entry {

@@ -67,6 +67,12 @@ static const struct schema view_schema = SCHEMA(
     FIELD(struct cell_view, master), FIELD(struct cell_view, epoch),
     ARRAY_FIELD(struct cell_view, members, member_schema), FIELD(struct cell_view, heir));
 
+static const struct schema traffic_schema =
+    SCHEMA(SCHEMA_OPEN, struct replica_traffic, FIELD(struct replica_traffic, changes),
+           FIELD(struct replica_traffic, reads), FIELD(struct replica_traffic, lock_grants),
+           FIELD(struct replica_traffic, latency_sum_ms),
+           ARRAY_FIELD(struct replica_traffic, latency_counts, u64_schema));
+
 static const struct schema report_schema = SCHEMA(
     SCHEMA_OPEN, struct replica_report, FIELD(struct replica_report, role),
     FIELD(struct replica_report, slot), FIELD(struct replica_report, revision),
@@ -77,7 +83,8 @@ static const struct schema report_schema = SCHEMA(
     FIELD(struct replica_report, freeze_left_ms), FIELD(struct replica_report, root_openness),
     FIELD(struct replica_report, budget_bytes), FIELD(struct replica_report, budget_used_bytes),
     FIELD(struct replica_report, budget_replica),
-    OPTIONAL_FIELD(struct replica_report, certificate_due_s));
+    OPTIONAL_FIELD(struct replica_report, certificate_due_s),
+    OPTIONAL_STRUCT_FIELD(struct replica_report, traffic, traffic_schema));
 
 static const struct schema node_schema =
     SCHEMA(SCHEMA_OPEN, struct node_entry, FIELD(struct node_entry, path),

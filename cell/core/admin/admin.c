@@ -14,7 +14,7 @@
 #define OPERATOR_TURN_MS 10
 
 void admin_init(struct admin *admin, const struct peers *peers, struct scans *scans,
-                const struct paxos_settings *paxos)
+                const struct paxos_settings *paxos, const struct master_statistics *served)
 {
     const struct view_source *view = &admin->view;
     *admin = (struct admin){
@@ -23,6 +23,7 @@ void admin_init(struct admin *admin, const struct peers *peers, struct scans *sc
         .checksums = {view, scans},
         .backups = {peers->runtime, view, scans, peers->settings.transfer_ms},
         .budgets = {view, peers->settings.budget_bytes},
+        .served = served,
         .suspect_ms = paxos->suspect_ms,
         .report = {.supported_version = paxos->version, .release = TEXT(PAWL_RELEASE)},
     };
@@ -148,6 +149,15 @@ static void tell_revocation(const struct admin *admin, struct client_connection 
     }
 }
 
+static struct replica_traffic traffic_of(const struct master_statistics *served)
+{
+    return (struct replica_traffic){served->changes,
+                                    served->reads,
+                                    served->lock_grants,
+                                    served->latency_sum_ms,
+                                    {served->latency_counts, LATENCY_BUCKETS}};
+}
+
 void admin_on_request(struct admin *admin, const struct master *master,
                       struct client_connection *client, uint32_t id, const struct request *request)
 {
@@ -161,6 +171,7 @@ void admin_on_request(struct admin *admin, const struct master *master,
     case METHOD_STATUS:
         admin->report.freeze_left_ms =
             admin->view.serving_epoch != 0 ? master_freeze_left_ms(master) : 0;
+        admin->report.traffic = traffic_of(admin->served);
         status_reply(&admin->view, client, id, admin->report);
         break;
     case METHOD_REJOIN:

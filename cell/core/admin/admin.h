@@ -17,12 +17,13 @@ struct admin {
     struct backups backups;
     struct budgets budgets;
     struct waiting_call_list operator_calls;
+    const struct master_statistics *served;
     uint64_t suspect_ms;          /* The setting of Paxos. */
     struct replica_report report; /* The fields of a status that the state does not have. */
 };
 
 void admin_init(struct admin *admin, const struct peers *peers, struct scans *scans,
-                const struct paxos_settings *paxos);
+                const struct paxos_settings *paxos, const struct master_statistics *served);
 /* A request of CLASS_CALL. */
 void admin_on_request(struct admin *admin, const struct master *master,
                       struct client_connection *client, uint32_t id, const struct request *request);

@@ -29,7 +29,7 @@ static void destroy(struct zk_connection *connection)
     }
     zk_credentials_free(&connection->credentials);
     zk_outlet_refund(outlet, outlet->bytes);
-    zk_task_cancel(&outlet->task);
+    task_cancel(&outlet->task);
 
     zk_admission_end(&connections->admission, connection->address,
                      leaves_session && connection->handshake.resumed_id == 0);
@@ -100,7 +100,7 @@ static uint64_t open_session(struct zk_connection *connection)
     return serve(connection);
 }
 
-static void run(struct zk_task *task)
+static void run(struct task *task)
 {
     static uint64_t (*const turns[])(struct zk_connection *) = {
         [ZK_SILENT] = await_first_frame,
@@ -110,7 +110,7 @@ static void run(struct zk_task *task)
     };
     struct zk_connection *connection = CONTAINER_OF(task, struct zk_connection, outlet.task);
     if (connection->outlet.fate == ZK_STAYS)
-        zk_task_wake_at(task, turns[connection->phase](connection));
+        task_wake_at(task, turns[connection->phase](connection));
     zk_outlet_send(&connection->outlet);
     if (connection->outlet.fate != ZK_STAYS) destroy(connection);
 }
@@ -181,7 +181,7 @@ size_t zk_connection_take_input(struct zk_connection *connection, struct bytes i
     for (size_t size = 1; size > 0 && outlet->fate == ZK_STAYS; taken += size)
         size = take_frame(connection, bytes_after(input, taken));
     zk_outlet_recharge(outlet, &connection->input_bytes, input.size - taken);
-    zk_task_wake(&outlet->task);
+    task_wake(&outlet->task);
     return taken;
 }
 
@@ -210,7 +210,8 @@ struct zk_connection *zk_connections_add(struct zk_connections *connections, voi
     struct zk_connection *connection = memory_zeroed(sizeof *connection);
     bool is_ipv6 = memchr(peer->address.data, ':', peer->address.size) != NULL;
     connection->outlet = (struct zk_outlet){
-        .task = {connections->context, run},
+        .context = connections->context,
+        .task = {&connections->context->tasks, run},
         .socket = socket,
         .remote = memory_format(is_ipv6 ? "[%.*s]:%u" : "%.*s:%u", TEXT_ARGUMENTS(peer->address),
                                 peer->port),
@@ -220,14 +221,14 @@ struct zk_connection *zk_connections_add(struct zk_connections *connections, voi
     connection->accepted_ms = connections->context->now_ms;
     zk_credentials_init(&connection->credentials, &connection->outlet, peer);
     TAILQ_INSERT_TAIL(&connections->all, connection, link);
-    zk_task_wake(&connection->outlet.task);
+    task_wake(&connection->outlet.task);
     return connection;
 }
 
 void zk_connections_wake(struct zk_connections *connections)
 {
     struct zk_connection *connection = NULL;
-    TAILQ_FOREACH (connection, &connections->all, link) zk_task_wake(&connection->outlet.task);
+    TAILQ_FOREACH (connection, &connections->all, link) task_wake(&connection->outlet.task);
 }
 
 void zk_connections_shed(struct zk_connections *connections)

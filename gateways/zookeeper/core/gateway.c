@@ -30,7 +30,7 @@ static void on_overdue(void *context, void *call_context)
 static void on_event(void *context, const struct client_event *event)
 {
     (void)context;
-    zk_task_wake(event->session_context);
+    task_wake(event->session_context);
 }
 
 static void on_changes(void *context, void *watch_context, const struct notice *notice)
@@ -42,7 +42,7 @@ static void on_changes(void *context, void *watch_context, const struct notice *
 static void on_watched(void *context, void *session_context)
 {
     (void)context;
-    zk_task_wake(session_context);
+    task_wake(session_context);
 }
 
 struct client_effects zk_client_effects(void)
@@ -90,7 +90,7 @@ void zk_on_drained(struct zk_connection *connection, uint64_t now_ms)
 {
     connection->connections->context->now_ms = now_ms;
     zk_outlet_recharge(&connection->outlet, &connection->outlet.backlog, 0);
-    zk_task_wake(&connection->outlet.task);
+    task_wake(&connection->outlet.task);
 }
 
 void zk_on_closed(struct zk_connection *connection, uint64_t now_ms)
@@ -105,19 +105,19 @@ void zk_gateway_flush(struct zk_gateway *gateway, uint64_t now_ms)
     struct zk_context *context = &gateway->context;
     context->now_ms = now_ms;
     bool was_starting = context->service == ZK_STARTING;
-    zk_tasks_run(context);
+    tasks_run(&context->tasks, now_ms);
     if (was_starting && context->service != ZK_STARTING) zk_connections_wake(&gateway->connections);
     zk_connections_shed(&gateway->connections);
 }
 
 bool zk_gateway_needs_flush(const struct zk_gateway *gateway)
 {
-    return gateway->context.awake_count > 0;
+    return gateway->context.tasks.awake_count > 0;
 }
 
 uint64_t zk_gateway_deadline_ms(const struct zk_gateway *gateway)
 {
-    return deadlines_next_ms(&gateway->context.deadlines);
+    return deadlines_next_ms(&gateway->context.tasks.deadlines);
 }
 
 enum pawl_status zk_gateway_state(const struct zk_gateway *gateway, const char **why)

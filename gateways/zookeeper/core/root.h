@@ -6,7 +6,8 @@
 #include "gateways/zookeeper/core/base/context.h"
 
 struct zk_root {
-    struct zk_task task;
+    struct zk_context *context;
+    struct task task;
     struct client_session *session;
     struct zk_call looking;
     struct zk_call other;

@@ -1,11 +1,11 @@
 /* pawl import: reads all of its input into a spool, checks that against the cell, and then writes.
  */
+#include "client/json/json.h"
 #include "common/command/progress.h"
 #include "tools/pawl/data/data.h"
 #include "tools/pawl/data/formats.h"
 #include "tools/pawl/data/merge.h"
 #include "tools/pawl/frame/connect.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 

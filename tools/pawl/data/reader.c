@@ -1,9 +1,9 @@
 #include "tools/pawl/data/reader.h"
 
+#include "client/json/json.h"
 #include "common/api/path.h"
 #include "common/base/escape.h"
 #include "common/command/progress.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/report.h"
 
 #include <stdlib.h>

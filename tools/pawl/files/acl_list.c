@@ -1,27 +1,11 @@
 #include "tools/pawl/files/acl_list.h"
 
+#include "client/json/json.h"
 #include "common/base/memory.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 
-#include <ctype.h>
 #include <stdlib.h>
-
-static const char all_letters[] = "cdrwa";
-static const uint32_t all_rights[] = {PAWL_MAY_CREATE, PAWL_MAY_DELETE, PAWL_MAY_READ,
-                                      PAWL_MAY_WRITE, PAWL_MAY_ADMINISTER};
-
-bool acl_rights_parse(const char *letters, uint32_t *rights)
-{
-    *rights = 0;
-    for (; *letters != '\0'; letters++) {
-        const char *found = strchr(all_letters, tolower((unsigned char)*letters));
-        if (found == NULL) return false;
-        *rights |= all_rights[found - all_letters];
-    }
-    return true;
-}
 
 /* The cell takes any text for a hash. A password in its place would be stored, and admit nobody. */
 static bool is_user_and_hash(const char *id)
@@ -83,13 +67,10 @@ json_t *acl_list_json(const struct pawl_node *node)
     json_t *list = json_array();
     for (size_t i = 0; i < node->acl_list_count; i++) {
         const struct pawl_acl_entry *entry = &node->acl_list[i];
-        char letters[sizeof all_letters] = "", *end = letters;
-        for (size_t right = 0; right < COUNT_OF(all_rights); right++)
-            if ((entry->rights & all_rights[right]) != 0) *end++ = all_letters[right];
         json_t *object = json_object();
         json_put_text(object, "scheme", entry->scheme);
         json_put_text(object, "id", entry->id);
-        json_put_text(object, "rights", letters);
+        json_put_text(object, "rights", acl_rights_words(entry->rights).text);
         json_array_append_new(list, object);
     }
     return list;

@@ -3,12 +3,12 @@
  * schemes and ids. */
 #pragma once
 
+#include "client/json/nodes.h"
 #include "common/command/command.h"
 
 #include <jansson.h>
 #include <pawl.h>
 
-#define RIGHTS_LETTERS "letters of \"cdrwa\": create, delete, read, write and administer"
 #define OPTION_ALLOW                                                                               \
     {                                                                                              \
         "allow", ARGUMENT_TEXT, "ENTRY",                                                           \
@@ -21,8 +21,6 @@ struct acl_list {
     size_t count;
 };
 
-/* False unless it is made of RIGHTS_LETTERS. With none, the entry allows nothing. */
-bool acl_rights_parse(const char *letters, uint32_t *rights);
 /* Reads --allow, and returns an exit status. The caller ends with acl_list_free either way. */
 int acl_list_from_options(const struct invocation *call, struct acl_list *list);
 void acl_list_free(struct acl_list *list);

@@ -1,6 +1,7 @@
 /* tools/pawl/files/files.h: the commands that read and write nodes. */
 #pragma once
 
+#include "client/json/nodes.h"
 #include "common/command/command.h"
 
 #include <jansson.h>
@@ -25,14 +26,8 @@ extern const struct command session_open_command, session_renew_command, session
         "stat", ARGUMENT_FLAG, NULL, "with --json, add the node's stat"                            \
     }
 
-/* "file" or "directory". */
-const char *kind_name(uint32_t kind);
-/* A new object with the node's path and stat; or with "denied", if a listing hides the stat. */
-json_t *node_json(const char *path, const struct pawl_stat *stat);
 /* PAWL_WITH_STAT if --stat was given. */
 uint32_t stat_flag(const struct invocation *call);
-/* Adds "stat", unless the stat is empty because nobody asked for it. */
-void json_put_stat(json_t *object, const char *path, const struct pawl_stat *stat);
 /* Fails unless the node was last written at --if-revision, if that was given. For commands that
  * make many changes, or cannot leave a revision of zero to the cell. Returns an exit status. */
 int require_revision(const struct invocation *call, struct pawl_session *session, const char *path);

@@ -1,7 +1,7 @@
 /* ls and tree. */
+#include "client/json/json.h"
 #include "tools/pawl/files/files.h"
 #include "tools/pawl/frame/connect.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/listing.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"

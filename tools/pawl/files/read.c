@@ -1,8 +1,8 @@
 /* get and stat. */
+#include "client/json/json.h"
 #include "tools/pawl/files/acl_list.h"
 #include "tools/pawl/files/files.h"
 #include "tools/pawl/frame/connect.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 

@@ -1,8 +1,8 @@
 /* read: several nodes at one revision. */
+#include "client/json/json.h"
 #include "common/base/memory.h"
 #include "tools/pawl/files/files.h"
 #include "tools/pawl/frame/connect.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 

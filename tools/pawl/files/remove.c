@@ -1,6 +1,6 @@
+#include "client/json/json.h"
 #include "tools/pawl/files/files.h"
 #include "tools/pawl/frame/connect.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/frame/sweep.h"

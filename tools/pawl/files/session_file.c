@@ -1,12 +1,12 @@
 /* Also session open, session renew and session close. */
 #include "tools/pawl/files/session_file.h"
 
+#include "client/json/json.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/base/random.h"
 #include "tools/pawl/files/files.h"
 #include "tools/pawl/frame/connect.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 

@@ -1,8 +1,8 @@
+#include "client/json/script.h"
+#include "tools/pawl/files/acl_list.h"
 #include "tools/pawl/files/files.h"
-#include "tools/pawl/files/script.h"
 #include "tools/pawl/frame/connect.h"
 #include "tools/pawl/frame/input.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 
@@ -11,52 +11,51 @@
 /* Room for the largest transaction with every byte escaped, and indentation. */
 #define MAX_SCRIPT_BYTES ((size_t)8 * PAWL_MAX_TRANSACTION_BYTES)
 
-static const char *field(json_t *operation, const char *key)
+static void add_branch(struct pawl_transaction *transaction, operation_array branch, bool is_then)
 {
-    return json_string_value(json_object_get(operation, key));
-}
-
-static json_t *operation_json(json_t *operation, const struct pawl_node *node, uint64_t revision)
-{
-    const char *name = field(operation, "op");
-    json_t *object = json_object();
-    json_put_text(object, "op", name);
-    const char *path = strcmp(name, "create") == 0 ? node->path : field(operation, "path");
-    json_put_text(object, "path", path);
-    if (strcmp(name, "get") != 0) {
-        json_put_number(object, "revision", revision);
-        json_put_stat(object, path, &node->stat);
-        return object;
+    for (size_t i = 0; i < branch.count; i++) {
+        const struct operation *operation = &branch.items[i];
+        (is_then ? pawl_transaction_then : pawl_transaction_else)(
+            transaction, operation->type, operation->path.data, operation->contents.data,
+            operation->contents.size, operation->flags, operation->lifetime);
+        struct acl_list list;
+        for (list.count = 0; list.count < operation->acl_list.count; list.count++) {
+            const struct acl_entry *entry = &operation->acl_list.items[list.count];
+            list.entries[list.count] =
+                (struct pawl_acl_entry){entry->scheme.data, entry->id.data, entry->rights};
+        }
+        struct pawl_options *options =
+            PAWL_OPTIONS(.generation = operation->generation, .ttl_ms = operation->ttl_ms);
+        acl_list_give(&list, options);
+        pawl_transaction_with(transaction, options);
     }
-    json_put_flag(object, "exists", node->stat.instance != 0);
-    json_put_number(object, "revision", node->stat.revision);
-    if (node->stat.instance != 0)
-        json_put_value(object, bytes_of(node->contents, node->contents_size));
-    if ((node->stat.marks & PAWL_IS_NULL) != 0) json_put_flag(object, "null", true);
-    return object;
 }
 
-static void print_outcome(const struct invocation *call, const struct script *script,
-                          const struct pawl_result *result)
+static struct pawl_transaction *transaction_of(const struct request *request)
 {
-    json_t *branch = json_object_get(script->document, result->succeeded ? "then" : "else");
-    json_t *results = json_array();
-    for (size_t i = 0; i < result->count && i < json_array_size(branch); i++) {
-        json_t *operation = json_array_get(branch, i);
+    struct pawl_transaction *transaction = pawl_transaction_create();
+    for (size_t i = 0; i < request->transact.conditions.count; i++) {
+        const struct condition *test = &request->transact.conditions.items[i];
+        pawl_transaction_if(transaction, test->type,
+                            (test->type == PAWL_IF_SEQUENCER ? test->sequencer : test->path).data,
+                            test->revision, test->contents.data, test->contents.size);
+    }
+    add_branch(transaction, request->transact.then, true);
+    add_branch(transaction, request->transact.otherwise, false);
+    return transaction;
+}
+
+static void print_outcome(const struct request *request, const struct pawl_result *result)
+{
+    operation_array branch =
+        result->succeeded ? request->transact.then : request->transact.otherwise;
+    for (size_t i = 0; i < result->count && i < branch.count; i++) {
         const struct pawl_node *node = result->nodes[i];
-        if (call->json)
-            json_array_append_new(results, operation_json(operation, node, result->revision));
-        else if (strcmp(field(operation, "op"), "create") == 0)
+        if (branch.items[i].type == PAWL_DO_CREATE)
             output_line("%s", node->path);
-        else if (strcmp(field(operation, "op"), "get") == 0)
+        else if (branch.items[i].type == PAWL_DO_GET)
             output_value_line(bytes_of(node->contents, node->contents_size));
     }
-    json_t *object = json_object();
-    json_put_flag(object, "succeeded", result->succeeded);
-    json_put_number(object, "revision", result->revision);
-    if (!result->succeeded) json_put_number(object, "failed_condition", result->position - 1);
-    json_object_set_new(object, "results", results);
-    (call->json ? output_json : json_decref)(object);
 }
 
 static int report_failed_condition(const struct script *script, uint64_t position)
@@ -68,7 +67,7 @@ static int report_failed_condition(const struct script *script, uint64_t positio
     if (condition == NULL)
         return report(EXIT_NO, "--if-revision does not hold for %s, so %s", script->first_written,
                       sequel);
-    const char *path = field(condition, "path");
+    const char *path = json_string_value(json_object_get(condition, "path"));
     return report(EXIT_NO, "if[%" PRIu64 "] does not hold for %s, so %s", position - 1,
                   path != NULL ? path : "that sequencer", sequel);
 }
@@ -84,15 +83,18 @@ static int transact(struct invocation *call, struct script *script)
     struct pawl_session *session;
     int status = connect_session(call, &session);
     if (status != EXIT_DONE) return status;
+    struct request request = script_request(script);
+    struct pawl_transaction *transaction = transaction_of(&request);
     struct pawl_call *answer;
-    status = report_status(pawl_transact(session, script->transaction,
-                                         PAWL_OPTIONS(.sequencer = option_text(call, "sequencer")),
-                                         &answer));
+    status = report_status(pawl_transact(
+        session, transaction, PAWL_OPTIONS(.sequencer = option_text(call, "sequencer")), &answer));
     const struct pawl_result *result = pawl_call_result(answer);
-    if (status == EXIT_DONE) print_outcome(call, script, result);
+    if (status == EXIT_DONE && call->json) output_json(script_result_json(script, result, 0));
+    if (status == EXIT_DONE && !call->json) print_outcome(&request, result);
     if (status == EXIT_DONE && !result->succeeded)
         status = report_failed_condition(script, result->position);
     pawl_call_free(answer);
+    pawl_transaction_free(transaction);
     return status;
 }
 
@@ -102,9 +104,13 @@ static int run_txn(struct invocation *call)
     struct script script = {.source = strcmp(file, "-") == 0 ? "standard input" : file};
     struct buffer text = {0};
     int status = input_file(file, MAX_SCRIPT_BYTES, &text);
-    if (status == EXIT_DONE) status = script_parse(&script, buffer_bytes(&text));
-    if (status == EXIT_DONE) status = transact(call, &script);
-    script_free(&script);
+    if (status == EXIT_DONE) {
+        enum pawl_status parsed = script_parse(&script, buffer_bytes(&text));
+        status = parsed == PAWL_OK
+                     ? transact(call, &script)
+                     : report(parsed == PAWL_INVALID ? EXIT_USAGE : EXIT_NO, "%s", script.problem);
+        script_free(&script);
+    }
     buffer_free(&text);
     return status;
 }

@@ -1,7 +1,7 @@
+#include "client/json/json.h"
 #include "tools/pawl/exec/reaction.h"
 #include "tools/pawl/files/files.h"
 #include "tools/pawl/frame/connect.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/listing.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
@@ -23,23 +23,14 @@ struct watcher {
     bool prints_bare_contents; /* For --exec on one node. */
 };
 
-static const char *change_name(uint32_t type)
-{
-    if (type == PAWL_CREATED) return "created";
-    return type == PAWL_DELETED ? "deleted" : "changed";
-}
-
 static void print_change(const struct watcher *watcher, const struct pawl_change *change)
 {
     struct bytes contents = bytes_of(change->contents, change->contents_size);
     if (watcher->call->json) {
-        json_t *object = json_object();
-        json_put_number(object, "revision", change->revision);
-        json_put_text(object, "type", change_name(change->type));
-        json_put_text(object, "path", change->path);
-        json_put_text(object, "kind", kind_name(change->kind));
-        if (change->writer[0] != '\0') json_put_text(object, "writer", change->writer);
-        if (change->type != PAWL_DELETED) json_put_value(object, contents);
+        struct change_entry entry = {change->revision,      change->type,
+                                     text_of(change->path), contents,
+                                     .kind = change->kind,  .writer = text_of(change->writer)};
+        json_t *object = change_json(&entry, true);
         if (watcher->owes_state) json_put_flag(object, "initial", true);
         output_json(object);
         return;

@@ -1,11 +1,11 @@
 /* set, create and mkdir. */
+#include "client/json/json.h"
 #include "common/base/memory.h"
 #include "tools/pawl/files/acl_list.h"
 #include "tools/pawl/files/files.h"
 #include "tools/pawl/files/session_file.h"
 #include "tools/pawl/frame/connect.h"
 #include "tools/pawl/frame/input.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/listing.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"

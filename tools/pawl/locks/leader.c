@@ -1,7 +1,7 @@
 /* `pawl leader` and `pawl check`: which grants stand. */
+#include "client/json/json.h"
 #include "tools/pawl/exec/reaction.h"
 #include "tools/pawl/frame/connect.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/locks/locks.h"

@@ -1,27 +1,19 @@
 /* `pawl locks`, `pawl sessions` and `pawl evict`: who is holding things up, and ending that. */
+#include "client/json/reports.h"
+#include "client/json/json.h"
 #include "common/base/buffer.h"
+#include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "tools/pawl/frame/connect.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/locks/locks.h"
-#include "tools/pawl/locks/rivals.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 /* The columns that both reports end with. */
-struct owner {
-    uint64_t session;
-    const char *principal;
-    const char *host;
-    uint64_t pid;
-    uint64_t since_ms;
-    const char *label;
-};
-
 #define OWNER_HEADINGS "SESSION\tPRINCIPAL\tHOST\tPID\tAGE\tLABEL"
 
 struct sheet {
@@ -34,24 +26,28 @@ struct sheet {
     char principal[PAWL_MAX_NAME + 1]; /* Of the first session. */
 };
 
-/* An entry of the report, in both forms. Takes over `object` and `cells`. */
-static void add_entry(struct sheet *sheet, json_t *object, char *cells, struct owner owner)
+static const char *text_at(json_t *object, const char *key)
 {
-    uint64_t age_ms = owner.since_ms != 0 ? age_since(owner.since_ms) : 0;
-    json_put_number(object, "session", owner.session);
-    json_put_text(object, "principal", owner.principal);
-    json_put_text(object, "host", owner.host);
-    json_put_number(object, "pid", owner.pid);
-    json_put_number(object, "age_ms", age_ms);
-    json_put_text(object, "label", owner.label);
+    return json_string_value(json_object_get(object, key));
+}
+
+static uint64_t number_at(json_t *object, const char *key)
+{
+    return (uint64_t)json_integer_value(json_object_get(object, key));
+}
+
+/* An entry of the report, in both forms. Takes over `object` and `cells`. */
+static void add_entry(struct sheet *sheet, json_t *object, char *cells)
+{
     if (sheet->call->json) {
         json_array_append(sheet->entries, object);
     } else {
-        char *host = escaped(text_bytes(text_of(owner.host)));
-        char *label = escaped(text_bytes(text_of(owner.label)));
+        char *host = escaped(text_bytes(text_of(text_at(object, "host"))));
+        char *label = escaped(text_bytes(text_of(text_at(object, "label"))));
         if (sheet->table.count == 0) table_row(&sheet->table, "%s", sheet->headings);
         table_row(&sheet->table, "%s\t%" PRIu64 "\t%s\t%s\t%" PRIu64 "\t%s\t%s", cells,
-                  owner.session, owner.principal, host, owner.pid, age_words(age_ms).text, label);
+                  number_at(object, "session"), text_at(object, "principal"), host,
+                  number_at(object, "pid"), age_words(number_at(object, "age_ms")).text, label);
         free(host);
         free(label);
     }
@@ -61,42 +57,23 @@ static void add_entry(struct sheet *sheet, json_t *object, char *cells, struct o
 
 static void add_claim(struct sheet *sheet, const struct pawl_claim *claim)
 {
-    bool delayed = claim->state == PAWL_CLAIM_DELAY, waiting = claim->state == PAWL_CLAIM_WAITING;
-    const char *state = delayed ? "delayed" : waiting ? "waiting" : "holding";
-    if (claim_is_freeze(claim)) state = "frozen";
-    const char *mode = claim->mode == PAWL_SHARED ? "shared" : "exclusive";
-    json_t *object = json_object();
-    json_put_text(object, "path", claim->path);
-    json_put_text(object, "state", state);
-    json_put_text(object, "mode", mode);
-    json_put_number(object, "limit", claim->limit);
-    json_put_number(object, "token", claim->token);
-    json_put_number(object, "delay_left_ms", claim->delay_left_ms);
-
+    json_t *object = claim_json(claim, clock_wall_ms());
     struct buffer cells = {0};
-    buffer_format(&cells, "%s\t%s", claim->path, state);
-    if (delayed) buffer_format(&cells, " %s more", age_words(claim->delay_left_ms).text);
-    buffer_format(&cells, "\t%s", mode);
+    buffer_format(&cells, "%s\t%s", claim->path, text_at(object, "state"));
+    if (claim->state == PAWL_CLAIM_DELAY)
+        buffer_format(&cells, " %s more", age_words(claim->delay_left_ms).text);
+    buffer_format(&cells, "\t%s", text_at(object, "mode"));
     if (claim->limit != 0) buffer_format(&cells, " by %" PRIu32, claim->limit);
-    buffer_format(&cells, waiting ? "\t-" : "\t%" PRIu64, claim->token);
-    add_entry(sheet, object, (char *)cells.data,
-              (struct owner){claim->session, claim->principal, claim->host, claim->pid,
-                             claim->since_ms, claim->label});
+    buffer_format(&cells, claim->state == PAWL_CLAIM_WAITING ? "\t-" : "\t%" PRIu64, claim->token);
+    add_entry(sheet, object, (char *)cells.data);
 }
 
 static void add_session(struct sheet *sheet, const struct pawl_session_entry *entry)
 {
-    json_t *object = json_object();
-    json_put_flag(object, "evicted", entry->evicted);
-    json_put_number(object, "lease_ms", entry->lease_ms);
-    json_put_number(object, "lease_left_ms", entry->lease_left_ms);
-    json_put_number(object, "handles", entry->handles);
     char *cells = memory_format("%s\t%s of %s\t%" PRIu64, entry->evicted ? "evicted" : "live",
                                 age_words(entry->lease_left_ms).text,
                                 age_words(entry->lease_ms).text, entry->handles);
-    add_entry(sheet, object, cells,
-              (struct owner){entry->session, entry->principal, entry->host, entry->pid,
-                             entry->since_ms, entry->label});
+    add_entry(sheet, session_json(entry, clock_wall_ms()), cells);
 }
 
 typedef enum pawl_status page_reader(struct sheet *sheet, const char *after,

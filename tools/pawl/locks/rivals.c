@@ -1,5 +1,6 @@
 #include "tools/pawl/locks/rivals.h"
 
+#include "client/json/reports.h"
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "tools/pawl/frame/output.h"
@@ -15,11 +16,6 @@ uint64_t age_since(uint64_t since_ms)
 {
     uint64_t now_ms = clock_wall_ms();
     return now_ms > since_ms ? now_ms - since_ms : 0;
-}
-
-bool claim_is_freeze(const struct pawl_claim *claim)
-{
-    return claim->state == PAWL_CLAIM_DELAY && claim->session == 0;
 }
 
 static char *describe_freeze(const struct pawl_claim *freeze)

@@ -8,6 +8,5 @@
  * briefly, and says "is busy" if it learns nothing. Sets `is_frozen` if what is in the way is the
  * freeze that follows a restore. */
 char *rivals_describe(struct pawl_session *session, const char *path, bool *is_frozen);
-bool claim_is_freeze(const struct pawl_claim *claim);
 /* How long ago, by this host's clock, a time that the master gave was. */
 uint64_t age_since(uint64_t since_ms);

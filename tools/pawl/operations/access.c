@@ -1,9 +1,9 @@
 /* acl get and acl set. */
+#include "client/json/json.h"
 #include "common/base/memory.h"
 #include "tools/pawl/files/acl_list.h"
 #include "tools/pawl/files/files.h"
 #include "tools/pawl/frame/connect.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/frame/sweep.h"

@@ -1,6 +1,6 @@
+#include "client/json/reports.h"
 #include "common/base/memory.h"
 #include "tools/pawl/frame/connect.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/operations/operations.h"
@@ -25,52 +25,6 @@ struct auditor {
     int output_status;
 };
 
-static const char *type_name(uint32_t type)
-{
-    static const char *const names[] = {
-        [PAWL_AUDIT_CREATED] = "created", [PAWL_AUDIT_CHANGED] = "changed",
-        [PAWL_AUDIT_DELETED] = "deleted", [PAWL_AUDIT_ACL] = "acl",
-        [PAWL_AUDIT_GRANTED] = "granted", [PAWL_AUDIT_RELEASED] = "released",
-        [PAWL_AUDIT_EXPIRED] = "expired", [PAWL_AUDIT_EVICTED] = "evicted",
-        [PAWL_AUDIT_QUOTA] = "quota",     [PAWL_AUDIT_REVOKED] = "revoked",
-        [PAWL_AUDIT_ADDED] = "added",     [PAWL_AUDIT_REMOVED] = "removed",
-    };
-    return type < COUNT_OF(names) ? names[type] : "unknown";
-}
-
-static void put_time(json_t *object, uint64_t time_ms)
-{
-    struct words seconds = time_words(time_ms / 1000);
-    char text[sizeof seconds.text + 8];
-    snprintf(text, sizeof text, "%.*s.%03uZ", (int)strcspn(seconds.text, "Z"), seconds.text,
-             (unsigned)(time_ms % 1000));
-    json_put_text(object, "time", text);
-}
-
-static void print_event(const struct pawl_audit_event *event)
-{
-    json_t *object = json_object();
-    json_put_number(object, "revision", event->revision);
-    json_put_text(object, "type", type_name(event->type));
-    json_put_text(object, "path", event->path);
-    json_put_text(object, "principal", event->principal);
-    if (event->session != 0) json_put_number(object, "session", event->session);
-    if (event->time_ms != 0) put_time(object, event->time_ms);
-    if (event->token != 0) {
-        json_put_number(object, "token", event->token);
-        json_put_text(object, "mode", event->mode == PAWL_SHARED ? "shared" : "exclusive");
-    }
-    if (event->subject[0] != '\0') json_put_text(object, "subject", event->subject);
-    if (event->subject_session != 0)
-        json_put_number(object, "subject_session", event->subject_session);
-    if (event->acl != NULL) {
-        json_put_text(object, "read", event->acl->read);
-        json_put_text(object, "write", event->acl->write);
-        json_put_text(object, "change", event->acl->change);
-    }
-    output_json(object);
-}
-
 /* Without --follow it stops at a whole revision, so that the next run can start just after the last
  * one that it printed. Returns whether to ask again. */
 static bool print_page(struct auditor *auditor, const struct pawl_result *page)
@@ -78,7 +32,7 @@ static bool print_page(struct auditor *auditor, const struct pawl_result *page)
     if (auditor->cursor == NULL) auditor->last = page->revision;
     for (size_t i = 0; i < page->count; i++)
         if (auditor->follows || page->events[i]->revision <= auditor->last)
-            print_event(page->events[i]);
+            output_json(audit_event_json(page->events[i]));
     free(auditor->cursor);
     auditor->cursor = text_copy(text_of(page->next));
     auditor->output_status = output_flush();

@@ -1,6 +1,6 @@
 /* cell remove, handover, verify and config. */
+#include "client/json/json.h"
 #include "tools/pawl/frame/connect.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/operations/operations.h"

@@ -1,6 +1,6 @@
 /* acl grant and acl revoke. */
+#include "client/json/json.h"
 #include "client/recipes/versions.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/listing.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"

@@ -1,11 +1,11 @@
 /* cell add and cell replace. The cell gives the newcomer its number, so the cell is asked first and
  * the folder written second. Asking again gives the same number, which makes a rerun safe. */
+#include "client/json/json.h"
 #include "client/loop/config.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/net/address.h"
 #include "tools/pawl/frame/connect.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/operations/operations.h"

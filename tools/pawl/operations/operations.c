@@ -8,14 +8,6 @@
 
 #define ASK_AGAIN_MS 100
 
-const struct pawl_replica *cell_member(const struct pawl_cell *cell, uint32_t id)
-{
-    for (size_t i = 0; i < cell->count && id != 0; i++) {
-        if (cell->replicas[i]->id == id) return cell->replicas[i];
-    }
-    return NULL;
-}
-
 void cell_roster(const struct pawl_cell *cell, struct roster *roster)
 {
     roster->lineage = cell->lineage;

@@ -1,6 +1,7 @@
 /* tools/pawl/operations/operations.h: the commands that look after a running cell. */
 #pragma once
 
+#include "client/json/health.h"
 #include "common/command/command.h"
 #include "tools/pawl/setup/layout.h"
 
@@ -14,8 +15,6 @@ extern const struct command whoami_command, audit_command;
 extern const struct command cell_add_command, cell_replace_command, cell_remove_command;
 extern const struct command cell_handover_command, cell_verify_command, cell_config_command;
 
-/* NULL if it has no such member. */
-const struct pawl_replica *cell_member(const struct pawl_cell *cell, uint32_t id);
 /* Adds its lineage and its members' addresses to an empty roster. */
 void cell_roster(const struct pawl_cell *cell, struct roster *roster);
 /* Asks every replica, and returns an exit status. The caller frees `*answer` either way. */

@@ -1,9 +1,10 @@
 #include "tools/pawl/operations/quota.h"
 
+#include "client/json/json.h"
+#include "client/json/reports.h"
 #include "common/base/duration.h"
 #include "common/base/memory.h"
 #include "tools/pawl/frame/connect.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/operations/operations.h"
@@ -30,14 +31,6 @@ static const struct {
 static uint64_t *part_of(struct pawl_quota *quota, size_t index)
 {
     return (uint64_t *)((char *)quota + parts[index].offset);
-}
-
-static json_t *quota_json(struct pawl_quota quota)
-{
-    json_t *object = json_object();
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        json_put_number(object, parts[i].name, *part_of(&quota, i));
-    return object;
 }
 
 /* Such as "12/4000000". */
@@ -70,15 +63,6 @@ static void add_row(struct table *table, struct pawl_account account)
     }
     table_row(table, "%s%s", account.principal, (const char *)row.data);
     buffer_free(&row);
-}
-
-json_t *account_json(const struct pawl_account *account)
-{
-    json_t *object = json_object();
-    json_put_text(object, "principal", account->principal);
-    json_object_set_new(object, "used", quota_json(account->used));
-    json_object_set_new(object, "limit", quota_json(account->limit));
-    return object;
 }
 
 /* NULL for all principals. */

@@ -5,7 +5,5 @@
 
 #include <pawl.h>
 
-/* With "principal", "used" and "limit". */
-json_t *account_json(const struct pawl_account *account);
 /* A row for each limit. */
 void quota_add_rows(struct table *table, const struct pawl_account *account);

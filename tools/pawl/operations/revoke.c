@@ -1,10 +1,10 @@
 /* cert revoke. The cell refuses the certificates, and the CA's folder records the revocation too,
  * so that it outlasts a restore from an earlier backup. */
+#include "client/json/json.h"
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "common/command/suggest.h"
 #include "tools/pawl/frame/connect.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/operations/operations.h"

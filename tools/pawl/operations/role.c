@@ -1,9 +1,9 @@
 /* role grant, role revoke and role list. A role's members are the lines of its ACL file. */
+#include "client/json/json.h"
 #include "common/api/acl_file.h"
 #include "common/base/buffer.h"
 #include "common/base/memory.h"
 #include "tools/pawl/frame/connect.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/operations/operations.h"

@@ -1,26 +1,8 @@
+#include "client/json/reports.h"
 #include "tools/pawl/frame/connect.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/operations/operations.h"
 #include "tools/pawl/operations/quota.h"
-
-static void print_json(const struct pawl_account *account)
-{
-    json_t *roles = json_array();
-    for (const char *role = account->roles; *role != '\0'; role += *role == ' ') {
-        size_t size = strcspn(role, " ");
-        json_array_append_new(roles, json_stringn(role, size));
-        role += size;
-    }
-    json_t *object = json_object(), *quota = account_json(account);
-    json_object_del(quota, "principal");
-    json_put_text(object, "principal", account->principal);
-    json_put_text(object, "certificate_expires_at",
-                  time_words(account->certificate_expires_s).text);
-    json_object_set_new(object, "roles", roles);
-    json_object_set_new(object, "quota", quota);
-    output_json(object);
-}
 
 static void print_table(const struct pawl_account *account)
 {
@@ -40,7 +22,8 @@ static int run_whoami(struct invocation *call)
     struct pawl_call *answer;
     status = report_status(pawl_whoami(session, NULL, &answer));
     const struct pawl_result *result = pawl_call_result(answer);
-    if (result->count == 1) (call->json ? print_json : print_table)(result->accounts[0]);
+    if (result->count == 1 && call->json) output_json(whoami_json(result->accounts[0]));
+    if (result->count == 1 && !call->json) print_table(result->accounts[0]);
     pawl_call_free(answer);
     return status;
 }

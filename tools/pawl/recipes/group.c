@@ -1,8 +1,8 @@
 /* `pawl register` and `pawl members`. */
+#include "client/json/json.h"
 #include "common/base/clock.h"
 #include "tools/pawl/exec/reaction.h"
 #include "tools/pawl/frame/connect.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/recipes/recipes.h"

@@ -1,10 +1,10 @@
 /* `pawl queue put` and `pawl queue take`. */
 #include "client/recipes/queue.h"
 
+#include "client/json/json.h"
 #include "common/base/memory.h"
 #include "tools/pawl/frame/connect.h"
 #include "tools/pawl/frame/input.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/recipes/recipes.h"

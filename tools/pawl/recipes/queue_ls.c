@@ -1,8 +1,8 @@
 /* `pawl queue ls`. */
+#include "client/json/json.h"
 #include "client/recipes/queue.h"
 #include "common/base/buffer.h"
 #include "common/base/memory.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/locks/rivals.h"

@@ -1,7 +1,7 @@
 #include "tools/pawl/recipes/recipes.h"
 
+#include "client/json/json.h"
 #include "tools/pawl/frame/connect.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 

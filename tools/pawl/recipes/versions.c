@@ -1,5 +1,5 @@
 /* `pawl versions`. */
-#include "tools/pawl/frame/json.h"
+#include "client/json/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/recipes/recipes.h"

@@ -1,7 +1,7 @@
 /* cert issue, which does not need the cell. */
+#include "client/json/json.h"
 #include "common/base/memory.h"
 #include "common/net/address.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/setup/draft.h"

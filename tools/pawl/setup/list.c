@@ -1,5 +1,5 @@
 /* cert list, which does not need the cell. */
-#include "tools/pawl/frame/json.h"
+#include "client/json/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/setup/draft.h"

@@ -1,12 +1,12 @@
 #include "tools/pawl/setup/restore.h"
 
+#include "client/json/json.h"
 #include "common/api/lineage.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/net/dial.h"
 #include "common/net/x509.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/setup/pawld.h"

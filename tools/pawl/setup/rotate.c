@@ -9,9 +9,9 @@
  * Each step ends by making or removing one name, so an interrupted step has either happened or can
  * be run again. A start that was killed may leave next.key, which the next one asks to be removed.
  */
+#include "client/json/json.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/setup/draft.h"

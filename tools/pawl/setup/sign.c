@@ -1,8 +1,8 @@
 /* cert request and cert sign, which do not need the cell. A request and its folder come from the
  * key's holder, so the signer takes only a name and a key from them, and replaces no file there. */
+#include "client/json/json.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"
-#include "tools/pawl/frame/json.h"
 #include "tools/pawl/frame/output.h"
 #include "tools/pawl/frame/report.h"
 #include "tools/pawl/setup/draft.h"

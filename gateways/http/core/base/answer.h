@@ -5,10 +5,15 @@
 #pragma once
 
 #include "client/json/json.h"
+#include "common/base/words.h"
 #include "gateways/http/core/base/exchange.h"
 
 void http_answer(struct http_exchange *exchange, const struct http_answer *answer);
 void http_answer_json(struct http_exchange *exchange, unsigned status, json_t *body);
+void http_answer_with(struct http_exchange *exchange, unsigned status, json_t *body,
+                      struct http_field field);
+/* A revision as an ETag. */
+struct words http_tag(uint64_t revision);
 /* With `revision` as the ETag. */
 void http_answer_tagged(struct http_exchange *exchange, unsigned status, json_t *body,
                         uint64_t revision);
@@ -16,6 +21,7 @@ void http_answer_tagged(struct http_exchange *exchange, unsigned status, json_t 
 /* The HTTP status for one of Pawl's. */
 unsigned http_status_of(enum pawl_status status);
 /* An error's body, to which the caller may add fields. */
+json_t *http_error_json(const char *error, struct text message);
 json_t *http_failure_json(const struct failure *failure);
 /* Answers with the error, under the HTTP status that fits. */
 void http_fail(struct http_exchange *exchange, const struct failure *failure);

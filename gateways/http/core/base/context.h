@@ -4,6 +4,7 @@
 #pragma once
 
 #include "client/core/client.h"
+#include "common/base/buffer.h"
 #include "common/base/rate_limit.h"
 #include "gateways/http/core/base/settings.h"
 #include "gateways/tasks/tasks.h"
@@ -27,6 +28,7 @@ struct http_context {
     TAILQ_HEAD(, http_exchange) exchanges;
     struct http_lane *lanes;        /* See lanes.h. */
     struct http_sessions *sessions; /* Callers' own. */
+    struct http_survey *survey;     /* See resources/cell.h. */
     struct rate_limit log_limit;
     struct buffer output; /* One answer is written at a time, so all share this. */
 };

@@ -45,11 +45,14 @@ struct http_exchange {
     bool is_stream;
     bool has_ended;
     struct task task;
+    bool has_drained;
     http_step *next;
+    uint64_t next_ms;
     struct http_call call;
     struct client_call *client_call;
     http_outcome_handler *on_outcome;
     bool is_calling;
+    bool is_calling_lane;
     struct http_lane *lane;
     struct decoder memory;
     TAILQ_ENTRY(http_exchange) entry;

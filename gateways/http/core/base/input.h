@@ -21,7 +21,12 @@ bool http_number(struct http_exchange *exchange, const char *name, uint64_t leas
                  uint64_t *value);
 bool http_duration(struct http_exchange *exchange, const char *name, uint64_t most_ms,
                    uint64_t *value_ms);
-/* Pawl-Sequencer, which must name a lock under the root. */
+/* A revision in a header, with or without the quotes of an ETag. */
+bool http_header_revision(struct http_exchange *exchange, enum http_header header, uint64_t *value);
+/* ?after and ?limit. */
+bool http_paging(struct http_exchange *exchange, struct request *request);
+/* A sequencer must name a lock under the root. The second reads Pawl-Sequencer. */
+bool http_check_sequencer(struct http_exchange *exchange, struct text text);
 bool http_sequencer(struct http_exchange *exchange, struct text *value);
 /* A JSON object with no key outside `known`, as above; an empty body counts as {}. The caller frees
  * it. NULL after answering with the error. */

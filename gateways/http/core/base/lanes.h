@@ -1,19 +1,32 @@
-/* gateways/http/core/base/lanes.h: the gateway's own sessions, in which requests that name no
- * session are pipelined. Each caller's certificate has one lane for reads and watches and one for
- * changes, because a session's change waits for its earlier reads. A lane opens when it is needed,
- * is replaced if its session ends, and closes once it has been idle for a while. */
+/* gateways/http/core/base/lanes.h: the gateway's own sessions, in which callers' requests are
+ * pipelined. Each caller's certificate has one lane of each kind, because a session is answered in
+ * order and its changes wait for its earlier reads. A lane opens when it is needed, is replaced if
+ * its session ends, and closes once it has been idle for a while. */
 #pragma once
 
 #include "gateways/http/core/base/exchange.h"
+
+enum http_lane_kind {
+    HTTP_LANE_READS, /* And watches. */
+    HTTP_LANE_CHANGES,
+    HTTP_LANE_LEASES,
+};
 
 /* What every session that is made or resumed for this caller starts from. */
 struct session_settings http_session_settings(const struct http_caller *caller);
 
 /* The lane's session, which stays valid until the exchange is freed or asks again. */
-struct client_session *http_lane_session(struct http_exchange *exchange, bool for_changes);
+struct client_session *http_lane_session(struct http_exchange *exchange, enum http_lane_kind kind);
+/* As http_ticket, for a call in that session. */
+struct client_ticket http_lane_ticket(struct http_exchange *exchange,
+                                      http_outcome_handler *on_outcome, uint64_t deadline_ms);
 /* Sends a read or a change by path, as the caller, whatever session the request names. If the lane
  * ends meanwhile, the failure is PAWL_NOT_SENT or PAWL_OUTCOME_UNKNOWN. */
 void http_submit(struct http_exchange *exchange, const struct request *request,
                  http_outcome_handler *on_outcome);
+void http_submit_in(struct http_exchange *exchange, enum http_lane_kind kind,
+                    const struct request *request, http_outcome_handler *on_outcome);
+/* The exchange is about to be freed. */
+void http_lane_leave(struct http_exchange *exchange);
 /* After every exchange has ended. */
 void http_lanes_close(struct http_context *context);

@@ -5,7 +5,10 @@
 #include "client/json/json.h"
 #include "gateways/http/core/base/exchange.h"
 
+/* Adds "path", or replaces it. */
 void http_put_path(const struct http_exchange *exchange, json_t *object, struct text cell_path);
+/* Adds "cell_revision", "more" and "next". */
+void http_put_page(json_t *object, uint64_t revision, bool more, struct text next);
 /* As `pawl stat --json`. */
 json_t *http_node_json(const struct http_exchange *exchange, struct text cell_path,
                        const struct pawl_stat *stat);

@@ -4,21 +4,10 @@
 #pragma once
 
 #include "client/core/client.h"
-#include "common/base/deadlines.h"
 #include "common/base/rate_limit.h"
 #include "common/wire/codec.h"
+#include "gateways/tasks/tasks.h"
 #include "gateways/zookeeper/core/base/settings.h"
-
-#include <bsd/sys/queue.h>
-
-/* A connection, or the keeper of the root. It is the context of that part's Pawl session. */
-struct zk_task {
-    struct zk_context *context;
-    void (*run)(struct zk_task *task); /* Does all that can be done now. It may free the task. */
-    struct deadline deadline;
-    bool is_awake;
-    TAILQ_ENTRY(zk_task) in_awake;
-};
 
 /* The context of a call to the cell. */
 struct zk_call {
@@ -36,9 +25,8 @@ struct zk_context {
     uint64_t now_ms;
     enum zk_service service;
     struct zk_statistics statistics;
-    struct deadlines deadlines;
-    TAILQ_HEAD(, zk_task) awake;
-    size_t awake_count;
+    /* One for each connection and one for the root. Each is the context of its Pawl session. */
+    struct tasks tasks;
     struct rate_limit log_limit;
     bool has_warned_of_role;
 
@@ -53,13 +41,6 @@ void zk_context_init(struct zk_context *context, const struct zk_settings *setti
 void zk_context_free(struct zk_context *context);
 __attribute__((format(printf, 2, 3))) void zk_log(struct zk_context *context, const char *format,
                                                   ...);
-
-void zk_task_wake(struct zk_task *task);
-/* Replaces the time before. UINT64_MAX for never. */
-void zk_task_wake_at(struct zk_task *task, uint64_t due_ms);
-void zk_task_cancel(struct zk_task *task);
-/* Runs each task that is awake or due, once. */
-void zk_tasks_run(struct zk_context *context);
 
 static inline struct client_ticket zk_ticket(struct zk_call *call)
 {

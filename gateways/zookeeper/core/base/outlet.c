@@ -10,13 +10,13 @@
 void zk_outlet_charge(struct zk_outlet *outlet, size_t bytes)
 {
     outlet->bytes += bytes;
-    outlet->task.context->statistics.memory_bytes += bytes;
+    outlet->context->statistics.memory_bytes += bytes;
 }
 
 void zk_outlet_refund(struct zk_outlet *outlet, size_t bytes)
 {
     outlet->bytes -= bytes;
-    outlet->task.context->statistics.memory_bytes -= bytes;
+    outlet->context->statistics.memory_bytes -= bytes;
 }
 
 void zk_outlet_recharge(struct zk_outlet *outlet, size_t *charged, size_t bytes)
@@ -33,21 +33,21 @@ bool zk_outlet_is_congested(const struct zk_outlet *outlet)
 
 void zk_outlet_send(struct zk_outlet *outlet)
 {
-    const struct zk_effects *effects = &outlet->task.context->settings.effects;
+    const struct zk_effects *effects = &outlet->context->settings.effects;
     struct buffer *output = zk_outlet_output(outlet);
     if (output->size > 0 && outlet->socket != NULL) {
         bool was_congested = zk_outlet_is_congested(outlet);
         size_t backlog = effects->send(effects->context, outlet->socket, buffer_bytes(output));
         zk_outlet_recharge(outlet, &outlet->backlog, backlog);
         /* With no backlog, no event will say that there is room again. */
-        if (was_congested && backlog == 0) zk_task_wake(&outlet->task);
+        if (was_congested && backlog == 0) task_wake(&outlet->task);
     }
     buffer_clear(output, IDLE_OUTPUT_BYTES);
 }
 
 void zk_outlet_pause(struct zk_outlet *outlet, bool paused)
 {
-    const struct zk_effects *effects = &outlet->task.context->settings.effects;
+    const struct zk_effects *effects = &outlet->context->settings.effects;
     if (outlet->is_paused == paused || outlet->socket == NULL) return;
     outlet->is_paused = paused;
     effects->pause(effects->context, outlet->socket, paused);
@@ -56,7 +56,7 @@ void zk_outlet_pause(struct zk_outlet *outlet, bool paused)
 void zk_outlet_end(struct zk_outlet *outlet, enum zk_fate fate)
 {
     if (fate > outlet->fate) outlet->fate = fate;
-    zk_task_wake(&outlet->task);
+    task_wake(&outlet->task);
 }
 
 void zk_outlet_drop(struct zk_outlet *outlet, const char *format, ...)
@@ -67,7 +67,7 @@ void zk_outlet_drop(struct zk_outlet *outlet, const char *format, ...)
     va_start(arguments, format);
     (void)vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
-    zk_log(outlet->task.context, "dropped the client at %s: %s", outlet->remote, reason);
-    outlet->task.context->statistics.dropped_connections++;
+    zk_log(outlet->context, "dropped the client at %s: %s", outlet->remote, reason);
+    outlet->context->statistics.dropped_connections++;
     zk_outlet_end(outlet, ZK_DROPPED);
 }

@@ -11,7 +11,8 @@ enum zk_fate {
 };
 
 struct zk_outlet {
-    struct zk_task task;
+    struct zk_context *context;
+    struct task task;
     void *socket; /* NULL once the client has gone. */
     char *remote; /* Its address and port. */
     enum zk_fate fate;
@@ -30,7 +31,7 @@ void zk_outlet_recharge(struct zk_outlet *outlet, size_t *charged, size_t bytes)
 /* Output is written to the context's buffer while the task runs, and sent at the end of that. */
 static inline struct buffer *zk_outlet_output(const struct zk_outlet *outlet)
 {
-    return &outlet->task.context->output;
+    return &outlet->context->output;
 }
 
 /* Whether so much is unsent that no more should be written. */

@@ -61,8 +61,7 @@ void zk_credentials_submit(const struct zk_credentials *credentials, struct clie
 {
     struct request request = {.method = METHOD_IDENTIFY,
                               .identify.credentials = list_of(credentials)};
-    client_submit(session, NULL, &request, zk_ticket(call),
-                  credentials->outlet->task.context->now_ms);
+    client_submit(session, NULL, &request, zk_ticket(call), credentials->outlet->context->now_ms);
 }
 
 void zk_credentials_write(const struct zk_credentials *credentials, struct buffer *out)

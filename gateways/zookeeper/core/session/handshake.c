@@ -11,7 +11,7 @@
 void zk_handshake_init(struct zk_handshake *handshake, struct zk_outlet *outlet,
                        const struct zk_credentials *credentials, struct bytes frame)
 {
-    const struct zk_context *context = outlet->task.context;
+    const struct zk_context *context = outlet->context;
     *handshake = (struct zk_handshake){outlet, credentials, context->now_ms};
     handshake->deadline_ms = context->now_ms + WAIT_FOR_START_MS;
     struct jute_reader reader = {frame};
@@ -48,7 +48,7 @@ static void on_failure(struct zk_handshake *handshake, const struct failure *fai
 static void on_opened(struct zk_call *call, const struct client_outcome *outcome)
 {
     struct zk_handshake *handshake = CONTAINER_OF(call, struct zk_handshake, opening);
-    zk_task_wake(&handshake->outlet->task);
+    task_wake(&handshake->outlet->task);
     if (outcome->failure.status != PAWL_OK) on_failure(handshake, &outcome->failure);
 }
 
@@ -66,9 +66,9 @@ static void on_identified(struct zk_call *call, const struct client_outcome *out
 {
     struct zk_handshake *handshake = CONTAINER_OF(call, struct zk_handshake, identifying);
     struct zk_outlet *outlet = handshake->outlet;
-    struct zk_statistics *statistics = &outlet->task.context->statistics;
+    struct zk_statistics *statistics = &outlet->context->statistics;
     uint64_t revision = outcome->result.revision;
-    zk_task_wake(&outlet->task);
+    task_wake(&outlet->task);
     if (outcome->failure.status != PAWL_OK) {
         /* Only the resume itself can say that a session is gone. This call also fails when the
          * session has moved on, or when the cell cannot be reached. */
@@ -84,7 +84,7 @@ static void on_identified(struct zk_call *call, const struct client_outcome *out
                        handshake->zxid, revision);
         return;
     }
-    if (!outcome->result.succeeded) warn_of_role(outlet->task.context);
+    if (!outcome->result.succeeded) warn_of_role(outlet->context);
     if (handshake->resumed_id == 0) handshake->zxid = revision;
     statistics->revision = MAX(statistics->revision, revision);
     handshake->outcome = ZK_HANDSHAKE_DONE;
@@ -93,7 +93,7 @@ static void on_identified(struct zk_call *call, const struct client_outcome *out
 static void open_session(struct zk_handshake *handshake)
 {
     struct zk_outlet *outlet = handshake->outlet;
-    const struct zk_context *context = outlet->task.context;
+    const struct zk_context *context = outlet->context;
     const struct zk_effects *effects = &context->settings.effects;
     if (handshake->resumed_id == 0)
         effects->random(effects->context, handshake->password, sizeof handshake->password);
@@ -132,7 +132,7 @@ static void write_reply(const struct zk_handshake *handshake)
 bool zk_handshake_step(struct zk_handshake *handshake)
 {
     struct zk_outlet *outlet = handshake->outlet;
-    const struct zk_context *context = outlet->task.context;
+    const struct zk_context *context = outlet->context;
     if (handshake->resumed_id != 0 && !handshake->has_password)
         handshake->outcome = ZK_HANDSHAKE_EXPIRED;
     if (handshake->outcome == ZK_HANDSHAKE_EXPIRED) {
@@ -156,5 +156,5 @@ bool zk_handshake_step(struct zk_handshake *handshake)
 void zk_handshake_give_up(struct zk_handshake *handshake)
 {
     if (handshake->session != NULL)
-        client_session_abandon(handshake->session, handshake->outlet->task.context->now_ms);
+        client_session_abandon(handshake->session, handshake->outlet->context->now_ms);
 }

@@ -21,7 +21,7 @@ uint32_t zk_lease_ms(uint32_t timeout_ms)
 
 static uint64_t now(const struct zk_liveness *liveness)
 {
-    return liveness->outlet->task.context->now_ms;
+    return liveness->outlet->context->now_ms;
 }
 
 /* When the last confirmed renewal was sent. */

@@ -8,7 +8,7 @@
 
 static struct zk_context *context_of(const struct zk_queue *queue)
 {
-    return queue->outlet->task.context;
+    return queue->outlet->context;
 }
 
 static operation_array allocate_operations(struct zk_context *context, size_t most)
@@ -25,7 +25,7 @@ static enum zk_error judge_failure(const struct zk_request *request, const struc
     enum zk_error error = zk_error_of(failure->status);
     if (error == ZK_SYSTEM_ERROR) zk_outlet_end(outlet, ZK_DROPPED);
     if (error == ZK_BAD_ARGUMENTS || failure->status == PAWL_LOCK_HELD)
-        zk_log(outlet->task.context, "refused a request from %s: %.*s", outlet->remote,
+        zk_log(outlet->context, "refused a request from %s: %.*s", outlet->remote,
                TEXT_ARGUMENTS(failure->message));
     return error;
 }

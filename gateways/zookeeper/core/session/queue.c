@@ -28,7 +28,7 @@ bool zk_queue_has_room(const struct zk_queue *queue)
 struct zk_request *zk_queue_add(struct zk_queue *queue, struct zk_header header, size_t step_count,
                                 struct text path)
 {
-    struct zk_context *context = queue->outlet->task.context;
+    struct zk_context *context = queue->outlet->context;
     size_t size = sizeof(struct zk_request) + step_count * sizeof(struct zk_step);
     struct zk_request *request = memory_allocate(size + path.size);
     memset(request, 0, size);
@@ -63,7 +63,7 @@ static void remove_first(struct zk_queue *queue)
     queue->count--;
     queue->reads -= request->is_read;
     queue->frame_bytes -= request->frame_bytes;
-    queue->outlet->task.context->statistics.outstanding--;
+    queue->outlet->context->statistics.outstanding--;
     zk_outlet_refund(queue->outlet, request->charged_bytes);
     request->queue = NULL;
     if (!request->awaits_cell) free_request(request);
@@ -93,14 +93,14 @@ struct zk_request *zk_request_on_outcome(struct zk_call *call)
         free_request(request);
         return NULL;
     }
-    zk_task_wake(&request->queue->outlet->task);
+    task_wake(&request->queue->outlet->task);
     return request->queue->outlet->fate == ZK_STAYS ? request : NULL;
 }
 
 void zk_request_answer(struct zk_request *request, enum zk_error error, uint64_t revision)
 {
     struct zk_outlet *outlet = request->queue->outlet;
-    struct zk_context *context = outlet->task.context;
+    struct zk_context *context = outlet->context;
     struct buffer *body = &context->reply;
     request->error = error;
     request->revision = revision;
@@ -136,8 +136,7 @@ static void arm_watch(struct zk_request *request, const struct zk_step *step)
     }
     request->error = zk_error_of(status);
     if (status == PAWL_OVER_LIMIT)
-        zk_log(outlet->task.context, "refused a watch from %s: " ZK_WATCH_LIMIT_ADVICE,
-               outlet->remote);
+        zk_log(outlet->context, "refused a watch from %s: " ZK_WATCH_LIMIT_ADVICE, outlet->remote);
 }
 
 static void arm_watches(struct zk_request *request)
@@ -161,7 +160,7 @@ static void note_latency(struct zk_statistics *statistics, uint64_t latency_ms)
 
 static void write_reply(struct zk_queue *queue, const struct zk_request *request)
 {
-    struct zk_context *context = queue->outlet->task.context;
+    struct zk_context *context = queue->outlet->context;
     /* A client may set its watches again in several requests. If the first moved its zxid on, and
      * the connection then broke, the other watches would miss their changes. */
     if (!sets_watches_again(request)) queue->zxid = MAX(queue->zxid, request->revision);

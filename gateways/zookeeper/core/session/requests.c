@@ -23,7 +23,7 @@ static void on_logged_in(struct zk_call *call, const struct client_outcome *outc
         zk_outlet_end(outlet, ZK_DROPPED);
         return;
     }
-    zk_log(outlet->task.context, "refused a login from %s: %.*s", outlet->remote,
+    zk_log(outlet->context, "refused a login from %s: %.*s", outlet->remote,
            TEXT_ARGUMENTS(outcome->failure.message));
     refuse_finally(request, ZK_AUTH_FAILED);
 }
@@ -46,7 +46,7 @@ static void start_login(struct zk_queue *queue, struct zk_credentials *credentia
         return;
     }
     scheme.size = MIN(scheme.size, SHOWN_SCHEME_BYTES);
-    zk_log(queue->outlet->task.context, "refused a login by \"%.*s\" from %s: %s",
+    zk_log(queue->outlet->context, "refused a login by \"%.*s\" from %s: %s",
            TEXT_ARGUMENTS(scheme), queue->outlet->remote, problem);
     refuse_finally(request, ZK_AUTH_FAILED);
 }
@@ -68,13 +68,13 @@ static void close_session(struct zk_request *request)
     struct client_session *session = queue->session;
     queue->session = NULL;
     client_session_close(session, zk_ticket(zk_request_await(request, false, on_closed)),
-                         queue->outlet->task.context->now_ms);
+                         queue->outlet->context->now_ms);
 }
 
 bool zk_requests_leave_session(struct zk_queue *queue)
 {
     if (queue->session == NULL) return false;
-    uint64_t now_ms = queue->outlet->task.context->now_ms;
+    uint64_t now_ms = queue->outlet->context->now_ms;
     const struct zk_request *last = STAILQ_LAST(&queue->requests, zk_request, link);
     bool closes = last != NULL && last->opcode == ZK_CLOSE_SESSION;
     if (closes)
@@ -89,7 +89,7 @@ bool zk_requests_leave_session(struct zk_queue *queue)
 static void start_plain(struct zk_queue *queue, const struct zk_credentials *credentials,
                         struct zk_header header)
 {
-    struct zk_context *context = queue->outlet->task.context;
+    struct zk_context *context = queue->outlet->context;
     const char *remote = queue->outlet->remote;
     struct zk_request *request = zk_queue_add(queue, header, 0, TEXT(""));
     switch (header.opcode) {
@@ -147,7 +147,7 @@ static void start(struct zk_queue *queue, struct zk_credentials *credentials,
 void zk_requests_start(struct zk_queue *queue, struct zk_credentials *credentials,
                        struct bytes frame)
 {
-    struct zk_context *context = queue->outlet->task.context;
+    struct zk_context *context = queue->outlet->context;
     struct jute_reader body = {frame};
     struct zk_header header = {.frame_bytes = frame.size};
     header.xid = jute_read_int(&body);

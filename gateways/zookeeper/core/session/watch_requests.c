@@ -31,7 +31,7 @@ static void on_added(struct zk_call *call, const struct client_outcome *outcome)
 {
     struct zk_request *request = zk_read_on_outcome(call, outcome);
     if (request == NULL) return;
-    jute_write_int(&request->queue->outlet->task.context->reply, ZK_OK);
+    jute_write_int(&request->queue->outlet->context->reply, ZK_OK);
     zk_request_answer(request, ZK_OK, outcome->result.revision);
 }
 
@@ -42,7 +42,7 @@ static struct operation begin_step(struct zk_queue *queue, struct zk_step *step,
     *step = (struct zk_step){opcode, .arms = kind};
     step->subscription = zk_watches_subscribe(&queue->watches, path, kind);
     if (step->subscription == NULL) step->error = ZK_NO_NODE;
-    return (struct operation){PAWL_DO_STAT, zk_path_to_cell(queue->outlet->task.context, path, 0)};
+    return (struct operation){PAWL_DO_STAT, zk_path_to_cell(queue->outlet->context, path, 0)};
 }
 
 void zk_start_add_watch(struct zk_queue *queue, struct zk_header header, struct jute_reader *body)
@@ -125,7 +125,7 @@ static void set_some(struct zk_queue *queue, size_t list, size_t count, uint64_t
     request->is_silent = true;
     request->argument = zxid;
     operation_array stats = {
-        decoder_allocate(&queue->outlet->task.context->scratch, count * sizeof *stats.items), 0};
+        decoder_allocate(&queue->outlet->context->scratch, count * sizeof *stats.items), 0};
     for (size_t i = 0; i < count; i++) {
         stats.items[stats.count] = begin_step(queue, &request->steps[i], lists[list].opcode,
                                               lists[list].kind, jute_read_text(body));

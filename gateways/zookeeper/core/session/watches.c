@@ -46,7 +46,7 @@ RB_GENERATE_INTERNAL(zk_changes, zk_change, link, compare_changes, __attribute__
 
 static struct zk_context *context_of(const struct zk_watches *watches)
 {
-    return watches->outlet->task.context;
+    return watches->outlet->context;
 }
 
 /* Subscriptions. */

@@ -1,4 +1,4 @@
-#include "tools/pawl/frame/json.h"
+#include "client/json/json.h"
 
 #include "common/base/escape.h"
 #include "common/base/invariant.h"
@@ -20,15 +20,23 @@ void json_put_number(json_t *object, const char *key, uint64_t number)
         number <= INT64_MAX ? json_integer((json_int_t)number) : json_sprintf("%" PRIu64, number));
 }
 
-void json_put_text(json_t *object, const char *key, const char *text)
+void json_put_span(json_t *object, const char *key, struct text text)
 {
-    if (text == NULL || text_is_utf8(text_of(text))) {
-        put(object, key, text != NULL ? json_string(text) : json_null());
+    if (text_is_utf8(text)) {
+        put(object, key, json_stringn_nocheck(text.size > 0 ? text.data : "", text.size));
         return;
     }
-    char *safe = escape_copy(text_of(text));
+    char *safe = escape_copy(text);
     put(object, key, json_string(safe));
     free(safe);
+}
+
+void json_put_text(json_t *object, const char *key, const char *text)
+{
+    if (text != NULL)
+        json_put_span(object, key, text_of(text));
+    else
+        put(object, key, json_null());
 }
 
 void json_put_flag(json_t *object, const char *key, bool flag)
@@ -40,7 +48,8 @@ void json_put_value(json_t *object, struct bytes contents)
 {
     if (text_is_utf8(bytes_text(contents))) {
         put(object, "value",
-            json_stringn(contents.size > 0 ? (const char *)contents.data : "", contents.size));
+            json_stringn_nocheck(contents.size > 0 ? (const char *)contents.data : "",
+                                 contents.size));
         return;
     }
     unsigned char *encoded = memory_allocate((contents.size + 2) / 3 * 4 + 1);

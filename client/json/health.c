@@ -1,10 +1,8 @@
-#include "tools/pawl/operations/health.h"
+#include "client/json/health.h"
 
 #include "common/base/escape.h"
 #include "common/base/invariant.h"
-#include "common/net/certificates.h"
-#include "tools/pawl/frame/output.h"
-#include "tools/pawl/operations/operations.h"
+#include "common/base/words.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -12,11 +10,19 @@
 #include <sys/param.h>
 
 enum {
-    EXPIRY_WARNING_DAYS = 30,
+    EXPIRY_WARNING_S = 30 * 24 * 60 * 60,
     /* For replicas whose release does not report who is behind. They answer at different moments,
      * so under load a healthy one can seem to lack many revisions. */
     MAX_LAG_REVISIONS = 100000
 };
+
+const struct pawl_replica *cell_member(const struct pawl_cell *cell, uint32_t id)
+{
+    for (size_t i = 0; i < cell->count && id != 0; i++) {
+        if (cell->replicas[i]->id == id) return cell->replicas[i];
+    }
+    return NULL;
+}
 
 __attribute__((format(printf, 2, 3))) static void add(json_t *list, const char *format, ...)
 {
@@ -35,7 +41,7 @@ __attribute__((format(printf, 2, 3))) static void add(json_t *list, const char *
 static void assess_expiry(struct health *health, const char *what, uint64_t expires_s,
                           uint64_t now_s, const char *remedy)
 {
-    if (expires_s == 0 || expires_s > now_s + EXPIRY_WARNING_DAYS * SECONDS_PER_DAY) return;
+    if (expires_s == 0 || expires_s > now_s + EXPIRY_WARNING_S) return;
     if (expires_s <= now_s)
         add(health->warnings, "%s has expired; %s", what, remedy);
     else

@@ -1,4 +1,4 @@
-/* tools/pawl/operations/health.h: what the replicas' reports add up to. Everything that
+/* client/json/health.h: what the replicas' reports add up to. Everything that
  * `pawl status` prints, and its exit status, comes from this one verdict, so they cannot differ. */
 #pragma once
 
@@ -28,6 +28,9 @@ struct health {
     json_t *problems;
     json_t *warnings;
 };
+
+/* NULL if it has no such member. */
+const struct pawl_replica *cell_member(const struct pawl_cell *cell, uint32_t id);
 
 /* `own` is from the caller's certificate, or zeroed. The caller ends with health_free. */
 struct health health_assess(const struct pawl_cell *cell, const struct identity *own,

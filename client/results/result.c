@@ -1,6 +1,6 @@
-#include "client/library/result.h"
+#include "client/results/result.h"
 
-#include "client/library/writers.h"
+#include "client/results/writers.h"
 #include "common/api/advice.h"
 #include "common/api/status.h"
 #include "common/base/escape.h"

@@ -1,13 +1,11 @@
-#include "tools/pawl/files/script.h"
+#include "client/json/script.h"
 
+#include "client/json/nodes.h"
 #include "common/api/path.h"
 #include "common/api/sequencer.h"
 #include "common/base/buffer.h"
 #include "common/base/duration.h"
 #include "common/base/memory.h"
-#include "tools/pawl/files/acl_list.h"
-#include "tools/pawl/frame/json.h"
-#include "tools/pawl/frame/report.h"
 
 #include <stdlib.h>
 
@@ -16,8 +14,7 @@ struct script_entry {
     struct script *script;
     json_t *object;
     char place[64]; /* Such as "then[2]"; empty for the document itself. */
-    struct buffer contents;
-    int status;
+    enum pawl_status status;
 };
 
 struct operation_form {
@@ -40,17 +37,19 @@ static const struct operation_form forms[] = {
     {"set_acl_list", PAWL_DO_SET_ACL_LIST, KEYS("op", "path", "acl_list", "generation", "stat")},
 };
 
-static void fault_with(struct script_entry *entry, int status, const char *key, const char *problem)
+static void fault_with(struct script_entry *entry, enum pawl_status status, const char *key,
+                       const char *problem)
 {
-    if (entry->status != EXIT_DONE) return;
+    if (entry->status != PAWL_OK) return;
     const char *dot = entry->place[0] != '\0' && key[0] != '\0' ? "." : "";
-    entry->status = report(status, "%s: %s%s%.100s %s; nothing was changed", entry->script->source,
-                           entry->place, dot, key, problem);
+    entry->status = status;
+    entry->script->problem = memory_format("%s: %s%s%.100s %s; nothing was changed",
+                                           entry->script->source, entry->place, dot, key, problem);
 }
 
 static void fault(struct script_entry *entry, const char *key, const char *problem)
 {
-    fault_with(entry, EXIT_USAGE, key, problem);
+    fault_with(entry, PAWL_INVALID, key, problem);
 }
 
 static bool has(const struct script_entry *entry, const char *key)
@@ -117,7 +116,7 @@ static uint64_t take_number(struct script_entry *entry, const char *key, const c
     return number;
 }
 
-/* Refuses a zero byte, at which libpawl would cut it short. */
+/* Refuses a zero byte, at which C text would be cut short. */
 static const char *take_string(struct script_entry *entry, const char *key)
 {
     struct text text = take_text(entry, key);
@@ -134,45 +133,65 @@ static uint64_t take_ttl_ms(struct script_entry *entry)
 }
 
 /* The list borrows from the document. */
-static void take_acl_list(struct script_entry *entry, struct acl_list *list)
+static void take_acl_list(struct script_entry *entry, acl_entry_array *list)
 {
     json_t *array = json_object_get(entry->object, "acl_list");
     if (json_array_size(array) == 0)
         fault(entry, "acl_list", "must be a list with an entry, in [ ]");
     if (json_array_size(array) > PAWL_MAX_ACL_ENTRIES)
-        fault_with(entry, EXIT_NO, "acl_list", "is over the limit of 128 entries");
-    while (list->count < json_array_size(array) && entry->status == EXIT_DONE) {
+        fault_with(entry, PAWL_OVER_LIMIT, "acl_list", "is over the limit of 128 entries");
+    if (entry->status != PAWL_OK) return;
+    list->items =
+        decoder_allocate(&entry->script->memory, json_array_size(array) * sizeof *list->items);
+    while (list->count < json_array_size(array) && entry->status == PAWL_OK) {
         struct script_entry item = {entry->script, json_array_get(array, list->count)};
         snprintf(item.place, sizeof item.place, "%.30s.acl_list[%zu]", entry->place, list->count);
         if (!json_is_object(item.object)) fault(&item, "", "must be an object, in { }");
         check_keys(&item, KEYS("scheme", "id", "rights"));
-        struct pawl_acl_entry *taken = &list->entries[list->count++];
-        taken->scheme = take_string(&item, "scheme");
-        taken->id = has(&item, "id") ? take_string(&item, "id") : "";
+        struct acl_entry *taken = &list->items[list->count++];
+        taken->scheme = text_of(take_string(&item, "scheme"));
+        taken->id = text_of(has(&item, "id") ? take_string(&item, "id") : "");
         if (!acl_rights_parse(take_string(&item, "rights"), &taken->rights))
             fault(&item, "rights", "must be " RIGHTS_LETTERS);
         entry->status = item.status;
     }
 }
 
-static void take_contents(struct script_entry *entry, bool required)
+static struct bytes take_base64(struct script_entry *entry)
 {
+    struct buffer decoded = {0};
+    if (!json_decode_base64(take_text(entry, "value_base64"), &decoded))
+        fault(entry, "value_base64", "is not base64 in the standard alphabet, with padding");
+    struct bytes kept = {memcpy(decoder_allocate(&entry->script->memory, decoded.size + 1),
+                                decoded.data, decoded.size),
+                         decoded.size};
+    buffer_free(&decoded);
+    return kept;
+}
+
+static struct bytes take_contents(struct script_entry *entry, bool required)
+{
+    struct bytes contents = {0};
     if (has(entry, "value_base64")) {
         if (has(entry, "value")) fault(entry, "", "has both \"value\" and \"value_base64\"");
-        if (!json_decode_base64(take_text(entry, "value_base64"), &entry->contents))
-            fault(entry, "value_base64", "is not base64 in the standard alphabet, with padding");
+        contents = take_base64(entry);
     } else if (required || has(entry, "value")) {
-        struct text value = take_text(entry, "value");
-        buffer_append(&entry->contents, value.data, value.size);
+        contents = text_bytes(take_text(entry, "value"));
     }
-    if (entry->contents.size > PAWL_MAX_CONTENTS)
-        fault_with(entry, EXIT_NO, "value", "is over the limit of 1 MiB");
+    if (contents.size > PAWL_MAX_CONTENTS)
+        fault_with(entry, PAWL_OVER_LIMIT, "value", "is over the limit of 1 MiB");
+    return contents;
+}
+
+static void add_condition(struct script *script, struct condition condition)
+{
+    buffer_append(&script->conditions, &condition, sizeof condition);
 }
 
 void script_require_revision(struct script *script, const char *path, uint64_t revision)
 {
-    pawl_transaction_if(script->transaction, revision != 0 ? PAWL_IF_REVISION : PAWL_IF_ABSENT,
-                        path, revision, NULL, 0);
+    add_condition(script, (struct condition){revision != 0 ? PAWL_IF_REVISION : PAWL_IF_ABSENT,
+                                             text_of(path), revision});
 }
 
 static void read_sequencer_condition(struct script_entry *entry)
@@ -182,7 +201,7 @@ static void read_sequencer_condition(struct script_entry *entry)
     char path[PAWL_MAX_PATH];
     if (!sequencer_parse(text, &(struct sequencer){0}, path))
         fault(entry, "sequencer", "is not a sequencer, which starts with \"pawl1:\"");
-    pawl_transaction_if(entry->script->transaction, PAWL_IF_SEQUENCER, text.data, 0, NULL, 0);
+    add_condition(entry->script, (struct condition){PAWL_IF_SEQUENCER, .sequencer = text});
 }
 
 static void read_condition(struct script_entry *entry)
@@ -196,7 +215,6 @@ static void read_condition(struct script_entry *entry)
     if (json_object_size(entry->object) != 2)
         fault(entry, "",
               "needs exactly one of \"revision\", \"exists\" and \"value\" beside its path");
-    struct pawl_transaction *transaction = entry->script->transaction;
     if (has(entry, "revision")) {
         script_require_revision(
             entry->script, path,
@@ -204,28 +222,27 @@ static void read_condition(struct script_entry *entry)
                         "must be a whole number, or 0 for a node that is absent"));
     } else if (has(entry, "exists")) {
         bool exists = take_flag(entry, "exists");
-        pawl_transaction_if(transaction, exists ? PAWL_IF_EXISTS : PAWL_IF_ABSENT, path, 0, NULL,
-                            0);
+        add_condition(entry->script,
+                      (struct condition){exists ? PAWL_IF_EXISTS : PAWL_IF_ABSENT, text_of(path)});
     } else {
-        take_contents(entry, true);
-        pawl_transaction_if(transaction, PAWL_IF_CONTENTS, path, 0, entry->contents.data,
-                            entry->contents.size);
+        add_condition(entry->script, (struct condition){PAWL_IF_CONTENTS, text_of(path),
+                                                        .contents = take_contents(entry, true)});
     }
 }
 
-static void read_operation_options(struct script_entry *entry, enum pawl_operation_type type)
+static void read_operation_options(struct script_entry *entry, struct operation *operation)
 {
-    struct pawl_options *options = PAWL_OPTIONS(.ttl_ms = take_ttl_ms(entry));
-    if (options->ttl_ms != 0 && take_flag(entry, "container"))
+    if (take_flag(entry, "container")) operation->lifetime = PAWL_CONTAINER;
+    operation->ttl_ms = take_ttl_ms(entry);
+    if (operation->ttl_ms != 0 && operation->lifetime == PAWL_CONTAINER)
         fault(entry, "", "has both \"ttl\" and \"container\"");
+    if (operation->ttl_ms != 0) operation->lifetime = PAWL_WITH_TTL;
     if (has(entry, "generation")) {
-        options->flags = PAWL_IF_GENERATION;
-        options->generation = take_number(entry, "generation", "must be a whole number");
+        operation->flags |= PAWL_IF_GENERATION;
+        operation->generation = take_number(entry, "generation", "must be a whole number");
     }
-    struct acl_list list = {0};
-    if (has(entry, "acl_list") || type == PAWL_DO_SET_ACL_LIST) take_acl_list(entry, &list);
-    acl_list_give(&list, options);
-    pawl_transaction_with(entry->script->transaction, options);
+    if (has(entry, "acl_list") || operation->type == PAWL_DO_SET_ACL_LIST)
+        take_acl_list(entry, &operation->acl_list);
 }
 
 static void read_operation(struct script_entry *entry, bool is_then)
@@ -249,21 +266,21 @@ static void read_operation(struct script_entry *entry, bool is_then)
                      (take_flag(entry, "null") ? PAWL_NULL_CONTENTS : 0) |
                      (take_flag(entry, "stat") ? PAWL_WITH_STAT : 0);
     const char *path = take_path(entry, flags);
-    take_contents(entry, form->type == PAWL_DO_SET && (flags & PAWL_NULL_CONTENTS) == 0);
+    struct operation operation = {form->type, text_of(path), flags};
+    operation.contents =
+        take_contents(entry, form->type == PAWL_DO_SET && (flags & PAWL_NULL_CONTENTS) == 0);
     struct script *script = entry->script;
     bool writes = form->type != PAWL_DO_GET && form->type != PAWL_DO_CHECK;
     if (is_then && writes && script->first_written == NULL) script->first_written = path;
-    (is_then ? pawl_transaction_then : pawl_transaction_else)(
-        script->transaction, form->type, path, entry->contents.data, entry->contents.size, flags,
-        take_flag(entry, "container") ? PAWL_CONTAINER : PAWL_PERMANENT);
-    read_operation_options(entry, form->type);
+    read_operation_options(entry, &operation);
+    buffer_append(is_then ? &script->then : &script->otherwise, &operation, sizeof operation);
 }
 
 static void read_list(struct script_entry *document, const char *key)
 {
     json_t *list = json_object_get(document->object, key);
     if (list != NULL && !json_is_array(list)) fault(document, key, "must be a list, in [ ]");
-    for (size_t i = 0; i < json_array_size(list) && document->status == EXIT_DONE; i++) {
+    for (size_t i = 0; i < json_array_size(list) && document->status == PAWL_OK; i++) {
         struct script_entry entry = {document->script, json_array_get(list, i)};
         snprintf(entry.place, sizeof entry.place, "%s[%zu]", key, i);
         if (!json_is_object(entry.object))
@@ -272,27 +289,29 @@ static void read_list(struct script_entry *document, const char *key)
             read_condition(&entry);
         else
             read_operation(&entry, strcmp(key, "then") == 0);
-        buffer_free(&entry.contents);
         document->status = entry.status;
     }
 }
 
-int script_parse(struct script *script, struct bytes text)
+enum pawl_status script_parse(struct script *script, struct bytes text)
 {
+    decoder_init(&script->memory);
     struct bytes mark = text_bytes(TEXT("\xEF\xBB\xBF"));
     if (bytes_start_with(text, mark)) text = bytes_after(text, mark.size);
-    if (text.size == 0)
-        return report(EXIT_USAGE, "%s is empty; write the transaction as JSON", script->source);
+    if (text.size == 0) {
+        script->problem =
+            memory_format("%s is empty; write the transaction as JSON", script->source);
+        return PAWL_INVALID;
+    }
     json_error_t error;
     script->document = json_loadb((const char *)text.data, text.size,
                                   JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
     if (script->document == NULL) {
-        return report(
-            EXIT_USAGE,
+        script->problem = memory_format(
             "%s: line %d, column %d: %s; it must be JSON in UTF-8, and nothing was changed",
             script->source, error.line, error.column, error.text);
+        return PAWL_INVALID;
     }
-    script->transaction = pawl_transaction_create();
     struct script_entry document = {script, script->document};
     if (!json_is_object(script->document))
         fault(&document, "the transaction", "must be an object with \"if\", \"then\" and \"else\"");
@@ -305,6 +324,69 @@ int script_parse(struct script *script, struct bytes text)
 
 void script_free(struct script *script)
 {
-    if (script->transaction != NULL) pawl_transaction_free(script->transaction);
+    free(script->problem);
+    buffer_free(&script->conditions);
+    buffer_free(&script->then);
+    buffer_free(&script->otherwise);
+    decoder_free(&script->memory);
     json_decref(script->document);
+}
+
+static operation_array operations_in(const struct buffer *branch)
+{
+    return (operation_array){(struct operation *)branch->data,
+                             branch->size / sizeof(struct operation)};
+}
+
+struct request script_request(const struct script *script)
+{
+    return (struct request){
+        .method = METHOD_TRANSACT,
+        .transact.conditions = {(struct condition *)script->conditions.data,
+                                script->conditions.size / sizeof(struct condition)},
+        .transact.then = operations_in(&script->then),
+        .transact.otherwise = operations_in(&script->otherwise),
+    };
+}
+
+static const char *field(json_t *operation, const char *key)
+{
+    return json_string_value(json_object_get(operation, key));
+}
+
+static json_t *operation_json(json_t *operation, const struct pawl_node *node, uint64_t revision,
+                              size_t hidden)
+{
+    const char *name = field(operation, "op");
+    json_t *object = json_object();
+    json_put_text(object, "op", name);
+    const char *path = field(operation, "path");
+    if (strcmp(name, "create") == 0 && strlen(node->path) > hidden) path = node->path + hidden;
+    json_put_text(object, "path", path);
+    if (strcmp(name, "get") != 0) {
+        json_put_number(object, "revision", revision);
+        json_put_stat(object, path, &node->stat);
+        return object;
+    }
+    json_put_flag(object, "exists", node->stat.instance != 0);
+    json_put_number(object, "revision", node->stat.revision);
+    if (node->stat.instance != 0)
+        json_put_value(object, bytes_of(node->contents, node->contents_size));
+    if ((node->stat.marks & PAWL_IS_NULL) != 0) json_put_flag(object, "null", true);
+    return object;
+}
+
+json_t *script_result_json(const struct script *script, const struct pawl_result *result,
+                           size_t hidden)
+{
+    json_t *branch = json_object_get(script->document, result->succeeded ? "then" : "else");
+    json_t *object = json_object(), *results = json_array();
+    for (size_t i = 0; i < result->count && i < json_array_size(branch); i++)
+        json_array_append_new(results, operation_json(json_array_get(branch, i), result->nodes[i],
+                                                      result->revision, hidden));
+    json_put_flag(object, "succeeded", result->succeeded);
+    json_put_number(object, "revision", result->revision);
+    if (!result->succeeded) json_put_number(object, "failed_condition", result->position - 1);
+    json_object_set_new(object, "results", results);
+    return object;
 }

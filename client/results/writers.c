@@ -1,5 +1,5 @@
 /* Names are only ever added, which needs no lock. A child of fork could inherit one held. */
-#include "client/library/writers.h"
+#include "client/results/writers.h"
 
 #include "common/base/hash.h"
 #include "common/base/memory.h"

@@ -1,4 +1,4 @@
-/* client/library/result.h: a call's outcome in the public form, with the memory for all that it
+/* client/results/result.h: a call's outcome in the public form, with the memory for all that it
  * points to. A small result needs no allocation. */
 #pragma once
 
