@@ -82,6 +82,17 @@ static void on_client_closed(void *context, struct client_connection *client)
     if (replica->master != NULL) master_on_closed(replica->master, client);
 }
 
+static bool names_member(void *context, void *stream)
+{
+    const struct replica *replica = context;
+    const struct replica_effects *effects = &replica->runtime.effects;
+    const struct paxos_members *members = replica_state_members(&replica->state);
+    for (size_t i = 0; i < members->count; i++)
+        if (effects->names_address(effects->context, stream, members->items[i].address))
+            return true;
+    return false;
+}
+
 /* ---- Creation ---- */
 
 struct replica *replica_create(const struct replica_options *options)
@@ -122,7 +133,8 @@ const char *replica_start(struct replica *replica, uint64_t now_ms)
                  settings->machine.history_bytes);
     peers_init(&replica->peers, &replica->connections, &replica->storage, &settings->peers,
                &settings->machine, replica->seed);
-    struct frontend_events events = {replica, on_request, wants_input, on_room, on_client_closed};
+    struct frontend_events events = {replica, on_request,       wants_input,
+                                     on_room, on_client_closed, names_member};
     frontend_init(&replica->frontend, &replica->connections, &settings->frontend, &events,
                   state->lineage);
     frontend_set_handles(&replica->frontend, replica_state_handles(state));

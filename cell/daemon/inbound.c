@@ -11,7 +11,8 @@
 #include <sys/param.h>
 
 enum {
-    /* Each peer may have a link, a dial and a look-up; the process has a few files besides. */
+    /* Each peer may have a link, a dial, a look-up and a request to rejoin; the process has a few
+     * files besides. */
     OTHER_DESCRIPTORS = 4 * PAXOS_MAX_MEMBERS + 24,
     KEPT_DESCRIPTORS = STORE_DESCRIPTORS + MONITOR_MAX_CONNECTIONS + ADMISSION_ADMIN_PLACES +
                        FRONTEND_MAX_TURNED_AWAY + OTHER_DESCRIPTORS,

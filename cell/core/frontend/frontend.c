@@ -55,6 +55,14 @@ static void set_state(struct frontend *frontend, struct client_connection *clien
     TAILQ_INSERT_TAIL(&frontend->in_state[state], client, state_entry);
 }
 
+static bool can_keep_turned_away(const struct frontend *frontend, void *stream,
+                                 const struct identity *identity)
+{
+    if (frontend->turned_away_count < FRONTEND_MAX_TURNED_AWAY) return true;
+    return frontend->turned_away_count < FRONTEND_MAX_TURNED_AWAY + FRONTEND_REJOIN_PLACES &&
+           identity->is_external && frontend->events.names_member(frontend->events.context, stream);
+}
+
 struct connection *frontend_on_opened(struct frontend *frontend, void *stream,
                                       const struct identity *identity)
 {
@@ -66,7 +74,7 @@ struct connection *frontend_on_opened(struct frontend *frontend, void *stream,
     bool has_place = !is_stranger && no_room == NULL;
     if (!has_place) {
         admission->statistics.turned_away += no_room != NULL;
-        if (frontend->turned_away_count == FRONTEND_MAX_TURNED_AWAY) return NULL;
+        if (!can_keep_turned_away(frontend, stream, identity)) return NULL;
         frontend->turned_away_count++;
     }
     struct client_connection *client = memory_zeroed(sizeof *client);

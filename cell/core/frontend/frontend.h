@@ -8,6 +8,9 @@
 
 /* Connections that may be kept, beyond the limit, just to tell them that there is no room. */
 #define FRONTEND_MAX_TURNED_AWAY 16
+/* Further such places, for certificates that name a member's host. A replica with no data is a
+ * stranger too, and other strangers must not keep it from asking to rejoin. */
+#define FRONTEND_REJOIN_PLACES 4
 
 struct frontend_settings {
     size_t buffer_bytes; /* Unsent and unconsumed, on one principal's connections [128 MiB]. */
@@ -30,6 +33,8 @@ struct frontend_events {
     void (*on_room)(void *context);
     /* It is about to be freed. */
     void (*on_closed)(void *context, struct client_connection *client);
+    /* Whether the certificate on a new stream names the host of a member. */
+    bool (*names_member)(void *context, void *stream);
 };
 
 struct frontend {

@@ -57,6 +57,25 @@ Test(strangers, they_take_no_place_from_principals_that_the_cell_knows)
     rig_destroy(rig);
 }
 
+Test(strangers, they_cannot_keep_a_members_host_from_asking_to_rejoin)
+{
+    struct rig *rig = rig_start(3);
+    struct node *node = rig_master(rig);
+    struct identity eve = {.name = "eve", .is_external = true};
+    struct identity blank = {.is_external = true};
+    for (int i = 0; i < FRONTEND_MAX_TURNED_AWAY; i++) client_open(node, eve);
+    rig->certified = "elsewhere:1";
+    cr_assert_null(replica_on_opened(node->replica, NULL, &blank, false, rig->now_ms));
+
+    rig->certified = address_of(2);
+    struct client last = {0};
+    for (int i = 0; i < FRONTEND_REJOIN_PLACES; i++) last = client_open(node, blank);
+    cr_assert_null(replica_on_opened(node->replica, NULL, &blank, false, rig->now_ms));
+    struct request rejoin = {METHOD_REJOIN, .rejoin = {text_of(address_of(2)), 0, 77}};
+    cr_assert_eq(client_call(&last, rejoin), PAWL_OK);
+    rig_destroy(rig);
+}
+
 Test(strangers, what_follows_a_hello_at_once_is_not_served)
 {
     struct rig *rig = rig_start(1);
