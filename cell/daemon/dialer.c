@@ -4,6 +4,7 @@
 #include "common/base/log.h"
 #include "common/base/random.h"
 #include "common/net/dial.h"
+#include "common/net/lookup.h"
 
 #include <inttypes.h>
 
@@ -54,6 +55,18 @@ static void warn(struct peer *peer, const struct net_failure *failure, uint64_t 
                 address_format(&peer->address).text, failure->message);
 }
 
+/* Whether that is a peer whose address is not the one that was dialed. */
+static bool belongs_elsewhere(const struct peer *dialed, const struct identity *found)
+{
+    if (found->cell != tls_identity(dialed->dialer->tls)->cell) return false;
+    struct replica_peer peers[PAXOS_MAX_MEMBERS];
+    size_t count = replica_peers(dialed->dialer->replica, peers);
+    for (size_t i = 0; i < count; i++)
+        if (peers[i].number == found->replica)
+            return strcmp(peers[i].address, address_format(&dialed->address).text) != 0;
+    return false;
+}
+
 static void on_dialed(void *owner, struct stream *stream, const struct net_failure *failure)
 {
     struct peer *peer = owner;
@@ -71,6 +84,9 @@ static void on_dialed(void *owner, struct stream *stream, const struct net_failu
         streams_add(peer->dialer->streams, stream, true);
         return;
     }
+    /* A stopped container loses its name, and the next to start may get its IP address. That peer
+     * drops its link to us for each dial that reaches it. */
+    if (belongs_elsewhere(peer, found)) lookup_forget(&peer->address);
     replica_on_stranger(peer->dialer->replica, found);
     struct net_failure stranger;
     net_fail(&stranger, NET_UNTRUSTED, "replica %" PRIu32 " of cell %016" PRIx64 " answers there",

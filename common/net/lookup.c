@@ -281,6 +281,14 @@ void lookup_prefer(const struct address *address, const struct endpoint *endpoin
     pthread_mutex_unlock(&names.mutex);
 }
 
+void lookup_forget(const struct address *address)
+{
+    pthread_mutex_lock(&names.mutex);
+    struct name *name = find_name(address);
+    if (name != NULL) name->last_good.count = 0;
+    pthread_mutex_unlock(&names.mutex);
+}
+
 void lookup_ahead(const struct address *address)
 {
     struct endpoints numeric;

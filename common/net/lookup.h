@@ -1,8 +1,8 @@
 /* common/net/lookup.h: turns a host into socket addresses without blocking the loop.
  *
  * The process remembers the last good answer for each name. A look-up that fails, or is slow, gives
- * that answer instead, so that an outage of the name service cuts nobody off. An old address can do
- * no harm, since the certificate says who answers there. */
+ * that answer instead, so that an outage of the name service cuts nobody off. An old address
+ * misleads nobody, since the certificate says who answers there. */
 #pragma once
 
 #include "common/net/address.h"
@@ -43,6 +43,8 @@ struct lookup *lookup_start(struct ev_loop *loop, const struct address *address,
 void lookup_cancel(struct lookup *lookup);
 /* A connection to `endpoint` succeeded, so later look-ups of that name give it first. */
 void lookup_prefer(const struct address *address, const struct endpoint *endpoint);
+/* The remembered answer has proved wrong, so only the resolver's next one will be given. */
+void lookup_forget(const struct address *address);
 /* Looks a name up in the background, unless that was begun in the last minute, so that there is an
  * answer to remember before the name is first dialled. */
 void lookup_ahead(const struct address *address);

@@ -67,6 +67,18 @@ def test_a_replica_that_waits_for_its_address_or_a_hung_resolver_can_be_stopped(
     stop(named, 1)
 
 
+def test_a_remembered_address_that_another_member_took_over_is_dialed_no_more(named):
+    """Each such dial would cost that member its link to the dialer."""
+    named.start_all()
+    named.kill(1, 2)
+    (named.names / "1.test").unlink()
+    named.configure(2, listen=named.numeric[1])
+    named.start(2)
+    warning = f"cannot reach replica 1 at {named.addresses[1]}: "
+    wait_until(lambda: f"{warning}replica 2 of cell" in named.log(3))
+    wait_until(lambda: f"{warning}cannot look up its name" in named.log(3))
+
+
 def test_a_replica_serves_while_its_metrics_wait_for_their_name(named):
     address = named.new_address()
     named.configure(1, metrics=address.replace(named.host, "late.test"))
