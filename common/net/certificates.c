@@ -206,7 +206,7 @@ char *certificate_make_authority(const struct certificate_files *authority, uint
     X509 *certificate = start_certificate(key, clock_wall_us(), expires_s);
     /* A name of its own tells this CA from the next when both are trusted. */
     char name[32];
-    snprintf(name, sizeof name, "Pawl CA %016" PRIx64, random_u64());
+    snprintf(name, sizeof name, X509_AUTHORITY_PREFIX "%016" PRIx64, random_u64());
     add_field(certificate, NID_commonName, name);
     add_extension(certificate, certificate, NID_basic_constraints, "critical,CA:TRUE,pathlen:0");
     add_extension(certificate, certificate, NID_key_usage, "critical,keyCertSign");

@@ -53,12 +53,23 @@ static bool read_uri(X509 *certificate, const char *prefix, struct identity *ide
     return count == 1;
 }
 
+/* The CA of `cert init` dates its certificates a day back, so by their start a revocation would
+ * also cover the next day's. A holder cannot choose the name of its issuer. */
+static uint64_t read_issued_us(const X509 *certificate)
+{
+    char issuer[32];
+    bool is_pawls =
+        x509_read_field(X509_get_issuer_name(certificate), NID_commonName, issuer, sizeof issuer) &&
+        strncmp(issuer, X509_AUTHORITY_PREFIX, strlen(X509_AUTHORITY_PREFIX)) == 0;
+    return is_pawls ? x509_issued_us(certificate) : x509_starts_s(certificate) * 1000000;
+}
+
 struct identity external_identity(X509 *certificate, const char *uri_prefix, struct claim claim)
 {
     struct identity identity = {.is_replica = claim.replica != 0,
                                 .replica = claim.replica,
                                 .cell = claim.cell,
-                                .issued_us = x509_starts_s(certificate) * 1000000,
+                                .issued_us = read_issued_us(certificate),
                                 .expires_s = x509_expires_s(certificate),
                                 .is_external = true};
     if (identity.is_replica) {

@@ -191,7 +191,7 @@ uint64_t x509_expires_s(const X509 *certificate)
 }
 
 /* Another tool's serial number is no time, and must not let its holder outrun a revocation. */
-static uint64_t read_issued_us(const X509 *certificate)
+uint64_t x509_issued_us(const X509 *certificate)
 {
     const ASN1_INTEGER *serial = X509_get0_serialNumber(certificate);
     int time_size = ASN1_STRING_length(serial) - 8;
@@ -224,7 +224,7 @@ static bool read_replica(X509 *certificate, struct identity *identity)
 
 bool x509_identity(X509 *certificate, struct identity *identity)
 {
-    *identity = (struct identity){.issued_us = read_issued_us(certificate),
+    *identity = (struct identity){.issued_us = x509_issued_us(certificate),
                                   .expires_s = x509_expires_s(certificate)};
     char unit[16];
     if (!x509_read_field(X509_get_subject_name(certificate), NID_commonName, identity->name,

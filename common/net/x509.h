@@ -9,6 +9,8 @@
 
 #define X509_UNIT_CLIENT "client"
 #define X509_UNIT_REPLICA "replica"
+/* How the common name of a CA that Pawl made begins. */
+#define X509_AUTHORITY_PREFIX "Pawl CA "
 #define X509_MAX_INTERMEDIATES 8
 /* OpenSSL's level for 112 bits of security. */
 #define X509_SECURITY_LEVEL 2
@@ -46,6 +48,8 @@ char *x509_require_identity(X509 *certificate, const char *path, struct identity
 bool x509_read_field(const X509_NAME *subject, int field, char *value, size_t room);
 uint64_t x509_starts_s(const X509 *certificate);
 uint64_t x509_expires_s(const X509 *certificate);
+/* The time in its serial number, as Pawl's CA writes it; failing that, its start. */
+uint64_t x509_issued_us(const X509 *certificate);
 
 /* What one end of a connection presents. */
 struct x509_claim {
