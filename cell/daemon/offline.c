@@ -292,15 +292,23 @@ int offline_merge(const char *file, const char *const *paths)
     return offline_conclude(problem, STATUS_USAGE);
 }
 
-int offline_print_lineage(const char *source)
+char *offline_read_lineage(const char *source, uint64_t *lineage)
 {
     struct restore *restore = restore_create(NULL);
     struct sources sources;
     const char *scratch = getenv("TMPDIR");
     if (scratch == NULL || scratch[0] == '\0') scratch = P_tmpdir;
     char *problem = read_sources(restore, (const char *const[]){source, NULL}, scratch, &sources);
-    if (problem == NULL) printf("%016" PRIx64 "\n", restore_source(restore).lineage);
+    if (problem == NULL) *lineage = restore_source(restore).lineage;
     restore_destroy(restore);
     sources_free(&sources);
+    return problem;
+}
+
+int offline_print_lineage(const char *source)
+{
+    uint64_t lineage = 0;
+    char *problem = offline_read_lineage(source, &lineage);
+    if (problem == NULL) printf("%016" PRIx64 "\n", lineage);
     return offline_conclude(problem, STATUS_USAGE);
 }

@@ -37,7 +37,9 @@ int offline_merge(const char *file, const char *const *paths);
 /* --lineage-of FILE_OR_DATA_DIR: 0 and a line of 16 hex digits; or 2. */
 int offline_print_lineage(const char *source);
 
-/* These two are for other steps of the kind. The first is offline_format for a plan that is sound
- * already, and returns NULL or a message. The second prints and frees one, and gives the status. */
+/* These are for other steps of the kind. The first is offline_format for a plan that is sound
+ * already. It and the second return NULL or a message; the third prints and frees one, and gives
+ * the status. */
 char *offline_make_folder(const struct offline_format_flags *flags, const struct format_plan *plan);
+char *offline_read_lineage(const char *source, uint64_t *lineage);
 int offline_conclude(char *problem, int failure_status);

@@ -45,7 +45,7 @@ static char *volume_open(const struct config *config, struct volume *volume)
     char *folder = file_path_beside(data, ".");
     *volume = (struct volume){open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), data,
                               memory_format("%s.mark", data), memory_format("%s.draft", data),
-                              memory_format("%s.backup", data)};
+                              memory_format("%s.draft-source", data)};
     char *problem = NULL;
     if (volume->descriptor < 0 || access(folder, W_OK) != 0 ||
         TEMP_FAILURE_RETRY(flock(volume->descriptor, LOCK_EX)) != 0)
@@ -156,6 +156,8 @@ char *volume_erase_mark(const struct config *config)
     char *problem = volume_open(config, &volume);
     if (problem == NULL && unlink(volume.mark) != 0 && errno != ENOENT)
         problem = failure("remove", volume.mark, errno);
+    /* A founding step that was killed leaves this, and it holds every node's contents. */
+    if (problem == NULL) unlink(volume.backup);
     /* Even if it was absent: the process that removed it may have ended before its sync. */
     if (problem == NULL) problem = failure("sync", volume.data, file_sync_parent(volume.data));
     volume_close(&volume);
@@ -221,8 +223,13 @@ static char *take_backup(const struct volume *volume, const char *path, struct b
     return problem;
 }
 
-static char *check_founding(const struct config *config, bool restores)
+static char *check_founding(const struct config *config, const struct format_plan *plan,
+                            bool restores)
 {
+    if (config->cell != NULL && restores && strtoull(config->cell, NULL, 16) != plan->lineage)
+        return memory_format("the backup is of cell %016" PRIx64 ", but 'cell' is %s; nothing was "
+                             "changed. Use a backup of that cell, or correct 'cell'",
+                             plan->lineage, config->cell);
     if (config->cell != NULL && !restores)
         return memory_format("'cell' says that this replica belongs to cell %s, so it founds no "
                              "other. Restore that cell with --restore, or unset 'cell' to start a "
@@ -242,7 +249,7 @@ static char *found(const struct config *config, const struct volume *volume,
         free(note);
         return is_repeat ? NULL : describe_occupied(volume);
     }
-    char *problem = check_founding(config, restores);
+    char *problem = check_founding(config, plan, restores);
     if (problem != NULL) return problem;
     const char *flaw =
         charter_plan(charter, read_number(volume->mark), text_of(config->address), plan);
@@ -276,12 +283,16 @@ int volume_found(const char *config_path, const char *marks, const char *backup)
     struct buffer terms = {0};
     buffer_format(&terms, "%s\n", config.admin != NULL ? config.admin : "");
     if (backup != NULL) problem = take_backup(&volume, backup, &terms);
+    if (backup != NULL && problem == NULL)
+        problem = offline_read_lineage(volume.backup, &plan.lineage);
     plan.cell = charter_cell(&charter, &plan, buffer_bytes(&terms));
     buffer_free(&terms);
     if (problem == NULL) problem = found(&config, &volume, &charter, &plan, backup != NULL);
     if (backup != NULL) unlink(volume.backup);
     if (problem == NULL)
-        printf("%s is a founder of cell %016" PRIx64 "%s.\n", config.address, plan.cell,
-               backup != NULL ? ", which keeps the backup's lineage" : "");
+        printf("%s is a founder of cell %016" PRIx64 ".\n", config.address, plan.cell);
+    if (problem == NULL && backup != NULL)
+        printf("The setting 'cell' takes its lineage, %016" PRIx64 ", which is the backup's.\n",
+               plan.lineage);
     return end_step(problem, &config, &volume);
 }

@@ -138,7 +138,15 @@ def test_wiping_a_majority_or_all_founds_nothing_and_a_backup_brings_the_cell_ba
     assert "founds no other" in pods.pawld(3, "--found", fresh, status=2).stderr
     pods.pawld(3, "--found", fresh, "--restore", "-", input="no backup", status=2)
 
-    backup = (tmp_path / "backup").read_bytes()
+    restore = "--found", fresh, "--restore", tmp_path / "backup"
+    assert f"of cell {cell}" in pods.pawld(3, *restore, settings={"cell": "1"}, status=2).stderr
+    assert [file.name for file in pods.volume(3).iterdir()] == ["data.mark"]
+    # The user's own copy may lie on the volume.
+    kept = shutil.copy(tmp_path / "backup", pods.volume(3) / "data.backup")
+    said = pods.pawld(3, "--found", fresh, "--restore", kept, settings={"cell": ""}).stdout
+    assert f"'cell' takes its lineage, {cell}" in said
+
+    backup = kept.read_bytes()
     assert pods.found(fresh, "--restore", "-", input=backup) != cell
     assert pods.status()["cell"] == cell and pods.pawl("get", "/a").stdout == "x"
     pods.pawl("set", "/a", "y")
@@ -178,6 +186,11 @@ def test_only_an_operator_grows_the_cell_and_only_a_hosts_certificate_rejoins(po
     pods.pawl("set", "/ada/a", "x", "--config", tmp_path / "ada" / "client.conf")
     pods.pawl("cert", "revoke", "ada")
     pods.pawl("cert", "renew", tmp_path / "ada", "--ca", pods.folder / "ca", status=77)
+    pods.pawl("get", "/ada/a", "--config", tmp_path / "ada" / "client.conf", status=77)
+    pods.pawl("cert", "issue", "ada", "--ca", pods.folder / "ca", "--out", tmp_path / "next")
+    pods.pawl("get", "/ada/a", "--config", tmp_path / "next" / "client.conf")
+    pods.pawl("cert", "renew", tmp_path / "next", "--ca", pods.folder / "ca")
+    pods.pawl("get", "/ada/a", "--config", tmp_path / "next" / "client.conf")
     pods.pawl("get", "/ada/a", "--config", tmp_path / "ada" / "client.conf", status=77)
 
     for settings, cause in [({"cell": "1"}, "'cell'"), ({"address": master}, "another replica's")]:
