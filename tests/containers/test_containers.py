@@ -318,7 +318,7 @@ def test_the_chart_passes_a_strict_dry_run_on_a_real_api_server(kubectl):
         accepted = kubectl("apply", *strict, input=render(*options)).stdout
         assert accepted.count("created (server dry run)") == 3
     for right, wrong, cause in [
-        ("minReadySeconds", "minReadySecond", "unknown field"),
+        ("initialDelaySeconds", "initialDelaySecond", "unknown field"),
         ("allowPrivilegeEscalation: false", "allowPrivilegeEscalation: true", "PodSecurity"),
     ]:
         assert (

@@ -9,7 +9,6 @@ spec:
   replicas: {{ .Values.replicas }}
   # No pod is ready before a majority runs, so none may wait for the one before it.
   podManagementPolicy: Parallel
-  minReadySeconds: 5
   selector:
     matchLabels: {{- include "pawl.selector" . | nindent 6 }}
   template:
@@ -102,6 +101,10 @@ spec:
             failureThreshold: 6
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
+            # A cluster's DNS may give a pod's old address for 30 s. If the next pod were replaced
+            # meanwhile, neither of the two could dial the other. minReadySeconds would not do,
+            # since many releases of Kubernetes ignore it under Parallel.
+            initialDelaySeconds: 30
             periodSeconds: 2
             timeoutSeconds: 2
           resources: {{- toYaml .Values.resources | nindent 12 }}
