@@ -46,6 +46,8 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 # would replace libevent in a program that links libpawl; the static one stays hidden in libpawl.
 find_library(EV_ARCHIVE libev.a REQUIRED)
 find_library(LEVELDB_LIBRARY leveldb REQUIRED)
+# Its package file would bring in all that GnuTLS needs.
+find_library(MICROHTTPD_LIBRARY microhttpd REQUIRED)
 if(PAWL_STATIC)
   find_library(SNAPPY_ARCHIVE snappy REQUIRED)
   list(APPEND LEVELDB_LIBRARY ${SNAPPY_ARCHIVE} stdc++ m)

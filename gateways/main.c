@@ -3,18 +3,25 @@
 #include "common/command/manual.h"
 #include "common/command/parse.h"
 #include "common/command/report.h"
+#include "gateways/http/command.h"
 #include "gateways/zookeeper/command.h"
 #include "gateways/zookeeper/import/import.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
+static const struct command_group http_commands = {
+    "HTTP",
+    COMMANDS(&http_command, &console_command),
+};
+
 static const struct command_group zookeeper_commands = {
     "ZooKeeper",
     COMMANDS(&zookeeper_command, &import_zookeeper_command, &manual_command, &complete_command),
 };
 
-static const struct command_group *const command_groups[] = {&zookeeper_commands, NULL};
+static const struct command_group *const command_groups[] = {&http_commands, &zookeeper_commands,
+                                                             NULL};
 
 static const char *const synonyms[][2] = {{"zk", "zookeeper"}, {"import", "import-zookeeper"}, {0}};
 
@@ -32,7 +39,7 @@ static const struct tool pawl_gateway = {
     .name = "pawl-gateway",
     .summary = "serve other systems' clients from a Pawl cell",
     .introduction = "Serves other systems' clients from a Pawl cell.\n"
-                    "To try it, run \"pawl dev /tmp/cell --zookeeper 2181\".\n",
+                    "To try it, run \"pawl ui\", or \"pawl dev /tmp/cell --zookeeper 2181\".\n",
     .groups = command_groups,
     .synonyms = synonyms,
     .manual_section = 8,

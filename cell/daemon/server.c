@@ -16,6 +16,7 @@
 #include "common/base/random.h"
 #include "common/service/monitor.h"
 #include "common/service/port.h"
+#include "common/service/signals.h"
 #include "common/service/systemd.h"
 
 #include <inttypes.h>
@@ -44,7 +45,7 @@ struct server {
     ev_prepare turn;
     ev_timer wake;
     uint64_t wake_ms;
-    ev_signal signals[3];
+    struct service_signals signals;
     bool is_shutting_down;
     bool is_over;
     bool error_may_pass; /* What kept it from starting may go away by itself. */
@@ -171,33 +172,22 @@ static void on_turn(struct ev_loop *loop, ev_prepare *watcher, int events)
         finish(server, SERVER_STOPPED);
 }
 
-static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events)
+static void on_reload(void *owner)
 {
-    (void)loop;
-    (void)events;
-    struct server *server = watcher->data;
-    if (watcher->signum == SIGHUP) {
-        if (server->tls != NULL) credentials_reload(&server->credentials);
-    } else if (server->inbound == NULL) {
+    struct server *server = owner;
+    if (server->tls != NULL) credentials_reload(&server->credentials);
+}
+
+static void on_stop(void *owner, const char *signal_name)
+{
+    struct server *server = owner;
+    if (server->inbound == NULL) {
         finish(server, SERVER_STOPPED);
     } else if (!server->is_shutting_down) {
-        log_info("shutting down on %s", watcher->signum == SIGINT ? "SIGINT" : "SIGTERM");
+        log_info("shutting down on %s", signal_name);
         systemd_notify("STOPPING=1");
         server->is_shutting_down = true;
         replica_shut_down(server->replica, clock_now_ms());
-    }
-}
-
-static void watch_signals(struct server *server)
-{
-    static const int numbers[COUNT_OF(server->signals)] = {SIGHUP, SIGINT, SIGTERM};
-    /* The reader of the log may go away; and a full file must fail a write, not kill us mutely. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        ev_signal_init(&server->signals[i], on_signal, numbers[i]);
-        server->signals[i].data = server;
-        ev_signal_start(server->loop, &server->signals[i]);
     }
 }
 
@@ -446,9 +436,7 @@ static void stop(struct server *server)
     if (server->replica != NULL) replica_destroy(server->replica);
     tls_close(server->tls);
     config_free(&server->config);
-    /* A late signal must neither reach the freed loop nor change the exit status. */
-    for (size_t i = 0; i < COUNT_OF(server->signals); i++)
-        signal(server->signals[i].signum, SIG_IGN);
+    service_signals_ignore();
     ev_loop_destroy(server->loop);
 }
 
@@ -462,7 +450,8 @@ enum server_exit server_run(const char *config_path)
         log_error("cannot start: no event loop; raise the limit on open files");
         return SERVER_FAILED;
     }
-    watch_signals(&server);
+    server.signals = (struct service_signals){on_reload, on_stop, &server};
+    service_signals_watch(&server.signals, server.loop);
 
     ev_init(&server.wake, on_wake);
     char *error = start(&server, config_path);

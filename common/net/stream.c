@@ -285,6 +285,17 @@ bool stream_names_address(const struct stream *stream, const char *address)
            external_names_host(SSL_get0_peer_certificate(stream->channel->ssl), parsed.host);
 }
 
+bool stream_serves_as(const struct stream *stream, const char *host)
+{
+    return !stream->channel->is_plain &&
+           external_names_host(SSL_get_certificate(stream->channel->ssl), host);
+}
+
+bool stream_is_encrypted(const struct stream *stream)
+{
+    return !stream->channel->is_plain;
+}
+
 void stream_write_subject(const struct stream *stream, struct buffer *out)
 {
     if (stream->channel->is_plain) return;

@@ -59,7 +59,10 @@ void stream_receive(struct stream *stream);
 const struct identity *stream_identity(const struct stream *stream);
 /* Whether that certificate may serve as exactly the host of `address`, which is HOST:PORT. */
 bool stream_names_address(const struct stream *stream, const char *address);
-/* That certificate's subject, as Java writes it by RFC 2253. Appends nothing for plain text. */
+/* The same of our own certificate, for a host as in `struct address`. */
+bool stream_serves_as(const struct stream *stream, const char *host);
+bool stream_is_encrypted(const struct stream *stream);
+/* The other end's subject, as Java writes it by RFC 2253. Appends nothing for plain text. */
 void stream_write_subject(const struct stream *stream, struct buffer *out);
 /* The other end's numeric address, for logs. */
 const char *stream_remote(const struct stream *stream);

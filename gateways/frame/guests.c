@@ -4,8 +4,10 @@
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "common/net/address.h"
+#include "common/net/lookup.h"
 #include "common/net/read_budget.h"
 #include "common/service/throttle.h"
+#include "gateways/frame/networks.h"
 
 #include <stdlib.h>
 
@@ -130,12 +132,15 @@ static void serve(struct guest *guest)
     address_parse(stream_remote(guest->stream), &remote);
     struct buffer subject = {0};
     stream_write_subject(guest->stream, &subject);
+    const struct identity *identity = stream_identity(guest->stream);
     struct guest_origin origin = {bare_host(remote.host), remote.port,
-                                  bytes_text(buffer_bytes(&subject))};
+                                  bytes_text(buffer_bytes(&subject)),
+                                  stream_is_encrypted(guest->stream),
+                                  name_is_valid(text_of(identity->name)) ? identity : NULL};
     const struct protocol *protocol = protocol_of(guest);
     guest->connection = protocol->accept(protocol->context, guest, &origin, clock_now_ms());
     buffer_free(&subject);
-    if (guest->connection == NULL) destroy(guest);
+    if (guest->connection == NULL) guest_close(NULL, guest, protocol->explains_turning_away);
 }
 
 static void turn_away(struct guest *guest, const char *opening, const char *reason)
@@ -232,6 +237,15 @@ void guests_destroy(struct guests *guests)
 uint64_t guests_unverified_count(const struct guests *guests)
 {
     return guests->unverified;
+}
+
+bool guest_has_reached(const struct guest *guest, const char *host)
+{
+    struct endpoint local = {.size = sizeof local.ipv6};
+    struct networks named = {0};
+    return stream_serves_as(guest->stream, host) ||
+           (getsockname(stream_descriptor(guest->stream), &local.any, &local.size) == 0 &&
+            networks_add(&named, host) == NULL && networks_hold(&named, &local.any));
 }
 
 size_t guest_send(void *context, void *socket, struct bytes bytes)

@@ -26,6 +26,10 @@ revocation_verdict guests_on_verdict;
 /* How many it has closed for their certificates. */
 uint64_t guests_unverified_count(const struct guests *guests);
 
+/* Whether the host, a name or a bare address, is the address that the guest connected to or is in
+ * the certificate that the guest was shown. */
+bool guest_has_reached(const struct guest *guest, const char *host);
+
 /* A core's effects. Each takes a struct guest, and ignores `context`. */
 size_t guest_send(void *context, void *socket, struct bytes bytes);
 void guest_pause(void *context, void *socket, bool paused);

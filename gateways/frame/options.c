@@ -1,6 +1,9 @@
 #include "gateways/frame/options.h"
 
+#include "common/base/memory_limit.h"
 #include "common/command/report.h"
+
+#include <sys/param.h>
 
 static int read_address(const struct invocation *call, const char *name, struct address *address)
 {
@@ -54,4 +57,13 @@ int gateway_options_read(const struct invocation *call, struct gateway_options *
 void gateway_options_release(struct gateway_options *options)
 {
     client_config_release(&options->config);
+}
+
+/* The rest is for what a budget does not count, such as TLS and the allocator's waste. */
+uint64_t gateway_memory_bytes(uint64_t wanted)
+{
+    struct memory_limits limits = memory_limits_find();
+    uint64_t least =
+        MIN(MIN(limits.physical, limits.cgroup), MIN(limits.data, limits.address_space));
+    return MAX(GATEWAY_LEAST_MEMORY_BYTES, MIN(wanted, least / 3));
 }

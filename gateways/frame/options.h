@@ -7,6 +7,9 @@
 #include "common/net/tls.h"
 #include "gateways/frame/networks.h"
 
+#define GATEWAY_LEAST_MEMORY_BYTES ((uint64_t)16 * 1024 * 1024)
+#define GATEWAY_MOST_CONNECTIONS 1000000
+
 /* clang-format off */
 #define GATEWAY_OPTIONS                                                                            \
     {"listen", ARGUMENT_TEXT, "HOST:PORT", "where clients connect", .required = true},             \
@@ -35,3 +38,6 @@ struct gateway_options {
  * caller ends with gateway_options_release. The options borrow from `call`. */
 int gateway_options_read(const struct invocation *call, struct gateway_options *options);
 void gateway_options_release(struct gateway_options *options);
+
+/* The default for --memory: `wanted`, or a third of what the host allows if that is less. */
+uint64_t gateway_memory_bytes(uint64_t wanted);

@@ -10,6 +10,7 @@
 #include "common/service/metric.h"
 #include "common/service/monitor.h"
 #include "common/service/port.h"
+#include "common/service/signals.h"
 #include "common/service/systemd.h"
 #include "gateways/frame/credentials.h"
 #include "gateways/frame/entrance.h"
@@ -35,7 +36,7 @@ enum {
 struct server {
     const struct gateway_options *options;
     const struct protocol *protocol;
-    uint32_t max_connections;
+    struct gateway_room room;
     size_t max_unserved;
     struct ev_loop *loop;
     struct client_loop *clients;
@@ -51,7 +52,7 @@ struct server {
     ev_prepare turn; /* Active while the core runs. */
     ev_timer wake;
     uint64_t wake_ms;
-    ev_signal signals[3];
+    struct service_signals signals;
     uint64_t waiting_since_ms; /* For the cell; zero while it serves. */
     bool has_news; /* That it serves: it has not said so yet, or has since said that it waits. */
     bool has_told_wait;
@@ -134,31 +135,18 @@ static void on_client_flushed(void *context)
     ev_timer_start(server->loop, &server->wake);
 }
 
-static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events)
+static void on_reload(void *owner)
 {
-    (void)loop;
-    (void)events;
-    struct server *server = watcher->data;
-    if (watcher->signum == SIGHUP) {
-        credentials_reload(&server->credentials);
-        return;
-    }
-    log_info("shutting down on %s", watcher->signum == SIGINT ? "SIGINT" : "SIGTERM");
-    systemd_notify("STOPPING=1");
-    finish(server, EXIT_DONE);
+    struct server *server = owner;
+    credentials_reload(&server->credentials);
+    if (server->protocol->reload != NULL) server->protocol->reload(server->protocol->context);
 }
 
-static void watch_signals(struct server *server)
+static void on_stop(void *owner, const char *signal_name)
 {
-    static const int numbers[COUNT_OF(server->signals)] = {SIGHUP, SIGINT, SIGTERM};
-    /* The reader of the log may go away, and its file may be full. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        ev_signal_init(&server->signals[i], on_signal, numbers[i]);
-        server->signals[i].data = server;
-        ev_signal_start(server->loop, &server->signals[i]);
-    }
+    log_info("shutting down on %s", signal_name);
+    systemd_notify("STOPPING=1");
+    finish(owner, EXIT_DONE);
 }
 
 /* ---- Monitoring ---- */
@@ -180,7 +168,7 @@ static void write_metrics(void *context, struct buffer *page)
                   server->protocol->name);
     metric_gauge(page, "pawl_gateway_ready", unreadiness(context) == NULL,
                  "1 if /readyz succeeds.");
-    metric_gauge(page, "pawl_gateway_max_connections", server->max_connections,
+    metric_gauge(page, "pawl_gateway_max_connections", server->room.connections,
                  "The most that are let in.");
     metric_counter(page, "pawl_gateway_connections_unverified_total",
                    server->entrance.refused + guests_unverified_count(server->guests),
@@ -202,6 +190,14 @@ static bool is_on_loopback(const struct sockets *sockets)
             return false;
     }
     return true;
+}
+
+/* The kernel chooses it if the address has none. */
+static uint16_t port_of(const struct sockets *sockets)
+{
+    struct endpoint local = {.size = sizeof local.ipv6};
+    getsockname(sockets->descriptors[0], &local.any, &local.size);
+    return ntohs(local.any.sa_family == AF_INET ? local.ipv4.sin_port : local.ipv6.sin6_port);
 }
 
 static char *explain_exposure(const struct server *server)
@@ -243,8 +239,9 @@ static void on_main_port(void *owner, const struct sockets *sockets, int code, c
         fail_to_start(server, EXIT_USAGE, explain_exposure(server));
         return;
     }
+    server->room.address.port = port_of(sockets);
     /* Only now, so that a gateway that cannot listen leaves no trace in the cell. */
-    server->protocol->start(server->protocol->context, server->driver.core, server->max_connections,
+    server->protocol->start(server->protocol->context, server->driver.core, &server->room,
                             clock_now_ms());
     ev_prepare_start(server->loop, &server->turn);
     server->entrance =
@@ -252,11 +249,11 @@ static void on_main_port(void *owner, const struct sockets *sockets, int code, c
     entrance_open(&server->entrance, server->loop, sockets, server->max_unserved);
     log_info("pawl-gateway " PAWL_RELEASE " is listening on %s, for %s, with room for %" PRIu32
              " clients",
-             address_format(&options->listen).text,
+             address_format(&server->room.address).text,
              !options->has_tls                ? "plain text"
              : options->plain_text.count == 0 ? "TLS"
                                               : "TLS and plain text",
-             server->max_connections);
+             server->room.connections);
     /* Not once it serves: a host must finish booting while the cell is down. */
     systemd_notify("READY=1");
     if (options->metrics.port != 0) port_open(&server->monitor_port);
@@ -283,12 +280,13 @@ static char *share_descriptors(struct server *server)
                              descriptors, MIN_DESCRIPTORS);
     uint64_t spare = descriptors - KEPT_DESCRIPTORS;
     server->max_unserved = MIN(MAX_UNSERVED, spare / 16);
-    uint64_t room = spare - 3 * server->max_unserved;
-    if (room < server->max_connections) {
+    server->room.descriptors = (uint32_t)MIN(server->protocol->descriptors, spare / 8);
+    uint64_t room = spare - 3 * server->max_unserved - server->room.descriptors;
+    if (room < server->room.connections) {
         log_warning("the limit on open files, %" PRIu64 ", leaves room for only %" PRIu64
                     " clients; raise it with 'ulimit -n' or LimitNOFILE",
                     descriptors, room);
-        server->max_connections = (uint32_t)room;
+        server->room.connections = (uint32_t)room;
     }
     return NULL;
 }
@@ -357,9 +355,7 @@ static void stop(struct server *server)
     client_driver_flush(&server->driver);
     if (server->driver.core != NULL) client_driver_stop(&server->driver);
     if (server->clients != NULL) client_loop_close(server->clients);
-    /* A late signal must neither reach the freed loop nor change the exit status. */
-    for (size_t i = 0; i < COUNT_OF(server->signals); i++)
-        signal(server->signals[i].signum, SIG_IGN);
+    service_signals_ignore();
     ev_loop_destroy(server->loop);
 }
 
@@ -368,13 +364,17 @@ int server_run(const struct gateway_options *options, const struct protocol *pro
 {
     log_start_writer();
     hash_set_key(random_u64());
-    struct server server = {options, protocol, max_connections, .loop = ev_loop_new(EVFLAG_NOENV),
+    struct server server = {options,
+                            protocol,
+                            {options->listen, max_connections},
+                            .loop = ev_loop_new(EVFLAG_NOENV),
                             .has_news = true};
     if (server.loop == NULL) {
         log_error("cannot start: no event loop; raise the limit on open files");
         return EXIT_NO;
     }
-    watch_signals(&server);
+    server.signals = (struct service_signals){on_reload, on_stop, &server};
+    service_signals_watch(&server.signals, server.loop);
     ev_prepare_init(&server.turn, on_turn);
     ev_init(&server.wake, on_wake);
     char *error = start(&server);

@@ -2,7 +2,6 @@
 
 #include "common/base/duration.h"
 #include "common/base/log.h"
-#include "common/base/memory_limit.h"
 #include "common/base/random.h"
 #include "common/command/report.h"
 #include "gateways/frame/guests.h"
@@ -13,8 +12,6 @@
 #include <sys/param.h>
 
 #define DEFAULT_ROOT "/zk"
-#define LEAST_MEMORY_BYTES ((uint64_t)16 * 1024 * 1024)
-#define MOST_CONNECTIONS 1000000
 
 struct shell {
     struct zk_settings settings;
@@ -33,11 +30,12 @@ static void effect_log(void *context, const char *line)
     log_warning("%s", line);
 }
 
-static void start(void *context, struct client *client, uint32_t max_connections, uint64_t now_ms)
+static void start(void *context, struct client *client, const struct gateway_room *room,
+                  uint64_t now_ms)
 {
     struct shell *shell = context;
     shell->settings.client = client;
-    shell->settings.max_connections = max_connections;
+    shell->settings.max_connections = room->connections;
     shell->gateway = zk_gateway_create(&shell->settings, now_ms);
 }
 
@@ -94,15 +92,6 @@ static void write_metrics(void *context, struct buffer *page)
     zk_metrics_write(page, &shell->settings, zk_gateway_statistics(shell->gateway));
 }
 
-/* The rest is for what the budget does not count, such as TLS and the allocator's waste. */
-static uint64_t default_memory_bytes(void)
-{
-    struct memory_limits limits = memory_limits_find();
-    uint64_t least =
-        MIN(MIN(limits.physical, limits.cgroup), MIN(limits.data, limits.address_space));
-    return MAX(LEAST_MEMORY_BYTES, MIN(ZK_DEFAULT_MEMORY_BYTES, least / 3));
-}
-
 static int read_settings(const struct invocation *call, struct zk_settings *settings)
 {
     /* A bound that is given alone takes the other's default along, if it must. */
@@ -123,7 +112,8 @@ static int read_settings(const struct invocation *call, struct zk_settings *sett
             (uint32_t)option_number(call, "max-connections", ZK_DEFAULT_MAX_CONNECTIONS),
         .max_connections_per_address = (uint32_t)option_number(
             call, "max-connections-per-address", ZK_DEFAULT_MAX_CONNECTIONS_PER_ADDRESS),
-        .memory_bytes = option_number(call, "memory", default_memory_bytes()),
+        .memory_bytes =
+            option_number(call, "memory", gateway_memory_bytes(ZK_DEFAULT_MEMORY_BYTES)),
     };
     return EXIT_DONE;
 }
@@ -184,12 +174,12 @@ const struct command zookeeper_command = {
          "the longest that a client is given (40s)", .minimum = ZK_LEAST_TIMEOUT_MS,
          .maximum = ZK_MOST_TIMEOUT_MS},
         {"max-connections", ARGUMENT_NUMBER, "N", "the most clients at once (10000)", .minimum = 1,
-         .maximum = MOST_CONNECTIONS},
+         .maximum = GATEWAY_MOST_CONNECTIONS},
         {"max-connections-per-address", ARGUMENT_NUMBER, "N", "the most from one address (5000)",
-         .minimum = 1, .maximum = MOST_CONNECTIONS},
+         .minimum = 1, .maximum = GATEWAY_MOST_CONNECTIONS},
         {"memory", ARGUMENT_SIZE, "SIZE",
          "for all clients' requests, replies and watches (512MiB, or a third of what the host "
          "allows)",
-         .minimum = LEAST_MEMORY_BYTES}),
+         .minimum = GATEWAY_LEAST_MEMORY_BYTES}),
     .run = run_zookeeper,
 };

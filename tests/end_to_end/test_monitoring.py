@@ -142,11 +142,11 @@ def test_every_alert_is_tested_and_explained(processes):
         assert alerts == set(re.findall(r"`(Pawl\w+)`", page.read_text()))
 
 
-@pytest.mark.parametrize("name", ["pawld", "pawl-gateway"])
+@pytest.mark.parametrize("name", ["pawld", "pawl-gateway", "pawl-gateway-http"])
 def test_systemd_accepts_the_unit(processes, tmp_path, name):
     unit = tmp_path / f"{name}.service"
     text = (PACKAGING / unit.name).read_text()
-    unit.write_text(text.replace(f"ExecStart={name}", f'ExecStart="{PAWLD.with_name(name)}"'))
+    unit.write_text(re.sub(r"ExecStart=(\S+)", rf'ExecStart="{PAWLD.parent}/\1"', text))
     assert unit.name not in processes.run("systemd-analyze", "verify", "--man=no", unit).stderr
 
 

@@ -24,14 +24,14 @@ function(manual_page page component summary source)
 endfunction()
 
 # The unit names its program by its full path, which is known only once the prefix is.
-function(systemd_unit name component)
+function(systemd_unit name executable component)
   string(CONFIGURE [[
-    set(program "@CMAKE_INSTALL_BINDIR@/@name@")
+    set(program "@CMAKE_INSTALL_BINDIR@/@executable@")
     get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}/" ABSOLUTE)
     cmake_path(ABSOLUTE_PATH program BASE_DIRECTORY "${prefix}")
     string(REPLACE "%" "%%" program "${program}")
     file(READ "@CMAKE_CURRENT_SOURCE_DIR@/@name@.service" unit)
-    string(REPLACE "ExecStart=@name@" "ExecStart=\"${program}\"" unit "${unit}")
+    string(REPLACE "ExecStart=@executable@" "ExecStart=\"${program}\"" unit "${unit}")
     set(folder "${prefix}/lib/systemd/system")
     file(INSTALL "@CMAKE_CURRENT_SOURCE_DIR@/@name@.service" DESTINATION "${folder}")
     file(WRITE "$ENV{DESTDIR}${folder}/@name@.service" "${unit}")
@@ -61,13 +61,14 @@ install(TARGETS pawld COMPONENT server)
 manual_page(pawld.8 server "a replica of a Pawl cell" pawld)
 manual_page(pawld.conf.5 server "the config files of Pawl" ${docs}/operate/configuration.md)
 install(FILES alerts.yml DESTINATION ${share}/pawl COMPONENT server)
-systemd_unit(pawld server)
+systemd_unit(pawld pawld server)
 
 # A gateway's host.
 install(TARGETS pawl-gateway COMPONENT gateway)
 manual_page(pawl-gateway.8 gateway "the gateways" pawl-gateway)
 shell_completion(pawl-gateway gateway)
-systemd_unit(pawl-gateway gateway)
+systemd_unit(pawl-gateway pawl-gateway gateway)
+systemd_unit(pawl-gateway-http pawl-gateway gateway)
 
 # The library. Both package files find the prefix from where they lie, so it can be moved.
 install(TARGETS pawl_shared EXPORT pawl

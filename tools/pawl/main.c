@@ -20,7 +20,7 @@
 
 static const struct command_group setup_commands = {
     "Set-up",
-    COMMANDS(&dev_command, &init_command, &manual_command, &complete_command),
+    COMMANDS(&dev_command, &init_command, &ui_command, &manual_command, &complete_command),
 };
 
 static const struct command_group locks_commands = {

@@ -27,6 +27,8 @@ class Gateway:
     """One gateway, which keeps its addresses over restarts. It is among the cell's clients, so it
     is killed with them, and acts as `admin` unless the options have --config."""
 
+    protocol = "zookeeper"
+
     def __init__(self, cell, *options, address=None):
         self.cell = cell
         self.options = options
@@ -37,7 +39,7 @@ class Gateway:
     def spawn(self, **options):
         """Starts it without waiting. Options are those of Processes.spawn."""
         addresses = "--listen", self.address, "--metrics", self.metrics_address
-        self.process = self.cell.spawn(GATEWAY, "zookeeper", *addresses, *self.options, **options)
+        self.process = self.cell.spawn(GATEWAY, self.protocol, *addresses, *self.options, **options)
         return self
 
     def start(self, **options):

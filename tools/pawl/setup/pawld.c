@@ -69,19 +69,33 @@ static int spawn(char **words, int output, int errors, pid_t *pid)
     return error;
 }
 
-static int start(const char *name, const char *const *arguments, int output, int errors, pid_t *pid)
+/* The caller frees the first word. */
+static void compose(char *words[MAX_ARGUMENTS], const char *name, const char *const *arguments)
 {
-    char *words[MAX_ARGUMENTS] = {find_program(name)};
+    words[0] = find_program(name);
     for (size_t i = 0; arguments[i] != NULL; i++) {
         INVARIANT(i + 2 < MAX_ARGUMENTS);
         words[i + 1] = (char *)arguments[i];
     }
+}
+
+static int report_absence(const char *name, int error)
+{
+    return report(EXIT_USAGE,
+                  "cannot run %s: %s; this command needs it beside pawl or on PATH, from the "
+                  "package or the self-contained program of that name",
+                  name, strerror(error));
+}
+
+static int start(const char *name, const char *const *arguments, int output, int errors, pid_t *pid)
+{
+    char *words[MAX_ARGUMENTS] = {0};
+    compose(words, name, arguments);
     int error = spawn(words, output, errors, pid);
     free(words[0]);
     if (error == 0) return EXIT_DONE;
     *pid = 0;
-    return report(EXIT_USAGE, "cannot run %s: %s; this command needs it beside pawl or on PATH",
-                  name, strerror(error));
+    return report_absence(name, error);
 }
 
 int pawld_start(const char *const *arguments, int output, int errors, pid_t *pid)
@@ -92,6 +106,16 @@ int pawld_start(const char *const *arguments, int output, int errors, pid_t *pid
 int gateway_start(const char *const *arguments, int output, pid_t *pid)
 {
     return start("pawl-gateway", arguments, output, output, pid);
+}
+
+int gateway_become(const char *const *arguments)
+{
+    char *words[MAX_ARGUMENTS] = {0};
+    compose(words, "pawl-gateway", arguments);
+    execvp(words[0], words);
+    int error = errno;
+    free(words[0]);
+    return report_absence("pawl-gateway", error);
 }
 
 static int finish(pid_t pid, int output_pipe, struct buffer *output)

@@ -11,7 +11,9 @@
 int pawld_start(const char *const *arguments, int output, int errors, pid_t *pid);
 /* The same for pawl-gateway. */
 int gateway_start(const char *const *arguments, int output, pid_t *pid);
-/* Runs it to its end and returns an exit status; pawld has said what failed. What it prints on
+/* Replaces this process with pawl-gateway. Returns an exit status if it cannot. */
+int gateway_become(const char *const *arguments);
+/* Runs pawld to its end and returns an exit status; pawld has said what failed. What it prints on
  * standard output is appended to `output`, unless that is NULL. */
 int pawld_run(const char *const *arguments, struct buffer *output);
 

@@ -4,7 +4,7 @@
 #include "common/command/command.h"
 #include "common/net/address.h"
 
-extern const struct command init_command, cert_init_command, dev_command;
+extern const struct command init_command, cert_init_command, dev_command, ui_command;
 extern const struct command cert_issue_command, cert_renew_command, cert_rotate_command;
 extern const struct command cert_request_command, cert_sign_command, cert_list_command;
 
