@@ -452,6 +452,16 @@ bool handles_is_administrator(const struct handles *handles, struct text princip
     return acl_is_administrator(&handles->acls, principal);
 }
 
+bool handles_has_role(const struct handles *handles, enum role role, struct text principal)
+{
+    return acl_has_role(&handles->acls, role, principal);
+}
+
+uint64_t handles_acl_file_changes(const struct handles *handles)
+{
+    return handles->acls.file_changes;
+}
+
 bool handles_may_act_as(const struct handles *handles, enum role role, struct text principal)
 {
     return acl_may_act_as(&handles->acls, role, principal);

@@ -185,6 +185,9 @@ void handles_visit_lapse(const struct handles *handles, struct text path, path_v
 
 /* The principal "admin" always is one; so is any that /pawl/acl/admin lists. */
 bool handles_is_administrator(const struct handles *handles, struct text principal);
+bool handles_has_role(const struct handles *handles, enum role role, struct text principal);
+/* Rises whenever roles or administrators may have changed. Replicas differ in it. */
+uint64_t handles_acl_file_changes(const struct handles *handles);
 /* Whether it has that role, or is an administrator. */
 bool handles_may_act_as(const struct handles *handles, enum role role, struct text principal);
 /* For a cell that is being founded or restored: makes it the only one that the file lists. */

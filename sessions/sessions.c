@@ -30,7 +30,8 @@ RB_GENERATE_INTERNAL(session_nonces, session, by_nonce, compare_nonces,
 
 static bool has_principal_and_lease(const struct session_terms *terms)
 {
-    return name_is_valid(terms->origin.principal) && terms->lease_ms >= PAWL_MIN_LEASE_MS &&
+    return (terms->origin.gateway.size == 0 || name_is_valid(terms->origin.gateway)) &&
+           name_is_valid(terms->origin.principal) && terms->lease_ms >= PAWL_MIN_LEASE_MS &&
            terms->lease_ms <= PAWL_MAX_LEASE_MS;
 }
 
@@ -131,10 +132,12 @@ static void set_origin(struct session *session, const struct origin *origin)
 {
     free(session->origin_texts);
     char *room = session->origin_texts =
-        memory_allocate(origin->host.size + origin->label.size + 1);
+        memory_allocate(origin->host.size + origin->label.size + origin->gateway.size + 1);
     session->origin.host = place(&room, origin->host);
     session->origin.label = place(&room, origin->label);
+    session->origin.gateway = place(&room, origin->gateway);
     session->origin.pid = origin->pid;
+    session->origin.issued_us = origin->issued_us;
 }
 
 struct session *sessions_add(struct sessions *sessions, uint64_t id,

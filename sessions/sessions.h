@@ -54,7 +54,7 @@ struct session {
 
     /* The rest is private to sessions/. */
     struct session_tally *tally; /* Its principal's totals. */
-    char *origin_texts;          /* Holds the host and the label. */
+    char *origin_texts;          /* Holds the host, the label and the gateway. */
     RB_ENTRY(session) by_id;
     RB_ENTRY(session) by_nonce;
     TAILQ_ENTRY(session) in_unsaved;
@@ -79,7 +79,7 @@ void sessions_destroy(struct sessions *sessions);
 /* Copies the terms, which must be valid. The id and the principal's nonce must be new. */
 struct session *sessions_add(struct sessions *sessions, uint64_t id,
                              const struct session_terms *terms, uint64_t since_ms);
-/* Hands it to a new tenant, with the host, pid, label and lease of `terms`. Its results are
+/* Hands it to a new tenant, with the origin and the lease of `terms`. Its results are
  * forgotten, and a whole window of numbers is skipped, so that no change that the former tenant has
  * sent can ever be the next. `last_handle` is zero if it has no handles. */
 void sessions_resume(struct sessions *sessions, struct session *session, uint64_t tenancy,

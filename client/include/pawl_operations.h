@@ -36,6 +36,7 @@ struct pawl_session_entry {
     const char *label;
     uint64_t pid;
     uint32_t evicted;
+    const char *gateway; /* The principal that holds it for `principal`; usually empty. */
 };
 
 struct pawl_account {

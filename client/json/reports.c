@@ -63,6 +63,7 @@ json_t *session_json(const struct pawl_session_entry *entry, uint64_t wall_ms)
     json_put_number(object, "lease_ms", entry->lease_ms);
     json_put_number(object, "lease_left_ms", entry->lease_left_ms);
     json_put_number(object, "handles", entry->handles);
+    if (entry->gateway[0] != '\0') json_put_text(object, "gateway", entry->gateway);
     return with_owner(object,
                       (struct owner){entry->session, entry->principal, entry->host, entry->pid,
                                      entry->since_ms, entry->label},

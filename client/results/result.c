@@ -139,7 +139,8 @@ static const void *copy_session(struct library_result *store, const void *entry)
     const struct session_entry *session = entry;
     return KEEP(store, struct pawl_session_entry, session->session, session->since_ms,
                 session->lease_ms, session->lease_left_ms, session->handles,
-                ORIGIN(store, session->origin), .evicted = session->evicted);
+                ORIGIN(store, session->origin), .evicted = session->evicted,
+                .gateway = string(store, session->origin.gateway));
 }
 
 static const void *copy_account(struct library_result *store, const void *entry)

@@ -8,11 +8,11 @@
 #define ACL_DIRECTORY RESERVED_DIRECTORY "/acl"
 #define ADMINISTRATOR "admin"
 
-/* An administrator may do all that these allow. None allows any change to the state. */
+/* An administrator may do all that these allow, but for acting for others. */
 enum role {
     ROLE_AUDIT,   /* Reads the whole audit trail. */
     ROLE_BACKUP,  /* Takes backups. */
-    ROLE_GATEWAY, /* Vouches for a session's ip and x509 credentials. */
+    ROLE_GATEWAY, /* Acts for callers, and vouches for ip and x509 credentials. */
     ROLE_MONITOR, /* Lists everyone's sessions, locks and quotas. */
     ROLE_COUNT,
 };

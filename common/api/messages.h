@@ -145,12 +145,15 @@ struct operation {
 
 typedef ARRAY_OF(struct operation) operation_array;
 
-/* Who made a session. The principal is from the certificate; the rest is the client's own word. */
+/* Who made a session. The host, pid and label are the client's own word. The principal is from the
+ * certificate, unless a gateway's request names the caller that it acts for. */
 struct origin {
     struct text principal;
     struct text host;
     uint32_t pid;
     struct text label;
+    struct text gateway; /* The principal that holds the session for `principal`; usually empty. */
+    uint64_t issued_us;  /* With a gateway: when its caller's certificate was issued. */
 };
 
 /* A request, tagged by `method`. A parameter that several methods take in one sense is at the top,
@@ -457,7 +460,7 @@ enum notice_type {
     NOTICE_GRANTED,    /* A queued acquire now holds its lock. */
     NOTICE_CONFLICT,   /* Another handle wants a lock that this session holds. */
     NOTICE_INVALID,    /* A handle's node was deleted. */
-    NOTICE_ENDED,      /* The session expired, was evicted or has moved. */
+    NOTICE_ENDED,      /* The session expired, was evicted, has moved or is denied. */
     NOTICE_CHANGES,    /* For a watch. */
     NOTICE_INVALIDATE, /* A write waits until the session drops these paths from its cache. */
     NOTICE_DENIED,     /* A waiter lost its permission before its turn came. */

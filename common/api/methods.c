@@ -100,7 +100,8 @@ static bool parameters_need_version_2(const struct request *request)
         return branch_needs_version_2(request->transact.then) ||
                branch_needs_version_2(request->transact.otherwise);
     case METHOD_CREATE_SESSION:
-        return request->create_session.secret.size > 0;
+        return request->create_session.secret.size > 0 ||
+               request->create_session.origin.principal.size > 0;
     case METHOD_SET_QUOTA:
         return text_equal(request->principal, TEXT(PAWL_DEFAULT_QUOTA));
     case METHOD_ATTACH:

@@ -305,6 +305,9 @@ enum pawl_status validate_create_session(const struct request *request, uint32_t
                       PAWL_MAX_LABEL);
     if (!text_is_utf8(origin->host) || !text_is_utf8(origin->label))
         return refuse(refusal, PAWL_INVALID, "a label or a host name must be UTF-8");
+    if (origin->principal.size > 0 && !name_is_valid(origin->principal))
+        return refuse(refusal, PAWL_INVALID,
+                      "a caller's name is 1 to %d letters, digits and \"._@-\"", PAWL_MAX_NAME);
     return PAWL_OK;
 }
 

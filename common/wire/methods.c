@@ -24,7 +24,8 @@ const struct schema quota_schema =
 
 const struct schema origin_schema =
     SCHEMA(SCHEMA_OPEN, struct origin, FIELD(struct origin, principal), FIELD(struct origin, host),
-           FIELD(struct origin, pid), FIELD(struct origin, label));
+           FIELD(struct origin, pid), FIELD(struct origin, label),
+           OPTIONAL_FIELD(struct origin, gateway), OPTIONAL_FIELD(struct origin, issued_us));
 
 const struct schema acl_schema =
     SCHEMA(SCHEMA_OPEN, struct acl_names, FIELD(struct acl_names, read),
@@ -170,7 +171,8 @@ const struct method_schema method_schemas[METHOD_COUNT] = {
     [METHOD_CREATE_SESSION] = {
         TAKES(IN(epoch), IN(create_session.nonce), IN(create_session.lease_ms),
               IN(create_session.origin.host), IN(create_session.origin.pid),
-              IN(create_session.origin.label), IN(number), MAYBE(create_session.secret)),
+              IN(create_session.origin.label), IN(number), MAYBE(create_session.secret),
+              MAYBE(create_session.origin.principal), MAYBE(create_session.origin.issued_us)),
         GIVES(OUT(session), OUT(epoch), OUT(lease_ms))},
     [METHOD_ATTACH] = {
         TAKES(IN(session), IN(epoch), IN(confirmed), IN(attach.attempt), MAYBE(attach.tenancy),
@@ -269,7 +271,8 @@ const struct method_schema method_schemas[METHOD_COUNT] = {
         TAKES(SESSION), GIVES(OUT(revision), ARRAY_FIELD(struct result, quotas, account_schema))},
     [METHOD_RESUME] = {
         TAKES(IN(session), IN(epoch), IN(resume.secret), IN(resume.tenancy), IN(resume.lease_ms),
-              IN(resume.origin.host), IN(resume.origin.pid), IN(resume.origin.label)),
+              IN(resume.origin.host), IN(resume.origin.pid), IN(resume.origin.label),
+              MAYBE(resume.origin.principal), MAYBE(resume.origin.issued_us)),
         GIVES(OUT(session), OUT(epoch), OUT(lease_ms), OUT(position), OUT(revision),
               OUT(last_handle))},
 };

@@ -379,6 +379,7 @@ void acl_install_file(struct acls *acls, struct text name, struct contents *cont
     contents_share(contents);
     contents_drop(members->file);
     members->file = contents;
+    acls->file_changes++;
     acls->losses++;
     buffer_free(&members->principals);
     acl_file_list_names(contents_bytes(contents), &members->principals);

@@ -27,6 +27,7 @@ struct acls {
     struct budget *budget;
     uint64_t
         losses; /* Rises whenever a principal may have lost a mention. Replicas differ in it. */
+    uint64_t file_changes; /* The same for the contents of any file. */
 };
 
 void acls_init(struct acls *acls, struct budget *budget);

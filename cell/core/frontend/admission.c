@@ -1,6 +1,7 @@
 #include "cell/core/frontend/admission.h"
 
 #include "common/api/validate.h"
+#include "common/base/invariant.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -76,26 +77,25 @@ bool admission_is_stranger(const struct admission *admission, const struct ident
     return must_be_known(identity) && !knows(admission, text_of(identity->name));
 }
 
-void admission_refuse_stranger(const struct admission *admission, const struct identity *identity,
+void admission_refuse_stranger(const struct admission *admission, struct text principal,
                                struct refusal *refusal)
 {
-    const char *name = identity->name;
     if (admission->is_blank)
         refuse(refusal, PAWL_NOT_SENT,
                "this replica admits no client until it has received the cell's state");
-    else if (name[0] == '\0')
+    else if (principal.size == 0)
         refuse(refusal, PAWL_DENIED,
                "the certificate names no principal: its common name, or the rest of its URI if the "
                "cell has principal_uri, must be 1 to %d letters, digits and \"._@-\"",
                PAWL_MAX_NAME);
-    else if (is_admin(text_of(name)))
+    else if (is_admin(principal))
         refuse(refusal, PAWL_DENIED,
                "under an external CA the name admin has no rights; use a certificate that "
                "/pawl/acl/admin lists");
     else
         refuse(refusal, PAWL_DENIED,
-               "the cell does not know %s; an administrator can run \"pawl acl grant %s PATH\"",
-               name, name);
+               "the cell does not know %.*s; an administrator can run \"pawl acl grant %.*s PATH\"",
+               TEXT_ARGUMENTS(principal), TEXT_ARGUMENTS(principal));
 }
 
 const struct refusal *admission_check_room(const struct admission *admission, struct text principal)
@@ -110,17 +110,42 @@ const struct refusal *admission_check_room(const struct admission *admission, st
     return NULL;
 }
 
-void admission_open(struct admission *admission, struct client_connection *client)
+static struct principal_usage *find_or_add(struct admission *admission, struct text principal)
 {
-    struct text principal = client_connection_principal(client);
     struct principal_usage *usage = admission_usage(admission, principal);
     if (usage == NULL) {
-        _Static_assert(sizeof usage->principal >= sizeof client->connection.identity.name, "fits");
+        INVARIANT(principal.size < sizeof usage->principal);
         usage = memory_zeroed(sizeof *usage);
         memcpy(usage->principal, principal.data, principal.size);
         TAILQ_INIT(&usage->buffering);
         HASH_ADD_KEYPTR(hh, admission->principals, usage->principal, principal.size, usage);
     }
+    return usage;
+}
+
+static void drop_if_unused(struct admission *admission, struct principal_usage *usage)
+{
+    if (usage->open > 0 || usage->is_held) return;
+    HASH_DEL(admission->principals, usage);
+    free(usage);
+}
+
+struct principal_usage *admission_hold(struct admission *admission, struct text principal)
+{
+    struct principal_usage *usage = find_or_add(admission, principal);
+    usage->is_held = true;
+    return usage;
+}
+
+void admission_let_go(struct admission *admission, struct principal_usage *usage)
+{
+    usage->is_held = false;
+    drop_if_unused(admission, usage);
+}
+
+void admission_open(struct admission *admission, struct client_connection *client)
+{
+    struct principal_usage *usage = find_or_add(admission, client_connection_principal(client));
     usage->open++;
     admission->statistics.open++;
     client->usage = usage;
@@ -141,7 +166,7 @@ enum pawl_status admission_admit(struct admission *admission, struct client_conn
     const struct identity *identity = &client->connection.identity;
     /* It may have lost its grant since it connected. */
     if (admission_is_stranger(admission, identity)) {
-        admission_refuse_stranger(admission, identity, refusal);
+        admission_refuse_stranger(admission, principal, refusal);
         return refusal->failure.status;
     }
     if (!name_is_valid(principal))
@@ -175,9 +200,8 @@ void admission_close(struct admission *admission, struct client_connection *clie
         admission->statistics.admitted--;
     }
     admission->statistics.open--;
-    if (--usage->open > 0) return;
-    HASH_DEL(admission->principals, usage);
-    free(usage);
+    usage->open--;
+    drop_if_unused(admission, usage);
 }
 
 void admission_close_revoked(struct admission *admission)
@@ -206,6 +230,7 @@ static void note_mention(void *context, struct text principal)
 void admission_close_strangers(struct admission *admission)
 {
     admission->checked_losses = handles_mention_losses(admission->handles);
+    admission->stranger_checks++;
     struct principal_usage *usage = NULL;
     for (usage = admission->principals; usage != NULL; usage = usage->hh.next)
         usage->is_known = false;

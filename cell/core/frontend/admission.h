@@ -32,19 +32,23 @@ struct admission {
     bool is_blank;            /* `handles` only stands in for the cell's state. */
     bool has_external;        /* Such a client has been admitted. */
     uint64_t checked_losses;  /* handles_mention_losses, at the last look for strangers. */
+    uint64_t stranger_checks; /* How many such looks there have been. */
 };
 
 void admission_init(struct admission *admission);
 /* `setting` tells an operator what to raise, as in "its limit on open files". */
 void admission_limit(struct admission *admission, uint64_t max_clients, const char *setting);
-/* NULL if that principal has no connection. */
+/* NULL if that principal has no connection, and is not held. */
 struct principal_usage *admission_usage(const struct admission *admission, struct text principal);
+/* Keeps a principal's usage until admission_let_go, even while it has no connection. */
+struct principal_usage *admission_hold(struct admission *admission, struct text principal);
+void admission_let_go(struct admission *admission, struct principal_usage *usage);
 
 /* Whom the holder of a certificate counts as. */
 struct identity admission_identify(const struct admission *admission, struct identity identity);
 /* Of an identity that admission_identify gave. */
 bool admission_is_stranger(const struct admission *admission, const struct identity *identity);
-void admission_refuse_stranger(const struct admission *admission, const struct identity *identity,
+void admission_refuse_stranger(const struct admission *admission, struct text principal,
                                struct refusal *refusal);
 
 /* The first test. NULL if there is room for one more connection of that principal. */

@@ -8,13 +8,14 @@
 
 TAILQ_HEAD(client_connection_list, client_connection);
 
-/* It exists while the principal has a connection open to this replica. */
+/* It exists while the principal has a connection open to this replica, or the master holds it. */
 struct principal_usage {
     UT_hash_handle hh;
     char principal[PAWL_MAX_NAME + 1];
     uint64_t open;        /* Connections, whether or not they have said hello. */
     uint64_t connections; /* Those that were admitted, which is what the quota counts. */
-    bool is_known;        /* Only within admission_close_strangers. */
+    bool is_held;         /* See admission_hold. */
+    bool is_known;        /* As admission_close_strangers last found. */
 
     size_t waiting_bytes;                    /* The sum over its connections. */
     size_t buffered_bytes;                   /* Likewise. */

@@ -272,7 +272,7 @@ static void refuse_doubted(struct frontend *frontend)
         if (!runtime_overdue(frontend->runtime, client->hello_ms + DOUBT_MS)) break;
         if (admission_is_stranger(&frontend->admission, identity)) {
             struct refusal refusal;
-            admission_refuse_stranger(&frontend->admission, identity, &refusal);
+            admission_refuse_stranger(&frontend->admission, text_of(identity->name), &refusal);
             reply_refusal(client, client->hello_id, &refusal.failure);
         }
         close_refused(frontend, client);

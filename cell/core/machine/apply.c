@@ -1,5 +1,6 @@
 /* Applies a batch's entries. A fail-over can lose one slot and keep the next, so no entry may
  * assume that those proposed before it have applied. */
+#include "cell/core/machine/acting.h"
 #include "cell/core/machine/entries.h"
 #include "cell/core/machine/observer.h"
 #include "cell/core/machine/state.h"
@@ -59,6 +60,9 @@ static enum pawl_status check_repeated_creation(const struct session *session,
                       "the session with that nonce has another secret: use a new nonce");
     if (session->tenancy.id != 0)
         return refuse(refusal, PAWL_SESSION_MOVED, "%s", status_description(PAWL_SESSION_MOVED));
+    if (!text_equal(session->origin.gateway, terms->origin.gateway))
+        return refuse(refusal, PAWL_INVALID,
+                      "another client made the session with that nonce: use a new one");
     return PAWL_OK;
 }
 
@@ -67,6 +71,7 @@ static struct session *create_session(const struct apply_step *step,
 {
     struct machine *machine = step->machine;
     struct text principal = terms->origin.principal;
+    if (acting_check(machine->handles, &terms->origin, refusal) != PAWL_OK) return NULL;
     struct session *session = sessions_find_nonce(machine->sessions, principal, terms->nonce);
     if (session != NULL)
         return check_repeated_creation(session, terms, refusal) == PAWL_OK ? session : NULL;
@@ -101,6 +106,10 @@ static enum pawl_status check_resume(const struct session *session,
                       "there is no session with that id and secret: make a new one");
     if (!text_equal(session->origin.principal, terms->origin.principal))
         return refuse(refusal, PAWL_DENIED, "that session belongs to another principal");
+    /* It may have handles that a gateway could not have opened. */
+    if (session->origin.gateway.size == 0 && terms->origin.gateway.size > 0)
+        return refuse(refusal, PAWL_DENIED,
+                      "that session is held by its principal itself, so no gateway may resume it");
     if (session->state == SESSION_EVICTED)
         return refuse(refusal, PAWL_SESSION_EVICTED, "that session was evicted: make a new one");
     return PAWL_OK;
@@ -111,7 +120,8 @@ static bool apply_resume(const struct apply_step *step, const struct entry *entr
     if (entry->tenancy == 0 || !session_terms_can_resume(&entry->terms)) return false;
     struct session *session = find_unended(step, entry->session);
     struct refusal refusal;
-    if (check_resume(session, &entry->terms, &refusal) != PAWL_OK) {
+    if (acting_check(step->machine->handles, &entry->terms.origin, &refusal) != PAWL_OK ||
+        check_resume(session, &entry->terms, &refusal) != PAWL_OK) {
         TELL(step, resumed, NULL, false, &refusal.failure);
         return true;
     }
@@ -220,7 +230,7 @@ static enum pawl_status check_session(const struct apply_step *step, const struc
     if ((request->flags & PAWL_CACHE) != 0 && session->secret.size > 0)
         return refuse(refusal, PAWL_INVALID,
                       "a session that can be resumed cannot cache: use one without a secret");
-    return PAWL_OK;
+    return acting_check_change(step->machine->handles, &session->origin, request, refusal);
 }
 
 static enum pawl_status perform(const struct apply_step *step, struct session *session,

@@ -60,7 +60,9 @@ void entries_write(struct buffer *batch, const struct entry *entry)
 
 uint32_t entries_least_version(const struct entry *entry)
 {
-    if (entry->type == ENTRY_CREATE && entry->terms.secret.size > 0) return CELL_VERSION_2;
+    if (entry->type == ENTRY_CREATE &&
+        (entry->terms.secret.size > 0 || entry->terms.origin.gateway.size > 0))
+        return CELL_VERSION_2;
     return entry->type == ENTRY_CHANGE ? methods[entry->request.method].least_version
                                        : decisions[entry->type].least_version;
 }

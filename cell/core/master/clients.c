@@ -8,25 +8,39 @@
 /* For renewals, and for what the master adds to each request that it keeps. */
 #define WINDOW_SLACK_BYTES ((size_t)128 * 1024)
 
-struct master_client *master_client_of(struct client_connection *connection)
+struct master_principal *master_principal_hold(struct admission *admission, struct text name)
+{
+    struct principal_usage *usage = admission_hold(admission, name);
+    if (usage->master == NULL) usage->master = memory_zeroed(sizeof(struct master_principal));
+    struct master_principal *principal = usage->master;
+    principal->admission = admission;
+    principal->usage = usage;
+    principal->holds++;
+    return principal;
+}
+
+void master_principal_let_go(struct master_principal *principal)
+{
+    if (--principal->holds > 0) return;
+    principal->usage->master = NULL;
+    admission_let_go(principal->admission, principal->usage);
+    free(principal);
+}
+
+struct master_client *master_client_of(struct admission *admission,
+                                       struct client_connection *connection)
 {
     if (connection->master != NULL) return connection->master;
-    struct principal_usage *usage = connection->usage;
-    if (usage->master == NULL) usage->master = memory_zeroed(sizeof(struct master_principal));
     struct master_client *client = memory_zeroed(sizeof *client);
     client->connection = connection;
-    client->principal = usage->master;
-    client->principal->clients++;
+    client->principal = master_principal_hold(admission, client_connection_principal(connection));
     connection->master = client;
     return client;
 }
 
 void master_client_free(struct master_client *client)
 {
-    if (--client->principal->clients == 0) {
-        free(client->principal);
-        client->connection->usage->master = NULL;
-    }
+    master_principal_let_go(client->principal);
     client->connection->master = NULL;
     free(client);
 }

@@ -9,7 +9,9 @@
 
 /* It hangs on principal_usage.master. */
 struct master_principal {
-    size_t clients;
+    struct admission *admission;
+    struct principal_usage *usage;
+    size_t holds;               /* By its clients, and by sessions that gateways hold for it. */
     struct fair_place place;    /* Among principals, while it has sessions in: */
     struct fair_queue sessions; /* those whose next change waits for room in the log. */
     uint64_t last_position;     /* Of its latest request for a session in the log. */
@@ -37,8 +39,12 @@ struct clients {
 
 /* Closes and forgets them all, which tells their sessions to look for the next master. */
 void clients_close_all(const struct clients *clients);
+/* A principal lasts until each hold has been let go. */
+struct master_principal *master_principal_hold(struct admission *admission, struct text name);
+void master_principal_let_go(struct master_principal *principal);
 /* Makes it at the first call. */
-struct master_client *master_client_of(struct client_connection *connection);
+struct master_client *master_client_of(struct admission *admission,
+                                       struct client_connection *connection);
 void master_client_free(struct master_client *client);
 /* The entry that has just joined the batches was this client's request for a session. */
 void clients_note_entry(const struct clients *clients, struct master_client *client);

@@ -1,5 +1,6 @@
 #include "cell/core/master/creations.h"
 
+#include "cell/core/master/callers.h"
 #include "common/api/secret.h"
 #include "common/base/invariant.h"
 
@@ -43,17 +44,20 @@ void creations_on_request(struct creations *creations, struct master_client *cli
 {
     struct refusal refusal;
     struct entry entry = entry_for(request);
-    const struct version_gate *gate = creations->clients->context->version;
+    entry.terms.origin = callers_origin(client->connection, entry.terms.origin);
+    const struct master_context *context = creations->clients->context;
+    const struct version_gate *gate = context->version;
     enum pawl_status status = entries_least_version(&entry) > gate->cell_version
                                   ? version_gate_refuse(gate, &refusal)
                                   : secret_validate_request(request, &refusal);
+    if (status == PAWL_OK)
+        status = callers_check(context, client->connection, &entry.terms.origin, &refusal);
     if (status != PAWL_OK) {
         reply_refusal(client->connection, id, &refusal.failure);
         return;
     }
     uint8_t hash[PAWL_SECRET_SIZE];
     entry.terms.secret = secret_hash(entry.terms.secret, hash);
-    entry.terms.origin.principal = client_connection_principal(client->connection);
     if (entry.terms.lease_ms == 0) entry.terms.lease_ms = PAWL_DEFAULT_LEASE_MS;
     batches_enter(creations->batches, &entry);
     clients_note_entry(creations->clients, client);

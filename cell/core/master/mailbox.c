@@ -3,12 +3,16 @@
 void mailbox_attach(struct mailbox *mailbox, struct master_client *client)
 {
     mailbox->client = client;
+    mailbox->principal = master_principal_hold(&mailbox->context->frontend->admission,
+                                               mailbox->session->origin.principal);
     LIST_INSERT_HEAD(&client->mailboxes, mailbox, in_client);
 }
 
 void mailbox_detach(struct mailbox *mailbox)
 {
     LIST_REMOVE(mailbox, in_client);
+    master_principal_let_go(mailbox->principal);
+    mailbox->principal = NULL;
     mailbox->client = NULL;
 }
 

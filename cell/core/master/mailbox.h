@@ -9,7 +9,8 @@
 struct mailbox {
     const struct master_context *context;
     struct session *session;
-    struct master_client *client; /* NULL while the session is detached. */
+    struct master_client *client;       /* NULL while the session is detached. */
+    struct master_principal *principal; /* Likewise. It is not the client's if that is a gateway. */
     LIST_ENTRY(mailbox) in_client;
     struct buffer postponed; /* Whole messages, in order. */
     uint64_t repeat_from;    /* The first handle whose notices are yet to be repeated; or zero. */

@@ -1,8 +1,9 @@
 /* The one file that knows all the master's parts. It routes requests and applied entries to them,
- * and keeps the two queues of sessions that have something waiting. */
+ * and keeps the queues of sessions that have something waiting. */
 #include "cell/core/master/master.h"
 
 #include "cell/core/master/audit_trail.h"
+#include "cell/core/master/callers.h"
 #include "cell/core/master/creations.h"
 #include "cell/core/master/follow_ups.h"
 #include "cell/core/master/lapses.h"
@@ -57,6 +58,8 @@ struct master {
     struct session_queue blocked; /* Those whose next change or sweep may not be entered yet. */
     struct session_queue sending; /* Those for which order_has_output. */
     uint64_t cache_progress;      /* As it was when the blocked were last tried. */
+    struct session_queue acting;  /* Those that are attached, and that gateways hold for callers. */
+    uint64_t callers_stamp;       /* As it was when those were last reviewed. */
 };
 
 static uint64_t now(const struct master *master)
@@ -120,6 +123,7 @@ static void detach(struct master *master, struct master_session *own)
     if (own->mailbox.client == NULL) return;
     drop_requests(master, own, PAWL_OK);
     own->closing = false;
+    set_queued(&master->acting, &own->acting, false);
     mailbox_detach(&own->mailbox);
 }
 
@@ -127,6 +131,35 @@ static void attach(struct master *master, struct master_session *own, struct mas
 {
     detach(master, own);
     mailbox_attach(&own->mailbox, client);
+    if (own->mailbox.session->origin.gateway.size == 0) return;
+    set_queued(&master->acting, &own->acting, true);
+    /* Unless the session has ended, it has just passed callers_check. */
+    if (own->mailbox.session->state != SESSION_ENDED)
+        own->mailbox.principal->usage->is_known = true;
+}
+
+/* Cuts off each session whose gateway may no longer act for its caller. Like that of a revoked
+ * certificate, it cannot attach again, and keeps its locks until its lease ends. */
+static void review_callers(struct master *master)
+{
+    master->callers_stamp = callers_stamp(&master->context);
+    struct session_place *place = NULL;
+    struct session_place *next = NULL;
+    TAILQ_FOREACH_SAFE (place, &master->acting.places, in_queue, next) {
+        struct master_session *own = OWNER(place, acting);
+        const struct session *session = own->mailbox.session;
+        if (session->state == SESSION_ENDED || callers_may_stay(&own->mailbox)) continue;
+        struct client_connection *connection = mailbox_connection(&own->mailbox);
+        detach(master, own);
+        reply_notice(
+            connection,
+            &(struct notice){.type = NOTICE_ENDED, .session = session->id, .status = PAWL_DENIED});
+    }
+}
+
+static void review_callers_if_due(struct master *master)
+{
+    if (master->callers_stamp != callers_stamp(&master->context)) review_callers(master);
 }
 
 static void remove_session(struct master *master, struct master_session *own)
@@ -204,9 +237,13 @@ static void renew_for_resume(struct master *master, const struct master_client *
                              const struct request *request)
 {
     const struct session *session = sessions_find(master->context.sessions, request->session);
+    struct origin origin = callers_origin(client->connection, request->resume.origin);
+    struct refusal refusal;
     if (session != NULL && session->secret.size > 0 &&
         has_secret(session, request->resume.secret) &&
-        text_equal(session->origin.principal, client_connection_principal(client->connection)))
+        text_equal(session->origin.principal, origin.principal) &&
+        (session->origin.gateway.size > 0 || origin.gateway.size == 0) &&
+        callers_check(&master->context, client->connection, &origin, &refusal) == PAWL_OK)
         lease_extend(&master->leases, session->lease, now(master));
 }
 
@@ -217,7 +254,8 @@ static bool await_sweep(struct master *master, const struct session *session,
                         struct master_client *client, uint32_t id)
 {
     struct master_session *own = master_session_of(session);
-    if (!text_equal(session->origin.principal, client_connection_principal(client->connection)))
+    if (!text_equal(acting_holder(&session->origin),
+                    client_connection_principal(client->connection)))
         return false;
     if (own->closing) {
         struct client_connection *waiting = mailbox_connection(&own->mailbox);
@@ -245,9 +283,9 @@ static struct master_session *session_for(struct master *master, struct master_c
     }
     struct master_session *own = master_session_of(session);
     if (own->mailbox.client == client) return own;
-    if (!text_equal(session->origin.principal, client_connection_principal(client->connection))) {
-        struct refusal refusal;
-        refuse(&refusal, PAWL_DENIED, "that session belongs to another principal");
+    struct refusal refusal;
+    if (callers_check(&master->context, client->connection, &session->origin, &refusal) !=
+        PAWL_OK) {
         reply_refusal(client->connection, id, &refusal.failure);
         return NULL;
     }
@@ -259,7 +297,8 @@ static struct master_session *session_for(struct master *master, struct master_c
 void master_on_request(struct master *master, struct client_connection *connection,
                        const struct rpc_message *message, const struct request *request)
 {
-    struct master_client *client = master_client_of(connection);
+    struct master_client *client =
+        master_client_of(&master->context.frontend->admission, connection);
     if (request->epoch != master->epoch) {
         reply_status(connection, message->id, PAWL_WRONG_EPOCH, master->epoch);
         return;
@@ -314,6 +353,14 @@ void master_on_closed(struct master *master, struct client_connection *connectio
 static void answer_creator(struct master *master, struct master_session *own,
                            struct creator creator, enum method method)
 {
+    const struct session *session = own->mailbox.session;
+    struct refusal refusal;
+    /* A caller may have become a stranger while the entry was in the log. */
+    if (callers_check(&master->context, creator.client->connection, &session->origin, &refusal) !=
+        PAWL_OK) {
+        reply_refusal(creator.client->connection, creator.id, &refusal.failure);
+        return;
+    }
     /* A late copy of the request, on an older connection, must not take the session back there. */
     const struct master_client *current = own->mailbox.client;
     if (own->attempt == 0 &&
@@ -321,7 +368,6 @@ static void answer_creator(struct master *master, struct master_session *own,
         attach(master, own, creator.client);
     /* Extend the lease only on the session's current connection. Cache invalidations travel on it,
      * so a renewal on another could let the client keep a stale copy. */
-    const struct session *session = own->mailbox.session;
     struct result result = {.session = session->id,
                             .epoch = master->epoch,
                             .position = session->results.applied,
@@ -391,6 +437,7 @@ static void on_changed(void *context, const struct applied_change *change)
     struct master *master = context;
     struct master_session *own = master_session_of(change->session);
     enum method method = change->request->method;
+    review_callers_if_due(master);
     audit_trail_on_change(&master->context, change);
     if (method == METHOD_CLOSE)
         cache_on_handle_closed(master->cache, &own->copies, change->request->handle);
@@ -409,6 +456,7 @@ static void on_revoked(void *context)
 {
     struct master *master = context;
     admission_close_revoked(&master->context.frontend->admission);
+    review_callers(master);
 }
 
 static void on_evicted(void *context, struct session *session)
@@ -457,6 +505,7 @@ bool master_apply(struct master *master, struct bytes batch)
     const struct master_context *context = &master->context;
     if (!machine_apply(context->machine, context->version->cell_version, batch, &master->observer))
         return false;
+    review_callers_if_due(master);
     batches_on_applied(&master->batches, master->context.runtime->now_ms);
     struct woken_sessions woken;
     watches_wake(&master->watches, &woken);
@@ -526,6 +575,7 @@ static void expire_lapsed(struct master *master, uint64_t input_delay_ms)
 void master_on_time(struct master *master, uint64_t input_delay_ms, bool paced)
 {
     master->changes.paced = paced;
+    review_callers_if_due(master);
     renewals_on_time(&master->renewals);
     cache_on_time(master->cache, now(master));
     if (leases_end_former(&master->leases, now(master))) wake(&master->blocked);
@@ -704,6 +754,7 @@ struct master *master_create(const struct master_context *context, uint64_t epoc
     };
     TAILQ_INIT(&master->blocked.places);
     TAILQ_INIT(&master->sending.places);
+    TAILQ_INIT(&master->acting.places);
 
     struct batches *batches = &master->batches;
     batches_init(batches, settings->batch_bytes, settings->gather_ms);

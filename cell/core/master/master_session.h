@@ -21,8 +21,9 @@ struct master_session {
     struct session_renewals renewals;
     struct session_copies copies;
     struct session_cleanup cleanup;
-    struct session_place blocked; /* In the master's queue of that name, as is the next. */
+    struct session_place blocked; /* In the master's queue of that name, as are the next two. */
     struct session_place sending;
+    struct session_place acting;
     uint64_t attempt; /* Of its latest attach in this epoch; zero before the first. */
     bool closing;     /* The reply to close_session is waiting for the last sweep. */
     bool closed_late; /* That request found the session ended, so the reply is a refusal. */

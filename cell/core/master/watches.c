@@ -105,7 +105,7 @@ static void put_to_sleep(struct watch *watch)
 static enum pawl_status check_limits(const struct watches *watches, const struct mailbox *mailbox,
                                      size_t price, struct refusal *refusal)
 {
-    const struct master_principal *principal = mailbox->client->principal;
+    const struct master_principal *principal = mailbox->principal;
     struct text name = mailbox->session->origin.principal;
     uint64_t limit = handles_quota(watches->context->handles, name).watches;
     if (principal->watches >= limit)
@@ -129,8 +129,8 @@ enum pawl_status watches_add(struct watches *watches, struct watch_set *own,
     watches_remove(watches, own, request->watch.id);
     size_t price = WATCH_PRICE + request->path.size;
     RETURN_IF_FAILED(check_limits(watches, own->mailbox, price, refusal));
-    own->mailbox->client->principal->watches++;
-    own->mailbox->client->principal->watch_bytes += price;
+    own->mailbox->principal->watches++;
+    own->mailbox->principal->watch_bytes += price;
     watches->context->statistics->watches++;
     watches->bytes += price;
 
@@ -152,8 +152,8 @@ static void remove_watch(struct watches *watches, struct watch *watch)
 {
     struct watch_set *own = watch->owner;
     size_t price = WATCH_PRICE + watch->watched->path.size;
-    own->mailbox->client->principal->watches--;
-    own->mailbox->client->principal->watch_bytes -= price;
+    own->mailbox->principal->watches--;
+    own->mailbox->principal->watch_bytes -= price;
     watches->context->statistics->watches--;
     watches->bytes -= price;
 

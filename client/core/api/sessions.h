@@ -21,6 +21,11 @@ struct session_settings {
     uint64_t resume;
     /* It is renewed only by client_session_renew, and as it attaches to a new connection. */
     bool renews_on_request;
+    /* The principal whose session it is, if this client is a gateway that acts for it; and when the
+     * certificate that it showed was issued. The call fails with PAWL_DENIED if the cell does not
+     * allow that, and the session ends as soon as the cell no longer does. */
+    struct text caller;
+    uint64_t caller_issued_us;
 };
 
 /* Sends a renewal at the next flush that has a master, in one write with those of other sessions.

@@ -261,6 +261,10 @@ struct client_session *client_sessions_on_notice(struct client_sessions *session
         on_evicted(session);
     else if (notice->status == PAWL_SESSION_MOVED)
         client_session_end(session, client_failure(PAWL_SESSION_MOVED, NULL));
+    else if (notice->status == PAWL_DENIED)
+        client_session_end(
+            session,
+            client_failure(PAWL_SESSION_EXPIRED, "the gateway may no longer act for this caller"));
     else
         client_session_end(session, client_failure(PAWL_SESSION_EXPIRED,
                                                    "the session expired: its lease ran out"));

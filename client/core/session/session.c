@@ -53,6 +53,7 @@ static void free_list(struct client_session_list *list)
         free(session->why_ended);
         free(session->label);
         free(session->host);
+        free(session->caller);
         session->sessions->listener->free(session);
     }
 }
@@ -190,6 +191,8 @@ static void init(struct client_session *session, struct client_sessions *session
     session->grace_ms = settings->grace_ms != 0 ? settings->grace_ms : PAWL_DEFAULT_GRACE_MS;
     session->label = text_copy(settings->label);
     session->host = settings->host.size > 0 ? text_copy(settings->host) : NULL;
+    session->caller = settings->caller.size > 0 ? text_copy(settings->caller) : NULL;
+    session->caller_issued_us = settings->caller_issued_us;
     session->renews_on_request = settings->renews_on_request;
     client_session_draw_nonce(session);
     client_queue_init(&session->queue, &sessions->queues, settings->number);
@@ -207,6 +210,10 @@ struct request client_session_opening_request(const struct client_session *sessi
     struct origin origin = {.host = text_of(session->host != NULL ? session->host : sessions->host),
                             .pid = sessions->pid,
                             .label = text_of(session->label)};
+    if (session->caller != NULL) {
+        origin.principal = text_of(session->caller);
+        origin.issued_us = session->caller_issued_us;
+    }
     struct bytes secret = client_session_secret(session);
     if (session->tenancy != 0)
         return (struct request){METHOD_RESUME, .session = session->target,
@@ -220,7 +227,7 @@ static enum pawl_status check_settings(const struct client_session *session,
                                        const struct session_settings *settings,
                                        struct refusal *refusal)
 {
-    struct origin origin = {.host = settings->host, .label = settings->label};
+    struct origin origin = {settings->caller, settings->host, .label = settings->label};
     struct request request = {.method = METHOD_CREATE_SESSION,
                               .create_session = {bytes_of(session->nonce, sizeof session->nonce),
                                                  session->lease_ms, origin, settings->secret}};

@@ -41,7 +41,9 @@ struct client_session {
     uint64_t id;
     uint64_t nonce[2]; /* Lets the master recognize a creation that is sent again. */
     char *label;
-    char *host; /* NULL for the client's. */
+    char *host;   /* NULL for the client's. */
+    char *caller; /* NULL for the client's own principal. */
+    uint64_t caller_issued_us;
     uint8_t secret[PAWL_SECRET_SIZE];
     bool has_secret;
     uint64_t target;       /* The id that it is resuming; zero once it is open, or if it is new. */

@@ -211,6 +211,7 @@ class pawl_session_entry(Structure):
         ("handles", c_uint64),
         *_ORIGIN,
         ("evicted", c_uint32),
+        ("gateway", c_char_p),
     ]
 
 

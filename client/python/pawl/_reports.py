@@ -51,6 +51,7 @@ class SessionEntry:
     label: str
     pid: int
     evicted: bool
+    gateway: str
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -45,6 +45,7 @@ struct actor {
     uint64_t due;
     uint64_t renewal_due;
     struct session_key wanted; /* What it resumes next, if anything. */
+    const char *caller;        /* Whom its next session is for; NULL for its own principal. */
     bool only_reads;
     bool paused; /* Then it follows no call up with another. */
 };
@@ -79,6 +80,7 @@ void ported_set_counters(struct actor *actor);
 void tenancy_open(struct actor *actor);
 /* Leaves its session, to resume that or another actor's. */
 void tenancy_move(struct actor *actor);
+void tenancy_act_for_another(struct actor *actor);
 /* Renews a session that needs asking, and returns when it next will. */
 uint64_t tenancy_renew(struct actor *actor);
 

@@ -9,7 +9,9 @@ static struct bytes new_secret(const struct actor *actor)
 static struct session_key key_of(const struct sim_session *session)
 {
     if (session->secret.size == 0 || session->model == NULL) return (struct session_key){0};
-    return (struct session_key){session->model->id, session->secret, session->client->principal};
+    return (struct session_key){session->model->id, session->secret,
+                                session->caller.size > 0 ? session->caller.data
+                                                         : session->client->principal};
 }
 
 static struct session_key *any_key(const struct actor *actor)
@@ -39,6 +41,8 @@ void tenancy_open(struct actor *actor)
     if (settings.resume == 0 && !actor->only_reads &&
         chance(actor, actor->habits->secret_percent) && tries_version_2(actor))
         settings.secret = new_secret(actor);
+    if (actor->caller != NULL) settings.caller = text_of(actor->caller);
+    actor->caller = NULL;
     actor->session = sim_session_start(actor->client, settings);
     actor->session->opening->then = then_share_key;
     actor->session->opening->context = actor;
@@ -92,8 +96,26 @@ void tenancy_move(struct actor *actor)
         return;
     if (chance(actor, 10)) key.secret = new_secret(actor);
     actor->wanted = key;
+    if (!actor->client->sheltered && strcmp(key.principal, actor->client->principal) != 0 &&
+        chance(actor, 50))
+        actor->caller = key.principal;
     if (actor->session->renews_on_request && chance(actor, 50)) sim_session_renew(actor->session);
     sim_session_abandon(actor->session);
+}
+
+void tenancy_act_for_another(struct actor *actor)
+{
+    static const char *const gateways[] = {"bob\n", "admin\nbob\n", "ann\n", "ann\nbob\n", ""};
+    static const char *const callers[] = {"ann", "ann", "bob", "admin"};
+    if (actor->client->sheltered || chance(actor, 50)) {
+        const char *contents = gateways[draw_below(actor->world, COUNT_OF(gateways))];
+        submit(actor, NULL,
+               (struct request){METHOD_SET, .path = TEXT("/pawl/acl/role.gateway"),
+                                .flags = PAWL_CREATE, .contents = text_bytes(text_of(contents))});
+    } else if (tries_version_2(actor)) {
+        actor->caller = callers[draw_below(actor->world, COUNT_OF(callers))];
+        sim_session_close(actor->session);
+    }
 }
 
 uint64_t tenancy_renew(struct actor *actor)

@@ -62,6 +62,7 @@ struct sim_session *sim_session_start(struct sim_client *client, struct session_
     session->lease_ms = settings.lease_ms != 0 ? settings.lease_ms : PAWL_DEFAULT_LEASE_MS;
     session->grace_ms = settings.grace_ms != 0 ? settings.grace_ms : PAWL_DEFAULT_GRACE_MS;
     session->secret = sim_keep(sim, settings.secret);
+    session->caller = settings.caller;
     session->renews_on_request = settings.renews_on_request;
     /* By its label the referee knows it in the log. */
     char label[24];
@@ -69,6 +70,7 @@ struct sim_session *sim_session_start(struct sim_client *client, struct session_
     VECTOR_PUSH(sim->sessions, session);
     VECTOR_PUSH(client->sessions, session);
     struct request request = {METHOD_CREATE_SESSION, .create_session.lease_ms = settings.lease_ms,
+                              .create_session.origin.principal = settings.caller,
                               .create_session.secret = settings.secret};
     if (settings.resume != 0)
         request = (struct request){METHOD_RESUME, .session = settings.resume,

@@ -41,6 +41,7 @@ struct sim_session {
     uint32_t lease_ms;
     uint32_t grace_ms;
     struct bytes secret;
+    struct text caller; /* Empty unless its client acts for another principal. */
     bool renews_on_request;
     uint64_t handles_opened;
     bool poisoned;

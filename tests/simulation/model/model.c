@@ -446,6 +446,9 @@ static uint64_t try_change(struct model *model, struct model_session *session,
         return REFUSAL(PAWL_SESSION_EVICTED);
     if ((request->flags & PAWL_CACHE) != 0 && session->secret.size > 0)
         return REFUSAL(PAWL_INVALID);
+    if (method != METHOD_RELEASE && method != METHOD_CLOSE &&
+        acting_forbids(model, session, request))
+        return REFUSAL(PAWL_DENIED);
     if (method != METHOD_SET_SEQUENCER && request->sequencer.size > 0 &&
         !locks_sequencer_stands(model, request->sequencer))
         return REFUSAL(PAWL_STALE_SEQUENCER);
@@ -481,6 +484,7 @@ uint64_t model_change(struct model *model, struct model_session *session,
     if (request->method == METHOD_SET_COUNTERS) result->revision = model->totals.revision;
     if (refusals == 0) {
         paths_commit(model);
+        if (text_equal(request->path, TEXT("/pawl/acl/role.gateway"))) acting_note_barred(model);
     } else {
         paths_undo(model);
         model->totals.revision--;

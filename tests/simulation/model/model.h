@@ -101,6 +101,8 @@ struct model_session {
     bool evicted;
     bool expired;
     struct model_account *account;
+    struct text gateway; /* Empty unless one holds it for the account's principal. */
+    bool was_barred;     /* At some time its gateway could not act for that principal. */
     uint32_t lease_ms;
     uint64_t nonce;  /* A checksum of it. */
     uint64_t number; /* Of its last change. */
@@ -217,6 +219,9 @@ struct model_session *model_open_session(struct model *model, struct text princi
                                          uint32_t lease_ms, uint64_t last_number);
 void model_resume(struct model *model, struct model_session *session, uint64_t tenancy,
                   uint32_t lease_ms);
+/* True for an empty gateway. */
+bool model_may_act(const struct model *model, struct text gateway, struct text caller);
+bool model_is_barred(const struct model *model, const struct model_session *session);
 /* A result lasts until the next call. */
 uint64_t model_change(struct model *model, struct model_session *session,
                       const struct request *request, struct result *result);

@@ -66,6 +66,11 @@ bool queues_is_lone_take(const struct request *request);
 bool queues_lack_item(const struct model_handle *handle);
 uint64_t queues_forbid_waiting(const struct model *model, const struct model_handle *handle);
 
+/* acting.c: sessions that gateways hold for callers */
+bool acting_forbids(const struct model *model, const struct model_session *session,
+                    const struct request *request);
+void acting_note_barred(struct model *model);
+
 /* access.c: ACL names and their grants */
 bool access_lists(const struct model *model, struct text name, struct text principal);
 /* The same, whatever the ACL files other than admin's hold. */

@@ -25,6 +25,7 @@ bool model_needs_version_2(const struct request *request)
            (method == METHOD_WATCH && (request->flags & PAWL_CACHE) != 0) ||
            (method == METHOD_SET_QUOTA && text_equal(request->principal, TEXT("*"))) ||
            (method == METHOD_CREATE_SESSION && request->create_session.secret.size > 0) ||
+           (method == METHOD_CREATE_SESSION && request->create_session.origin.principal.size > 0) ||
            (method == METHOD_CREATE &&
             (request->create.ttl_ms != 0 || request->create.acl_list.count > 0)) ||
            (method == METHOD_TRANSACT &&

@@ -114,7 +114,8 @@ static void allow_present(struct referee *referee, struct sim_call *call)
     }
     struct result result = {0};
     const struct model_session *session = call->session->model;
-    if (call->session->moved && !is_caching(call)) return;
+    if ((call->session->moved || model_is_barred(referee->model, session)) && !is_caching(call))
+        return;
     if (session->evicted && session->state == MODEL_LIVE) {
         calls_allow(referee, call, REFUSAL(PAWL_SESSION_EVICTED), NULL);
         if (!is_caching(call)) return;
@@ -273,7 +274,7 @@ bool calls_session_is_over(const struct sim_session *session)
 {
     return session->core == NULL || session->state == PAWL_EVENT_EXPIRED || session->moved ||
            session->displaced || session->model == NULL || session->model->state >= MODEL_ENDED ||
-           session_ran_out(session);
+           session->model->was_barred || session_ran_out(session);
 }
 
 /* Whether the library may say so by itself, with no word from the model's side. */

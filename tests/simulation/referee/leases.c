@@ -140,6 +140,8 @@ static void check_session_event(struct referee *referee, struct sim_session *ses
     } else if (event->type == PAWL_EVENT_EXPIRED && event->status == PAWL_SESSION_MOVED) {
         right = right && (session->moved || session->displaced);
         tally_path(referee->sim->tally, "told_of_move", 1);
+    } else if (event->type == PAWL_EVENT_EXPIRED && model != NULL && model->was_barred) {
+        tally_path(referee->sim->tally, "gateway_cut_off", 1);
     } else if (event->type == PAWL_EVENT_EXPIRED && model != NULL && model->state < MODEL_ENDED) {
         right = right && (session_ran_out(session) || model->evicted || session->core == NULL);
         tally_path(referee->sim->tally, "grace_ran_out", 1);
@@ -193,7 +195,8 @@ static const char *unsettled_session(struct referee *referee, struct sim_session
 {
     if (!session->opening->done) return "a session is still opening";
     if (session->model == NULL || session->state == PAWL_EVENT_EXPIRED) return NULL;
-    if (session->model->state != MODEL_LIVE || session->model->evicted || session->moved)
+    if (session->model->state != MODEL_LIVE || session->model->evicted || session->moved ||
+        model_is_barred(referee->model, session->model))
         return "a client has not heard that its session has ended";
     if (session->state == PAWL_EVENT_JEOPARDY) return "a session is still in jeopardy";
     for (size_t i = 0; i < session->calls.count; i++)

@@ -15,8 +15,11 @@ static struct sim_session *find_asker(struct referee *referee, const struct sess
     }
     REQUIRE(referee->world, index < referee->sim->sessions.count, "nobody asked for a session");
     struct sim_session *session = referee->sim->sessions.items[index];
+    struct text own = text_of(session->client->principal);
+    bool acts = session->caller.size > 0;
     REQUIRE(referee->world,
-            text_equal(terms->origin.principal, text_of(session->client->principal)) &&
+            text_equal(terms->origin.principal, acts ? session->caller : own) &&
+                text_equal(terms->origin.gateway, acts ? own : TEXT("")) &&
                 terms->lease_ms == session->lease_ms,
             "the session of call %" PRIu64 " has the wrong terms", session->opening->serial);
     return session;
@@ -35,6 +38,7 @@ void openings_on_create(struct referee *referee, const struct entry *entry)
     struct sim_session *asker = find_asker(referee, terms);
     REQUIRE(referee->world, terms->secret.size == 0 || model->cell_version >= CELL_VERSION_2,
             "a secret was logged at cell version 1");
+    if (!model_may_act(model, terms->origin.gateway, terms->origin.principal)) return;
     /* A retry finds the first, for as long as anything of it is left. */
     uint64_t nonce = hash_checksum(terms->nonce);
     for (size_t i = 0; i < model->sessions.count; i++)
@@ -49,7 +53,9 @@ void openings_on_create(struct referee *referee, const struct entry *entry)
     }
     made->nonce = nonce;
     made->secret = model_keep(model, terms->secret);
+    made->gateway = bytes_text(model_keep(model, text_bytes(terms->origin.gateway)));
     made->owner = asker;
+    tally_path(referee->sim->tally, "acted_for_a_caller", made->gateway.size > 0);
 }
 
 static void hand_over(struct referee *referee, struct model_session *session,
@@ -86,7 +92,9 @@ void openings_on_resume(struct referee *referee, const struct entry *entry)
     struct model_session *session = model_session(referee->model, entry->session);
     bool is_found = session != NULL && session->state == MODEL_LIVE && session->secret.size > 0 &&
                     bytes_equal(session->secret, terms->secret);
-    if (!is_found || !text_equal(session->account->principal, terms->origin.principal)) {
+    if (!model_may_act(referee->model, terms->origin.gateway, terms->origin.principal)) return;
+    if (!is_found || !text_equal(session->account->principal, terms->origin.principal) ||
+        (session->gateway.size == 0 && terms->origin.gateway.size > 0)) {
         refuse_opening(referee, asker, is_found ? PAWL_DENIED : PAWL_SESSION_EXPIRED);
         tally_path(referee->sim->tally, "resume_refused", 1);
     } else if (session->evicted) {
@@ -95,6 +103,8 @@ void openings_on_resume(struct referee *referee, const struct entry *entry)
         tally_path(referee->sim->tally, "resume_repeated", 1);
     } else {
         hand_over(referee, session, asker);
+        session->gateway =
+            bytes_text(model_keep(referee->model, text_bytes(terms->origin.gateway)));
         model_resume(referee->model, session, entry->tenancy, terms->lease_ms);
     }
 }
@@ -104,6 +114,11 @@ void openings_on_outcome(struct referee *referee, struct sim_call *call,
 {
     struct sim_session *session = call->session;
     bool resumes = call->request.method == METHOD_RESUME;
+    /* A deposed master refuses a gateway by the roles that it knows, without the log. */
+    if (call->status == PAWL_DENIED && session->caller.size > 0) {
+        tally_path(referee->sim->tally, "gateway_refused", 1);
+        return;
+    }
     if (call->status != PAWL_OK) {
         REQUIRE(referee->world,
                 calls_may_be_refused(call) || session->core == NULL || session->poisoned ||

@@ -44,10 +44,14 @@ static void add_entry(struct sheet *sheet, json_t *object, char *cells)
     } else {
         char *host = escaped(text_bytes(text_of(text_at(object, "host"))));
         char *label = escaped(text_bytes(text_of(text_at(object, "label"))));
+        const char *gateway = text_at(object, "gateway");
+        char *who = memory_format("%s%s%s", text_at(object, "principal"),
+                                  gateway != NULL ? " via " : "", gateway != NULL ? gateway : "");
         if (sheet->table.count == 0) table_row(&sheet->table, "%s", sheet->headings);
         table_row(&sheet->table, "%s\t%" PRIu64 "\t%s\t%s\t%" PRIu64 "\t%s\t%s", cells,
-                  number_at(object, "session"), text_at(object, "principal"), host,
-                  number_at(object, "pid"), age_words(number_at(object, "age_ms")).text, label);
+                  number_at(object, "session"), who, host, number_at(object, "pid"),
+                  age_words(number_at(object, "age_ms")).text, label);
+        free(who);
         free(host);
         free(label);
     }

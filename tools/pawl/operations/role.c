@@ -117,9 +117,10 @@ const struct command role_grant_command = {
     .summary = "Let a principal do one job that would need an administrator",
     .details = "ROLE is one of four. \"audit\" reads the whole audit trail. \"backup\" takes "
                "backups, which hold all "
-               "contents. \"gateway\" vouches for its clients' addresses and certificates. "
+               "contents. \"gateway\" acts for its callers, so it may do all that any ordinary "
+               "principal may. "
                "\"monitor\" lists everyone's sessions, locks and quotas, and sees no contents. No "
-               "role lets a principal change a node, or become an administrator.",
+               "role lets a principal become an administrator.",
     .example = "pawl role grant vault-host backup\npawl role grant grafana monitor",
     .traits = COMMAND_CONNECTS | COMMAND_REPORTS,
     .operands = ROLE_OPERANDS,

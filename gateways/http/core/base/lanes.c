@@ -28,8 +28,8 @@ struct http_lane {
 
 struct session_settings http_session_settings(const struct http_caller *caller)
 {
-    (void)caller;
-    return (struct session_settings){0};
+    return (struct session_settings){.caller = caller->principal,
+                                     .caller_issued_us = caller->issued_us};
 }
 
 static void retire(struct http_lane *lane)
