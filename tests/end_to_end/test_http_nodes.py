@@ -191,7 +191,9 @@ def test_a_transaction_runs_one_branch_and_reports_as_the_command_does(shared_ce
     assert web.get("/v1/nodes/a?raw").body == b"\xff"
 
 
-@pytest.mark.parametrize("count, limit", [(25, 10), pytest.param(200_000, 2000, marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    "count, limit", [(25, 10), pytest.param(200_000, 2000, marks=pytest.mark.long)]
+)
 def test_a_directory_is_listed_in_pages_of_one_revision(make_cell, count, limit):
     web = Http(HttpGateway(make_cell(replicas=1)).start())
     names = [f"{number:06} &+" for number in range(count)]

@@ -21,7 +21,9 @@ def test_only_a_whole_revision_moves_the_id_so_a_resumed_watch_misses_nothing(sh
     with web.events("/v1/watch/?recursive") as cut_off:
         start = cut_off.block().id
     forged = "x\n\nid: 1\rdata: {}"
-    both = [{"op": "set", "path": name, "value": forged, "parents": True} for name in ("/a", "/d/b")]
+    both = [
+        {"op": "set", "path": name, "value": forged, "parents": True} for name in ("/a", "/d/b")
+    ]
     revision = web.post("/v1/txn", {"then": both}).json["revision"]
     deleted = web.delete("/v1/nodes/a").json["revision"]
 
