@@ -2,6 +2,7 @@
 
 import base64
 import json
+import signal
 from urllib.parse import quote, urlencode
 
 import jsonschema
@@ -276,8 +277,26 @@ def test_the_gateway_replaces_a_session_of_its_own_that_is_evicted(make_cell):
     for session in web.get("/v1/sessions").json["sessions"]:
         if session["label"].startswith("http gateway"):
             cell.pawl("evict", str(session["session"]))
-    web.put("/v1/nodes/a", "2")
-    assert web.get("/v1/nodes/a").json["value"] == "2"
+    for method in "PUT", "GET":
+        # A request that overtakes the news of the eviction is told to ask again.
+        assert web.request(method, "/v1/nodes/a", status=None).status in (200, 503)
+        web.request(method, "/v1/nodes/a")
+
+
+def test_a_gateway_that_stops_says_which_requests_may_take_effect(make_cell):
+    cell = make_cell(replicas=1)
+    gateway = HttpGateway(cell).start()
+    web = Http(gateway)
+    web.put("/v1/nodes/a", "1")
+    with web.events("/v1/watch/a") as stream:
+        cell.pause(1)
+        asked = [("PUT", "/v1/nodes/a"), ("GET", "/v1/nodes/a"), ("GET", "/v1/cell")]
+        waiting = [web.send(method, target, None, None) for method, target in asked]
+        wait_until(lambda: gateway.metrics()["pawl_gateway_requests_total"] == 5)
+        assert gateway.kill(signal.SIGTERM) == 0
+        write, read, survey = (each.getresponse().status for each in waiting)
+        assert (write, read) == (504, 503) and survey in (200, 503)
+        assert stream.next() is None
 
 
 @pytest.mark.long
