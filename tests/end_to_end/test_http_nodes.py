@@ -2,13 +2,14 @@
 
 import base64
 import json
+import re
 import signal
 from urllib.parse import quote, urlencode
 
 import jsonschema
 import pytest
 
-from harness import openapi, wait_until
+from harness import ROOT, openapi, wait_until
 from harness.http_client import Http
 from harness.http_gateway import HttpGateway
 
@@ -333,3 +334,14 @@ def test_an_answer_that_the_description_lacks_fails_a_test():
     ]:
         with pytest.raises((AssertionError, jsonschema.ValidationError)):
             openapi.check("DELETE", target, None, status, headers, body)
+
+
+def test_the_requests_in_the_manual_work_with_curl(shared_cell, path, tmp_path):
+    shared_cell.pawl("mkdir", path)
+    gateway = HttpGateway(shared_cell, "--root", path, token_file=tmp_path / "token").start()
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/use/http.md").read_text(), re.S)
+    script = re.sub(r"(?m)^(pawl-gateway|web 'watch).*", "", "".join(blocks))
+    script = script.replace("127.0.0.1:8080", gateway.address)
+    shown = shared_cell.run("bash", "-c", f"cd {tmp_path}\n{script}").stdout
+    written, read, swapped = map(json.loads, shown.splitlines())
+    assert written["created"] and read["value"] == "blue" and swapped["succeeded"]
