@@ -58,6 +58,7 @@ struct sim_session {
     bool moved;            /* The log has since given its session to another. */
     uint64_t watched;      /* The most that client_session_watched_revision has promised. */
     uint64_t watched_owed; /* What that must soon reach. */
+    unsigned spare_stand_ins; /* Each was matched with a call that may never have been sent. */
     bool reading;
     VECTOR_OF(struct sim_call *) calls; /* Changes not yet applied and reads not yet ended. */
 };

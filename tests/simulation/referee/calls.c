@@ -240,9 +240,12 @@ struct sim_call *calls_match(struct referee *referee, struct sim_session *sessio
             request->number, request->session);
     size_t index = 0;
     bool found = false;
+    unsigned spare = session->spare_stand_ins;
     for (; index < session->calls.count; index++) {
-        found = is_same(referee, session->calls.items[index], request);
-        if (found || holds_back(session->calls.items[index])) break;
+        const struct sim_call *next = session->calls.items[index];
+        found = is_same(referee, next, request);
+        if (found || (holds_back(next) && (!next->too_new || spare == 0))) break;
+        spare -= holds_back(next);
     }
     if (!found) {
         /* The library lets go for a caller that gave up. */
@@ -255,6 +258,8 @@ struct sim_call *calls_match(struct referee *referee, struct sim_session *sessio
     }
     struct sim_call *call = session->calls.items[index];
     call->applied = !is_stand_in(request);
+    /* Stand-ins all look alike, so that of a later call may be taken for a poisoned one's. */
+    session->spare_stand_ins = spare + (!call->applied && call->status == PAWL_POISONED);
     if (request->method == METHOD_ACQUIRE) call->handle->asking = call;
     /* The reads before it may see nothing from here on. */
     for (size_t i = 0; i <= index; i++) session->calls.items[i]->listed = false;

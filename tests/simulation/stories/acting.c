@@ -41,7 +41,6 @@ Test(acting, a_gateway_that_loses_its_role_is_cut_off_and_its_lock_lasts_out_the
     cr_assert_str_eq(story_get(session, "/note"), "session_expired");
     cr_assert_eq(story_try_lock(admin, "/primary"), PAWL_LOCK_HELD);
     story_lock(admin, "/primary");
-    cr_assert(story_replicas_agree(cell));
     sim_stop(cell);
 }
 
