@@ -1,8 +1,9 @@
 """Five-replica clusters on loopback, run from the current folder: ZooKeeper, etcd, and Pawl behind
-its ZooKeeper gateways."""
+its ZooKeeper or HTTP gateways."""
 
 import json
 import os
+import secrets
 import shutil
 import socket
 import subprocess
@@ -72,8 +73,8 @@ class Cluster(ABC):
         """Builds the load generators."""
 
     @abstractmethod
-    def generator(self, mode: str, depth: int) -> str:
-        """The program that gets the most out of it for that load."""
+    def generator(self, mode: str, depth: int) -> list[str]:
+        """The command that gets the most out of it for that load."""
 
     @abstractmethod
     def command(self, number: int) -> list[str]:
@@ -119,8 +120,9 @@ class ZooKeeper(Cluster):
         compile_c("zookeeper_load", "-lzookeeper_mt")
         compile_c("zookeeper_wire")
 
-    def generator(self, mode: str, depth: int) -> str:
-        return "./zookeeper_wire" if mode in ("read", "write") and depth > 1 else "./zookeeper_load"
+    def generator(self, mode: str, depth: int) -> list[str]:
+        is_pipelined = mode in ("read", "write") and depth > 1
+        return ["./zookeeper_wire" if is_pipelined else "./zookeeper_load"]
 
     def command(self, number: int) -> list[str]:
         folder = Path(str(number)).absolute()
@@ -154,11 +156,9 @@ class ZooKeeper(Cluster):
         return b"Mode: leader" in reply if b"Mode: " in reply else None
 
 
-class Gateways(ZooKeeper):
-    """Pawl under ZooKeeper's loads. Each replica has a gateway, which counts as part of it."""
+class CellWithGateways(Cluster):
+    """Each replica has a gateway, which counts as part of it."""
 
-    name = "Pawl's gateway"
-    warmup_seconds = 10  # As for pawl-bench.
     GATEWAY = 10  # Replica n's gateway is the process with this number plus n.
 
     def __init__(self, programs: Path) -> None:
@@ -167,6 +167,10 @@ class Gateways(ZooKeeper):
         addresses = ",".join(f"{HOST}:{PEER + number}" for number in REPLICAS)
         command = [str(programs / "pawl"), "init", "cell", "--replicas", addresses]
         subprocess.run(command, check=True, capture_output=True)
+
+    @abstractmethod
+    def gateway_arguments(self, number: int) -> list[str]:
+        """The protocol, and its own options."""
 
     def with_gateways(self, numbers: Iterable[int]) -> list[int]:
         return [number + offset for number in numbers for offset in (0, self.GATEWAY)]
@@ -180,39 +184,73 @@ class Gateways(ZooKeeper):
     def command(self, number: int) -> list[str]:
         if number in REPLICAS:
             return [str(self.programs / "pawld"), "--config", f"cell/replica-{number}/pawld.conf"]
-        options = f"--listen {HOST}:{CLIENT + number - self.GATEWAY} --config cell/client.conf"
-        return [str(self.programs / "pawl-gateway"), "zookeeper", *options.split()]
+        number -= self.GATEWAY
+        options = f"--listen {HOST}:{CLIENT + number} --config cell/client.conf".split()
+        return [str(self.programs / "pawl-gateway"), *self.gateway_arguments(number), *options]
 
     def is_leader(self, number: int) -> Optional[bool]:
-        if super().is_leader(number) is None:
-            return None
         arguments = "status --check --json --timeout 2s --config cell/client.conf".split()
         status = subprocess.run([str(self.programs / "pawl"), *arguments], capture_output=True)
         return None if status.returncode else bool(json.loads(status.stdout)["master"] == number)
 
 
+class Gateways(CellWithGateways, ZooKeeper):
+    """Pawl under ZooKeeper's loads."""
+
+    name = "Pawl's gateway"
+    warmup_seconds = 10  # As for pawl-bench.
+
+    def gateway_arguments(self, number: int) -> list[str]:
+        return ["zookeeper"]
+
+    def is_leader(self, number: int) -> Optional[bool]:
+        return None if ZooKeeper.is_leader(self, number) is None else super().is_leader(number)
+
+
+class HttpGateways(CellWithGateways):
+    name = "Pawl over HTTP"
+    warmup_seconds = 2
+
+    def build(self) -> None:
+        compile_c("http_load", "-lcrypto")
+        Path("token").touch(0o600)
+        Path("token").write_text(secrets.token_hex(32))
+
+    def generator(self, mode: str, depth: int) -> list[str]:
+        return ["./http_load", "token"]
+
+    def gateway_arguments(self, number: int) -> list[str]:
+        return ["http", "--token-file", "token", "--metrics", f"{HOST}:{EXTRA + number}"]
+
+    def is_leader(self, number: int) -> Optional[bool]:
+        reply = ask(EXTRA + number, b"GET /readyz HTTP/1.0\r\n\r\n")
+        return super().is_leader(number) if reply.split()[1:2] == [b"200"] else None
+
+
 class Etcd(Cluster):
     name = "etcd"
-    packages = ("etcd-server", "golang-go", "golang-etcd-server-dev")
+    packages: tuple[str, ...] = ("etcd-server", "golang-go", "golang-etcd-server-dev")
     warmup_seconds = 2
+    client_scheme = "https"
 
     def build(self) -> None:
         environment = dict(os.environ, GO111MODULE="off", GOPATH="/usr/share/gocode")
         command = ["go", "build", "-o", "etcd_load", str(SOURCE / "etcd_load.go")]
         subprocess.run(command, env=environment, check=True)
 
-    def generator(self, mode: str, depth: int) -> str:
-        return "./etcd_load"
+    def generator(self, mode: str, depth: int) -> list[str]:
+        return ["./etcd_load"]
 
     def command(self, number: int) -> list[str]:
-        client, peer = (f"https://{HOST}:{base + number}" for base in (CLIENT, PEER))
+        client = f"{self.client_scheme}://{HOST}:{CLIENT + number}"
+        peer = f"https://{HOST}:{PEER + number}"
         members = ",".join(f"{each}=https://{HOST}:{PEER + each}" for each in REPLICAS)
         flags = [f"name={number}", f"data-dir={number}", "logger=zap", "log-level=error"]
         flags += [f"listen-client-urls={client}", f"advertise-client-urls={client}"]
         flags += [f"listen-peer-urls={peer}", f"initial-advertise-peer-urls={peer}"]
         flags += [f"listen-metrics-urls=http://{HOST}:{EXTRA + number}"]
         flags += [f"quota-backend-bytes={8 << 30}", f"initial-cluster={members}"]
-        for link in ("", "peer-"):
+        for link in ("", "peer-") if self.client_scheme == "https" else ("peer-",):
             flags += [f"{link}cert-file=cert.pem", f"{link}key-file=key.pem"]
             flags += [f"{link}trusted-ca-file=cert.pem", f"{link}client-cert-auth"]
         return ["etcd", *("--" + flag for flag in flags)]
@@ -221,3 +259,17 @@ class Etcd(Cluster):
         reply = ask(EXTRA + number, b"GET /metrics HTTP/1.0\r\n\r\n")
         serving = b"\netcd_server_has_leader 1" in reply
         return b"\netcd_server_is_leader 1" in reply if serving else None
+
+
+class EtcdJson(Etcd):
+    """Each replica has the JSON gateway built in."""
+
+    name = "etcd over HTTP"
+    packages = ("etcd-server",)
+    client_scheme = "http"
+
+    def build(self) -> None:
+        compile_c("http_load", "-lcrypto")
+
+    def generator(self, mode: str, depth: int) -> list[str]:
+        return ["./http_load", "etcd"]

@@ -1,7 +1,7 @@
 """Measures Pawl and whichever of ZooKeeper and etcd are installed, one after the other.
 
 It prints a JSON line for each result, and then rewrites the tables in docs/operate/performance.md
-and the chart beside it. It takes about twenty minutes, in which nothing else should run; it says
+and the chart beside it. It takes about twenty-five minutes, in which nothing else should run; it says
 so if something did.
 """
 
@@ -21,7 +21,7 @@ from typing import Callable, Iterator
 import machine
 import peers
 import report
-from clusters import Cluster, Etcd, Gateways, ZooKeeper
+from clusters import Cluster, Etcd, EtcdJson, Gateways, HttpGateways, ZooKeeper
 
 DOCS = Path(__file__).resolve().parents[3] / "docs" / "operate"
 PEERS: list[type[Cluster]] = [ZooKeeper, Etcd]
@@ -65,7 +65,20 @@ def measure_cluster(
             yield {"system": f"{cluster.name} {version}", **result}
 
 
+def each_over_http(options: argparse.Namespace) -> Iterator[Iterator[peers.Result]]:
+    make = functools.partial(HttpGateways, Path(options.bench).parent)
+    workloads = [each for each in options.workloads if each in peers.HTTP_WORKLOADS]
+    yield measure_cluster(make, pawl_version(options), workloads, options)
+    if version := EtcdJson.version():
+        yield measure_cluster(EtcdJson, version, workloads, options)
+    else:
+        print(f"To measure {EtcdJson.name}, install {EtcdJson.packages[0]}", file=sys.stderr)
+
+
 def each_system(options: argparse.Namespace) -> Iterator[Iterator[peers.Result]]:
+    if options.http:
+        yield from each_over_http(options)
+        return
     if not options.gateway:
         yield measure_pawl(options)
     # The gateways need ZooKeeper's client library, for its load generator.
@@ -79,6 +92,8 @@ def each_system(options: argparse.Namespace) -> Iterator[Iterator[peers.Result]]
             yield measure_cluster(peer, version, options.workloads, options)
         else:
             print(f"To measure {peer.name}, install {' '.join(peer.packages)}", file=sys.stderr)
+    if options.is_whole and not options.gateway:
+        yield from each_over_http(options)
 
 
 def measure_all(options: argparse.Namespace) -> Iterator[peers.Result]:
@@ -97,7 +112,13 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "workloads", metavar="WORKLOAD", nargs="*", help="only these; the docs are then left alone"
     )
-    parser.add_argument(
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument(
+        "--http",
+        action="store_true",
+        help="only Pawl's HTTP gateways and etcd's JSON gateway, in under three minutes",
+    )
+    only.add_argument(
         "--gateway",
         action="store_true",
         help="only Pawl's ZooKeeper gateways and ZooKeeper, under ZooKeeper's loads",
@@ -113,6 +134,7 @@ def parse_options() -> argparse.Namespace:
     )
     options = parser.parse_intermixed_args()
     known = peers.GATEWAY_WORKLOADS if options.gateway else peers.WORKLOADS
+    known = peers.HTTP_WORKLOADS if options.http else known
     if not set(options.workloads) <= set(known):
         parser.error("a WORKLOAD is one of: " + " ".join(known))
     options.is_whole = not options.workloads
@@ -131,7 +153,9 @@ def show_table(marker: str, table: str, options: argparse.Namespace) -> None:
 def publish(results: report.Results, options: argparse.Namespace) -> None:
     verdict = f"\n{machine.verdict(results.pop(MACHINE)[MACHINE])}\n"
     gateways = {name: each for name, each in results.items() if name.startswith(Gateways.name)}
-    others = {name: each for name, each in results.items() if name not in gateways}
+    over_http = HttpGateways.name, EtcdJson.name
+    http = {name: each for name, each in results.items() if name.startswith(over_http)}
+    others = {name: each for name, each in results.items() if name not in gateways | http}
     if any(name.startswith("Pawl ") for name in others):
         show_table("table", report.table(others) + verdict, options)
         if options.is_whole:
@@ -140,6 +164,9 @@ def publish(results: report.Results, options: argparse.Namespace) -> None:
         rival = {name: each for name, each in others.items() if name.startswith(ZooKeeper.name)}
         table = report.table(gateways | rival, report.GATEWAY_ROWS)
         show_table("gateway table", table + verdict * options.gateway, options)
+    if http:
+        table = report.table(http, report.HTTP_ROWS)
+        show_table("http table", table + verdict * options.http, options)
 
 
 def main() -> None:

@@ -41,6 +41,7 @@ FAULTS = {"failover-kill": signal.SIGKILL, "failover-stop": signal.SIGSTOP}
 LARGE_LOADS = {"write-large": Load("write", 16, 64, MANY_NODES)}
 WORKLOADS = ["idle", *LOADS, *FAULTS, *LARGE_LOADS]
 GATEWAY_WORKLOADS = ["idle", "write", "read", "lock"]
+HTTP_WORKLOADS = ["write", "read", "lock"]
 
 
 def resident_mib(cluster: Cluster) -> int:
@@ -59,7 +60,7 @@ def generate(
     on_start: Callable[[], None] = lambda: None,
 ) -> Result:
     hosts = ",".join(f"{HOST}:{CLIENT + number}" for number in replicas)
-    command = [cluster.generator(load.mode, load.depth), load.mode, hosts]
+    command = [*cluster.generator(load.mode, load.depth), load.mode, hosts]
     command += map(str, (load.sessions, load.depth, warmup, seconds, load.nodes))
     result: Result = {}
     with tempfile.TemporaryFile("w+") as log, subprocess.Popen(

@@ -36,6 +36,11 @@ GATEWAY_ROWS = [
     Row("lock", "ops_per_s", "The lock recipe, 64 locks", "/s"),
     Row("idle", "rss_mib", "Memory of all processes, idle", " MiB"),
 ]
+HTTP_ROWS = [
+    Row("write", "ops_per_s", "Writes, 1,024 connections", "/s"),
+    Row("read", "ops_per_s", "Reads, 1,024 connections", "/s"),
+    Row("lock", "ops_per_s", "Lock and unlock, 64 locks", "/s"),
+]
 COLOURS = ["#0b62a4", "#8a8f98", "#c2c6cc"]
 LABEL_WIDTH, BAR_WIDTH, BAR_HEIGHT, CHART_WIDTH = 220, 330, 14, 760
 
