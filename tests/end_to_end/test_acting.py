@@ -11,7 +11,9 @@ import pytest
 
 from harness import Cell, raw
 from harness.company import Company
-from harness.principals import issue
+from harness.http_client import Http
+from harness.http_gateway import HttpGateway
+from harness.principals import config_of, issue
 from harness.raw import Refused, Status
 
 
@@ -167,6 +169,28 @@ def test_a_restart_keeps_the_gateway_and_the_callers_certificate(scene):
         session.attach(session.connection)
         cell.pawl("cert", "revoke", scene.caller)
         session.assert_cut_off("revoked")
+
+
+def test_the_http_gateway_acts_for_each_certificate_and_never_falls_back(scene, path):
+    cell = scene.cell
+    own = issue(cell, scene.gateway, "--host", cell.host)
+    gateway = HttpGateway(cell, "--tls", *config_of(own)).start()
+    cell.pawl("acl", "grant", scene.gateway, path)
+    ann, admin = (
+        Http(gateway, {}, raw.tls_context(cell, stem))
+        for stem in (issue(cell, scene.caller), cell.folder / "client")
+    )
+    note = f"/v1/nodes{path}/note"
+    ann.put(note, "mine")
+    assert json.loads(cell.pawl("audit", f"{path}/note").stdout)["principal"] == scene.caller
+    assert "an administrator" in admin.get(note, status=403).json["message"]
+    with ann.events(f"/v1/watch{path}?recursive") as events:
+        cell.pawl("role", "revoke", scene.gateway, "gateway")
+        cell.pawl("set", f"{path}/note", "unseen")
+        assert events.next().name == "end"
+    assert "pawl role grant" in ann.get(note, status=403).json["message"]
+    cell.pawl("role", "grant", scene.gateway, "gateway")
+    assert ann.get(note).json["value"] == "unseen"
 
 
 def test_under_an_external_ca_a_gateway_acts_for_no_stranger(make_cell, tmp_path):

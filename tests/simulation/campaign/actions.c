@@ -558,7 +558,7 @@ static const struct {
     {ported_identify, 6, 50, true},
     {ported_set_counters, 6, 35, true},
     {tenancy_move, 4, 50, true},
-    {tenancy_act_for_another, 4, 35, true},
+    {tenancy_act_for_another, 20, 30, true},
     {queues_put, 12, 45},
     {queues_take, 8, 70, true},
     {queues_line_up, 15, 50, true},

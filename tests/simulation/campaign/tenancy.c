@@ -107,13 +107,18 @@ void tenancy_act_for_another(struct actor *actor)
 {
     static const char *const gateways[] = {"bob\n", "admin\nbob\n", "ann\n", "ann\nbob\n", ""};
     static const char *const callers[] = {"ann", "ann", "bob", "admin"};
-    if (actor->client->sheltered || chance(actor, 50)) {
+    const char *caller = callers[draw_below(actor->world, COUNT_OF(callers))];
+    struct text own = text_of(actor->client->principal);
+    bool is_allowed = !text_equal(own, text_of(caller)) &&
+                      model_may_act(referee_model(actor->sim->referee), own, text_of(caller));
+    if (chance(actor, text_equal(own, TEXT("admin")) ? 60 : 15)) {
         const char *contents = gateways[draw_below(actor->world, COUNT_OF(gateways))];
         submit(actor, NULL,
                (struct request){METHOD_SET, .path = TEXT("/pawl/acl/role.gateway"),
                                 .flags = PAWL_CREATE, .contents = text_bytes(text_of(contents))});
-    } else if (tries_version_2(actor)) {
-        actor->caller = callers[draw_below(actor->world, COUNT_OF(callers))];
+    } else if (!actor->client->sheltered && (is_allowed || chance(actor, 20)) &&
+               tries_version_2(actor)) {
+        actor->caller = caller;
         sim_session_close(actor->session);
     }
 }

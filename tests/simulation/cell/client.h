@@ -53,11 +53,11 @@ struct sim_session {
     /* The referee's. */
     struct model_session *model; /* The one that it opened. */
     uint64_t lease_end_ms;
-    bool has_had_it;       /* The log has given it the session that it resumes. */
-    bool displaced;        /* Its own client has asked to resume its session. */
-    bool moved;            /* The log has since given its session to another. */
-    uint64_t watched;      /* The most that client_session_watched_revision has promised. */
-    uint64_t watched_owed; /* What that must soon reach. */
+    bool has_had_it;          /* The log has given it the session that it resumes. */
+    bool displaced;           /* Its own client has asked to resume its session. */
+    bool moved;               /* The log has since given its session to another. */
+    uint64_t watched;         /* The most that client_session_watched_revision has promised. */
+    uint64_t watched_owed;    /* What that must soon reach. */
     unsigned spare_stand_ins; /* Each was matched with a call that may never have been sent. */
     bool reading;
     VECTOR_OF(struct sim_call *) calls; /* Changes not yet applied and reads not yet ended. */
