@@ -66,7 +66,7 @@ const char *handles_check(const struct handles *handles);
 /* From cell version 2, the changes between two of these calls serve, warn or notify a bounded
  * number of handles. They report the paths on which they left work, for handles_go_on. */
 void handles_begin_batch(struct handles *handles);
-/* Any change but close_session and evict. */
+/* Any change but close_session, evict, begin and end. */
 enum pawl_status handles_change(struct handles *handles, const struct caller *caller,
                                 const struct request *request, struct result *result,
                                 struct refusal *refusal);
@@ -110,11 +110,11 @@ size_t handles_due_lapses(const struct handles *handles, uint64_t time_ms, struc
 
 /* Reads. */
 
-/* Get, stat, list, get_acl, check, leader, locks, quotas, read, audit and whoami; and for a watch,
- * whether it may begin. Its work is bounded by a page, or for `read` by the largest result; that
- * one sets the result's `position`, even if it refuses, to how many names it looked at. The cell
- * fills in what only it knows: `cacheable`, a claim's origin and delay left, a certificate's end,
- * and the use of sessions, watches and connections. */
+/* Get, stat, list, get_acl, check, claim, leader, locks, quotas, read, audit and whoami; and for
+ * a watch, whether it may begin. Its work is bounded by a page, or for `read` by the largest
+ * result; that one sets the result's `position`, even if it refuses, to how many names it looked
+ * at. The cell fills in what only it knows: `cacheable`, a claim's origin and delay left, a
+ * certificate's end, and the use of sessions, watches and connections. */
 enum pawl_status handles_read(struct handles *handles, const struct caller *caller,
                               const struct request *request, struct result *result,
                               struct refusal *refusal);

@@ -31,7 +31,8 @@ static const struct schema record_schema = SCHEMA(
     FIELD(struct session_record, terms.lease_ms), FIELD(struct session_record, since_ms),
     FIELD(struct session_record, terms.last_number), FIELD(struct session_record, confirmed),
     FIELD(struct session_record, results), OPTIONAL_FIELD(struct session_record, terms.secret),
-    OPTIONAL_STRUCT_FIELD(struct session_record, tenancy, tenancy_schema));
+    OPTIONAL_STRUCT_FIELD(struct session_record, tenancy, tenancy_schema),
+    OPTIONAL_FIELD(struct session_record, terms.carried));
 
 static bool contains(struct number_range range, uint64_t number)
 {
@@ -77,7 +78,7 @@ static void put_session(struct session *session, struct buffer *scratch, struct 
     struct session_record record = {
         .state = session->state,
         .terms = {session->nonce, session->origin, session->lease_ms, session->results.applied,
-                  session->secret},
+                  session->secret, .carried = session->carried},
         .tenancy = session->tenancy,
         .since_ms = session->since_ms,
         .confirmed = session->results.confirmed,

@@ -1,4 +1,5 @@
-#include "common/api/validate.h"
+#include "common/api/methods.h"
+#include "common/api/secret.h"
 #include "common/base/hash.h"
 #include "common/base/invariant.h"
 #include "sessions/table.h"
@@ -148,6 +149,7 @@ struct session *sessions_add(struct sessions *sessions, uint64_t id,
                                             origin->principal.size + terms->secret.size);
     char *room = (char *)(session + 1);
     session->id = id;
+    session->carried = terms->carried;
     session->results.applied = session->results.confirmed = terms->last_number;
     session->nonce = text_bytes(place(&room, bytes_text(terms->nonce)));
     session->origin.principal = place(&room, origin->principal);
@@ -233,6 +235,25 @@ struct session *sessions_find_nonce(struct sessions *sessions, struct text princ
 {
     struct session key = {.nonce = nonce, .origin.principal = principal};
     return RB_FIND(session_nonces, &sessions->by_nonce, &key);
+}
+
+enum pawl_status sessions_find_carried(struct sessions *sessions, const struct session *carrier,
+                                       const struct request *request, struct bytes hash,
+                                       struct session **found, struct refusal *refusal)
+{
+    struct session *session = *found = sessions_find(sessions, request->carried.session);
+    if (session == NULL || !session->carried || !secrets_are_equal(session->secret, hash))
+        return refuse(refusal, PAWL_SESSION_GONE,
+                      "the session has ended, or never was: make a new one");
+    if (!text_equal(session->origin.principal, carrier->origin.principal))
+        return refuse(refusal, PAWL_DENIED, "that session belongs to another principal");
+    if (session->state == SESSION_LIVE ||
+        (session->state == SESSION_EVICTED && methods[request->method].lets_go))
+        return PAWL_OK;
+    refuse(refusal, PAWL_SESSION_GONE, "the session %s: make a new one",
+           session->state == SESSION_EVICTED ? "was evicted" : "has ended");
+    refusal->failure.detail = 1;
+    return PAWL_SESSION_GONE;
 }
 
 struct session *sessions_after(struct sessions *sessions, uint64_t id)

@@ -3,7 +3,7 @@
  * that every change is saved. One thread only. */
 #pragma once
 
-#include "common/api/messages.h"
+#include "common/api/status.h"
 #include "common/base/records.h"
 #include "sessions/result_cache.h"
 
@@ -22,7 +22,8 @@ struct session_terms {
     struct origin origin;
     uint32_t lease_ms;
     uint64_t last_number; /* Its first change has the number after this. */
-    struct bytes secret;  /* By secret_hash. Empty unless it can be resumed. */
+    struct bytes secret;  /* By secret_hash. Empty unless it can be resumed or is carried. */
+    bool carried;
 };
 
 /* One client's use of a session, from a resume until the next. All zero for its creator's. */
@@ -43,6 +44,7 @@ struct number_range {
 struct session {
     uint64_t id;
     enum session_state state;
+    bool carried; /* It is never attached or resumed, and `results` holds its receipts. */
     struct result_cache results;
     struct bytes nonce;
     struct bytes secret;
@@ -96,6 +98,11 @@ void sessions_remove(struct sessions *sessions, struct session *session);
 struct session *sessions_find(struct sessions *sessions, uint64_t id);
 struct session *sessions_find_nonce(struct sessions *sessions, struct text principal,
                                     struct bytes nonce);
+/* The session that `carrier` carries the request for; `hash` is that of the request's secret. One
+ * that has ended is PAWL_SESSION_GONE, as is one that was evicted unless the request lets go. */
+enum pawl_status sessions_find_carried(struct sessions *sessions, const struct session *carrier,
+                                       const struct request *request, struct bytes hash,
+                                       struct session **found, struct refusal *refusal);
 /* The session with the lowest id above `id`. */
 struct session *sessions_after(struct sessions *sessions, uint64_t id);
 uint64_t sessions_count(const struct sessions *sessions);

@@ -75,6 +75,13 @@ enum method {
     METHOD_RESUME,
     METHOD_AUDIT,
     METHOD_WHOAMI,
+    /* For carried sessions, also from cell version 2: four changes and two reads. */
+    METHOD_BEGIN,
+    METHOD_END,
+    METHOD_LOCK,
+    METHOD_UNLOCK,
+    METHOD_RENEW,
+    METHOD_CLAIM,
     /* A call that came with them. */
     METHOD_REVOCATION,
     METHOD_REJOIN, /* A call for replicas, not for clients. */
@@ -156,6 +163,15 @@ struct origin {
     uint64_t issued_us;  /* With a gateway: when its caller's certificate was issued. */
 };
 
+/* Names a carried session: one with no connection, whose requests travel in any session of its
+ * principal, their carrier. See docs/internals/carried-sessions.md. */
+struct carried {
+    uint64_t session;
+    struct bytes secret; /* The master logs only its hash. */
+    struct bytes key;    /* A change with one that the session has used gets its earlier outcome. */
+    bool provisional;    /* A take that finds no item leaves its key unused. */
+};
+
 /* A request, tagged by `method`. A parameter that several methods take in one sense is at the top,
  * and is zero for the other methods, so code for all methods may read it. The rest are in the
  * union: touch only the member that is named after `method`. */
@@ -171,13 +187,14 @@ struct request {
     uint32_t flags;              /* Of enum pawl_flag. */
     enum pawl_lifetime lifetime; /* Of a node that the request makes. */
     struct bytes contents;
-    uint64_t if_revision;  /* A guard: the node's revision must be this. Zero for none. */
-    uint64_t generation;   /* A guard, with PAWL_IF_GENERATION. */
-    struct text sequencer; /* A guard, or the grant that the method is about. Empty for none. */
-    struct text principal; /* Whose quota or certificates the method is about. */
-    uint64_t at_revision;  /* Read the past. Zero for the present. */
-    struct text after;     /* The previous page's `next`. Empty for the first page. */
-    uint32_t page_limit;   /* The most entries wanted. Zero for PAGE_ENTRIES. */
+    uint64_t if_revision;   /* A guard: the node's revision must be this. Zero for none. */
+    uint64_t generation;    /* A guard, with PAWL_IF_GENERATION. */
+    struct text sequencer;  /* A guard, or the grant that the method is about. Empty for none. */
+    struct text principal;  /* Whose quota or certificates the method is about. */
+    uint64_t at_revision;   /* Read the past. Zero for the present. */
+    struct text after;      /* The previous page's `next`. Empty for the first page. */
+    uint32_t page_limit;    /* The most entries wanted. Zero for PAGE_ENTRIES. */
+    struct carried carried; /* Whose request it is. Zero if it is that of `session` itself. */
 
     union {
         struct {
@@ -249,8 +266,17 @@ struct request {
         } open;
         struct {
             enum pawl_lock_mode mode;
-            uint32_t limit; /* Of a semaphore's holders. Zero for none. */
+            uint32_t limit;         /* Of a semaphore's holders. Zero for none. */
+            uint32_t lock_delay_ms; /* Only for METHOD_LOCK, which uses this member too. */
         } acquire;
+        struct {
+            uint64_t token; /* Of the grant to end. Zero gives up a wait, and ends no grant. */
+            uint64_t ask;   /* Only if no METHOD_LOCK has come since this revision. Zero for any. */
+        } unlock;
+        struct {
+            uint32_t lease_ms;    /* Zero for the default. */
+            struct origin origin; /* The principal is the carrier's. */
+        } begin;
         struct {
             struct acl_names names; /* An empty one stays as it is. */
         } set_acl;
@@ -448,6 +474,7 @@ struct failure {
     enum pawl_status status;
     struct text message; /* The cause and the remedy, in a sentence for a person. */
     /* PAWL_WRONG_EPOCH and PAWL_NOT_MASTER: the epoch. PAWL_HISTORY_GONE: the oldest revision kept.
+     * PAWL_SESSION_GONE: 1 while its locks and nodes remain.
      * PAWL_WRONG_REVISION: the node's. In a transaction: the operation's place, from 1. */
     uint64_t detail;
     uint32_t master; /* These two only with PAWL_NOT_MASTER. */
@@ -466,6 +493,7 @@ enum notice_type {
     NOTICE_DENIED,     /* A waiter lost its permission before its turn came. */
     NOTICE_CURRENT,    /* What the session has cached still holds at this revision. */
     NOTICE_WATCHED,    /* Each PAWL_IN_ORDER watch has had every change up to this revision. */
+    NOTICE_CARRIED,    /* A wait of a carried session may be over. */
     NOTICE_COUNT,
 };
 
@@ -498,4 +526,5 @@ struct notice {
     ARRAY_OF(struct change_entry) changes;
     uint64_t invalidation;       /* The client acknowledges this number in a keepalive. */
     ARRAY_OF(struct text) paths; /* To drop from the cache. */
+    uint64_t carried; /* The session whose `handle` it is about; or with none, which has ended. */
 };

@@ -1,5 +1,7 @@
 #include "common/api/methods.h"
 
+#include "common/api/carried.h"
+
 #define HANDLE_USE_FLAGS (PAWL_READ | PAWL_WRITE | PAWL_CHANGE_ACL | PAWL_CACHE | PAWL_CONFLICTS)
 
 const struct method_info methods[METHOD_COUNT] = {
@@ -51,7 +53,19 @@ const struct method_info methods[METHOD_COUNT] = {
                          .least_version = CELL_VERSION_2},
     [METHOD_SET_COUNTERS] = {WIRE_NAME("set_counters"), CLASS_CHANGE, validate_set_counters,
                              .least_version = CELL_VERSION_2},
+    [METHOD_BEGIN] = {WIRE_NAME("begin"), CLASS_CHANGE, validate_begin,
+                      .least_version = CELL_VERSION_2},
+    [METHOD_END] = {WIRE_NAME("end"), CLASS_CHANGE, validate_carried,
+                    .least_version = CELL_VERSION_2, .lets_go = true},
+    [METHOD_LOCK] = {WIRE_NAME("lock"), CLASS_CHANGE, validate_lock, PAWL_TRY | PAWL_PUBLISH,
+                     .least_version = CELL_VERSION_2},
+    [METHOD_UNLOCK] = {WIRE_NAME("unlock"), CLASS_CHANGE, validate_carried_path,
+                       .least_version = CELL_VERSION_2, .lets_go = true},
 
+    [METHOD_RENEW] = {WIRE_NAME("renew"), CLASS_READ, validate_carried,
+                      .least_version = CELL_VERSION_2},
+    [METHOD_CLAIM] = {WIRE_NAME("claim"), CLASS_READ, validate_carried_path,
+                      .least_version = CELL_VERSION_2},
     [METHOD_READ] = {WIRE_NAME("read"), CLASS_READ, validate_read, .least_version = CELL_VERSION_2},
     [METHOD_GET] = {WIRE_NAME("get"), CLASS_READ, validate_node, PAWL_CACHE},
     [METHOD_STAT] = {WIRE_NAME("stat"), CLASS_READ, validate_node, PAWL_CACHE},
@@ -91,7 +105,8 @@ static bool branch_needs_version_2(operation_array branch)
 static bool parameters_need_version_2(const struct request *request)
 {
     if ((request->flags & methods[request->method].version_2_flags) != 0 ||
-        lifetime_lapses(request->lifetime) || request->generation != 0)
+        lifetime_lapses(request->lifetime) || request->generation != 0 ||
+        request_is_carried(request))
         return true;
     switch (request->method) {
     case METHOD_CREATE:
@@ -125,6 +140,8 @@ enum pawl_status request_validate_at(const struct request *request, uint32_t cel
     uint32_t accepted = method->flags;
     if (cell_version < CELL_VERSION_2) accepted &= ~method->version_2_flags;
     enum pawl_status status = validate_shared(request, accepted, cell_version, refusal);
+    if (status == PAWL_OK && request_is_carried(request) && request->method != METHOD_BEGIN)
+        status = validate_carried(request, cell_version, refusal);
     if (status != PAWL_OK || method->validate == NULL) return status;
     return method->validate(request, cell_version, refusal);
 }

@@ -32,6 +32,8 @@ static const struct {
     [PAWL_WRONG_CELL] = {"wrong_cell", "the replica belongs to another cell"},
     [PAWL_BAD_ACL_LIST] = {"bad_acl_list", "the ACL list is not valid"},
     [PAWL_SESSION_MOVED] = {"session_moved", "another client has resumed the session"},
+    [PAWL_SESSION_GONE] = {"session_gone", "the carried session has ended"},
+    [PAWL_KEY_REUSED] = {"key_reused", "the key was used for another request"},
     [PAWL_NOT_MASTER] = {"not_master", "the replica is not the master"},
     [PAWL_WRONG_EPOCH] = {"wrong_epoch", "the master is in another epoch"},
     [PAWL_NOT_ATTACHED] = {"not_attached", "the session is not attached to this connection"},

@@ -44,6 +44,10 @@ static const struct schema counters_schema = SCHEMA(
     FIELD(struct node_counters, acl_generation), FIELD(struct node_counters, children_created),
     FIELD(struct node_counters, created_ms), FIELD(struct node_counters, modified_ms));
 
+static const struct schema carried_schema = SCHEMA(
+    SCHEMA_CLOSED, struct carried, FIELD(struct carried, session), FIELD(struct carried, secret),
+    OPTIONAL_FIELD(struct carried, key), OPTIONAL_FIELD(struct carried, provisional));
+
 static const struct schema condition_schema =
     SCHEMA(SCHEMA_CLOSED, struct condition, FIELD(struct condition, type),
            FIELD(struct condition, path), FIELD(struct condition, revision),
@@ -142,6 +146,7 @@ const struct schema failure_schema =
 #define GIVES(...) SCHEMA(SCHEMA_OPEN, struct result, __VA_ARGS__)
 #define SESSION IN(session), IN(epoch), IN(number), IN(confirmed)
 #define GUARDS IN(if_revision), IN(sequencer)
+#define CARRIED OPTIONAL_STRUCT_FIELD(struct request, carried, carried_schema)
 #define STAT STRUCT_FIELD(struct result, stat, stat_schema)
 #define MAYBE_STAT OPTIONAL_STRUCT_FIELD(struct result, stat, stat_schema)
 #define VIEW STRUCT_FIELD(struct result, view, view_schema)
@@ -190,13 +195,14 @@ const struct method_schema method_schemas[METHOD_COUNT] = {
     [METHOD_CREATE] = {
         TAKES(SESSION, IN(path), IN(flags), IN(lifetime), IN(contents), GUARDS,
               MAYBE(create.ttl_ms),
-              OPTIONAL_ARRAY_FIELD(struct request, create.acl_list, acl_entry_schema)),
+              OPTIONAL_ARRAY_FIELD(struct request, create.acl_list, acl_entry_schema), CARRIED),
         GIVES(OUT(revision), OUT(path), MAYBE_STAT)},
     [METHOD_SET] = {
-        TAKES(SESSION, IN(handle), IN(path), IN(flags), IN(contents), GUARDS, MAYBE(generation)),
+        TAKES(SESSION, IN(handle), IN(path), IN(flags), IN(contents), GUARDS, MAYBE(generation),
+              CARRIED),
         GIVES(OUT(revision), OUT(created), MAYBE_STAT)},
     [METHOD_DELETE] = {
-        TAKES(SESSION, IN(handle), IN(path), IN(flags), GUARDS, MAYBE(generation)),
+        TAKES(SESSION, IN(handle), IN(path), IN(flags), GUARDS, MAYBE(generation), CARRIED),
         GIVES(OUT(revision))},
     [METHOD_ACQUIRE] = {
         TAKES(SESSION, IN(handle), IN(flags), IN(acquire.mode), IN(acquire.limit), IN(contents)),
@@ -210,7 +216,8 @@ const struct method_schema method_schemas[METHOD_COUNT] = {
     [METHOD_TRANSACT] = {
         TAKES(SESSION, ARRAY_FIELD(struct request, transact.conditions, condition_schema),
               ARRAY_FIELD(struct request, transact.then, operation_schema),
-              ARRAY_FIELD(struct request, transact.otherwise, operation_schema), IN(sequencer)),
+              ARRAY_FIELD(struct request, transact.otherwise, operation_schema), IN(sequencer),
+              CARRIED),
         GIVES(OUT(revision), OUT(succeeded), OUT(position),
               ARRAY_FIELD(struct result, nodes, node_schema))},
     [METHOD_EVICT] = {TAKES(SESSION, IN(evict.session)), GIVES(OUT(revision))},
@@ -269,6 +276,23 @@ const struct method_schema method_schemas[METHOD_COUNT] = {
         GIVES(PAGE_OF(events, audit_schema), OUT(position))},
     [METHOD_WHOAMI] = {
         TAKES(SESSION), GIVES(OUT(revision), ARRAY_FIELD(struct result, quotas, account_schema))},
+    [METHOD_BEGIN] = {
+        TAKES(SESSION, IN(carried.secret), IN(begin.lease_ms), IN(begin.origin.host),
+              IN(begin.origin.pid), IN(begin.origin.label)),
+        GIVES(OUT(session), OUT(lease_ms))},
+    [METHOD_END] = {TAKES(SESSION, CARRIED), GIVES(OUT(revision))},
+    [METHOD_LOCK] = {
+        TAKES(SESSION, IN(path), IN(flags), IN(acquire.mode), IN(acquire.limit), IN(contents),
+              IN(acquire.lock_delay_ms), CARRIED),
+        GIVES(OUT(revision), OUT(token), OUT(sequencer))},
+    [METHOD_UNLOCK] = {
+        TAKES(SESSION, IN(path), IN(unlock.token), IN(unlock.ask), CARRIED),
+        GIVES(OUT(revision), OUT(token), OUT(sequencer))},
+    [METHOD_RENEW] = {
+        TAKES(SESSION, IN(carried.session), IN(carried.secret)), GIVES(OUT(revision), OUT(lease_ms))},
+    [METHOD_CLAIM] = {
+        TAKES(SESSION, IN(carried.session), IN(carried.secret), IN(path)),
+        GIVES(OUT(revision), OUT(token), OUT(sequencer), OUT(more))},
     [METHOD_RESUME] = {
         TAKES(IN(session), IN(epoch), IN(resume.secret), IN(resume.tenancy), IN(resume.lease_ms),
               IN(resume.origin.host), IN(resume.origin.pid), IN(resume.origin.label),
@@ -297,6 +321,8 @@ static const struct {
         SAYS(ABOUT(invalidation), ARRAY_FIELD(struct notice, paths, text_schema))},
     [NOTICE_CURRENT] = {WIRE_NAME("current"), SAYS(ABOUT(revision))},
     [NOTICE_WATCHED] = {WIRE_NAME("watched"), SAYS(ABOUT(revision))},
+    [NOTICE_CARRIED] = {WIRE_NAME("carried"),
+        SAYS(ABOUT(carried), ABOUT(handle), ABOUT(token), ABOUT(sequencer))},
 };
 /* clang-format on */
 

@@ -1,4 +1,6 @@
 /* The changes that make and alter handles and their claims on locks. */
+#include "handles/operations/handle_changes.h"
+
 #include "common/api/queue_paths.h"
 #include "handles/operations/files.h"
 #include "handles/operations/handlers.h"
@@ -26,9 +28,9 @@ static enum pawl_status check_modes(const struct change *change, const struct no
     return PAWL_OK;
 }
 
-static enum pawl_status open_existing(struct change *change, struct node *node)
+static enum pawl_status open_existing(struct change *change, const struct request *request,
+                                      struct node *node)
 {
-    const struct request *request = change->request;
     RETURN_IF_FAILED(check_modes(change, node, request->flags));
     RETURN_IF_FAILED(change_check_revision(change, node, request->if_revision));
     /* The caller asked for a permanent node, and will rely on this one. If it is a lock's ephemeral
@@ -41,12 +43,12 @@ static enum pawl_status open_existing(struct change *change, struct node *node)
     return PAWL_OK;
 }
 
-static enum pawl_status find_or_create(struct change *change, struct node **node)
+enum pawl_status open_find_node(struct change *change, const struct request *request,
+                                struct node **node)
 {
-    const struct request *request = change->request;
     bool must_create = (request->flags & (PAWL_MUST_CREATE | PAWL_SEQUENTIAL)) != 0;
     *node = must_create ? NULL : tree_find(change->tree, request->path);
-    if (*node != NULL) return open_existing(change, *node);
+    if (*node != NULL) return open_existing(change, request, *node);
     struct operation operation = files_operation_of(request);
     change->result->created = true;
     if (must_create || (request->flags & PAWL_CREATE) != 0) {
@@ -55,6 +57,27 @@ static enum pawl_status find_or_create(struct change *change, struct node **node
     }
     enum right right = (request->flags & PAWL_WRITE) != 0 ? RIGHT_WRITE : RIGHT_READ;
     return change_refuse_absent(change, right, request->path, request->path);
+}
+
+struct handle *open_add_handle(struct change *change, const struct request *request,
+                               struct node *node)
+{
+    struct handle_table *table = change->locks->table;
+    struct session_resources *owner = handle_table_get_session(table, change->caller->session);
+    if (owner->account == NULL) owner->account = change->account;
+    owner->last_handle = MAX(owner->last_handle, request->handle);
+    unsaved_mark(table->unsaved, &owner->record, 0);
+    struct handle plan = {
+        .number = request->handle,
+        .owner = owner,
+        .group = group_of_node(node),
+        .flags = request->flags & HANDLE_FLAGS,
+        .lock_delay_ms = request->open.lock_delay_ms,
+        .opened = change->tree->revision,
+    };
+    struct handle *handle = handle_table_add(table, &plan);
+    handle_table_mark_unsaved(table, handle, true);
+    return handle;
 }
 
 enum pawl_status apply_open(struct change *change)
@@ -67,21 +90,10 @@ enum pawl_status apply_open(struct change *change)
                       "a session's handle numbers must rise: use one above %" PRIu64,
                       owner->last_handle);
     struct node *node;
-    RETURN_IF_FAILED(find_or_create(change, &node));
+    RETURN_IF_FAILED(open_find_node(change, request, &node));
     RETURN_IF_FAILED(limits_check(change, (struct usage){.handles = 1}));
 
-    if (owner->account == NULL) owner->account = change->account;
-    owner->last_handle = request->handle;
-    unsaved_mark(table->unsaved, &owner->record, 0);
-    struct handle plan = {
-        .number = request->handle,
-        .owner = owner,
-        .group = group_of_node(node),
-        .flags = request->flags & HANDLE_FLAGS,
-        .lock_delay_ms = request->open.lock_delay_ms,
-        .opened = change->tree->revision,
-    };
-    handle_table_mark_unsaved(table, handle_table_add(table, &plan), true);
+    open_add_handle(change, request, node);
     change->result->path = node_path(node);
     if (change_allows(change, node, RIGHT_READ) &&
         tree_list_allows(change->tree, node, PAWL_MAY_READ, &change->asker))
@@ -172,9 +184,40 @@ static enum pawl_status check_may_await_items(const struct change *change,
                                change->refusal);
 }
 
-enum pawl_status apply_acquire(struct change *change)
+static struct bytes value_of(const struct request *request)
+{
+    return (request->flags & PAWL_PUBLISH) != 0 ? request->contents : (struct bytes){0};
+}
+
+enum pawl_status acquire_check(const struct change *change, const struct handle *handle,
+                               uint64_t new_handles)
 {
     const struct request *request = change->request;
+    RETURN_IF_FAILED(check_acquire(handle, request, change->refusal));
+    if ((request->flags & PAWL_TRY) != 0) RETURN_IF_FAILED(check_try(change, handle));
+    struct usage cost = claim_cost(handle_path(handle), CLAIM_WAITING, value_of(request).size);
+    cost.handles = new_handles;
+    return limits_check(change, cost);
+}
+
+void acquire_claim(struct change *change, struct handle *handle, uint64_t number)
+{
+    const struct request *request = change->request;
+    struct claim claim = {
+        .state = CLAIM_WAITING,
+        .mode = request->acquire.mode,
+        .limit = request->acquire.limit,
+        .publishes = (request->flags & PAWL_PUBLISH) != 0,
+        .revision = change->tree->revision,
+        .number = number,
+        .since_ms = change->caller->time_ms,
+        .value = contents_make(value_of(request)),
+    };
+    locks_acquire(change->locks, &change->editor, handle, &claim);
+}
+
+enum pawl_status apply_acquire(struct change *change)
+{
     struct handle *handle;
     RETURN_IF_FAILED(change_use_handle(change, PAWL_WRITE, &handle));
     const struct node *node = handle_node(handle);
@@ -182,23 +225,9 @@ enum pawl_status apply_acquire(struct change *change)
     RETURN_IF_FAILED(change_require_listed(change, node, PAWL_MAY_WRITE));
     if ((handle->flags & PAWL_FOR_ITEMS) != 0)
         RETURN_IF_FAILED(check_may_await_items(change, node));
-    RETURN_IF_FAILED(check_acquire(handle, request, change->refusal));
-    if ((request->flags & PAWL_TRY) != 0) RETURN_IF_FAILED(check_try(change, handle));
-    bool publishes = (request->flags & PAWL_PUBLISH) != 0;
-    struct bytes value = publishes ? request->contents : (struct bytes){0};
-    RETURN_IF_FAILED(limits_check(change, claim_cost(node_path(node), CLAIM_WAITING, value.size)));
+    RETURN_IF_FAILED(acquire_check(change, handle, 0));
 
-    struct claim claim = {
-        .state = CLAIM_WAITING,
-        .mode = request->acquire.mode,
-        .limit = request->acquire.limit,
-        .publishes = publishes,
-        .revision = change->tree->revision,
-        .number = request->number,
-        .since_ms = change->caller->time_ms,
-        .value = contents_make(value),
-    };
-    locks_acquire(change->locks, &change->editor, handle, &claim);
+    acquire_claim(change, handle, change->request->number);
     struct result *result = change->result;
     if (handle->claim.state == CLAIM_HOLDING) {
         result->token = handle->claim.revision;

@@ -32,6 +32,9 @@ change_handler apply_create, apply_set, apply_delete, apply_set_acl;
 /* handle_changes.c */
 change_handler apply_open, apply_close, apply_set_sequencer;
 change_handler apply_acquire, apply_release, apply_withdraw;
+/* carried_locks.c */
+change_handler apply_lock, apply_unlock;
+read_handler read_claim;
 /* edit_acls.c */
 change_handler apply_edit_acls;
 /* lists.c */

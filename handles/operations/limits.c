@@ -74,7 +74,8 @@ static bool is_for_reserve(const struct change *change)
     bool made_nodes = account->used.nodes > change->used_before.nodes;
     if (request->method == METHOD_OPEN && (!made_nodes || request->lifetime == PAWL_EPHEMERAL))
         return true;
-    if (request->method == METHOD_ACQUIRE || (request->flags & PAWL_PUBLISH) != 0)
+    if (request->method == METHOD_ACQUIRE || request->method == METHOD_LOCK ||
+        (request->flags & PAWL_PUBLISH) != 0)
         return request->contents.size <= RESERVE_VALUE_BYTES;
     return request->path.size > 0 && path_is_within(request->path, TEXT(ACL_DIRECTORY)) &&
            acl_is_administrator(change->tree->acls, account->principal) &&

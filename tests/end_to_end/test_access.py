@@ -104,6 +104,12 @@ def resumable(scene):
     return [scene.session.connection.call("create_session", *creation)[0], epoch, secret, 1]
 
 
+def carried(scene):
+    """A new carried session's id and secret. It has a carrier of its own to make it."""
+    secret = os.urandom(16)
+    return [Session(scene.session.connection).call("begin", secret, 60_000)[0], secret]
+
+
 OPERATIONS = [
     ("hello", OPEN, lambda s: [1]),
     ("locate", OPEN, lambda s: [0, 0]),
@@ -116,6 +122,12 @@ OPERATIONS = [
     ("identify", OPEN, lambda s: [[["digest", "user:password"]]]),
     ("set_counters", DENIED, lambda s: [s.file, [7]]),
     ("read", OPEN, lambda s: [[[DO_GET, s.file]]]),
+    ("begin", OPEN, lambda s: [os.urandom(16)]),
+    ("renew", OPEN, carried),
+    ("lock", DENIED, lambda s: [s.spare, 0, 0, 0, b"", 0, carried(s)]),
+    ("claim", OPEN, lambda s: [*carried(s), s.file]),
+    ("unlock", OPEN, lambda s: [s.file, 0, 0, carried(s)]),
+    ("end", OPEN, lambda s: [carried(s)]),
     ("close_session", OPEN, lambda s: []),
     ("open", DENIED, lambda s: [3, s.file, READ]),
     ("open", DENIED, lambda s: [3, s.file, WRITE]),

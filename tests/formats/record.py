@@ -30,11 +30,12 @@ DO_TAKE, FOR_ITEMS = 12, 1 << 23
 NOT_FOUND, EXISTS, NOT_EMPTY, NOT_DIRECTORY, WRONG_REVISION, STALE_SEQUENCER = range(1, 7)
 LOCK_HELD, NOT_HOLDER, LOCK_MISMATCH, NODE_DELETED = 7, 8, 9, 11
 WRONG_MODE, DENIED, INVALID, HISTORY_GONE, UNSAFE, UNSUPPORTED = 15, 16, 18, 19, 20, 21
-SESSION_EXPIRED, BAD_ACL_LIST, SESSION_MOVED = 13, 23, 24
+SESSION_EXPIRED, BAD_ACL_LIST, SESSION_MOVED, SESSION_GONE, KEY_REUSED = 13, 23, 24, 25, 26
 
 LARGE = b"0123456789" * 60  # Large enough to be stored apart from its node.
 UNSAVED = b"only in the log"
 SECRET = b"sixteen of these"
+CARRIED_SECRET = b"and sixteen more"
 LONGEST_TTL_MS = 2**40 - 1  # About 35 years, for which these samples will still have the node.
 LOGIN = [("digest", "ann:her password"), ("ip", "192.0.2.7"), ("x509", "CN=ann")]
 
@@ -137,6 +138,27 @@ def queue(taker):
     taker("transact", [], [(DO_TAKE, "/queue/items")])
 
 
+def carried_holder(carrier):
+    """A carried session with a lock and a key. Returns what a request names it by."""
+    holder = carrier("begin", CARRIED_SECRET, 60_000, "host-3", 0, "carried")[0], CARRIED_SECRET
+    carrier("lock", "/carried", PUBLISH, EXCLUSIVE, 0, b"host-3:80", 1000, (*holder, b"key"))
+    return holder
+
+
+def carried_carries_on(carrier, holder):
+    carrier("renew", *holder)
+    carrier("renew", holder[0], SECRET, status=SESSION_GONE)
+    again = "/carried", PUBLISH, EXCLUSIVE, 0, b"host-3:80", 1000, (*holder, b"key")
+    token = carrier("lock", *again)[1]
+    carrier("transact", [], [], [], "", (*holder, b"key", True), status=KEY_REUSED)
+    waiter = carrier("begin", SECRET)[0], SECRET
+    carrier("lock", "/carried", 0, SHARED, 2, b"", 0, waiter)
+    carrier("claim", *waiter, "/carried")
+    carrier("unlock", "/carried", token, 0, holder)
+    carrier.notice("carried")
+    carrier("end", holder)
+
+
 def lapse(admin):
     admin("watch", 9, "/brief", IN_ORDER)
     admin.notice("watched")
@@ -226,6 +248,7 @@ def the_wire(recorder):
     survey_lists(tenant)
     lapse(admin)
     queue(Session.create(recorder, "admin", "taker"))
+    carried_carries_on(admin, carried_holder(admin))
     tenant.resume(1, bytes(16), status=SESSION_EXPIRED)
     tenant.resume(1, SECRET)
     tenant.notice("ended")
@@ -344,6 +367,7 @@ def record_storage(out):
         replica.start()
         with recording(replica) as recorder:
             holder, waiter, tenant, first, sequencer = saved_state(recorder)
+            carried = carried_holder(holder)
             save_backup(recorder, out / "cell.backup")
         replica.cell.kill(1, how=signal.SIGTERM)
         replica.start()
@@ -361,6 +385,7 @@ def record_storage(out):
             survey(holder, first)
             carry_on(holder, waiter, first, sequencer)
             tenants_carry_on(recorder, tenant, moved)
+            carried_carries_on(Session.create(recorder, "admin", "carrier"), carried)
 
     with new_replica() as replica:
         replica.restore(out / "cell.backup")

@@ -3,7 +3,9 @@
 #include "cell/core/machine/acting.h"
 #include "cell/core/machine/entries.h"
 #include "cell/core/machine/observer.h"
+#include "cell/core/machine/receipts.h"
 #include "cell/core/machine/state.h"
+#include "common/api/carried.h"
 #include "common/api/methods.h"
 #include "common/api/path.h"
 #include "common/api/secret.h"
@@ -55,7 +57,7 @@ static enum pawl_status check_repeated_creation(const struct session *session,
     if (session->state == SESSION_ENDED)
         return refuse(refusal, PAWL_SESSION_EXPIRED,
                       "the session with that nonce has ended: use a new one");
-    if (!secrets_are_equal(session->secret, terms->secret))
+    if (session->carried || !secrets_are_equal(session->secret, terms->secret))
         return refuse(refusal, PAWL_INVALID,
                       "the session with that nonce has another secret: use a new nonce");
     if (session->tenancy.id != 0)
@@ -101,7 +103,7 @@ static bool apply_create(const struct apply_step *step, const struct session_ter
 static enum pawl_status check_resume(const struct session *session,
                                      const struct session_terms *terms, struct refusal *refusal)
 {
-    if (session == NULL || !secrets_are_equal(session->secret, terms->secret))
+    if (session == NULL || session->carried || !secrets_are_equal(session->secret, terms->secret))
         return refuse(refusal, PAWL_SESSION_EXPIRED,
                       "there is no session with that id and secret: make a new one");
     if (!text_equal(session->origin.principal, terms->origin.principal))
@@ -233,6 +235,100 @@ static enum pawl_status check_session(const struct apply_step *step, const struc
     return acting_check_change(step->machine->handles, &session->origin, request, refusal);
 }
 
+static enum pawl_status begin_carried(const struct apply_step *step, const struct session *carrier,
+                                      const struct request *request, struct result *result,
+                                      struct refusal *refusal)
+{
+    /* The carrier's numbers make this happen once, so the nonce only has to be unique. */
+    struct session_terms terms = {.nonce = request->carried.secret,
+                                  .origin = request->begin.origin,
+                                  .lease_ms = request->begin.lease_ms,
+                                  .secret = request->carried.secret,
+                                  .carried = true};
+    terms.origin.principal = carrier->origin.principal;
+    if (terms.lease_ms == 0) terms.lease_ms = PAWL_DEFAULT_LEASE_MS;
+    if (sessions_find_nonce(step->machine->sessions, terms.origin.principal, terms.nonce) != NULL)
+        return refuse(refusal, PAWL_INVALID, "a session has that secret: draw another");
+    struct session *session = create_session(step, &terms, refusal);
+    if (session == NULL) return refusal->failure.status;
+    TELL(step, began, session);
+    *result = (struct result){.session = session->id, .lease_ms = session->lease_ms};
+    return PAWL_OK;
+}
+
+/* `session` is the carrier, or the session that it carries the request for. */
+static enum pawl_status change_handles(const struct apply_step *step, const struct session *carrier,
+                                       const struct session *session, const struct request *request,
+                                       struct result *result, struct refusal *refusal)
+{
+    struct caller caller = {session->id, session->origin.principal, step->time_ms};
+    if (request->method == METHOD_TRANSACT) caller.result_budget = result_budget(step, carrier);
+    enum pawl_status status =
+        handles_change(step->machine->handles, &caller, request, result, refusal);
+    report_consequences(step);
+    return status;
+}
+
+static enum pawl_status repeat_outcome(const struct apply_step *step, const struct session *carrier,
+                                       const struct request *request, struct bytes outcome,
+                                       struct result *result, struct refusal *refusal)
+{
+    struct machine *machine = step->machine;
+    if (request->method == METHOD_TRANSACT && outcome.size > result_budget(step, carrier))
+        return refuse(refusal, PAWL_OUTCOME_UNKNOWN,
+                      "that key has an answer, and no room to give it now: ask again");
+    RETURN_IF_FAILED(receipt_read(&machine->decoder, outcome, request->method, result, refusal));
+    if (request->method != METHOD_LOCK) return PAWL_OK;
+    /* A caller who is given a token believes that it holds the lock. */
+    struct caller caller = {carrier->id, carrier->origin.principal};
+    struct request check = {METHOD_CHECK, .sequencer = result->sequencer};
+    return handles_read(machine->handles, &caller, &check, &(struct result){0}, refusal);
+}
+
+static enum pawl_status change_once(const struct apply_step *step, const struct session *carrier,
+                                    struct session *session, const struct request *request,
+                                    struct result *result, struct refusal *refusal)
+{
+    struct machine *machine = step->machine;
+    struct receipt_name name = receipt_name_of(request);
+    struct bytes outcome;
+    RETURN_IF_FAILED(receipts_find(session, &name, &outcome, refusal));
+    if (outcome.size > 0) return repeat_outcome(step, carrier, request, outcome, result, refusal);
+    /* Receipts are never confirmed, so they must leave room for the principal's other results. */
+    struct text principal = session->origin.principal;
+    if (!methods[request->method].lets_go &&
+        machine_result_room(machine, principal) <
+            sessions_use(machine->sessions, principal).result_bytes)
+        return refuse(refusal, PAWL_OVER_LIMIT,
+                      "the answers kept for the keys of %.*s fill their share of the cell's "
+                      "memory: close some of its sessions",
+                      TEXT_ARGUMENTS(principal));
+    enum pawl_status status = change_handles(step, carrier, session, request, result, refusal);
+    receipts_add(machine->sessions, session, &name, request, result,
+                 status != PAWL_OK ? &refusal->failure : NULL);
+    return status;
+}
+
+static enum pawl_status perform_carried(const struct apply_step *step,
+                                        const struct session *carrier,
+                                        const struct request *request, struct result *result,
+                                        struct refusal *refusal)
+{
+    if (request->method == METHOD_BEGIN)
+        return begin_carried(step, carrier, request, result, refusal);
+    struct session *session;
+    RETURN_IF_FAILED(sessions_find_carried(step->machine->sessions, carrier, request,
+                                           request->carried.secret, &session, refusal));
+    if (request->method == METHOD_END) {
+        result->revision = handles_revision(step->machine->handles);
+        end_session(step, session, false);
+        return PAWL_OK;
+    }
+    if (request->carried.key.size > 0)
+        return change_once(step, carrier, session, request, result, refusal);
+    return change_handles(step, carrier, session, request, result, refusal);
+}
+
 static enum pawl_status perform(const struct apply_step *step, struct session *session,
                                 const struct request *request, struct result *result,
                                 struct refusal *refusal)
@@ -248,11 +344,9 @@ static enum pawl_status perform(const struct apply_step *step, struct session *s
         result->revision = handles_revision(handles);
         return status;
     }
-    struct caller caller = {session->id, session->origin.principal, step->time_ms};
-    if (request->method == METHOD_TRANSACT) caller.result_budget = result_budget(step, session);
-    status = handles_change(handles, &caller, request, result, refusal);
-    report_consequences(step);
-    return status;
+    if (request_is_carried(request))
+        return perform_carried(step, session, request, result, refusal);
+    return change_handles(step, session, session, request, result, refusal);
 }
 
 static void apply_change(const struct apply_step *step, const struct request *request)

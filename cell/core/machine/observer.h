@@ -22,6 +22,8 @@ struct machine_observer {
     /* For every resume entry, likewise. `moved` is false for a repeat, which changes nothing. */
     void (*resumed)(void *context, struct session *session, bool moved,
                     const struct failure *failure);
+    /* A change has made this carried session. The change itself is told next. */
+    void (*began)(void *context, struct session *session);
     /* Notices, lock-delays and backlogs. Those of a change are told before the change itself. */
     void (*caused)(void *context, struct consequences consequences);
     void (*changed)(void *context, const struct applied_change *change);

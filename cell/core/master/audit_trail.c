@@ -47,10 +47,11 @@ void audit_trail_on_change(const struct master_context *context,
     context->statistics->changes++;
     if (change->result == NULL)
         note_refusal(context->runtime, principal, change->failure);
-    else if (change->request->method != METHOD_ACQUIRE)
+    else if (change->request->method != METHOD_ACQUIRE && change->request->method != METHOD_LOCK)
         log_administration(context->runtime, principal, change->request);
     else if (change->result->token != 0)
-        context->statistics->lock_grants++;
+        context->statistics->lock_grants += change->request->method == METHOD_ACQUIRE ||
+                                            change->result->token == change->result->revision;
     else
         context->statistics->lock_waits++;
 }

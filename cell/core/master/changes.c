@@ -1,5 +1,6 @@
 #include "cell/core/master/changes.h"
 
+#include "cell/core/master/carriers.h"
 #include "cell/core/master/leases.h"
 #include "cell/core/master/logins.h"
 #include "common/base/invariant.h"
@@ -154,7 +155,11 @@ static bool try_to_enter(struct changes *changes, struct session_changes *own,
         version_gate_write_stand_in(&stand_in, request);
     else if (request->method == METHOD_IDENTIFY)
         logins_write_hashed(&stand_in, request);
-    batches_enter_change(changes->batches, request->session,
+    else if (request->carried.secret.size == PAWL_SECRET_SIZE)
+        carriers_write_hashed(&stand_in, request);
+    /* A batch waits for its writers, and one carrier may speak for many. */
+    uint64_t writer = request->carried.session != 0 ? request->carried.session : request->session;
+    batches_enter_change(changes->batches, writer,
                          stand_in.size > 0 ? buffer_bytes(&stand_in) : frame, operations);
     buffer_free(&stand_in);
     buffer_append(&own->replies, &reply, sizeof reply);

@@ -8,6 +8,7 @@
 #include "cell/core/master/follow_ups.h"
 #include "cell/core/master/lapses.h"
 #include "cell/core/master/master_session.h"
+#include "common/api/carried.h"
 #include "common/api/secret.h"
 #include "common/base/invariant.h"
 
@@ -48,6 +49,7 @@ struct master {
     struct lapses lapses;
     struct follow_ups follow_ups;
     struct creations creations;
+    struct carriers carriers;
     struct renewals renewals;
     struct changes changes;
     struct watches watches;
@@ -168,6 +170,7 @@ static void remove_session(struct master *master, struct master_session *own)
     lease_cancel(&master->leases, &own->lease);
     cache_forget(master->cache, &own->copies);
     cleanup_forget(&master->cleanup, &own->cleanup);
+    carriers_forget(&master->carriers, own->mailbox.session);
     set_queued(&master->blocked, &own->blocked, false);
     session_changes_free(&master->changes, &own->order.changes);
     own->mailbox.session->lease = NULL;
@@ -195,7 +198,7 @@ static void on_renewal(struct master *master, struct master_session *own, uint32
 static bool has_secret(const struct session *session, struct bytes shown)
 {
     uint8_t hash[PAWL_SECRET_SIZE];
-    return secrets_are_equal(session->secret, secret_hash(shown, hash));
+    return !session->carried && secrets_are_equal(session->secret, secret_hash(shown, hash));
 }
 
 static enum pawl_status check_tenant(const struct session *session, const struct request *attach)
@@ -316,6 +319,8 @@ void master_on_request(struct master *master, struct client_connection *connecti
         if (request->number <= own->mailbox.session->results.applied)
             requeue_after_answer(master, own);
     } else if (methods[request->method].class == CLASS_READ) {
+        if (request->method == METHOD_RENEW)
+            carriers_on_renewal(&master->carriers, own->mailbox.session, request);
         order_on_read(&master->order, &own->order, message, request);
     } else if (request->method == METHOD_ATTACH) {
         on_attach(master, own, client, message->id, request);
@@ -418,6 +423,26 @@ static void on_resumed(void *context, struct session *session, bool moved,
         reply_refusal(creator.client->connection, creator.id, failure);
 }
 
+static void on_began(void *context, struct session *session)
+{
+    struct master *master = context;
+    add_session(master, session);
+    master->context.statistics->sessions_created++;
+}
+
+/* Passes on news of a carried session's handle, or with none of the session itself. */
+static void tell_carriers(struct master *master, uint64_t carried, struct notice notice)
+{
+    notice.type = NOTICE_CARRIED;
+    notice.carried = carried;
+    carrier_array listening = carriers_listening(&master->carriers, carried);
+    for (size_t i = 0; i < listening.count; i++) {
+        const struct session *carrier = sessions_find(master->context.sessions, listening.items[i]);
+        if (carrier != NULL && carrier->state != SESSION_ENDED)
+            mailbox_notify(&master_session_of(carrier)->mailbox, notice);
+    }
+}
+
 static void on_caused(void *context, struct consequences consequences)
 {
     struct master *master = context;
@@ -427,7 +452,10 @@ static void on_caused(void *context, struct consequences consequences)
         const struct notice *notice = &consequences.notices.items[i];
         struct session *session = sessions_find(master->context.sessions, notice->session);
         if (notice->type == NOTICE_GRANTED) master->context.statistics->lock_grants++;
-        if (session != NULL && session->state != SESSION_ENDED)
+        if (session == NULL || session->state == SESSION_ENDED) continue;
+        if (session->carried)
+            tell_carriers(master, session->id, *notice);
+        else
             mailbox_notify(&master_session_of(session)->mailbox, *notice);
     }
 }
@@ -441,6 +469,10 @@ static void on_changed(void *context, const struct applied_change *change)
     audit_trail_on_change(&master->context, change);
     if (method == METHOD_CLOSE)
         cache_on_handle_closed(master->cache, &own->copies, change->request->handle);
+    /* Another request may share the wait that was given up. */
+    if (method == METHOD_UNLOCK && change->result != NULL && change->request->unlock.token == 0)
+        tell_carriers(master, change->request->carried.session,
+                      (struct notice){.handle = carried_handle(change->request->path)});
     uint32_t id = 0;
     if (!changes_on_applied(&master->changes, &own->order.changes, &id)) return;
     if (method == METHOD_CLOSE_SESSION && change->result != NULL) {
@@ -461,7 +493,7 @@ static void on_revoked(void *context)
 
 static void on_evicted(void *context, struct session *session)
 {
-    (void)context;
+    tell_carriers(context, session->id, (struct notice){0});
     mailbox_notify(&master_session_of(session)->mailbox,
                    (struct notice){.type = NOTICE_ENDED, .status = PAWL_SESSION_EVICTED});
 }
@@ -476,6 +508,7 @@ static void on_ended(void *context, struct session *session, bool expired)
         mailbox_notify(&own->mailbox,
                        (struct notice){.type = NOTICE_ENDED, .status = PAWL_SESSION_EXPIRED});
     }
+    tell_carriers(master, session->id, (struct notice){0});
     drop_requests(master, own, PAWL_SESSION_EXPIRED);
     lease_cancel(&master->leases, &own->lease);
     cache_forget(master->cache, &own->copies);
@@ -745,6 +778,7 @@ struct master *master_create(const struct master_context *context, uint64_t epoc
         .context = master,
         .created = on_created,
         .resumed = on_resumed,
+        .began = on_began,
         .caused = on_caused,
         .changed = on_changed,
         .revoked = on_revoked,
@@ -768,12 +802,14 @@ struct master *master_create(const struct master_context *context, uint64_t epoc
     master->lapses = (struct lapses){context, batches, master->cache};
     follow_ups_init(&master->follow_ups, batches, master->cache);
     creations_init(&master->creations, batches, &master->clients);
+    master->carriers = (struct carriers){context, &master->leases};
     renewals_init(&master->renewals, context, &master->barrier);
     changes_init(&master->changes, context, batches, master->cache, &master->clients);
     master->watches = (struct watches){context, .revision = handles_revision(context->handles)};
     master->reports = (struct reports){context, &master->leases, &master->delays};
-    master->reads = (struct reads){context,       &master->barrier, batches,
-                                   master->cache, &master->watches, &master->reports};
+    master->reads =
+        (struct reads){context,          &master->barrier, batches,          master->cache,
+                       &master->watches, &master->reports, &master->carriers};
     master->order =
         (struct order){&master->changes, &master->reads, &master->watches, &master->barrier};
     return master;
@@ -788,12 +824,12 @@ bool master_take_over(struct master *master)
         if (session == NULL) break;
         master->last_taken_over = session->id;
         struct master_session *own = add_session(master, session);
+        master->leases.absent += !session->carried;
         if (session->state == SESSION_ENDED)
             cleanup_schedule(&master->cleanup, &own->cleanup);
         else
             cache_inherit(master->cache, &own->copies, session->id);
     }
-    master->leases.absent = master->session_count;
     /* No renewal was heard meanwhile, so the leases that started first get that time back. */
     uint64_t took_ms = now(master) - master->leases.epoch_began_ms;
     if (took_ms > 0) master_on_stall(master, took_ms);

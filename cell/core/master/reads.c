@@ -81,6 +81,9 @@ static enum pawl_status perform(struct reads *reads, struct session_reads *own,
     if (request->method == METHOD_SESSIONS)
         return reports_list_sessions(reads->reports, session, request, result, refusal);
 
+    if (request->method == METHOD_RENEW || request->method == METHOD_CLAIM)
+        return carriers_read(reads->carriers, session, request, result, refusal);
+
     struct caller caller = {session->id, session->origin.principal};
     RETURN_IF_FAILED(handles_read(context->handles, &caller, request, result, refusal));
     if (request->method == METHOD_WATCH)

@@ -2,6 +2,7 @@
  * state as it then is. Setting and cancelling a watch are reads too. order.c says when. */
 #pragma once
 
+#include "cell/core/master/carriers.h"
 #include "cell/core/master/read_barrier.h"
 #include "cell/core/master/reports.h"
 #include "cell/core/master/watches.h"
@@ -13,6 +14,7 @@ struct reads {
     struct cache *cache;
     struct watches *watches;
     struct reports *reports;
+    struct carriers *carriers;
 };
 
 struct session_reads {

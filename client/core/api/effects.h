@@ -66,6 +66,9 @@ struct client_effects {
     void (*changes)(void *context, void *watch_context, const struct notice *notice);
     /* The master has raised client_session_watched_revision. */
     void (*watched)(void *context, void *session_context);
+    /* Optional. A NOTICE_CARRIED; or NULL as the session attaches, since some may have been lost.
+     */
+    void (*carried)(void *context, void *session_context, const struct notice *notice);
     /* Optional. A fail-over may need this address, so the shell can look its name up now. */
     void (*may_dial)(void *context, const char *address);
 };

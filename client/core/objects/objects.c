@@ -75,8 +75,16 @@ static void on_opened(struct client_session *session, const struct result *resul
     handles->last_id = MAX(handles->last_id, result->last_handle);
 }
 
+static void tell_carried(const struct client_session *session, const struct notice *notice)
+{
+    const struct client_effects *effects = &session->sessions->runtime->effects;
+    if (effects->carried != NULL && !session->released)
+        effects->carried(effects->context, session->context, notice);
+}
+
 static void on_attach(struct client_session *session)
 {
+    tell_carried(session, NULL);
     client_watches_resume(&objects_of(session)->watches);
 }
 
@@ -139,6 +147,8 @@ void client_objects_on_notice(struct client_session *session, const struct notic
     } else if (notice->type == NOTICE_INVALIDATE) {
         client_cache_invalidate(&objects->cache, notice);
         client_session_acknowledge(session, notice->invalidation);
+    } else if (notice->type == NOTICE_CARRIED) {
+        tell_carried(session, notice);
     } else if (notice->type == NOTICE_CURRENT) {
         objects->cache.revision = notice->revision;
     } else {

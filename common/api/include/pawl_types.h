@@ -34,6 +34,8 @@ enum pawl_status {
     PAWL_WRONG_CELL = 22,
     PAWL_BAD_ACL_LIST = 23,  /* It is empty, or has an unknown scheme or a malformed id. */
     PAWL_SESSION_MOVED = 24, /* Another client has resumed the session. */
+    PAWL_SESSION_GONE = 25,  /* The session that the request was carried for has ended. */
+    PAWL_KEY_REUSED = 26,    /* That session has used the request's key for another request. */
 
     /* Answers that the library acts on by itself. */
     PAWL_NOT_MASTER = 40,

@@ -8,6 +8,7 @@
 #include "gateways/http/core/pulse.h"
 #include "gateways/http/core/resources/cell.h"
 #include "gateways/http/core/router.h"
+#include "gateways/http/core/sessions/waits.h"
 
 #include <stdlib.h>
 
@@ -37,10 +38,17 @@ static void on_event(void *context, const struct client_event *event)
     if (listener != NULL) listener->on_event(listener, event);
 }
 
+static void on_carried(void *context, void *session_context, const struct notice *notice)
+{
+    (void)context;
+    struct http_listener *listener = session_context;
+    if (listener != NULL && listener->on_carried != NULL) listener->on_carried(listener, notice);
+}
+
 struct client_effects http_client_effects(void)
 {
     return (struct client_effects){
-        .complete = on_complete, .overdue = on_overdue, .event = on_event};
+        .complete = on_complete, .overdue = on_overdue, .event = on_event, .carried = on_carried};
 }
 
 struct http_gateway *http_gateway_create(const struct http_settings *settings, uint64_t now_ms)
@@ -48,6 +56,7 @@ struct http_gateway *http_gateway_create(const struct http_settings *settings, u
     struct http_gateway *gateway = memory_allocate(sizeof *gateway);
     http_context_init(&gateway->context, settings);
     gateway->context.now_ms = now_ms;
+    http_waits_open(&gateway->context);
     http_pulse_init(&gateway->pulse, &gateway->context);
     return gateway;
 }
@@ -62,7 +71,7 @@ static void dismiss(struct http_exchange *exchange)
     if (exchange->is_stream)
         http_stream_finish(exchange);
     else
-        http_refuse(exchange, exchange->holds > 0 ? PAWL_OUTCOME_UNKNOWN : PAWL_NOT_SENT,
+        http_refuse(exchange, exchange->has_had_effect ? PAWL_OUTCOME_UNKNOWN : PAWL_NOT_SENT,
                     "the gateway is stopping; ask another");
 }
 
@@ -70,6 +79,7 @@ void http_gateway_destroy(struct http_gateway *gateway, uint64_t now_ms)
 {
     struct http_context *context = &gateway->context;
     context->now_ms = now_ms;
+    context->is_stopping = true;
     http_pulse_free(&gateway->pulse);
     struct http_exchange *exchange;
     TAILQ_FOREACH (exchange, &context->exchanges, entry) dismiss(exchange);
@@ -78,6 +88,7 @@ void http_gateway_destroy(struct http_gateway *gateway, uint64_t now_ms)
     http_lanes_close(context);
     tasks_run(&context->tasks, now_ms);
     INVARIANT(TAILQ_EMPTY(&context->exchanges));
+    http_waits_close(context);
     http_context_free(context);
     free(gateway);
 }

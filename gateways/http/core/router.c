@@ -5,13 +5,20 @@
 #include "gateways/http/core/base/input.h"
 #include "gateways/http/core/base/paths.h"
 #include "gateways/http/core/resources/cell.h"
+#include "gateways/http/core/resources/groups.h"
+#include "gateways/http/core/resources/leaders.h"
+#include "gateways/http/core/resources/locks.h"
 #include "gateways/http/core/resources/nodes.h"
 #include "gateways/http/core/resources/operations.h"
+#include "gateways/http/core/resources/queues.h"
+#include "gateways/http/core/resources/sessions.h"
 #include "gateways/http/core/resources/txn.h"
 #include "gateways/http/core/resources/watch.h"
 
 static const struct http_route *const resources[] = {
-    http_nodes_routes, http_txn_routes, http_watch_routes, http_cell_routes, http_operations_routes,
+    http_nodes_routes,      http_txn_routes,      http_watch_routes, http_cell_routes,
+    http_operations_routes, http_sessions_routes, http_locks_routes, http_leaders_routes,
+    http_groups_routes,     http_queues_routes,
 };
 
 static struct text operand_of(const struct http_route *route, struct text path)

@@ -15,11 +15,12 @@ TRY, PUBLISH, RECURSIVE, WITH_CONTENTS = 1 << 10, 1 << 12, 1 << 14, 1 << 15
 DO_SET, DO_GET = 1, 3
 
 READS = (
-    "get stat list get_acl check leader locks sessions quotas watch unwatch read audit whoami"
+    "get stat list get_acl check leader locks sessions quotas watch unwatch read audit whoami "
+    "renew claim"
 ).split()
 CHANGES = (
     "close_session open close create set delete acquire release set_sequencer set_acl transact "
-    "evict set_quota revoke edit_acls withdraw identify set_counters"
+    "evict set_quota revoke edit_acls withdraw identify set_counters begin end lock unlock"
 ).split()
 
 

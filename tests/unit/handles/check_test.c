@@ -11,7 +11,8 @@ Test(check, every_change_has_a_handler_and_a_write_set_and_every_read_a_handler)
     for (enum method method = 0; method < METHOD_COUNT; method++) {
         /* The cell performs these itself, and none of them alters a node. */
         bool elsewhere = method == METHOD_CLOSE_SESSION || method == METHOD_EVICT ||
-                         method == METHOD_SESSIONS || method == METHOD_UNWATCH;
+                         method == METHOD_SESSIONS || method == METHOD_UNWATCH ||
+                         method == METHOD_BEGIN || method == METHOD_END || method == METHOD_RENEW;
         bool is_change = !elsewhere && methods[method].class == CLASS_CHANGE;
         bool is_read = !elsewhere && methods[method].class == CLASS_READ;
         const struct handler *handler = &handlers[method];

@@ -92,8 +92,11 @@ unsigned http_status_of(enum pawl_status status)
         return 409;
     case PAWL_SESSION_EXPIRED:
     case PAWL_SESSION_EVICTED:
+    case PAWL_SESSION_GONE:
     case PAWL_HISTORY_GONE:
         return 410;
+    case PAWL_KEY_REUSED:
+        return 422;
     case PAWL_WRONG_REVISION:
     case PAWL_STALE_SEQUENCER:
         return 412;
@@ -123,8 +126,10 @@ json_t *http_failure_json(const struct failure *failure)
     buffer_format(&message, "%.*s", TEXT_ARGUMENTS(failure->message));
     if (message.size == 0) buffer_format(&message, "%s", status_description(failure->status));
     if (failure->status == PAWL_DENIED) advice_withhold_root(&message);
-    json_t *body =
-        http_error_json(status_name(failure->status), bytes_text(buffer_bytes(&message)));
+    /* To a caller, its carried session is simply its session. */
+    bool is_gone = failure->status == PAWL_SESSION_GONE;
+    json_t *body = http_error_json(status_name(is_gone ? PAWL_SESSION_EXPIRED : failure->status),
+                                   bytes_text(buffer_bytes(&message)));
     buffer_free(&message);
     if (failure->detail != 0 && failure->status == PAWL_WRONG_REVISION)
         json_put_number(body, "revision", failure->detail);

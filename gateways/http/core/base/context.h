@@ -18,6 +18,7 @@ struct http_call {
 /* The context of every session, unless that is NULL. It gets its handles' events too. */
 struct http_listener {
     void (*on_event)(struct http_listener *listener, const struct client_event *event);
+    void (*on_carried)(struct http_listener *listener, const struct notice *notice); /* Optional. */
 };
 
 struct http_context {
@@ -26,9 +27,10 @@ struct http_context {
     struct tasks tasks;
     struct http_statistics statistics;
     TAILQ_HEAD(, http_exchange) exchanges;
-    struct http_lane *lanes;        /* See lanes.h. */
-    struct http_sessions *sessions; /* Callers' own. */
-    struct http_survey *survey;     /* See resources/cell.h. */
+    struct http_lane *lanes;               /* See lanes.h. */
+    struct http_listener *leases_listener; /* Of the lanes of leases. */
+    bool is_stopping;
+    struct http_survey *survey; /* See resources/cell.h. */
     struct rate_limit log_limit;
     struct buffer output; /* One answer is written at a time, so all share this. */
 };

@@ -27,7 +27,7 @@ static void wind_up(struct http_exchange *exchange)
             client_cancel(context->settings.client, exchange->client_call, context->now_ms);
         if (exchange->on_end != NULL) exchange->on_end(exchange);
     }
-    if (exchange->is_calling || exchange->holds > 0) return;
+    if (exchange->is_calling) return;
     http_lane_leave(exchange);
     task_cancel(&exchange->task);
     TAILQ_REMOVE(&context->exchanges, exchange, entry);
@@ -109,12 +109,6 @@ void http_exchange_end(struct http_exchange *exchange)
     exchange->context->statistics.exchanges--;
     exchange->context->statistics.streams -= exchange->is_stream;
     task_wake(&exchange->task);
-}
-
-void http_release(struct http_exchange *exchange)
-{
-    INVARIANT(exchange->holds > 0);
-    if (--exchange->holds == 0) task_wake(&exchange->task);
 }
 
 void http_continue(struct http_exchange *exchange, http_step *step)

@@ -2,8 +2,7 @@
  *
  * A route's handler starts it, and may answer at once. It is over when it has been answered, its
  * stream has finished, or its caller has gone; answering it then does nothing. At the next flush
- * its call is cancelled and `on_end` runs. It is freed once that call has completed and nothing
- * holds it. */
+ * its call is cancelled and `on_end` runs. It is freed once that call has completed. */
 #pragma once
 
 #include "common/wire/codec.h"
@@ -38,7 +37,7 @@ struct http_exchange {
     void *state;
     http_step *on_end;     /* Optional. */
     http_step *on_drained; /* Optional, for a stream. */
-    unsigned holds;        /* While this is not zero it is not freed. Lower it by http_release. */
+    bool has_had_effect; /* One of its changes has applied, so it must not be answered with 503. */
 
     /* For base/. */
     void *socket; /* NULL once it is over. */
@@ -67,7 +66,6 @@ struct http_exchange *http_exchange_create(struct http_context *context, void *s
                                            const struct http_request *request);
 /* Makes it over, with no effect on its socket. */
 void http_exchange_end(struct http_exchange *exchange);
-void http_release(struct http_exchange *exchange);
 
 /* Zeroed memory, and a copy with a terminator. Both last as long as the exchange. */
 void *http_allocate(struct http_exchange *exchange, size_t size);

@@ -68,6 +68,7 @@ static struct http_lane *open_lane(const struct http_exchange *exchange, const s
     struct http_context *context = exchange->context;
     struct session_settings settings = http_session_settings(&exchange->caller);
     settings.label = text_of(labels[key->kind]);
+    if (key->kind == HTTP_LANE_LEASES) settings.context = context->leases_listener;
     struct http_lane *lane = memory_allocate(sizeof *lane);
     *lane = (struct http_lane){*key, context,
                                client_session_open(context->settings.client, &settings,
