@@ -42,7 +42,7 @@ static const struct workload {
     {"handoff", workload_handoff, "ops_per_s", "trials_ops_per_s", false,
      "64 sessions contend for one lock"},
     {"queue", workload_queue, "ops_per_s", "trials_ops_per_s", false,
-     "64 workers on 8 connections take, finish and replace a long queue's items"},
+     "64 workers take, finish and replace a long queue's items"},
     {"queue-serial", workload_queue_serial, "ops_per_s", "trials_ops_per_s", false,
      "one such worker"},
     {"queue-idle", workload_queue_idle, "ops_per_s", "trials_ops_per_s", false,

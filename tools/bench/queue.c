@@ -13,8 +13,6 @@
 /* Enough that no worker has to wait, and so few that nearly all must. */
 #define LEAST_BACKLOG 2000
 #define TRICKLE 8
-/* As for a pool on eight hosts. It is fixed, since connections have a cost of their own. */
-#define CONNECTIONS 8
 
 struct conveyor {
     struct bench *bench;
@@ -108,7 +106,7 @@ static void remove_queue(const struct conveyor *conveyor)
 
 static json_t *run_queue(struct bench *bench, size_t count, size_t length)
 {
-    size_t connections = MIN(bench->connections != 0 ? bench->connections : CONNECTIONS, count);
+    size_t connections = bench->connections != 0 ? MIN(bench->connections, count) : count;
     struct conveyor conveyor = {bench, memory_format("%s-queue", bench->root),
                                 .producer = bench_connect(bench), .is_fed = length < count};
     sem_init(&conveyor.removed, 0, 0);
