@@ -90,8 +90,9 @@ def test_python_logs_in_and_sets_lists(ada, path):
         pytest.raises(pawl.WrongRevision, alice.set_acl_list, file, wider, if_generation=0)
         anyone.create(f"{file}/child")
         pytest.raises(pawl.Denied, anyone.delete, f"{file}/child")
-        for bad in [], [Allow("sasl", "alice")], [Allow("world", "anyone", 2**32 + 1)]:
+        for bad in [], [Allow("sasl", "alice")]:
             pytest.raises(pawl.BadAclList, alice.create, f"{path}/b", acl_list=bad)
+        pytest.raises(pawl.BadAclList, Allow, "world", "anyone", 2**32 + 1)
         pytest.raises(pawl.OverLimit, alice.set_acl_list, file, wider * 65)
 
 

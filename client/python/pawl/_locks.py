@@ -188,7 +188,9 @@ class Lock(Held):
                 flags=Constant.TRY * (must_not_wait or self._timeout == 0),
                 lock_delay_ms=delay_ms,
                 events=Constant.EVENT_INVALID,
-                **mode,
+                # Not by **: Python runs signal handlers after such a call, before its await.
+                mode=mode["mode"],
+                limit=mode["limit"],
             )
         except LockHeld:
             if not must_not_wait or self._timeout == 0:
