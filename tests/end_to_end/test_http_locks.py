@@ -121,6 +121,19 @@ def test_a_caller_that_waits_and_writes_but_stops_renewing_loses_its_lock(webs, 
     assert taking.result() and waiting.result() and time.monotonic() - sent >= 0.98
 
 
+def test_a_lock_and_its_release_are_one_change_each(webs, path):
+    web, lock = webs[0], f"/v1/locks{path}"
+    session = Session(web)
+
+    def changes():
+        replicas = web.get("/v1/cell").json["replicas"]
+        return sum(replica["traffic"]["changes"] for replica in replicas)
+
+    before = changes()
+    web.delete(f"{lock}?token={web.post(lock, headers=session).json['token']}", headers=session)
+    assert wait_until(lambda: changes() - before) == 2
+
+
 def test_a_leader_and_a_semaphore_are_those_of_the_command(shared_cell, webs, path):
     web, leader = webs[0], f"/v1/leader{path}/db"
     sessions = [Session(web) for _ in range(3)]
@@ -155,7 +168,9 @@ def test_a_member_is_listed_once_until_it_leaves_or_ends(shared_cell, webs, path
 def test_an_item_is_put_taken_and_finished_once(shared_cell, webs, path, meanwhile):
     one, other = webs
     session, queue, claims = Session(one), f"/v1/queues{path}", f"/v1/claims{path}"
-    assert one.post(claims + "?wait=20ms", headers=session, status=404).json["error"] == "empty"
+    for query in "?wait=20ms", "?wait=1h":
+        refusal = one.post(claims + query, headers=session.keyed("early"), status=404)
+        assert refusal.json["error"] == "empty"
     taking = meanwhile(one.post, claims + "?wait=1m", headers=session.keyed("take"))
     wait_until(lambda: other.get(f"/v1/locks{path}/takers").json["locks"])
     put = other.post(queue, "job", headers=session.keyed("put")).json

@@ -1,6 +1,7 @@
 /* pawl-simulate: runs many seeds, each worker in a process of its own so that a crash or a hang
  * can still be put down to its seed. */
 #include "tests/simulation/campaign/seed.h"
+#include "tests/simulation/http/seed.h"
 #include "tests/simulation/zookeeper/seed.h"
 
 #include <errno.h>
@@ -20,12 +21,14 @@
 #define FULL_CAMPAIGN_SEEDS 1000
 
 static const char usage[] =
-    "Usage: pawl-simulate [--seeds A-B | --seed N] [--zookeeper] [--jobs N] [--keep-going] "
+    "Usage: pawl-simulate [--seeds A-B | --seed N] [--zookeeper | --http] [--jobs N] "
+    "[--keep-going] "
     "[--trace]\n"
     "Runs a cell and its clients through faults, in simulated time, and checks every promise.\n\n"
     "  --seeds A-B    the seeds to run [1-1000]; with 1000 or more, every rare path must be taken\n"
     "  --seed N       only that one\n"
     "  --zookeeper    of those, only the ones that run ZooKeeper gateways: every fifth\n"
+    "  --http         of those, only the runs with HTTP gateways, which every tenth seed adds\n"
     "  --jobs N       processes to share them among [1]\n"
     "  --keep-going   do not stop at the first failure\n"
     "  --trace        print all that happens; the same seed always prints the same\n";
@@ -35,6 +38,7 @@ struct options {
     uint64_t last;
     uint64_t jobs;
     bool zookeeper;
+    bool http;
     bool keep_going;
     bool trace;
 };
@@ -84,11 +88,15 @@ static void read_jobs(const char *text, struct options *options)
 
 static struct options read_options(int count, char **arguments)
 {
-    static const struct option known[] = {
-        {"seeds", required_argument, NULL, 's'}, {"seed", required_argument, NULL, 's'},
-        {"zookeeper", no_argument, NULL, 'z'},   {"jobs", required_argument, NULL, 'j'},
-        {"keep-going", no_argument, NULL, 'k'},  {"trace", no_argument, NULL, 't'},
-        {"help", no_argument, NULL, 'h'},        {0}};
+    static const struct option known[] = {{"seeds", required_argument, NULL, 's'},
+                                          {"seed", required_argument, NULL, 's'},
+                                          {"zookeeper", no_argument, NULL, 'z'},
+                                          {"jobs", required_argument, NULL, 'j'},
+                                          {"keep-going", no_argument, NULL, 'k'},
+                                          {"trace", no_argument, NULL, 't'},
+                                          {"http", no_argument, NULL, 'w'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
     struct options options = {.first = 1, .last = FULL_CAMPAIGN_SEEDS, .jobs = 1};
     for (int option = 0; (option = getopt_long(count, arguments, "h", known, NULL)) != -1;) {
         if (option == '?') exit(EX_USAGE);
@@ -96,6 +104,7 @@ static struct options read_options(int count, char **arguments)
         if (option == 's') read_seeds(optarg, &options);
         if (option == 'j') read_jobs(optarg, &options);
         if (option == 'z') options.zookeeper = true;
+        if (option == 'w') options.http = true;
         if (option == 'k') options.keep_going = true;
         if (option == 't') options.trace = true;
     }
@@ -120,10 +129,14 @@ static void start_job(const struct options *options, struct board *board, struct
     while ((job->seed = atomic_fetch_add(&board->next_seed, 1)) <= options->last) {
         if (!options->trace) alarm(HANG_SECONDS);
         FILE *trace = options->trace ? stdout : NULL;
-        if (zoo_has_seed(job->seed))
+        bool runs_all = !options->zookeeper && !options->http;
+        if (!zoo_has_seed(job->seed) && runs_all) seed_run(job->seed, trace, &job->tally);
+        if (zoo_has_seed(job->seed) && (runs_all || options->zookeeper))
             zoo_run(job->seed, trace, &job->tally);
-        else if (!options->zookeeper)
-            seed_run(job->seed, trace, &job->tally);
+        if (web_has_seed(job->seed) && (runs_all || options->http)) {
+            web_run(job->seed, trace, &job->tally);
+            job->tally.seeds += !runs_all;
+        }
     }
     exit(EXIT_SUCCESS);
 }
@@ -178,6 +191,6 @@ int main(int count, char **arguments)
         return EXIT_FAILURE;
     }
     tally_print(&total, stdout);
-    bool full = total.seeds >= FULL_CAMPAIGN_SEEDS && !options.zookeeper;
+    bool full = total.seeds >= FULL_CAMPAIGN_SEEDS && !options.zookeeper && !options.http;
     return full && !tally_is_complete(&total, stderr) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

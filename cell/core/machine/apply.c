@@ -278,6 +278,9 @@ static enum pawl_status repeat_outcome(const struct apply_step *step, const stru
         return refuse(refusal, PAWL_OUTCOME_UNKNOWN,
                       "that key has an answer, and no room to give it now: ask again");
     RETURN_IF_FAILED(receipt_read(&machine->decoder, outcome, request->method, result, refusal));
+    /* The taker would otherwise wait for an item, and be given this outcome again at each. */
+    if (outcome_is_to_wait(request, result))
+        return refuse(refusal, PAWL_NOT_FOUND, "the take with that key found no item");
     if (request->method != METHOD_LOCK) return PAWL_OK;
     /* A caller who is given a token believes that it holds the lock. */
     struct caller caller = {carrier->id, carrier->origin.principal};

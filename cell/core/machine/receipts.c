@@ -55,7 +55,7 @@ enum pawl_status receipt_read(struct decoder *decoder, struct bytes outcome, enu
     return refuse(refusal, PAWL_OUTCOME_UNKNOWN, "the answer kept for that key cannot be read");
 }
 
-static bool must_wait(const struct request *request, const struct result *result)
+bool outcome_is_to_wait(const struct request *request, const struct result *result)
 {
     if (request->method == METHOD_LOCK) return result->token == 0;
     if (request->method != METHOD_TRANSACT || !request->carried.provisional) return false;
@@ -68,7 +68,7 @@ void receipts_add(struct sessions *sessions, struct session *session,
                   const struct receipt_name *name, const struct request *request,
                   const struct result *result, const struct failure *failure)
 {
-    if (failure == NULL && must_wait(request, result)) return;
+    if (failure == NULL && outcome_is_to_wait(request, result)) return;
     struct buffer receipt = {0};
     buffer_append(&receipt, name, sizeof *name);
     buffer_append(&receipt, &(uint8_t){failure != NULL}, 1);

@@ -19,7 +19,9 @@ enum pawl_status receipts_find(const struct session *session, const struct recei
 /* Fills in the result or the refusal, which borrow from the decoder and the outcome. */
 enum pawl_status receipt_read(struct decoder *decoder, struct bytes outcome, enum method method,
                               struct result *result, struct refusal *refusal);
-/* Keeps the failure, or with NULL the result, unless that only says that the caller must wait.
+/* Whether it only says that a lock was queued, or that a provisional take found no item. */
+bool outcome_is_to_wait(const struct request *request, const struct result *result);
+/* Keeps the failure, or with NULL the result, unless that is to wait.
  * Forgets the oldest receipts that are beyond the limits. */
 void receipts_add(struct sessions *sessions, struct session *session,
                   const struct receipt_name *name, const struct request *request,

@@ -231,8 +231,8 @@ static struct operation operation_of(const struct request *request)
     return operation;
 }
 
-static uint64_t try_open(struct model *model, struct model_session *session,
-                         const struct request *request, struct result *result)
+uint64_t changes_try_open(struct model *model, struct model_session *session,
+                          const struct request *request, struct result *result)
 {
     uint32_t flags = request->flags;
     struct model_path *path = paths_find(model, request->path);
@@ -452,7 +452,9 @@ static uint64_t try_change(struct model *model, struct model_session *session,
     if (method != METHOD_SET_SEQUENCER && request->sequencer.size > 0 &&
         !locks_sequencer_stands(model, request->sequencer))
         return REFUSAL(PAWL_STALE_SEQUENCER);
-    if (method == METHOD_OPEN) return try_open(model, session, request, result);
+    if (method == METHOD_OPEN) return changes_try_open(model, session, request, result);
+    if (method == METHOD_LOCK) return carried_try_lock(model, session, request, result);
+    if (method == METHOD_UNLOCK) return carried_try_unlock(model, session, request);
     if (method == METHOD_WITHDRAW) return locks_try_withdraw(model, session, request->sequencer);
     if (method == METHOD_IDENTIFY) return try_identify(model, session, request, result);
     if (request->handle != 0 || method == METHOD_CLOSE)
@@ -465,10 +467,9 @@ static uint64_t try_change(struct model *model, struct model_session *session,
     return refusals != 0 || edits_acls ? refusals : weights_check(model, session, request);
 }
 
-uint64_t model_change(struct model *model, struct model_session *session,
-                      const struct request *request, struct result *result)
+uint64_t changes_apply(struct model *model, struct model_session *session,
+                       const struct request *request, struct result *result)
 {
-    session->number++;
     model->refused_at = 0;
     model->source = (struct acl_names){0};
     model->writer = session->account;
@@ -490,4 +491,12 @@ uint64_t model_change(struct model *model, struct model_session *session,
         model->totals.revision--;
     }
     return refusals;
+}
+
+uint64_t model_change(struct model *model, struct model_session *session,
+                      const struct request *request, struct result *result)
+{
+    session->number++;
+    return request->carried.secret.size > 0 ? carried_change(model, session, request, result)
+                                            : changes_apply(model, session, request, result);
 }

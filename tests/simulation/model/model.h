@@ -77,6 +77,7 @@ struct model_handle {
     enum pawl_lock_mode mode;
     uint32_t limit;
     uint64_t token;
+    uint64_t ask;    /* The revision of a carried session's latest `lock` for it. */
     bool was_denied; /* Ever, at its turn in a queue. */
     bool warned;
     bool pays_for_wait; /* It was waiting when its node went, and is untold. */
@@ -89,6 +90,13 @@ struct model_handle {
 struct model_identity {
     uint64_t from;
     credential_array credentials;
+};
+
+/* One that a carried session has used. */
+struct model_key {
+    struct bytes key;
+    uint64_t refusals;
+    struct model_key *next;
 };
 
 struct model_session {
@@ -107,6 +115,8 @@ struct model_session {
     uint64_t nonce;  /* A checksum of it. */
     uint64_t number; /* Of its last change. */
     struct bytes secret;
+    bool is_carried;
+    struct model_key *keys;
     uint64_t tenancy;
     uint64_t resumed_number;                     /* What `number` became at the last resume. */
     VECTOR_OF(struct model_identity) identities; /* None until it has identified. */
@@ -188,6 +198,7 @@ struct model {
     uint64_t reserve_end;
     uint64_t budget_refusals;
     uint64_t reserve_uses;
+    uint64_t repeated_keys;
     struct model_weight own_before; /* The change in hand. */
     struct model_weight cell_before;
     const struct model_account *writer;
@@ -212,6 +223,7 @@ void model_destroy(struct model *model);
 /* Each gives NULL if there is none. */
 struct model_session *model_session(const struct model *model, uint64_t id);
 struct model_handle *model_handle(const struct model_session *session, uint64_t number);
+struct model_handle *model_handle_at(const struct model_session *session, struct text path);
 struct model_delay *model_delay(const struct model *model, struct text path, uint64_t token);
 
 /* NULL if the principal's quota is full. */

@@ -7,6 +7,21 @@
 #define FIRST_OF(one, other) ((one) != 0 ? (one) : (other))
 #define REFUSAL_IF(condition, status) ((condition) ? REFUSAL(status) : 0)
 
+/* model.c */
+uint64_t changes_try_open(struct model *model, struct model_session *session,
+                          const struct request *request, struct result *result);
+/* Commits the change as that session's, or undoes it. */
+uint64_t changes_apply(struct model *model, struct model_session *session,
+                       const struct request *request, struct result *result);
+
+/* carried.c */
+uint64_t carried_change(struct model *model, const struct model_session *carrier,
+                        const struct request *request, struct result *result);
+uint64_t carried_try_lock(struct model *model, struct model_session *session,
+                          const struct request *request, struct result *result);
+uint64_t carried_try_unlock(struct model *model, const struct model_session *session,
+                            const struct request *request);
+
 /* paths.c: names and their versions */
 struct text model_keep_text(struct model *model, struct text text);
 struct model_path *paths_find(const struct model *model, struct text text);

@@ -22,6 +22,7 @@ bool model_needs_version_2(const struct request *request)
     enum method method = request->method;
     return method >= METHOD_EDIT_ACLS || (request->flags & NEW_FLAGS) != 0 ||
            request->lifetime > PAWL_WITH_SESSION || request->generation != 0 ||
+           request->carried.session != 0 ||
            (method == METHOD_WATCH && (request->flags & PAWL_CACHE) != 0) ||
            (method == METHOD_SET_QUOTA && text_equal(request->principal, TEXT("*"))) ||
            (method == METHOD_CREATE_SESSION && request->create_session.secret.size > 0) ||

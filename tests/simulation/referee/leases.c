@@ -59,6 +59,7 @@ void leases_on_grant(void *context, const struct model_handle *model)
 {
     struct referee *referee = context;
     struct sim_handle *handle = model->owner;
+    if (handle == NULL) return;
     struct result result = {.token = model->token,
                             .sequencer = model_sequencer(referee->model, model)};
     calls_allow(referee, handle->asking, 0, &result);
@@ -69,7 +70,8 @@ void leases_on_grant_end(void *context, const struct model_handle *model)
 {
     struct referee *referee = context;
     const struct sim_handle *handle = model->owner;
-    REQUIRE(referee->world, handle->token != model->token || !trusts_lease(handle->session),
+    REQUIRE(referee->world,
+            handle == NULL || handle->token != model->token || !trusts_lease(handle->session),
             "token %" PRIu64 " ended while %s still believed in it", model->token,
             handle->session->client->host.name);
 }

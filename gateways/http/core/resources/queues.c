@@ -112,13 +112,14 @@ static void answer_item(struct http_exchange *exchange, const struct result *res
 static void on_taken(struct http_exchange *exchange, const struct client_outcome *outcome)
 {
     bool may_wait = ((const struct taking *)exchange->state)->request.carried.provisional;
-    if (may_wait && outcome->failure.status == PAWL_NOT_SENT)
+    enum pawl_status status = outcome->failure.status;
+    if (may_wait && status == PAWL_NOT_SENT)
         try_again_soon(exchange);
-    else if (outcome->failure.status != PAWL_OK)
+    else if (status != PAWL_OK && status != PAWL_NOT_FOUND)
         http_fail(exchange, &outcome->failure);
-    else if (outcome->result.nodes.items[0].stat.instance != 0)
+    else if (status == PAWL_OK && outcome->result.nodes.items[0].stat.instance != 0)
         answer_item(exchange, &outcome->result);
-    else if (may_wait)
+    else if (status == PAWL_OK && may_wait)
         http_continue(exchange, line_up);
     else
         http_refuse_as(exchange, 404, "empty", "the queue is empty, or all its items are claimed");
