@@ -369,3 +369,14 @@ def test_the_token_leaves_the_address_reaches_new_tabs_and_is_asked_for_if_wrong
     page.see("http gateway")
     page.driver.refresh()
     page.see("http gateway")
+
+
+def test_a_browser_with_no_token_signs_in_and_reaches_the_view_it_asked_for(page, small):
+    gateway = HttpGateway(small).start()
+    page.open(f"http://{gateway.address}/", "sessions")
+    page.find("#token").send_keys("wrong", ENTER)
+    page.see("not this gateway's token")
+    page.find("#token").clear()
+    page.find("#token").send_keys(gateway.token, ENTER)
+    page.see("http gateway")
+    assert page.driver.current_url == f"http://{gateway.address}/#/sessions"

@@ -37,7 +37,7 @@ def prefix(tmp_path_factory):
 
 
 def use_installation(processes, prefix, folder, python):
-    """Runs a cell, a gateway, locks from the shell and Python, and elect.c built both ways."""
+    """Runs a cell, a gateway, the console, locks from the shell and Python, and elect.c."""
     libraries = next(prefix.glob("**/libpawl.so.1")).parent
     folder.mkdir()
     processes.environment.update(
@@ -50,6 +50,9 @@ def use_installation(processes, prefix, folder, python):
     processes.spawn("pawl", "dev", folder / "cell", "--zookeeper", port).wait_for_lines()
     assert Link(f"127.0.0.1:{port}").call(create("/a", b"x")) == "/a"
     assert processes.run("pawl", "get", "/zk/a").stdout == "x"
+    console = processes.spawn("pawl", "ui")
+    console.wait_for_lines()
+    assert "<html" in processes.run("curl", "-sSf", "--noproxy", "*", console.lines()[0]).stdout
     assert int(processes.run("pawl", "lock", "/job", "--", "printenv", "PAWL_TOKEN").stdout) > 0
     assert int(processes.run(python, "-c", PYTHON_LINE, cwd=folder).stdout) > 0
 
