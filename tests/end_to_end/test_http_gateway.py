@@ -13,10 +13,11 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from harness import PAWL, wait_until
+from harness import PAWL, ROOT, wait_until
 from harness.cell import host_and_port
 from harness.gateway import GATEWAY
 from harness.http_gateway import HttpGateway, start_ui
+from harness.monitoring import fetch
 from harness.principals import config_of, issue
 from harness.waiting import PATIENCE_S
 
@@ -361,6 +362,19 @@ def test_unfinished_bodies_and_unread_answers_stay_within_the_memory_limit(start
         wait_for_metric(gateway, OUTSTANDING, 0)
     assert gateway.metrics()["pawl_gateway_memory_used_bytes"] <= 16 * MIB
     assert status(gateway, "GET /v1/whoami") == 200
+
+
+def test_metrics_are_well_formed_and_documented(gateway):
+    assert status(gateway, "GET /v1/nodes/absent") == 404
+    gateway.cell.run(
+        "promtool", "check", "metrics", input=fetch(gateway.metrics_address, "/metrics")[1]
+    )
+    served = gateway.metrics()
+    assert served['pawl_gateway_answers_total{status="4xx"}'] == 1
+    pages = [ROOT / "docs" / "operate" / name for name in ("monitoring.md", "http-gateway.md")]
+    manual = "".join(page.read_text() for page in pages)
+    names = {name.split("{")[0] for name in served if name.startswith("pawl_gateway")}
+    assert [name for name in names if f"`{name}`" not in manual] == []
 
 
 def test_a_stopping_gateway_answers_those_who_wait(gateway):
