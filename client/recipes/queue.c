@@ -3,6 +3,7 @@
 
 #include "client/recipes/turnstile.h"
 #include "common/api/queue_paths.h"
+#include "common/base/memory.h"
 
 #include <stdlib.h>
 
@@ -126,5 +127,12 @@ enum pawl_status queue_release_untried(struct pawl_agent *agent, const struct pa
 enum pawl_status pawl_queue_move(struct pawl_agent *agent, const struct pawl_item *item,
                                  const char *directory, const struct pawl_options *options)
 {
-    return settle(agent, item, PAWL_SETTLE_MOVE, directory, NULL, options);
+    enum pawl_status status = settle(agent, item, PAWL_SETTLE_MOVE, directory, NULL, options);
+    if (status != PAWL_DENIED) return status;
+    /* The denial may be about either queue. */
+    char *items = memory_format(" %s/" QUEUE_ITEMS, directory);
+    if (strstr(pawl_message(), items) != NULL)
+        recipe_call_advise_grant(&(struct recipe_call){.directory = text_of(directory)});
+    free(items);
+    return status;
 }

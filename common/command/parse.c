@@ -44,6 +44,22 @@ static const char *take_word(struct line *line)
     return NULL;
 }
 
+/* Returns NULL if `word` is no synonym, or `family` has no command of that meaning. */
+static const char *command_meant_by(const struct tool *tool, const char *family, const char *word)
+{
+    const char *meant = NULL;
+    for (size_t i = 0; tool->synonyms != NULL && tool->synonyms[i][0] != NULL; i++) {
+        if (strcmp(word, tool->synonyms[i][0]) == 0) meant = tool->synonyms[i][1];
+    }
+    if (meant == NULL || family == NULL) return meant;
+    const struct command *command;
+    for (size_t i = 0; (command = command_at(tool->groups, i)) != NULL; i++) {
+        const char *spelling = command_within(command, family);
+        if (spelling != NULL && strcmp(spelling, meant) == 0) return command->name;
+    }
+    return NULL;
+}
+
 static int report_unknown_command(const struct line *line, const char *family, const char *word)
 {
     const struct tool *tool = line->tool;
@@ -61,10 +77,8 @@ static int report_unknown_command(const struct line *line, const char *family, c
         if (spelling[size] == ' ')
             suggestion_consider(&suggestion, text_of(spelling + size + 1), command->name);
     }
-    for (size_t i = 0; family == NULL && tool->synonyms != NULL && tool->synonyms[i][0] != NULL;
-         i++) {
-        if (strcmp(word, tool->synonyms[i][0]) == 0) suggestion.best = tool->synonyms[i][1];
-    }
+    const char *meant = command_meant_by(tool, family, word);
+    if (meant != NULL) suggestion.best = meant;
     const char *space = family != NULL ? " " : "";
     family = family != NULL ? family : "";
     if (suggestion.best != NULL) {
@@ -227,8 +241,10 @@ static int check_operands(const struct invocation *call)
         return report_usage(call, "the command to run is missing; put it after \"--\"");
     for (size_t i = 0; i < count; i++) {
         const struct command_operand *operand = command_operand_at(command, i);
+        bool may_be_program = (command->traits & COMMAND_MAY_RUN) != 0 && !has_program;
         if (operand == NULL)
-            return report_usage(call, "\"%s\" is one operand too many", call->operands[i]);
+            return report_usage(call, "\"%s\" is one operand too many%s", call->operands[i],
+                                may_be_program ? "; put a command to run after \"--\"" : "");
         if (operand->browses) drop_final_slash(call->operands[i]);
         struct command_option rule = {.type = operand->type, .placeholder = operand->placeholder};
         uint64_t number;

@@ -106,6 +106,27 @@ def test_the_grant_that_a_denial_prints_is_enough(shared_cell, alice, path, tmp_
     alice.pawl(*line, cwd=tmp_path)
 
 
+def test_the_grant_that_a_denied_import_prints_is_enough(shared_cell, alice, path, tmp_path):
+    shared_cell.pawl("set", "-p", f"{path}/source/a", "1")
+    (tmp_path / "export").write_text(shared_cell.pawl("export", f"{path}/source").stdout)
+    line = "import", f"{path}/copy", tmp_path / "export", "--acl", "inherit"
+    denial = alice.pawl(*line, status=77).stderr.splitlines()[0]
+    shared_cell.pawl(*shlex.split(denial[denial.index("acl grant") :]))
+    alice.pawl(*line)
+    assert alice.pawl("get", f"{path}/copy/a").stdout == "1"
+
+
+def test_a_denied_dead_letter_advises_a_grant_on_its_whole_queue(shared_cell, alice, path):
+    shared_cell.pawl("acl", "grant", "grantee", f"{path}/work")
+    alice.pawl("queue", "put", f"{path}/work", "bad")
+    line = "queue", "take", f"{path}/work", "--attempts", "1", "--dead", f"{path}/dead"
+    denial = alice.pawl(*line, "--", "false", status=1).stderr
+    assert f"cannot move to {path}/dead" in denial
+    shared_cell.pawl(*shlex.split(denial[denial.index("acl grant") :]))
+    alice.pawl(*line, "--try", status=75)
+    assert alice.pawl("queue", "take", f"{path}/dead", "--try").stdout == "bad"
+
+
 def test_a_denial_never_advises_a_grant_on_the_root(alice, tmp_path):
     for line in "locks", "ls /", "tree", "watch /", "lock / -- true", "queue put / x", "members /":
         denial = alice.pawl(*line.split(), status=77).stderr

@@ -69,6 +69,9 @@ static const char *const synonyms[][2] = {
 
 static const char *explain_absence(const char *word)
 {
+    if (strcmp(word, "rollback") == 0)
+        return "find the revision with \"pawl versions DIR\", get it with \"pawl fetch DIR old "
+               "--at REV --no-report\", and then run \"pawl publish DIR old\"";
     if (strcmp(word, "unlock") != 0 && strcmp(word, "release") != 0) return NULL;
     return "a lock is released when its command ends; \"pawl locks\" lists holders, and "
            "\"pawl evict\" ends one";

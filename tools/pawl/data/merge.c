@@ -1,6 +1,7 @@
 #include "tools/pawl/data/merge.h"
 
 #include "client/library/private.h"
+#include "common/api/advice.h"
 #include "common/api/path.h"
 #include "common/base/hash.h"
 #include "common/command/progress.h"
@@ -69,9 +70,24 @@ static bool goes_on(const struct merge *merge)
             (merge->writer->status == EXIT_DONE && merge->plan->obstacles->count == 0));
 }
 
+/* The cell advises a grant for the one request that it denied, which may be a read. An import needs
+ * to write all of its path. */
+static int report_denial(const char *top)
+{
+    struct buffer message = {0};
+    buffer_format(&message, "%s", pawl_message());
+    advice_replace_grant(&message, text_of(top), false);
+    const char *text = (const char *)message.data;
+    int status = strcmp(text, pawl_message()) == 0 ? report_status(PAWL_DENIED)
+                                                   : report(EXIT_DENIED, "%s", text);
+    buffer_free(&message);
+    return status;
+}
+
 static void fail(struct merge *merge, enum pawl_status status)
 {
-    if (merge->status == EXIT_DONE) merge->status = report_status(status);
+    if (merge->status != EXIT_DONE) return;
+    merge->status = status == PAWL_DENIED ? report_denial(merge->plan->top) : report_status(status);
 }
 
 static bool holds(const struct pawl_stat *stat, struct bytes contents)

@@ -161,6 +161,8 @@ static int add_members(struct pawl_session *session, enum role role, json_t *rol
     json_object_set_new(roles, role_name(role), members);
     pawl_call_free(answer);
     free(path);
+    if (status == PAWL_DENIED)
+        return report(EXIT_DENIED, "%s; \"pawl whoami\" shows your own roles", pawl_message());
     return report_status(status == PAWL_NOT_FOUND ? PAWL_OK : status);
 }
 

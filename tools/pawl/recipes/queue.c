@@ -118,6 +118,9 @@ static int set_aside(struct turn *turn)
     const char *dead = option_text(turn->call, "dead");
     uint64_t attempts = option_number(turn->call, "attempts", 0);
     enum pawl_status status = pawl_queue_move(turn->agent, turn->item, dead, SETTLING(turn));
+    if (status == PAWL_DENIED)
+        return report(EXIT_DENIED, "%s has had its last attempt, but cannot move to %s: %s",
+                      turn->item->path, dead, pawl_message());
     if (status != PAWL_OK && status != PAWL_OVER_LIMIT) return report_settled(status);
     if (status == PAWL_OK)
         report_note("%s has had its %" PRIu64 " attempts, and is now in %s", turn->item->path,
