@@ -17,35 +17,40 @@ static const char *lifetime_name(uint32_t lifetime)
     return lifetime < COUNT_OF(names) ? names[lifetime] : "unknown";
 }
 
+void node_fields(struct json_fields *node, struct text path, const struct pawl_stat *stat)
+{
+    fields_span(node, "path", path);
+    fields_span(node, "kind", text_of(kind_name(stat->kind)));
+    if (stat->instance == 0) {
+        fields_flag(node, "denied", true);
+        return;
+    }
+    fields_span(node, "lifetime", text_of(lifetime_name(stat->lifetime)));
+    if (stat->owner != 0) fields_number(node, "owner", stat->owner);
+    if (stat->ttl_ms != 0) fields_number(node, "ttl_ms", stat->ttl_ms);
+    fields_number(node, "instance", stat->instance);
+    fields_number(node, "revision", stat->revision);
+    fields_number(node, "children_revision", stat->children_revision);
+    fields_number(node, "content_generation", stat->content_generation);
+    fields_number(node, "lock_generation", stat->lock_generation);
+    fields_number(node, "acl_generation", stat->acl_generation);
+    fields_number(node, "length", stat->length);
+    fields_span(node, "checksum", text_of(hex_words(stat->checksum).text));
+    fields_number(node, "child_count", stat->child_count);
+    fields_number(node, "children_created", stat->children_created);
+    fields_span(node, "created_at", text_of(time_words(stat->created_ms / 1000).text));
+    fields_span(node, "modified_at", text_of(time_words(stat->modified_ms / 1000).text));
+    if (stat->writer_size > 0)
+        fields_span(node, "writer", (struct text){stat->writer, stat->writer_size});
+    if ((stat->marks & PAWL_IS_NULL) != 0) fields_flag(node, "null", true);
+    if ((stat->marks & PAWL_HAS_ACL_LIST) != 0) fields_flag(node, "has_acl_list", true);
+}
+
 json_t *node_json_at(struct text path, const struct pawl_stat *stat)
 {
-    json_t *node = json_object();
-    json_put_span(node, "path", path);
-    json_put_text(node, "kind", kind_name(stat->kind));
-    if (stat->instance == 0) {
-        json_put_flag(node, "denied", true);
-        return node;
-    }
-    json_put_text(node, "lifetime", lifetime_name(stat->lifetime));
-    if (stat->owner != 0) json_put_number(node, "owner", stat->owner);
-    if (stat->ttl_ms != 0) json_put_number(node, "ttl_ms", stat->ttl_ms);
-    json_put_number(node, "instance", stat->instance);
-    json_put_number(node, "revision", stat->revision);
-    json_put_number(node, "children_revision", stat->children_revision);
-    json_put_number(node, "content_generation", stat->content_generation);
-    json_put_number(node, "lock_generation", stat->lock_generation);
-    json_put_number(node, "acl_generation", stat->acl_generation);
-    json_put_number(node, "length", stat->length);
-    json_put_text(node, "checksum", hex_words(stat->checksum).text);
-    json_put_number(node, "child_count", stat->child_count);
-    json_put_number(node, "children_created", stat->children_created);
-    json_put_text(node, "created_at", time_words(stat->created_ms / 1000).text);
-    json_put_text(node, "modified_at", time_words(stat->modified_ms / 1000).text);
-    if (stat->writer_size > 0)
-        json_put_span(node, "writer", (struct text){stat->writer, stat->writer_size});
-    if ((stat->marks & PAWL_IS_NULL) != 0) json_put_flag(node, "null", true);
-    if ((stat->marks & PAWL_HAS_ACL_LIST) != 0) json_put_flag(node, "has_acl_list", true);
-    return node;
+    struct json_fields node = {json_object()};
+    node_fields(&node, path, stat);
+    return node.object;
 }
 
 void json_put_stat(json_t *object, const char *path, const struct pawl_stat *stat)

@@ -1,7 +1,7 @@
 /* client/json/nodes.h: nodes and their changes, as JSON and in the words that it uses. */
 #pragma once
 
-#include "client/json/json.h"
+#include "client/json/fields.h"
 #include "common/api/messages.h"
 #include "common/base/words.h"
 
@@ -12,7 +12,9 @@ const char *kind_name(uint32_t kind);
 /* "created", "changed" or "deleted". */
 const char *change_name(uint32_t type);
 
-/* A new object with the node's path and stat; or with "denied", if a listing hides the stat. */
+/* The node's path and stat; or "denied", if a listing hides the stat. */
+void node_fields(struct json_fields *node, struct text path, const struct pawl_stat *stat);
+/* A new object with those. */
 json_t *node_json_at(struct text path, const struct pawl_stat *stat);
 
 static inline json_t *node_json(const char *path, const struct pawl_stat *stat)

@@ -74,6 +74,16 @@ def test_a_node_reads_as_the_command_shows_it_whatever_its_name_and_bytes(shared
     assert whole.get(target, status=404).json["error"] == "not_found"
 
 
+def test_bytes_that_json_must_escape_come_back_from_a_read(whole, path):
+    for contents in b"", *(b"a%cz" % byte for byte in b'\0\x1f "/\\~\x7f\x80'), bytes(range(256)):
+        whole.put(f"/v1/nodes{path}", contents)
+        node = whole.get(f"/v1/nodes{path}").json
+        shown = (
+            node["value"].encode() if "value" in node else base64.b64decode(node["value_base64"])
+        )
+        assert (shown, node["length"]) == (contents, len(contents))
+
+
 def test_stored_bytes_are_never_served_as_a_page(web):
     web.put("/v1/nodes/index.html", PAGE, headers={"Content-Type": "text/html"})
     shown = web.get("/v1/nodes/index.html", headers={"Accept": "text/html"})

@@ -33,15 +33,20 @@ void http_write_json(struct buffer *out, json_t *value)
     json_decref(value);
 }
 
-void http_answer_with(struct http_exchange *exchange, unsigned status, json_t *body,
-                      struct http_field field)
+void http_answer_output(struct http_exchange *exchange, unsigned status, struct http_field field)
 {
     struct buffer *output = &exchange->context->output;
-    http_write_json(output, body);
     buffer_append(output, "\n", 1);
     http_answer(exchange, &(struct http_answer){status, "application/json", &field,
                                                 field.name != NULL, buffer_bytes(output)});
     buffer_clear(output, OUTPUT_KEPT_BYTES);
+}
+
+void http_answer_with(struct http_exchange *exchange, unsigned status, json_t *body,
+                      struct http_field field)
+{
+    http_write_json(&exchange->context->output, body);
+    http_answer_output(exchange, status, field);
 }
 
 void http_answer_json(struct http_exchange *exchange, unsigned status, json_t *body)

@@ -14,6 +14,8 @@ void http_answer_with(struct http_exchange *exchange, unsigned status, json_t *b
                       struct http_field field);
 /* A revision as an ETag. */
 struct words http_tag(uint64_t revision);
+/* With the JSON that has just been written to the context's `output`. */
+void http_answer_output(struct http_exchange *exchange, unsigned status, struct http_field field);
 /* With `revision` as the ETag. */
 void http_answer_tagged(struct http_exchange *exchange, unsigned status, json_t *body,
                         uint64_t revision);

@@ -1,9 +1,11 @@
 #include "gateways/http/core/resources/nodes.h"
 
+#include "client/json/nodes.h"
 #include "common/api/path.h"
 #include "gateways/http/core/base/answer.h"
 #include "gateways/http/core/base/input.h"
 #include "gateways/http/core/base/lanes.h"
+#include "gateways/http/core/base/paths.h"
 #include "gateways/http/core/base/reports.h"
 #include "gateways/http/core/resources/change.h"
 
@@ -52,10 +54,13 @@ static void answer_node(struct http_exchange *exchange, const struct client_outc
         http_answer(exchange, &(struct http_answer){200, "application/octet-stream", fields,
                                                     COUNT_OF(fields), result->contents});
     } else {
-        json_t *node = http_node_json(exchange, exchange->path, &result->stat);
-        json_put_number(node, "cell_revision", result->revision);
-        if (reading->request.method == METHOD_GET) json_put_value(node, result->contents);
-        http_answer_tagged(exchange, 200, node, revision);
+        struct json_fields node = {.text = &exchange->context->output};
+        node_fields(&node, http_path_from_cell(exchange->context, exchange->path), &result->stat);
+        fields_number(&node, "cell_revision", result->revision);
+        if (reading->request.method == METHOD_GET) fields_value(&node, result->contents);
+        fields_end(&node);
+        struct words tag = http_tag(revision);
+        http_answer_output(exchange, 200, (struct http_field){"ETag", tag.text});
     }
 }
 
