@@ -7,7 +7,7 @@ import pytest
 
 from harness import wait_until
 from harness.http_gateway import HttpGateway
-from harness.locks import claims, start_holder
+from harness.locks import await_grant, claims, start_holder, start_waiter
 from harness.processes import ROOT
 
 pytestmark = pytest.mark.long
@@ -69,6 +69,26 @@ def test_each_waits_its_turn_does_its_work_and_leaves_nothing_behind(programs, g
         assert waiter.lines() == [f"token {tokens[-1]} step {step}" for step in (1, 2)]
     assert tokens == sorted(set(tokens))
     assert not sessions & {each["session"] for each in cell.pawl_json("sessions")["sessions"]}
+
+
+def test_each_keeps_its_place_through_a_long_wait_and_a_frozen_gateway(programs, gateways):
+    cell = gateways[0].cell
+    first = start_holder(cell, "/job")
+    waiters = [start(program, gateways, "/job", 1) for program in programs.values()]
+    wait_until(lambda: len(claims(cell, "/job", "waiting")) == len(waiters))
+    last = start_waiter(cell, "/job")
+    queue = [claim["session"] for claim in claims(cell, "/job", "waiting")]
+
+    def has_outwaited_a_lease():
+        waiting = claims(cell, "/job", "waiting")
+        assert [claim["session"] for claim in waiting] == queue
+        return waiting[-1]["age_ms"] > 12_000
+
+    wait_until(has_outwaited_a_lease)
+    gateways[0].pause()
+    first.terminate()
+    assert [waiter.finish() for waiter in waiters] == [0, 0, 0]
+    assert max(int(waiter.lines()[0].split()[1]) for waiter in waiters) < await_grant(last).token
 
 
 def test_each_keeps_its_lock_past_a_dead_gateway_a_frozen_one_and_a_failover(programs, gateways):

@@ -5,6 +5,8 @@ import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -100,8 +102,29 @@ public class HoldLock {
     }
   }
 
+  /**
+   * Returns no answer if we move to another gateway meanwhile, since the first may be frozen. It
+   * leaves the request open, because hanging up would give up our place in the queue.
+   */
+  static Answer await(String lock) throws InterruptedException, ExecutionException {
+    int place = current.get();
+    FutureTask<Answer> asking = new FutureTask<>(() -> call("POST", lock + "?wait=1h", "", 7200));
+    Thread asker = inBackground(asking);
+    while (asker.isAlive() && current.get() == place) {
+      asker.join(1000);
+    }
+    return asking.isDone() ? asking.get() : new Answer(0, "");
+  }
+
+  static Thread inBackground(Runnable task) {
+    Thread thread = new Thread(task);
+    thread.setDaemon(true);
+    thread.start();
+    return thread;
+  }
+
   /** Takes LOCK STEPS GATEWAY... as its arguments. */
-  public static void main(String[] arguments) throws InterruptedException {
+  public static void main(String[] arguments) throws InterruptedException, ExecutionException {
     if (arguments.length < 3) {
       throw new IllegalArgumentException("usage: HoldLock LOCK STEPS GATEWAY...");
     }
@@ -110,13 +133,10 @@ public class HoldLock {
     gateways = List.of(arguments).subList(2, arguments.length);
 
     session = lease("POST", "/v1/sessions", "{\"lease\": \"12s\"}").field("session");
-    Thread renewer = new Thread(HoldLock::keepRenewing);
-    renewer.setDaemon(true);
-    renewer.start();
+    inBackground(HoldLock::keepRenewing);
 
-    // Asking again keeps our place in the queue.
     Answer grant;
-    while ((grant = call("POST", lock + "?wait=1h", "", 10)).status == 0 || grant.status == 409) {
+    while ((grant = await(lock)).status == 0 || grant.status == 409) {
       Thread.sleep(1000);
     }
     String token = grant.field("token");

@@ -74,6 +74,21 @@ func inDoubt() bool {
 	return !now.Before(end) || now.UnixNano() >= end.UnixNano()
 }
 
+// await returns no answer if we move to another gateway meanwhile, since the first may be frozen.
+// It leaves the request open, because hanging up would give up our place in the queue.
+func await(lock string) answer {
+	place, answers := current.Load(), make(chan answer, 1)
+	go func() { answers <- call("POST", lock+"?wait=1h", "", 2*time.Hour) }()
+	for current.Load() == place {
+		select {
+		case result := <-answers:
+			return result
+		case <-time.After(time.Second):
+		}
+	}
+	return answer{}
+}
+
 func main() {
 	if len(os.Args) < 4 {
 		log.Fatal("usage: hold_lock LOCK STEPS GATEWAY...")
@@ -96,10 +111,9 @@ func main() {
 		}
 	}()
 
-	// Asking again keeps our place in the queue.
 	var grant answer
 	for grant.Status != http.StatusOK {
-		grant = call("POST", lock+"?wait=1h", "", 10*time.Second)
+		grant = await(lock)
 		if grant.Status == 0 || grant.Status == http.StatusConflict {
 			time.Sleep(time.Second)
 		} else if grant.Status != http.StatusOK {

@@ -25,6 +25,7 @@ async function call(method, target, body, seconds) {
       const fields = await response.json();
       if (response.status < 500) return { ...fields, status: response.status };
     } catch (error) {
+      if (error.cause && error.cause.code === "UND_ERR_HEADERS_TIMEOUT") break;
       // The next gateway may do better.
     }
     if (current === place) current = (place + 1) % gateways.length;
@@ -46,6 +47,19 @@ async function keepRenewing() {
   while ((await lease("PUT", `/v1/sessions/${session}`)).status !== 410) await sleep(2000);
 }
 
+// Gives no answer if we move to another gateway meanwhile, since the first may be frozen. It leaves
+// the request open, because hanging up would give up our place in the queue. fetch hangs up after
+// five minutes of silence, so a longer wait needs a second request before the first one ends.
+async function awaitLock(lock) {
+  const place = current;
+  const asking = call("POST", `${lock}?wait=1h`, null, 7200);
+  for (let seconds = 0; current === place && seconds < 240; seconds++) {
+    const answer = await Promise.race([asking, sleep(1000)]);
+    if (answer) return answer;
+  }
+  return { status: 0 };
+}
+
 function granted(answer) {
   if (answer.status !== 200) throw new Error(answer.message);
   return answer;
@@ -57,11 +71,8 @@ async function main() {
   session = granted(await lease("POST", "/v1/sessions", '{"lease": "12s"}')).session;
   keepRenewing();
 
-  // Asking again keeps our place in the queue.
   let grant;
-  while ([0, 409].includes((grant = await call("POST", `${lock}?wait=1h`, null, 10)).status)) {
-    await sleep(1000);
-  }
+  while ([0, 409].includes((grant = await awaitLock(lock)).status)) await sleep(1000);
   const { token } = granted(grant);
 
   for (let step = 1; step <= Number(steps); step++) {
