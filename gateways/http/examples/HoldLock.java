@@ -62,7 +62,8 @@ public class HoldLock {
               .header("Authorization", "Bearer " + System.getenv("PAWL_HTTP_TOKEN"))
               .timeout(Duration.ofSeconds(seconds));
       if (target.startsWith("/v1/locks/")) {
-        request.header("Pawl-Session", session);
+        // A late copy of an acquire must not take the lock again. Use a new key for each.
+        request.header("Pawl-Session", session).header("Idempotency-Key", method + "-1");
       }
       try {
         var response = http.send(request.build(), HttpResponse.BodyHandlers.ofString());

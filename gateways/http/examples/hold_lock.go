@@ -42,6 +42,8 @@ func call(method, target, body string, timeout time.Duration) answer {
 		request.Header.Set("Authorization", "Bearer "+os.Getenv("PAWL_HTTP_TOKEN"))
 		if strings.HasPrefix(target, "/v1/locks/") {
 			request.Header.Set("Pawl-Session", session)
+			// A late copy of an acquire must not take the lock again. Use a new key for each.
+			request.Header.Set("Idempotency-Key", method+"-1")
 		}
 		if response, err := (&http.Client{Timeout: timeout}).Do(request); err == nil {
 			result := answer{Status: response.StatusCode}

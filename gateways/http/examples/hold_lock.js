@@ -13,10 +13,18 @@ let leaseEnds;
 const now = () => [performance.now(), Date.now()];
 const inDoubt = () => now().some((time, clock) => time >= leaseEnds[clock]);
 
+function moveOnFrom(place) {
+  if (current === place) current = (place + 1) % gateways.length;
+}
+
 // Asks each gateway in turn until one answers. Every request here is safe to repeat.
 async function call(method, target, body, seconds) {
   const headers = { Authorization: `Bearer ${process.env.PAWL_HTTP_TOKEN}` };
-  if (target.startsWith("/v1/locks/")) headers["Pawl-Session"] = session;
+  if (target.startsWith("/v1/locks/")) {
+    headers["Pawl-Session"] = session;
+    // A late copy of an acquire must not take the lock again. Use a new key for each.
+    headers["Idempotency-Key"] = `${method}-1`;
+  }
   for (let tries = 0; tries < gateways.length; tries++) {
     const place = current;
     const signal = AbortSignal.timeout(seconds * 1000);
@@ -28,7 +36,7 @@ async function call(method, target, body, seconds) {
       if (error.cause && error.cause.code === "UND_ERR_HEADERS_TIMEOUT") break;
       // The next gateway may do better.
     }
-    if (current === place) current = (place + 1) % gateways.length;
+    moveOnFrom(place);
   }
   return { status: 0, message: "no gateway answered" };
 }

@@ -1,8 +1,8 @@
 """Measures Pawl and whichever of ZooKeeper and etcd are installed, one after the other.
 
 It prints a JSON line for each result, and then rewrites the tables in docs/operate/performance.md
-and the chart beside it. It takes about twenty-five minutes, in which nothing else should run; it says
-so if something did.
+and the chart beside it. It takes about twenty-five minutes, in which nothing else should run; it
+says so if something did.
 """
 
 import argparse

@@ -1,7 +1,6 @@
 /* One load generator for Pawl's HTTP gateway and etcd's JSON gateway, which differ here only in how
  * a request is spelled. Its first argument is "etcd", or a file with Pawl's token; peers.py has the
  * rest. Each request in flight has an HTTP/1.1 connection of its own. Any failure ends the run. */
-#define _GNU_SOURCE
 #include "measure.h"
 
 #include <arpa/inet.h>
