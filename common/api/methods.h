@@ -24,8 +24,8 @@ struct method_info {
     uint32_t flags;              /* Those that it accepts. */
     uint32_t version_2_flags;    /* Those among `flags` that cell version 1 lacks. */
     uint32_t least_version;      /* The cell version that brought it; zero for the first. */
-    /* It only gives something up. An evicted session may still send it. The client acts at once as
-     * if it were done, and so must send it even after its caller's deadline has passed. */
+    /* It only gives something up. An evicted session may still send it. Unless it is carried, the
+     * client acts at once as if it were done, and so must send it even after its deadline. */
     bool lets_go;
     /* A read that returns one page of a listing, which costs the master far more than one node. */
     bool paged;

@@ -20,9 +20,11 @@ static bool is_change(const struct queued_call *call)
     return methods[call->call.method].class == CLASS_CHANGE;
 }
 
+/* A carried session outlives its carrier, so what it gives up is an ordinary change here. */
 static bool lets_go(const struct queued_call *call)
 {
-    return methods[call->call.method].lets_go;
+    enum method method = call->call.method;
+    return methods[method].lets_go && method != METHOD_UNLOCK && method != METHOD_END;
 }
 
 void client_queue_init(struct call_queue *queue, struct call_queues *queues, uint64_t number)

@@ -83,6 +83,35 @@ Test(lease, only_a_change_that_had_left_is_unknown_at_expiry)
     assert_ended(other, PAWL_SESSION_EXPIRED);
 }
 
+static struct request carried(enum method method)
+{
+    return (struct request){method, .path = method == METHOD_UNLOCK ? TEXT("/a") : TEXT(""),
+                            .carried = {7, text_bytes(TEXT("0123456789abcdef"))}};
+}
+
+Test(lease, what_a_carried_session_gave_up_is_unknown_at_its_carriers_expiry)
+{
+    submit(NULL, carried(METHOD_UNLOCK), ticket(&told));
+    submit(NULL, carried(METHOD_END), ticket(&other));
+    take(METHOD_UNLOCK);
+    take(METHOD_END);
+    notify((struct notice){.type = NOTICE_ENDED, .status = PAWL_SESSION_EXPIRED});
+    assert_ended(told, PAWL_OUTCOME_UNKNOWN);
+    assert_ended(other, PAWL_OUTCOME_UNKNOWN);
+}
+
+Test(lease, a_carried_release_that_has_not_left_by_its_deadline_never_does)
+{
+    rig.holds_renewals = true;
+    rig.now_ms += LEASE_MS;
+    submit(NULL, carried(METHOD_UNLOCK), ticket_within(&told, 100));
+    struct asked *keepalive = take(METHOD_KEEPALIVE);
+    rig_wait(200);
+    assert_ended(told, PAWL_NOT_SENT);
+    answer(keepalive, (struct result){.lease_ms = LEASE_MS});
+    cr_assert_eq(count_asked(METHOD_UNLOCK), 0);
+}
+
 Test(lease, renewals_pass_work_that_the_socket_has_no_room_for)
 {
     rig.backlog = (size_t)1024 * 1024;
