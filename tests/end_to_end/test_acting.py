@@ -112,6 +112,7 @@ def test_a_caller_who_may_edit_the_administrators_cannot_through_a_gateway(scene
     for request in [
         ("set", 0, file, 0, contents),
         ("open", 1, file, raw.WRITE),
+        ("edit_acls", "/", 0, ["everyone"]),
         ("transact", [], [[raw.DO_SET, file, 0, 0, contents]], []),
         ("transact", [], [], [[raw.DO_SET, file, 0, 0, contents]]),
     ]:

@@ -47,6 +47,10 @@ static bool branch_names_reserved(operation_array branch)
 /* An open counts, so that no change through a handle can reach such a node either. */
 static bool names_reserved(const struct request *request)
 {
+    /* Grants pass over the reserved nodes, but a setting of names from the root does not. */
+    if (request->method == METHOD_EDIT_ACLS && request->edit_acls.edit == ACL_EDIT_SET &&
+        text_equal(request->path, TEXT("/")))
+        return true;
     if (request->method != METHOD_TRANSACT) return is_reserved(request->path);
     return branch_names_reserved(request->transact.then) ||
            branch_names_reserved(request->transact.otherwise);

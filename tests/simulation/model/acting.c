@@ -27,7 +27,9 @@ bool acting_forbids(const struct model *model, const struct model_session *sessi
 {
     if (session->gateway.size == 0) return false;
     if (model_is_barred(model, session)) return true;
-    return request->path.size > 0 && path_is_within(request->path, TEXT("/pawl")) &&
+    bool sets_all = request->method == METHOD_EDIT_ACLS &&
+                    request->edit_acls.edit == ACL_EDIT_SET && request->path.size == 1;
+    return (sets_all || (request->path.size > 0 && path_is_within(request->path, TEXT("/pawl")))) &&
            !text_equal(session->gateway, TEXT("admin")) &&
            !text_equal(session->gateway, session->account->principal);
 }
