@@ -37,11 +37,11 @@ static enum pawl_status ask_again(struct change *change, struct handle *handle)
     struct claim *claim = &handle->claim;
     bool publishes = (request->flags & PAWL_PUBLISH) != 0;
     if (claim->mode != request->acquire.mode || claim->limit != request->acquire.limit ||
-        claim->publishes != publishes ||
+        handle->lock_delay_ms != request->acquire.lock_delay_ms || claim->publishes != publishes ||
         (publishes && !bytes_equal(contents_bytes(claim->value), request->contents)))
         return refuse(change->refusal, PAWL_LOCK_MISMATCH,
-                      "the session holds or waits for %.*s with another mode, limit or value: "
-                      "release it first",
+                      "the session holds or waits for %.*s with another mode, limit, value or "
+                      "lock-delay: release it first",
                       TEXT_ARGUMENTS(request->path));
     if (claim->state == CLAIM_WAITING) {
         claim->number = change->tree->revision;

@@ -56,7 +56,8 @@ def test_any_gateway_serves_any_step_of_a_lock_that_the_command_respects(shared_
     grant = one.post(lock, headers=mine).json
     assert other.post(lock, headers=mine).json == grant
     assert other.put(mine.target).json == {"id": mine.id, "lease_ms": 60000}
-    assert other.post(lock + "?shared", headers=mine, status=409).json["error"] == "lock_mismatch"
+    for terms in "?shared", "?lock_delay=1m":
+        assert other.post(lock + terms, headers=mine, status=409).json["error"] == "lock_mismatch"
     for query in "", "?wait=20ms":
         holder = one.post(lock + query, headers=rival, status=409).json["holder"]
         assert (holder["session"], holder["token"]) == (mine.id, grant["token"])
@@ -202,6 +203,20 @@ def test_a_key_gives_its_first_outcome_at_any_gateway(webs, path):
     other.put(node, "third", headers=session.keyed("write"), status=422)
     other.put(node, "third", headers={"Idempotency-Key": "write"}, status=400)
     assert one.get(node).json["value"] == "second"
+
+
+def test_a_release_works_but_keeps_no_answer_once_keys_have_filled_their_room(make_cell):
+    cell = make_cell(replicas=1, settings={"memory": "128MiB"})
+    wait_until(lambda: cell.pawl_json("status").get("memory_budget_bytes"))
+    web = Http(HttpGateway(cell).start())
+    session = Session(web)
+    release = f"/v1/locks/a?token={web.post('/v1/locks/a', headers=session).json['token']}"
+    web.put("/v1/nodes/large", "x" * 900_000)
+    for key in "1234":
+        web.post("/v1/txn", {"then": [{"op": "get", "path": "/large"}]}, headers=session.keyed(key))
+    web.put("/v1/nodes/b", "", headers=session.keyed("write"), status=429)
+    web.delete(release, headers=session.keyed("release"))
+    web.delete(release, headers=session.keyed("release"), status=409)
 
 
 def test_bad_requests_are_refused_and_no_name_of_a_session_is_shown(gateways, webs, path):

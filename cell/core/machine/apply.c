@@ -299,9 +299,12 @@ static enum pawl_status change_once(const struct apply_step *step, const struct 
     if (outcome.size > 0) return repeat_outcome(step, carrier, request, outcome, result, refusal);
     /* Receipts are never confirmed, so they must leave room for the principal's other results. */
     struct text principal = session->origin.principal;
-    if (!methods[request->method].lets_go &&
-        machine_result_room(machine, principal) <
-            sessions_use(machine->sessions, principal).result_bytes)
+    bool is_full = machine_result_room(machine, principal) <
+                   sessions_use(machine->sessions, principal).result_bytes;
+    /* A release then leaves none. Its token still makes a copy harmless. */
+    if (is_full && methods[request->method].lets_go)
+        return change_handles(step, carrier, session, request, result, refusal);
+    if (is_full)
         return refuse(refusal, PAWL_OVER_LIMIT,
                       "the answers kept for the keys of %.*s fill their share of the cell's "
                       "memory: close some of its sessions",

@@ -54,6 +54,7 @@ uint64_t carried_try_lock(struct model *model, struct model_session *session,
     if (former != NULL && former->claim != MODEL_UNCLAIMED) {
         bool publishes = (request->flags & PAWL_PUBLISH) != 0;
         if (former->mode != request->acquire.mode || former->limit != request->acquire.limit ||
+            former->lock_delay_ms != request->acquire.lock_delay_ms ||
             former->publishes != publishes ||
             (publishes && !bytes_equal(former->value, request->contents)))
             return REFUSAL(PAWL_LOCK_MISMATCH);
