@@ -349,21 +349,17 @@ struct request script_request(const struct script *script)
     };
 }
 
-static const char *field(json_t *operation, const char *key)
+static json_t *operation_json(const struct operation *operation, const struct pawl_node *node,
+                              uint64_t revision, size_t hidden)
 {
-    return json_string_value(json_object_get(operation, key));
-}
-
-static json_t *operation_json(json_t *operation, const struct pawl_node *node, uint64_t revision,
-                              size_t hidden)
-{
-    const char *name = field(operation, "op");
     json_t *object = json_object();
-    json_put_text(object, "op", name);
-    const char *path = field(operation, "path");
-    if (strcmp(name, "create") == 0 && strlen(node->path) > hidden) path = node->path + hidden;
+    for (size_t i = 0; i < COUNT_OF(forms); i++)
+        if (forms[i].type == operation->type) json_put_text(object, "op", forms[i].name);
+    const char *path = operation->path.size > hidden ? operation->path.data + hidden : "/";
+    if (operation->type == PAWL_DO_CREATE && strlen(node->path) > hidden)
+        path = node->path + hidden;
     json_put_text(object, "path", path);
-    if (strcmp(name, "get") != 0) {
+    if (operation->type != PAWL_DO_GET) {
         json_put_number(object, "revision", revision);
         json_put_stat(object, path, &node->stat);
         return object;
@@ -376,14 +372,15 @@ static json_t *operation_json(json_t *operation, const struct pawl_node *node, u
     return object;
 }
 
-json_t *script_result_json(const struct script *script, const struct pawl_result *result,
+json_t *script_result_json(const struct request *request, const struct pawl_result *result,
                            size_t hidden)
 {
-    json_t *branch = json_object_get(script->document, result->succeeded ? "then" : "else");
+    operation_array branch =
+        result->succeeded ? request->transact.then : request->transact.otherwise;
     json_t *object = json_object(), *results = json_array();
-    for (size_t i = 0; i < result->count && i < json_array_size(branch); i++)
-        json_array_append_new(results, operation_json(json_array_get(branch, i), result->nodes[i],
-                                                      result->revision, hidden));
+    for (size_t i = 0; i < result->count && i < branch.count; i++)
+        json_array_append_new(
+            results, operation_json(&branch.items[i], result->nodes[i], result->revision, hidden));
     json_put_flag(object, "succeeded", result->succeeded);
     json_put_number(object, "revision", result->revision);
     if (!result->succeeded) json_put_number(object, "failed_condition", result->position - 1);

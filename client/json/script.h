@@ -27,6 +27,7 @@ void script_free(struct script *script);
 void script_require_revision(struct script *script, const char *path, uint64_t revision);
 /* A METHOD_TRANSACT, which borrows from the script. */
 struct request script_request(const struct script *script);
-/* A new object. The paths that the cell gives are shown without their first `hidden` bytes. */
-json_t *script_result_json(const struct script *script, const struct pawl_result *result,
+/* A new object. It reads only the types and paths of the request's operations. Paths are shown
+ * without their first `hidden` bytes. */
+json_t *script_result_json(const struct request *request, const struct pawl_result *result,
                            size_t hidden);

@@ -34,12 +34,6 @@ static uint64_t effect_wall_ms(void *context)
     return clock_wall_ms();
 }
 
-static void effect_log(void *context, const char *line)
-{
-    (void)context;
-    log_warning("%s", line);
-}
-
 static void start(void *context, struct client *client, const struct gateway_room *room,
                   uint64_t now_ms)
 {
@@ -49,7 +43,7 @@ static void start(void *context, struct client *client, const struct gateway_roo
     struct connections_settings settings = {
         .guard = &service->guard,
         .parsers = shell->parsers,
-        .core = {.effects = {.random = effect_random, .wall_ms = effect_wall_ms, .log = effect_log},
+        .core = {.effects = {.random = effect_random, .wall_ms = effect_wall_ms},
                  .client = client,
                  .root = text_of(service->root)},
         .max_connections = room->connections,

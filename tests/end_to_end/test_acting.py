@@ -179,8 +179,10 @@ def test_the_http_gateway_acts_for_each_certificate_and_never_falls_back(scene, 
     cell.pawl("acl", "grant", scene.gateway, path)
     ann, admin = (
         Http(gateway, {}, raw.tls_context(cell, stem))
-        for stem in (issue(cell, scene.caller), cell.folder / "client")
+        for stem in (issue(cell, scene.caller, "--days", "2"), cell.folder / "client")
     )
+    ends = ann.get("/v1/whoami").json["certificate_expires_at"]
+    assert ends < cell.pawl_json("whoami", *config_of(own))["certificate_expires_at"]
     note = f"/v1/nodes{path}/note"
     ann.put(note, "mine")
     assert json.loads(cell.pawl("audit", f"{path}/note").stdout)["principal"] == scene.caller

@@ -380,3 +380,15 @@ def test_a_browser_with_no_token_signs_in_and_reaches_the_view_it_asked_for(page
     page.find("#token").send_keys(gateway.token, ENTER)
     page.see("http gateway")
     assert page.driver.current_url == f"http://{gateway.address}/#/sessions"
+
+
+def test_a_token_works_in_the_address_as_it_is_and_a_stale_one_there_is_forgotten(page, small):
+    gateway = HttpGateway(small, token_file=small.folder / "own-token")
+    gateway.token_file.write_text("a+token/in+base64+form==")
+    gateway.start()
+    page.driver.get(f"http://{gateway.address}/?token=stale#/sessions")
+    page.find("#token").send_keys(gateway.token, ENTER)
+    page.see("http gateway")
+    page.script("sessionStorage.clear()")
+    page.open(gateway.console_url, "sessions")
+    page.see("http gateway")

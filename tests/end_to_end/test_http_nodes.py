@@ -4,15 +4,17 @@ import base64
 import json
 import re
 import signal
+import subprocess
 from urllib.parse import quote, urlencode
 
 import jsonschema
 import pytest
 
-from harness import ROOT, openapi, wait_until
+from harness import ROOT, openapi, program, wait_until
 from harness.http_client import Http
 from harness.http_gateway import HttpGateway
 
+MIB = 1024 * 1024
 PAGE = "<!doctype html><script>alert(1)</script>"
 
 
@@ -149,6 +151,8 @@ def test_nothing_outside_the_root_can_be_reached(shared_cell, web, path):
     web.post("/v1/evict/1", status=403)
     assert web.get("/v1/locks/?recursive").json["locks"] == []
     assert [event["path"] for event in web.get("/v1/audit/").json["events"]] == ["/"]
+    web.delete("/v1/nodes/", status=400)
+    web.post("/v1/txn", {"then": [{"op": "delete", "path": "/"}]}, status=400)
     assert web.get("/v1/nodes").json["path"] == "/"
     assert web.get("/v1/whoami").json["root"] == path
 
@@ -158,6 +162,7 @@ def test_a_mistake_is_named_and_changes_nothing(web):
         ("PUT", "/v1/nodes/a?parent", "x", 400, '"parent" is not a parameter'),
         ("PUT", "/v1/nodes/a?parents&parents", "x", 400, "twice"),
         ("PUT", "/v1/nodes/a?parents=maybe", "x", 400, "true or false"),
+        ("PUT", "/v1/nodes/a/b", "x", 404, "(?parents"),
         ("PUT", "/v1/nodes/a%4", "x", 400, "two hex digits"),
         ("PUT", "/v1/nodes/a%ff", "x", 400, "UTF-8"),
         ("PUT", "/v1/nodes/" + "a" * 1020, "x", 400, "1024 bytes"),
@@ -166,7 +171,7 @@ def test_a_mistake_is_named_and_changes_nothing(web):
         ("GET", "/v1/nodes/?limit=1", None, 400, "need ?list"),
         ("GET", "/v1/nodes/?list&raw", None, 400, "only one of"),
         ("DELETE", "/v1/nodes/a", "x", 400, "no body"),
-        ("POST", "/v1/nodes/a", "x", 405, "Allow"),
+        ("POST", "/v1/nodes/a", "x", 405, "only GET, PUT, DELETE"),
         ("POST", "/v1/txn", "", 400, "is empty"),
         ("POST", "/v1/txn", '{"then": [', 400, "line 1"),
         ("POST", "/v1/txn", {"then": [{"op": "set", "path": "/a"}]}, 400, "then[0].value"),
@@ -201,6 +206,42 @@ def test_a_transaction_runs_one_branch_and_reports_as_the_command_does(shared_ce
     broken = {"then": [{"op": "delete", "path": "/a"}, {"op": "delete", "path": "/b"}]}
     assert web.post("/v1/txn", broken, status=404).json["failed_operation"] == 1
     assert web.get("/v1/nodes/a?raw").body == b"\xff"
+
+
+def test_a_body_of_tiny_values_cannot_swell_in_the_gateway(shared_cell, path):
+    shared_cell.pawl("mkdir", path)
+    gateway = HttpGateway(shared_cell, "--root", path).start()
+    before = gateway.peak_bytes()
+    refusal = Http(gateway).post("/v1/txn", "[" + "{}," * MIB + "{}]", status=413)
+    assert "500000 JSON values" in refusal.json["message"]
+    assert gateway.peak_bytes() - before < 64 * MIB
+    marks = '\\"' + ",{[" * (MIB // 4)
+    script = {"then": [{"op": "set", "path": "/a", "value": marks}, {"op": "get", "path": "/"}]}
+    results = Http(gateway).post("/v1/txn", script).json["results"]
+    assert [(each["op"], each["path"]) for each in results] == [("set", "/a"), ("get", "/")]
+
+
+def test_writes_that_wait_for_a_dead_cacher_hold_up_no_others(shared_cell, path):
+    shared_cell.pawl("set", "-p", f"{path}/cached", "old")
+    gateway = HttpGateway(shared_cell, "--root", path).start()
+    web = Http(gateway)
+    reader = shared_cell.spawn(
+        program("cached_reader"), f"{path}/cached", 12_000, stdin=subprocess.PIPE, bufsize=0
+    )
+    reader.stdin.write(b"1 0\n")
+    wait_until(lambda: "read old" in reader.output())
+    web.put("/v1/nodes/other")
+    reader.send_signal(signal.SIGSTOP)
+    held = [web.send("PUT", "/v1/nodes/cached", b"new", None) for _ in range(20)]
+    wait_until(lambda: gateway.metrics()["pawl_gateway_requests_total"] == 21)
+
+    web.put("/v1/nodes/other")
+    web.post("/v1/txn", {"then": [{"op": "delete", "path": "/other"}]})
+    session = {"Pawl-Session": web.post("/v1/sessions").json["session"]}
+    web.post("/v1/locks/lock", headers=session)
+    assert web.get("/v1/nodes/cached").json["value"] == "old"
+    reader.send_signal(signal.SIGCONT)
+    assert {each.getresponse().status for each in held} == {200}
 
 
 @pytest.mark.parametrize(

@@ -80,6 +80,8 @@ def test_a_slow_reader_gets_every_change_or_learns_that_they_are_gone(make_cell,
         start = stream.block().id
         # Each of these bytes is six in JSON, so they soon fill the sockets.
         written = [web.put("/v1/nodes/a", b"\1" * (MIB // 4)).json["revision"] for _ in range(32)]
+        # The changes wait in the cell, and not in the gateway.
+        wait_until(lambda: web.get("/v1/whoami").json["quota"]["used"]["watches"] == 0)
         seen = []
         while len(seen) < len(written) and (event := stream.next()).name != "end":
             seen.append(event.id)

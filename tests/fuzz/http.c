@@ -94,12 +94,6 @@ static uint64_t on_wall_ms(void *context)
     return shell.now_ms;
 }
 
-static void on_log(void *context, const char *line)
-{
-    (void)context;
-    INVARIANT(strstr(line, TOKEN) == NULL);
-}
-
 /* ---- The run ---- */
 
 static void call(struct guest *guest)
@@ -142,7 +136,7 @@ static void start(bool allows_leader_checks)
     client.effects.close = on_link_closed;
     shell.client = client_create(&client);
     struct http_settings core = {
-        {.random = on_random, .wall_ms = on_wall_ms, .log = on_log}, shell.client, TEXT("/web")};
+        {.random = on_random, .wall_ms = on_wall_ms}, shell.client, TEXT("/web")};
     struct connections_settings settings = {&guard, shell.parsers, core, 2, 1 << 20};
     shell.connections = connections_create(&settings, shell.now_ms);
 }

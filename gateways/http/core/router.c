@@ -15,6 +15,8 @@
 #include "gateways/http/core/resources/txn.h"
 #include "gateways/http/core/resources/watch.h"
 
+#include <stdlib.h>
+
 static const struct http_route *const resources[] = {
     http_nodes_routes,      http_txn_routes,      http_watch_routes, http_cell_routes,
     http_operations_routes, http_sessions_routes, http_locks_routes, http_leaders_routes,
@@ -51,13 +53,15 @@ static void refuse_unrouted(struct http_exchange *exchange, struct text path)
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (find_route(text_of(known[i]), path) != NULL)
             buffer_format(&allowed, "%s%s", allowed.size > 0 ? ", " : "", known[i]);
-    if (allowed.size == 0)
+    if (allowed.size == 0) {
         http_refuse_as(exchange, 404, "no_such_request",
                        "there is no such request; /openapi.json lists them");
-    else
-        http_answer_with(exchange, 405,
-                         http_error_json("wrong_method", TEXT("use a method that Allow names")),
+    } else {
+        char *message = memory_format("this path takes only %s", (const char *)allowed.data);
+        http_answer_with(exchange, 405, http_error_json("wrong_method", text_of(message)),
                          (struct http_field){"Allow", (const char *)allowed.data});
+        free(message);
+    }
     buffer_free(&allowed);
 }
 
@@ -86,7 +90,7 @@ static bool check_body(struct http_exchange *exchange, const struct http_route *
 
 static bool refuse_stranger(struct http_exchange *exchange)
 {
-    return http_refuse_as(exchange, 401, "unauthenticated",
+    return http_refuse_as(exchange, 401, "unauthorized",
                           "send \"Authorization: Bearer TOKEN\", or show a client certificate");
 }
 

@@ -23,10 +23,10 @@ static const struct http_refusal
                   "give either a Content-Length in digits or, in HTTP/1.1, a Transfer-Encoding"},
     malformed = {400, "bad_request", "the request lacks a Host header, or is not well-formed HTTP"},
     bad_chunk = {400, "bad_request", "a chunk of the body is malformed"},
-    large_body = {413, "too_large", "the body is over 8 MiB, which no file or transaction can be"},
-    long_target = {414, "too_large", "the path and the query are over 8 KiB"},
+    large_body = {413, "over_limit", "the body is over 8 MiB, which no file or transaction can be"},
+    long_target = {414, "over_limit", "the path and the query are over 8 KiB"},
     bad_expectation = {417, "bad_request", "the only expectation that is met is 100-continue"},
-    large_head = {431, "too_large", "the headers are over 16 KiB, or there are over 100"},
+    large_head = {431, "over_limit", "the headers are over 16 KiB, or there are over 100"},
     bad_encoding = {501, "bad_request", "the only Transfer-Encoding that is read is chunked"},
     no_parser = {503, "overloaded", "too many bodies are arriving at once; try again"},
     bad_version = {505, "bad_request", "only HTTP/1.0 and HTTP/1.1 are served"};

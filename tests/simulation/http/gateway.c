@@ -80,12 +80,6 @@ static uint64_t on_wall_ms(void *context)
     return host_wall_ms(&((struct web_gateway *)context)->process->host);
 }
 
-static void on_log(void *context, const char *line)
-{
-    struct web_gateway *gateway = context;
-    TRACE(gateway->web->world, gateway->process->host.name, "logs: %s", line);
-}
-
 static uint64_t act(void *context)
 {
     struct web_gateway *gateway = context;
@@ -156,7 +150,7 @@ void web_gateway_start(struct web_gateway *gateway)
     process->context = gateway;
     process->host.name[0] = 'g';
     struct http_settings settings = {
-        {gateway, on_answer, .random = on_random, .wall_ms = on_wall_ms, .log = on_log},
+        {gateway, on_answer, .random = on_random, .wall_ms = on_wall_ms},
         process->core,
         TEXT("/"),
         (uint32_t)DRAW_FROM(web->world, 0, 0, 700)};

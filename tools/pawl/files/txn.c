@@ -89,7 +89,7 @@ static int transact(struct invocation *call, struct script *script)
     status = report_status(pawl_transact(
         session, transaction, PAWL_OPTIONS(.sequencer = option_text(call, "sequencer")), &answer));
     const struct pawl_result *result = pawl_call_result(answer);
-    if (status == EXIT_DONE && call->json) output_json(script_result_json(script, result, 0));
+    if (status == EXIT_DONE && call->json) output_json(script_result_json(&request, result, 0));
     if (status == EXIT_DONE && !call->json) print_outcome(&request, result);
     if (status == EXIT_DONE && !result->succeeded)
         status = report_failed_condition(script, result->position);

@@ -15,8 +15,9 @@ export function keepToken(text) {
  * @param {() => void} onReceived
  */
 export function findToken(onReceived) {
-  const given = new URLSearchParams(location.search).get("token");
-  if (given !== null) {
+  // The gateway does not unescape it either, and a token in base64 has plus signs.
+  const given = /^\?token=([^&]*)/.exec(location.search)?.[1];
+  if (given !== undefined) {
     keepToken(given);
     history.replaceState(null, "", location.pathname + location.hash);
   }

@@ -125,12 +125,24 @@ json_t *http_error_json(const char *error, struct text message)
     return body;
 }
 
+/* The cell's advice names the command's option. */
+static void rename_parents(struct buffer *message)
+{
+    struct text option = TEXT("(-p)");
+    if (message->size < option.size ||
+        memcmp(message->data + message->size - option.size, option.data, option.size) != 0)
+        return;
+    message->size -= option.size;
+    buffer_format(message, "(?parents, or in a transaction \"parents\": true)");
+}
+
 json_t *http_failure_json(const struct failure *failure)
 {
     struct buffer message = {0};
     buffer_format(&message, "%.*s", TEXT_ARGUMENTS(failure->message));
     if (message.size == 0) buffer_format(&message, "%s", status_description(failure->status));
     if (failure->status == PAWL_DENIED) advice_withhold_root(&message);
+    if (failure->status == PAWL_NOT_FOUND) rename_parents(&message);
     /* To a caller, its carried session is simply its session. */
     bool is_gone = failure->status == PAWL_SESSION_GONE;
     json_t *body = http_error_json(status_name(is_gone ? PAWL_SESSION_EXPIRED : failure->status),

@@ -1,13 +1,6 @@
 #include "gateways/http/core/base/context.h"
 
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
-
-#define LOG_LINES 50
-#define LOG_WINDOW_MS 5000
-#define LOG_LINE_BYTES 2048
 
 const char *const http_header_names[HTTP_HEADER_COUNT] = {
     [HTTP_ACCEPT] = "Accept",
@@ -32,19 +25,6 @@ void http_context_free(struct http_context *context)
 {
     free((void *)context->settings.root.data);
     buffer_free(&context->output);
-}
-
-void http_log(struct http_context *context, const char *format, ...)
-{
-    if (!rate_limit_allows(&context->log_limit, LOG_LINES, LOG_WINDOW_MS, context->now_ms)) return;
-    char line[LOG_LINE_BYTES];
-    uint64_t dropped = rate_limit_take_dropped(&context->log_limit);
-    int used = dropped > 0 ? snprintf(line, sizeof line, "(%" PRIu64 " left out) ", dropped) : 0;
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(line + used, sizeof line - (size_t)used, format, arguments);
-    va_end(arguments);
-    context->settings.effects.log(context->settings.effects.context, line);
 }
 
 uint64_t http_wall_ms(const struct http_context *context)

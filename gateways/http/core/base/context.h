@@ -5,7 +5,6 @@
 
 #include "client/core/client.h"
 #include "common/base/buffer.h"
-#include "common/base/rate_limit.h"
 #include "gateways/http/core/base/settings.h"
 #include "gateways/tasks/tasks.h"
 
@@ -31,12 +30,9 @@ struct http_context {
     struct http_listener *leases_listener; /* Of the lanes of leases. */
     bool is_stopping;
     struct http_survey *survey; /* See resources/cell.h. */
-    struct rate_limit log_limit;
-    struct buffer output; /* One answer is written at a time, so all share this. */
+    struct buffer output;       /* One answer is written at a time, so all share this. */
 };
 
 void http_context_init(struct http_context *context, const struct http_settings *settings);
 void http_context_free(struct http_context *context);
-__attribute__((format(printf, 2, 3))) void http_log(struct http_context *context,
-                                                    const char *format, ...);
 uint64_t http_wall_ms(const struct http_context *context);

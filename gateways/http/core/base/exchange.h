@@ -53,6 +53,9 @@ struct http_exchange {
     bool is_calling;
     bool is_calling_lane;
     struct http_lane *lane;
+    TAILQ_ENTRY(http_exchange) lane_entry;
+    uint64_t lane_ms;    /* When it entered. */
+    struct text subject; /* Of a write. */
     struct decoder memory;
     TAILQ_ENTRY(http_exchange) entry;
 };

@@ -7,6 +7,9 @@
 #include <sys/param.h>
 
 #define IDLE_MS 60000
+#define WRITE_LANES 8
+/* A write that has waited so long is probably held back, with all that follow it. */
+#define STALL_MS 100
 
 /* It is hashed as bytes, so it has no padding. */
 struct lane_key {
@@ -20,6 +23,7 @@ struct http_lane {
     struct http_context *context;
     struct client_session *session;
     struct task task;
+    TAILQ_HEAD(, http_exchange) queue; /* Its users, the oldest first. */
     size_t users;
     uint64_t last_use_ms;
     bool is_spent; /* Its session has ended, so it has left the table. */
@@ -58,22 +62,39 @@ static void close_if_idle(struct task *task)
         close_lane(lane);
 }
 
-static struct http_lane *open_lane(const struct http_exchange *exchange, const struct lane_key *key)
+static struct lane_key key_of(const struct http_exchange *exchange, uint64_t kind)
+{
+    const struct http_caller *caller = &exchange->caller;
+    struct lane_key key = {caller->issued_us, kind};
+    memcpy(key.principal, caller->principal.data, MIN(caller->principal.size, PAWL_MAX_NAME));
+    return key;
+}
+
+static struct http_lane *find_lane(const struct http_exchange *exchange, uint64_t kind)
+{
+    struct lane_key key = key_of(exchange, kind);
+    struct http_lane *lane;
+    HASH_FIND(hh, exchange->context->lanes, &key, sizeof key, lane);
+    return lane;
+}
+
+static struct http_lane *open_lane(const struct http_exchange *exchange, uint64_t kind)
 {
     static const char *const labels[] = {
-        [HTTP_LANE_READS] = "http gateway: reads",
-        [HTTP_LANE_CHANGES] = "http gateway: changes",
-        [HTTP_LANE_LEASES] = "http gateway: leases",
+        [HTTP_LANE_READS] = "http gateway: reads",   [HTTP_LANE_WATCHES] = "http gateway: watches",
+        [HTTP_LANE_LEASES] = "http gateway: leases", [HTTP_LANE_CHANGES] = "http gateway: changes",
+        [HTTP_LANE_WRITES] = "http gateway: writes",
     };
     struct http_context *context = exchange->context;
     struct session_settings settings = http_session_settings(&exchange->caller);
-    settings.label = text_of(labels[key->kind]);
-    if (key->kind == HTTP_LANE_LEASES) settings.context = context->leases_listener;
+    settings.label = text_of(labels[MIN(kind, HTTP_LANE_WRITES)]);
+    if (kind == HTTP_LANE_LEASES) settings.context = context->leases_listener;
     struct http_lane *lane = memory_allocate(sizeof *lane);
-    *lane = (struct http_lane){*key, context,
+    *lane = (struct http_lane){key_of(exchange, kind), context,
                                client_session_open(context->settings.client, &settings,
                                                    (struct client_ticket){0}, context->now_ms),
                                .task = {&context->tasks, close_if_idle}};
+    TAILQ_INIT(&lane->queue);
     task_wake_at(&lane->task, context->now_ms + IDLE_MS);
     HASH_ADD(hh, context->lanes, key, sizeof lane->key, lane);
     return lane;
@@ -90,6 +111,7 @@ void http_lane_leave(struct http_exchange *exchange)
     struct http_lane *lane = exchange->lane;
     if (lane == NULL) return;
     exchange->lane = NULL;
+    TAILQ_REMOVE(&lane->queue, exchange, lane_entry);
     lane->last_use_ms = lane->context->now_ms;
     if (--lane->users == 0 && lane->is_spent) close_lane(lane);
 }
@@ -97,16 +119,14 @@ void http_lane_leave(struct http_exchange *exchange)
 struct client_session *http_lane_session(struct http_exchange *exchange, enum http_lane_kind kind)
 {
     http_lane_leave(exchange);
-    const struct http_caller *caller = &exchange->caller;
-    struct lane_key key = {caller->issued_us, kind};
-    memcpy(key.principal, caller->principal.data, MIN(caller->principal.size, PAWL_MAX_NAME));
-    struct http_lane *lane;
-    HASH_FIND(hh, exchange->context->lanes, &key, sizeof key, lane);
+    struct http_lane *lane = find_lane(exchange, kind);
     if (lane != NULL && !is_usable(lane)) {
         (lane->users > 0 ? retire : close_lane)(lane);
         lane = NULL;
     }
-    exchange->lane = lane != NULL ? lane : open_lane(exchange, &key);
+    exchange->lane = lane != NULL ? lane : open_lane(exchange, kind);
+    exchange->lane_ms = exchange->context->now_ms;
+    TAILQ_INSERT_TAIL(&exchange->lane->queue, exchange, lane_entry);
     exchange->lane->users++;
     return exchange->lane->session;
 }
@@ -135,13 +155,47 @@ void http_submit(struct http_exchange *exchange, const struct request *request,
     http_submit_in(exchange, is_change ? HTTP_LANE_CHANGES : HTTP_LANE_READS, request, on_outcome);
 }
 
+/* What a write must expect to wait in the lane; less is better. Writes of one path stay together,
+ * or those of a path that is held back would fill every lane. */
+static size_t delay_in(const struct http_lane *lane, struct text subject)
+{
+    const struct http_exchange *first = TAILQ_FIRST(&lane->queue);
+    if (first == NULL) return 1;
+    if (text_equal(first->subject, subject)) return 0;
+    bool is_stalled = lane->context->now_ms >= first->lane_ms + STALL_MS;
+    return (is_stalled ? SIZE_MAX / 2 : 1) + lane->users;
+}
+
+/* Lanes after the first open ahead of need, and are chosen only once they serve. So no write fails
+ * because a quota has refused one, which stays in the table until it has been idle long enough. */
+void http_submit_write(struct http_exchange *exchange, struct text subject,
+                       const struct request *request, http_outcome_handler *on_outcome)
+{
+    enum http_lane_kind best = HTTP_LANE_WRITES, missing = HTTP_LANE_WRITES;
+    size_t least = SIZE_MAX;
+    unsigned idle = 0; /* A bit for each kind. */
+    for (unsigned kind = HTTP_LANE_WRITES; kind < HTTP_LANE_WRITES + WRITE_LANES; kind++) {
+        const struct http_lane *lane = find_lane(exchange, kind);
+        if (lane == NULL) missing = kind;
+        if (lane == NULL || !is_usable(lane)) continue;
+        if (lane->users == 0) idle |= 1U << kind;
+        if (client_session_id(lane->session) == 0 && kind != HTTP_LANE_WRITES) continue;
+        size_t delay = delay_in(lane, subject);
+        if (delay < least) best = kind;
+        least = MIN(least, delay);
+    }
+    exchange->subject = subject;
+    http_submit_in(exchange, best, request, on_outcome);
+    if ((idle & ~(1U << best)) == 0 && find_lane(exchange, missing) == NULL)
+        open_lane(exchange, missing);
+}
+
 /* Only an exchange whose change is overdue still has a lane. A close would leave that change to
  * complete later. */
 static void abandon(struct http_lane *lane)
 {
     struct http_exchange *exchange;
-    TAILQ_FOREACH (exchange, &lane->context->exchanges, entry)
-        if (exchange->lane == lane) exchange->lane = NULL;
+    TAILQ_FOREACH (exchange, &lane->queue, lane_entry) exchange->lane = NULL;
     retire(lane);
     client_session_abandon(lane->session, lane->context->now_ms);
     task_cancel(&lane->task);

@@ -1,5 +1,5 @@
 /* gateways/http/core/base/lanes.h: the gateway's own sessions, in which callers' requests are
- * pipelined. Each caller's certificate has one lane of each kind, because a session is answered in
+ * pipelined. Each caller's certificate has a lane of each kind, because a session is answered in
  * order and its changes wait for its earlier reads. A lane opens when it is needed, is replaced if
  * its session ends, and closes once it has been idle for a while. */
 #pragma once
@@ -7,9 +7,11 @@
 #include "gateways/http/core/base/exchange.h"
 
 enum http_lane_kind {
-    HTTP_LANE_READS, /* And watches. */
-    HTTP_LANE_CHANGES,
+    HTTP_LANE_READS,
+    HTTP_LANE_WATCHES, /* Apart, since a session's reads wait for its watches to catch up. */
     HTTP_LANE_LEASES,
+    HTTP_LANE_CHANGES,
+    HTTP_LANE_WRITES, /* The first of several, among which http_submit_write chooses. */
 };
 
 /* What every session that is made or resumed for this caller starts from. */
@@ -26,6 +28,11 @@ void http_submit(struct http_exchange *exchange, const struct request *request,
                  http_outcome_handler *on_outcome);
 void http_submit_in(struct http_exchange *exchange, enum http_lane_kind kind,
                     const struct request *request, http_outcome_handler *on_outcome);
+/* As http_submit, for a change that need keep no order with other requests. It may wait seconds for
+ * a caching client that has died, so it gets a lane of its own if there is one. `subject` is the
+ * path that it changes, or the first of them, and must last as long as the exchange. */
+void http_submit_write(struct http_exchange *exchange, struct text subject,
+                       const struct request *request, http_outcome_handler *on_outcome);
 /* The exchange is about to be freed. */
 void http_lane_leave(struct http_exchange *exchange);
 /* After every exchange has ended. */

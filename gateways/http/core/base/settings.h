@@ -82,8 +82,6 @@ struct http_effects {
     void (*random)(void *context, void *bytes, size_t size);
     /* Since 1970. Only for the ages and times that reports show. */
     uint64_t (*wall_ms)(void *context);
-    /* A warning. It may hold a caller's bytes, unescaped. The core limits the rate. */
-    void (*log)(void *context, const char *line);
 };
 
 struct http_settings {

@@ -22,13 +22,37 @@ static bool needs_session(const struct request *request)
            makes_owned_node(request->transact.otherwise);
 }
 
+static bool deletes(operation_array branch, struct text path)
+{
+    for (size_t i = 0; i < branch.count; i++)
+        if (branch.items[i].type == PAWL_DO_DELETE && text_equal(branch.items[i].path, path))
+            return true;
+    return false;
+}
+
+/* That would change its parent, and a new root would have that parent's ACLs. */
+static bool deletes_root(const struct request *request, struct text root)
+{
+    if (request->method != METHOD_TRANSACT)
+        return request->method == METHOD_DELETE && text_equal(request->path, root);
+    return deletes(request->transact.then, root) || deletes(request->transact.otherwise, root);
+}
+
+static struct text subject_of(const struct request *request)
+{
+    bool has_operation = request->method == METHOD_TRANSACT && request->transact.then.count > 0;
+    return has_operation ? request->transact.then.items[0].path : request->path;
+}
+
 void http_change(struct http_exchange *exchange, const struct request *request,
                  http_outcome_handler *on_outcome)
 {
     struct request change = *request;
-    if (needs_session(request) ? http_require_session(exchange, &change.carried)
-                               : http_read_session(exchange, &change.carried))
-        http_submit(exchange, &change, on_outcome);
+    if (deletes_root(request, exchange->context->settings.root))
+        http_refuse(exchange, PAWL_INVALID, "the root cannot be deleted; nothing was changed");
+    else if (needs_session(request) ? http_require_session(exchange, &change.carried)
+                                    : http_read_session(exchange, &change.carried))
+        http_submit_write(exchange, subject_of(request), &change, on_outcome);
 }
 
 bool http_read_guards(struct http_exchange *exchange, struct text *sequencer)

@@ -134,6 +134,9 @@ static void answer_whoami(struct http_exchange *exchange, const struct client_ou
     library_result_fill(&store, outcome, true);
     json_t *body = store.public.count == 1 ? whoami_json(store.public.accounts[0]) : json_object();
     library_result_free(&store);
+    /* The cell has seen only the gateway's certificate. */
+    if (exchange->caller.principal.size > 0)
+        json_put_text(body, "certificate_expires_at", time_words(exchange->caller.expires_s).text);
     json_put_span(body, "root", exchange->context->settings.root);
     http_answer_json(exchange, 200, body);
 }

@@ -9,6 +9,10 @@
 #include "gateways/http/core/base/paths.h"
 #include "gateways/http/core/resources/change.h"
 
+/* Parsed, a value can take a hundred times the room that it has in the body. This allows 50 for
+ * each of a transaction's operations. */
+#define MAX_VALUES 500000
+
 static void answer_transaction(struct http_exchange *exchange, const struct client_outcome *outcome)
 {
     if (outcome->failure.status != PAWL_OK) {
@@ -60,9 +64,46 @@ static void refuse_body(struct http_exchange *exchange, const struct failure *fa
                      http_failure_json(failure));
 }
 
-static void free_script(struct http_exchange *exchange)
+/* Never too few: each value but the first follows one of these marks. */
+static size_t count_values(struct bytes body)
 {
-    script_free(exchange->state);
+    size_t count = 0;
+    bool is_in_string = false;
+    for (size_t i = 0; i < body.size; i++) {
+        uint8_t byte = body.data[i];
+        if (byte == '"')
+            is_in_string = !is_in_string;
+        else if (is_in_string)
+            i += byte == '\\';
+        else
+            count += byte == ',' || byte == '{' || byte == '[';
+    }
+    return count;
+}
+
+/* What the answer needs of a branch, so that the parsed body can go before the cell answers. */
+static operation_array outline_of(struct http_exchange *exchange, operation_array branch)
+{
+    operation_array outline = {http_allocate(exchange, branch.count * sizeof *branch.items),
+                               branch.count};
+    for (size_t i = 0; i < branch.count; i++)
+        outline.items[i] = (struct operation){branch.items[i].type, branch.items[i].path};
+    return outline;
+}
+
+static void send_transaction(struct http_exchange *exchange, struct request request)
+{
+    struct refusal refusal;
+    if (!place_under_root(exchange, &request) || !http_sequencer(exchange, &request.sequencer))
+        return;
+    if (request_validate(&request, &refusal) != PAWL_OK) {
+        refuse_body(exchange, &refusal.failure);
+        return;
+    }
+    struct request *outline = exchange->state = http_allocate(exchange, sizeof *outline);
+    outline->transact.then = outline_of(exchange, request.transact.then);
+    outline->transact.otherwise = outline_of(exchange, request.transact.otherwise);
+    http_change(exchange, &request, answer_transaction);
 }
 
 static void post_transaction(struct http_exchange *exchange)
@@ -72,22 +113,19 @@ static void post_transaction(struct http_exchange *exchange)
         http_refuse(exchange, PAWL_INVALID, "put a transaction's conditions in its \"if\"");
         return;
     }
-    struct script *script = exchange->state = http_allocate(exchange, sizeof *script);
-    exchange->on_end = free_script;
-    script->source = "the body";
-    enum pawl_status status = script_parse(script, exchange->body);
-    if (status != PAWL_OK) {
-        refuse_body(exchange, &(struct failure){status, text_of(script->problem)});
+    if (exchange->body.size > MAX_VALUES && count_values(exchange->body) > MAX_VALUES) {
+        http_refuse_as(exchange, 413, "over_limit",
+                       "the body is over the limit of %d JSON values; split the transaction",
+                       MAX_VALUES);
         return;
     }
-    struct request request = script_request(script);
-    struct refusal refusal;
-    if (!place_under_root(exchange, &request) || !http_sequencer(exchange, &request.sequencer))
-        return;
-    if (request_validate(&request, &refusal) != PAWL_OK)
-        refuse_body(exchange, &refusal.failure);
+    struct script script = {.source = "the body"};
+    enum pawl_status status = script_parse(&script, exchange->body);
+    if (status == PAWL_OK)
+        send_transaction(exchange, script_request(&script));
     else
-        http_change(exchange, &request, answer_transaction);
+        refuse_body(exchange, &(struct failure){status, text_of(script.problem)});
+    script_free(&script);
 }
 
 const struct http_route http_txn_routes[] = {

@@ -12,37 +12,67 @@
 
 /* Well within the time after which proxies close a quiet connection. */
 #define HEARTBEAT_MS 10000
+/* With so much unread, a caller's watch is closed until it has read it all. Changes then wait in
+ * the cell's history, and the gateway holds only the backlog, which the shell counts. */
+#define MAX_BACKLOG_BYTES ((size_t)1024 * 1024)
 
 struct feed {
-    struct client_watch *watch;
+    struct request request;     /* Where the watch starts, or will start again. */
+    struct client_watch *watch; /* NULL while the caller catches up. */
     bool has_values;
-    bool is_blocked; /* It takes nothing from the watch until the caller has read what was sent. */
+    size_t backlog;
 };
 
-static http_outcome_handler on_changes;
+static http_outcome_handler on_opened, on_changes;
 
+static void open_watch(struct http_exchange *exchange)
+{
+    struct feed *feed = exchange->state;
+    struct client_session *session = http_lane_session(exchange, HTTP_LANE_WATCHES);
+    feed->watch =
+        client_watch_open(session, &feed->request,
+                          http_lane_ticket(exchange, on_opened, http_patience_end_ms(exchange)),
+                          exchange->context->now_ms);
+}
+
+static void close_watch(struct http_exchange *exchange)
+{
+    struct feed *feed = exchange->state;
+    if (feed->watch != NULL) client_watch_close(feed->watch);
+    feed->watch = NULL;
+}
+
+/* Takes all that has come, so that none of it piles up in the client. */
 static void pull(struct http_exchange *exchange)
 {
     struct feed *feed = exchange->state;
     uint64_t now_ms = exchange->context->now_ms;
-    client_watch_next(feed->watch, true,
-                      http_lane_ticket(exchange, on_changes, now_ms + HEARTBEAT_MS), now_ms);
+    while (feed->watch != NULL && !exchange->is_calling && !http_is_over(exchange)) {
+        if (feed->backlog < MAX_BACKLOG_BYTES) {
+            client_watch_next(feed->watch, true,
+                              http_lane_ticket(exchange, on_changes, now_ms + HEARTBEAT_MS),
+                              now_ms);
+        } else {
+            feed->request.watch.from_revision = client_watch_position(feed->watch);
+            close_watch(exchange);
+        }
+    }
 }
 
 static void on_drained(struct http_exchange *exchange)
 {
     struct feed *feed = exchange->state;
-    if (feed->is_blocked) http_continue(exchange, pull);
-    feed->is_blocked = false;
+    feed->backlog = 0;
+    if (feed->watch == NULL) http_continue(exchange, open_watch);
 }
 
 /* Takes over the buffer. */
 static void send_and_go_on(struct http_exchange *exchange, struct buffer *events)
 {
     struct feed *feed = exchange->state;
-    feed->is_blocked = http_stream_send(exchange, buffer_bytes(events)) > 0;
+    feed->backlog = http_stream_send(exchange, buffer_bytes(events));
     buffer_free(events);
-    if (!feed->is_blocked) http_continue(exchange, pull);
+    http_continue(exchange, pull);
 }
 
 /* An id with no data fires no event, but is where a caller resumes. Without it, a caller that was
@@ -95,14 +125,14 @@ static void on_changes(struct http_exchange *exchange, const struct client_outco
 
 static void on_opened(struct http_exchange *exchange, const struct client_outcome *outcome)
 {
-    if (http_failed(exchange, outcome)) return;
-    http_stream_begin(exchange);
-    http_continue(exchange, send_position);
-}
-
-static void close_watch(struct http_exchange *exchange)
-{
-    client_watch_close(((struct feed *)exchange->state)->watch);
+    if (outcome->failure.status == PAWL_OK) {
+        if (!exchange->is_stream) http_stream_begin(exchange);
+        http_continue(exchange, send_position);
+    } else if (exchange->is_stream) {
+        send_end(exchange, &outcome->failure);
+    } else {
+        http_fail(exchange, &outcome->failure);
+    }
 }
 
 /* To the cell, zero is the present. Here it is the beginning. */
@@ -119,22 +149,20 @@ static bool read_start(struct http_exchange *exchange, uint64_t *from)
 static void get_watch(struct http_exchange *exchange)
 {
     struct feed *feed = exchange->state = http_allocate(exchange, sizeof *feed);
-    struct request request = {.method = METHOD_WATCH, .path = exchange->path};
+    struct request *request = &feed->request;
+    *request = (struct request){.method = METHOD_WATCH, .path = exchange->path};
     bool is_recursive = false, has_children = false;
     feed->has_values = true;
     if (!http_flag(exchange, "recursive", &is_recursive) ||
         !http_flag(exchange, "children", &has_children) ||
         !http_flag(exchange, "values", &feed->has_values) ||
-        !read_start(exchange, &request.watch.from_revision))
+        !read_start(exchange, &request->watch.from_revision))
         return;
-    request.flags = is_recursive ? PAWL_RECURSIVE : has_children ? PAWL_CHILDREN : 0;
-    if (feed->has_values) request.flags |= PAWL_WITH_CONTENTS;
-    struct client_session *session = http_lane_session(exchange, HTTP_LANE_READS);
+    request->flags = is_recursive ? PAWL_RECURSIVE : has_children ? PAWL_CHILDREN : 0;
+    if (feed->has_values) request->flags |= PAWL_WITH_CONTENTS;
     exchange->on_end = close_watch;
     exchange->on_drained = on_drained;
-    feed->watch = client_watch_open(
-        session, &request, http_lane_ticket(exchange, on_opened, http_patience_end_ms(exchange)),
-        exchange->context->now_ms);
+    open_watch(exchange);
 }
 
 const struct http_route http_watch_routes[] = {
