@@ -10,6 +10,8 @@ function(pawl_unit_tests name)
   add_executable(test-${name} ${sources})
   set_target_properties(test-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/bin)
   target_link_libraries(test-${name} PRIVATE PkgConfig::criterion ${ARGN})
+  # The code under test is optimised as it ships. To optimise the tests too only slows the build.
+  target_compile_options(test-${name} PRIVATE -Og)
   add_test(NAME ${name} COMMAND test-${name})
   add_dependencies(test-programs test-${name})
   # Without abort_on_error, Criterion prints a leak and still passes.
