@@ -1,10 +1,10 @@
-/* The queue's loads. Each worker is a thread with an agent, and so a session, of its own. Each item
- * that is finished is replaced, so the queue keeps its length. */
+/* The queue's loads. Each worker is a session that takes by the steps of pawl_queues.h, and makes
+ * its next call from the callback of its last, as the other loads do. Each item that is finished is
+ * replaced, so the queue keeps its length. */
 #include "common/base/memory.h"
 #include "tools/bench/meter.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,13 +25,16 @@ struct conveyor {
     _Atomic uint64_t numbered;
     _Atomic uint64_t unfinished_sum; /* Of the items' numbers. A lost or repeated item upsets it. */
     sem_t removed;                   /* Posted for each item that is not replaced. */
+    sem_t stopped;                   /* Posted by each worker once it is poisoned. */
 };
 
 struct queue_worker {
     struct conveyor *conveyor;
     struct pawl_client *client;
-    struct pawl_agent *agent;
-    pthread_t thread;
+    struct pawl_session *session;
+    struct pawl_handle *place; /* In the line of idle workers. */
+    bool is_replaced;          /* The item in hand. */
+    uint64_t began_ns;
     struct samples samples;
 };
 
@@ -41,25 +44,44 @@ static void on_put(void *context, struct pawl_call *call)
     bench_result(call, "a put");
 }
 
-static struct pawl_transaction *make_put(struct conveyor *conveyor)
+static void add_put(struct conveyor *conveyor, struct pawl_transaction *put)
 {
     uint64_t number = ++conveyor->numbered;
     conveyor->unfinished_sum += number;
     char value[BENCH_VALUE_SIZE];
     memcpy(value, bench_value(conveyor->bench, number), sizeof value);
     memcpy(value, &number, sizeof number);
-    struct pawl_transaction *put = pawl_transaction_create();
     bench_expect(pawl_transaction_put(put, conveyor->directory, value, sizeof value), PAWL_OK,
                  "a put");
-    return put;
 }
 
 static void produce(struct conveyor *conveyor)
 {
-    struct pawl_transaction *put = make_put(conveyor);
+    struct pawl_transaction *put = pawl_transaction_create();
+    add_put(conveyor, put);
     bench_expect(pawl_transact(conveyor->producer, put, PAWL_OPTIONS(.on_done = on_put), NULL),
                  PAWL_PENDING, "a put");
     pawl_transaction_free(put);
+}
+
+/* Whether the status ends the worker, which it does once the queue is empty. */
+static bool stops(const struct queue_worker *worker, enum pawl_status status)
+{
+    if (status == PAWL_POISONED) sem_post(&worker->conveyor->stopped);
+    return status == PAWL_POISONED;
+}
+
+static void claim(struct queue_worker *worker);
+
+static void on_finished(void *context, struct pawl_call *call)
+{
+    struct queue_worker *worker = context;
+    struct conveyor *conveyor = worker->conveyor;
+    if (!bench_result(call, "a finish")->succeeded) bench_fail("a claim ended early");
+    meter_note(&conveyor->meter, &worker->samples, &worker->began_ns);
+    if (worker->is_replaced && conveyor->is_fed) produce(conveyor);
+    if (!worker->is_replaced) sem_post(&conveyor->removed);
+    claim(worker);
 }
 
 static void finish_item(struct queue_worker *worker, const struct pawl_item *item)
@@ -70,28 +92,51 @@ static void finish_item(struct queue_worker *worker, const struct pawl_item *ite
     uint64_t number;
     memcpy(&number, item->contents, sizeof number);
     conveyor->unfinished_sum -= number;
-    bool is_replaced = conveyor->meter.phase != PHASE_OVER;
-    struct pawl_transaction *also = is_replaced && !conveyor->is_fed ? make_put(conveyor) : NULL;
-    bench_expect(pawl_queue_finish(worker->agent, item, also, NULL), PAWL_OK, "a finish");
-    pawl_transaction_free(also);
-    if (is_replaced && conveyor->is_fed) produce(conveyor);
-    if (!is_replaced) sem_post(&conveyor->removed);
+    worker->is_replaced = conveyor->meter.phase != PHASE_OVER;
+    struct pawl_transaction *finish = pawl_transaction_create();
+    bench_expect(pawl_transaction_settle(finish, item, PAWL_SETTLE_FINISH, NULL), PAWL_OK,
+                 "a finish");
+    if (worker->is_replaced && !conveyor->is_fed) add_put(conveyor, finish);
+    bench_expect(pawl_transact(worker->session, finish,
+                               PAWL_OPTIONS(.on_done = on_finished, .context = worker), NULL),
+                 PAWL_PENDING, "a finish");
+    pawl_transaction_free(finish);
 }
 
-static void *work(void *context)
+static void on_woken(void *context, struct pawl_call *call)
 {
     struct queue_worker *worker = context;
-    struct conveyor *conveyor = worker->conveyor;
-    uint64_t began_ns = bench_now_ns();
-    struct pawl_item *item;
-    enum pawl_status status;
-    while ((status = pawl_queue_take(worker->agent, conveyor->directory, NULL, &item)) == PAWL_OK) {
+    enum pawl_status status = pawl_call_result(call)->status;
+    if (stops(worker, status)) return;
+    if (status != PAWL_NODE_DELETED) bench_result(call, "waiting for an item");
+    struct pawl_handle *place = worker->place;
+    claim(worker);
+    pawl_close(place, PAWL_OPTIONS(.pipelined = 1), NULL);
+}
+
+static void on_claimed(void *context, struct pawl_call *call)
+{
+    struct queue_worker *worker = context;
+    if (stops(worker, pawl_call_result(call)->status)) return;
+    bench_result(call, "a claim");
+    struct pawl_item *item = pawl_queue_claimed(call);
+    if (item != NULL) {
         finish_item(worker, item);
         pawl_item_free(item);
-        meter_note(&conveyor->meter, &worker->samples, &began_ns);
+        return;
     }
-    bench_expect(status, PAWL_POISONED, "a take");
-    return NULL;
+    enum pawl_status status = pawl_queue_line_up(
+        worker->session, worker->conveyor->directory,
+        PAWL_OPTIONS(.on_done = on_woken, .context = worker), &worker->place, NULL);
+    if (!stops(worker, status)) bench_expect(status, PAWL_PENDING, "waiting for an item");
+}
+
+static void claim(struct queue_worker *worker)
+{
+    enum pawl_status status =
+        pawl_queue_claim(worker->session, worker->conveyor->directory,
+                         PAWL_OPTIONS(.on_done = on_claimed, .context = worker), NULL);
+    if (!stops(worker, status)) bench_expect(status, PAWL_PENDING, "a claim");
 }
 
 static void remove_queue(const struct conveyor *conveyor)
@@ -110,6 +155,7 @@ static json_t *run_queue(struct bench *bench, size_t count, size_t length)
     struct conveyor conveyor = {bench, memory_format("%s-queue", bench->root),
                                 .producer = bench_connect(bench), .is_fed = length < count};
     sem_init(&conveyor.removed, 0, 0);
+    sem_init(&conveyor.stopped, 0, 0);
     for (size_t i = 0; i < length; i++) produce(&conveyor);
     bench_expect(pawl_node_stat(conveyor.producer, conveyor.directory, NULL, NULL), PAWL_OK,
                  "filling the queue");
@@ -119,28 +165,21 @@ static json_t *run_queue(struct bench *bench, size_t count, size_t length)
         worker->conveyor = &conveyor;
         worker->client =
             i < connections ? bench_open_client(bench->config) : workers[i % connections].client;
-        bench_expect(pawl_agent_open(worker->client, PAWL_SESSION_OPTIONS(.label = "pawl-bench"),
-                                     &worker->agent),
-                     PAWL_OK, "opening an agent");
-        /* An agent connects at its first call. That is no part of an item's cost. */
-        struct pawl_queue_page *page;
-        bench_expect(
-            pawl_queue_list(worker->agent, conveyor.directory, PAWL_OPTIONS(.limit = 1), &page),
-            PAWL_OK, "listing the queue");
-        pawl_queue_page_free(page);
+        worker->session = bench_open_session(worker->client);
     }
-    for (size_t i = 0; i < count; i++)
-        if (pthread_create(&workers[i].thread, NULL, work, &workers[i]) != 0)
-            bench_fail("cannot start a thread");
+    for (size_t i = 0; i < count; i++) {
+        workers[i].began_ns = bench_now_ns();
+        claim(&workers[i]);
+    }
     meter_run(&conveyor.meter, bench);
     for (size_t i = 0; i < length; i++) sem_wait(&conveyor.removed);
     if (conveyor.unfinished_sum != 0) bench_fail("the items that were finished are not those put");
 
     struct samples *samples = memory_zeroed(sizeof *samples);
+    for (size_t i = 0; i < count; i++) pawl_session_poison(workers[i].session);
+    for (size_t i = 0; i < count; i++) sem_wait(&conveyor.stopped);
     for (size_t i = 0; i < count; i++) {
-        pawl_agent_poison(workers[i].agent);
-        pthread_join(workers[i].thread, NULL);
-        pawl_agent_close(workers[i].agent);
+        bench_disconnect(workers[i].session);
         samples_add(samples, &workers[i].samples);
     }
     for (size_t i = 0; i < connections; i++) pawl_client_close(workers[i].client);
@@ -151,6 +190,7 @@ static json_t *run_queue(struct bench *bench, size_t count, size_t length)
                            json_pack("{s:I,s:I,s:I}", "sessions", (json_int_t)count, "connections",
                                      (json_int_t)connections, "items", (json_int_t)length));
     sem_destroy(&conveyor.removed);
+    sem_destroy(&conveyor.stopped);
     free(samples);
     free(workers);
     free(conveyor.directory);
