@@ -11,7 +11,7 @@
 struct master_settings {
     size_t batch_bytes;    /* A batch ends once it passes this [256 KiB]. */
     uint32_t gather_ms;    /* The longest of a small batch's waits for more entries [3]. */
-    size_t pipeline_bytes; /* Of changes in flight, past which others wait their turn [2 MiB]. */
+    size_t pipeline_bytes; /* Of changes in flight, past which others wait their turn [1 MiB]. */
     uint32_t sweep_budget; /* Items in one step of a clean-up, or of a take-over [128]. */
 };
 

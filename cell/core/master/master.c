@@ -17,7 +17,7 @@
 
 #define DEFAULT_GATHER_MS 3
 #define DEFAULT_BATCH_BYTES ((size_t)256 * 1024)
-#define DEFAULT_PIPELINE_BYTES ((size_t)2 * 1024 * 1024)
+#define DEFAULT_PIPELINE_BYTES ((size_t)1024 * 1024)
 #define DEFAULT_SWEEP_BUDGET 128
 #define EXPIRIES_PER_TURN 1024
 /* In the units of watches.h. It takes a few milliseconds. */
