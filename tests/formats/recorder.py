@@ -14,7 +14,7 @@ MEMORY_PLACES = 13, 14, 15
 VIEW = {(0, 5): EPOCH, (0, 6, "*", 5): ...}
 LEFT_OPEN = {
     **dict.fromkeys(["hello", "locate", "add_member", "remove_member", "handover"], VIEW),
-    "status": {**VIEW, **{(1, place): ... for place in (1, 6, 7, 8, 9, *MEMORY_PLACES, 16)}},
+    "status": {**VIEW, **{(1, place): ... for place in (1, 6, 7, 8, 9, *MEMORY_PLACES, 16, 17)}},
     "verify": {(0,): SLOT},
     "checksum": {(0,): SLOT, (2,): ...},
     "backup": {(1,): ..., (2,): ..., (3,): ...},
