@@ -150,7 +150,7 @@ def test_a_caller_that_stops_renewing_loses_its_lock_when_its_lease_ends(shared_
 
     def has_lost_it():
         asked = time.monotonic()
-        status = web.post(f"/v1/locks{path}", headers=own, status=None).status
+        status = web.post(f"/v1/locks{path}?lock_delay=0s", headers=own, status=None).status
         assert status == 410 or (status == 200 and asked < answered + 2 * lease_s)
         return status == 410
 

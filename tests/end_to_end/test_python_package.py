@@ -129,6 +129,8 @@ def test_every_status_that_a_call_can_give_has_its_exception():
     # The library acts on these itself.
     for name in "OK NOT_MASTER WRONG_EPOCH NOT_ATTACHED OUT_OF_ORDER".split():
         del statuses[name]
+    # Only a gateway's carried sessions get these, and libpawl has no call that carries one.
+    del statuses["SESSION_GONE"], statuses["KEY_REUSED"]
     for name, status in statuses.items():
         kind = getattr(pawl, renamed.get(name, name.title().replace("_", "")))
         assert type(pawl._errors.from_status(status, b"")) is kind
