@@ -40,9 +40,12 @@ void nodes_make_permanent(struct model *model, struct model_path *path)
 {
     if (model->cell_version < 2 || path == NULL || paths_now(path)->stat.kind == PAWL_KIND_FILE)
         return;
-    if (paths_now(path)->stat.lifetime == PAWL_EPHEMERAL)
-        paths_edit(model, path)->stat.lifetime = PAWL_PERMANENT;
-    nodes_make_permanent(model, path->parent);
+    /* A file among its parents does not stop it: version 1 could leave one in such a directory. */
+    for (; path != NULL; path = path->parent) {
+        const struct pawl_stat *stat = &paths_now(path)->stat;
+        if (stat->kind == PAWL_KIND_DIRECTORY && stat->lifetime == PAWL_EPHEMERAL)
+            paths_edit(model, path)->stat.lifetime = PAWL_PERMANENT;
+    }
 }
 
 void nodes_add(struct model *model, struct model_path *path, struct model_version plan)
