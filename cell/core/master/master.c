@@ -286,6 +286,10 @@ static struct master_session *session_for(struct master *master, struct master_c
     }
     struct master_session *own = master_session_of(session);
     if (own->mailbox.client == client) return own;
+    /* A caller may have resumed a session that a gateway held. That gateway is told of the move. */
+    if (request->method == METHOD_ATTACH && session->secret.size > 0 &&
+        check_tenant(session, request) == PAWL_SESSION_MOVED)
+        return own;
     struct refusal refusal;
     if (callers_check(&master->context, client->connection, &session->origin, &refusal) !=
         PAWL_OK) {
