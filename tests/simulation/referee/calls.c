@@ -316,6 +316,9 @@ static bool is_own_refusal(const struct sim_call *call)
     case PAWL_SESSION_EVICTED:
         return session->model != NULL && session->model->evicted && (unapplied || acquire);
     case PAWL_DENIED:
+        /* A gateway that was cut off cannot attach, and so cannot close. */
+        if (call->request.method == METHOD_CLOSE_SESSION)
+            return session->model != NULL && session->model->was_barred;
         return acquire && call->applied && (model == NULL || model->was_denied);
     case PAWL_NODE_DELETED:
         return handle != NULL && handle->opening->applied && (unapplied || acquire) &&
