@@ -231,6 +231,14 @@ static bool is_same(struct referee *referee, const struct sim_call *call,
     return bytes_equal(bytes_of(both->data, size), bytes_after(buffer_bytes(both), size));
 }
 
+/* The library ended it itself: it was poisoned, or its handle had failed to open. */
+static bool may_be_unsent(const struct sim_call *call)
+{
+    const struct sim_call *opening = call->handle != NULL ? call->handle->opening : NULL;
+    return call->status == PAWL_POISONED || (call->done && opening != NULL && opening != call &&
+                                             opening->done && opening->status != PAWL_OK);
+}
+
 struct sim_call *calls_match(struct referee *referee, struct sim_session *session,
                              const struct request *request)
 {
@@ -258,8 +266,8 @@ struct sim_call *calls_match(struct referee *referee, struct sim_session *sessio
     }
     struct sim_call *call = session->calls.items[index];
     call->applied = !is_stand_in(request);
-    /* Stand-ins all look alike, so that of a later call may be taken for a poisoned one's. */
-    session->spare_stand_ins = spare + (!call->applied && call->status == PAWL_POISONED);
+    /* Stand-ins all look alike, so that of a later call may be taken for an unsent one's. */
+    session->spare_stand_ins = spare + (!call->applied && may_be_unsent(call));
     if (request->method == METHOD_ACQUIRE) call->handle->asking = call;
     /* The reads before it may see nothing from here on. */
     for (size_t i = 0; i <= index; i++) session->calls.items[i]->listed = false;
