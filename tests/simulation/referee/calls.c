@@ -252,6 +252,9 @@ struct sim_call *calls_match(struct referee *referee, struct sim_session *sessio
     for (; index < session->calls.count; index++) {
         const struct sim_call *next = session->calls.items[index];
         found = is_same(referee, next, request);
+        /* An eviction ends an unsent acquire, which may then be taken for the next one like it. No
+         * acquire of such a session has any effect. */
+        if (!found && next->request.method == METHOD_ACQUIRE && session->model->evicted) continue;
         if (found || (holds_back(next) && (!next->too_new || spare == 0))) break;
         spare -= holds_back(next);
     }
