@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 
+import psutil
 import pytest
 
 from harness import is_running, wait_until
@@ -96,11 +97,13 @@ def test_control_c_arrives_once(terminal, path, tmp_path):
 
 
 def test_control_z_and_fg_work(terminal, path):
-    terminal.type(f"pawl lock {path} -- sh -c 'echo started; read n; exit $n'\n")
-    terminal.expect("started")
+    terminal.type(f"pawl lock {path} -- sh -c 'echo $$ started; read n; exit $n'\n")
+    command = psutil.Process(int(terminal.expect("started")))
     terminal.type(CONTROL_Z)
     terminal.expect("Stopped")
     terminal.expect("ready> ")
+    # The shell waits only for pawl. Until the command too has taken its signal, it could read on.
+    wait_until(lambda: command.status() == psutil.STATUS_STOPPED)
     terminal.type("fg\n7\n")
     assert terminal.status() == 7
 
